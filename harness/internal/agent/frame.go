@@ -1,0 +1,113 @@
+// Package agent is the protocol between the harness and the program that runs
+// as PID 1 in a watched container. That program is in pid1; the other
+// directories hold the harness's other remote hands.
+//
+// The agent writes frames to its standard output and nothing else: what the
+// workload prints travels inside frames, so it cannot be taken for one. A frame
+// is a line of text, which lets it pass through a log as well as a pipe:
+//
+//	KIND MICROSECONDS NAME BASE64
+//
+// The harness writes requests to the agent's standard input in the same form.
+package agent
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// Path is where the agent lies in a container, and Dir is its directory.
+const (
+	Dir  = "/.cgrouplab"
+	Path = Dir + "/agent"
+)
+
+// Pids is how many tasks the agent's threads may add to a container's count.
+const Pids = 7
+
+// HostCPU is the one name among the files to read that is no cgroup file. It
+// stands for the first line of /proc/stat.
+const HostCPU = "host.cpu"
+
+// A Kind says what a frame means.
+type Kind byte
+
+// Frames from the agent.
+const (
+	Fact    Kind = 'F' // Name is one of the Fact constants
+	File    Kind = 'f' // the cgroup file Name has changed to Data
+	Gone    Kind = 'g' // the cgroup file Name can no longer be read
+	Reading Kind = 'r' // all files have been read; Name is a Phase, and Data echoes a Read request's
+	Output  Kind = 'o' // the workload wrote Data to Name, "stdout" or "stderr"
+	Exit    Kind = 'x' // the workload ended; Name is a Cause, and Data a wait status
+	Printed Kind = 'p' // the process of an Exec request wrote Data
+	Ended   Kind = 'e' // that process ended; Data is a wait status
+	Failure Kind = '!' // the agent could not do as asked; Data says why
+)
+
+// Requests from the harness.
+const (
+	Begin Kind = 'B' // start the workload, which -gate held back
+	Read  Kind = 'R' // take a reading now
+	Stop  Kind = 'S' // send SIGTERM, and SIGKILL after -stop-timeout
+	Exec  Kind = 'E' // start a second process; Data is its arguments, each ended by NUL
+)
+
+// The facts that the agent sends before its first reading.
+const (
+	FactVersion   = "version"
+	FactNamespace = "cgroupns"
+	FactLine      = "cgroup_line"
+	FactMountRoot = "mount_root"
+	FactScore     = "oom_score_adj"
+)
+
+// The phases of a workload's life in which a reading may be taken.
+const (
+	PhaseBefore = "before"
+	PhaseAlive  = "alive"
+	PhaseDying  = "dying" // killed or exiting, and not yet reaped
+	PhaseAfter  = "after"
+)
+
+// The causes of a workload's end, as far as the agent had a hand in it.
+const (
+	CauseNone    = "-"
+	CauseTimeout = "timeout"
+	CauseForced  = "forced" // it outlived -stop-timeout
+)
+
+// A Frame is one message in either direction.
+type Frame struct {
+	Kind Kind
+	At   time.Duration // since the agent started
+	Name string
+	Data []byte
+}
+
+// Append adds the frame's line to buf. It allocates only if buf is too small.
+func (f Frame) Append(buf []byte) []byte {
+	buf = append(buf, byte(f.Kind), ' ')
+	buf = strconv.AppendInt(buf, f.At.Microseconds(), 10)
+	buf = append(buf, ' ')
+	buf = append(buf, f.Name...)
+	buf = append(buf, ' ')
+	buf = base64.StdEncoding.AppendEncode(buf, f.Data)
+	return append(buf, '\n')
+}
+
+// Parse reads the line of one frame, without its newline.
+func Parse(line []byte) (Frame, error) {
+	fields := bytes.Split(line, []byte{' '})
+	if len(fields) == 4 && len(fields[0]) == 1 {
+		at, atErr := strconv.ParseUint(string(fields[1]), 10, 48)
+		data, dataErr := base64.StdEncoding.AppendDecode(nil, fields[3])
+		if atErr == nil && dataErr == nil {
+			return Frame{Kind(line[0]), time.Duration(at) * time.Microsecond, string(fields[2]), data}, nil
+		}
+	}
+	return Frame{}, fmt.Errorf("not a frame: %.80q", line)
+}

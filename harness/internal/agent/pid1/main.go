@@ -1,0 +1,69 @@
+//go:build linux
+
+// Pid1 is the agent: it runs a workload as its child and reports on their
+// common cgroup, which would be gone before anyone outside could read it.
+//
+// It shares the workload's limits, so it keeps to the standard library, to one
+// loop, and to buffers that it allocates before the workload starts.
+package main
+
+import (
+	"flag"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
+)
+
+// exitFailure is the agent's own exit code, as it is docker run's.
+const exitFailure = 125
+
+var (
+	files       = flag.String("files", "", "cgroup files to read, separated by commas")
+	every       = flag.Duration("every", time.Second, "time between readings")
+	timeout     = flag.Duration("timeout", time.Minute, "kill the workload after this long")
+	stopTimeout = flag.Duration("stop-timeout", 10*time.Second, "time from SIGTERM to SIGKILL")
+	gate        = flag.Bool("gate", false, "start the workload only on request")
+)
+
+func main() {
+	runtime.GOMAXPROCS(1)
+	flag.Parse()
+	out := newSender()
+	code, err := run(out)
+	if err != nil {
+		out.send(agent.Failure, "", []byte(err.Error()))
+		code = exitFailure
+	}
+	out.flush()
+	os.Exit(code)
+}
+
+func run(out *sender) (int, error) {
+	group, err := owncgroup.Find()
+	if err != nil {
+		return 0, err
+	}
+	score, err := openScore()
+	if err != nil {
+		return 0, err
+	}
+	// From here on the workload cannot open /proc/1/fd/1 to forge a frame.
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_DUMPABLE, 0, 0); errno != 0 {
+		return 0, os.NewSyscallError("prctl", errno)
+	}
+
+	place, _ := group.Place("cpu")
+	out.send(agent.Fact, agent.FactVersion, []byte(group.Version()))
+	out.send(agent.Fact, agent.FactNamespace, []byte(group.Namespace()))
+	out.send(agent.Fact, agent.FactLine, []byte(place.Line))
+	out.send(agent.Fact, agent.FactMountRoot, []byte(place.Root))
+	out.send(agent.Fact, agent.FactScore, score.given)
+
+	s := &supervisor{out: out, score: score, sampler: newSampler(out, group, strings.Split(*files, ","))}
+	return s.supervise()
+}

@@ -1,0 +1,75 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// A score is the agent's own oom_score_adj, which its children inherit.
+type score struct {
+	file  *os.File
+	given []byte // by the engine
+}
+
+func openScore() (score, error) {
+	const path = "/proc/self/oom_score_adj"
+	given, err := os.ReadFile(path)
+	if err != nil {
+		return score{}, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	return score{file, bytes.TrimSpace(given)}, err
+}
+
+// spawn starts a process that the OOM killer will pick before the agent. The
+// score is raised around the fork, so the child never runs without it.
+func (s score) spawn(args []string, stdout, stderr int) (int, error) {
+	if len(args) == 0 {
+		return 0, errors.New("no program to run")
+	}
+	path, err := exec.LookPath(args[0])
+	if err != nil {
+		return 0, err
+	}
+	// Standard input is an empty pipe: the agent's own carries requests.
+	stdin, closed, err := pipe()
+	if err != nil {
+		return 0, err
+	}
+	closeAll(closed)
+	defer closeAll(stdin)
+
+	if _, err := s.file.WriteString("1000"); err != nil {
+		return 0, err
+	}
+	pid, err := syscall.ForkExec(path, args, &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: []uintptr{uintptr(stdin), uintptr(stdout), uintptr(stderr)},
+	})
+	if err != nil {
+		err = fmt.Errorf("starting %s: %w", path, err)
+	}
+	_, restoreErr := s.file.Write(s.given)
+	return pid, errors.Join(err, restoreErr)
+}
+
+// pipe returns a pipe whose reading end does not block.
+func pipe() (r, w int, err error) {
+	var fds [2]int
+	if err := syscall.Pipe2(fds[:], syscall.O_CLOEXEC); err != nil {
+		return -1, -1, os.NewSyscallError("pipe", err)
+	}
+	return fds[0], fds[1], syscall.SetNonblock(fds[0], true)
+}
+
+func closeAll(fds ...int) {
+	for _, fd := range fds {
+		_ = syscall.Close(fd) // a pipe has nothing to flush
+	}
+}

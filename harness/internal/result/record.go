@@ -1,0 +1,167 @@
+// Package result is the stored form of what a run found: records, the values
+// in them, and the files that hold them. Every report is made from it alone.
+package result
+
+import "time"
+
+// Version is the version of the record format that this release writes.
+const Version = 1
+
+// A Verdict is the judgement of a run or of one check.
+type Verdict string
+
+// The verdicts.
+const (
+	Pass     Verdict = "pass"
+	Fail     Verdict = "fail"
+	KnownBug Verdict = "known-bug"
+	Skip     Verdict = "skip"
+	Error    Verdict = "error"
+	Observed Verdict = "observed"
+)
+
+// Verdicts lists the verdicts, each outweighing those before it.
+var Verdicts = []Verdict{Skip, Observed, Pass, KnownBug, Error, Fail}
+
+// A Record is one run of one case, or the summary of its repeats.
+type Record struct {
+	Version   int               `json:"version"`
+	RunID     string            `json:"run_id"`
+	StartedAt time.Time         `json:"started_at"`
+	Lab       string            `json:"lab"`
+	Case      string            `json:"case"`
+	Repeat    int               `json:"repeat,omitempty"`
+	Params    map[string]string `json:"params"`
+	Host      Host              `json:"host"`
+	Verdict   Verdict           `json:"verdict"`
+	Reason    string            `json:"reason"`
+	Observed  Values            `json:"observed"`
+	Checks    []Check           `json:"checks"`
+
+	// A case with at_least ends with a Summary, whose verdict counts in place
+	// of those of its Provisional runs. It passed in K of N.
+	Summary     bool `json:"summary,omitempty"`
+	Provisional bool `json:"provisional,omitempty"`
+	*Score
+
+	ElapsedMS  float64     `json:"elapsed_ms,omitempty"`
+	Columns    []Column    `json:"columns,omitempty"`
+	Containers []Container `json:"containers,omitempty"`
+	Source     Source      `json:"source"`
+}
+
+// A Score says that something held in K of N repeats.
+type Score struct {
+	K int `json:"k"`
+	N int `json:"n"`
+}
+
+// Source says where a record came from, and how to get it again.
+type Source struct {
+	Title string   `json:"title,omitempty"`
+	About string   `json:"about,omitempty"`
+	Links []string `json:"links,omitempty"`
+	File  string   `json:"file,omitempty"`
+	Hash  string   `json:"hash,omitempty"`
+	// Order is the case's place in its lab, and Axes the order of its Params.
+	Order int      `json:"order"`
+	Axes  []string `json:"axes,omitempty"`
+	// Args are the arguments of the command that repeats the lab, less those that
+	// choose among records: Host and Go are the --host and --go that led to this one.
+	Args      []string `json:"args,omitempty"`
+	Host      string   `json:"host,omitempty"`
+	Go        []string `json:"go,omitempty"`
+	Cgrouplab string   `json:"cgrouplab"`
+}
+
+// Host is what a host said of itself. A case that found no host has only the
+// Spec and Engine that it asked for.
+type Host struct {
+	Spec           string `json:"spec"`
+	Cgroup         string `json:"cgroup,omitempty"`
+	Engine         string `json:"engine,omitempty"`
+	CPUs           int    `json:"cpus,omitempty"`
+	Arch           string `json:"arch,omitempty"`
+	Kernel         string `json:"kernel,omitempty"`
+	EngineVersion  string `json:"engine_version,omitempty"`
+	Runtime        string `json:"runtime,omitempty"`
+	RuntimeVersion string `json:"runtime_version,omitempty"`
+	Driver         string `json:"driver,omitempty"`
+	Rootless       bool   `json:"rootless"`
+	Emulated       bool   `json:"emulated"`
+	// Accelerator and Packages describe a guest.
+	Accelerator string            `json:"accelerator,omitempty"`
+	Packages    map[string]string `json:"packages,omitempty"`
+}
+
+// Values returns the host's facts as checks read them.
+func (h Host) Values() Values {
+	values := Values{"host.spec": Str(h.Spec)}
+	if h.Kernel != "" {
+		values["host.cpus"] = Num(h.CPUs)
+		values["host.rootless"] = Bool(h.Rootless)
+		values["host.emulated"] = Bool(h.Emulated)
+	}
+	for name, text := range map[string]string{
+		"cgroup": h.Cgroup, "arch": h.Arch, "kernel": h.Kernel, "driver": h.Driver,
+		"engine": h.Engine, "engine_version": h.EngineVersion,
+		"runtime": h.Runtime, "runtime_version": h.RuntimeVersion,
+	} {
+		if text != "" {
+			values["host."+name] = Str(text)
+		}
+	}
+	return values
+}
+
+// A Check is what became of one expectation.
+type Check struct {
+	Check   string  `json:"check"`
+	Line    int     `json:"line"`
+	Verdict Verdict `json:"verdict"`
+	Reason  string  `json:"reason,omitempty"`
+	Seen    Values  `json:"seen,omitempty"`
+	Issue   string  `json:"issue,omitempty"`
+	AtLeast int     `json:"at_least,omitempty"`
+	*Score
+}
+
+// A Column is one evaluated column of the lab's table.
+type Column struct {
+	Heading string `json:"heading"`
+	Expr    string `json:"expr"`
+	Unit    Unit   `json:"unit,omitempty"`
+	Value   Value  `json:"value,omitzero"`
+	// Of is the whole that Value is a part of, as in "19 of 20".
+	Of Value `json:"of,omitzero"`
+	// Exact says that the value does not vary by chance.
+	Exact bool `json:"exact,omitempty"`
+}
+
+// A Container is the evidence from one container.
+type Container struct {
+	Name    string  `json:"name"`
+	Request Request `json:"request"`
+	// Command is the docker run or podman run line that does the same.
+	Command     string            `json:"command,omitempty"`
+	ImageDigest string            `json:"image_digest,omitempty"`
+	Warnings    []string          `json:"warnings,omitempty"`
+	Files       map[string]string `json:"files,omitempty"`
+	Output      string            `json:"output,omitempty"`
+	// Samples holds series of equal length: "at_ms", on the case's clock, and
+	// observations. A value that was not known at the time is null.
+	Samples map[string][]Value `json:"samples,omitempty"`
+}
+
+// A Request is what the lab asked of a container.
+type Request struct {
+	Workload string            `json:"workload,omitempty"`
+	Image    string            `json:"image,omitempty"`
+	Package  string            `json:"package,omitempty"`
+	Go       string            `json:"go,omitempty"`
+	GoMod    string            `json:"go-mod,omitempty"`
+	Args     []string          `json:"args,omitempty"`
+	Env      map[string]string `json:"env,omitempty"`
+	// Limits are flags of docker run, such as "--memory=64m".
+	Limits []string `json:"limits,omitempty"`
+}

@@ -1,0 +1,140 @@
+package result
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Kind is the type of a Value.
+type Kind uint8
+
+// The kinds of value. The zero Value is Absent: it was not measured.
+const (
+	Absent Kind = iota
+	Number
+	Text
+	Flag
+)
+
+const unlimitedText = "unlimited"
+
+// A Value is one observed number, text or yes-or-no. Values compare with ==.
+type Value struct {
+	kind Kind
+	num  float64
+	text string
+}
+
+// Values maps observations, as checks spell them, to what was seen.
+type Values map[string]Value
+
+// Unlimited is the value of a limit that is not set. It is above every number.
+var Unlimited = Num(math.Inf(1))
+
+// Num returns a Number.
+func Num[N ~int | ~int64 | ~float64](n N) Value { return Value{kind: Number, num: float64(n)} }
+
+// Str returns a Text.
+func Str[S ~string](s S) Value { return Value{kind: Text, text: string(s)} }
+
+// Bool returns a Flag.
+func Bool(b bool) Value {
+	if b {
+		return Value{kind: Flag, num: 1}
+	}
+	return Value{kind: Flag}
+}
+
+// Kind returns the type of v.
+func (v Value) Kind() Kind { return v.kind }
+
+// IsZero reports whether v was not measured.
+func (v Value) IsZero() bool { return v.kind == Absent }
+
+// Float returns the number in v; a Flag is 0 or 1.
+func (v Value) Float() float64 { return v.num }
+
+// True reports whether v is a Flag that is set.
+func (v Value) True() bool { return v == Bool(true) }
+
+// String returns v raw: no unit, no rounding and no quotes.
+func (v Value) String() string {
+	switch {
+	case v == Unlimited:
+		return unlimitedText
+	case v.kind == Number:
+		return strconv.FormatFloat(v.num, 'f', -1, 64)
+	case v.kind == Flag:
+		return strconv.FormatBool(v.True())
+	}
+	return v.text
+}
+
+// Literal returns v as a check would spell it.
+func (v Value) Literal() string {
+	switch v.kind {
+	case Absent:
+		return "not measured"
+	case Text:
+		return fmt.Sprintf("%.200q", v.text)
+	}
+	return v.String()
+}
+
+// ParseNumber reads a finite number or "unlimited".
+func ParseNumber(text string) (Value, bool) {
+	if text == unlimitedText {
+		return Unlimited, true
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
+		return Value{}, false
+	}
+	return Num(n), true
+}
+
+// MarshalJSON writes no limit as the string "unlimited".
+func (v Value) MarshalJSON() ([]byte, error) {
+	switch {
+	case v.kind == Absent:
+		return []byte("null"), nil
+	case v.kind == Text || v == Unlimited:
+		return json.Marshal(v.String())
+	}
+	return []byte(v.String()), nil
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (v *Value) UnmarshalJSON(data []byte) error {
+	switch text := string(data); {
+	case text == "null":
+		*v = Value{}
+	case text == "true" || text == "false":
+		*v = Bool(text == "true")
+	case text == `"`+unlimitedText+`"`:
+		*v = Unlimited
+	case data[0] == '"':
+		*v = Value{kind: Text}
+		return json.Unmarshal(data, &v.text)
+	default:
+		var ok bool
+		if *v, ok = ParseNumber(text); !ok {
+			return fmt.Errorf("%.40s is no number, text or flag", text)
+		}
+	}
+	return nil
+}
+
+// String lists the values by name, as in `exit_code = 0, outcome = "completed"`.
+func (vs Values) String() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(vs)) {
+		parts = append(parts, name+" = "+vs[name].Literal())
+	}
+	return strings.Join(parts, ", ")
+}
