@@ -1,0 +1,110 @@
+// Package check compiles the expressions of a lab and judges observations by
+// them.
+//
+// Every name in an expression is rewritten into a call of a typed getter. So a
+// misspelt name or a mixed-up type fails to compile, a value that was not
+// measured stops the evaluation, and each result knows the values it read.
+package check
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+
+	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/vm"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// maxNodes bounds the size of one expression.
+const maxNodes = 2000
+
+// builtins are the functions of the expression language that labs may call.
+// The rest read the clock, make large values or hide types.
+var builtins = []string{"abs", "ceil", "floor", "round", "min", "max", "len", "trim", "lower", "hasPrefix", "hasSuffix"}
+
+// An Expr is a compiled expression.
+type Expr struct {
+	Text string
+	// Reads holds each observation that the expression names.
+	Reads []Read
+	// Plain says that the expression is nothing but its one Read.
+	Plain bool
+
+	program *vm.Program
+}
+
+// A Read is an observation and the path by which an expression names it.
+type Read struct {
+	Ref Ref
+	result.Observation
+}
+
+// ErrUnmeasured is the cause of an evaluation that met an absent value.
+var ErrUnmeasured = errors.New("was not measured")
+
+// Condition compiles an expression that is true or false.
+func Condition(text string, scope Scope) (*Expr, error) {
+	e, err := Compile(text, scope)
+	if err == nil && e.program.Node().Type().Kind() != reflect.Bool {
+		return nil, fmt.Errorf("%q is not true or false; compare it with something", text)
+	}
+	return e, err
+}
+
+// Compile compiles an expression that gives a number, a text or a flag.
+func Compile(text string, scope Scope) (*Expr, error) {
+	r := newRewriter(scope)
+	options := []expr.Option{
+		expr.Env(env{}), expr.MaxNodes(maxNodes), expr.Optimize(false), expr.DisableAllBuiltins(),
+		expr.Patch(visitor(r.survey)), expr.Patch(visitor(r.bind)), expr.Patch(visitor(r.guard)),
+	}
+	for _, name := range builtins {
+		options = append(options, expr.EnableBuiltin(name))
+	}
+	program, err := expr.Compile(text, options...)
+	if r.err != nil {
+		err = r.err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("in %.200q: %w", text, cause(err))
+	}
+	return &Expr{Text: text, Reads: r.reads, Plain: r.getters[program.Node()] != nil, program: program}, nil
+}
+
+// Eval returns the expression's value, and the observations that it read.
+func (e *Expr) Eval(values result.Values) (result.Value, result.Values, error) {
+	seen := result.Values{}
+	out, err := expr.Run(e.program, newEnv(values, seen))
+	if err != nil {
+		return result.Value{}, seen, cause(err)
+	}
+	switch v := out.(type) {
+	case bool:
+		return result.Bool(v), seen, nil
+	case string:
+		return result.Str(v), seen, nil
+	case int:
+		return result.Num(v), seen, nil
+	case float64:
+		if !math.IsNaN(v) && !math.IsInf(v, -1) {
+			return result.Num(v), seen, nil
+		}
+	}
+	return result.Value{}, seen, fmt.Errorf("%v is no number, text or flag", out)
+}
+
+// cause strips the drawing of the source that the library puts in its errors.
+func cause(err error) error {
+	var located *file.Error
+	switch {
+	case !errors.As(err, &located):
+		return err
+	case located.Unwrap() != nil:
+		return located.Unwrap()
+	}
+	return errors.New(located.Message)
+}

@@ -1,0 +1,115 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// An Expectation is one entry of a lab's expect list.
+type Expectation struct {
+	Line  int
+	Check *Expr
+	When  *Expr // nil if the check always applies
+	Bug   *KnownBug
+	// AtLeast is the number of repeats in which it has to hold, or 0 for all.
+	AtLeast int
+}
+
+// A KnownBug is a reported way in which a check fails.
+type KnownBug struct {
+	Issue   string
+	When    *Expr // nil if the bug is always expected
+	Instead *Expr
+}
+
+// Exprs returns every expression of the expectation.
+func (e Expectation) Exprs() []*Expr {
+	exprs := []*Expr{e.Check, e.When}
+	if e.Bug != nil {
+		exprs = append(exprs, e.Bug.When, e.Bug.Instead)
+	}
+	return slices.DeleteFunc(exprs, func(x *Expr) bool { return x == nil })
+}
+
+// Judge holds one run's values against the expectation. A check that does not
+// apply is a Skip.
+func (e Expectation) Judge(values result.Values) result.Check {
+	c := result.Check{Check: e.Check.Text, Line: e.Line, AtLeast: e.AtLeast, Seen: result.Values{}}
+	var err error
+	// holds is false from the first error on. What a condition reads is worth
+	// showing only if it is that error.
+	holds := func(x *Expr, show bool) bool {
+		if x == nil || err != nil {
+			return err == nil
+		}
+		v, seen, evalErr := x.Eval(values)
+		if err = evalErr; show || err != nil {
+			maps.Copy(c.Seen, seen)
+		}
+		return v.True()
+	}
+
+	c.Verdict = result.Fail
+	if !holds(e.When, false) {
+		c.Verdict = result.Skip
+	} else if right := holds(e.Check, true); e.Bug == nil || !holds(e.Bug.When, false) {
+		if right {
+			c.Verdict = result.Pass
+		}
+	} else {
+		c.Issue = e.Bug.Issue
+		c.Verdict, c.Reason = e.Bug.judge(right, holds(e.Bug.Instead, true))
+	}
+	switch {
+	case err != nil:
+		c.Verdict, c.Reason = result.Error, err.Error()
+	case c.Verdict == result.Skip:
+		c.Reason = "applies only when " + e.When.Text
+	}
+	return c
+}
+
+func (b *KnownBug) judge(right, wrong bool) (result.Verdict, string) {
+	switch {
+	case right && wrong:
+		return result.Error, fmt.Sprintf("this run fits both the check and the shape of %s, so it cannot tell them apart; add needs that make them differ", b.Issue)
+	case right:
+		return result.Fail, b.Issue + " no longer reproduces"
+	case wrong:
+		return result.KnownBug, ""
+	}
+	return result.Fail, fmt.Sprintf("nor is this the shape of %s, %s", b.Issue, b.Instead.Text)
+}
+
+// Overall returns the verdict of a run with these checks, and the reason for it.
+func Overall(checks []result.Check) (result.Verdict, string) {
+	verdict, reason := result.Skip, "none of its checks applies here; add one whose when is true on this host"
+	for _, c := range checks {
+		if result.Worst(verdict, c.Verdict) != verdict {
+			verdict, reason = c.Verdict, Describe(c)
+		}
+	}
+	return verdict, reason
+}
+
+// Describe says in one line why a check did not simply pass.
+func Describe(c result.Check) string {
+	switch c.Verdict {
+	case result.Pass:
+		return ""
+	case result.KnownBug:
+		return c.Issue
+	}
+	parts := []string{fmt.Sprintf("line %d: %s", c.Line, c.Check)}
+	if c.Reason != "" {
+		parts = append(parts, c.Reason)
+	}
+	if c.Verdict == result.Fail && len(c.Seen) > 0 {
+		parts = append(parts, "saw "+c.Seen.String())
+	}
+	return strings.Join(parts, "; ")
+}

@@ -1,0 +1,214 @@
+package check
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+
+	"github.com/expr-lang/expr/ast"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+)
+
+var (
+	arithmetic = []string{"+", "-", "*", "/", "%", "**", "^"}
+	ordering   = []string{"<", "<=", ">", ">="}
+	equality   = []string{"==", "!=", "in"}
+)
+
+// versioned maps each version test to the observations of a name and a version.
+var versioned = map[string]struct{ name, version string }{
+	"go_at_least":      {"", "go_version"},
+	"kernel_at_least":  {"", "host.kernel"},
+	"engine_at_least":  {"host.engine", "host.engine_version"},
+	"runtime_at_least": {"host.runtime", "host.runtime_version"},
+}
+
+var versionPattern = regexp.MustCompile(`^\d{1,6}(\.\d{1,6}){0,2}$`)
+
+const weightOf = "weight_of"
+
+// Reserved reports whether a name has a meaning of its own in expressions.
+func Reserved(name string) bool {
+	_, constant := constants[name]
+	_, test := versioned[name]
+	return constant || test || name == weightOf || slices.Contains(builtins, name) ||
+		slices.Contains([]string{"true", "false", "nil", "in", "not", "and", "or", "let", "if", "else"}, name)
+}
+
+// A visitor is one pass over an expression, children first.
+type visitor func(*ast.Node)
+
+func (v visitor) Visit(node *ast.Node) { v(node) }
+
+// A rewriter makes three passes over an expression: survey, bind and guard.
+type rewriter struct {
+	scope   Scope
+	inner   map[ast.Node]bool // a node that only begins a longer path
+	numeric map[ast.Node]bool // a node that is used as a number
+	getters map[ast.Node]*Read
+	reads   []Read
+	err     error
+}
+
+func newRewriter(scope Scope) *rewriter {
+	return &rewriter{scope: scope, inner: map[ast.Node]bool{}, numeric: map[ast.Node]bool{}, getters: map[ast.Node]*Read{}}
+}
+
+func (r *rewriter) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+// survey learns how each node is used, and refuses what would escape typing.
+func (r *rewriter) survey(node *ast.Node) {
+	switch n := (*node).(type) {
+	case *ast.MemberNode:
+		r.inner[n.Node] = true
+	case *ast.CallNode:
+		r.inner[n.Callee] = true
+	case *ast.BinaryNode:
+		if n.Operator == ".." || n.Operator == "??" {
+			r.fail(fmt.Errorf("the operator %s is not supported", n.Operator))
+		}
+		calculates := slices.Contains(arithmetic, n.Operator) || slices.Contains(ordering, n.Operator)
+		compares := slices.Contains(equality, n.Operator)
+		r.numeric[n.Left] = calculates || compares && literalTexts(n.Right) == nil
+		r.numeric[n.Right] = calculates || compares && literalTexts(n.Left) == nil
+	case *ast.NilNode:
+		r.fail(errors.New("no value is ever nil; one that was not measured makes the check an error"))
+	case *ast.MapNode, *ast.VariableDeclaratorNode, *ast.SequenceNode, *ast.ChainNode, *ast.SliceNode, *ast.PredicateNode:
+		r.fail(errors.New("only comparisons, arithmetic, lists and the documented functions are supported"))
+	}
+}
+
+// bind replaces each name with a constant, a function or a getter.
+func (r *rewriter) bind(node *ast.Node) {
+	if r.inner[*node] {
+		return
+	}
+	ref, isRef := refOf(*node)
+	switch n := (*node).(type) {
+	case *ast.IdentifierNode:
+		if value, ok := constants[n.Value]; ok {
+			ast.Patch(node, &ast.FloatNode{Value: value})
+			return
+		}
+	case *ast.CallNode:
+		if callee, ok := n.Callee.(*ast.IdentifierNode); ok && callee.Value == weightOf && len(n.Arguments) == 1 {
+			ast.Patch(node, call("#weight", r.text("host.runtime"), r.text("host.runtime_version"), float(n.Arguments[0])))
+			return
+		}
+		if isRef && len(ref) == 1 && versioned[ref[0].Name].version != "" {
+			ast.Patch(node, r.versionTest(ref[0]))
+			return
+		}
+	case *ast.MemberNode:
+	default:
+		return
+	}
+	if !isRef {
+		r.fail(fmt.Errorf("%s is no observation or known function; arguments and members have to be quoted text", *node))
+		return
+	}
+	ast.Patch(node, r.getter(ref, r.numeric[*node]))
+}
+
+func (r *rewriter) getter(ref Ref, numeric bool) ast.Node {
+	o, err := r.scope(ref)
+	if err != nil {
+		r.fail(err)
+	}
+	if numeric && ref.Last().Name == "file" {
+		o.Kind = result.Number
+	}
+	name := map[result.Kind]string{result.Number: "#number", result.Text: "#text", result.Flag: "#flag"}[o.Kind]
+	node, read := call(name, &ast.StringNode{Value: ref.String()}), Read{ref, o}
+	r.getters[node] = &read
+	r.reads = append(r.reads, read)
+	return node
+}
+
+func (r *rewriter) text(name string) ast.Node { return r.getter(Name(name), false) }
+
+// versionTest rewrites X_at_least("1.2") and X_at_least("name", "1.2").
+func (r *rewriter) versionTest(p Part) ast.Node {
+	of := versioned[p.Name]
+	if len(p.Args) != 1 && (len(p.Args) != 2 || of.name == "") {
+		r.fail(fmt.Errorf(`%s takes a version, as in %[1]s("1.25")`, p.Name))
+		return &ast.BoolNode{}
+	}
+	want := p.Args[len(p.Args)-1]
+	if !versionPattern.MatchString(want) {
+		r.fail(fmt.Errorf("%q is not a version such as 1.25 or 1.25.8", want))
+	}
+	test := call("#atLeast", r.text(of.version), &ast.StringNode{Value: want})
+	if len(p.Args) == 1 {
+		return test
+	}
+	named := &ast.BinaryNode{Operator: "==", Left: r.text(of.name), Right: &ast.StringNode{Value: p.Args[0]}}
+	return &ast.BinaryNode{Operator: "&&", Left: named, Right: test}
+}
+
+// guard, with types known, refuses comparisons that mislead and makes undefined
+// arithmetic an error.
+func (r *rewriter) guard(node *ast.Node) {
+	n, ok := (*node).(*ast.BinaryNode)
+	if !ok {
+		return
+	}
+	onText := n.Left.Type().Kind() == reflect.String
+	switch {
+	case slices.Contains(ordering, n.Operator) && onText:
+		r.fail(errors.New(`text has no useful order, and "1.9" comes after "1.25"; for versions use go_at_least, engine_at_least or runtime_at_least`))
+	case slices.Contains(equality, n.Operator):
+		r.checkChoices(n.Left, n.Right)
+		r.checkChoices(n.Right, n.Left)
+		if list, ok := n.Right.(*ast.ArrayNode); ok && n.Operator == "in" {
+			if slices.ContainsFunc(list.Nodes, func(e ast.Node) bool { return (e.Type().Kind() == reflect.String) != onText }) {
+				r.fail(errors.New("the list mixes up text and numbers, so it could never match"))
+			}
+		}
+	case n.Operator == "%":
+		ast.Patch(node, call("#defined", call("#modulo", float(n.Left), call("#divisor", float(n.Right)))))
+	case slices.Contains(arithmetic, n.Operator) && !onText:
+		if n.Operator == "/" {
+			n.Right = call("#divisor", float(n.Right))
+		}
+		ast.Patch(node, call("#defined", float(n)))
+	}
+}
+
+// checkChoices refuses a literal that an observation can never be.
+func (r *rewriter) checkChoices(observed, literal ast.Node) {
+	if read := r.getters[observed]; read != nil && read.OneOf != nil {
+		for _, text := range literalTexts(literal) {
+			if err := suggest.OneOf(read.Name, text, read.OneOf...); err != nil {
+				r.fail(err)
+			}
+		}
+	}
+}
+
+// literalTexts returns the texts of a string literal or a list of them.
+func literalTexts(node ast.Node) []string {
+	nodes := []ast.Node{node}
+	if list, ok := node.(*ast.ArrayNode); ok {
+		nodes = list.Nodes
+	}
+	texts, _ := stringsOf(nodes)
+	return texts
+}
+
+func call(name string, args ...ast.Node) ast.Node {
+	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: args}
+}
+
+// float makes an integer fit a float64 parameter, and leaves text a type error.
+func float(node ast.Node) ast.Node {
+	return &ast.BinaryNode{Operator: "*", Left: node, Right: &ast.FloatNode{Value: 1}}
+}

@@ -1,0 +1,98 @@
+package lab
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// A Column is one column of the lab's table, compiled for a case.
+type Column struct {
+	blank     result.Column
+	value, of *check.Expr
+}
+
+// Eval returns the column's cell for one run. What was not measured stays empty.
+func (c Column) Eval(values result.Values) result.Column {
+	cell := c.blank
+	cell.Value, _, _ = c.value.Eval(values)
+	if c.of != nil {
+		cell.Of, _, _ = c.of.Eval(values)
+	}
+	return cell
+}
+
+// compileColumns gives the case those columns that fit it, and returns for each
+// column why it does not. Without a table the columns are what the checks read.
+func (c *Case) compileColumns(table []column) []error {
+	errs := make([]error, len(table))
+	for i, written := range table {
+		errs[i] = c.addColumn(written)
+	}
+	if len(table) == 0 {
+		for _, text := range c.checkedNames() {
+			_ = c.addColumn(column{Value: expression{text: text}}) // a name that does not stand alone is left out
+		}
+	}
+	return errs
+}
+
+func (c *Case) checkedNames() []string {
+	var names []string
+	for _, e := range c.Expect {
+		for _, read := range e.Check.Reads {
+			if name := read.Ref.String(); !slices.Contains(names, name) && read.Name != "stdout" && read.Name != "stderr" {
+				names = append(names, name)
+			}
+		}
+	}
+	if names == nil {
+		return []string{"outcome", "exit_code", "memory_peak"}
+	}
+	return names
+}
+
+func (c *Case) addColumn(written column) error {
+	if written.Value.text == "" {
+		return yamltree.Errorf(written.line(), "the column has no value; add value: EXPRESSION")
+	}
+	if written.Unit != "" {
+		if err := suggest.OneOf("unit", written.Unit, result.Units...); err != nil {
+			return yamltree.At(written.line("unit"), err)
+		}
+	}
+	value, err := check.Compile(written.Value.text, c.scope)
+	if err != nil {
+		return yamltree.At(written.Value.line, err)
+	}
+	col := Column{value: value, blank: result.Column{Heading: written.Heading, Expr: value.Text, Unit: written.Unit}}
+	col.blank.Exact = !slices.ContainsFunc(value.Reads, func(r check.Read) bool { return r.Nature != result.Exact })
+	if value.Plain {
+		read := value.Reads[0]
+		col.blank.Heading = cmp.Or(written.Heading, c.heading(read))
+		col.blank.Unit = cmp.Or(written.Unit, read.Unit)
+	}
+	col.blank.Heading = cmp.Or(col.blank.Heading, value.Text)
+	if written.Of.text != "" {
+		if col.of, err = check.Compile(written.Of.text, c.scope); err != nil {
+			return yamltree.At(written.Of.line, err)
+		}
+		c.note(col.of)
+	}
+	c.note(value)
+	c.Columns = append(c.Columns, col)
+	return nil
+}
+
+// heading names an observation, after the step and container that it is of.
+func (c *Case) heading(read check.Read) string {
+	owner := read.Ref[:len(read.Ref)-1].String()
+	if owner == "" || slices.Contains([]string{"host", "params", "reported"}, read.Ref[0].Name) {
+		return read.Heading
+	}
+	return read.Heading + " (" + owner + ")"
+}

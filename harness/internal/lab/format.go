@@ -1,0 +1,141 @@
+package lab
+
+import (
+	"errors"
+	"reflect"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// formatVersion is the version of the lab format that this release reads.
+const formatVersion = 1
+
+// file is a lab as it is written.
+type file struct {
+	origin
+	Version  int        `json:"version" jsonschema:"version of the lab format: 1"`
+	Name     string     `json:"name" jsonschema:"short name of the lab"`
+	Title    string     `json:"title,omitzero" jsonschema:"the claim, in one line"`
+	About    string     `json:"about,omitzero" jsonschema:"a paragraph that reports print above the table"`
+	Links    List       `json:"links,omitzero" jsonschema:"public reports, each a URL or owner/repo#123"`
+	Defaults *caseKeys  `json:"defaults,omitzero" jsonschema:"keys for every case: maps merge, expect adds, other lists replace"`
+	Matrix   matrix     `json:"matrix,omitzero" jsonschema:"case keys by dotted path; every case runs once for each combination"`
+	Cases    []caseKeys `json:"cases" jsonschema:"the experiments"`
+	Table    []column   `json:"table,omitzero" jsonschema:"columns of the lab's table"`
+}
+
+// caseKeys are the keys of a case, and of defaults.
+type caseKeys struct {
+	Name string `json:"name,omitzero" jsonschema:"name of the case, unique in the lab"`
+	Container
+	Matrix  matrix       `json:"matrix,omitzero" jsonschema:"axes for this case alone; one that the lab has too replaces it"`
+	Needs   Needs        `json:"needs,omitzero" jsonschema:"what a host needs to show the effect"`
+	Timeout Duration     `json:"timeout,omitzero" jsonschema:"how long the case may run; 60s by default"`
+	Repeat  *int         `json:"repeat,omitzero" jsonschema:"number of runs; 1 by default"`
+	Expect  expectations `json:"expect,omitzero" jsonschema:"checks, or none to record without judging"`
+}
+
+// A Container is something to run, and the limits to run it under.
+type Container struct {
+	origin
+	Workload string            `json:"workload,omitzero" jsonschema:"a shipped workload"`
+	Image    string            `json:"image,omitzero" jsonschema:"any image"`
+	Go       GoVersion         `json:"go,omitzero" jsonschema:"version of Go to build with, such as 1.25 or 1.25.8"`
+	GoMod    GoVersion         `json:"go-mod,omitzero" jsonschema:"go line of the workload's module; follows go by default"`
+	Args     []string          `json:"args,omitzero" jsonschema:"arguments, as after the image in docker run"`
+	Env      map[string]string `json:"env,omitzero" jsonschema:"environment variables"`
+	Limits   Limits            `json:"limits,omitzero" jsonschema:"flags of docker run"`
+	Init     *bool             `json:"init,omitzero" jsonschema:"false runs the program as PID 1, without the agent that reads the cgroup"`
+
+	name  string
+	files [][]string
+}
+
+// Name returns the container's name in its case.
+func (c *Container) Name() string { return c.name }
+
+// Watched reports whether the agent runs in the container.
+func (c *Container) Watched() bool { return c.Init == nil || *c.Init }
+
+// FileReads returns the arguments of each call of file() on the container.
+func (c *Container) FileReads() [][]string { return c.files }
+
+// Needs says what a host has to be for a case to show its effect.
+type Needs struct {
+	origin
+	MinCPUs  int    `json:"min_cpus,omitzero" jsonschema:"least number of CPUs"`
+	Cgroup   string `json:"cgroup,omitzero" jsonschema:"v1 or v2"`
+	Engine   string `json:"engine,omitzero" jsonschema:"docker or podman"`
+	Driver   string `json:"driver,omitzero" jsonschema:"cgroupfs or systemd"`
+	Runtime  string `json:"runtime,omitzero" jsonschema:"runc or crun, with or without a version: runc@1.4.1"`
+	Rootless *bool  `json:"rootless,omitzero" jsonschema:"whether the engine runs without root"`
+	Swap     *bool  `json:"swap,omitzero" jsonschema:"whether the host has swap"`
+	Native   bool   `json:"native,omitzero" jsonschema:"no emulation"`
+	Alone    bool   `json:"alone,omitzero" jsonschema:"nothing else runs meanwhile"`
+}
+
+// expectations is a list of checks, or the word none.
+type expectations struct {
+	none bool
+	list []expectation
+}
+
+func (e *expectations) decode(n *yaml.Node) error {
+	if n.Kind != yaml.ScalarNode {
+		return decode(n, &e.list)
+	}
+	if e.none = n.Value == "none"; !e.none {
+		return errors.New("expect takes a list of checks, or none; put this check in a list")
+	}
+	return nil
+}
+
+// An expectation is a check with its conditions, or just the check.
+type expectation struct {
+	origin
+	Check    expression `json:"check" jsonschema:"an expression that has to be true"`
+	When     expression `json:"when,omitzero" jsonschema:"the check applies only where this is true"`
+	AtLeast  *int       `json:"at_least,omitzero" jsonschema:"number of repeats in which it has to hold; all by default"`
+	KnownBug *knownBug  `json:"known_bug,omitzero" jsonschema:"a reported way in which the check fails"`
+}
+
+func (e *expectation) decode(n *yaml.Node) error { return decodeShort(n, &e.Check, e) }
+
+type knownBug struct {
+	origin
+	Issue   string     `json:"issue" jsonschema:"the report, as owner/repo#123 or a URL"`
+	When    expression `json:"when,omitzero" jsonschema:"where the bug is expected; everywhere by default"`
+	Instead expression `json:"instead" jsonschema:"what is true there in place of the check"`
+}
+
+// A column is a value with its heading and unit, or just the value.
+type column struct {
+	origin
+	Heading string      `json:"heading,omitzero" jsonschema:"heading of the column"`
+	Value   expression  `json:"value" jsonschema:"an expression"`
+	Of      expression  `json:"of,omitzero" jsonschema:"the whole that value is a part of, shown as 19 of 20"`
+	Unit    result.Unit `json:"unit,omitzero" jsonschema:"bytes, ms, us, percent or ratio"`
+}
+
+func (c *column) decode(n *yaml.Node) error { return decodeShort(n, &c.Value, c) }
+
+// decodeShort decodes a struct that may be written as its main expression.
+func decodeShort[T any](n *yaml.Node, main *expression, whole *T) error {
+	if n.Kind == yaml.ScalarNode {
+		return decode(n, main)
+	}
+	return decodeStruct(n, reflect.ValueOf(whole).Elem())
+}
+
+// An expression is the text of one, with its line.
+type expression struct {
+	text string
+	line int
+}
+
+func (e *expression) decode(n *yaml.Node) error {
+	e.line = n.Line
+	return decode(n, &e.text)
+}

@@ -1,0 +1,175 @@
+// Package lab reads lab files. It merges the defaults, expands the matrix and
+// compiles every expression, so that a lab which loads can run: any fault in
+// the file is found here, with its line, before anything starts.
+package lab
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// The limits on one lab.
+const (
+	maxFileSize = 1 << 20
+	maxCases    = 10_000 // after the matrix is expanded
+	// MaxRepeat is the most times that a case can be repeated.
+	MaxRepeat = 10_000
+)
+
+// A Lab is a claim and the cases that test it.
+type Lab struct {
+	Name  string
+	Title string
+	About string
+	Links []string
+	Cases []*Case
+
+	// File is the lab's path, for messages. Shipped says that it is embedded.
+	File    string
+	Shipped bool
+	Hash    string
+}
+
+// Options are the choices of the command line that change a lab.
+type Options struct {
+	// Go replaces the lab's own Go axis.
+	Go []GoVersion
+	// Repeat replaces each case's repeat, and scales its at_least.
+	Repeat int
+}
+
+var namePattern = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]{0,63}$`)
+
+// Parse reads a lab from the text of the file at path.
+func Parse(path string, data []byte, options Options) (*Lab, error) {
+	lab := &Lab{File: path, Hash: fmt.Sprintf("sha256:%x", sha256.Sum256(data))}
+	if err := lab.parse(data, options); err != nil {
+		return nil, yamltree.In(path, err)
+	}
+	return lab, nil
+}
+
+func (lab *Lab) parse(data []byte, options Options) error {
+	f, err := decodeFile(data)
+	if err != nil {
+		return err
+	}
+	lab.Name, lab.Title, lab.About, lab.Links = f.Name, strings.TrimSpace(f.Title), strings.TrimSpace(f.About), f.Links
+
+	matrices, total := make([]matrix, len(f.Cases)), 0
+	lines := map[string]int{}
+	for i, keys := range f.Cases {
+		if keys.Name == "" {
+			return yamltree.Errorf(keys.line(), "the case has no name; give it one")
+		}
+		if first, twice := lines[keys.Name]; twice {
+			return yamltree.Errorf(keys.line("name"), "the case %q is at line %d already; rename one", keys.Name, first)
+		}
+		lines[keys.Name] = keys.line("name")
+		if matrices[i], err = f.matrixOf(keys, options); err != nil {
+			return err
+		}
+		if total += matrices[i].size(); total > maxCases {
+			return yamltree.Errorf(f.line("matrix"), "the lab expands to more than %d cases; split it, or drop an axis", maxCases)
+		}
+	}
+
+	columnErrs := make([]error, len(f.Table))
+	for i, keys := range f.Cases {
+		for n := range matrices[i].size() {
+			c := &Case{Lab: lab, Order: len(lab.Cases)}
+			if err := c.build(f.expand(keys, matrices[i], n), matrices[i], n, options); err != nil {
+				return err
+			}
+			// A column has to fit some case; in the others it stays empty.
+			for j, err := range c.compileColumns(f.Table) {
+				if c.Order == 0 || err == nil {
+					columnErrs[j] = err
+				}
+			}
+			lab.Cases = append(lab.Cases, c)
+		}
+	}
+	if i := slices.IndexFunc(columnErrs, func(err error) bool { return err != nil }); i >= 0 {
+		return columnErrs[i]
+	}
+	return nil
+}
+
+func decodeFile(data []byte) (*file, error) {
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("the file is larger than %d MiB; split the lab", maxFileSize>>20)
+	}
+	docs, err := yamltree.Parse(data)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(docs) == 0:
+		return nil, yamltree.Errorf(1, "the lab is empty; it needs version, name and cases")
+	case len(docs) > 1:
+		return nil, yamltree.Errorf(docs[1].Line, "a second document begins here; keep one lab in a file")
+	}
+	// A newer format has keys of its own, so its version is the better message.
+	switch version := yamltree.Get(docs[0], "version"); {
+	case version != nil && version.Value != fmt.Sprint(formatVersion):
+		return nil, yamltree.Errorf(version.Line, "lab version %q is not known: this cgrouplab reads version %d; upgrade it if the lab is newer", version.Value, formatVersion)
+	case yamltree.Get(docs[0], "apiVersion") != nil || yamltree.Get(docs[0], "services") != nil:
+		return nil, yamltree.Errorf(docs[0].Line, "this is a manifest and not a lab, which begins with version: %d", formatVersion)
+	}
+
+	f := &file{}
+	switch err := decode(docs[0], f); {
+	case err != nil:
+		return nil, err
+	case f.Version == 0:
+		return nil, yamltree.Errorf(f.line(), "the lab has no version; add version: %d", formatVersion)
+	case !namePattern.MatchString(f.Name):
+		return nil, yamltree.Errorf(f.line("name"), "the lab's name is %q; give one of letters, digits, - and _", f.Name)
+	case len(f.Cases) == 0:
+		return nil, yamltree.Errorf(f.line("cases"), "the lab has no cases; add one under cases")
+	case f.Defaults != nil && f.Defaults.has("name"):
+		return nil, yamltree.Errorf(f.Defaults.line("name"), "cases cannot share the name %q; move it to a case", f.Defaults.Name)
+	}
+	return f, nil
+}
+
+// matrixOf returns the axes along which a case runs.
+func (f *file) matrixOf(keys caseKeys, options Options) (matrix, error) {
+	m := f.Matrix
+	if f.Defaults != nil {
+		m = m.with(f.Defaults.Matrix...)
+	}
+	m = m.with(keys.Matrix...)
+	for _, a := range m {
+		if n := yamltree.Get(keys.node, a.path()...); n != nil && n.Kind != yaml.MappingNode {
+			return nil, yamltree.Errorf(n.Line, "the matrix at line %d sets %s too; to pin it for this case, give the case matrix: {%[2]s: [%s]}", a.line, a.key, label(n))
+		}
+	}
+	isImage := yamltree.Get(f.expand(keys, nil, 0), "image") != nil
+	if len(options.Go) > 0 && !keys.has("go") && !isImage {
+		chosen := axis{key: "go", line: keys.line()}
+		for _, version := range options.Go {
+			chosen.values = append(chosen.values, yamltree.Text(string(version), keys.line()))
+		}
+		m = m.with(chosen)
+	}
+	return m, nil
+}
+
+// expand returns the keys of a case with its defaults and the nth combination
+// of its matrix.
+func (f *file) expand(keys caseKeys, m matrix, n int) *yaml.Node {
+	node := merge(yamltree.Get(f.node, "defaults"), keys.node)
+	for i, value := range m.combination(n) {
+		node = merge(node, yamltree.Nest(m[i].path(), value))
+		node.Line = keys.line()
+	}
+	return node
+}

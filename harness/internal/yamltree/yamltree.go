@@ -1,0 +1,150 @@
+// Package yamltree reads YAML into plain trees of nodes that keep their lines:
+// no aliases, no merge keys and no duplicate keys, within stated limits.
+package yamltree
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v4/plugin/loaderlimits"
+	"go.yaml.in/yaml/v4/plugin/tabindent"
+)
+
+// The limits on one document, after its aliases are expanded.
+const (
+	maxDepth = 64
+	maxNodes = 1_000_000
+)
+
+// An Error is a fault at a line of a file.
+type Error struct {
+	File string
+	Line int
+	Err  error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Err) }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Errorf returns an Error at a line. In names its file later.
+func Errorf(line int, format string, args ...any) error {
+	return &Error{Line: line, Err: fmt.Errorf(format, args...)}
+}
+
+// At places err at a line, unless it is nil or has one already.
+func At(line int, err error) error {
+	if _, placed := errors.AsType[*Error](err); placed || err == nil {
+		return err
+	}
+	return &Error{Line: line, Err: err}
+}
+
+// In names the file that err is about.
+func In(file string, err error) error {
+	placed, ok := errors.AsType[*Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case !ok:
+		return fmt.Errorf("%s: %w", file, err)
+	case placed.File == "":
+		placed.File = file
+	}
+	return err
+}
+
+// Parse returns the documents of a file that are not empty.
+func Parse(data []byte) ([]*yaml.Node, error) {
+	loader, err := yaml.NewLoader(bytes.NewReader(data),
+		yaml.WithPlugin(tabindent.New(), loaderlimits.New(loaderlimits.DepthValue(maxDepth))))
+	if err != nil {
+		return nil, err
+	}
+	var docs []*yaml.Node
+	for {
+		var doc yaml.Node
+		err := loader.Load(&doc)
+		if errors.Is(err, io.EOF) {
+			return docs, nil
+		}
+		if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
+			return nil, Errorf(max(syntax.Mark.Line, 1), "not valid YAML: %s", syntax.Message)
+		}
+		if err != nil {
+			return nil, err
+		}
+		budget := maxNodes
+		root, err := expand(doc.Content[0], 0, &budget)
+		if err != nil {
+			return nil, err
+		}
+		if !IsNull(root) {
+			docs = append(docs, root)
+		}
+	}
+}
+
+func expand(n *yaml.Node, depth int, budget *int) (*yaml.Node, error) {
+	if *budget--; *budget < 0 {
+		return nil, Errorf(n.Line, "aliases expand to more than %d values; write fewer", maxNodes)
+	}
+	if depth > maxDepth {
+		return nil, Errorf(n.Line, "values nest more than %d deep, or an alias holds itself", maxDepth)
+	}
+	switch n.Kind {
+	case yaml.AliasNode:
+		return expand(n.Alias, depth+1, budget)
+	case yaml.ScalarNode:
+		return n, nil
+	}
+	out := *n
+	out.Content = make([]*yaml.Node, len(n.Content))
+	for i, child := range n.Content {
+		var err error
+		if out.Content[i], err = expand(child, depth+1, budget); err != nil {
+			return nil, err
+		}
+	}
+	if n.Kind == yaml.MappingNode {
+		return &out, flatten(&out)
+	}
+	return &out, nil
+}
+
+// flatten refuses a mapping's duplicate keys and takes in those of its "<<".
+func flatten(n *yaml.Node) error {
+	var own, merged []*yaml.Node
+	lines := map[string]int{}
+	for key, value := range Pairs(n) {
+		switch first, twice := lines[key.Value]; {
+		case key.Kind != yaml.ScalarNode:
+			return Errorf(key.Line, "a key has to be plain text; if {{ }} is a template's, render it first")
+		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, value)
+		case twice:
+			return Errorf(key.Line, "duplicate key %q, first given at line %d; keep one", key.Value, first)
+		default:
+			lines[key.Value] = key.Line
+			own = append(own, key, value)
+		}
+	}
+	if i := slices.IndexFunc(merged, func(m *yaml.Node) bool { return m.Kind != yaml.MappingNode }); i >= 0 {
+		return Errorf(merged[i].Line, "<< takes a map, or a list of maps")
+	}
+	for _, m := range merged {
+		for key, value := range Pairs(m) {
+			if _, taken := lines[key.Value]; !taken {
+				lines[key.Value] = key.Line
+				own = append(own, key, value)
+			}
+		}
+	}
+	n.Content = own
+	return nil
+}

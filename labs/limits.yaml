@@ -1,0 +1,99 @@
+version: 1
+name: limits
+title: What docker run's flags become in the cgroup
+about: >-
+  Each flag ends as a number in a cgroup file, but not always the number that you
+  gave. Memory is rounded down to a page, a memory limit brings as much swap again
+  unless you say otherwise, and shares become a weight on cgroup v2 by a formula
+  that depends on the runtime. podman adds a limit on pids, and refuses less than
+  Docker does.
+defaults:
+  workload: catcg
+cases:
+  - name: no-limits
+    expect:
+      - memory_max == unlimited
+      - swap_max == unlimited
+      - cpu_quota_us == unlimited
+      - {check: cpu_shares == 1024, when: host.cgroup == "v1"}
+      - {check: cpu_weight == 100, when: host.cgroup == "v2"}
+      - {check: pids_max == 2048, when: host.engine == "podman"}
+      # systemd may give a scope its own TasksMax.
+      - {check: pids_max == unlimited, when: host.engine == "docker" && host.driver == "cgroupfs"}
+      - {check: cgroupns == "host", when: host.cgroup == "v1"}
+      - {check: cgroupns == "private", when: host.cgroup == "v2"}
+  - name: 512m-1-cpu-512-shares
+    limits: {memory: 512m, cpus: 1, cpu-shares: 512}
+    expect:
+      - memory_max == 536870912
+      - cpu_quota_us == 100000
+      - cpu_period_us == 100000
+      - stdout contains "536870912"
+      - {check: cpu_shares == 512, when: host.cgroup == "v1"}
+      - {check: cpu_weight == 20, when: &linear 'host.cgroup == "v2" && !runtime_at_least("runc", "1.3.2") && !runtime_at_least("crun", "1.23")'}
+      - {check: cpu_weight == 59, when: &quadratic 'host.cgroup == "v2" && (runtime_at_least("runc", "1.3.2") || runtime_at_least("crun", "1.23"))'}
+      - {check: cpu_weight == weight_of(512), when: host.cgroup == "v2"}
+  - name: 64m-0.1-cpu-25-shares
+    limits: {memory: 64m, cpus: 0.1, cpu-shares: 25}
+    expect:
+      - memory_max == 67108864
+      - cpu_quota_us == 10000
+      - {check: cpu_shares == 25, when: host.cgroup == "v1"}
+      - {check: cpu_weight == 1, when: *linear}
+      - {check: cpu_weight == 6, when: *quadratic}
+  - name: 100000000-bytes
+    limits: {memory: 100000000}
+    expect:
+      - {check: memory_max == 99999744, when: host.arch == "amd64"}
+      - memory_max <= 100000000 && memory_max > 100000000 - 64*KiB
+  - name: swap-left-unset
+    limits: {memory: 64m}
+    expect: [swap_max == 64*MiB]
+  - name: swap-off
+    limits: {memory: 64m, memory-swap: 64m}
+    expect: [swap_max == 0]
+  - name: swap-unlimited
+    limits: {memory: 64m, memory-swap: -1}
+    expect: [memory_max == 64*MiB, swap_max == unlimited]
+  - name: reservation
+    limits: {memory: 128m, memory-reservation: 32m}
+    expect:
+      - memory_max == 128*MiB
+      - {check: memory_reservation == 32*MiB, when: host.cgroup == "v2" || !kernel_at_least("7.3")}
+      # On v1, Linux 7.3 accepts a write to memory.soft_limit_in_bytes and drops it.
+      - {check: memory_reservation == unlimited, when: host.cgroup == "v1" && kernel_at_least("7.3")}
+  - name: period-and-quota
+    limits: {cpu-period: 50000, cpu-quota: 25000}
+    expect: [cpu_quota_us == 25000, cpu_period_us == 50000]
+  - name: 0.29-cpus
+    limits: {cpus: 0.29}
+    expect:
+      - {check: cpu_quota_us == 29000, when: host.engine == "docker"}
+      # podman multiplies floats and cuts the product; systemd rounds up to 1% of a CPU.
+      - {check: cpu_quota_us == 28999, when: host.engine == "podman" && host.driver == "cgroupfs"}
+      - {check: "cpu_quota_us in [28999, 29000]", when: host.engine == "podman" && host.driver == "systemd"}
+  - name: cpuset
+    limits: {cpuset-cpus: "0"}
+    expect: [cpuset_cpus == "0", num_cpu == 1]
+  - name: 100-pids
+    limits: {pids-limit: 100}
+    expect: [pids_max == 100]
+  - name: under-6m
+    limits: {memory: 6000k}
+    expect:
+      - {check: outcome == "refused" && refusal contains "6MB", when: host.engine == "docker"}
+      - {check: memory_max == 6000*KiB, when: host.engine == "podman"}
+  - name: cpus-with-quota
+    limits: {cpus: 1, cpu-quota: 50000}
+    expect: [outcome == "refused", lower(refusal) contains "quota"]
+table:
+  - {heading: Memory, value: memory_max}
+  - {heading: Swap, value: swap_max}
+  - {heading: Soft, value: memory_reservation}
+  - {heading: Quota, value: cpu_quota_us}
+  - {heading: Period, value: cpu_period_us}
+  - cpu_shares
+  - cpu_weight
+  - {heading: Pids, value: pids_max}
+  - {heading: CPUs, value: cpuset_cpus}
+  - outcome
