@@ -1,0 +1,137 @@
+// Package cache owns the harness's files outside the results: things that are
+// costly to make, and the scratch space of each running harness. Several
+// processes can use it at once, and any of them may be killed.
+package cache
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// lockRetry is how often a lock that another process holds is tried again.
+const lockRetry = 10 * time.Millisecond
+
+// A Cache is a directory of entries, grouped by kind.
+type Cache struct {
+	Dir string
+	// Say tells the user of work that takes a while.
+	Say func(format string, args ...any)
+}
+
+// Open returns the cache in CGROUPLAB_CACHE, or else in the user's cache directory.
+func Open(say func(format string, args ...any)) (*Cache, error) {
+	dir := os.Getenv("CGROUPLAB_CACHE")
+	if dir == "" {
+		base, err := os.UserCacheDir()
+		if err != nil {
+			return nil, fmt.Errorf("%w; set CGROUPLAB_CACHE to a folder for the cache", err)
+		}
+		dir = filepath.Join(base, "cgrouplab")
+	}
+	dir, err := filepath.Abs(dir)
+	return &Cache{Dir: dir, Say: say}, err
+}
+
+// Key returns a short name for whatever the parts determine.
+func Key(parts ...string) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))[:16]
+}
+
+// Path returns the directory that an entry has, or would have.
+func (c *Cache) Path(kind Kind, name string) string { return filepath.Join(c.Dir, string(kind), name) }
+
+// Has reports whether an entry is whole.
+func (c *Cache) Has(kind Kind, name string) bool { return verify(c.Path(kind, name)) == nil }
+
+// Ensure returns the directory of an entry. If the entry is missing, was left
+// half made or has been damaged, build fills an empty directory first.
+func (c *Cache) Ensure(ctx context.Context, kind Kind, name string, build func(dir string) error) (string, error) {
+	dir := c.Path(kind, name)
+	if verify(dir) == nil {
+		return dir, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
+		return "", fmt.Errorf("%w; set CGROUPLAB_CACHE to a folder that you can write", err)
+	}
+	lock := flock.New(dir + ".lock")
+	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+
+	switch err := verify(dir); {
+	case err == nil:
+		return dir, nil
+	case !errors.Is(err, errUnsealed):
+		c.Say("the cached %s/%s is damaged (%v); making it again", kind, name, err)
+	}
+	err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o777))
+	if err == nil {
+		err = build(dir)
+	}
+	if err == nil {
+		err = seal(dir)
+	}
+	if err != nil {
+		return "", errors.Join(err, os.RemoveAll(dir))
+	}
+	return dir, nil
+}
+
+// Drop makes the next Ensure build an entry again.
+func (c *Cache) Drop(kind Kind, name string) {
+	_ = os.Remove(filepath.Join(c.Path(kind, name), sealName)) // already gone is as good
+}
+
+// A Kind is a group of entries.
+type Kind string
+
+// The kinds of entry.
+const (
+	Programs Kind = "programs"
+	Images   Kind = "images"
+	Tools    Kind = "tools"
+	Roots    Kind = "guest-roots"
+	States   Kind = "guest-states"
+)
+
+// Kinds lists the kinds of entry.
+var Kinds = []Kind{Programs, Images, Tools, Roots, States}
+
+// Size returns the disk space that the entries of a kind take.
+func (c *Cache) Size(kind Kind) int64 {
+	var total int64
+	_ = filepath.WalkDir(c.Path(kind, ""), func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			total += allocated(entry)
+		}
+		return nil // what cannot be read is not counted
+	})
+	return total
+}
+
+// Free removes every entry, unless a running harness may be using them.
+func (c *Cache) Free() error {
+	unlock, err := c.lockSessions()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	for _, s := range c.sessions() {
+		if s.Alive() {
+			return fmt.Errorf("the run %s is using the cache; try again when it has ended", s.ID)
+		}
+	}
+	for _, kind := range Kinds {
+		err = errors.Join(err, os.RemoveAll(c.Path(kind, "")))
+	}
+	return err
+}

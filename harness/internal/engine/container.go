@@ -1,0 +1,181 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	cerrdefs "github.com/containerd/errdefs"
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+)
+
+// A Spec describes a container. None has a route to anything but itself.
+type Spec struct {
+	Image   string
+	Command []string // in place of the image's entry point and arguments
+	Env     []string
+	Labels  map[string]string
+	Limits  lab.Limits
+	// Parent is the cgroup to put it under, or "" for the engine's own choice.
+	Parent string
+	// Volume is where to mount an anonymous volume, if anywhere.
+	Volume string
+	// Bare saves the time of setting up names such as localhost.
+	Bare bool
+}
+
+// A Container is one that this process created.
+type Container struct {
+	ID       string
+	Warnings []string
+	engine   *Engine
+}
+
+// Create makes a container. It is seen through even if ctx ends, or the caller
+// would never learn what to remove.
+func (e *Engine) Create(ctx context.Context, spec Spec) (*Container, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := e.bound(context.WithoutCancel(ctx))
+	defer cancel()
+	if spec.Parent == "" {
+		spec.Parent = e.Parent
+	}
+	id, warnings, err := e.dialect.create(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	return &Container{ID: id, Warnings: warnings, engine: e}, nil
+}
+
+// Unpack extracts a tar stream into a directory of the container.
+func (c *Container) Unpack(ctx context.Context, dir string, archive io.ReadCloser) error {
+	defer archive.Close()
+	ctx, cancel := c.engine.bound(ctx)
+	defer cancel()
+	_, err := c.engine.api.CopyToContainer(ctx, c.ID, client.CopyToContainerOptions{DestinationPath: dir, Content: archive})
+	return err
+}
+
+// A Stream is a container's standard input and output.
+type Stream struct {
+	attached client.HijackedResponse
+}
+
+// Start attaches to the container and then starts it, so that no output is lost.
+func (c *Container) Start(ctx context.Context) (*Stream, error) {
+	ctx, cancel := c.engine.bound(ctx)
+	defer cancel()
+	if err := c.engine.dialect.prepare(ctx, c.ID); err != nil {
+		return nil, err
+	}
+	// The library stops watching ctx once it has a connection.
+	type attachment struct {
+		client.ContainerAttachResult
+		err error
+	}
+	attached := make(chan attachment, 1)
+	go func() {
+		r, err := c.engine.api.ContainerAttach(context.WithoutCancel(ctx), c.ID, client.ContainerAttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+		attached <- attachment{r, err}
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case a := <-attached:
+		if a.err != nil {
+			return nil, a.err
+		}
+		if _, err := c.engine.api.ContainerStart(ctx, c.ID, client.ContainerStartOptions{}); err != nil {
+			a.Close()
+			return nil, err
+		}
+		return &Stream{a.HijackedResponse}, nil
+	}
+}
+
+// Write writes to the container's standard input.
+func (s *Stream) Write(data []byte) (int, error) { return s.attached.Conn.Write(data) }
+
+// Copy passes on the container's output until it ends or the stream is closed.
+func (s *Stream) Copy(stdout, stderr io.Writer) error {
+	_, err := stdcopy.StdCopy(stdout, stderr, s.attached.Reader)
+	return err
+}
+
+// Close detaches from the container, which runs on.
+func (s *Stream) Close() { s.attached.Close() }
+
+// State is what the engine says of a container.
+type State struct {
+	Ended     bool
+	ExitCode  int
+	OOMKilled bool
+	Memory    int64 // its limit, or 0 for none
+}
+
+// Inspect asks the engine about the container.
+func (c *Container) Inspect(ctx context.Context) (State, error) {
+	ctx, cancel := c.engine.bound(ctx)
+	defer cancel()
+	r, err := c.engine.api.ContainerInspect(ctx, c.ID, client.ContainerInspectOptions{})
+	if err != nil {
+		return State{}, err
+	}
+	state, config := r.Container.State, r.Container.HostConfig
+	if state == nil || config == nil {
+		return State{}, errors.New("the engine's description of the container is incomplete")
+	}
+	ended := state.Status == container.StateExited || state.Status == container.StateDead || state.Status == "stopped"
+	return State{Ended: ended, ExitCode: state.ExitCode, OOMKilled: state.OOMKilled, Memory: config.Memory}, nil
+}
+
+// Await inspects the container until done accepts its state or the time is up,
+// and returns the last state seen. It serves for the moment by which an engine
+// trails the end of a container's output; podman's own wait takes 250 ms.
+func (c *Container) Await(ctx context.Context, limit time.Duration, done func(State) bool) (State, error) {
+	for pause, end := 2*time.Millisecond, time.Now().Add(limit); ; pause = min(2*pause, 200*time.Millisecond) {
+		state, err := c.Inspect(ctx)
+		if err != nil || done(state) || time.Now().After(end) {
+			return state, err
+		}
+		time.Sleep(pause)
+	}
+}
+
+// Kill sends SIGKILL to the container's first process.
+func (c *Container) Kill(ctx context.Context) error {
+	ctx, cancel := c.engine.bound(ctx)
+	defer cancel()
+	_, err := c.engine.api.ContainerKill(ctx, c.ID, client.ContainerKillOptions{Signal: "KILL"})
+	return err
+}
+
+// Remove removes the container and its volumes, even if ctx has ended.
+func (c *Container) Remove(ctx context.Context) error {
+	ctx, cancel := c.engine.bound(context.WithoutCancel(ctx))
+	defer cancel()
+	if err := c.engine.dialect.remove(ctx, c.ID); !cerrdefs.IsNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+// Labelled returns the containers that carry a label, given as KEY or
+// KEY=VALUE, each with all of its labels.
+func (e *Engine) Labelled(ctx context.Context, label string) (map[*Container]map[string]string, error) {
+	ctx, cancel := e.bound(ctx)
+	defer cancel()
+	list, err := e.api.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", label)})
+	found := map[*Container]map[string]string{}
+	for _, item := range list.Items {
+		found[&Container{ID: item.ID, engine: e}] = item.Labels
+	}
+	return found, err
+}

@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+type docker struct{ api *client.Client }
+
+func (d docker) info(ctx context.Context) (Info, error) {
+	version, err := d.api.ServerVersion(ctx, client.ServerVersionOptions{})
+	if err != nil {
+		return Info{}, err
+	}
+	components := map[string]string{}
+	for _, c := range version.Components {
+		components[c.Name] = c.Version
+	}
+	if _, ok := components["Podman Engine"]; ok {
+		return Info{}, fmt.Errorf("%w, podman; use --engine podman", errOtherEngine)
+	}
+	r, err := d.api.Info(ctx, client.InfoOptions{})
+	if err != nil {
+		return Info{}, err
+	}
+	system := r.Info
+	info := Info{Host: result.Host{
+		Engine: Docker, EngineVersion: version.Version, Arch: version.Arch,
+		Cgroup: "v1", Driver: system.CgroupDriver, CPUs: system.NCPU, Kernel: system.KernelVersion,
+		Runtime: path.Base(system.DefaultRuntime), RuntimeVersion: components[system.DefaultRuntime],
+		Rootless: slices.Contains(system.SecurityOptions, "name=rootless"),
+	}}
+	if system.CgroupVersion == "2" { // daemons from before v2 leave it empty
+		info.Host.Cgroup = "v2"
+	}
+	for name, has := range map[string]bool{"memory": system.MemoryLimit, "cpu": system.CPUCfsQuota, "cpuset": system.CPUSet, "pids": system.PidsLimit} {
+		if has {
+			info.Controllers = append(info.Controllers, name)
+		}
+	}
+	slices.Sort(info.Controllers)
+	return info, nil
+}
+
+func (d docker) create(ctx context.Context, spec Spec) (string, []string, error) {
+	config := &container.Config{
+		Image: spec.Image, Entrypoint: spec.Command, Env: spec.Env, Labels: spec.Labels,
+		OpenStdin: true, NetworkDisabled: spec.Bare,
+		// A health check would run in the cgroup, and be counted with the workload.
+		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+	}
+	host := &container.HostConfig{
+		Resources:    dockerResources(spec.Limits),
+		CgroupnsMode: container.CgroupnsMode(spec.Limits.Cgroupns),
+		NetworkMode:  "none",
+		LogConfig:    container.LogConfig{Type: "none"},
+		SecurityOpt:  []string{"no-new-privileges"},
+		Init:         new(false),
+		Tmpfs:        map[string]string{},
+	}
+	host.CgroupParent = spec.Parent
+	for _, mount := range spec.Limits.Tmpfs {
+		dir, options, _ := strings.Cut(mount, ":")
+		host.Tmpfs[dir] = options
+	}
+	if spec.Volume != "" {
+		config.Volumes = map[string]struct{}{spec.Volume: {}}
+	}
+	created, err := d.api.ContainerCreate(ctx, client.ContainerCreateOptions{Config: config, HostConfig: host})
+	return created.ID, created.Warnings, err
+}
+
+func dockerResources(l lab.Limits) container.Resources {
+	r := container.Resources{
+		Memory: l.Memory.Bytes, MemorySwap: l.MemorySwap.Bytes, MemoryReservation: l.MemoryReservation.Bytes,
+		NanoCPUs: l.CPUs.Nano(), CPUPeriod: l.CPUPeriod, CPUQuota: l.CPUQuota, CPUShares: l.CPUShares,
+		CpusetCpus: l.CpusetCPUs, PidsLimit: l.PidsLimit,
+	}
+	if l.OOMKillDisable {
+		r.OomKillDisable = new(true)
+	}
+	return r
+}
+
+func (docker) prepare(context.Context, string) error { return nil }
+
+func (d docker) remove(ctx context.Context, id string) error {
+	_, err := d.api.ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	return err
+}

@@ -1,0 +1,159 @@
+// Package engine drives Docker and podman through their APIs.
+//
+// Both speak Docker's API for what is plain: attach, start, inspect, remove.
+// What carries limits goes to podman through libpod's own, since its Docker
+// layer drops settings without a word.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/client"
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// The names of the engines.
+const (
+	Docker = "docker"
+	Podman = "podman"
+)
+
+// Names lists the engines, in order of preference.
+var Names = []string{Docker, Podman}
+
+// An Engine is a connection to a running Docker or podman.
+type Engine struct {
+	Info Info
+	// Address is where it listens, for messages.
+	Address string
+	// Patience is how long a call may take before the engine counts as hung.
+	Patience time.Duration
+	// Parent is the cgroup under which containers go, or "" for the default.
+	Parent string
+	// Fetch, if set, is a source of images to try before a registry.
+	Fetch func(ctx context.Context, ref string) (io.ReadCloser, error)
+
+	api     *client.Client
+	dialect dialect
+	images  cache.Memo[string, Image]
+	ulimits []specs.POSIXRlimit
+	stop    func()
+}
+
+// Info is what an engine says of itself and its host.
+type Info struct {
+	Host result.Host
+	// Controllers are the cgroup controllers that it can give a container.
+	Controllers []string
+	// Swap says whether the host has swap, or is nil if that is not known.
+	Swap *bool
+}
+
+// A dialect is the part of an engine's API that is its own.
+type dialect interface {
+	info(ctx context.Context) (Info, error)
+	create(ctx context.Context, spec Spec) (id string, warnings []string, err error)
+	// prepare does what has to come between create and attach.
+	prepare(ctx context.Context, id string) error
+	remove(ctx context.Context, id string) error
+}
+
+// A Dialer opens a connection to an engine's socket.
+type Dialer func(ctx context.Context) (net.Conn, error)
+
+// Dial connects to an engine through a socket that dial can open. If its Info
+// is known, the engine is not asked for it again.
+func Dial(ctx context.Context, name, address string, dial Dialer, known *Info, patience time.Duration) (*Engine, error) {
+	return connect(ctx, name, endpoint{address, dialing(dial)}, known, patience)
+}
+
+func dialing(dial Dialer) []client.Opt {
+	return []client.Opt{
+		client.WithHost("http://" + client.DummyHost),
+		client.WithDialContext(func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }),
+	}
+}
+
+// An endpoint is a place where an engine may be listening.
+type endpoint struct {
+	address string
+	options []client.Opt
+}
+
+// errOtherEngine is the cause when podman answers for Docker, or the reverse.
+var errOtherEngine = errors.New("another engine answers there")
+
+func connect(ctx context.Context, name string, at endpoint, known *Info, patience time.Duration) (*Engine, error) {
+	api, err := client.New(at.options...)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{Address: at.address, Patience: patience, api: api, dialect: docker{api}}
+	if name == Podman {
+		e.dialect = newPodman(e)
+	}
+	ctx, cancel := e.bound(ctx)
+	defer cancel()
+	if _, err = api.Ping(ctx, client.PingOptions{NegotiateAPIVersion: true}); err == nil && known == nil {
+		e.Info, err = e.dialect.info(ctx)
+	} else if err == nil {
+		e.Info = *known
+	}
+	if err != nil {
+		e.Close()
+		return nil, fmt.Errorf("%s at %s: %w", name, at.address, err)
+	}
+	return e, nil
+}
+
+// Name returns Docker or Podman.
+func (e *Engine) Name() string { return e.Info.Host.Engine }
+
+// Ping returns an error if the engine no longer answers.
+func (e *Engine) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, e.Patience/6)
+	defer cancel()
+	if _, err := e.api.Ping(ctx, client.PingOptions{}); err != nil {
+		return fmt.Errorf("%s no longer answers: %w", e.Name(), err)
+	}
+	return nil
+}
+
+// Close ends the connection, and the engine too if it is a private one.
+func (e *Engine) Close() {
+	_ = e.api.Close() // only closes idle connections
+	if e.stop != nil {
+		e.stop()
+	}
+}
+
+// Private reports whether the engine was started for this run.
+func (e *Engine) Private() bool { return e.stop != nil }
+
+// Lacks returns the first of the controllers that the engine cannot use.
+func (i Info) Lacks(controllers []string) (string, bool) {
+	at := slices.IndexFunc(controllers, func(c string) bool { return !slices.Contains(i.Controllers, c) })
+	if at < 0 {
+		return "", false
+	}
+	return controllers[at], true
+}
+
+func (e *Engine) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, e.Patience, fmt.Errorf("the engine gave no answer in %v", e.Patience))
+}
+
+// Message returns an engine's own words for an error.
+func Message(err error) string {
+	return strings.TrimPrefix(strings.TrimSpace(err.Error()), "Error response from daemon: ")
+}

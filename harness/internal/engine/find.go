@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/docker/cli/cli/config"
+	"github.com/docker/cli/cli/connhelper/commandconn"
+	"github.com/docker/cli/cli/connhelper/ssh"
+	dockercontext "github.com/docker/cli/cli/context/docker"
+	"github.com/docker/cli/cli/context/store"
+	"github.com/moby/moby/client"
+)
+
+// localPatience is how long a call to an engine outside a guest may take.
+const localPatience = 30 * time.Second
+
+// The causes when nothing listens where an engine would, and when none can be started.
+var (
+	ErrNotRunning   = errors.New("is not running")
+	ErrNotInstalled = errors.New("is not installed")
+)
+
+// ErrNamed is the cause when the engine that the user named cannot be used.
+var ErrNamed = errors.New("start it, or change the DOCKER_HOST, Docker context or CONTAINER_HOST that names it")
+
+// Find connects to the engine that the user has running. A place that the user
+// named has to answer; the usual places are tried in turn.
+func Find(ctx context.Context, name string) (*Engine, error) {
+	named, err := namedEndpoint(name)
+	if err == nil && named != nil {
+		var e *Engine
+		if e, err = connect(ctx, name, *named, nil, localPatience); err == nil || errors.Is(err, errOtherEngine) {
+			return e, err
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; %w", err, ErrNamed)
+	}
+	failure := fmt.Errorf("%s %w", name, ErrNotRunning)
+	for _, socket := range usualSockets(name) {
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+		if errors.Is(err, fs.ErrPermission) && name == Docker {
+			failure = fmt.Errorf("you may not open %s; join the group that owns it, or use --engine podman", socket)
+		}
+		if err != nil {
+			continue
+		}
+		_ = conn.Close() // it was only a knock
+		if e, err := connect(ctx, name, socketEndpoint(socket), nil, localPatience); !errors.Is(err, errOtherEngine) {
+			return e, err
+		}
+	}
+	return nil, failure
+}
+
+func socketEndpoint(socket string) endpoint {
+	return endpoint{"unix://" + socket, []client.Opt{client.WithHost("unix://" + socket)}}
+}
+
+func usualSockets(name string) []string {
+	user := cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), fmt.Sprintf("/run/user/%d", os.Getuid()))
+	if name == Docker {
+		return []string{"/var/run/docker.sock", filepath.Join(user, "docker.sock")}
+	}
+	sockets := []string{
+		filepath.Join(user, "podman", "podman.sock"),
+		"/run/podman/podman.sock",
+		filepath.Join(os.TempDir(), "podman", "podman-machine-default-api.sock"),
+	}
+	// Some users point DOCKER_HOST at podman.
+	if socket, ok := strings.CutPrefix(os.Getenv(client.EnvOverrideHost), "unix://"); ok {
+		sockets = append(sockets, socket)
+	}
+	return sockets
+}
+
+// namedEndpoint returns where the environment or a Docker context says that the
+// engine is, or nil if they do not say.
+func namedEndpoint(name string) (*endpoint, error) {
+	if name == Podman {
+		return podmanEndpoint(os.Getenv("CONTAINER_HOST"))
+	}
+	if host := os.Getenv(client.EnvOverrideHost); host != "" {
+		options, err := (&dockercontext.Endpoint{EndpointMeta: dockercontext.EndpointMeta{Host: host}}).ClientOpts()
+		if os.Getenv(client.EnvOverrideCertPath) != "" && strings.HasPrefix(host, "tcp://") {
+			options = []client.Opt{client.WithTLSClientConfigFromEnv(), client.WithHost(host)}
+		}
+		return &endpoint{host, options}, err
+	}
+	current := cmp.Or(os.Getenv("DOCKER_CONTEXT"), config.LoadDefaultConfigFile(io.Discard).CurrentContext)
+	if current == "" || current == "default" {
+		return nil, nil
+	}
+	at, err := contextEndpoint(current)
+	if err != nil {
+		return nil, fmt.Errorf("the Docker context %q cannot be used: %w; see docker context ls", current, err)
+	}
+	return at, nil
+}
+
+func contextEndpoint(name string) (*endpoint, error) {
+	contexts := store.New(config.ContextStoreDir(), store.NewConfig(nil,
+		store.EndpointTypeGetter(dockercontext.DockerEndpoint, func() any { return &dockercontext.EndpointMeta{} })))
+	metadata, err := contexts.GetMetadata(name)
+	if err != nil {
+		return nil, err
+	}
+	meta, err := dockercontext.EndpointFromContext(metadata)
+	if err != nil {
+		return nil, err
+	}
+	secured, err := dockercontext.WithTLSData(contexts, name, meta)
+	if err != nil {
+		return nil, err
+	}
+	options, err := secured.ClientOpts()
+	return &endpoint{meta.Host, options}, err
+}
+
+func podmanEndpoint(host string) (*endpoint, error) {
+	if host == "" {
+		return nil, nil
+	}
+	if !strings.HasPrefix(host, "ssh://") {
+		return &endpoint{host, []client.Opt{client.WithHost(host)}}, nil
+	}
+	remote, err := ssh.ParseURL(host)
+	if err != nil {
+		return nil, fmt.Errorf("CONTAINER_HOST: %w", err)
+	}
+	var flags []string
+	if key := os.Getenv("CONTAINER_SSHKEY"); key != "" {
+		flags = []string{"-i", key}
+	}
+	command := []string{"podman", "system", "dial-stdio"}
+	if remote.Path != "" {
+		command = []string{"podman", "--url=unix://" + remote.Path, "system", "dial-stdio"}
+	}
+	args, err := remote.Command(flags, command...)
+	return &endpoint{host, dialing(func(ctx context.Context) (net.Conn, error) { return commandconn.New(ctx, "ssh", args...) })}, err
+}

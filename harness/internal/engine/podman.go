@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"path"
+	"strings"
+
+	cerrdefs "github.com/containerd/errdefs"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// libpod is the root of podman's own API, at the oldest version that we support.
+const libpod = "http://podman/v4.0.0/libpod"
+
+type podman struct {
+	engine *Engine
+	http   *http.Client
+}
+
+func newPodman(e *Engine) podman {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return e.api.Dialer()(ctx) }
+	return podman{e, &http.Client{Transport: &http.Transport{DialContext: dial, MaxIdleConnsPerHost: 8}}}
+}
+
+// call sends a request, and decodes the reply into reply unless that is nil.
+func (p podman) call(ctx context.Context, method, endpoint string, request, reply any) error {
+	var body bytes.Buffer
+	if request != nil {
+		if err := json.NewEncoder(&body).Encode(request); err != nil {
+			return err
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, method, libpod+endpoint, &body)
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := p.http.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	switch {
+	case err != nil:
+		return err
+	case resp.Header.Get("Libpod-Api-Version") == "":
+		return errOtherEngine
+	case resp.StatusCode >= http.StatusBadRequest:
+		failure := struct{ Message string }{resp.Status}
+		_ = json.Unmarshal(data, &failure) // the status has to do if the body says nothing
+		if resp.StatusCode == http.StatusNotFound {
+			return cerrdefs.ErrNotFound.WithMessage(failure.Message)
+		}
+		return errors.New(failure.Message)
+	case reply == nil:
+		return nil
+	}
+	return json.Unmarshal(data, reply)
+}
+
+func (p podman) info(ctx context.Context) (Info, error) {
+	var reply struct {
+		Host struct {
+			Arch, Kernel, CgroupVersion, CgroupManager string
+			CgroupControllers                          []string
+			CPUs                                       int
+			SwapTotal                                  int64
+			OCIRuntime                                 struct{ Name, Version string }
+			Security                                   struct{ Rootless bool }
+		}
+		Version struct{ Version string }
+	}
+	if err := p.call(ctx, http.MethodGet, "/info", nil, &reply); err != nil {
+		return Info{}, err
+	}
+	h := reply.Host
+	// The version is what the runtime printed: "runc version 1.1.5\ncommit: ...".
+	runtime, version := path.Base(h.OCIRuntime.Name), ""
+	if words := strings.Fields(h.OCIRuntime.Version); len(words) >= 3 && words[1] == "version" {
+		runtime, version = words[0], words[2]
+	}
+	return Info{
+		Host: result.Host{
+			Engine: Podman, EngineVersion: reply.Version.Version, Arch: h.Arch,
+			Cgroup: h.CgroupVersion, Driver: h.CgroupManager, CPUs: h.CPUs, Kernel: h.Kernel,
+			Runtime: runtime, RuntimeVersion: version, Rootless: h.Security.Rootless,
+		},
+		Controllers: h.CgroupControllers,
+		Swap:        new(h.SwapTotal > 0),
+	}, nil
+}
+
+func (p podman) create(ctx context.Context, spec Spec) (string, []string, error) {
+	request, err := newSpecgen(spec, p.engine.Info.Host)
+	if err != nil {
+		return "", nil, err
+	}
+	request.Ulimits = p.engine.ulimits
+	var reply struct {
+		ID       string
+		Warnings []string
+	}
+	err = p.call(ctx, http.MethodPost, "/containers/create", request, &reply)
+	return reply.ID, reply.Warnings, err
+}
+
+// prepare has the runtime set the container up. An attach would do that too, but
+// its reply has no room for the runtime's message.
+func (p podman) prepare(ctx context.Context, id string) error {
+	return p.call(ctx, http.MethodPost, "/containers/"+id+"/init", nil, nil)
+}
+
+// remove gives no time to stop: podman's force would wait ten seconds.
+func (p podman) remove(ctx context.Context, id string) error {
+	return p.call(ctx, http.MethodDelete, fmt.Sprintf("/containers/%s?force=true&timeout=0&volumes=true&v=true", id), nil, nil)
+}

@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/opencontainers/cgroups"
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
+)
+
+// StartPrivate starts an installed engine with a socket and a data root of the
+// session's own, and with nothing that would change the machine's network.
+func StartPrivate(ctx context.Context, name string, session *cache.Session, keep bool) (*Engine, error) {
+	p := private{session: session, name: name, systemd: cgroups.PathExists("/run/systemd/system")}
+	command := p.dockerd
+	if name == Podman {
+		command = p.podman
+	}
+	cmd, err := command()
+	if err != nil {
+		return nil, err
+	}
+	// conmon leaves a file named oom in its working directory.
+	cmd.Dir = session.Dir
+	daemon, err := proc.Start(cmd, proc.Options{Session: session.ID, Log: p.data(".log"), Keep: keep})
+	if err != nil {
+		return nil, err
+	}
+	stop := func() { daemon.Stop(10 * time.Second) }
+	var e *Engine
+	err = daemon.Await(ctx, "the private "+name, time.Minute, func(ctx context.Context) (err error) {
+		e, err = connect(ctx, name, socketEndpoint(p.run(".sock")), nil, localPatience)
+		return err
+	})
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	e.stop = stop
+	if e.Info.Host.Driver == "cgroupfs" && !e.Info.Host.Rootless {
+		e.Parent = sessionCgroup(session)
+	}
+	if name == Podman {
+		e.Fetch, e.ulimits = p.fromUsersStore, heldUlimits()
+	}
+	return e, nil
+}
+
+// private lays out one private engine.
+type private struct {
+	session *cache.Session
+	name    string
+	systemd bool
+}
+
+func (p private) data(suffix string) string { return filepath.Join(p.session.Dir, p.name+suffix) }
+func (p private) run(suffix string) string  { return filepath.Join(p.session.Short, p.name+suffix) }
+
+func (p private) dockerd() (*exec.Cmd, error) {
+	dockerd, ok := proc.Find("dockerd")
+	if !ok {
+		return nil, notInstalled(Docker)
+	}
+	if os.Geteuid() != 0 {
+		return nil, errors.New("docker is installed but not running, and only root can start it: run sudo systemctl start docker, or use --engine podman")
+	}
+	// An empty configuration keeps the machine's own out of it.
+	err := os.WriteFile(p.data(".json"), []byte("{}"), 0o600)
+	namespace := "cgrouplab-" + p.session.ID
+	return exec.Command(dockerd, "--config-file="+p.data(".json"), "--host=unix://"+p.run(".sock"),
+		"--data-root="+p.data(""), "--exec-root="+p.run(""), "--pidfile="+p.run(".pid"),
+		"--containerd-namespace="+namespace, "--containerd-plugins-namespace="+namespace+"-plugins", "--shutdown-timeout=2",
+		"--bridge=none", "--iptables=false", "--ip6tables=false", "--ip-forward=false", "--ip-masq=false"), err
+}
+
+func (p private) podman() (*exec.Cmd, error) {
+	podman, ok := proc.Find("podman")
+	if !ok {
+		return nil, notInstalled(Podman)
+	}
+	args := []string{"--root=" + p.data(""), "--runroot=" + p.run(""), "--tmpdir=" + p.run("-tmp"), "--events-backend=file"}
+	if !p.systemd {
+		args = append(args, "--cgroup-manager=cgroupfs")
+	}
+	// Older releases of crun refuse a hybrid hierarchy.
+	if runc, ok := proc.Find("runc"); ok && cgroups.IsCgroup2HybridMode() {
+		args = append(args, "--runtime="+runc)
+	}
+	return exec.Command(podman, append(args, "system", "service", "--time=0", "unix://"+p.run(".sock"))...), nil
+}
+
+// heldUlimits returns our own hard limits if we cannot raise them. As root podman
+// sets higher ones, and without CAP_SYS_RESOURCE its containers fail to start.
+func heldUlimits() []specs.POSIXRlimit {
+	if canRaise, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_RESOURCE, 0, 0, 0); err != nil || canRaise == 1 {
+		return nil
+	}
+	var files, tasks unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &files) != nil || unix.Getrlimit(unix.RLIMIT_NPROC, &tasks) != nil {
+		return nil
+	}
+	// podman sets its own limit on tasks to pid_max as it starts, even downwards.
+	text, _ := os.ReadFile("/proc/sys/kernel/pid_max")
+	if pidMax, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
+		tasks.Max = min(tasks.Max, pidMax)
+	}
+	return []specs.POSIXRlimit{{Type: "nofile", Soft: files.Max, Hard: files.Max}, {Type: "nproc", Soft: tasks.Max, Hard: tasks.Max}}
+}
+
+// fromUsersStore exports an image that plain podman holds. podman needs no
+// service, so its users have images even though nothing is running.
+func (p private) fromUsersStore(ctx context.Context, ref string) (io.ReadCloser, error) {
+	if _, err := proc.Output(proc.Command(ctx, "podman", "image", "exists", ref)); err != nil {
+		return nil, ErrNoImage
+	}
+	archive := p.data("-" + cache.Key(ref) + ".tar")
+	defer os.Remove(archive)
+	if _, err := proc.Output(proc.Command(ctx, "podman", "save", "--quiet", "--output", archive, ref)); err != nil {
+		return nil, err
+	}
+	return os.Open(archive)
+}
+
+func notInstalled(name string) error {
+	return fmt.Errorf("%s %w: run make setup in cgrouplab's checkout, or install it with apt-get install %s or your system's equivalent",
+		name, ErrNotInstalled, map[string]string{Docker: "docker.io", Podman: "podman"}[name])
+}

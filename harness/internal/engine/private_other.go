@@ -1,0 +1,18 @@
+//go:build !linux
+
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+)
+
+// StartPrivate fails: away from Linux an engine lives in a VM of its own.
+func StartPrivate(_ context.Context, name string, _ *cache.Session, _ bool) (*Engine, error) {
+	return nil, fmt.Errorf("%s %w or not running: start Docker Desktop, or run podman machine start", name, ErrNotInstalled)
+}
+
+// Dismantle removes a session's files.
+func Dismantle(_ context.Context, session *cache.Session) error { return session.Remove() }

@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// specgen is the part of libpod's SpecGenerator that we fill in.
+type specgen struct {
+	Image      string            `json:"image"`
+	Entrypoint []string          `json:"entrypoint"`
+	Env        map[string]string `json:"env"`
+	Labels     map[string]string `json:"labels"`
+	Stdin      bool              `json:"stdin"`
+	Systemd    string            `json:"systemd"`
+	Log        struct {
+		Driver string `json:"driver"`
+	} `json:"log_configuration"`
+	Health struct {
+		Test []string
+	} `json:"healthconfig"`
+	NoNewPrivileges bool                  `json:"no_new_privileges"`
+	NetNS           namespace             `json:"netns"`
+	CgroupNS        namespace             `json:"cgroupns"`
+	CgroupParent    string                `json:"cgroup_parent,omitempty"`
+	Resources       *specs.LinuxResources `json:"resource_limits,omitempty"`
+	Ulimits         []specs.POSIXRlimit   `json:"r_limits,omitempty"`
+	Mounts          []specs.Mount         `json:"mounts,omitempty"`
+	Volumes         []volume              `json:"volumes,omitempty"`
+}
+
+type namespace struct {
+	Mode  string `json:"nsmode,omitempty"`
+	Value string `json:"value,omitempty"`
+}
+
+type volume struct{ Dest string }
+
+func newSpecgen(spec Spec, host result.Host) (specgen, error) {
+	resources, err := podmanResources(spec.Limits, host)
+	s := specgen{
+		Image: spec.Image, Entrypoint: spec.Command, Env: map[string]string{}, Labels: spec.Labels,
+		Stdin: true, Systemd: "false", NoNewPrivileges: true,
+		NetNS: namespace{Mode: "none"}, CgroupNS: namespace{Mode: spec.Limits.Cgroupns},
+		CgroupParent: spec.Parent, Resources: resources,
+	}
+	s.Log.Driver, s.Health.Test = "none", []string{"NONE"}
+	for _, variable := range spec.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		s.Env[name] = value
+	}
+	for _, mount := range spec.Limits.Tmpfs {
+		dir, options, _ := strings.Cut(mount, ":")
+		s.Mounts = append(s.Mounts, specs.Mount{
+			Type: "tmpfs", Source: "tmpfs", Destination: dir,
+			Options: strings.FieldsFunc(options, func(r rune) bool { return r == ',' }),
+		})
+	}
+	if spec.Volume != "" {
+		s.Volumes = []volume{{spec.Volume}}
+	}
+	return s, err
+}
+
+// podmanResources does with the limits what podman's command line does before it
+// calls the API (cmd/podman/containers/create.go and pkg/specgenutil), so that a
+// lab shows what podman run would. It returns nil if there are none.
+func podmanResources(l lab.Limits, host result.Host) (*specs.LinuxResources, error) {
+	var r specs.LinuxResources
+	cpu := specs.LinuxCPU{Shares: positive(uint64(l.CPUShares)), Period: positive(uint64(l.CPUPeriod)), Quota: positive(l.CPUQuota), Cpus: l.CpusetCPUs}
+	switch cpus, _ := strconv.ParseFloat(string(l.CPUs), 64); {
+	case l.CPUs != "" && l.CPUPeriod != 0:
+		return nil, errors.New("--cpu-period and --cpus cannot be set together")
+	case l.CPUs != "" && l.CPUQuota != 0:
+		return nil, errors.New("--cpu-quota and --cpus cannot be set together")
+	case cpus > 0:
+		const period = 100000
+		cpu.Period, cpu.Quota = new(uint64(period)), new(int64(cpus*period)) // cut, not rounded: 0.29 gives 28999
+	}
+	if cpu != (specs.LinuxCPU{}) {
+		r.CPU = &cpu
+	}
+
+	memory := specs.LinuxMemory{Limit: positive(l.Memory.Bytes), Swap: positive(l.MemorySwap.Bytes), Reservation: positive(l.MemoryReservation.Bytes)}
+	switch {
+	case memory.Limit == nil:
+	case l.MemorySwap.Text == "":
+		memory.Swap = new(2 * l.Memory.Bytes)
+	// For -1 the command line sets nothing, which the API would take for twice
+	// the memory. On v1 the API refuses -1 itself, as less than the memory.
+	case l.MemorySwap.Bytes < 0 && host.Cgroup == "v1":
+		memory.Swap = new(int64(math.MaxInt64))
+	case l.MemorySwap.Bytes < 0:
+		memory.Swap = new(int64(-1))
+	}
+	if l.OOMKillDisable {
+		memory.DisableOOMKiller = new(true)
+	}
+	if memory != (specs.LinuxMemory{}) {
+		r.Memory = &memory
+	}
+
+	if l.PidsLimit != nil {
+		r.Pids = &specs.LinuxPids{Limit: l.PidsLimit}
+	}
+	if r.CPU == nil && r.Memory == nil && r.Pids == nil {
+		return nil, nil
+	}
+	return &r, nil
+}
+
+func positive[N int64 | uint64](n N) *N {
+	if n <= 0 {
+		return nil
+	}
+	return &n
+}

@@ -1,0 +1,71 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+)
+
+// Local returns the user's engine of that name, or a private one if it is
+// installed but not running. Without a name it returns the best there is.
+func (p *Pool) Local(ctx context.Context, name string) (*engine.Engine, error) {
+	return p.local.Do(name, func() (*engine.Engine, error) {
+		if name == "" {
+			return p.anyLocal(ctx)
+		}
+		e, err := p.running(ctx, name)
+		if errors.Is(err, engine.ErrNotRunning) {
+			if e, err = engine.StartPrivate(ctx, name, p.Session, p.Keep); err == nil {
+				p.Cache.Say("%s is installed but not running, so this run has a private one", name)
+				p.adopt(e)
+			}
+		}
+		return e, err
+	})
+}
+
+// anyLocal prefers an engine that is running to one that it would have to start.
+func (p *Pool) anyLocal(ctx context.Context) (*engine.Engine, error) {
+	for _, name := range engine.Names {
+		// An engine that the user pointed us to is never passed over for another.
+		if e, err := p.running(ctx, name); err == nil || errors.Is(err, engine.ErrNamed) {
+			return e, err
+		}
+	}
+	var errs []error
+	for _, name := range engine.Names {
+		e, err := p.Local(ctx, name)
+		if err == nil {
+			return e, nil
+		}
+		errs = append(errs, err)
+	}
+	return nil, errors.Join(errs...)
+}
+
+func (p *Pool) running(ctx context.Context, name string) (*engine.Engine, error) {
+	return p.found.Do(name, func() (*engine.Engine, error) {
+		e, err := engine.Find(ctx, name)
+		if err == nil {
+			p.adopt(e)
+		}
+		return e, err
+	})
+}
+
+// adopt completes a local engine's facts, and has Close close it.
+func (p *Pool) adopt(e *engine.Engine) {
+	e.Info.Host.Spec = Local
+	// Docker does not say if there is swap, but /proc does if the kernel is ours.
+	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	swaps, err := os.ReadFile("/proc/swaps")
+	if e.Info.Swap == nil && err == nil && strings.HasPrefix(e.Address, "unix://") && strings.TrimSpace(string(release)) == e.Info.Host.Kernel {
+		e.Info.Swap = new(strings.Count(string(swaps), "\n") > 1)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.engines = append(p.engines, e)
+}

@@ -1,0 +1,78 @@
+package host
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// Unmet says why a host cannot show a case's effect and what would, or returns
+// "" if it can.
+func Unmet(c *lab.Case, info engine.Info) string {
+	if reason := unmetNeed(c.Needs, info); reason != "" {
+		return reason
+	}
+	h := info.Host
+	// A rootless engine that cannot ask systemd for a cgroup ignores all limits.
+	// That is worth running only for a case that asks for just this setup.
+	powerless := h.Rootless && (h.Driver != "systemd" || h.Cgroup == "v1")
+	if powerless && c.Needs.Rootless != nil && (c.Needs.Driver == h.Driver || c.Needs.Cgroup == "v1") {
+		return ""
+	}
+	if powerless {
+		return fmt.Sprintf("rootless %s gives a container no cgroup of its own without cgroup v2 and the systemd driver; run it as root, or use --host vm:v2", h.Engine)
+	}
+	switch controller, lacking := info.Lacks(c.Controllers()); {
+	case !lacking:
+		return ""
+	case h.Rootless:
+		return fmt.Sprintf("the %s controller is not delegated to this user; add it to Delegate= in a drop-in for user@.service and log in again", controller)
+	default:
+		return fmt.Sprintf("%s cannot use the %s controller on this host; enable it on the kernel's command line, or use --host vm:v2", h.Engine, controller)
+	}
+}
+
+func unmetNeed(n lab.Needs, info engine.Info) string {
+	h := info.Host
+	var need, have string
+	switch {
+	case n.Native && h.Emulated:
+		return "needs native timing, and the guest is emulated; run it on a local engine that meets its needs, or where guests get hardware acceleration"
+	case n.Engine != "" && n.Engine != h.Engine:
+		return fmt.Sprintf("needs %s; use --engine %[1]s", n.Engine)
+	case n.Cgroup != "" && n.Cgroup != h.Cgroup:
+		need, have = "cgroup "+n.Cgroup, h.Cgroup
+	case n.MinCPUs > h.CPUs:
+		need, have = fmt.Sprint(n.MinCPUs, " CPUs"), fmt.Sprint(h.CPUs)
+	case n.Driver != "" && n.Driver != h.Driver:
+		need, have = "the "+n.Driver+" driver", h.Driver
+	case n.Runtime != "" && !runs(h, n.Runtime):
+		need, have = n.Runtime, h.Runtime+"@"+h.RuntimeVersion
+	case n.Rootless != nil && *n.Rootless != h.Rootless:
+		need, have = either(*n.Rootless, "a rootless engine", "a root engine"), either(h.Rootless, "a rootless one", "a root one")
+	case n.Swap != nil && info.Swap == nil:
+		need, have = either(*n.Swap, "swap", "no swap"), "not said if it has any"
+	case n.Swap != nil && *n.Swap != *info.Swap:
+		need, have = either(*n.Swap, "swap", "no swap"), either(*info.Swap, "some", "none")
+	default:
+		return ""
+	}
+	return fmt.Sprintf("needs %s, and the host has %s; --host auto finds or boots one that fits", need, have)
+}
+
+// runs reports whether a host's runtime is the wanted one: runc, runc@1.4 or runc@1.4.1.
+func runs(h result.Host, want string) bool {
+	name, version, _ := strings.Cut(want, "@")
+	rest, ok := strings.CutPrefix(h.RuntimeVersion, version)
+	return name == h.Runtime && ok && (version == "" || rest == "" || rest[0] < '0' || rest[0] > '9')
+}
+
+func either(b bool, yes, no string) string {
+	if b {
+		return yes
+	}
+	return no
+}

@@ -1,0 +1,159 @@
+// Package image builds the workloads and the harness's own programs from
+// embedded source, and packs them as images. It needs no registry and no
+// Dockerfile, and the same source and toolchain always give the same digest.
+package image
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/model"
+	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
+)
+
+// Label marks the images that this package makes.
+const Label = "cgrouplab.image"
+
+const (
+	repository  = "cgrouplab/"
+	archiveName = "image.tar"
+	digestName  = "digest"
+	// layout changes when the packing does.
+	layout = "1"
+)
+
+// A Builder builds programs and images, each once.
+type Builder struct {
+	Cache *cache.Cache
+	Tools *toolchain.Finder
+
+	programs cache.Memo[string, Binary]
+	images   cache.Memo[Workload, *Image]
+}
+
+// A Workload names one build of a shipped workload.
+type Workload struct {
+	Name  string
+	Go    string // "" for the go on the PATH
+	GoMod string // "" to follow Go
+	Arch  string
+}
+
+// An Image is an archive in the cache, of the kind that docker load reads.
+type Image struct {
+	Archive string
+	// Tag names the image by its content, and Alias names it for people.
+	Tag, Alias string
+	// Digest is that of the image's configuration, which engines call its ID.
+	Digest     string
+	Entrypoint string
+}
+
+// Workload returns the image of a shipped workload.
+func (b *Builder) Workload(ctx context.Context, w Workload) (*Image, error) {
+	return b.images.Do(w, func() (*Image, error) {
+		g, err := b.Tools.Go(ctx, w.Go)
+		if err != nil {
+			return nil, err
+		}
+		if line, _ := model.ParseVersion(w.GoMod); !g.Version.AtLeast(line) {
+			return nil, fmt.Errorf("go-mod is %s, which Go %s cannot build; lower it, or choose a newer go", w.GoMod, g.Name)
+		}
+		if !g.Version.AtLeast(model.Version{1, 22}) {
+			return nil, fmt.Errorf("the shipped workloads need Go 1.22 or newer, and this is %s", g.Name)
+		}
+		program, err := b.workload(ctx, g, w.Name, cmp.Or(w.GoMod, g.Version.Minor()), w.Arch)
+		if err != nil {
+			return nil, err
+		}
+		img, err := b.pack(ctx, w.Name, w.Arch, program)
+		if err != nil {
+			return nil, err
+		}
+		if w.Go != "" || w.GoMod != "" {
+			img.Alias += ":go" + g.Name
+		}
+		if w.GoMod != "" {
+			img.Alias += "-mod" + w.GoMod
+		}
+		return img, nil
+	})
+}
+
+// pack makes an image of two layers: the agent, and a program as entry point.
+func (b *Builder) pack(ctx context.Context, title, arch string, program Binary) (*Image, error) {
+	pid1, err := b.Program(ctx, Agent, arch)
+	if err != nil {
+		return nil, err
+	}
+	key := cache.Key(layout, title, program.Key, pid1.Key)
+	img := &Image{Tag: repository + title + ":" + key, Alias: repository + title, Entrypoint: "/" + title}
+	dir, err := b.Cache.Ensure(ctx, cache.Images, key, func(dir string) error {
+		packed, err := assemble(&v1.ConfigFile{
+			OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"},
+			Config: v1.Config{Entrypoint: []string{img.Entrypoint}, Env: []string{"PATH=/"}, Labels: map[string]string{Label: title}},
+		}, []File{{agent.Path, pid1.Path}}, []File{{"/tmp", ""}, {img.Entrypoint, program.Path}})
+		if err != nil {
+			return err
+		}
+		digest, err := packed.ConfigName()
+		if err != nil {
+			return err
+		}
+		if err := write(filepath.Join(dir, archiveName), img.Tag, packed); err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(dir, digestName), []byte(digest.String()), 0o666)
+	})
+	if err != nil {
+		return nil, err
+	}
+	digest, err := os.ReadFile(filepath.Join(dir, digestName))
+	img.Archive, img.Digest = filepath.Join(dir, archiveName), string(digest)
+	return img, err
+}
+
+func assemble(config *v1.ConfigFile, layers ...[]File) (v1.Image, error) {
+	img, err := mutate.ConfigFile(empty.Image, config)
+	for _, files := range layers {
+		if err != nil {
+			break
+		}
+		img, err = mutate.AppendLayers(img, &layer{files})
+	}
+	return img, err
+}
+
+func write(file, tag string, img v1.Image) error {
+	ref, err := name.NewTag(tag)
+	if err != nil {
+		return err
+	}
+	return tarball.WriteToFile(file, ref, img)
+}
+
+// Save writes the image to a file under its alias, for docker load.
+func (img *Image) Save(file string) error {
+	stored, err := tarball.ImageFromPath(img.Archive, nil)
+	if err != nil {
+		return err
+	}
+	return write(file, img.Alias, stored)
+}
+
+// IsOwn reports whether a tag is one that this package gives.
+func IsOwn(tag string) bool {
+	return path.Base(path.Dir(tag))+"/" == repository
+}

@@ -1,0 +1,30 @@
+//go:build !linux
+
+package proc
+
+import (
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+func endWithParent(*syscall.SysProcAttr) {}
+
+// guard starts a shell that ends a process when its input closes, which it does
+// however the harness ends.
+func guard(pid int) (release func()) {
+	cmd := exec.Command("/bin/sh", "-c", `read -r _ || kill "$0"`, strconv.Itoa(pid))
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	input, err := cmd.StdinPipe()
+	if err != nil || cmd.Start() != nil {
+		return func() {}
+	}
+	return func() {
+		_, _ = input.Write([]byte("\n"))
+		_ = cmd.Wait()
+	}
+}
+
+// Sweep finds no processes without /proc.
+func Sweep(string, time.Duration) int { return 0 }
