@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+func (a *app) cleanCommand() *cobra.Command {
+	type summary struct {
+		Removed host.Cleaned         `json:"removed"`
+		Dir     string               `json:"cache_dir"`
+		Bytes   map[cache.Kind]int64 `json:"cache_bytes"`
+		Freed   bool                 `json:"cache_freed"`
+	}
+	cmd := &cobra.Command{
+		Use:   "clean",
+		Short: "Remove what killed or kept runs left behind, and show the cache",
+		Long:  "Remove what killed or kept runs left behind, and show the size of the cache.\nRuns that are under way, and all that cgrouplab did not make, are left alone.",
+		Args:  cobra.NoArgs,
+	}
+	format := addFormat(cmd)
+	free := cmd.Flags().Bool("cache", false, "also free the cache, and remove cgrouplab's images from your engines")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, err := cache.Open(a.console.say)
+		if err != nil {
+			return err
+		}
+		s := summary{Dir: c.Dir, Bytes: map[cache.Kind]int64{}}
+		s.Removed, err = host.Clean(cmd.Context(), c, *free)
+		for _, kind := range cache.Kinds {
+			s.Bytes[kind] = c.Size(kind)
+		}
+		if *free {
+			freeErr := c.Free()
+			s.Freed, err = freeErr == nil, errors.Join(err, freeErr)
+		}
+		if format.Format == report.JSON {
+			return errors.Join(unknown(err), show(a, report.JSON, []summary{s}, nil, nil))
+		}
+		fmt.Fprintf(a.stdout, "Removed the leftovers of %s, and %s and %s from your engines.\n\n",
+			plural(s.Removed.Runs, "run"), plural(s.Removed.Containers, "container"), plural(s.Removed.Images, "image"))
+		state := map[bool]string{true: "Freed", false: "Size (--cache frees it)"}[s.Freed]
+		return errors.Join(unknown(err), show(a, report.Text, cache.Kinds, []string{"In " + c.Dir, state}, func(kind cache.Kind) []string {
+			return []string{string(kind), report.Human(result.Num(s.Bytes[kind]), result.Bytes, false)}
+		}))
+	}
+	return cmd
+}

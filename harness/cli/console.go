@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mattn/go-runewidth"
+	"golang.org/x/term"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// interactive reports whether w is a terminal that takes colour and redrawing.
+func interactive(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+// A console is standard error: messages and progress. A terminal gets a status
+// line that is redrawn in place; anything else gets a line for each run.
+type console struct {
+	out  io.Writer
+	live bool
+
+	mu          sync.Mutex
+	done, total int
+	current     string
+	since       time.Time
+}
+
+func newConsole(out io.Writer) *console { return &console{out: out, live: interactive(out)} }
+
+func (c *console) say(format string, args ...any) {
+	c.print(report.Indent("", fmt.Sprintf(format, args...)))
+}
+
+// print writes lines above the status line.
+func (c *console) print(lines string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f, ok := c.out.(*os.File); ok && c.live {
+		lines = "\r\x1b[K" + lines
+		if width, _, err := term.GetSize(int(f.Fd())); err == nil && c.total > 0 {
+			elapsed := time.Since(c.since)
+			spinner := `|/-\`[elapsed/(250*time.Millisecond)%4]
+			status := fmt.Sprintf("%c %d of %d, %v  %s", spinner, c.done, c.total, elapsed.Truncate(time.Second), c.current)
+			lines += runewidth.Truncate(report.Printable(status), width-1, "")
+		}
+	}
+	_, _ = io.WriteString(c.out, lines) // there is nowhere else to complain
+}
+
+// track starts showing the progress of total runs, until stop is called.
+func (c *console) track(total int) (stop func()) {
+	c.update(func() { c.done, c.total, c.since = 0, total, time.Now() })
+	quit := make(chan struct{})
+	var ticking sync.WaitGroup
+	ticking.Go(func() {
+		for c.live {
+			select {
+			case <-quit:
+				return
+			case <-time.After(250 * time.Millisecond):
+				c.print("")
+			}
+		}
+	})
+	return func() {
+		close(quit)
+		ticking.Wait()
+		c.update(func() { c.total = 0 })
+		c.print("")
+	}
+}
+
+func (c *console) update(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+}
+
+func (c *console) started(name string) { c.update(func() { c.current = name }) }
+
+// finished shows a record. On a terminal only news is worth a line.
+func (c *console) finished(r *result.Record) {
+	if !r.Summary {
+		c.update(func() { c.done++ })
+	}
+	var lines strings.Builder
+	bad := (r.Verdict == result.Fail || r.Verdict == result.Error) && !r.Provisional
+	if !c.live || bad {
+		verdict := report.Style{Colour: c.live}.Verdict(r.Verdict, fmt.Sprintf("%-9s", r.Verdict))
+		fmt.Fprintf(&lines, "%s %s\n", verdict, report.Printable(report.Name(r)))
+	}
+	if bad || r.Verdict == result.Skip && !c.live {
+		reason, _, _ := strings.Cut(r.Reason, "\n")
+		lines.WriteString(report.Indent("          ", reason))
+	}
+	for _, container := range r.Containers {
+		for _, warning := range container.Warnings {
+			lines.WriteString(report.Indent("warning:  ", r.Host.Engine+": "+warning))
+		}
+	}
+	c.print(lines.String())
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+)
+
+// A diagnosis is the state of one thing that cgrouplab depends on.
+type diagnosis struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+}
+
+func diagnose(name, detail string, err error) diagnosis {
+	if err != nil {
+		detail = strings.Join(strings.Fields(err.Error()), " ")
+	}
+	return diagnosis{name, err == nil, detail}
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Show what this machine can run, and how to get the rest",
+		Long:  "Show what this machine can run, and how to get the rest. It runs one container\non each engine, and exits with 3 if none of them works.",
+		Args:  cobra.NoArgs,
+	}
+	format := addFormat(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		return a.withPool(ctx, false, func(pool *host.Pool) error {
+			var found []diagnosis
+			for _, name := range engine.Names {
+				detail, err := examineEngine(ctx, pool, name)
+				found = append(found, diagnose(name, detail, err))
+			}
+			usable := slices.ContainsFunc(found, func(d diagnosis) bool { return d.OK })
+			found = append(found, examineGo(ctx, pool), examineCache(pool))
+			err := show(a, format.Format, found, []string{"What", "State", "Detail"}, func(d diagnosis) []string {
+				return []string{d.Name, map[bool]string{true: "ok", false: "no"}[d.OK], d.Detail}
+			})
+			if err == nil && !usable {
+				return unknown(errors.New("no engine works here"))
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+// examineEngine has an engine run a container, since one that answers may still
+// be unable to.
+func examineEngine(ctx context.Context, pool *host.Pool, name string) (string, error) {
+	var probe lab.Draft
+	probe.Set("name", "probe")
+	probe.Set("workload", "catcg")
+	probe.Set("limits.memory", "64m")
+	probe.SetList("expect", []string{"memory_max == 64*MiB"})
+	l, err := lab.FromDrafts("doctor", lab.Options{}, probe)
+	if err != nil {
+		return "", err
+	}
+	jobs, err := run.Plan(ctx, pool, l.Cases, []host.Spec{{Text: host.Local}}, []string{name})
+	if err != nil {
+		return "", err
+	}
+	var record *result.Record
+	runner := &run.Runner{Pool: pool, Emit: func(r *result.Record) error { record = r; return nil }}
+	if err := runner.Run(ctx, jobs); err != nil {
+		return "", err
+	}
+	if record.Verdict != result.Pass {
+		return "", errors.New(record.Reason)
+	}
+	return report.DescribeHost(&record.Host), nil
+}
+
+func examineGo(ctx context.Context, pool *host.Pool) diagnosis {
+	onPath, err := pool.Builder.Tools.Go(ctx, "")
+	var others []string
+	for _, g := range pool.Builder.Tools.AtHand(ctx) {
+		if g.Name != onPath.Name {
+			others = append(others, g.Name)
+		}
+	}
+	detail := onPath.Name + " on the PATH"
+	if slices.Sort(others); others != nil {
+		detail += "; also " + strings.Join(slices.Compact(others), ", ")
+	}
+	return diagnose("go", detail, err)
+}
+
+func examineCache(pool *host.Pool) diagnosis {
+	leftovers, err := pool.Cache.Leftovers()
+	if err == nil && len(leftovers) > 0 {
+		err = errors.New(plural(len(leftovers), "run") + " left things behind; cgrouplab clean removes them")
+	}
+	return diagnose("cache", pool.Cache.Dir, err)
+}

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+)
+
+// imageFlags choose builds of the shipped workloads.
+type imageFlags struct {
+	goText, goModText, arch string
+	format                  *formatFlag
+}
+
+// A builtImage is an image as the images commands print it.
+type builtImage struct {
+	Name   string `json:"name"`
+	Image  string `json:"image"`
+	Digest string `json:"digest"`
+}
+
+func addImageFlags(cmd *cobra.Command) *imageFlags {
+	f := &imageFlags{format: addFormat(cmd)}
+	cmd.Flags().StringVar(&f.goText, "go", "", "`version` of Go to build with (default: the go on the PATH)")
+	cmd.Flags().StringVar(&f.goModText, "go-mod", "", "go line of the module (default: the `version` of Go)")
+	cmd.Flags().StringVar(&f.arch, "arch", runtime.GOARCH, "architecture to build for")
+	cmd.ValidArgsFunction = cobra.FixedCompletions(lab.Workloads(), cobra.ShellCompDirectiveNoFileComp)
+	return f
+}
+
+// handOver builds the named workloads, or all, passes each to use, and lists them.
+func (a *app) handOver(ctx context.Context, f *imageFlags, names []string, use func(*image.Image) error) error {
+	if len(names) == 0 {
+		names = lab.Workloads()
+	}
+	var version, line lab.GoVersion
+	var errs []error
+	for text, into := range map[*string]*lab.GoVersion{&f.goText: &version, &f.goModText: &line} {
+		if *text != "" {
+			errs = append(errs, into.UnmarshalText([]byte(*text)))
+		}
+	}
+	for _, name := range names {
+		errs = append(errs, suggest.OneOf("workload", name, lab.Workloads()...))
+	}
+	builder, err := a.builder()
+	if err := errors.Join(append(errs, err)...); err != nil {
+		return err
+	}
+	var images []builtImage
+	for _, name := range names {
+		img, err := builder.Workload(ctx, image.Workload{Name: name, Go: string(version), GoMod: string(line), Arch: f.arch})
+		if err == nil {
+			err = use(img)
+		}
+		if err != nil {
+			return unknown(err)
+		}
+		images = append(images, builtImage{Name: name, Image: img.Alias, Digest: img.Digest})
+	}
+	return show(a, f.format.Format, images, []string{"Image", "Digest"}, func(b builtImage) []string { return []string{b.Image, b.Digest} })
+}
+
+func (a *app) imagesCommand() *cobra.Command {
+	build := &cobra.Command{Use: "build [NAME]...", Short: "Build the workloads' images into the cache"}
+	buildFlags := addImageFlags(build)
+	build.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.handOver(cmd.Context(), buildFlags, args, func(*image.Image) error { return nil })
+	}
+
+	save := &cobra.Command{Use: "save NAME -o FILE", Short: "Write a workload's image to a file, for docker load", Args: cobra.ExactArgs(1)}
+	saveFlags := addImageFlags(save)
+	file := save.Flags().StringP("output", "o", "", "the `file` to write")
+	_ = save.MarkFlagRequired("output") // it was just added
+	save.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.handOver(cmd.Context(), saveFlags, args, func(img *image.Image) error { return img.Save(*file) })
+	}
+
+	load := &cobra.Command{Use: "load [NAME]...", Short: "Load the workloads' images into your engine, for docker run"}
+	loadFlags := addImageFlags(load)
+	var engines []string
+	addEngines(load, &engines)
+	load.RunE = func(cmd *cobra.Command, args []string) error {
+		names, err := parseEngines(engines)
+		if err != nil {
+			return err
+		}
+		return a.handOver(cmd.Context(), loadFlags, args, func(img *image.Image) error { return loadInto(cmd.Context(), names, img) })
+	}
+	return group("images", "Hand the workloads to a plain docker run", build, save, load)
+}
+
+// loadInto loads an image into each named engine, or else the first that takes it.
+func loadInto(ctx context.Context, names []string, img *image.Image) error {
+	dir, err := os.MkdirTemp("", "cgrouplab")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	archive := filepath.Join(dir, "image.tar")
+	if err := img.Save(archive); err != nil {
+		return err
+	}
+	var errs []error
+	for _, name := range engine.Names {
+		if len(names) == 0 || slices.Contains(names, name) {
+			err := loadArchive(ctx, name, archive)
+			if err == nil && len(names) == 0 {
+				return nil
+			}
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// loadArchive never starts a private engine, which would take the image with it.
+func loadArchive(ctx context.Context, name, archive string) error {
+	e, err := engine.Find(ctx, name)
+	if _, installed := proc.Find(engine.Podman); errors.Is(err, engine.ErrNotRunning) && name == engine.Podman && installed {
+		_, err = proc.Output(proc.Command(ctx, engine.Podman, "load", "--quiet", "--input", archive))
+		return err
+	}
+	if err != nil {
+		return fmt.Errorf("%w; start it, or write the image to a file with images save", err)
+	}
+	defer e.Close()
+	f, err := os.Open(archive)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return e.Load(ctx, f)
+}

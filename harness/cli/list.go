@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	type entry struct {
+		Name  string   `json:"name"`
+		Title string   `json:"title"`
+		Cases []string `json:"cases"`
+	}
+	cmd := &cobra.Command{Use: "list", Short: "List the shipped labs", Args: cobra.NoArgs}
+	format := addFormat(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		labs, err := lab.Load(lab.Shipped(), lab.Options{})
+		if err != nil {
+			return err
+		}
+		var entries []entry
+		for _, l := range labs {
+			e := entry{Name: l.Name, Title: l.Title}
+			for _, c := range l.Cases {
+				e.Cases = append(e.Cases, c.ID())
+			}
+			entries = append(entries, e)
+		}
+		return show(a, format.Format, entries, []string{"Lab", "Cases", "Claim"}, func(e entry) []string {
+			return []string{e.Name, fmt.Sprint(len(e.Cases)), e.Title}
+		})
+	}
+	return cmd
+}
+
+func (a *app) lintCommand() *cobra.Command {
+	type finding struct {
+		File  string `json:"file"`
+		Lab   string `json:"lab,omitempty"`
+		Cases int    `json:"cases,omitempty"`
+		Line  int    `json:"line,omitempty"`
+		Error string `json:"error,omitempty"`
+	}
+	cmd := &cobra.Command{Use: "lint FILE...", Short: "Check lab files without running them", Args: cobra.MinimumNArgs(1)}
+	format := addFormat(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		var findings []finding
+		var failed error
+		for _, arg := range args {
+			labs, err := lab.Load([]string{arg}, lab.Options{})
+			for _, l := range labs {
+				findings = append(findings, finding{File: l.File, Lab: l.Name, Cases: len(l.Cases)})
+			}
+			if err == nil {
+				continue
+			}
+			failed = exit{code: exitUsage}
+			f := finding{File: arg, Error: err.Error()}
+			if placed, ok := errors.AsType[*yamltree.Error](err); ok {
+				f = finding{File: placed.File, Line: placed.Line, Error: placed.Err.Error()}
+			}
+			if format.Format == report.JSON {
+				findings = append(findings, f)
+			} else {
+				a.console.say("%v", err)
+			}
+		}
+		if findings == nil {
+			return failed
+		}
+		return errors.Join(failed, show(a, format.Format, findings, []string{"File", "Lab", "Result"}, func(f finding) []string {
+			return []string{f.File, f.Lab, "ok, " + plural(f.Cases, "case")}
+		}))
+	}
+	return cmd
+}

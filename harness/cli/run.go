@@ -1,0 +1,229 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+)
+
+// maxJobs is the most cases that may run at once.
+const maxJobs = 256
+
+// runFlags are the flags of every command that runs cases.
+type runFlags struct {
+	hostTexts, engines, goTexts []string
+	glob, out                   string
+	repeat, jobs                int
+	failOnSkip, dryRun          bool
+	format                      *formatFlag
+
+	hosts   []host.Spec
+	options lab.Options
+}
+
+func addRunFlags(cmd *cobra.Command) *runFlags {
+	f := &runFlags{format: addFormat(cmd, report.Formats...)}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.hostTexts, "host", []string{host.Auto}, "where to run: auto or local; may be repeated")
+	complete(cmd, "host", host.Auto, host.Local)
+	addEngines(cmd, &f.engines)
+	flags.StringSliceVar(&f.goTexts, "go", nil, "versions of Go to build with, such as 1.24,1.25.8, in place of the lab's")
+	flags.StringVar(&f.glob, "case", "", "run only the cases whose NAME or LAB/NAME matches this `glob`")
+	flags.IntVar(&f.repeat, "repeat", 0, "run each case this many times, in place of the lab's repeat")
+	flags.IntVar(&f.jobs, "jobs", 0, "run this many cases at once (default: by the host's CPUs)")
+	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `folder` (default results/runs/ID)")
+	flags.BoolVar(&f.failOnSkip, "fail-on-skip", false, "exit with 3 if any case is skipped")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "show where each case would run, and run none")
+	return f
+}
+
+// parse checks the flags.
+func (f *runFlags) parse(cmd *cobra.Command) (err error) {
+	if cmd.Flags().Changed("repeat") && (f.repeat < 1 || f.repeat > lab.MaxRepeat) {
+		return fmt.Errorf("--repeat is %d; give a number from 1 to %d", f.repeat, lab.MaxRepeat)
+	}
+	if cmd.Flags().Changed("jobs") && (f.jobs < 1 || f.jobs > maxJobs) {
+		return fmt.Errorf("--jobs is %d; give a number from 1 to %d", f.jobs, maxJobs)
+	}
+	for _, text := range f.hostTexts {
+		spec, err := host.ParseSpec(text)
+		if err != nil {
+			return fmt.Errorf("--host: %w", err)
+		}
+		f.hosts = append(f.hosts, spec)
+	}
+	if f.engines, err = parseEngines(f.engines); err != nil {
+		return err
+	}
+	f.options.Repeat = f.repeat
+	f.options.Go, err = parseGoVersions(f.goTexts)
+	return err
+}
+
+// repeatArgs returns the flags that a record needs to be made again.
+func (f *runFlags) repeatArgs() []string {
+	var args []string
+	if f.glob != "" {
+		args = append(args, "--case", f.glob)
+	}
+	if f.repeat > 0 {
+		args = append(args, "--repeat", fmt.Sprint(f.repeat))
+	}
+	return args
+}
+
+func (a *app) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [LAB | FILE | DIR]...",
+		Short: "Run labs and print their tables",
+		Long: `Run labs and print their tables. A bare word is a shipped lab; a path has a slash
+or an extension. Without arguments, all the shipped container labs run.`,
+		Example:           "  cgrouplab run oom --engine docker,podman\n  cgrouplab run ./my-lab.yaml --repeat 10",
+		ValidArgsFunction: cobra.FixedCompletions(lab.Shipped(), cobra.ShellCompDirectiveDefault),
+	}
+	f := addRunFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := f.parse(cmd); err != nil {
+			return err
+		}
+		if len(args) == 0 {
+			args = lab.Shipped()
+		}
+		labs, err := lab.Load(args, f.options)
+		if err != nil {
+			return err
+		}
+		return a.runLabs(cmd.Context(), f, labs, report.NewWriter(a.stdout, f.format.Format, a.style), func(l *lab.Lab) []string {
+			name := l.Name
+			if !l.Shipped {
+				name = "./" + publicPath(l.File)
+			}
+			return append([]string{"run", name}, f.repeatArgs()...)
+		})
+	}
+	return cmd
+}
+
+// publicPath returns a path as a record may hold it: from the working directory,
+// or else only its last name.
+func publicPath(path string) string {
+	wd, _ := os.Getwd()
+	abs, _ := filepath.Abs(path)
+	if rel, err := filepath.Rel(wd, abs); err == nil && filepath.IsLocal(rel) && wd != "/" {
+		return rel
+	}
+	return filepath.Base(path)
+}
+
+// A recordWriter takes records as they are made.
+type recordWriter interface {
+	Write(*result.Record) error
+	Close() error
+}
+
+// runLabs runs labs, stores their records and writes them to out. Args returns
+// the arguments that would run a lab again.
+func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out recordWriter, args func(*lab.Lab) []string) error {
+	cases, err := run.Select(labs, f.glob)
+	if err != nil {
+		return err
+	}
+	return a.withPool(ctx, false, func(pool *host.Pool) error {
+		jobs, err := run.Plan(ctx, pool, cases, f.hosts, f.engines)
+		if err != nil {
+			return unknown(err)
+		}
+		if f.dryRun {
+			return a.showPlan(f.format.Format, jobs)
+		}
+		log, err := result.Open(cmp.Or(f.out, filepath.Join("results", "runs", pool.Session.ID)))
+		if err != nil {
+			return err
+		}
+		start, tally := time.Now(), result.Tally{}
+		runner := &run.Runner{
+			Pool: pool, Parallel: f.jobs,
+			Source: func(l *lab.Lab) result.Source {
+				return result.Source{File: publicPath(l.File), Args: args(l), Go: f.goTexts, Cgrouplab: version()}
+			},
+			Started: func(job run.Job) { a.console.started(job.Case.ID()) },
+			Emit: func(r *result.Record) error {
+				if err := log.Append(r); err != nil {
+					return fmt.Errorf("the records cannot be stored: %w", err)
+				}
+				tally.Add(r)
+				a.console.finished(r)
+				return out.Write(r)
+			},
+		}
+		stop := a.console.track(run.Runs(jobs))
+		err = runner.Run(ctx, jobs)
+		stop()
+		err = errors.Join(err, out.Close(), log.Close())
+		a.console.say("\n%s in %v; the records are in %s", cmp.Or(tally.String(), "nothing ran"), time.Since(start).Round(100*time.Millisecond), log.Path())
+		return judge(tally, f.failOnSkip, err)
+	})
+}
+
+// judge returns the exit of a run, which err may have cut short.
+func judge(tally result.Tally, failOnSkip bool, err error) error {
+	switch {
+	case tally[result.Fail] > 0:
+		return exit{exitFailed, err}
+	case err != nil || tally[result.Error] > 0:
+		return exit{exitUnknown, err}
+	case tally.Ran() == 0:
+		return exit{exitUnknown, errors.New("every case was skipped, so nothing was shown")}
+	case failOnSkip && tally[result.Skip] > 0:
+		return exit{exitUnknown, fmt.Errorf("%d skipped under --fail-on-skip", tally[result.Skip])}
+	}
+	return nil
+}
+
+func (a *app) showPlan(format report.Format, jobs []run.Job) error {
+	type planned struct {
+		Lab    string            `json:"lab"`
+		Case   string            `json:"case"`
+		Params map[string]string `json:"params"`
+		Host   string            `json:"host"`
+		Engine string            `json:"engine"`
+		Repeat int               `json:"repeat"`
+		Alone  bool              `json:"alone"`
+		Skip   string            `json:"skip,omitempty"`
+		id     string
+	}
+	var plan []planned
+	for _, job := range jobs {
+		c := job.Case
+		plan = append(plan, planned{c.Lab.Name, c.Name, c.Params, job.Target.Host(), job.Target.Engine, c.Repeat, c.Needs.Alone, job.Skip, c.ID()})
+	}
+	return show(a, format, plan, []string{"Case", "Host", "Engine", "Plan"}, func(p planned) []string {
+		what := plural(p.Repeat, "run")
+		if p.Alone {
+			what += ", alone"
+		}
+		if p.Skip != "" {
+			what = "skip: " + p.Skip
+		}
+		return []string{p.id, p.Host, p.Engine, what}
+	})
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

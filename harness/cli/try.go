@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// caseFlags describe a case on the command line.
+type caseFlags struct {
+	set *pflag.FlagSet
+	env []string
+}
+
+// limitFlags are the flags of docker run that take one value.
+var limitFlags = []struct{ name, short, usage string }{
+	{"memory", "m", "memory limit, such as 64m"},
+	{"memory-swap", "", "memory and swap together; -1 for no limit"},
+	{"memory-reservation", "", "soft memory limit"},
+	{"cpus", "", "number of CPUs, such as 0.5"},
+	{"cpu-period", "", "CPU period in microseconds"},
+	{"cpu-quota", "", "CPU time in each period, in microseconds"},
+	{"cpu-shares", "c", "relative CPU weight"},
+	{"cpuset-cpus", "", "CPUs to run on, such as 0-1"},
+	{"pids-limit", "", "most processes and threads; -1 for no limit"},
+	{"cgroupns", "", "cgroup namespace: host or private"},
+}
+
+func addCaseFlags(cmd *cobra.Command) *caseFlags {
+	f := &caseFlags{set: pflag.NewFlagSet("case", pflag.ContinueOnError)}
+	for _, limit := range limitFlags {
+		f.set.StringP(limit.name, limit.short, "", limit.usage)
+	}
+	f.set.Bool("oom-kill-disable", false, "pause at the memory limit in place of killing")
+	f.set.StringArray("tmpfs", nil, "mount a tmpfs at `PATH[:OPTIONS]`")
+	f.set.StringArrayVarP(&f.env, "env", "e", nil, "set a variable: `NAME=VALUE`, or NAME to pass on your own")
+	f.set.Bool("init", true, "watch the cgroup from an agent that runs as PID 1")
+	f.set.String("timeout", "60s", "kill the program after this long")
+	f.set.String("go-mod", "", "go line of the workload's module")
+	cmd.Flags().AddFlagSet(f.set)
+	return f
+}
+
+// draft returns the case that the flags describe, and the flags again as words.
+func (f *caseFlags) draft(target string, args []string) (d lab.Draft, words []string) {
+	d = lab.Draft{}
+	d.Set(lab.SourceKey(target), target)
+	if len(args) > 0 {
+		d.SetList("args", args)
+	}
+	for _, variable := range f.env {
+		name, value, given := strings.Cut(variable, "=")
+		if !given {
+			value, given = os.LookupEnv(name)
+		}
+		if given {
+			d.Set("env."+name, value)
+		}
+	}
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		if !flag.Changed {
+			return
+		}
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			words = append(words, "--"+flag.Name+"="+value)
+		}
+		switch flag.Name {
+		case "env":
+		case "init", "timeout", "go-mod":
+			d.Set(flag.Name, values[0])
+		case "tmpfs":
+			d.SetList("limits.tmpfs", values)
+		default:
+			d.Set("limits."+flag.Name, values[0])
+		}
+	})
+	return d, words
+}
+
+// targetArgs accepts one word, and after "--" any number.
+func targetArgs(cmd *cobra.Command, args []string) error {
+	before := cmd.ArgsLenAtDash()
+	if before < 0 {
+		before = len(args)
+	}
+	if before != 1 {
+		return fmt.Errorf("name one thing to run, and put its arguments after --; see %s --help", cmd.CommandPath())
+	}
+	return nil
+}
+
+func (a *app) tryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "try [flags] WORKLOAD|IMAGE [-- ARGS]",
+		Short:             "Run one container under limits, and show what the kernel did",
+		Example:           "  cgrouplab try --memory 64m --memory-swap 64m memhog\n  cgrouplab try --cpus 0.5 cpuspin -- -threads=2",
+		Args:              targetArgs,
+		ValidArgsFunction: cobra.FixedCompletions(lab.Workloads(), cobra.ShellCompDirectiveDefault),
+	}
+	f, described := addRunFlags(cmd), addCaseFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := f.parse(cmd); err != nil {
+			return err
+		}
+		draft, words := described.draft(args[0], args[1:])
+		draft.Set("name", args[0])
+		draft.Set("expect", "none")
+		l, err := lab.FromDrafts("try", f.options, draft)
+		if placed, ok := errors.AsType[*yamltree.Error](err); ok {
+			return placed.Err // there is no file to point into
+		}
+		if err != nil {
+			return err
+		}
+		words = slices.Concat([]string{"try"}, words, f.repeatArgs(), args[:1])
+		if len(args) > 1 {
+			words = slices.Concat(words, []string{"--"}, args[1:])
+		}
+		var out recordWriter = report.NewWriter(a.stdout, f.format.Format, a.style)
+		if f.format.Format == report.Text {
+			out = report.NewDetail(a.stdout, a.style)
+		}
+		return a.runLabs(cmd.Context(), f, []*lab.Lab{l}, out, func(*lab.Lab) []string { return words })
+	}
+	return cmd
+}

@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+)
+
+// release is set by the linker in builds that make makes.
+var release string
+
+var version = sync.OnceValue(func() string {
+	if info, ok := debug.ReadBuildInfo(); ok && release == "" && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return cmp.Or(release, "devel")
+})
+
+func (a *app) versionCommand() *cobra.Command {
+	type build struct {
+		Version  string `json:"version"`
+		Go       string `json:"go"`
+		Platform string `json:"platform"`
+	}
+	cmd := &cobra.Command{Use: "version", Short: "Print cgrouplab's version", Args: cobra.NoArgs}
+	format := addFormat(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		b := build{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+		if format.Format == report.JSON {
+			return show(a, report.JSON, []build{b}, nil, nil)
+		}
+		_, err := fmt.Fprintf(a.stdout, "cgrouplab %s, built with %s for %s\n", b.Version, b.Go, b.Platform)
+		return unknown(err)
+	}
+	return cmd
+}

@@ -1,0 +1,72 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// A Detail writes all that a few runs showed: the command and output of each
+// case, and then every observation under the name that a check would use.
+type Detail struct {
+	set   Set
+	style Style
+	out   *bufio.Writer
+}
+
+// NewDetail returns a Detail that writes to out.
+func NewDetail(out io.Writer, style Style) *Detail {
+	return &Detail{style: style, out: bufio.NewWriter(out)}
+}
+
+// Write takes in a record.
+func (d *Detail) Write(r *result.Record) error {
+	all := *r
+	all.Columns = nil
+	known := slices.Concat(result.OfContainer, result.OfCgroup, result.OfWorkload)
+	for _, name := range slices.Sorted(maps.Keys(r.Observed)) {
+		if strings.HasPrefix(name, "reported.") {
+			known = append(known, result.Observation{Name: name, Nature: result.Noisy})
+		}
+	}
+	for _, o := range known {
+		if v := r.Observed[o.Name]; !v.IsZero() && !slices.Contains([]string{"running", "warnings", "cgroup_line", "mount_root"}, o.Name) {
+			all.Columns = append(all.Columns, result.Column{Heading: o.Name, Expr: o.Name, Unit: o.Unit, Value: v, Exact: o.Nature == result.Exact})
+		}
+	}
+	d.set.Add(&all)
+	if r.Repeat == 1 {
+		for _, c := range r.Containers {
+			fmt.Fprintf(d.out, "%s\n%s\n", d.style.paint(bold, "$ "+Printable(c.Command)), Indent("", c.Output))
+		}
+	}
+	return nil
+}
+
+// Close writes the observations, with a column for each case and host.
+func (d *Detail) Close() error {
+	for _, l := range d.set.sortedLabs() {
+		s, rows := l.section(), l.sortedRows()
+		t := table{Head: []heading{{Text: "Observation"}}}
+		for _, w := range rows {
+			t.Head = append(t.Head, heading{Text: w.title()})
+		}
+		for _, c := range columnsOf(rows) {
+			cells := []cell{{Text: c.Heading}}
+			for _, text := range measure(rows, c, map[string]bool{}).texts {
+				cells = append(cells, cell{Text: text})
+			}
+			t.Rows = append(t.Rows, cells)
+		}
+		if t.Rows != nil {
+			t.writeText(d.out, d.style)
+		}
+		s.writeFooter(d.out, d.style)
+	}
+	return d.out.Flush()
+}

@@ -1,0 +1,135 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// mirrors maps a matrix axis to the column that shows what came of it. Where the
+// table has that column, it stands in for the axis: what was seen, not asked.
+var mirrors = map[string]string{
+	"go": "go_version", "limits.cgroupns": "cgroupns",
+	"needs.cgroup": "host.cgroup", "needs.engine": "host.engine", "needs.driver": "host.driver", "needs.rootless": "host.rootless",
+}
+
+// hostKeys are the facts by which rows of different hosts are told apart, the
+// most telling first.
+var hostKeys = []struct {
+	heading string
+	text    func(*result.Host) string
+}{
+	{"cgroup", func(h *result.Host) string { return h.Cgroup }},
+	{"Engine", func(h *result.Host) string { return h.Engine }},
+	{"Runtime", func(h *result.Host) string { return h.Runtime + " " + h.RuntimeVersion }},
+	{"Driver", func(h *result.Host) string { return h.Driver }},
+	{"Host", func(h *result.Host) string { return h.Spec }},
+	{"Engine version", func(h *result.Host) string { return h.EngineVersion }},
+	{"Kernel", func(h *result.Host) string { return h.Kernel }},
+	{"Setup", func(h *result.Host) string { return fmt.Sprint(*h) }},
+}
+
+// fieldsOf returns the case, then enough keys to tell every row apart, then the
+// measures.
+func fieldsOf(rows []*row, legends map[string]bool) []field {
+	keyOf := func(title string, text func(*row) string) field {
+		f := field{heading: heading{Text: title}, key: true, texts: make([]string, len(rows))}
+		for i, w := range rows {
+			f.texts[i] = text(w)
+		}
+		return f
+	}
+	keys := []field{keyOf("Case", func(w *row) string { return w.name })}
+	var named, measures []field
+	axes, shown := rows[0].axes, map[string]bool{}
+	for _, c := range columnsOf(rows) {
+		f := measure(rows, c, legends)
+		axis := slices.IndexFunc(axes, func(axis string) bool { return mirrors[axis] == c.Expr })
+		if axis >= 0 && faithful(f, rows, axis) {
+			f.key, shown[axes[axis]] = true, true
+		}
+		if _, isHost := result.Find(strings.TrimPrefix(c.Expr, "host."), result.OfHost); f.key || isHost && strings.HasPrefix(c.Expr, "host.") {
+			f.key, f.Right, named = true, false, append(named, f)
+		} else {
+			measures = append(measures, f)
+		}
+	}
+	for i, axis := range axes {
+		if !shown[axis] {
+			keys = append(keys, keyOf(axisHeading(axis), func(w *row) string { return w.values[i] }))
+		}
+	}
+
+	// The lab's own keys come last, which is where a pivot looks for them.
+	count := len(distinct(slices.Concat(keys, named), len(rows)))
+	for _, fact := range hostKeys {
+		f := keyOf(fact.heading, func(w *row) string { return fact.text(w.host) })
+		titled := func(other field) bool { return other.Text == f.Text }
+		telling := (f.Text == "cgroup" || f.Text == "Engine") && f.varies() && !slices.ContainsFunc(slices.Concat(keys, named), titled)
+		if n := len(distinct(slices.Concat(keys, named, []field{f}), len(rows))); n > count || telling {
+			keys, count = append(keys, f), n
+		}
+	}
+	return slices.Concat(keys, named, measures)
+}
+
+// faithful reports whether a column has one text for each value of an axis, and
+// the reverse. If not, what was seen is not what was asked, and both are shown.
+func faithful(f field, rows []*row, axis int) bool {
+	seen, asked := map[string]string{}, map[string]string{}
+	for i, w := range rows {
+		value, text := w.values[axis], f.texts[i]
+		if other, ok := seen[value]; ok && other != text {
+			return false
+		}
+		if other, ok := asked[text]; ok && other != value {
+			return false
+		}
+		seen[value], asked[text] = text, value
+	}
+	return true
+}
+
+func axisHeading(axis string) string {
+	if o, ok := result.Find(strings.TrimPrefix(mirrors[axis], "host."), result.OfHost, result.OfContainer, result.OfWorkload); ok {
+		return o.Heading
+	}
+	for _, prefix := range []string{"limits.", "needs.", "env."} {
+		axis = strings.TrimPrefix(axis, prefix)
+	}
+	return axis
+}
+
+// columnsOf returns the columns that any of the rows has, in the lab's order.
+func columnsOf(rows []*row) []result.Column {
+	var columns []result.Column
+	for _, w := range rows {
+		next := 0
+		for _, s := range w.columns {
+			i := slices.IndexFunc(columns, s.is)
+			if i < 0 {
+				i, columns = next, slices.Insert(columns, next, s.Column)
+			}
+			next = i + 1
+		}
+	}
+	return columns
+}
+
+func (s *series) is(c result.Column) bool { return s.Heading == c.Heading && s.Expr == c.Expr }
+
+func measure(rows []*row, c result.Column, legends map[string]bool) field {
+	f := field{heading: heading{Text: c.Heading}, texts: slices.Repeat([]string{missing}, len(rows))}
+	for i, w := range rows {
+		if j := slices.IndexFunc(w.columns, func(s *series) bool { return s.is(c) }); j >= 0 {
+			var legend string
+			if f.texts[i], legend = w.columns[j].summarise(); legend != "" {
+				legends[legend] = true
+			}
+			f.Right = f.Right || slices.ContainsFunc(w.columns[j].values, func(v result.Value) bool { return v.Kind() == result.Number })
+		}
+	}
+	return f
+}

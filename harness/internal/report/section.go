@@ -1,0 +1,203 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// A section is all that a report says of one lab.
+type section struct {
+	Name, Title, About string
+	Links              []string
+	Tables             []table
+	Legends            []string
+	Notes              []remark
+	// Hosts says where the numbers came from, and Commands how to get them again.
+	Hosts    []string
+	Commands []string
+}
+
+// A remark is a note, and the rows that it is about.
+type remark struct {
+	Kind, Where, Text string
+}
+
+// maxNamed is how many rows a remark names.
+const maxNamed = 4
+
+func (l *labSet) section() section {
+	s := section{Name: l.name, Title: l.source.Title, About: l.source.About, Links: l.source.Links}
+	rows := l.sortedRows()
+	ran := slices.DeleteFunc(slices.Clone(rows), func(w *row) bool { return w.counted() == result.Skip })
+
+	// Cases with other axes would leave holes in a table, so each kind gets its own.
+	var kinds []string
+	groups := map[string][]*row{}
+	for _, w := range ran {
+		kind := strings.Join(w.axes, separator)
+		if groups[kind] == nil {
+			kinds = append(kinds, kind)
+		}
+		groups[kind] = append(groups[kind], w)
+	}
+	legends := map[string]bool{}
+	for _, kind := range kinds {
+		s.Tables = append(s.Tables, layOut(groups[kind], legends))
+	}
+	s.Legends = slices.Sorted(maps.Keys(legends))
+	s.Notes, s.Hosts = remarks(rows), provenance(ran)
+	for _, key := range slices.Sorted(maps.Keys(l.commands)) {
+		s.Commands = append(s.Commands, l.commands[key].String())
+	}
+	return s
+}
+
+func remarks(rows []*row) []remark {
+	about := map[note][]*row{}
+	for _, w := range rows {
+		for _, n := range w.notes {
+			about[n] = append(about[n], w)
+		}
+	}
+	var all []remark
+	for _, n := range slices.SortedFunc(maps.Keys(about), compareNotes) {
+		var names []string
+		for _, w := range about[n][:min(len(about[n]), maxNamed)] {
+			names = append(names, w.title())
+		}
+		if more := len(about[n]) - maxNamed; more > 0 {
+			names = append(names, fmt.Sprintf("and %d more", more))
+		}
+		all = append(all, remark{Kind: n.kind, Where: strings.Join(names, "; "), Text: n.text})
+	}
+	return all
+}
+
+// title names a row, as in "one-cpu (1.25, v1, docker)".
+func (w *row) title() string {
+	var details []string
+	for _, text := range append(slices.Clone(w.values), w.host.Cgroup, w.host.Engine) {
+		if text != "" && !slices.Contains(details, text) {
+			details = append(details, text)
+		}
+	}
+	if details == nil {
+		return w.name
+	}
+	return w.name + " (" + strings.Join(details, ", ") + ")"
+}
+
+// provenance describes each host that the rows ran on.
+func provenance(rows []*row) []string {
+	versions := map[string][]string{}
+	for _, w := range rows {
+		if w.host.Kernel == "" {
+			continue // it never got as far as a host
+		}
+		host := DescribeHost(w.host)
+		known := versions[host]
+		for _, version := range w.versions {
+			known = insert(known, version, strings.Compare)
+		}
+		versions[host] = known
+	}
+	var lines []string
+	for _, host := range slices.Sorted(maps.Keys(versions)) {
+		if len(versions[host]) > 0 {
+			host += "; Go " + strings.Join(versions[host], ", ")
+		}
+		lines = append(lines, host)
+	}
+	return lines
+}
+
+// DescribeHost says in one line what a host is.
+func DescribeHost(h *result.Host) string {
+	timing, engine := "native", h.Engine
+	if h.Emulated {
+		timing = "emulated"
+	} else if h.Accelerator != "" {
+		timing = "virtualised with " + h.Accelerator
+	}
+	if h.Rootless {
+		engine = "rootless " + engine
+	}
+	return fmt.Sprintf("cgroup %s, Linux %s, %d %s CPUs, %s; %s %s, %s %s, %s driver",
+		h.Cgroup, h.Kernel, h.CPUs, h.Arch, timing, engine, h.EngineVersion, h.Runtime, h.RuntimeVersion, h.Driver)
+}
+
+// A command repeats the records that it was gathered from.
+type command struct {
+	args, hosts, engines, versions []string
+}
+
+func (l *labSet) addCommand(r *result.Record) {
+	key := strings.Join(r.Source.Args, separator)
+	if key == "" {
+		return
+	}
+	if l.commands[key] == nil {
+		l.commands[key] = &command{args: r.Source.Args}
+	}
+	c := l.commands[key]
+	c.hosts = insert(c.hosts, r.Source.Host, strings.Compare)
+	if r.Host.Engine != "" {
+		c.engines = insert(c.engines, r.Host.Engine, strings.Compare)
+	}
+	for _, version := range r.Source.Go {
+		c.versions = insert(c.versions, version, strings.Compare)
+	}
+}
+
+func (c *command) String() string {
+	var flags []string
+	for _, host := range c.hosts {
+		if len(c.hosts) > 1 || host != "auto" {
+			flags = append(flags, "--host", host)
+		}
+	}
+	if c.engines != nil {
+		flags = append(flags, "--engine", strings.Join(c.engines, ","))
+	}
+	if c.versions != nil {
+		flags = append(flags, "--go", strings.Join(c.versions, ","))
+	}
+	// Flags go before the arguments that try passes to its workload.
+	end := slices.Index(c.args, "--")
+	if end < 0 {
+		end = len(c.args)
+	}
+	return shellescape.QuoteCommand(slices.Concat([]string{"cgrouplab"}, c.args[:end], flags, c.args[end:]))
+}
+
+var (
+	issuePattern = regexp.MustCompile(`^([\w.-]+/[\w.-]+)#(\d+)$`)
+	urlPattern   = regexp.MustCompile(`^https?://[\w.~:/?#@!$&*+,;=%-]+$`)
+)
+
+// linkTo returns the address of a report, or "" if it is not one to link to.
+func linkTo(report string) string {
+	if m := issuePattern.FindStringSubmatch(report); m != nil {
+		return "https://github.com/" + m[1] + "/issues/" + m[2]
+	}
+	return urlPattern.FindString(report)
+}
+
+// Name names one record, as in "oom/over-limit go=1.25 (local, docker) #2".
+func Name(r *result.Record) string {
+	name := strings.TrimSpace(r.Lab+"/"+r.Case+" "+paramsText(r)) + " (" + strings.TrimSuffix(r.Host.Spec+", "+r.Host.Engine, ", ") + ")"
+	switch {
+	case r.Summary && r.Score != nil:
+		return fmt.Sprintf("%s %d of %d", name, r.K, r.N)
+	case r.Repeat > 1:
+		return fmt.Sprintf("%s #%d", name, r.Repeat)
+	}
+	return name
+}

@@ -1,0 +1,236 @@
+// Package report turns records into tables, pages and comparisons. It reads
+// nothing but records, and the same records give the same bytes in any order.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// A Set is records, boiled down to what reports show. The zero Set is empty.
+type Set struct {
+	labs map[string]*labSet
+}
+
+// A labSet is the records of one version of one lab.
+type labSet struct {
+	name   string
+	source result.Source
+	rows   map[rowKey]*row
+	hosts  map[string]*result.Host
+	// commands holds, for each command that made records, the flags that chose them.
+	commands map[string]*command
+}
+
+type rowKey struct {
+	name, params, host string
+}
+
+// A row is the runs of one case on one host.
+type row struct {
+	rowKey
+	order  int
+	axes   []string
+	values []string // of the axes
+	host   *result.Host
+
+	runs      result.Tally   // every run
+	verdict   result.Verdict // the one that counts
+	summaries int
+	score     result.Score
+	columns   []*series
+	notes     []note
+	versions  []string // of Go
+}
+
+// A series is the values of one column over a row's runs.
+type series struct {
+	result.Column
+	values, wholes []result.Value
+}
+
+// A note is something that a table's cell has no room for.
+type note struct {
+	kind string // a verdict, or noteWarning
+	text string
+}
+
+const (
+	noteWarning = "warning"
+	// maxNotes bounds the different notes that one row keeps.
+	maxNotes = 8
+)
+
+// Add takes in a record.
+func (s *Set) Add(r *result.Record) {
+	if s.labs == nil {
+		s.labs = map[string]*labSet{}
+	}
+	key := r.Lab + " " + r.Source.Hash
+	if s.labs[key] == nil {
+		s.labs[key] = &labSet{name: r.Lab, source: r.Source, rows: map[rowKey]*row{}, hosts: map[string]*result.Host{}, commands: map[string]*command{}}
+	}
+	l := s.labs[key]
+	l.source.File = min(l.source.File, r.Source.File)
+	l.addCommand(r)
+	l.rowOf(r).add(r)
+}
+
+func (l *labSet) rowOf(r *result.Record) *row {
+	h := r.Host
+	key := rowKey{r.Case, paramsText(r), fmt.Sprint(h.Cgroup, " ", h.Engine, " ", h)}
+	if l.rows[key] == nil {
+		if l.hosts[key.host] == nil {
+			l.hosts[key.host] = &h
+		}
+		w := &row{rowKey: key, order: r.Source.Order, axes: axesOf(r), host: l.hosts[key.host], runs: result.Tally{}, verdict: result.Skip}
+		for _, axis := range w.axes {
+			w.values = append(w.values, r.Params[axis])
+		}
+		l.rows[key] = w
+	}
+	l.rows[key].order = min(l.rows[key].order, r.Source.Order)
+	return l.rows[key]
+}
+
+func axesOf(r *result.Record) []string {
+	if len(r.Source.Axes) == len(r.Params) {
+		return r.Source.Axes
+	}
+	return slices.Sorted(maps.Keys(r.Params))
+}
+
+// paramsText returns a record's matrix values, as in "go=1.25 limits.cpus=1".
+func paramsText(r *result.Record) string {
+	var pairs []string
+	for _, axis := range axesOf(r) {
+		pairs = append(pairs, axis+"="+r.Params[axis])
+	}
+	return strings.Join(pairs, " ")
+}
+
+func (w *row) add(r *result.Record) {
+	if !r.Provisional {
+		w.verdict = result.Worst(w.verdict, r.Verdict)
+		w.noteVerdict(r)
+	}
+	if r.Summary {
+		if w.summaries++; r.Score != nil {
+			w.score.K, w.score.N = w.score.K+r.K, w.score.N+r.N
+		}
+		return
+	}
+	w.runs[r.Verdict]++
+	for _, c := range r.Columns {
+		i := slices.IndexFunc(w.columns, func(s *series) bool { return s.is(c) })
+		if i < 0 {
+			i, w.columns = len(w.columns), append(w.columns, &series{Column: c})
+		}
+		w.columns[i].values = append(w.columns[i].values, c.Value)
+		if !c.Of.IsZero() {
+			w.columns[i].wholes = append(w.columns[i].wholes, c.Of)
+		}
+	}
+	for name, v := range r.Observed {
+		if strings.HasSuffix(name, "go_version") {
+			w.versions = insert(w.versions, v.String(), strings.Compare)
+		}
+	}
+	for _, c := range r.Containers {
+		for _, warning := range c.Warnings {
+			w.note(noteWarning, warning)
+		}
+	}
+}
+
+// noteVerdict keeps the reason for every check that did not pass.
+func (w *row) noteVerdict(r *result.Record) {
+	explained := false
+	for _, c := range r.Checks {
+		switch c.Verdict {
+		case result.KnownBug:
+			w.note(string(c.Verdict), c.Issue)
+		case result.Fail, result.Error:
+			w.note(string(c.Verdict), describeCheck(r.Source.File, c))
+		}
+		explained = explained || c.Verdict == r.Verdict && c.Verdict != result.Skip
+	}
+	if !explained && r.Reason != "" {
+		w.note(string(r.Verdict), r.Reason)
+	}
+}
+
+// describeCheck shows a check that did not pass: where, what, and what it saw.
+func describeCheck(file string, c result.Check) string {
+	lines := []string{fmt.Sprintf("%s:%d: %s", file, c.Line, c.Check)}
+	if c.Reason != "" {
+		lines = append(lines, c.Reason)
+	}
+	if c.Verdict == result.Fail && len(c.Seen) > 0 {
+		lines = append(lines, "saw "+c.Seen.String())
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (w *row) note(kind, text string) {
+	w.notes = insert(w.notes, note{kind, text}, compareNotes)
+	w.notes = w.notes[:min(len(w.notes), maxNotes)]
+}
+
+// noteOrder puts the worst news first.
+var noteOrder = []string{string(result.Fail), string(result.Error), string(result.KnownBug), noteWarning, string(result.Skip)}
+
+func compareNotes(a, b note) int {
+	return cmp.Or(slices.Index(noteOrder, a.kind)-slices.Index(noteOrder, b.kind), strings.Compare(a.text, b.text))
+}
+
+// insert adds a value to a sorted set.
+func insert[T any](set []T, value T, compare func(a, b T) int) []T {
+	if i, found := slices.BinarySearchFunc(set, value, compare); !found {
+		return slices.Insert(set, i, value)
+	}
+	return set
+}
+
+// total returns the number of the row's runs.
+func (w *row) total() int { return w.runs.Ran() + w.runs[result.Skip] }
+
+// counted returns the verdict that counts. Repeats whose summary was never
+// written, as after an interrupt, count as they fell.
+func (w *row) counted() result.Verdict {
+	verdict := w.verdict
+	for v := range w.runs {
+		if w.summaries == 0 {
+			verdict = result.Worst(verdict, v)
+		}
+	}
+	return verdict
+}
+
+func (s *Set) sortedLabs() []*labSet {
+	var labs []*labSet
+	for _, key := range slices.Sorted(maps.Keys(s.labs)) {
+		labs = append(labs, s.labs[key])
+	}
+	return labs
+}
+
+// sortedRows returns the rows as the lab lists its cases. Records of several runs
+// may number one case differently, so a case stands where it first did.
+func (l *labSet) sortedRows() []*row {
+	first := map[string]int{}
+	for _, w := range l.rows {
+		if at, seen := first[w.name]; !seen || w.order < at {
+			first[w.name] = w.order
+		}
+	}
+	return slices.SortedFunc(maps.Values(l.rows), func(a, b *row) int {
+		return cmp.Or(first[a.name]-first[b.name], strings.Compare(a.name, b.name), a.order-b.order,
+			strings.Compare(a.params, b.params), strings.Compare(a.rowKey.host, b.rowKey.host))
+	})
+}

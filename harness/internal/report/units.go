@@ -1,0 +1,81 @@
+package report
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// Human returns a value as a person would write it. An exact number keeps every
+// digit, since that may be the point; any other keeps three.
+func Human(v result.Value, unit result.Unit, exact bool) string {
+	switch {
+	case v.IsZero():
+		return missing
+	case v.Kind() == result.Flag && v.True():
+		return "yes"
+	case v.Kind() == result.Flag:
+		return "no"
+	case v.Kind() == result.Text || v == result.Unlimited:
+		return v.String()
+	}
+	per, suffix := scale(v.Float(), unit, exact)
+	return number(v.Float()/per, exact, unit == "") + suffix
+}
+
+// missing stands in a cell whose value was not measured.
+const missing = "-"
+
+// scale chooses the unit in which to write n: how many of n make one, and its name.
+func scale(n float64, unit result.Unit, exact bool) (per float64, suffix string) {
+	n = math.Abs(n)
+	fits := func(per float64) bool { return n >= per && (!exact || math.Mod(n, per) == 0) }
+	switch {
+	case unit == result.Percent:
+		return 0.01, "%"
+	case unit == result.Ratio:
+		return 1, "x"
+	case n == 0 || unit == "":
+		return 1, ""
+	case unit == result.Bytes && fits(1<<30):
+		return 1 << 30, " GiB"
+	case unit == result.Bytes && fits(1<<20):
+		return 1 << 20, " MiB"
+	case unit == result.Bytes && fits(1<<10) && n < 1<<20:
+		return 1 << 10, " KiB"
+	case unit == result.Bytes:
+		return 1, " B"
+	case unit == result.Milliseconds && fits(1000):
+		return 1000, " s"
+	case unit == result.Microseconds && fits(1000):
+		return 1000, " ms"
+	case unit == result.Microseconds:
+		return 1, " µs"
+	}
+	return 1, " " + string(unit)
+}
+
+// number writes n with commas from five digits on. A large inexact count is
+// written in millions.
+func number(n float64, exact, count bool) string {
+	switch abs := math.Abs(n); {
+	case exact && abs == math.Trunc(abs):
+	case count && abs >= 1e9:
+		return number(n/1e9, false, false) + " billion"
+	case count && abs >= 1e6:
+		return number(n/1e6, false, false) + " million"
+	case abs >= 100:
+		n = math.Round(n)
+	default:
+		n, _ = strconv.ParseFloat(strconv.FormatFloat(n, 'g', 3, 64), 64)
+	}
+	text := strconv.FormatFloat(n, 'f', -1, 64)
+	if digits := len(strings.TrimPrefix(text, "-")); math.Abs(n) >= 1e4 {
+		for end := len(text) - 3; digits > 3; end, digits = end-3, digits-3 {
+			text = text[:end] + "," + text[end:]
+		}
+	}
+	return text
+}

@@ -1,0 +1,63 @@
+package run
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+)
+
+// A host is too busy for a measure of CPU time when other work took more than
+// half a CPU and less than half a CPU stood idle: only then did the case have
+// to compete. Over a shorter time than minBusyWindow, starting and stopping
+// the container is itself most of that other work.
+const (
+	busyCPUs      = 0.5
+	minBusyWindow = time.Second
+)
+
+// tooBusy returns an error if other work on the host competed with the boxes.
+func tooBusy(boxes []*box) error {
+	var first, last reading
+	var ownMS float64
+	for _, b := range boxes {
+		b.watch.locked(func() {
+			g := &b.watch.gauge
+			ownMS += g.last.numbers["cpu_ms"] - g.first.numbers["cpu_ms"]
+			if g.last.at-g.first.at > last.at-first.at {
+				first, last = g.first, g.last
+			}
+		})
+	}
+	return competition(first.files[agent.HostCPU], last.files[agent.HostCPU], last.at-first.at, ownMS)
+}
+
+// competition judges two copies of the first line of /proc/stat, a window apart.
+func competition(before, after string, window time.Duration, ownMS float64) error {
+	busyBefore, idleBefore := hostTimes(before)
+	busyAfter, idleAfter := hostTimes(after)
+	windowMS := float64(window.Milliseconds())
+	others, idle := (busyAfter-busyBefore-ownMS)/windowMS, (idleAfter-idleBefore)/windowMS
+	if window < minBusyWindow || others <= busyCPUs || idle >= busyCPUs {
+		return nil
+	}
+	return fmt.Errorf("the host was too busy for a measure of CPU time: other work took %.1f CPUs and %.1f stood idle; run it again on a quiet host", others, idle)
+}
+
+// hostTimes returns the milliseconds that all CPUs have been busy and idle.
+// Time that a hypervisor took counts as busy. See proc_stat(5).
+func hostTimes(line string) (busy, idle float64) {
+	const tickMS = 10 // USER_HZ is 100 on every architecture that Go supports
+	for i, field := range strings.Fields(line) {
+		ticks, _ := strconv.ParseFloat(field, 64) // the label "cpu" counts as 0
+		switch {
+		case i == 4 || i == 5:
+			idle += ticks * tickMS
+		case i <= 8:
+			busy += ticks * tickMS
+		}
+	}
+	return busy, idle
+}

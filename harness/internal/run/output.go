@@ -1,0 +1,138 @@
+package run
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// The limits on a workload's output.
+const (
+	maxLine     = 64 << 10 // a longer line is cut in pieces
+	maxChecked  = 1 << 20  // past this, checks cannot read the stream
+	maxRecorded = 8 << 10  // of the start, and as much of the end
+	maxReported = 256      // names in report lines
+)
+
+// reportPrefix begins a line of name=value pairs that is meant for the harness.
+const reportPrefix = "cgrouplab: "
+
+// An output sorts what a workload prints into report lines and text.
+type output struct {
+	streams    map[string]*stream
+	reported   result.Values
+	transcript excerpt // both streams, as a terminal would show them
+	err        error
+}
+
+type stream struct {
+	lines    lineBuffer
+	text     []byte
+	overflow bool
+}
+
+func newOutput() *output {
+	return &output{streams: map[string]*stream{"stdout": {}, "stderr": {}}, reported: result.Values{}}
+}
+
+func (o *output) write(name string, data []byte) {
+	if s := o.streams[name]; s != nil {
+		s.lines.write(data, func(line []byte) { o.line(s, line) })
+	}
+}
+
+// close takes in last lines that have no newline.
+func (o *output) close() {
+	for _, s := range []*stream{o.streams["stdout"], o.streams["stderr"]} {
+		if len(s.lines.partial) > 0 {
+			o.line(s, s.lines.partial)
+			s.lines.partial = nil
+		}
+	}
+}
+
+func (o *output) line(s *stream, line []byte) {
+	if pairs, ok := bytes.CutPrefix(line, []byte(reportPrefix)); ok {
+		for pair := range strings.FieldsSeq(string(pairs)) {
+			o.err = cmp.Or(o.err, o.report(pair))
+		}
+		return
+	}
+	o.transcript.write(line)
+	if s.overflow = s.overflow || len(s.text)+len(line) > maxChecked; !s.overflow {
+		s.text = append(s.text, line...)
+	}
+}
+
+// report takes in one pair. A name that is not the workload's to report goes
+// under "reported.", so that no program can speak for the kernel.
+func (o *output) report(pair string) error {
+	name, text, _ := strings.Cut(pair, "=")
+	known, isKnown := result.Find(name, result.OfWorkload)
+	value, isNumber := result.ParseNumber(text)
+	switch {
+	case known.Kind == result.Text:
+		value = result.Str(text)
+	case !isNumber:
+		return fmt.Errorf("the workload reported %.80q, which is not name=number", pair)
+	case !isKnown:
+		name = "reported." + name
+	}
+	if o.reported[name].IsZero() && len(o.reported) == maxReported {
+		return fmt.Errorf("the workload reported more than %d names", maxReported)
+	}
+	o.reported[name] = value
+	return nil
+}
+
+// fill adds the workload's values and its text. A stream that overflowed is
+// unmeasured, since no check on a part of it would mean what it says.
+func (o *output) fill(values result.Values) {
+	maps.Copy(values, o.reported)
+	for name, s := range o.streams {
+		if !s.overflow {
+			values[name] = result.Str(string(s.text) + string(s.lines.partial))
+		}
+	}
+}
+
+// A lineBuffer cuts a stream into lines.
+type lineBuffer struct{ partial []byte }
+
+// write calls emit for each line that data completes, newline included.
+func (b *lineBuffer) write(data []byte, emit func([]byte)) {
+	for piece := range bytes.Lines(data) {
+		b.partial = append(b.partial, piece...)
+		if piece[len(piece)-1] == '\n' || len(b.partial) >= maxLine {
+			emit(b.partial)
+			b.partial = b.partial[:0]
+		}
+	}
+}
+
+// An excerpt keeps the start and the end of a text of any length.
+type excerpt struct {
+	head, tail []byte
+	total      int
+}
+
+func (e *excerpt) write(data []byte) {
+	e.total += len(data)
+	n := min(len(data), maxRecorded-len(e.head))
+	e.head, e.tail = append(e.head, data[:n]...), append(e.tail, data[n:]...)
+	if len(e.tail) > 4*maxRecorded {
+		e.tail = e.tail[:copy(e.tail, e.tail[len(e.tail)-maxRecorded:])]
+	}
+}
+
+func (e *excerpt) String() string {
+	tail := e.tail[max(0, len(e.tail)-maxRecorded):]
+	if left := e.total - len(e.head) - len(tail); left > 0 {
+		return fmt.Sprintf("%s\n[%d bytes left out]\n%s", e.head, left, tail)
+	}
+	return string(e.head) + string(tail)
+}

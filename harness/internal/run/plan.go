@@ -1,0 +1,82 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+)
+
+// maxRuns bounds a whole plan, of which a lab's own limits bound only a part.
+const maxRuns = 1_000_000
+
+// A Job is a case on one engine of one host, with all of its repeats.
+type Job struct {
+	Case   *lab.Case
+	Target host.Target
+	// Asked is the --host that led to Target.
+	Asked host.Spec
+	// Skip says why the case cannot run, if it cannot.
+	Skip string
+}
+
+// Select returns the cases of the labs whose NAME or LAB/NAME matches a glob,
+// in which * stands for any text and ? for any one character.
+func Select(labs []*lab.Lab, glob string) ([]*lab.Case, error) {
+	pattern := regexp.MustCompile("(?s)^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(strings.ToValidUTF8(glob, "?"))) + "$")
+	var cases []*lab.Case
+	var names []string
+	runs := 0
+	for _, l := range labs {
+		for _, c := range l.Cases {
+			names = append(names, c.Name)
+			if glob == "" || slices.ContainsFunc([]string{c.Name, l.Name + "/" + c.Name, c.ID()}, pattern.MatchString) {
+				cases, runs = append(cases, c), runs+c.Repeat
+			}
+		}
+	}
+	switch {
+	case cases == nil:
+		return nil, fmt.Errorf("--case %q matches no case; the cases are %s", glob, strings.Join(slices.Compact(names), ", "))
+	case runs > maxRuns:
+		return nil, fmt.Errorf("the cases and their repeats come to more than %d runs; choose fewer with --case or --repeat", maxRuns)
+	}
+	return cases, nil
+}
+
+// Plan places each case on every pair of host and engine that meets its needs.
+// A case that no pair fits is skipped. No engines means the best one at hand.
+func Plan(ctx context.Context, pool *host.Pool, cases []*lab.Case, hosts []host.Spec, engines []string) ([]Job, error) {
+	if len(engines) == 0 {
+		engines = []string{""}
+	}
+	var jobs []Job
+	for _, c := range cases {
+		var fitting, skipped []Job
+		for _, spec := range hosts {
+			for _, name := range engines {
+				target, skip, err := pool.Place(ctx, c, spec, name)
+				if err != nil {
+					return nil, err
+				}
+				job := Job{Case: c, Target: target, Asked: spec, Skip: skip}
+				switch {
+				case skip == "" && !slices.ContainsFunc(fitting, func(j Job) bool { return j.Target == target }):
+					fitting = append(fitting, job)
+				case skip != "":
+					skipped = append(skipped, job)
+				}
+			}
+		}
+		// A case that names its engine or cgroup version is not missed on the other.
+		if fitting != nil {
+			skipped = slices.DeleteFunc(skipped, func(j Job) bool { return j.Target.OtherThan(c.Needs) })
+		}
+		jobs = append(append(jobs, fitting...), skipped...)
+	}
+	return jobs, nil
+}

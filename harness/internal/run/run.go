@@ -1,0 +1,190 @@
+// Package run carries out cases: it plans where each goes, runs its containers,
+// gathers what the kernel did, and writes a judged record of it.
+package run
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// A Runner runs jobs.
+type Runner struct {
+	Pool *host.Pool
+	// Parallel is how many cases may run at once, or 0 to go by the host.
+	Parallel int
+	// Source, if set, returns what the command line knows of a record's source.
+	Source func(*lab.Lab) result.Source
+	// Started, if set, is told of each run as it starts.
+	Started func(Job)
+	// Emit is given each record as it is made, one at a time. Its error ends the run.
+	Emit func(*result.Record) error
+
+	mu sync.Mutex
+}
+
+// Runs returns how many records of runs the jobs will give.
+func Runs(jobs []Job) (n int) {
+	for _, job := range jobs {
+		if n++; job.Skip == "" {
+			n += job.Case.Repeat - 1
+		}
+	}
+	return n
+}
+
+// Run runs the jobs, one host after another. A case that goes wrong gives a
+// record; an error means that the run itself was cut short.
+func (r *Runner) Run(ctx context.Context, jobs []Job) error {
+	var order []string
+	byHost := map[string][]Job{}
+	for _, job := range jobs {
+		if job.Skip != "" {
+			if err := r.emit(r.unrun(job, result.Skip, job.Skip)); err != nil {
+				return err
+			}
+			continue
+		}
+		name := job.Target.Host()
+		if byHost[name] == nil {
+			order = append(order, name)
+		}
+		byHost[name] = append(byHost[name], job)
+	}
+	for _, name := range order {
+		err := r.runOnHost(ctx, byHost[name])
+		r.Pool.Release(byHost[name][0].Target)
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// A series is the repeats of one job.
+type series struct {
+	Job
+	site    *site
+	summary check.Summary
+	left    int
+}
+
+func (r *Runner) runOnHost(ctx context.Context, jobs []Job) error {
+	all, err := r.prepare(ctx, jobs)
+	if err != nil || all == nil {
+		return err
+	}
+	alone := slices.DeleteFunc(slices.Clone(all), func(s *series) bool { return !s.Case.Needs.Alone })
+	together := slices.DeleteFunc(slices.Clone(all), func(s *series) bool { return s.Case.Needs.Alone })
+	if err := r.runAll(ctx, together, r.parallel(all[0].site.Engine)); err != nil {
+		return err
+	}
+	return r.runAll(ctx, alone, 1)
+}
+
+// prepare opens the engines and loads the images, before any clock starts. It
+// returns the jobs that can run, and gives a record for each that cannot.
+func (r *Runner) prepare(ctx context.Context, jobs []Job) ([]*series, error) {
+	sites := map[host.Target]*site{}
+	var ready []*series
+	for _, job := range jobs {
+		e, err := r.Pool.Open(ctx, job.Target)
+		if err == nil && sites[job.Target] == nil {
+			sites[job.Target] = &site{Engine: e, pool: r.Pool}
+		}
+		verdict, reason := result.Skip, ""
+		if err == nil {
+			if reason = host.Unmet(job.Case, e.Info); reason == "" {
+				err = sites[job.Target].load(ctx, job.Case)
+			}
+		}
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case err != nil:
+			verdict, reason = result.Error, err.Error()
+		case reason == "":
+			ready = append(ready, &series{Job: job, site: sites[job.Target], left: job.Case.Repeat})
+			continue
+		}
+		record := r.unrun(job, verdict, reason)
+		if e != nil {
+			record.Host = e.Info.Host
+		}
+		if err := r.emit(record); err != nil {
+			return nil, err
+		}
+	}
+	return ready, nil
+}
+
+// parallel returns how many cases to run at once. A container's start is mostly
+// waiting, so a few more than there are CPUs keep an engine busy. Under
+// emulation more would only push cases towards their timeouts.
+func (r *Runner) parallel(e *engine.Engine) int {
+	switch {
+	case r.Parallel > 0:
+		return r.Parallel
+	case e.Info.Host.Emulated:
+		return min(runtime.NumCPU(), e.Info.Host.CPUs)
+	}
+	return min(e.Info.Host.CPUs+2, 8)
+}
+
+// runAll runs every first repeat, then every second, and so on, so that a drift
+// in the host falls on all cases alike.
+func (r *Runner) runAll(ctx context.Context, all []*series, parallel int) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallel)
+	for repeat := 1; len(all) > 0 && ctx.Err() == nil; repeat++ {
+		for _, s := range all {
+			group.Go(func() error { return r.runOnce(ctx, s, repeat) })
+		}
+		all = slices.DeleteFunc(slices.Clone(all), func(s *series) bool { return s.Case.Repeat == repeat })
+	}
+	return group.Wait()
+}
+
+func (r *Runner) runOnce(ctx context.Context, s *series, repeat int) error {
+	end, err := cache.Turn(ctx, s.Case.Needs.Alone)
+	if err != nil {
+		return err
+	}
+	defer end()
+	if r.Started != nil {
+		r.Started(s.Job)
+	}
+
+	record := r.blank(s.Job)
+	record.Repeat, record.Host, record.Provisional = repeat, s.site.Info.Host, s.Case.Summarised()
+	carryOut(ctx, s.site, s.Case, record)
+	if ctx.Err() != nil {
+		return ctx.Err() // a run that was cut short has shown nothing
+	}
+	if err := r.emit(record); err != nil || !record.Provisional {
+		return err
+	}
+
+	r.mu.Lock()
+	s.summary.Add(record)
+	s.left--
+	last := s.left == 0
+	r.mu.Unlock()
+	if !last {
+		return nil
+	}
+	summary := r.blank(s.Job)
+	summary.Host = record.Host
+	s.summary.Fill(summary)
+	return r.emit(summary)
+}

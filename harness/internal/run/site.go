@@ -1,0 +1,109 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+)
+
+// A site is an engine that cases are running on.
+type site struct {
+	*engine.Engine
+	pool *host.Pool
+	// broken holds the error of an engine that has stopped answering.
+	broken atomic.Pointer[error]
+}
+
+// A program is what a container runs.
+type program struct {
+	engine.Image
+	name    string // as a person would give it to docker run
+	digest  string
+	command []string
+	// ours says that the image holds the agent already.
+	ours bool
+}
+
+// load makes the images of a case ready.
+func (s *site) load(ctx context.Context, c *lab.Case) error {
+	for _, container := range c.Containers {
+		if _, err := s.program(ctx, container); err != nil {
+			return s.diagnose(ctx, err)
+		}
+	}
+	return nil
+}
+
+func (s *site) program(ctx context.Context, c *lab.Container) (program, error) {
+	if c.Image != "" {
+		return s.usersImage(ctx, c)
+	}
+	built, err := s.pool.Builder.Workload(ctx, image.Workload{Name: c.Workload, Go: string(c.Go), GoMod: string(c.GoMod), Arch: s.Info.Host.Arch})
+	if err != nil {
+		return program{}, err
+	}
+	held, err := s.Built(ctx, built)
+	return program{Image: held, name: built.Alias, digest: built.Digest, command: slices.Concat(held.Entrypoint, c.Args), ours: true}, err
+}
+
+func (s *site) usersImage(ctx context.Context, c *lab.Container) (program, error) {
+	held, err := s.Ensure(ctx, c.Image, func() (io.ReadCloser, error) {
+		if s.Fetch == nil {
+			return nil, engine.ErrNoImage
+		}
+		return s.Fetch(ctx, c.Image)
+	})
+	switch {
+	case errors.Is(err, engine.ErrNoImage):
+		return program{}, fmt.Errorf("%s does not hold the image %s; pull or load it first", s.Name(), c.Image)
+	case err != nil:
+		return program{}, err
+	case held.Arch != s.Info.Host.Arch:
+		return program{}, fmt.Errorf("the image %s is built for %s and the host is %s; use an image for the host's architecture", c.Image, held.Arch, s.Info.Host.Arch)
+	}
+	args := c.Args
+	if len(args) == 0 {
+		args = held.Cmd
+	}
+	command := slices.Concat(held.Entrypoint, args)
+	if len(command) == 0 {
+		return program{}, fmt.Errorf("the image %s has no entry point or command; give one in args", c.Image)
+	}
+	if _, err := s.pool.Builder.Program(ctx, image.Agent, held.Arch); err != nil {
+		return program{}, err
+	}
+	return program{Image: held, name: c.Image, digest: held.ID, command: command}, nil
+}
+
+// diagnose returns a better error if err came of an engine that is gone, and
+// then spares the cases that follow the wait for it.
+func (s *site) diagnose(ctx context.Context, err error) error {
+	if s.broken.Load() == nil && ctx.Err() == nil {
+		if gone := s.Ping(ctx); gone != nil {
+			s.broken.Store(&gone)
+		}
+	}
+	if gone := s.broken.Load(); gone != nil {
+		return *gone
+	}
+	return err
+}
+
+// pace returns the time between two readings, and how long past a deadline a
+// stalled agent is waited for. The intervals share no factor with the CPU
+// period of 100 ms, or readings would always fall on the same phase of it.
+func (s *site) pace() (every, grace time.Duration) {
+	if s.Info.Host.Emulated {
+		return 233 * time.Millisecond, 30 * time.Second
+	}
+	return 61 * time.Millisecond, 10 * time.Second
+}
