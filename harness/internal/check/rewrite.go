@@ -79,6 +79,10 @@ func (r *rewriter) survey(node *ast.Node) {
 		compares := slices.Contains(equality, n.Operator)
 		r.numeric[n.Left] = calculates || compares && literalTexts(n.Right) == nil
 		r.numeric[n.Right] = calculates || compares && literalTexts(n.Left) == nil
+	case *ast.ConditionalNode:
+		if (literalTexts(n.Exp1) == nil) != (literalTexts(n.Exp2) == nil) {
+			r.fail(errors.New("the branches of ? : have to be both quoted text, or neither"))
+		}
 	case *ast.NilNode:
 		r.fail(errors.New("no value is ever nil; one that was not measured makes the check an error"))
 	case *ast.MapNode, *ast.VariableDeclaratorNode, *ast.SequenceNode, *ast.ChainNode, *ast.SliceNode, *ast.PredicateNode:

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/moby/moby/client"
-	specs "github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -46,7 +45,6 @@ type Engine struct {
 	api     *client.Client
 	dialect dialect
 	images  cache.Memo[string, Image]
-	ulimits []specs.POSIXRlimit
 	stop    func()
 }
 

@@ -104,7 +104,6 @@ func (p podman) create(ctx context.Context, spec Spec) (string, []string, error)
 	if err != nil {
 		return "", nil, err
 	}
-	request.Ulimits = p.engine.ulimits
 	var reply struct {
 		ID       string
 		Warnings []string

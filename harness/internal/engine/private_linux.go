@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/opencontainers/cgroups"
-	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
@@ -53,7 +52,7 @@ func StartPrivate(ctx context.Context, name string, session *cache.Session, keep
 		e.Parent = sessionCgroup(session)
 	}
 	if name == Podman {
-		e.Fetch, e.ulimits = p.fromUsersStore, heldUlimits()
+		e.Fetch = p.fromUsersStore
 	}
 	return e, nil
 }
@@ -79,10 +78,14 @@ func (p private) dockerd() (*exec.Cmd, error) {
 	// An empty configuration keeps the machine's own out of it.
 	err := os.WriteFile(p.data(".json"), []byte("{}"), 0o600)
 	namespace := "cgrouplab-" + p.session.ID
-	return exec.Command(dockerd, "--config-file="+p.data(".json"), "--host=unix://"+p.run(".sock"),
+	cmd := exec.Command(dockerd, "--config-file="+p.data(".json"), "--host=unix://"+p.run(".sock"),
 		"--data-root="+p.data(""), "--exec-root="+p.run(""), "--pidfile="+p.run(".pid"),
 		"--containerd-namespace="+namespace, "--containerd-plugins-namespace="+namespace+"-plugins", "--shutdown-timeout=2",
-		"--bridge=none", "--iptables=false", "--ip6tables=false", "--ip-forward=false", "--ip-masq=false"), err
+		"--bridge=none", "--iptables=false", "--ip6tables=false", "--ip-forward=false", "--ip-masq=false")
+	if !p.systemd || !cgroups.IsCgroup2UnifiedMode() { // so its driver is cgroupfs
+		cmd.Args = append(cmd.Args, "--cgroup-parent="+sessionCgroup(p.session))
+	}
+	return cmd, err
 }
 
 func (p private) podman() (*exec.Cmd, error) {
@@ -98,25 +101,29 @@ func (p private) podman() (*exec.Cmd, error) {
 	if runc, ok := proc.Find("runc"); ok && cgroups.IsCgroup2HybridMode() {
 		args = append(args, "--runtime="+runc)
 	}
-	return exec.Command(podman, append(args, "system", "service", "--time=0", "unix://"+p.run(".sock"))...), nil
+	cmd := exec.Command(podman, append(args, "system", "service", "--time=0", "unix://"+p.run(".sock"))...)
+	if conf := heldUlimits(); conf != "" {
+		cmd.Env = append(os.Environ(), "CONTAINERS_CONF="+p.data(".conf"))
+		return cmd, os.WriteFile(p.data(".conf"), []byte(conf), 0o600)
+	}
+	return cmd, nil
 }
 
-// heldUlimits returns our own hard limits if we cannot raise them. As root podman
-// sets higher ones, and without CAP_SYS_RESOURCE its containers fail to start.
-func heldUlimits() []specs.POSIXRlimit {
-	if canRaise, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_RESOURCE, 0, 0, 0); err != nil || canRaise == 1 {
-		return nil
-	}
+// heldUlimits returns a containers.conf with our own hard limits, if we cannot
+// raise them. As root podman sets higher ones, and without CAP_SYS_RESOURCE its
+// containers then fail to start.
+func heldUlimits() string {
 	var files, tasks unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &files) != nil || unix.Getrlimit(unix.RLIMIT_NPROC, &tasks) != nil {
-		return nil
+	canRaise, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_RESOURCE, 0, 0, 0)
+	if errors.Join(err, unix.Getrlimit(unix.RLIMIT_NOFILE, &files), unix.Getrlimit(unix.RLIMIT_NPROC, &tasks)) != nil || canRaise == 1 {
+		return ""
 	}
 	// podman sets its own limit on tasks to pid_max as it starts, even downwards.
 	text, _ := os.ReadFile("/proc/sys/kernel/pid_max")
 	if pidMax, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
 		tasks.Max = min(tasks.Max, pidMax)
 	}
-	return []specs.POSIXRlimit{{Type: "nofile", Soft: files.Max, Hard: files.Max}, {Type: "nproc", Soft: tasks.Max, Hard: tasks.Max}}
+	return fmt.Sprintf("[containers]\ndefault_ulimits = [\"nofile=%d:%[1]d\", \"nproc=%d:%[2]d\"]\n", files.Max, tasks.Max)
 }
 
 // fromUsersStore exports an image that plain podman holds. podman needs no

@@ -31,7 +31,6 @@ type specgen struct {
 	CgroupNS        namespace             `json:"cgroupns"`
 	CgroupParent    string                `json:"cgroup_parent,omitempty"`
 	Resources       *specs.LinuxResources `json:"resource_limits,omitempty"`
-	Ulimits         []specs.POSIXRlimit   `json:"r_limits,omitempty"`
 	Mounts          []specs.Mount         `json:"mounts,omitempty"`
 	Volumes         []volume              `json:"volumes,omitempty"`
 }

@@ -1,0 +1,51 @@
+# make setup lab-oom    install what is missing, then run a lab
+# make setup test       install what is missing, then run the tests
+#
+# A lab takes ENGINE=docker,podman  HOST="vm:v1 vm:v2"  GO=1.24,1.25  FLAGS=...
+
+BIN     := bin/cgrouplab
+VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS := -X github.com/cgrouplab/cgrouplab/harness/cli.release=$(VERSION)
+LABS    := $(patsubst labs/%.yaml,lab-%,$(wildcard labs/*.yaml))
+
+GOLANGCI_LINT := v2.15.0
+
+# Only the command line sets these: many shells export a HOST or a GO of their own.
+ENGINE :=
+HOST   :=
+GO     :=
+FLAGS  :=
+RUN_FLAGS = $(addprefix --engine ,$(ENGINE)) $(addprefix --host ,$(HOST)) $(addprefix --go ,$(GO)) $(FLAGS)
+
+# Packages are tested one at a time, so that none disturbs another's measurements.
+GO_TEST := go test -p 1 -count=1
+
+.NOTPARALLEL:
+.PHONY: build setup test test-all bench lint $(LABS)
+
+build:
+	@go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/cgrouplab
+
+setup:
+	@scripts/setup engines guests $(if $(filter test test-all,$(MAKECMDGOALS)),tests)
+
+$(LABS): lab-%: build
+	@$(BIN) run $* $(RUN_FLAGS)
+
+test:
+	$(GO_TEST) -timeout 35m ./...
+
+test-all:
+	$(GO_TEST) -timeout 4h -tags slow ./...
+
+bench:
+	$(GO_TEST) -timeout 1h -run '^$$' -bench . -benchtime 1x ./harness/internal/bench
+
+lint: bin/golangci-lint-$(GOLANGCI_LINT)
+	go build ./...
+	go vet -tags slow ./...
+	$< run
+
+bin/golangci-lint-%:
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+	mv bin/golangci-lint $@

@@ -1,0 +1,53 @@
+// Package bench measures cgrouplab beside baselines, each pair in one run. A
+// benchmark fails if it misses its target.
+package bench
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+// race runs the contenders in turn, once to warm up and then rounds times, and
+// returns the median time of each.
+func race(rounds int, contenders ...func()) []time.Duration {
+	times := make([][]time.Duration, len(contenders))
+	for round := range rounds + 1 {
+		for i, contender := range contenders {
+			start := time.Now()
+			if contender(); round > 0 {
+				times[i] = append(times[i], time.Since(start))
+			}
+		}
+	}
+	medians := make([]time.Duration, len(times))
+	for i := range times {
+		medians[i] = median(times[i])
+	}
+	return medians
+}
+
+func median[T ~int64 | ~float64](values []T) T {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
+}
+
+// atMost reports a figure, and fails the benchmark if it is above its target.
+func atMost(b *testing.B, unit string, figure, target float64) {
+	b.Helper()
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(figure, unit)
+	if figure > target {
+		b.Errorf("%.3f %s misses the target of %v", figure, unit, target)
+	}
+}
+
+// ratio holds ours against a baseline.
+func ratio(b *testing.B, baseline string, ours, theirs time.Duration, target float64) {
+	b.Helper()
+	b.Logf("%v against %v for %s", ours.Round(time.Millisecond), theirs.Round(time.Millisecond), baseline)
+	atMost(b, "x-"+baseline, float64(ours)/float64(theirs), target)
+}

@@ -1,0 +1,79 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func TestEnsureBuildsOnceAndMendsItself(t *testing.T) {
+	c := &Cache{Dir: t.TempDir(), Say: t.Logf}
+	var builds atomic.Int32
+	ensure := func(when string, want int32) {
+		t.Helper()
+		var wg sync.WaitGroup
+		for range 4 {
+			wg.Go(func() {
+				dir, err := c.Ensure(t.Context(), Images, "x", func(dir string) error {
+					builds.Add(1)
+					return os.WriteFile(filepath.Join(dir, "file"), []byte("whole"), 0o666)
+				})
+				if got, _ := os.ReadFile(filepath.Join(dir, "file")); err != nil || string(got) != "whole" {
+					t.Errorf("%s: got %q, %v", when, got, err)
+				}
+			})
+		}
+		if wg.Wait(); builds.Load() != want {
+			t.Errorf("%s: %d builds in all, want %d", when, builds.Load(), want)
+		}
+	}
+	if _, err := c.Ensure(t.Context(), Images, "x", func(string) error { return errors.New("interrupted") }); err == nil || c.Has(Images, "x") {
+		t.Fatal("a failed build counts as whole")
+	}
+	file, later := filepath.Join(c.Path(Images, "x"), "file"), time.Now().Add(time.Hour)
+	ensure("at first", 1)
+	_ = os.Chtimes(file, later, later)
+	ensure("after a touch", 1)
+	_ = errors.Join(os.WriteFile(file, []byte("wrong"), 0o666), os.Chtimes(file, later, later))
+	ensure("after damage", 2)
+	_ = os.Remove(file)
+	ensure("after a loss", 3)
+}
+
+func TestALiveSessionIsNoLeftover(t *testing.T) {
+	c := &Cache{Dir: t.TempDir()}
+	s, err := c.Begin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Remove()
+	if left, _ := c.Leftovers(); len(left) != 0 || !c.Alive(s.ID) || c.Free() == nil {
+		t.Errorf("while it lives, the leftovers are %v", left)
+	}
+	_ = s.lock.Close() // as the kernel does at its death
+	if left, _ := c.Leftovers(); len(left) != 1 || c.Alive(s.ID) {
+		t.Errorf("after its death, the leftovers are %v", left)
+	}
+}
+
+func TestATurnAloneWaitsForOthers(t *testing.T) {
+	end, err := Turn(t.Context(), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	short, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := Turn(short, true); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("beside another turn, got %v", err)
+	}
+	end()
+	if end, err = Turn(t.Context(), true); err != nil {
+		t.Fatal(err)
+	}
+	end()
+}

@@ -1,0 +1,97 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+)
+
+// lingering is a lab whose first case ends at once and whose second does not.
+const lingering = `defaults: {workload: memhog, expect: [outcome == "completed"]}
+cases:
+  - {name: quick, args: [-max=1m, -hold=500ms]}
+  - {name: slow, args: [-max=1m, -hold=50s]}
+`
+
+func TestASignalCleansUpAndKeepsTheRecords(t *testing.T) {
+	eachEngine(t, func(t *testing.T, name string) {
+		for signal, code := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143} {
+			cmd := rig.Command(t, "run", "--engine", name, rig.Lab(t, lingering))
+			wait := rig.Start(t, cmd)
+			id := firstRecord(t, cmd)
+			_ = cmd.Process.Signal(signal)
+			if run := wait().Want(t, code, "1 pass"); len(run.Records) != 1 {
+				t.Errorf("%d records were kept", len(run.Records))
+			}
+			wantNoTrace(t, id)
+		}
+	})
+}
+
+func TestCleanAfterSIGKILLSparesLiveRuns(t *testing.T) {
+	eachEngine(t, func(t *testing.T, name string) {
+		args := []string{"run", "--engine", name, rig.Lab(t, lingering)}
+		victim, private, bystander := rig.Command(t, args...), rig.Bare(t, args...), rig.Command(t, args...)
+		waits := []func() rig.Run{rig.Start(t, victim), rig.Start(t, private), rig.Start(t, bystander)}
+		ids := []string{firstRecord(t, victim), firstRecord(t, private), firstRecord(t, bystander)}
+		_, _ = victim.Process.Kill(), private.Process.Kill()
+		waits[0]()
+		waits[1]()
+		if containers(t, name, ids[0]) == 0 {
+			t.Fatal("the killed run left nothing to clean")
+		}
+
+		cgrouplab(t, "clean").Want(t, 0)
+		wantNoTrace(t, ids[0])
+		wantNoTrace(t, ids[1])
+		if containers(t, name, ids[2]) == 0 {
+			t.Error("clean removed the container of a live run")
+		}
+		_ = bystander.Process.Signal(os.Interrupt)
+		waits[2]().Want(t, 130, "1 pass")
+	})
+}
+
+func TestTwoRunsAtOnce(t *testing.T) {
+	timed, other := rig.Start(t, rig.Command(t, "run", "throttle")), rig.Start(t, rig.Command(t, "run", "throttle", "oom"))
+	timed().Want(t, 0, "3 pass")
+	other().Want(t, 0, "7 pass")
+}
+
+func TestAClosedPipeEndsTheRunCleanly(t *testing.T) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	_ = r.Close()
+	cmd := rig.Command(t, "run", "--format=json", rig.Lab(t, lingering))
+	cmd.Stdout = w
+	wantNoTrace(t, rig.Finish(t, cmd).Want(t, 3, "broken pipe").Records[0].RunID)
+}
+
+func TestAnEngineThatWasNamedIsNeverReplaced(t *testing.T) {
+	cmd := rig.Bare(t, "run", "oom")
+	cmd.Env = append(cmd.Env, "DOCKER_HOST=unix://"+t.TempDir()+"/none.sock")
+	rig.Finish(t, cmd).Want(t, 3, "none.sock", "DOCKER_HOST")
+
+	cmd = rig.Bare(t, "run", "oom", "--engine=docker")
+	cmd.Env = append(cmd.Env, "DOCKER_HOST="+rig.Engine(t, "podman").Address)
+	rig.Finish(t, cmd).Want(t, 3, "use --engine podman")
+}
+
+func TestADockerContextIsHonoured(t *testing.T) {
+	config := "DOCKER_CONFIG=" + t.TempDir()
+	create := exec.Command("docker", "context", "create", "lab", "--docker", "host="+rig.Engine(t, "docker").Address)
+	create.Env = append(os.Environ(), config)
+	rig.Must(create.CombinedOutput())(t)
+	cmd := rig.Bare(t, "try", "catcg")
+	cmd.Env = append(cmd.Env, config, "DOCKER_CONTEXT=lab")
+	if run := rig.Finish(t, cmd).Want(t, 0); strings.Contains(run.Stderr, "private") {
+		t.Errorf("the context was passed over:\n%s", run.Stderr)
+	}
+}

@@ -1,0 +1,128 @@
+package run
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// replay feeds a watch readings such as "alive:1", a phase and the kernel's count
+// of kills, and then an end.
+func replay(readings string, end *exit, state engine.State) *watch {
+	w := newWatch(true, time.Now(), nil)
+	w.warn(nil)
+	stdout, _ := w.sinks()
+	send := func(kind agent.Kind, name, data string) {
+		_, _ = stdout.Write(agent.Frame{Kind: kind, Name: name, Data: []byte(data)}.Append(nil))
+	}
+	send(agent.Fact, agent.FactVersion, "v2")
+	send(agent.File, "memory.max", "4096\n")
+	for reading := range strings.FieldsSeq(readings) {
+		phase, kills, counted := strings.Cut(reading, ":")
+		if counted {
+			send(agent.File, "memory.events", "oom_kill "+kills+"\n")
+		}
+		send(agent.Reading, phase, "")
+	}
+	if end != nil {
+		send(agent.Exit, end.cause, string(end.status.Data()))
+	}
+	state.Ended = true
+	w.end(state, nil)
+	return w
+}
+
+func TestOutcome(t *testing.T) {
+	const sigkill, code137 = agent.Status(9), agent.Status(137 << 8)
+	for _, test := range []struct {
+		name, readings string
+		status         agent.Status
+		cause, want    string
+	}{
+		{"killed by the kernel", "before:0 alive:0 after:1", sigkill, agent.CauseNone, result.OOMKilled},
+		{"slow to die", "before:0 alive:0 alive:1 dying:1 dying:1 after:1", sigkill, agent.CauseNone, result.OOMKilled},
+		{"its own 137", "before:0 after:0", code137, agent.CauseNone, result.Failed},
+		{"a shell passing on its child's 137", "before:0 after:1", code137, agent.CauseNone, result.ChildOOMKilled},
+		{"a child killed, and later SIGKILL from elsewhere", "before:0 alive:1 alive:1 after:1", sigkill, agent.CauseNone, result.ChildOOMKilled},
+		{"a kill from before the workload", "before:1 after:1", sigkill, agent.CauseNone, result.Killed},
+		{"stopped by force", "before:0 after:0", sigkill, agent.CauseForced, result.Killed},
+		{"out of time", "before:0 after:0", sigkill, agent.CauseTimeout, result.TimedOut},
+		{"SIGKILL on a kernel that keeps no count", "before after", sigkill, agent.CauseNone, ""},
+	} {
+		for _, flag := range []bool{false, true} {
+			w := replay(test.readings, &exit{test.status, test.cause}, engine.State{ExitCode: 137, OOMKilled: flag})
+			if got := w.values()["outcome"].String(); got != test.want || w.failure() != nil {
+				t.Errorf("%s, with the engine's flag %v: got %q, %v; want %q", test.name, flag, got, w.failure(), test.want)
+			}
+		}
+	}
+}
+
+func TestWhatAKilledAgentDidNotReadIsUnmeasured(t *testing.T) {
+	values := replay("before:0 alive:0", nil, engine.State{ExitCode: 137}).values()
+	if !values["oom_kills"].IsZero() || !values["outcome"].IsZero() || values["memory_max"] != result.Num(4096) {
+		t.Errorf("got %v", values)
+	}
+	if err := replay("before:0", nil, engine.State{ExitCode: 0}).failure(); err == nil {
+		t.Error("an agent that ended without a word was trusted")
+	}
+}
+
+func TestAWorkloadCannotSpeakForTheKernel(t *testing.T) {
+	o, values := newOutput(), result.Values{}
+	o.write("stdout", []byte("hello\ncgrouplab: oom_kills=0 alloc"))
+	o.write("stdout", []byte("ated=5 go_version=1.20\nbye"))
+	o.close()
+	o.fill(values)
+	const want = `allocated = 5, go_version = "1.20", reported.oom_kills = 0, stderr = "", stdout = "hello\nbye"`
+	if values.String() != want {
+		t.Errorf("got %v", values)
+	}
+}
+
+func TestAFloodOfOutputIsCutAndUnmeasured(t *testing.T) {
+	o, values := newOutput(), result.Values{}
+	for i := range 200_000 {
+		o.write("stdout", fmt.Appendf(nil, "line %d\n", i))
+	}
+	o.fill(values)
+	text := o.transcript.String()
+	if !values["stdout"].IsZero() || len(text) > 17<<10 || !strings.HasPrefix(text, "line 0\n") || !strings.HasSuffix(text, "line 199999\n") {
+		t.Errorf("kept %d bytes, and stdout is %s", len(text), values["stdout"].Literal())
+	}
+}
+
+func TestSamplesStayEvenAndBounded(t *testing.T) {
+	var s samples
+	for i := range 5000 {
+		s.add(time.Duration(i)*time.Millisecond, result.Values{"heap": result.Num(i)})
+	}
+	heap := s.series()["heap"]
+	if len(heap) != 313 {
+		t.Fatalf("kept %d samples", len(heap))
+	}
+	for i, v := range heap {
+		if v != result.Num(16*i) {
+			t.Fatalf("sample %d is of reading %v", i, v)
+		}
+	}
+}
+
+func TestCompetition(t *testing.T) {
+	// Two seconds in which the case used one CPU.
+	for after, busy := range map[string]bool{
+		"cpu  205 0 5 190 0 0 0 0 0 0":    false, // of two, with the other idle
+		"cpu  390 0 5 5 0 0 0 0 0 0":      true,  // the other was taken
+		"cpu  205 0 5 5 0 0 0 185 0 0":    true,  // by the hypervisor
+		"cpu  400 0 0 1200 0 0 0 0 200 0": false, // of eight, with six idle
+	} {
+		if err := competition("cpu  0 0 0 0 0 0 0 0 0 0", after, 2*time.Second, 2000); (err != nil) != busy {
+			t.Errorf("%s: got %v", after, err)
+		}
+	}
+}
