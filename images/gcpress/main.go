@@ -56,6 +56,7 @@ func main() {
 	heap.report(blocks)
 	fmt.Printf("churned %v: peak heap %v, %d GC cycles\n", workload.Size(blocks)*blockSize, heap.peak, heap.cycles())
 	runtime.KeepAlive(live)
+	runtime.KeepAlive(sink)
 }
 
 func done(start time.Time, blocks int64) bool {

@@ -25,10 +25,9 @@ import (
 
 // These are set while the tests run.
 var (
-	// Root is the checkout, and Binary the cgrouplab built from it.
-	Root, Binary string
-	// Pool holds the shared engines.
-	Pool *host.Pool
+	Root   string     // the checkout
+	Binary string     // the cgrouplab built from it
+	Pool   *host.Pool // holds the shared engines
 )
 
 // Main runs a package's tests on the rig.
