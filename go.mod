@@ -13,6 +13,7 @@ require (
 	github.com/gofrs/flock v0.13.2
 	github.com/google/go-containerregistry v0.22.1
 	github.com/google/renameio/v2 v2.0.2
+	github.com/hashicorp/yamux v0.1.2
 	github.com/mattn/go-runewidth v0.0.33
 	github.com/moby/moby/api v1.57.0
 	github.com/moby/moby/client v0.6.3

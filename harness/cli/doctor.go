@@ -14,6 +14,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
 // A diagnosis is the state of one thing that cgrouplab depends on.
@@ -47,7 +48,7 @@ func (a *app) doctorCommand() *cobra.Command {
 				found = append(found, diagnose(name, detail, err))
 			}
 			usable := slices.ContainsFunc(found, func(d diagnosis) bool { return d.OK })
-			found = append(found, examineGo(ctx, pool), examineCache(pool))
+			found = append(found, examineGo(ctx, pool), examineGuests(ctx, pool), examineCache(pool))
 			err := show(a, format.Format, found, []string{"What", "State", "Detail"}, func(d diagnosis) []string {
 				return []string{d.Name, map[bool]string{true: "ok", false: "no"}[d.OK], d.Detail}
 			})
@@ -100,6 +101,14 @@ func examineGo(ctx context.Context, pool *host.Pool) diagnosis {
 		detail += "; also " + strings.Join(slices.Compact(others), ", ")
 	}
 	return diagnose("go", detail, err)
+}
+
+func examineGuests(ctx context.Context, pool *host.Pool) diagnosis {
+	version, err := vm.QEMU(ctx)
+	if vm.Emulated(pool.Cache) {
+		return diagnose("guests", version+"; emulated, so cases that need native timing are skipped there", err)
+	}
+	return diagnose("guests", version+"; with hardware acceleration, if a guest boots on it", err)
 }
 
 func examineCache(pool *host.Pool) diagnosis {

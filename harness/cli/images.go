@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 
@@ -52,11 +50,8 @@ func (a *app) handOver(ctx context.Context, f *imageFlags, names []string, use f
 			errs = append(errs, into.UnmarshalText([]byte(*text)))
 		}
 	}
-	for _, name := range names {
-		errs = append(errs, suggest.OneOf("workload", name, lab.Workloads()...))
-	}
 	builder, err := a.builder()
-	if err := errors.Join(append(errs, err)...); err != nil {
+	if err := errors.Join(append(errs, knownWorkloads(names), err)...); err != nil {
 		return err
 	}
 	var images []builtImage
@@ -85,7 +80,7 @@ func (a *app) imagesCommand() *cobra.Command {
 	file := save.Flags().StringP("output", "o", "", "the `file` to write")
 	_ = save.MarkFlagRequired("output") // it was just added
 	save.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.handOver(cmd.Context(), saveFlags, args, func(img *image.Image) error { return img.Save(*file) })
+		return a.handOver(cmd.Context(), saveFlags, args, func(img *image.Image) error { return image.Save(img.Export(), *file) })
 	}
 
 	load := &cobra.Command{Use: "load [NAME]...", Short: "Load the workloads' images into your engine, for docker run"}
@@ -104,19 +99,10 @@ func (a *app) imagesCommand() *cobra.Command {
 
 // loadInto loads an image into each named engine, or else the first that takes it.
 func loadInto(ctx context.Context, names []string, img *image.Image) error {
-	dir, err := os.MkdirTemp("", "cgrouplab")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	archive := filepath.Join(dir, "image.tar")
-	if err := img.Save(archive); err != nil {
-		return err
-	}
 	var errs []error
 	for _, name := range engine.Names {
 		if len(names) == 0 || slices.Contains(names, name) {
-			err := loadArchive(ctx, name, archive)
+			err := loadAlias(ctx, name, img)
 			if err == nil && len(names) == 0 {
 				return nil
 			}
@@ -126,21 +112,27 @@ func loadInto(ctx context.Context, names []string, img *image.Image) error {
 	return errors.Join(errs...)
 }
 
-// loadArchive never starts a private engine, which would take the image with it.
-func loadArchive(ctx context.Context, name, archive string) error {
+// loadAlias never starts a private engine, which would take the image with it.
+func loadAlias(ctx context.Context, name string, img *image.Image) error {
 	e, err := engine.Find(ctx, name)
 	if _, installed := proc.Find(engine.Podman); errors.Is(err, engine.ErrNotRunning) && name == engine.Podman && installed {
-		_, err = proc.Output(proc.Command(ctx, engine.Podman, "load", "--quiet", "--input", archive))
+		archive := img.Export()
+		defer archive.Close()
+		load := proc.Command(ctx, engine.Podman, "load", "--quiet")
+		load.Stdin = archive
+		_, err = proc.Output(load)
 		return err
 	}
 	if err != nil {
 		return fmt.Errorf("%w; start it, or write the image to a file with images save", err)
 	}
 	defer e.Close()
-	f, err := os.Open(archive)
-	if err != nil {
-		return err
+	return e.LoadAlias(ctx, img)
+}
+
+func knownWorkloads(names []string) (err error) {
+	for _, name := range names {
+		err = errors.Join(err, suggest.OneOf("workload", name, lab.Workloads()...))
 	}
-	defer f.Close()
-	return e.Load(ctx, f)
+	return err
 }

@@ -130,7 +130,7 @@ Exit codes: 0 passed, 1 a check failed, 2 bad usage or input, 3 could not tell.`
 	})
 	root.AddCommand(
 		a.runCommand(), a.tryCommand(), a.listCommand(), a.lintCommand(),
-		a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.versionCommand(),
+		a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.vmCommand(), a.versionCommand(),
 	)
 	return root
 }

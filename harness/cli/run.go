@@ -36,8 +36,8 @@ type runFlags struct {
 func addRunFlags(cmd *cobra.Command) *runFlags {
 	f := &runFlags{format: addFormat(cmd, report.Formats...)}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.hostTexts, "host", []string{host.Auto}, "where to run: auto or local; may be repeated")
-	complete(cmd, "host", host.Auto, host.Local)
+	flags.StringArrayVar(&f.hostTexts, "host", []string{host.Auto}, "where to run: auto, local, vm:v1 or vm:v2[,OPTION]...; may be repeated")
+	complete(cmd, "host", host.Names...)
 	addEngines(cmd, &f.engines)
 	flags.StringSliceVar(&f.goTexts, "go", nil, "versions of Go to build with, such as 1.24,1.25.8, in place of the lab's")
 	flags.StringVar(&f.glob, "case", "", "run only the cases whose NAME or LAB/NAME matches this `glob`")

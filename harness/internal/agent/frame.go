@@ -12,10 +12,12 @@
 package agent
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/base64"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -53,7 +55,8 @@ const (
 	Begin Kind = 'B' // start the workload, which -gate held back
 	Read  Kind = 'R' // take a reading now
 	Stop  Kind = 'S' // send SIGTERM, and SIGKILL after -stop-timeout
-	Exec  Kind = 'E' // start a second process; Data is its arguments, each ended by NUL
+	Exec  Kind = 'E' // start a second process; Data is its arguments, as from JoinArgs
+	Dial  Kind = 'D' // in a guest, connect the stream to the socket at the path Data
 )
 
 // The facts that the agent sends before its first reading.
@@ -97,6 +100,21 @@ func (f Frame) Append(buf []byte) []byte {
 	buf = append(buf, ' ')
 	buf = base64.StdEncoding.AppendEncode(buf, f.Data)
 	return append(buf, '\n')
+}
+
+// JoinArgs returns the data of an Exec request.
+func JoinArgs(args []string) []byte { return []byte(strings.Join(args, "\x00")) }
+
+// Args returns the arguments in an Exec request.
+func (f Frame) Args() []string { return strings.Split(string(f.Data), "\x00") }
+
+// Receive reads one frame from a stream.
+func Receive(r *bufio.Reader) (Frame, error) {
+	line, err := r.ReadBytes('\n')
+	if err != nil {
+		return Frame{}, err
+	}
+	return Parse(line[:len(line)-1])
 }
 
 // Parse reads the line of one frame, without its newline.

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -84,6 +85,18 @@ func (c *Cache) Ensure(ctx context.Context, kind Kind, name string, build func(d
 		return "", errors.Join(err, os.RemoveAll(dir))
 	}
 	return dir, nil
+}
+
+// Require returns an error if the cache's disk has less room than some work needs.
+func (c *Cache) Require(bytes uint64, work string) error {
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(c.Dir, &disk); err != nil {
+		return err
+	}
+	if free := disk.Bavail * uint64(disk.Bsize); free < bytes {
+		return fmt.Errorf("%s needs %d MiB of disk in %s, and %d MiB are free; make room, or set CGROUPLAB_CACHE to a folder on another disk", work, bytes>>20, c.Dir, free>>20)
+	}
+	return nil
 }
 
 // Drop makes the next Ensure build an entry again.

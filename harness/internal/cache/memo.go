@@ -22,3 +22,10 @@ func (m *Memo[K, V]) Do(key K, work func() (V, error)) (V, error) {
 	m.mu.Unlock()
 	return once()
 }
+
+// Forget makes the next Do for key work again.
+func (m *Memo[K, V]) Forget(key K) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.works, key)
+}

@@ -14,7 +14,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 )
 
-// A Spec describes a container. None has a route to anything but itself.
+// A Spec describes a container. It has no network unless a field says so.
 type Spec struct {
 	Image   string
 	Command []string // in place of the image's entry point and arguments
@@ -27,6 +27,9 @@ type Spec struct {
 	Volume string
 	// Bare saves the time of setting up names such as localhost.
 	Bare bool
+	// Builder is for the one container that builds a guest's root: it has the
+	// host's network, to fetch packages, and may chroot.
+	Builder bool
 }
 
 // A Container is one that this process created.

@@ -72,6 +72,9 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 		dir, options, _ := strings.Cut(mount, ":")
 		host.Tmpfs[dir] = options
 	}
+	if spec.Builder {
+		host.NetworkMode = "host"
+	}
 	if spec.Volume != "" {
 		config.Volumes = map[string]struct{}{spec.Volume: {}}
 	}

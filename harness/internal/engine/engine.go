@@ -42,6 +42,9 @@ type Engine struct {
 	// Fetch, if set, is a source of images to try before a registry.
 	Fetch func(ctx context.Context, ref string) (io.ReadCloser, error)
 
+	// Explain, if set, adds what else is known to the news that it is gone.
+	Explain func(what string) error
+
 	api     *client.Client
 	dialect dialect
 	images  cache.Memo[string, Image]
@@ -121,10 +124,14 @@ func (e *Engine) Name() string { return e.Info.Host.Engine }
 func (e *Engine) Ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, e.Patience/6)
 	defer cancel()
-	if _, err := e.api.Ping(ctx, client.PingOptions{}); err != nil {
-		return fmt.Errorf("%s no longer answers: %w", e.Name(), err)
+	_, err := e.api.Ping(ctx, client.PingOptions{})
+	switch {
+	case err == nil:
+		return nil
+	case e.Explain != nil:
+		return e.Explain(e.Name() + " no longer answers")
 	}
-	return nil
+	return fmt.Errorf("%s no longer answers: %w", e.Name(), err)
 }
 
 // Close ends the connection, and the engine too if it is a private one.

@@ -7,8 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/moby/moby/api/pkg/authconfig"
+	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
@@ -55,7 +60,7 @@ func (e *Engine) Ensure(ctx context.Context, ref string, open func() (io.ReadClo
 			return Image{}, err
 		}
 		defer archive.Close()
-		if err := e.Load(ctx, archive); err != nil {
+		if err := e.load(ctx, archive); err != nil {
 			return Image{}, fmt.Errorf("loading %s into %s: %w", ref, e.Name(), err)
 		}
 		return e.Image(ctx, ref)
@@ -67,17 +72,29 @@ func (e *Engine) Built(ctx context.Context, img *image.Image) (Image, error) {
 	return e.Ensure(ctx, img.Tag, func() (io.ReadCloser, error) { return os.Open(img.Archive) })
 }
 
-// Load loads an archive of images. A large one may take many times as long as
+// LoadAlias loads one of the harness's own images under its name for people.
+func (e *Engine) LoadAlias(ctx context.Context, img *image.Image) error {
+	archive := img.Export()
+	defer archive.Close()
+	return e.load(ctx, archive)
+}
+
+// load loads an archive of images. A large one may take many times as long as
 // any other call.
-func (e *Engine) Load(ctx context.Context, archive io.Reader) error {
+func (e *Engine) load(ctx context.Context, archive io.Reader) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*e.Patience)
 	defer cancel()
 	progress, err := e.api.ImageLoad(ctx, archive, client.ImageLoadWithQuiet(true))
 	if err != nil {
 		return err
 	}
+	return awaitMessages(progress)
+}
+
+// awaitMessages reads a reply to its end. It has already said 200, so a failure
+// comes as one of its messages.
+func awaitMessages(progress io.ReadCloser) error {
 	defer progress.Close()
-	// A failure comes as a message in a reply that has already said 200.
 	for messages := json.NewDecoder(progress); messages.More(); {
 		var message struct{ ErrorDetail struct{ Message string } }
 		if err := messages.Decode(&message); err != nil {
@@ -88,6 +105,51 @@ func (e *Engine) Load(ctx context.Context, archive io.Reader) error {
 		}
 	}
 	return nil
+}
+
+// Obtain returns an image of the user's, and fetches it if the engine lacks it:
+// from Fetch if that has it, and otherwise from its registry.
+func (e *Engine) Obtain(ctx context.Context, ref string, say func(string, ...any)) (Image, error) {
+	return e.images.Do("obtain "+ref, func() (Image, error) {
+		img, err := e.Ensure(ctx, ref, func() (io.ReadCloser, error) {
+			if e.Fetch == nil {
+				return nil, ErrNoImage
+			}
+			return e.Fetch(ctx, ref)
+		})
+		if !errors.Is(err, ErrNoImage) {
+			return img, err
+		}
+		say("pulling %s", ref)
+		if err := e.pull(ctx, ref); err != nil {
+			return Image{}, fmt.Errorf("%s does not hold the image %s, and could not pull it: %s; check its name, or load it", e.Name(), ref, Message(err))
+		}
+		return e.Image(ctx, ref)
+	})
+}
+
+// pull pulls with the credentials of docker login or podman login, if there are any.
+func (e *Engine) pull(ctx context.Context, ref string) error {
+	var options client.ImagePullOptions
+	if parsed, err := name.ParseReference(ref); err == nil {
+		if found, err := authn.Resolve(ctx, authn.DefaultKeychain, parsed.Context()); err == nil && found != authn.Anonymous {
+			if login, err := authn.Authorization(ctx, found); err == nil {
+				options.RegistryAuth, _ = authconfig.Encode(registry.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken})
+			}
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Hour)
+	defer cancel()
+	progress, err := e.api.ImagePull(ctx, ref, options)
+	if err != nil {
+		return err
+	}
+	return awaitMessages(progress)
+}
+
+// Save returns an image as an archive that an engine can load.
+func (e *Engine) Save(ctx context.Context, ref string) (io.ReadCloser, error) {
+	return e.api.ImageSave(ctx, []string{ref})
 }
 
 // RemoveBuilt removes the harness's own images, but for those in use, and

@@ -47,7 +47,7 @@ func StartPrivate(ctx context.Context, name string, session *cache.Session, keep
 		stop()
 		return nil, err
 	}
-	e.stop = stop
+	e.stop, e.Explain = stop, daemon.Failure
 	if e.Info.Host.Driver == "cgroupfs" && !e.Info.Host.Rootless {
 		e.Parent = sessionCgroup(session)
 	}

@@ -27,6 +27,7 @@ type specgen struct {
 		Test []string
 	} `json:"healthconfig"`
 	NoNewPrivileges bool                  `json:"no_new_privileges"`
+	CapAdd          []string              `json:"cap_add,omitempty"`
 	NetNS           namespace             `json:"netns"`
 	CgroupNS        namespace             `json:"cgroupns"`
 	CgroupParent    string                `json:"cgroup_parent,omitempty"`
@@ -61,6 +62,9 @@ func newSpecgen(spec Spec, host result.Host) (specgen, error) {
 			Type: "tmpfs", Source: "tmpfs", Destination: dir,
 			Options: strings.FieldsFunc(options, func(r rune) bool { return r == ',' }),
 		})
+	}
+	if spec.Builder {
+		s.NetNS.Mode, s.CapAdd = "host", []string{"CAP_SYS_CHROOT"}
 	}
 	if spec.Volume != "" {
 		s.Volumes = []volume{{spec.Volume}}

@@ -50,7 +50,7 @@ func unmetNeed(n lab.Needs, info engine.Info) string {
 	case n.Driver != "" && n.Driver != h.Driver:
 		need, have = "the "+n.Driver+" driver", h.Driver
 	case n.Runtime != "" && !runs(h, n.Runtime):
-		need, have = n.Runtime, h.Runtime+"@"+h.RuntimeVersion
+		need, have = n.Runtime, strings.TrimSuffix(h.Runtime+"@"+h.RuntimeVersion, "@")
 	case n.Rootless != nil && *n.Rootless != h.Rootless:
 		need, have = either(*n.Rootless, "a rootless engine", "a root engine"), either(h.Rootless, "a rootless one", "a root one")
 	case n.Swap != nil && info.Swap == nil:

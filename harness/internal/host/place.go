@@ -3,56 +3,109 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
+	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
-// The kinds of host.
+// The hosts that are no guest.
 const (
 	Auto  = "auto"
 	Local = "local"
 )
 
+// Names lists the values of --host, without options.
+var Names = []string{Auto, Local, vm.Prefix + "v1", vm.Prefix + "v2"}
+
 // A Spec is a value of --host.
 type Spec struct {
-	Text string
+	Text  string
+	guest vm.Spec
 }
 
 // ParseSpec reads a value of --host.
 func ParseSpec(text string) (Spec, error) {
-	return Spec{text}, suggest.OneOf("host", text, Auto, Local)
+	if !strings.HasPrefix(text, vm.Prefix) {
+		return Spec{Text: text}, suggest.OneOf("host", text, Names...)
+	}
+	guest, err := vm.ParseSpec(text)
+	return Spec{text, guest}, err
 }
 
 // A Target is an engine on a host.
 type Target struct {
 	Engine string
-	Cgroup string
+	cgroup string
+	guest  vm.Spec // zero for this machine
+}
+
+// Host names the target's host.
+func (t Target) Host() string {
+	if t.guest == (vm.Spec{}) {
+		return Local
+	}
+	return t.guest.String()
 }
 
 // OtherThan reports whether needs name another engine or cgroup version.
 func (t Target) OtherThan(n lab.Needs) bool {
-	return cmp.Or(n.Engine, t.Engine) != t.Engine || cmp.Or(n.Cgroup, t.Cgroup) != t.Cgroup
+	return cmp.Or(n.Engine, t.Engine) != t.Engine || cmp.Or(n.Cgroup, t.cgroup) != t.cgroup
 }
-
-// Host names the target's host.
-func (t Target) Host() string { return Local }
 
 // Place chooses where a case runs for one --host and one --engine, which may be
-// empty. If it cannot run there, skip says why.
-func (p *Pool) Place(ctx context.Context, c *lab.Case, _ Spec, name string) (target Target, skip string, err error) {
-	e, err := p.Local(ctx, cmp.Or(name, c.Needs.Engine))
-	if err != nil {
+// empty. If it cannot run there, skip says why. No guest is booted to find out.
+func (p *Pool) Place(ctx context.Context, c *lab.Case, spec Spec, name string) (target Target, skip string, err error) {
+	name = cmp.Or(name, c.Needs.Engine)
+	if spec.Text != Auto && spec.Text != Local {
+		target, skip = p.placeInGuest(c, spec.guest.For(c.Needs), name)
+		return target, skip, nil
+	}
+	switch e, err := p.Local(ctx, name); {
+	case err == nil:
+		target, skip = Target{Engine: e.Name(), cgroup: e.Info.Host.Cgroup}, Unmet(c, e.Info)
+		// A guest is no remedy for an engine that the user has ruled out.
+		if skip == "" || spec.Text == Local || cmp.Or(c.Needs.Engine, name) != name {
+			return target, skip, nil
+		}
+		// Nor is it one for a controller that the user's own setup lacks: that is news.
+		if unmetNeed(c.Needs, e.Info) == "" {
+			return target, skip, nil
+		}
+		if c.Needs.Rootless == nil || !*c.Needs.Rootless {
+			name = cmp.Or(name, e.Name())
+		}
+	case spec.Text == Local || !errors.Is(err, engine.ErrNotInstalled) || !c.Needs.ChoosesHost():
 		return Target{}, "", err
 	}
-	return Target{Engine: e.Name(), Cgroup: e.Info.Host.Cgroup}, Unmet(c, e.Info), nil
+
+	for _, guest := range p.planned {
+		if target, skip = p.placeInGuest(c, guest, name); skip == "" && !guest.Rootless {
+			return target, "", nil
+		}
+	}
+	guest := vm.Spec{}.For(c.Needs)
+	if target, skip = p.placeInGuest(c, guest, name); skip == "" && !slices.Contains(p.planned, guest) {
+		p.planned = append(p.planned, guest)
+	}
+	return target, skip, nil
 }
 
-// Open returns a target's engine.
-func (p *Pool) Open(ctx context.Context, t Target) (*engine.Engine, error) {
-	return p.Local(ctx, t.Engine)
+// placeInGuest holds a case against what a guest will be. Once it has booted, the
+// case is held against what it is.
+func (p *Pool) placeInGuest(c *lab.Case, guest vm.Spec, name string) (Target, string) {
+	target := Target{Engine: cmp.Or(name, guest.Engines()[0]), cgroup: guest.Cgroup, guest: guest}
+	if !slices.Contains(guest.Engines(), target.Engine) {
+		return target, "a rootless guest has only podman; use --engine podman"
+	}
+	runtime, version, _ := strings.Cut(guest.Runtime, "@")
+	return target, unmetNeed(c.Needs, engine.Info{Swap: new(guest.Swap > 0), Host: result.Host{
+		Engine: target.Engine, Cgroup: guest.Cgroup, CPUs: guest.CPUs, Driver: guest.Driver,
+		Runtime: runtime, RuntimeVersion: version, Rootless: guest.Rootless, Emulated: vm.Emulated(p.Cache),
+	}})
 }
-
-// Release says that a target's host is no longer needed.
-func (p *Pool) Release(Target) {}

@@ -11,6 +11,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
 // A Pool holds the hosts that one session uses.
@@ -23,8 +24,14 @@ type Pool struct {
 
 	found, local cache.Memo[string, *engine.Engine]
 
+	// planned holds the guests that auto has chosen so far.
+	planned []vm.Spec
+	maker   *vm.Maker
+	started cache.Memo[vm.Spec, *vm.Guest]
+
 	mu      sync.Mutex
 	engines []*engine.Engine
+	guests  map[vm.Spec]*vm.Guest
 }
 
 // The labels of every container that a session makes.
@@ -45,6 +52,9 @@ func (p *Pool) Close(ctx context.Context) error {
 		return nil
 	}
 	ctx = context.WithoutCancel(ctx)
+	for _, guest := range p.guests {
+		guest.Close()
+	}
 	errs := make([]error, len(p.engines))
 	var wg sync.WaitGroup
 	for i, e := range p.engines {

@@ -28,8 +28,11 @@ const (
 // A Program is one of the harness's own programs, by its directory in agentDir.
 type Program string
 
-// Agent is the PID 1 of a watched container.
-const Agent Program = "pid1"
+// The programs.
+const (
+	Agent Program = "pid1" // the PID 1 of a watched container
+	Wire  Program = "wire" // a guest's end of its serial port
+)
 
 // A Binary is a static Linux program in the cache.
 type Binary struct {
@@ -46,7 +49,7 @@ func (b *Builder) Program(ctx context.Context, p Program, arch string) (Binary, 
 			return Binary{}, err
 		}
 		main := path.Join(agentDir, string(p))
-		module, err := embedded(main, agentDir, "internal/owncgroup")
+		module, err := embedded(main, agentDir, agentDir+"/link", "internal/owncgroup")
 		for _, name := range []string{"go.mod", "go.sum"} {
 			data, readErr := cgrouplab.Source.ReadFile(name)
 			module[name], err = data, errors.Join(err, readErr)

@@ -6,7 +6,9 @@ package image
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,6 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/renameio/v2"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
@@ -112,7 +115,7 @@ func (b *Builder) pack(ctx context.Context, title, arch string, program Binary) 
 		if err != nil {
 			return err
 		}
-		if err := write(filepath.Join(dir, archiveName), img.Tag, packed); err != nil {
+		if err := Save(export(img.Tag, packed, nil), filepath.Join(dir, archiveName)); err != nil {
 			return err
 		}
 		return os.WriteFile(filepath.Join(dir, digestName), []byte(digest.String()), 0o666)
@@ -136,21 +139,37 @@ func assemble(config *v1.ConfigFile, layers ...[]File) (v1.Image, error) {
 	return img, err
 }
 
-func write(file, tag string, img v1.Image) error {
-	ref, err := name.NewTag(tag)
-	if err != nil {
-		return err
-	}
-	return tarball.WriteToFile(file, ref, img)
+// export returns an image as an archive under a tag.
+func export(tag string, img v1.Image, err error) io.ReadCloser {
+	r, w := io.Pipe()
+	go func() {
+		ref, tagErr := name.NewTag(tag)
+		if err = errors.Join(err, tagErr); err == nil {
+			err = tarball.Write(ref, img, w)
+		}
+		w.CloseWithError(err)
+	}()
+	return r
 }
 
-// Save writes the image to a file under its alias, for docker load.
-func (img *Image) Save(file string) error {
+// Export returns the image as an archive under its alias, for docker load.
+func (img *Image) Export() io.ReadCloser {
 	stored, err := tarball.ImageFromPath(img.Archive, nil)
+	return export(img.Alias, stored, err)
+}
+
+// Save writes an archive to a file, whole or not at all.
+func Save(archive io.ReadCloser, file string) error {
+	defer archive.Close()
+	pending, err := renameio.NewPendingFile(file, renameio.WithPermissions(0o666), renameio.WithTempDir(filepath.Dir(file)))
 	if err != nil {
 		return err
 	}
-	return write(file, img.Alias, stored)
+	defer pending.Cleanup()
+	if _, err := io.Copy(pending, archive); err != nil {
+		return err
+	}
+	return pending.CloseAtomicallyReplace()
 }
 
 // IsOwn reports whether a tag is one that this package gives.

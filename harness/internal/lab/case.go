@@ -100,7 +100,7 @@ func (c *Case) build(node *yaml.Node, m matrix, n int, options Options) error {
 
 	keys.name = Lone
 	c.Containers = []*Container{&keys.Container}
-	if err := cmp.Or(keys.Container.validate(), c.Needs.validate()); err != nil {
+	if err := cmp.Or(keys.validate(), c.Needs.validate()); err != nil {
 		return err
 	}
 

@@ -76,6 +76,11 @@ type Needs struct {
 	Alone    bool   `json:"alone,omitzero" jsonschema:"nothing else runs meanwhile"`
 }
 
+// ChoosesHost reports whether the needs rule out some hosts for what they are.
+func (n Needs) ChoosesHost() bool {
+	return n.MinCPUs > 2 || n.Cgroup+n.Engine+n.Driver+n.Runtime != "" || n.Rootless != nil || n.Swap != nil
+}
+
 // expectations is a list of checks, or the word none.
 type expectations struct {
 	none bool

@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"syscall"
@@ -10,6 +11,12 @@ import (
 )
 
 func endWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGTERM }
+
+// Abrupt makes a Command end by SIGKILL, for a program that ignores SIGTERM.
+func Abrupt(cmd *exec.Cmd) {
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+	cmd.Cancel = func() error { return cmd.Process.Kill() }
+}
 
 // guard has nothing to do where the kernel sends the signal.
 func guard(int) (release func()) { return func() {} }

@@ -11,6 +11,11 @@ import (
 
 func endWithParent(*syscall.SysProcAttr) {}
 
+// Abrupt makes a Command end by SIGKILL, for a program that ignores SIGTERM.
+func Abrupt(cmd *exec.Cmd) {
+	cmd.Cancel = func() error { return cmd.Process.Kill() }
+}
+
 // guard starts a shell that ends a process when its input closes, which it does
 // however the harness ends.
 func guard(pid int) (release func()) {

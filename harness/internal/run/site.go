@@ -2,9 +2,7 @@ package run
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -56,15 +54,8 @@ func (s *site) program(ctx context.Context, c *lab.Container) (program, error) {
 }
 
 func (s *site) usersImage(ctx context.Context, c *lab.Container) (program, error) {
-	held, err := s.Ensure(ctx, c.Image, func() (io.ReadCloser, error) {
-		if s.Fetch == nil {
-			return nil, engine.ErrNoImage
-		}
-		return s.Fetch(ctx, c.Image)
-	})
+	held, err := s.Obtain(ctx, c.Image, s.pool.Cache.Say)
 	switch {
-	case errors.Is(err, engine.ErrNoImage):
-		return program{}, fmt.Errorf("%s does not hold the image %s; pull or load it first", s.Name(), c.Image)
 	case err != nil:
 		return program{}, err
 	case held.Arch != s.Info.Host.Arch:

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"flag"
-	"strings"
 	"syscall"
 	"time"
 
@@ -136,7 +135,10 @@ func (s *supervisor) relay() {
 // drain passes on what a process wrote before it ended. A pipe holds at most
 // 1 MiB, and the bound keeps a chatty orphan from holding up the exit.
 func (s *supervisor) drain(which int) {
-	for n := 0; n < 1<<20 && s.pass(which, s.take(which)); n += chunk {
+	for n := 0; n < 1<<20; n += chunk {
+		if !s.pass(which, s.take(which)) {
+			return
+		}
 	}
 }
 
@@ -219,7 +221,7 @@ func (s *supervisor) serveRequests() error {
 		case agent.Stop:
 			s.stop()
 		case agent.Exec:
-			s.startExec(strings.Split(strings.TrimSuffix(string(request.Data), "\x00"), "\x00"))
+			s.startExec(request.Args())
 		}
 		if err != nil {
 			return err

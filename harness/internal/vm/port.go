@@ -1,0 +1,110 @@
+package vm
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/link"
+	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
+)
+
+// A Port is the harness's end of a guest's serial port.
+type Port struct {
+	session *yamux.Session
+}
+
+// Connect waits until the guest behind a socket is ready.
+func Connect(ctx context.Context, socket string) (Port, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	if err != nil {
+		return Port{}, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	if _, err := io.ReadFull(conn, make([]byte, 1)); err != nil {
+		_ = conn.Close() // the read has failed already
+		if ctx.Err() != nil {
+			return Port{}, context.Cause(ctx)
+		}
+		return Port{}, errors.New("it closed its port")
+	}
+	session, err := yamux.Client(conn, link.Config())
+	return Port{session}, err
+}
+
+// Disconnect leaves the guest running, and free for another connection.
+func (p Port) Disconnect() {
+	if p.session != nil {
+		_ = p.session.Close() // never fails
+	}
+}
+
+// A stream is one conversation with the guest.
+type stream struct{ *yamux.Stream }
+
+// Close ends reading as well, as a socket's does. yamux's own ends only writing.
+func (s stream) Close() error { return errors.Join(s.Stream.Close(), s.SetReadDeadline(time.Now())) }
+
+func (p Port) open(request agent.Frame) (stream, error) {
+	s, err := p.session.OpenStream()
+	if err == nil {
+		_, err = s.Write(request.Append(nil))
+	}
+	return stream{s}, err
+}
+
+func (p Port) dial(socket string) (net.Conn, error) {
+	s, err := p.open(agent.Frame{Kind: agent.Dial, Data: []byte(socket)})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Exec runs a command as root in the guest, and returns its exit code. Both of
+// its output streams go to out.
+func (p Port) Exec(ctx context.Context, in io.Reader, out io.Writer, args ...string) (int, error) {
+	s, err := p.open(agent.Frame{Kind: agent.Exec, Data: agent.JoinArgs(args)})
+	if err != nil {
+		return 0, err
+	}
+	defer s.Close()
+	defer context.AfterFunc(ctx, func() { _ = s.Close() })()
+	go func() {
+		_, _ = io.Copy(s, in) // the command may not want it all
+		_ = s.Stream.Close()
+	}()
+	for frames := bufio.NewReader(s); ; {
+		frame, err := agent.Receive(frames)
+		switch {
+		case err != nil:
+			return 0, fmt.Errorf("the guest stopped answering: %w", err)
+		case frame.Kind == agent.Failure:
+			return 0, fmt.Errorf("in the guest: %s", frame.Data)
+		case frame.Kind == agent.Ended:
+			status, err := agent.ParseStatus(frame.Data)
+			return status.ExitCode(), err
+		}
+		if _, err := out.Write(frame.Data); err != nil {
+			return 0, err
+		}
+	}
+}
+
+// Run runs a command that has to succeed.
+func (p Port) Run(ctx context.Context, args ...string) error {
+	var out strings.Builder
+	code, err := p.Exec(ctx, strings.NewReader(""), &out, args...)
+	if err == nil && code != 0 {
+		return fmt.Errorf("%s ended with code %d in the guest:\n%s", args[0], code, proc.Tail(out.String()))
+	}
+	return err
+}

@@ -1,0 +1,186 @@
+package vm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/link"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
+)
+
+const (
+	arch      = "amd64"
+	emulation = "tcg"
+	qemuName  = "qemu-system-x86_64"
+	// brokenAccelerator is the cache entry that says not to try it again.
+	brokenAccelerator = "no-acceleration"
+)
+
+// QEMU returns the first line of QEMU's version, or says how to get it.
+func QEMU(ctx context.Context) (string, error) {
+	for _, name := range []string{qemuName, "qemu-img"} {
+		if _, err := exec.LookPath(name); err != nil {
+			return "", fmt.Errorf("guests need QEMU, and %s is not on the PATH: run make setup in cgrouplab's checkout, "+
+				"or install it with apt-get install qemu-system-x86 qemu-utils or your system's equivalent", name)
+		}
+	}
+	out, err := proc.Output(proc.Command(ctx, qemuName, "--version"))
+	version, _, _ := strings.Cut(out, "\n")
+	return version, err
+}
+
+// accelerator returns what to try first. That /dev/kvm opens proves little: in
+// many VMs it does, and a guest on it never boots.
+func accelerator(c *cache.Cache) string {
+	cpuinfo, _ := os.ReadFile("/proc/cpuinfo")
+	flags := strings.Fields(string(cpuinfo))
+	switch {
+	case runtime.GOARCH != arch || c.Has(cache.States, brokenAccelerator):
+	case runtime.GOOS == "darwin":
+		return "hvf"
+	case slices.Contains(flags, "vmx") || slices.Contains(flags, "svm"):
+		if kvm, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0); err == nil {
+			defer kvm.Close()
+			return "kvm"
+		}
+	}
+	return emulation
+}
+
+// Emulated reports whether guests are expected to be emulated.
+func Emulated(c *cache.Cache) bool { return accelerator(c) == emulation }
+
+// A machine is what QEMU is started with. It must be the same when a state is
+// saved and restored.
+type machine struct {
+	spec        Spec
+	accelerator string
+	root, state string // directories in the cache
+}
+
+// args returns QEMU's arguments. Sockets go in dir. A restored guest writes to
+// overlays that QEMU has already unlinked.
+func (m machine) args(dir string, restore bool) []string {
+	accel, cpu := m.accelerator, "host"
+	if accel == emulation {
+		accel, cpu = "tcg,thread=multi", "qemu64"
+	}
+	// The console is slow enough to disturb a case, so only the worst news goes there.
+	kernel := "root=/dev/vda rw console=ttyS0 loglevel=3 panic=-1 no_timer_check systemd.show_status=1 fsck.mode=skip"
+	// A throw-away guest needs no hardening, which is dear under emulation: with
+	// random addresses, QEMU translates every program afresh each time it starts.
+	kernel += " norandmaps mitigations=off apparmor=0 audit=0 init_on_alloc=0"
+	if m.spec.Cgroup == "v1" {
+		kernel += " systemd.unified_cgroup_hierarchy=0 SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1"
+	}
+	args := []string{
+		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-machine", "pc",
+		"-accel", accel, "-cpu", cpu, "-smp", fmt.Sprint(m.spec.CPUs), "-m", fmt.Sprint(m.spec.Memory / mib),
+		"-kernel", filepath.Join(m.root, "vmlinuz"), "-initrd", filepath.Join(m.root, "initrd"), "-append", kernel,
+		"-serial", "stdio", "-device", "virtio-rng-pci", "-device", "virtio-serial-pci",
+		"-qmp", "unix:" + filepath.Join(dir, "qmp") + ",server=on,wait=off",
+	}
+	for _, port := range []string{link.SetupPort, link.RunPort} {
+		args = append(args, "-chardev", fmt.Sprintf("socket,id=%s,path=%s,server=on,wait=off", port, filepath.Join(dir, port)),
+			"-device", fmt.Sprintf("virtserialport,chardev=%s,name=%[1]s", port))
+	}
+	// QEMU runs in the state's directory.
+	writable := ",format=qcow2,if=virtio,cache=unsafe"
+	if restore {
+		writable += ",snapshot=on"
+		args = append(args, "-incoming", "fd:3")
+	}
+	return append(args, "-drive", "file="+diskName+writable,
+		"-drive", "file="+payloadName+",format=raw,if=virtio,readonly=on", "-drive", "file="+swapName+writable)
+}
+
+// A monitor speaks QMP, QEMU's control protocol.
+type monitor struct {
+	conn    net.Conn
+	replies *json.Decoder
+}
+
+func dialMonitor(ctx context.Context, dir string) (*monitor, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", filepath.Join(dir, "qmp"))
+	if err != nil {
+		return nil, err
+	}
+	m := &monitor{conn, json.NewDecoder(conn)}
+	if _, err := m.do("qmp_capabilities", "{}"); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return m, nil
+}
+
+// do runs a command, and returns the status in its reply if there is one.
+func (m *monitor) do(command, arguments string) (status string, err error) {
+	if err := m.conn.SetDeadline(time.Now().Add(time.Minute)); err != nil {
+		return "", err
+	}
+	if _, err := fmt.Fprintf(m.conn, `{"execute": %q, "arguments": %s}`, command, arguments); err != nil {
+		return "", err
+	}
+	for {
+		// The greeting and events have neither field.
+		var reply struct {
+			Return *struct{ Status string }
+			Error  *struct{ Desc string }
+		}
+		switch err := m.replies.Decode(&reply); {
+		case err != nil:
+			return "", fmt.Errorf("QEMU's %s: %w", command, err)
+		case reply.Error != nil:
+			return "", fmt.Errorf("QEMU's %s: %s", command, reply.Error.Desc)
+		case reply.Return != nil:
+			return reply.Return.Status, nil
+		}
+	}
+}
+
+// await repeats a query for as long as its status is one of those in progress.
+func (m *monitor) await(ctx context.Context, query string, progress ...string) (string, error) {
+	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		if status, err := m.do(query, "{}"); err != nil || !slices.Contains(progress, status) {
+			return status, err
+		}
+	}
+	return "", ctx.Err()
+}
+
+// save stops the guest and writes its memory and devices to a file.
+func (m *monitor) save(ctx context.Context) error {
+	for _, step := range [][2]string{
+		{"stop", "{}"},
+		{"migrate-set-parameters", `{"max-bandwidth": 1099511627776}`},
+		{"migrate", `{"uri": "exec:cat >` + memoryName + `"}`},
+	} {
+		if _, err := m.do(step[0], step[1]); err != nil {
+			return err
+		}
+	}
+	status, err := m.await(ctx, "query-migrate", "", "setup", "active", "device")
+	if err == nil && status != "completed" {
+		return fmt.Errorf("saving the guest %s; is the disk full?", status)
+	}
+	return err
+}
+
+// resume lets a guest run once its saved state has been read.
+func (m *monitor) resume(ctx context.Context) error {
+	if _, err := m.await(ctx, "query-status", "inmigrate"); err != nil {
+		return err
+	}
+	_, err := m.do("cont", "{}")
+	return err
+}

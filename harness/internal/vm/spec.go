@@ -1,0 +1,151 @@
+// Package vm boots a real Linux kernel under QEMU, with Docker and podman inside.
+//
+// It works in three steps, of which the cache keeps the first two. A root is a
+// Debian system on a disk. A state is a root that has been booted as a Spec says
+// and saved with its engines running. A Guest is a state restored on a disk that
+// is thrown away. A guest has no network device, only a serial port to the harness.
+package vm
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+)
+
+// Prefix begins the name of every guest.
+const Prefix = "vm:"
+
+// The bounds of a guest.
+const (
+	mib       = 1 << 20
+	maxCPUs   = 64
+	minMemory = 512 * mib
+	maxMemory = 256 << 30
+)
+
+// A Spec describes a guest. A zero field has not been chosen yet.
+type Spec struct {
+	Cgroup   string
+	CPUs     int
+	Memory   int64
+	Swap     int64 // negative for none, even if a case needs it
+	Release  string
+	Runtime  string
+	Driver   string
+	Rootless bool
+}
+
+var defaults = Spec{Cgroup: "v2", CPUs: 4, Memory: 2 << 30, Release: "bookworm", Runtime: "runc", Driver: "cgroupfs"}
+
+// ParseSpec reads a host such as "vm:v2,cpus=4,driver=systemd".
+func ParseSpec(text string) (Spec, error) {
+	options := strings.Split(strings.TrimPrefix(text, Prefix), ",")
+	s := Spec{Cgroup: options[0]}
+	if err := suggest.OneOf("guest", Prefix+s.Cgroup, Prefix+"v1", Prefix+"v2"); err != nil {
+		return s, err
+	}
+	for _, option := range options[1:] {
+		key, value, _ := strings.Cut(strings.TrimSpace(option), "=")
+		if err := s.set(key, value); err != nil {
+			return s, fmt.Errorf("%s: %w", text, err)
+		}
+	}
+	if s.Cgroup == "v1" && s.Rootless {
+		return s, fmt.Errorf("%s: a rootless engine can set no limits on cgroup v1; use vm:v2", text)
+	}
+	return s, nil
+}
+
+func (s *Spec) set(key, value string) (err error) {
+	switch key {
+	case "cpus":
+		if s.CPUs, err = strconv.Atoi(value); err != nil || s.CPUs < 1 || s.CPUs > maxCPUs {
+			return fmt.Errorf("cpus is %q; give a number from 1 to %d", value, maxCPUs)
+		}
+	case "memory":
+		if s.Memory, err = units.RAMInBytes(value); err != nil || s.Memory < minMemory || s.Memory > maxMemory || s.Memory%mib != 0 {
+			return fmt.Errorf("memory is %q; give whole MiB from 512m to 256g", value)
+		}
+	case "swap":
+		if s.Swap, err = units.RAMInBytes(value); err != nil || s.Swap < 0 || s.Swap > maxMemory || s.Swap%mib != 0 {
+			return fmt.Errorf("swap is %q; give whole MiB up to 256g, such as 1g", value)
+		}
+		s.Swap = cmp.Or(s.Swap, -1)
+	case "release":
+		s.Release, err = value, suggest.OneOf("release", value, "bookworm", "trixie")
+	case "runtime":
+		s.Runtime, err = value, lab.ValidateRuntime(value)
+	case "driver":
+		s.Driver, err = value, suggest.OneOf("driver", value, "cgroupfs", "systemd")
+	case "rootless":
+		if s.Rootless = true; value != "" {
+			return fmt.Errorf("rootless takes no value, and was given %q", value)
+		}
+	default:
+		return suggest.Unknown("option", key, []string{"cpus", "memory", "swap", "release", "runtime", "driver", "rootless"})
+	}
+	return err
+}
+
+// For completes the spec: what it leaves open follows the needs, or else the defaults.
+func (s Spec) For(n lab.Needs) Spec {
+	s.Cgroup = cmp.Or(s.Cgroup, n.Cgroup, defaults.Cgroup)
+	s.CPUs = cmp.Or(s.CPUs, min(max(n.MinCPUs, defaults.CPUs), maxCPUs))
+	s.Memory, s.Release = cmp.Or(s.Memory, defaults.Memory), cmp.Or(s.Release, defaults.Release)
+	s.Runtime = cmp.Or(s.Runtime, n.Runtime, defaults.Runtime)
+	if s.Swap == 0 && n.Swap != nil && *n.Swap {
+		s.Swap = 1 << 30
+	}
+	s.Swap = max(s.Swap, 0)
+	s.Rootless = s.Rootless || n.Rootless != nil && *n.Rootless && s.Cgroup == "v2"
+	s.Driver = cmp.Or(s.Driver, n.Driver, s.defaultDriver())
+	return s
+}
+
+// defaultDriver is systemd for a rootless engine, which can set no limit without it.
+func (s Spec) defaultDriver() string {
+	if s.Rootless {
+		return "systemd"
+	}
+	return defaults.Driver
+}
+
+// String returns a complete spec as --host takes it, without its defaults.
+func (s Spec) String() string {
+	text := Prefix + s.Cgroup
+	add := func(differs bool, option string) {
+		if differs {
+			text += "," + option
+		}
+	}
+	add(s.CPUs != defaults.CPUs, fmt.Sprint("cpus=", s.CPUs))
+	add(s.Memory != defaults.Memory, "memory="+size(s.Memory))
+	add(s.Swap > 0, "swap="+size(s.Swap))
+	add(s.Release != defaults.Release, "release="+s.Release)
+	add(s.Runtime != defaults.Runtime, "runtime="+s.Runtime)
+	add(s.Driver != s.defaultDriver(), "driver="+s.Driver)
+	add(s.Rootless, "rootless")
+	return text
+}
+
+func size(bytes int64) string {
+	if bytes%(1<<30) == 0 {
+		return fmt.Sprint(bytes>>30, "g")
+	}
+	return fmt.Sprint(bytes/mib, "m")
+}
+
+// kernelRelease is the Debian release whose kernel the guest boots. From trixie
+// on, Debian builds its kernels without the v1 memory and cpuset controllers.
+func (s Spec) kernelRelease() string {
+	if s.Cgroup == "v1" {
+		return "bookworm"
+	}
+	return s.Release
+}
