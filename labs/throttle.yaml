@@ -21,6 +21,7 @@ cases:
       - nr_throttled >= 0.75 * nr_periods
       # Up to 50 ms for each of two threads in 20 periods.
       - throttled_ms > 800
+      - {check: throttled_ms > duration_ms / 2, when: host.emulated}
       - cpu_ms <= 100 * (nr_periods + 1)
   - name: one-thread
     args: [-threads=1]
@@ -28,8 +29,9 @@ cases:
     expect:
       - nr_periods >= 19
       - {check: throttled_ms < 100, when: not host.emulated}
-      # Emulation makes the start of the workload, and the agent, cost far more.
-      - {check: throttled_ms < 600, when: host.emulated}
+      # Emulation makes timers late and every wake-up dear, which alone throttles
+      # for a sixth of the run. It still stays on the other side of a half.
+      - {check: throttled_ms < duration_ms / 2, when: host.emulated}
   - name: no-quota
     args: [-threads=2]
     expect:

@@ -97,8 +97,7 @@ func (c *console) finished(r *result.Record) {
 		verdict := report.Style{Colour: c.live}.Verdict(r.Verdict, fmt.Sprintf("%-9s", r.Verdict))
 		fmt.Fprintf(&lines, "%s %s\n", verdict, report.Printable(report.Name(r)))
 	}
-	if bad || r.Verdict == result.Skip && !c.live {
-		reason, _, _ := strings.Cut(r.Reason, "\n")
+	if reason, _, _ := strings.Cut(r.Reason, "\n"); bad || r.Verdict == result.Skip && !c.live {
 		lines.WriteString(report.Indent("          ", reason))
 	}
 	for _, container := range r.Containers {

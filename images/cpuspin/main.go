@@ -15,7 +15,7 @@ import (
 
 const (
 	maxThreads  = 256
-	batch       = 100_000 // iterations between two updates of the shared count
+	batch       = 500_000 // iterations between two updates of the shared count
 	reportEvery = 250 * time.Millisecond
 )
 
@@ -42,7 +42,7 @@ func main() {
 
 	end := time.Now().Add(*duration)
 	for i := 0; i < *threads && *duration > 0; i++ {
-		go spin()
+		go spin(end)
 	}
 	for running := true; running; running = time.Now().Before(end) {
 		time.Sleep(min(reportEvery, time.Until(end)))
@@ -53,8 +53,8 @@ func main() {
 	}
 }
 
-func spin() {
-	for x := uint64(1); ; {
+func spin(end time.Time) {
+	for x := uint64(1); time.Now().Before(end); {
 		for range batch {
 			x = x*6364136223846793005 + 1
 		}

@@ -134,6 +134,9 @@ func (d *Daemon) Failure(what string) error {
 		_, _ = log.Seek(-enough, io.SeekEnd) // fails if the log is shorter, and is then read whole
 		end, _ = io.ReadAll(log)
 	}
+	if len(bytes.TrimSpace(end)) == 0 {
+		return fmt.Errorf("%s, and printed nothing", what)
+	}
 	return fmt.Errorf("%s; its output ends:\n%s", what, Tail(string(end)))
 }
 

@@ -52,11 +52,17 @@ func Pack(t testing.TB, arch string, cmd []string, paths ...string) v1.Image {
 	for _, path := range paths {
 		tar.Args = append(tar.Args, strings.TrimPrefix(path, "/"))
 	}
+	return FromTar(t, arch, "65534", cmd, Must(tar.Output())(t))
+}
+
+// FromTar returns an image of one layer.
+func FromTar(t testing.TB, arch, user string, cmd []string, layer []byte) v1.Image {
+	t.Helper()
 	base := Must(mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Cmd: cmd, User: "65534", Env: []string{"PATH=/usr/local/bin:/usr/bin:/bin"}},
+		Config: v1.Config{Cmd: cmd, User: user, Env: []string{"PATH=/usr/local/bin:/usr/bin:/bin"}},
 	}))(t)
-	return Must(mutate.AppendLayers(base, static.NewLayer(Must(tar.Output())(t), types.DockerUncompressedLayer)))(t)
+	return Must(mutate.AppendLayers(base, static.NewLayer(layer, types.DockerUncompressedLayer)))(t)
 }
 
 // ImageOf loads files of this machine as an image into both shared engines, and

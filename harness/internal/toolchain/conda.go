@@ -10,7 +10,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 )
 
-// Conda returns a directory with one package from conda-forge, without those
+// Conda returns a directory with a package from conda-forge, and with those
 // that it depends on. Platform is conda's name of one, or "" for this machine.
 func (f *Finder) Conda(ctx context.Context, platform, name, version string) (string, error) {
 	return f.Cache.Ensure(ctx, cache.Tools, name+"-"+version, func(dir string) error {
@@ -25,7 +25,7 @@ func (f *Finder) Conda(ctx context.Context, platform, name, version string) (str
 		if err := os.Remove(dir); err != nil {
 			return err
 		}
-		args := []string{"create", "--yes", "--quiet", "--no-rc", "--no-deps", "--root-prefix", scratch, "--prefix", dir,
+		args := []string{"create", "--yes", "--quiet", "--no-rc", "--root-prefix", scratch, "--prefix", dir,
 			"--override-channels", "--channel", "conda-forge", name + "==" + version}
 		if platform != "" {
 			args = append(args, "--platform", platform)

@@ -8,6 +8,15 @@ if [ "$swap" = true ]; then
 	swapon /dev/vdc
 fi
 
+# The kernel rewrites its own code when the first cgroup gets a quota, a cpuset, a
+# device filter or a freeze, and again when the last one loses it. An emulated
+# guest has been seen to hang at its first limits, so these are held from now on.
+systemd-run --unit=lab-hold --property=CPUQuota=50% --property=MemoryMax=16M --property=AllowedCPUs=0 --property=DevicePolicy=closed sleep infinity
+if [ -d /sys/fs/cgroup/freezer ]; then
+	mkdir /sys/fs/cgroup/cpuset/lab-hold /sys/fs/cgroup/freezer/lab-hold
+	echo FROZEN >/sys/fs/cgroup/freezer/lab-hold/freezer.state
+fi
+
 # A runtime of a chosen version takes the place of the distribution's.
 if [ -e /cgrouplab/runtime ]; then
 	cp /cgrouplab/runtime "$(command -v "$runtime")"

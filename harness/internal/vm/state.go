@@ -114,6 +114,29 @@ func (m *Maker) saveState(ctx context.Context, mach machine, files []image.File)
 		return err
 	}
 	c.Say("booting %s to save its state, once: it takes up to a minute and about 500 MB of disk", mach.spec)
+	return m.boot(ctx, mach, files, func(g *Guest) error { return g.monitor.save(ctx) })
+}
+
+// TimeBoot returns how long a guest takes to be ready without a saved state.
+func (m *Maker) TimeBoot(ctx context.Context, spec Spec) (took time.Duration, err error) {
+	mach, err := m.prepare(ctx, spec)
+	if err != nil {
+		return 0, err
+	}
+	files, err := m.payload(ctx, spec)
+	if err != nil {
+		return 0, err
+	}
+	if mach.state, err = os.MkdirTemp(m.Session.Dir, "boot"); err != nil {
+		return 0, err
+	}
+	start := time.Now()
+	err = m.boot(ctx, mach, files, func(*Guest) error { took = time.Since(start); return nil })
+	return took, err
+}
+
+// boot boots a machine on new disks, and calls ready once its engines answer.
+func (m *Maker) boot(ctx context.Context, mach machine, files []image.File, ready func(*Guest) error) error {
 	if err := makeDisks(ctx, mach, files); err != nil {
 		return err
 	}
@@ -132,7 +155,7 @@ func (m *Maker) saveState(ctx context.Context, mach machine, files []image.File)
 		err = g.recordEngines(ctx)
 	}
 	if err == nil {
-		err = g.monitor.save(ctx)
+		err = ready(g)
 	}
 	if err != nil {
 		return g.failure("did not boot: " + err.Error())

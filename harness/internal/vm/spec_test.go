@@ -1,0 +1,49 @@
+package vm
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+)
+
+func TestASpecReadsBackAsItself(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	choices := [][]string{
+		{"cpus=1", "cpus=4"}, {"memory=1536m", "memory=2G"}, {"swap=1g", "swap=0"}, {"release=trixie"},
+		{"runtime=crun", "runtime=runc@1.4.1"}, {"driver=systemd", "driver=cgroupfs"}, {"rootless"},
+	}
+	for range 500 {
+		text := "vm:v2"
+		for _, i := range random.Perm(len(choices))[:random.IntN(len(choices)+1)] {
+			text += "," + choices[i][random.IntN(len(choices[i]))]
+		}
+		spec, err := ParseSpec(text)
+		spec = spec.For(lab.Needs{})
+		again, againErr := ParseSpec(spec.String())
+		if err != nil || againErr != nil || again.For(lab.Needs{}) != spec {
+			t.Fatalf("%s became %s: %v, %v", text, spec, err, againErr)
+		}
+	}
+}
+
+func TestOptionsOutrankNeeds(t *testing.T) {
+	needs := lab.Needs{MinCPUs: 8, Swap: new(true), Driver: "systemd"}
+	for text, want := range map[string]string{"vm:v1": "vm:v1,cpus=8,swap=1g,driver=systemd", "vm:v2,cpus=2,swap=0,driver=cgroupfs": "vm:v2,cpus=2"} {
+		if spec, _ := ParseSpec(text); spec.For(needs).String() != want {
+			t.Errorf("%s became %s, want %s", text, spec.For(needs), want)
+		}
+	}
+}
+
+func TestBadSpecs(t *testing.T) {
+	for text, want := range map[string]string{
+		"vm:v3": "did you mean", "vm:v2,cpu=2": `did you mean "cpus"`, "vm:v2,memory=2Gi": `"2Gi"`, "vm:v2,cpus=0": "from 1 to",
+		"vm:v1,rootless": "use vm:v2", "vm:v2,runtime=runc@1;reboot": "not known", "vm:v2,rootless=false": "takes no value",
+	} {
+		if _, err := ParseSpec(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
