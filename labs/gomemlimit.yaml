@@ -5,20 +5,19 @@ about: >-
   At GOGC=100 Go lets the heap grow to twice what is live before it collects. With
   35 MiB live that is 70 MiB, so a limit of 64 MiB kills a program whose data takes
   little more than half of it. GOMEMLIMIT makes the collector start sooner. The program
-  then lives, and pays with many more cycles for the same 1 GiB of garbage.
+  then lives, and pays with many more cycles for the same garbage.
 defaults:
   workload: gcpress
   env: {GOGC: "100"}
-  timeout: 2m
-  # A collector that has to wait for a CPU falls behind, and the heap overshoots.
-  needs: {alone: true}
+  # At this pace the collector keeps up on any host, and a chart can follow it.
+  args: [-garbage=300MiB, -rate=100MiB]
 cases:
   - name: no-limit
     expect:
       - outcome == "completed"
       - heap_peak > 64*MiB
-      # 1 GiB in steps of 35 MiB is 29 cycles, and a few more to get to 35 MiB.
-      - gc_cycles < 60
+      # 300 MiB in steps of 35 MiB is 9 cycles, and a few more to get to 35 MiB.
+      - gc_cycles < 20
   - name: limit
     limits: {memory: 64m, memory-swap: 64m}
     expect:
@@ -32,5 +31,5 @@ cases:
       - memory_max == 64*MiB
       - heap_peak < 60*MiB
       # At most 13 MiB fit between two cycles.
-      - gc_cycles > 78
+      - gc_cycles > 23
 table: [memory_max, gomemlimit, outcome, heap_peak, gc_cycles]
