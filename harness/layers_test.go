@@ -15,7 +15,7 @@ var layers = [][]string{
 	{"suggest", "yamltree", "cache", "proc"},
 	{"cgroup", "model"},
 	{"agent", "result"},
-	{"report", "check"},
+	{"report", "doc", "check"},
 	{"lab"}, {"toolchain"}, {"image"}, {"engine"}, {"vm"}, {"host"}, {"run"}, {"cli"},
 	{"rig", "e2e", "bench"},
 }

@@ -80,3 +80,16 @@ func (a *app) lintCommand() *cobra.Command {
 	}
 	return cmd
 }
+
+func (a *app) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "schema", Short: "Print the JSON Schema of a lab file, for editors", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			schema, err := lab.Schema()
+			if err == nil {
+				_, err = a.stdout.Write(schema)
+			}
+			return unknown(err)
+		},
+	}
+}

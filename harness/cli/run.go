@@ -18,72 +18,6 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 )
 
-// maxJobs is the most cases that may run at once.
-const maxJobs = 256
-
-// runFlags are the flags of every command that runs cases.
-type runFlags struct {
-	hostTexts, engines, goTexts []string
-	glob, out                   string
-	repeat, jobs                int
-	failOnSkip, dryRun          bool
-	format                      *formatFlag
-
-	hosts   []host.Spec
-	options lab.Options
-}
-
-func addRunFlags(cmd *cobra.Command) *runFlags {
-	f := &runFlags{format: addFormat(cmd, report.Formats...)}
-	flags := cmd.Flags()
-	flags.StringArrayVar(&f.hostTexts, "host", []string{host.Auto}, "where to run: auto, local, vm:v1 or vm:v2[,OPTION]...; may be repeated")
-	complete(cmd, "host", host.Names...)
-	addEngines(cmd, &f.engines)
-	flags.StringSliceVar(&f.goTexts, "go", nil, "versions of Go to build with, such as 1.24,1.25.8, in place of the lab's")
-	flags.StringVar(&f.glob, "case", "", "run only the cases whose NAME or LAB/NAME matches this `glob`")
-	flags.IntVar(&f.repeat, "repeat", 0, "run each case this many times, in place of the lab's repeat")
-	flags.IntVar(&f.jobs, "jobs", 0, "run this many cases at once (default: by the host's CPUs)")
-	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `folder` (default results/runs/ID)")
-	flags.BoolVar(&f.failOnSkip, "fail-on-skip", false, "exit with 3 if any case is skipped")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "show where each case would run, and run none")
-	return f
-}
-
-// parse checks the flags.
-func (f *runFlags) parse(cmd *cobra.Command) (err error) {
-	if cmd.Flags().Changed("repeat") && (f.repeat < 1 || f.repeat > lab.MaxRepeat) {
-		return fmt.Errorf("--repeat is %d; give a number from 1 to %d", f.repeat, lab.MaxRepeat)
-	}
-	if cmd.Flags().Changed("jobs") && (f.jobs < 1 || f.jobs > maxJobs) {
-		return fmt.Errorf("--jobs is %d; give a number from 1 to %d", f.jobs, maxJobs)
-	}
-	for _, text := range f.hostTexts {
-		spec, err := host.ParseSpec(text)
-		if err != nil {
-			return fmt.Errorf("--host: %w", err)
-		}
-		f.hosts = append(f.hosts, spec)
-	}
-	if f.engines, err = parseEngines(f.engines); err != nil {
-		return err
-	}
-	f.options.Repeat = f.repeat
-	f.options.Go, err = parseGoVersions(f.goTexts)
-	return err
-}
-
-// repeatArgs returns the flags that a record needs to be made again.
-func (f *runFlags) repeatArgs() []string {
-	var args []string
-	if f.glob != "" {
-		args = append(args, "--case", f.glob)
-	}
-	if f.repeat > 0 {
-		args = append(args, "--repeat", fmt.Sprint(f.repeat))
-	}
-	return args
-}
-
 func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [LAB | FILE | DIR]...",
@@ -139,6 +73,10 @@ func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out rec
 	cases, err := run.Select(labs, f.glob)
 	if err != nil {
 		return err
+	}
+	if cases = f.shard.Of(cases); len(cases) == 0 {
+		a.console.say("there are fewer cases than shards, and shard %s has none", f.shardText)
+		return nil
 	}
 	return a.withPool(ctx, false, func(pool *host.Pool) error {
 		jobs, err := run.Plan(ctx, pool, cases, f.hosts, f.engines)

@@ -39,7 +39,7 @@ func (d *Detail) Write(r *result.Record) error {
 			all.Columns = append(all.Columns, result.Column{Heading: o.Name, Expr: o.Name, Unit: o.Unit, Value: v, Exact: o.Nature == result.Exact})
 		}
 	}
-	d.set.Add(&all)
+	d.set.add(&all)
 	if r.Repeat == 1 {
 		for _, c := range r.Containers {
 			fmt.Fprintf(d.out, "%s\n%s\n", d.style.paint(bold, "$ "+Printable(c.Command)), Indent("", c.Output))
@@ -51,7 +51,7 @@ func (d *Detail) Write(r *result.Record) error {
 // Close writes the observations, with a column for each case and host.
 func (d *Detail) Close() error {
 	for _, l := range d.set.sortedLabs() {
-		s, rows := l.section(), l.sortedRows()
+		s, rows := l.section(d.style), l.sortedRows()
 		t := table{Head: []heading{{Text: "Observation"}}}
 		for _, w := range rows {
 			t.Head = append(t.Head, heading{Text: w.title()})

@@ -7,18 +7,16 @@ import (
 	"slices"
 	"strings"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // A section is all that a report says of one lab.
 type section struct {
-	Name, Title, About string
-	Links              []string
-	Tables             []table
-	Legends            []string
-	Notes              []remark
+	Name, Heading, About string
+	Links                []string
+	Tables               []table
+	Legends              []string
+	Notes                []remark
 	// Hosts says where the numbers came from, and Commands how to get them again.
 	Hosts    []string
 	Commands []string
@@ -32,8 +30,11 @@ type remark struct {
 // maxNamed is how many rows a remark names.
 const maxNamed = 4
 
-func (l *labSet) section() section {
-	s := section{Name: l.name, Title: l.source.Title, About: l.source.About, Links: l.source.Links}
+func (l *labSet) section(style Style) section {
+	s := section{Name: l.name}
+	if !style.Bare {
+		s.Heading, s.About, s.Links = strings.TrimSuffix(l.name+": "+l.source.Title, ": "), l.source.About, l.source.Links
+	}
 	rows := l.sortedRows()
 	ran := slices.DeleteFunc(slices.Clone(rows), func(w *row) bool { return w.counted() == result.Skip })
 
@@ -52,10 +53,7 @@ func (l *labSet) section() section {
 		s.Tables = append(s.Tables, layOut(groups[kind], legends))
 	}
 	s.Legends = slices.Sorted(maps.Keys(legends))
-	s.Notes, s.Hosts = remarks(rows), provenance(ran)
-	for _, key := range slices.Sorted(maps.Keys(l.commands)) {
-		s.Commands = append(s.Commands, l.commands[key].String())
-	}
+	s.Notes, s.Hosts, s.Commands = remarks(rows), provenance(ran), l.commandLines()
 	return s
 }
 
@@ -133,50 +131,6 @@ func DescribeHost(h *result.Host) string {
 		h.Cgroup, h.Kernel, h.CPUs, h.Arch, timing, engine, h.EngineVersion, h.Runtime, h.RuntimeVersion, h.Driver)
 }
 
-// A command repeats the records that it was gathered from.
-type command struct {
-	args, hosts, engines, versions []string
-}
-
-func (l *labSet) addCommand(r *result.Record) {
-	key := strings.Join(r.Source.Args, separator)
-	if key == "" {
-		return
-	}
-	if l.commands[key] == nil {
-		l.commands[key] = &command{args: r.Source.Args}
-	}
-	c := l.commands[key]
-	c.hosts = insert(c.hosts, r.Source.Host, strings.Compare)
-	if r.Host.Engine != "" {
-		c.engines = insert(c.engines, r.Host.Engine, strings.Compare)
-	}
-	for _, version := range r.Source.Go {
-		c.versions = insert(c.versions, version, strings.Compare)
-	}
-}
-
-func (c *command) String() string {
-	var flags []string
-	for _, host := range c.hosts {
-		if len(c.hosts) > 1 || host != "auto" {
-			flags = append(flags, "--host", host)
-		}
-	}
-	if c.engines != nil {
-		flags = append(flags, "--engine", strings.Join(c.engines, ","))
-	}
-	if c.versions != nil {
-		flags = append(flags, "--go", strings.Join(c.versions, ","))
-	}
-	// Flags go before the arguments that try passes to its workload.
-	end := slices.Index(c.args, "--")
-	if end < 0 {
-		end = len(c.args)
-	}
-	return shellescape.QuoteCommand(slices.Concat([]string{"cgrouplab"}, c.args[:end], flags, c.args[end:]))
-}
-
 var (
 	issuePattern = regexp.MustCompile(`^([\w.-]+/[\w.-]+)#(\d+)$`)
 	urlPattern   = regexp.MustCompile(`^https?://[\w.~:/?#@!$&*+,;=%-]+$`)
@@ -190,9 +144,14 @@ func linkTo(report string) string {
 	return urlPattern.FindString(report)
 }
 
+// ID names a record's case, as in "oom/over-limit go=1.25".
+func ID(r *result.Record) string {
+	return strings.TrimSpace(r.Lab + "/" + r.Case + " " + paramsText(r))
+}
+
 // Name names one record, as in "oom/over-limit go=1.25 (local, docker) #2".
 func Name(r *result.Record) string {
-	name := strings.TrimSpace(r.Lab+"/"+r.Case+" "+paramsText(r)) + " (" + strings.TrimSuffix(r.Host.Spec+", "+r.Host.Engine, ", ") + ")"
+	name := ID(r) + " (" + strings.TrimSuffix(r.Host.Spec+", "+r.Host.Engine, ", ") + ")"
 	switch {
 	case r.Summary && r.Score != nil:
 		return fmt.Sprintf("%s %d of %d", name, r.K, r.N)

@@ -14,7 +14,8 @@ import (
 
 // A Set is records, boiled down to what reports show. The zero Set is empty.
 type Set struct {
-	labs map[string]*labSet
+	labs     map[string]*labSet
+	examples exampleKind
 }
 
 // A labSet is the records of one version of one lab.
@@ -25,6 +26,7 @@ type labSet struct {
 	hosts  map[string]*result.Host
 	// commands holds, for each command that made records, the flags that chose them.
 	commands map[string]*command
+	charted  []*row // the rows that keep an example with samples
 }
 
 type rowKey struct {
@@ -46,6 +48,8 @@ type row struct {
 	columns   []*series
 	notes     []note
 	versions  []string // of Go
+	elapsedMS int64
+	example   *example
 }
 
 // A series is the values of one column over a row's runs.
@@ -66,8 +70,7 @@ const (
 	maxNotes = 8
 )
 
-// Add takes in a record.
-func (s *Set) Add(r *result.Record) {
+func (s *Set) add(r *result.Record) {
 	if s.labs == nil {
 		s.labs = map[string]*labSet{}
 	}
@@ -78,7 +81,9 @@ func (s *Set) Add(r *result.Record) {
 	l := s.labs[key]
 	l.source.File = min(l.source.File, r.Source.File)
 	l.addCommand(r)
-	l.rowOf(r).add(r)
+	w := l.rowOf(r)
+	w.add(r)
+	l.offer(w, r, s.examples)
 }
 
 func (l *labSet) rowOf(r *result.Record) *row {
@@ -126,6 +131,7 @@ func (w *row) add(r *result.Record) {
 		return
 	}
 	w.runs[r.Verdict]++
+	w.elapsedMS += int64(r.ElapsedMS)
 	for _, c := range r.Columns {
 		i := slices.IndexFunc(w.columns, func(s *series) bool { return s.is(c) })
 		if i < 0 {
@@ -230,7 +236,10 @@ func (l *labSet) sortedRows() []*row {
 		}
 	}
 	return slices.SortedFunc(maps.Values(l.rows), func(a, b *row) int {
-		return cmp.Or(first[a.name]-first[b.name], strings.Compare(a.name, b.name), a.order-b.order,
-			strings.Compare(a.params, b.params), strings.Compare(a.rowKey.host, b.rowKey.host))
+		return cmp.Or(first[a.name]-first[b.name], strings.Compare(a.name, b.name), compareRows(a, b))
 	})
+}
+
+func compareRows(a, b *row) int {
+	return cmp.Or(a.order-b.order, strings.Compare(a.name, b.name), strings.Compare(a.params, b.params), strings.Compare(a.rowKey.host, b.rowKey.host))
 }

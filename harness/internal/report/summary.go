@@ -70,7 +70,7 @@ func (s *series) median(values []result.Value) (text, legend string) {
 		legend = legendRange
 	}
 	per, _ := scale(sum.Center, s.Unit, false)
-	bound := func(n float64) string { return number(n/per, false, s.Unit == "") }
+	bound := func(n float64) string { return number(n/per, false) }
 	text = Human(result.Num(sum.Center), s.Unit, false) + s.whole()
 	return fmt.Sprintf("%s (%s to %s)", text, bound(sum.Lo), bound(sum.Hi)), legend
 }

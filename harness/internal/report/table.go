@@ -31,6 +31,30 @@ type cell struct {
 	Issue string
 }
 
+func headings(texts ...string) []heading {
+	head := make([]heading, len(texts))
+	for i, text := range texts {
+		head[i].Text = text
+	}
+	return head
+}
+
+func cellsOf(texts []string) []cell {
+	cells := make([]cell, len(texts))
+	for i, text := range texts {
+		cells[i].Text = text
+	}
+	return cells
+}
+
+func (t table) headCells() []cell {
+	cells := make([]cell, len(t.Head))
+	for i, h := range t.Head {
+		cells[i].Text = h.Text
+	}
+	return cells
+}
+
 // Odd reports whether the cell should stand out.
 func (c cell) Odd() bool {
 	return c.Verdict == result.Fail || c.Verdict == result.Error || c.Verdict == result.KnownBug
@@ -63,16 +87,14 @@ func layOut(rows []*row, legends map[string]bool) table {
 		case f.varies() || lastChance || len(rows) == 1 && !f.key:
 			measures = append(measures, f)
 		case f.texts[0] != missing:
-			constant = append(constant, f.Text+": "+f.texts[0])
+			constant = append(constant, f.Text+" is "+f.texts[0]+" throughout.")
 		}
 	}
 	t, pivoted := pivot(rows, keys, measures)
 	if !pivoted {
 		t = flat(rows, slices.Concat(keys, measures))
 	}
-	if constant != nil {
-		t.Caption = strings.TrimSpace(t.Caption + " Throughout, " + strings.Join(constant, "; ") + ".")
-	}
+	t.Caption = strings.TrimSpace(t.Caption + " " + strings.Join(constant, " "))
 	return t
 }
 

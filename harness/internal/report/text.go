@@ -20,9 +20,6 @@ const textWidth = 100
 // widths measures text the same way in every locale.
 var widths = &runewidth.Condition{StrictEmojiNeutral: true}
 
-// A Style says whether text may have colour.
-type Style struct{ Colour bool }
-
 // The SGR codes of ECMA-48.
 const (
 	bold = "1"
@@ -66,25 +63,18 @@ func Indent(prefix, text string) string {
 	return b.String()
 }
 
-func (s *Set) writeText(w *bufio.Writer, style Style) {
-	for i, l := range s.sortedLabs() {
-		if i > 0 {
-			fmt.Fprintln(w)
-		}
-		l.section().writeText(w, style)
-	}
-}
-
 func (s section) writeText(w *bufio.Writer, style Style) {
-	fmt.Fprintln(w, style.paint(bold, Printable(strings.TrimSuffix(s.Name+": "+s.Title, ": "))))
-	if s.About != "" {
-		fmt.Fprint(w, "\n", wrap(s.About))
+	if s.Heading != "" {
+		fmt.Fprint(w, style.paint(bold, Printable(s.Heading)), "\n\n")
 	}
+	fmt.Fprint(w, wrap(s.About))
 	for _, link := range s.Links {
 		fmt.Fprintln(w, "See", Printable(cmp.Or(linkTo(link), link)))
 	}
-	for _, t := range s.Tables {
-		fmt.Fprintln(w)
+	for i, t := range s.Tables {
+		if i > 0 || s.About != "" || s.Links != nil {
+			fmt.Fprintln(w)
+		}
 		t.writeText(w, style)
 	}
 	s.writeFooter(w, style)
@@ -108,12 +98,8 @@ func (s section) writeFooter(w *bufio.Writer, style Style) {
 }
 
 func (t table) writeText(w *bufio.Writer, style Style) {
-	head := make([]cell, len(t.Head))
-	for i, h := range t.Head {
-		head[i].Text = h.Text
-	}
 	sizes := t.sizes(Printable)
-	for i, cells := range append([][]cell{head}, t.Rows...) {
+	for i, cells := range append([][]cell{t.headCells()}, t.Rows...) {
 		var line strings.Builder
 		for j, c := range cells {
 			code := verdictCodes[c.Verdict]
@@ -173,16 +159,9 @@ func wrap(text string) string {
 
 // WriteGrid writes rows of text in aligned columns, the first row as headings.
 func WriteGrid(out io.Writer, style Style, rows [][]string) error {
-	var t table
-	for _, text := range rows[0] {
-		t.Head = append(t.Head, heading{Text: text})
-	}
+	t := table{Head: headings(rows[0]...)}
 	for _, texts := range rows[1:] {
-		cells := make([]cell, len(texts))
-		for i, text := range texts {
-			cells[i].Text = text
-		}
-		t.Rows = append(t.Rows, cells)
+		t.Rows = append(t.Rows, cellsOf(texts))
 	}
 	w := bufio.NewWriter(out)
 	t.writeText(w, style)

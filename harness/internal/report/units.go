@@ -22,7 +22,7 @@ func Human(v result.Value, unit result.Unit, exact bool) string {
 		return v.String()
 	}
 	per, suffix := scale(v.Float(), unit, exact)
-	return number(v.Float()/per, exact, unit == "") + suffix
+	return number(v.Float()/per, exact) + suffix
 }
 
 // missing stands in a cell whose value was not measured.
@@ -37,6 +37,10 @@ func scale(n float64, unit result.Unit, exact bool) (per float64, suffix string)
 		return 0.01, "%"
 	case unit == result.Ratio:
 		return 1, "x"
+	case unit == "" && !exact && n >= 1e9:
+		return 1e9, " billion"
+	case unit == "" && !exact && n >= 1e6:
+		return 1e6, " million"
 	case n == 0 || unit == "":
 		return 1, ""
 	case unit == result.Bytes && fits(1<<30):
@@ -57,15 +61,10 @@ func scale(n float64, unit result.Unit, exact bool) (per float64, suffix string)
 	return 1, " " + string(unit)
 }
 
-// number writes n with commas from five digits on. A large inexact count is
-// written in millions.
-func number(n float64, exact, count bool) string {
+// number writes n with commas from five digits on.
+func number(n float64, exact bool) string {
 	switch abs := math.Abs(n); {
 	case exact && abs == math.Trunc(abs):
-	case count && abs >= 1e9:
-		return number(n/1e9, false, false) + " billion"
-	case count && abs >= 1e6:
-		return number(n/1e6, false, false) + " million"
 	case abs >= 100:
 		n = math.Round(n)
 	default:

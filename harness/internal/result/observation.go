@@ -1,5 +1,7 @@
 package result
 
+import "strings"
+
 // A Unit says how a number is shown to people.
 type Unit string
 
@@ -146,4 +148,12 @@ func Find(name string, lists ...[]Observation) (Observation, bool) {
 		}
 	}
 	return Observation{}, false
+}
+
+// Describe returns the observation that a stored name ends in, as "busy.web.cpu_ms" does.
+func Describe(name string) (Observation, bool) {
+	if strings.Contains(name, "reported.") || strings.ContainsAny(name, " +-*/(") {
+		return Observation{}, false
+	}
+	return Find(name[strings.LastIndex(name, ".")+1:], OfContainer, OfCgroup, OfWorkload)
 }

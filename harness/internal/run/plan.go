@@ -2,17 +2,11 @@ package run
 
 import (
 	"context"
-	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 )
-
-// maxRuns bounds a whole plan, of which a lab's own limits bound only a part.
-const maxRuns = 1_000_000
 
 // A Job is a case on one engine of one host, with all of its repeats.
 type Job struct {
@@ -22,30 +16,6 @@ type Job struct {
 	Asked host.Spec
 	// Skip says why the case cannot run, if it cannot.
 	Skip string
-}
-
-// Select returns the cases of the labs whose NAME or LAB/NAME matches a glob,
-// in which * stands for any text and ? for any one character.
-func Select(labs []*lab.Lab, glob string) ([]*lab.Case, error) {
-	pattern := regexp.MustCompile("(?s)^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(strings.ToValidUTF8(glob, "?"))) + "$")
-	var cases []*lab.Case
-	var names []string
-	runs := 0
-	for _, l := range labs {
-		for _, c := range l.Cases {
-			names = append(names, c.Name)
-			if glob == "" || slices.ContainsFunc([]string{c.Name, l.Name + "/" + c.Name, c.ID()}, pattern.MatchString) {
-				cases, runs = append(cases, c), runs+c.Repeat
-			}
-		}
-	}
-	switch {
-	case cases == nil:
-		return nil, fmt.Errorf("--case %q matches no case; the cases are %s", glob, strings.Join(slices.Compact(names), ", "))
-	case runs > maxRuns:
-		return nil, fmt.Errorf("the cases and their repeats come to more than %d runs; choose fewer with --case or --repeat", maxRuns)
-	}
-	return cases, nil
 }
 
 // Plan places each case on every pair of host and engine that meets its needs.

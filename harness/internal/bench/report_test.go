@@ -1,0 +1,45 @@
+package bench
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+)
+
+// manyRecords writes n real records of the oom lab again, ten for each of n/10 cases.
+func manyRecords(b *testing.B, n int) string {
+	var samples []*result.Record
+	if err := new(result.Reader).Read([]string{filepath.Join(rig.Root, "results", "oom.jsonl")}, func(r *result.Record) error {
+		samples = append(samples, r)
+		return nil
+	}); err != nil {
+		b.Fatal(err)
+	}
+	file := rig.Must(os.Create(filepath.Join(b.TempDir(), result.FileName)))(b)
+	defer file.Close()
+	w := bufio.NewWriter(file)
+	defer w.Flush()
+	for i := range n {
+		r := *samples[i/10%len(samples)]
+		r.Case, r.Repeat, r.Source.Order = fmt.Sprint(r.Case, "-", i/10), i%10+1, i/10
+		rig.Must(w.Write(rig.Must(r.Line())(b)))(b)
+	}
+	return file.Name()
+}
+
+func BenchmarkReport(b *testing.B) {
+	few, many := manyRecords(b, 10_000), manyRecords(b, 100_000)
+	for _, format := range []string{"markdown", "html", "csv"} {
+		b.Run(format, func(b *testing.B) {
+			var peak float64
+			times := race(1, harness(b, &peak, "report", many, "--format", format), harness(b, &peak, "report", few, "--format", format))
+			ratio(b, "10000", times[0], times[1], 11)
+			atMost(b, "MiB", peak, 300)
+		})
+	}
+}

@@ -1,0 +1,95 @@
+package report
+
+import (
+	"math"
+	"slices"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// minSamples is the fewest that make a line worth drawing.
+const minSamples = 4
+
+// A chart is lines over the time of one run.
+type chart struct {
+	title, subtitle string
+	unit            result.Unit
+	lines           []line
+	// end is where the run met its end, if that is the point of the chart.
+	end *mark
+}
+
+type line struct {
+	label, class string
+	points       []point
+}
+
+// A point has no place on the chart if its y is absent or unlimited.
+type point struct {
+	ms float64
+	y  result.Value
+}
+
+func (p point) drawn() bool { return p.y.Kind() == result.Number && p.y != result.Unlimited }
+
+type mark struct {
+	point
+	text string
+}
+
+// charts returns what is worth seeing of an example: each resource that had a
+// limit, or a heap that was reported.
+func (e *example) charts(title string) []chart {
+	var charts []chart
+	for _, c := range e.containers {
+		if len(c.samples["at_ms"]) < minSamples {
+			continue
+		}
+		subtitle := title
+		if len(e.containers) > 1 {
+			subtitle = c.name + " in " + title
+		}
+		add := func(title string, unit result.Unit, lines ...line) *chart {
+			lines = slices.DeleteFunc(lines, func(l line) bool { return !l.drawn() })
+			charts = append(charts, chart{title: title, subtitle: subtitle, unit: unit, lines: lines})
+			return &charts[len(charts)-1]
+		}
+		if limit := c.line("memory_max", "limit", "limit"); limit.drawn() {
+			used := c.line("memory_usage", "memory", "first")
+			working := c.line("working_set", "working set", "second")
+			if working.hiddenBy(used) {
+				working = line{}
+			}
+			var end *mark
+			// The kill comes between two samples, at the peak that the kernel kept.
+			if c.outcome == result.Str(result.OOMKilled) && !c.peak.IsZero() && used.drawn() {
+				end = &mark{point{used.points[len(used.points)-1].ms, c.peak}, "OOM kill"}
+				used.points = append(used.points, end.point)
+			}
+			add("Memory against its limit", result.Bytes, working, used, limit).end = end
+		}
+		if throttled := c.line("throttled_ms", "throttled", "second"); slices.ContainsFunc(throttled.points, func(p point) bool { return p.y.Float() > 0 }) {
+			add("Throttled time along the run", result.Milliseconds, c.line("cpu_ms", "CPU time", "first"), throttled)
+		}
+		if heap := c.line("heap", "heap", "first"); heap.drawn() {
+			add("Heap against GOMEMLIMIT", result.Bytes, heap, c.line("gomemlimit", "GOMEMLIMIT", "second"), c.line("memory_max", "memory limit", "limit"))
+		}
+	}
+	return charts
+}
+
+func (c shown) line(series, label, class string) line {
+	l := line{label: label, class: class}
+	times := c.samples["at_ms"]
+	for i, v := range c.samples[series][:min(len(times), len(c.samples[series]))] {
+		l.points = append(l.points, point{times[i].Float(), v})
+	}
+	return l
+}
+
+func (l line) drawn() bool { return slices.ContainsFunc(l.points, point.drawn) }
+
+// hiddenBy reports whether two lines are too close to tell apart.
+func (l line) hiddenBy(other line) bool {
+	return slices.EqualFunc(l.points, other.points, func(a, b point) bool { return math.Abs(a.y.Float()-b.y.Float()) < 1<<20 })
+}

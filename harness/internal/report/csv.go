@@ -1,0 +1,110 @@
+package report
+
+import (
+	"cmp"
+	"encoding/csv"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// leading are the columns that every sheet begins with. The rest follow by name.
+var leading = []string{"lab", "case", "repeat", "verdict", "reason", "summary", "provisional", "k", "n", "run_id", "started_at"}
+
+// A sheet is records as CSV: a row for each, with raw values. Its columns are
+// known only at the end, so rows wait in a compact form.
+type sheet struct {
+	columns map[string]int // in the order first seen
+	rows    []sheetRow
+}
+
+type sheetRow struct {
+	lab           string
+	order, repeat int
+	host          string
+	cells         string // joined by separator, which Printable leaves in none of them
+}
+
+func (s *sheet) add(r *result.Record) {
+	if s.columns == nil {
+		s.columns = map[string]int{}
+	}
+	values := result.Values{
+		"lab": result.Str(r.Lab), "case": result.Str(r.Case), "verdict": result.Str(r.Verdict), "reason": result.Str(r.Reason),
+		"summary": result.Bool(r.Summary), "provisional": result.Bool(r.Provisional),
+		"run_id": result.Str(r.RunID), "started_at": result.Str(r.StartedAt.UTC().Format(time.RFC3339Nano)),
+	}
+	if r.Score != nil {
+		values["k"], values["n"] = result.Num(r.K), result.Num(r.N)
+	} else {
+		values["repeat"] = result.Num(r.Repeat)
+	}
+	for axis, text := range r.Params {
+		values["params."+axis] = result.Str(text)
+	}
+	for name, v := range r.Observed {
+		if !slices.Contains(leading, name) {
+			values[name] = v
+		}
+	}
+	for _, c := range r.Columns {
+		if _, plain := values[c.Expr]; !plain && !strings.HasPrefix(c.Expr, "host.") && !c.Value.IsZero() {
+			values["table."+c.Heading] = c.Value
+		}
+	}
+	maps.Copy(values, r.Host.Values())
+
+	for name := range values {
+		if _, known := s.columns[name]; !known {
+			s.columns[name] = len(s.columns)
+		}
+	}
+	cells := make([]string, len(s.columns))
+	for name, v := range values {
+		cells[s.columns[name]] = csvCell(v)
+	}
+	s.rows = append(s.rows, sheetRow{r.Lab, r.Source.Order, r.Repeat, r.Host.Spec + " " + r.Host.Engine + " " + r.RunID + r.Case + paramsText(r), strings.Join(cells, separator)})
+}
+
+// csvCell keeps a spreadsheet from taking a text for a formula.
+func csvCell(v result.Value) string {
+	text := Printable(v.String())
+	if _, number := result.ParseNumber(text); v.Kind() == result.Text && !number && strings.IndexAny(strings.TrimLeft(text, " "), "=+-@\t") == 0 {
+		return "'" + text
+	}
+	return text
+}
+
+func (s *sheet) write(out io.Writer) error {
+	names := slices.Clone(leading)
+	for _, name := range slices.Sorted(maps.Keys(s.columns)) {
+		if !slices.Contains(leading, name) {
+			names = append(names, name)
+		}
+	}
+	slices.SortStableFunc(s.rows, func(a, b sheetRow) int {
+		return cmp.Or(strings.Compare(a.lab, b.lab), a.order-b.order, strings.Compare(a.host, b.host), a.repeat-b.repeat)
+	})
+	w := csv.NewWriter(out)
+	line := make([]string, len(names))
+	for i, name := range names {
+		line[i] = csvCell(result.Str(name))
+	}
+	_ = w.Write(line) // Error reports it
+	for _, r := range s.rows {
+		cells := strings.Split(r.cells, separator)
+		for i, name := range names {
+			line[i] = ""
+			if at, known := s.columns[name]; known && at < len(cells) {
+				line[i] = cells[at]
+			}
+		}
+		_ = w.Write(line)
+	}
+	w.Flush()
+	return w.Error()
+}

@@ -1,0 +1,88 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// A drawing is a chart laid out for chart.svg.
+type drawing struct {
+	Width, Height            int
+	Left, Right, Top, Bottom int
+	Title, Subtitle          string
+	XTicks, YTicks, Marks    []label
+	Lines                    []stroke
+	End                      *label
+}
+
+type label struct {
+	X, Y int
+	Text string
+}
+
+type stroke struct {
+	Class, Path string
+	Key         label
+}
+
+// draw lays the chart out. Both axes begin at zero, time at the first sample.
+func (c chart) draw() drawing {
+	d := drawing{Width: 480, Height: 300, Left: 76, Right: 456, Top: 64, Bottom: 244, Title: c.title}
+	d.Subtitle = widths.Truncate(Printable(c.subtitle), 66, "…")
+	from, to, highest := math.Inf(1), 0.0, 0.0
+	for _, l := range c.lines {
+		for _, p := range l.points {
+			if from, to = min(from, p.ms), max(to, p.ms); p.drawn() {
+				highest = max(highest, p.y.Float())
+			}
+		}
+	}
+	span, yStep := max(to-from, 1), step(highest, c.unit)
+	ceiling := yStep * math.Ceil(max(highest, 1)*1.05/yStep)
+	x := func(ms float64) int { return d.Left + int(math.Round((ms-from)/span*float64(d.Right-d.Left))) }
+	y := func(v float64) int { return d.Bottom - int(math.Round(max(v, 0)/ceiling*float64(d.Bottom-d.Top))) }
+
+	for v := 0.0; v <= ceiling && len(d.YTicks) < 12; v += yStep {
+		d.YTicks = append(d.YTicks, label{d.Left - 8, y(v), Human(result.Num(v), c.unit, false)})
+	}
+	for ms := 0.0; ms <= span && len(d.XTicks) < 12; ms += step(span, result.Milliseconds) {
+		d.XTicks = append(d.XTicks, label{x(from + ms), d.Bottom + 18, Human(result.Num(ms), result.Milliseconds, false)})
+	}
+	keyX := d.Left
+	for _, l := range c.lines {
+		var path strings.Builder
+		pen := 'M'
+		for _, p := range l.points {
+			if !p.drawn() {
+				pen = 'M'
+				continue
+			}
+			fmt.Fprintf(&path, "%c%d %d", pen, x(p.ms), y(p.y.Float()))
+			pen = 'L'
+		}
+		d.Lines = append(d.Lines, stroke{l.class, path.String(), label{keyX, d.Height - 16, l.label}})
+		keyX += 44 + 7*len(l.label)
+	}
+	if c.end != nil {
+		d.End = &label{x(c.end.ms), y(c.end.y.Float()), c.end.text}
+	}
+	return d
+}
+
+// step returns a round distance between ticks that gives about four of them.
+func step(span float64, unit result.Unit) float64 {
+	rough := max(span, 1) / 5
+	if unit == result.Bytes {
+		return math.Exp2(math.Ceil(math.Log2(rough)))
+	}
+	decade := math.Pow(10, math.Floor(math.Log10(rough)))
+	for _, factor := range []float64{1, 2, 5} {
+		if factor*decade >= rough {
+			return factor * decade
+		}
+	}
+	return 10 * decade
+}

@@ -1,0 +1,97 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// An exampleKind says how much of one run a Set keeps for each row.
+type exampleKind int
+
+const (
+	_       exampleKind = iota
+	outputs             // commands and output, for every row
+	charted             // samples too, for the first maxCharted rows of a lab
+)
+
+const maxCharted = 100
+
+// An example is the run that stands for its row: the worst, and then the first.
+type example struct {
+	verdict    result.Verdict
+	repeat     int
+	runID      string
+	containers []shown
+}
+
+// shown is one container of an example.
+type shown struct {
+	name, command, output string
+	outcome, exitCode     result.Value
+	peak                  result.Value
+	samples               map[string][]result.Value
+}
+
+func (l *labSet) offer(w *row, r *result.Record, kind exampleKind) {
+	if kind == 0 || len(r.Containers) == 0 {
+		return
+	}
+	rank := func(v result.Verdict) int { return slices.Index(result.Verdicts, v) }
+	if old := w.example; old != nil && cmp.Or(rank(old.verdict)-rank(r.Verdict), r.Repeat-old.repeat, strings.Compare(r.RunID, old.runID)) >= 0 {
+		return
+	}
+	w.example = &example{verdict: r.Verdict, repeat: r.Repeat, runID: r.RunID}
+	for _, c := range r.Containers {
+		of := func(name string) result.Value { return cmp.Or(r.Observed[c.Name+"."+name], r.Observed[name]) }
+		s := shown{name: c.Name, command: c.Command, output: c.Output, outcome: of("outcome"), exitCode: of("exit_code"), peak: of("memory_peak")}
+		if kind == charted {
+			s.samples = c.Samples
+		}
+		w.example.containers = append(w.example.containers, s)
+	}
+	if kind == charted {
+		if l.charted = insert(l.charted, w, compareRows); len(l.charted) > maxCharted {
+			l.charted[maxCharted].example, l.charted = nil, l.charted[:maxCharted]
+		}
+	}
+}
+
+// transcript returns the example as a terminal would have shown it.
+func (e *example) transcript() string {
+	var b strings.Builder
+	for _, c := range e.containers {
+		if c.command == "" {
+			continue
+		}
+		b.WriteString("$ " + Printable(c.command) + "\n" + Indent("", c.output))
+		if !c.exitCode.IsZero() {
+			b.WriteString("$ echo $?\n" + Printable(c.exitCode.String()) + "\n")
+		}
+	}
+	return b.String()
+}
+
+func (l *labSet) writeTranscript(w *bufio.Writer, style Style) {
+	s := l.section(style)
+	if s.Heading != "" {
+		fmt.Fprintf(w, "# %s\n\n", Printable(s.Heading))
+	}
+	for _, r := range l.sortedRows() {
+		fmt.Fprintf(w, "# %s: %s\n", Printable(r.title()), r.verdictText())
+		if r.example != nil {
+			fmt.Fprint(w, r.example.transcript())
+		}
+		for _, n := range r.notes {
+			fmt.Fprint(w, Indent("# ", n.kind+": "+n.text))
+		}
+		fmt.Fprintln(w)
+	}
+	for _, line := range slices.Concat(s.Hosts, s.Commands) {
+		fmt.Fprintln(w, "#", Printable(line))
+	}
+}

@@ -1,0 +1,76 @@
+package report
+
+import (
+	"encoding/xml"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+type junitSuite struct {
+	Name     string      `xml:"name,attr"`
+	Tests    int         `xml:"tests,attr"`
+	Failures int         `xml:"failures,attr"`
+	Errors   int         `xml:"errors,attr"`
+	Skipped  int         `xml:"skipped,attr"`
+	Cases    []junitCase `xml:"testcase"`
+	Output   string      `xml:"system-out,omitempty"`
+}
+
+type junitCase struct {
+	Name    string        `xml:"name,attr"`
+	Class   string        `xml:"classname,attr"`
+	Time    string        `xml:"time,attr"`
+	Failure *junitProblem `xml:"failure"`
+	Error   *junitProblem `xml:"error"`
+	Skipped *junitProblem `xml:"skipped"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitProblem struct {
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// writeJUnit gives each case on each host one test, whatever its repeats.
+func (s *Set) writeJUnit(out io.Writer) error {
+	var all struct {
+		XMLName xml.Name     `xml:"testsuites"`
+		Suites  []junitSuite `xml:"testsuite"`
+	}
+	for _, l := range s.sortedLabs() {
+		rows := l.sortedRows()
+		suite := junitSuite{Name: l.name, Tests: len(rows), Output: strings.Join(append(provenance(rows), l.commandLines()...), "\n")}
+		for _, w := range rows {
+			var lines []string
+			for _, n := range w.notes {
+				lines = append(lines, n.kind+": "+n.text)
+			}
+			details := strings.Join(lines, "\n")
+			first, _, _ := strings.Cut(details, "\n")
+			c := junitCase{
+				Name:  fmt.Sprintf("%s (%s, %s)", strings.TrimSpace(w.name+" "+w.params), w.host.Spec, w.host.Engine),
+				Class: l.name, Time: fmt.Sprintf("%.3f", float64(w.elapsedMS)/1000),
+			}
+			switch problem := (&junitProblem{first, details}); w.counted() {
+			case result.Fail:
+				c.Failure, suite.Failures = problem, suite.Failures+1
+			case result.Error:
+				c.Error, suite.Errors = problem, suite.Errors+1
+			case result.Skip:
+				c.Skipped, suite.Skipped = problem, suite.Skipped+1
+			default:
+				c.Output = strings.TrimSpace(w.verdictText() + "\n" + details)
+			}
+			suite.Cases = append(suite.Cases, c)
+		}
+		all.Suites = append(all.Suites, suite)
+	}
+	fmt.Fprint(out, xml.Header)
+	defer fmt.Fprintln(out)
+	enc := xml.NewEncoder(out)
+	enc.Indent("", "  ")
+	return enc.Encode(all)
+}

@@ -1,0 +1,80 @@
+package report
+
+import (
+	"slices"
+	"strings"
+)
+
+// A labRow is a row with the name of its lab.
+type labRow struct {
+	lab string
+	*row
+}
+
+func (w labRow) String() string { return w.lab + "/" + w.title() }
+
+func (s *Set) allRows() []labRow {
+	var rows []labRow
+	for _, l := range s.sortedLabs() {
+		for _, w := range l.sortedRows() {
+			rows = append(rows, labRow{l.name, w})
+		}
+	}
+	return rows
+}
+
+// likenesses say what two rows of one case have to share, from the most to the
+// least. An upgrade changes the host or the version of Go, and it is still the
+// same case.
+var likenesses = []func(labRow) string{
+	func(w labRow) string { return w.rowKey.host },
+	func(w labRow) string { return w.host.Spec + " " + w.host.Cgroup + " " + w.host.Engine },
+	func(w labRow) string { return w.host.Cgroup + " " + w.host.Engine },
+	func(w labRow) string { return w.host.Engine },
+	func(w labRow) string { return w.host.Cgroup },
+	func(labRow) string { return "" },
+}
+
+// pair matches rows of two sets, wherever the match is the only one possible.
+// It returns the pairs in a's order, and what is left of each side.
+func pair(a, b []labRow) (pairs [][2]labRow, went, came []labRow) {
+	partners, taken := map[*row]labRow{}, map[*row]bool{}
+	went, came = slices.Clone(a), slices.Clone(b)
+	for _, params := range []func(labRow) string{func(w labRow) string { return w.params }, paramsButGo} {
+		for _, like := range likenesses {
+			index := func(rows []labRow) map[string][]labRow {
+				byKey := map[string][]labRow{}
+				for _, w := range rows {
+					key := strings.Join([]string{w.lab, w.name, params(w), like(w)}, separator)
+					byKey[key] = append(byKey[key], w)
+				}
+				return byKey
+			}
+			theirs := index(came)
+			for key, ours := range index(went) {
+				if len(ours) == 1 && len(theirs[key]) == 1 {
+					partners[ours[0].row] = theirs[key][0]
+					taken[ours[0].row], taken[theirs[key][0].row] = true, true
+				}
+			}
+			isTaken := func(w labRow) bool { return taken[w.row] }
+			went, came = slices.DeleteFunc(went, isTaken), slices.DeleteFunc(came, isTaken)
+		}
+	}
+	for _, w := range a {
+		if taken[w.row] {
+			pairs = append(pairs, [2]labRow{w, partners[w.row]})
+		}
+	}
+	return pairs, went, came
+}
+
+func paramsButGo(w labRow) string {
+	var kept []string
+	for i, axis := range w.axes {
+		if axis != "go" {
+			kept = append(kept, axis+"="+w.values[i])
+		}
+	}
+	return strings.Join(kept, separator)
+}

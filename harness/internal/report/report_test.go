@@ -1,0 +1,201 @@
+package report
+
+import (
+	"bytes"
+	"encoding/csv"
+	"encoding/xml"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/renderer/html"
+	xhtml "golang.org/x/net/html"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+var testHost = result.Host{
+	Spec: "local", Cgroup: "v2", Engine: "docker", EngineVersion: "28.0", Kernel: "6.1", CPUs: 4, Arch: "amd64",
+	Runtime: "runc", RuntimeVersion: "1.2", Driver: "systemd",
+}
+
+func record(name string, verdict result.Verdict, columns ...result.Column) *result.Record {
+	return &result.Record{
+		Version: 1, Lab: "lab", Case: name, Repeat: 1, Host: testHost, Verdict: verdict, Columns: columns,
+		Source: result.Source{File: "lab.yaml", Args: []string{"run", "./lab.yaml"}, Host: "auto"},
+	}
+}
+
+func noisy(n float64) result.Column {
+	return result.Column{Heading: "Time", Expr: "cpu_ms", Unit: result.Milliseconds, Value: result.Num(n)}
+}
+
+func exact(name string, v result.Value) result.Column {
+	return result.Column{Heading: name, Expr: name, Value: v, Exact: true}
+}
+
+func render(t *testing.T, format Format, records []*result.Record) string {
+	t.Helper()
+	var out strings.Builder
+	w := NewWriter(&out, format, Style{})
+	for _, r := range records {
+		if err := w.Write(r); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+// wantLines compares lines whatever their padding.
+func wantLines(t *testing.T, got string, lines ...string) {
+	t.Helper()
+	for _, line := range lines {
+		if !strings.Contains(strings.Join(strings.Fields(got), " "), line) {
+			t.Errorf("no %q in\n%s", line, got)
+		}
+	}
+}
+
+func TestHuman(t *testing.T) {
+	for want, got := range map[string]string{
+		"64 MiB":       Human(result.Num(67108864), result.Bytes, true),
+		"1536 MiB":     Human(result.Num(1536<<20), result.Bytes, true),
+		"99,999,744 B": Human(result.Num(99999744), result.Bytes, true),
+		"95.4 MiB":     Human(result.Num(99999744), result.Bytes, false),
+		"100 ms":       Human(result.Num(100000), result.Microseconds, true),
+		"28,999 µs":    Human(result.Num(28999), result.Microseconds, true),
+		"1.93 s":       Human(result.Num(1926), result.Milliseconds, false),
+		"2.81 billion": Human(result.Num(2809e6), "", false),
+		"28.1%":        Human(result.Num(39.0/139), result.Percent, false),
+		"-997":         Human(result.Num(-997), "", true),
+		"unlimited":    Human(result.Unlimited, result.Bytes, true),
+		"0":            Human(result.Num(0), result.Bytes, true),
+		"-":            Human(result.Value{}, result.Bytes, true),
+	} {
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
+	var records []*result.Record
+	for i := range 20 {
+		r := record("a", result.Pass, noisy(float64(100+i)), exact("outcome", result.Str("completed")), result.Column{Heading: "Flag", Expr: "f", Value: result.Bool(i > 0)})
+		if i == 7 {
+			r.Verdict, r.Columns[1].Value = result.Fail, result.Str("killed")
+			r.Checks = []result.Check{{Check: "ok", Line: 9, Verdict: result.Fail, Seen: result.Values{"ok": result.Bool(false)}}}
+		}
+		records = append(records, r)
+	}
+	// The 95% interval of the median of 20 runs from the 6th value to the 15th.
+	wantLines(t, render(t, Text, records), "a 110 ms (105 to 114) completed (19), killed (1) 19 of 20 fail, 1 of 20", "lab.yaml:9: ok saw ok = false")
+	wantLines(t, render(t, JUnit, records), `tests="1" failures="1"`)
+	wantLines(t, render(t, Text, records[:3]), "101 ms (100 to 102)", "least and greatest")
+}
+
+func matrixRecords() (records []*result.Record) {
+	for _, version := range []string{"1.25", "1.26"} {
+		for _, namespace := range []string{"host", "private"} {
+			r := record("one-cpu", result.Pass, exact("go_version", result.Str(version+".8")), exact("cgroupns", result.Str(namespace)),
+				exact("quota", result.Num(1)), exact("gomaxprocs", result.Num(2)))
+			r.Params, r.Source.Axes, r.Source.Order = map[string]string{"go": version, "limits.cgroupns": namespace}, []string{"go", "limits.cgroupns"}, len(records)
+			r.Observed = result.Values{"go_version": r.Columns[0].Value, "memory_max": result.Num(67108864)}
+			records = append(records, r)
+		}
+	}
+	records[0].Verdict, records[0].Columns[3].Value = result.KnownBug, result.Num(4)
+	records[0].Checks = []result.Check{{Verdict: result.KnownBug, Issue: "golang/go#76390"}}
+	skipped := record("elsewhere", result.Skip)
+	skipped.Reason = "needs 8 CPUs"
+	return append(records, skipped)
+}
+
+func TestAMatrixIsPivoted(t *testing.T) {
+	wantLines(t, render(t, Markdown, matrixRecords()),
+		"| Case | 1.25.8, host | 1.25.8, private | 1.26.8, host | 1.26.8, private |",
+		"| one-cpu | **[4 (known-bug)](https://github.com/golang/go/issues/76390)** | 2 | 2 | 2 |",
+		"quota is 1 throughout.", "**skip:** elsewhere (v2, docker): needs 8 CPUs",
+		"- cgroup v2, Linux 6.1, 4 amd64 CPUs, native; docker 28.0, runc 1.2, systemd driver; Go 1.25.8, 1.26.8",
+		"cgrouplab run ./lab.yaml --engine docker")
+	wantLines(t, render(t, CSV, matrixRecords()), ",67108864,")
+}
+
+func TestTheSameRecordsGiveTheSameBytesInAnyOrder(t *testing.T) {
+	records := matrixRecords()
+	for i := range 9 {
+		r := record("repeated", result.Pass, noisy(float64(i*i)))
+		r.Repeat, r.Host.Engine, r.Source.Order = i+1, []string{"docker", "podman"}[i%2], 9
+		r.Containers = []result.Container{{Command: "docker run x", Output: fmt.Sprintln(i)}}
+		records = append(records, r)
+	}
+	random := rand.New(rand.NewPCG(9, 10))
+	for _, format := range slices.DeleteFunc(slices.Clone(Formats), func(f Format) bool { return f == JSON }) {
+		want := render(t, format, records)
+		for range 20 {
+			random.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
+			if got := render(t, format, records); got != want {
+				t.Fatalf("%s differs:\n%s\n%s", format, want, got)
+			}
+		}
+	}
+}
+
+// textsOf returns the text in each element of that name, and fails on a script.
+func textsOf(t *testing.T, page, element string) (texts []string) {
+	t.Helper()
+	root, err := xhtml.Parse(strings.NewReader(page))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for n := range root.Descendants() {
+		if n.Type == xhtml.ElementNode && (n.Data == "script" || n.Data == "img") {
+			t.Errorf("the page has a %s", n.Data)
+		}
+		if n.Type == xhtml.ElementNode && n.Data == element && n.FirstChild != nil {
+			texts = append(texts, n.FirstChild.Data)
+		}
+	}
+	return texts
+}
+
+func TestNamesStayText(t *testing.T) {
+	markdown := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough), goldmark.WithRendererOptions(html.WithUnsafe()))
+	for _, name := range []string{"<script>", "a|b", "=1+1", `a\|b`, "*a* _b_ `c` ~~d~~ &amp;", "![x](y)", "```", `"],[`, "@SUM(A1)"} {
+		r := record(name, result.Fail, exact(name, result.Str(name)))
+		r.Reason, r.Source.Title, r.Source.About, r.Source.Links = name+"\n"+name, name, name, []string{"javascript:" + name}
+		times := []result.Value{result.Num(0), result.Num(1), result.Num(2), result.Num(3)}
+		r.Containers = []result.Container{{Command: name, Output: name, Samples: map[string][]result.Value{"at_ms": times, "heap": times}}}
+		records := []*result.Record{r}
+
+		var converted bytes.Buffer
+		if err := markdown.Convert([]byte(render(t, Markdown, records)), &converted); err != nil {
+			t.Fatal(err)
+		}
+		for format, page := range map[Format]string{Markdown: converted.String(), HTML: render(t, HTML, records)} {
+			if cells := textsOf(t, page, "td"); len(cells) != 3 || cells[0] != name || cells[1] != name || strings.Contains(page, `href="javascript`) {
+				t.Errorf("%s of %q has the cells %q", format, name, cells)
+			}
+		}
+		rows, err := csv.NewReader(strings.NewReader(render(t, CSV, records))).ReadAll()
+		if formula := func(cell string) bool { return strings.IndexAny(cell, "=@") == 0 }; err != nil || strings.TrimPrefix(rows[1][1], "'") != name || slices.ContainsFunc(rows[1], formula) {
+			t.Errorf("CSV of %q is %q, %v", name, rows, err)
+		}
+		var suites struct {
+			Suite junitSuite `xml:"testsuite"`
+		}
+		if err := xml.Unmarshal([]byte(render(t, JUnit, records)), &suites); err != nil || suites.Suite.Cases[0].Name != name+" (local, docker)" {
+			t.Errorf("JUnit of %q is %+v, %v", name, suites, err)
+		}
+	}
+	for _, format := range []Format{Text, Transcript, Markdown} {
+		wantLines(t, render(t, format, []*result.Record{record("a\x1b[2J\nb", result.Pass)}), `x1b`, `nb`)
+	}
+}
