@@ -9,6 +9,7 @@ LDFLAGS := -X github.com/cgrouplab/cgrouplab/harness/cli.release=$(VERSION)
 LABS    := $(patsubst labs/%.yaml,lab-%,$(wildcard labs/*.yaml))
 
 GOLANGCI_LINT := v2.15.0
+ACTIONLINT    := v1.7.12
 
 # Only the command line sets these: many shells export a HOST or a GO of their own.
 ENGINE :=
@@ -21,7 +22,7 @@ RUN_FLAGS = $(addprefix --engine ,$(ENGINE)) $(addprefix --host ,$(HOST)) $(addp
 GO_TEST := go test -p 1 -count=1
 
 .NOTPARALLEL:
-.PHONY: build setup test test-all bench lint $(LABS)
+.PHONY: build setup test test-all bench lint results docs $(LABS)
 
 build:
 	@go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/cgrouplab
@@ -41,11 +42,25 @@ test-all:
 bench:
 	$(GO_TEST) -timeout 1h -run '^$$' -bench . -benchtime 1x ./harness/internal/bench
 
-lint: bin/golangci-lint-$(GOLANGCI_LINT)
+# make results ONLY="oom limits" makes just those again.
+results: build
+	scripts/results $(ONLY)
+	$(MAKE) docs
+
+docs: build
+	$(BIN) schema >docs/lab.schema.json
+	$(BIN) doc update README.md results/README.md
+
+lint: bin/golangci-lint-$(GOLANGCI_LINT) bin/actionlint-$(ACTIONLINT)
 	go build ./...
 	go vet -tags slow ./...
-	$< run
+	bin/golangci-lint-$(GOLANGCI_LINT) run
+	bin/actionlint-$(ACTIONLINT)
 
 bin/golangci-lint-%:
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
 	mv bin/golangci-lint $@
+
+bin/actionlint-%:
+	GOBIN=$(CURDIR)/bin go install github.com/rhysd/actionlint/cmd/actionlint@$*
+	mv bin/actionlint $@
