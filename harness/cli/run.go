@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,7 +24,7 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [LAB | FILE | DIR]...",
 		Short: "Run labs and print their tables",
 		Long: `Run labs and print their tables. A bare word is a shipped lab; a path has a slash
-or an extension. Without arguments, all the shipped container labs run.`,
+or an extension. Without arguments, all the shipped labs that pull no image run.`,
 		Example:           "  cgrouplab run oom --engine docker,podman\n  cgrouplab run ./my-lab.yaml --repeat 10",
 		ValidArgsFunction: cobra.FixedCompletions(lab.Shipped(), cobra.ShellCompDirectiveDefault),
 	}
@@ -32,12 +33,16 @@ or an extension. Without arguments, all the shipped container labs run.`,
 		if err := f.parse(cmd); err != nil {
 			return err
 		}
-		if len(args) == 0 {
+		bare := len(args) == 0
+		if bare {
 			args = lab.Shipped()
 		}
 		labs, err := lab.Load(args, f.options)
 		if err != nil {
 			return err
+		}
+		if bare {
+			labs = slices.DeleteFunc(labs, (*lab.Lab).Pulls)
 		}
 		return a.runLabs(cmd.Context(), f, labs, report.NewWriter(a.stdout, f.format.Format, a.style), func(l *lab.Lab) []string {
 			name := l.Name
@@ -78,7 +83,7 @@ func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out rec
 		a.console.say("there are fewer cases than shards, and shard %s has none", f.shardText)
 		return nil
 	}
-	return a.withPool(ctx, false, func(pool *host.Pool) error {
+	return a.withPool(ctx, f.keep && !f.dryRun, func(pool *host.Pool) error {
 		jobs, err := run.Plan(ctx, pool, cases, f.hosts, f.engines)
 		if err != nil {
 			return unknown(err)

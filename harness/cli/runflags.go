@@ -19,7 +19,7 @@ type runFlags struct {
 	hostTexts, engines, goTexts []string
 	glob, out, shardText        string
 	repeat, jobs                int
-	failOnSkip, dryRun          bool
+	failOnSkip, dryRun, keep    bool
 	format                      *formatFlag
 
 	hosts   []host.Spec
@@ -41,6 +41,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `folder` (default results/runs/ID)")
 	flags.BoolVar(&f.failOnSkip, "fail-on-skip", false, "exit with 3 if any case is skipped")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show where each case would run, and run none")
+	flags.BoolVar(&f.keep, "keep", false, "leave containers, engines and guests up to look at, until cgrouplab clean")
 	return f
 }
 

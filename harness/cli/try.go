@@ -42,6 +42,7 @@ func addCaseFlags(cmd *cobra.Command) *caseFlags {
 	}
 	f.set.Bool("oom-kill-disable", false, "pause at the memory limit in place of killing")
 	f.set.StringArray("tmpfs", nil, "mount a tmpfs at `PATH[:OPTIONS]`")
+	f.set.StringArray("cgroup-conf", nil, "write a cgroup file before the program starts: `FILE=VALUE`")
 	f.set.StringArrayVarP(&f.env, "env", "e", nil, "set a variable: `NAME=VALUE`, or NAME to pass on your own")
 	f.set.Bool("init", true, "watch the cgroup from an agent that runs as PID 1")
 	f.set.String("timeout", "60s", "kill the program after this long")
@@ -81,6 +82,11 @@ func (f *caseFlags) draft(target string, args []string) (d lab.Draft, words []st
 		case "env":
 		case "init", "timeout", "go-mod":
 			d.Set(flag.Name, values[0])
+		case "cgroup-conf":
+			for _, setting := range values {
+				file, value, _ := strings.Cut(setting, "=")
+				d.Set("limits.cgroup-conf."+file, value)
+			}
 		case "tmpfs":
 			d.SetList("limits.tmpfs", values)
 		default:

@@ -53,6 +53,6 @@ func (g *gauge) report(blocks int64) {
 	if n := samples[3].Value.Uint64(); n != math.MaxInt64 {
 		limit = fmt.Sprint(n)
 	}
-	workload.Report("heap=%d heap_peak=%d gomemlimit=%s gc_cycles=%d gc_cpu_ms=%.1f iterations=%d",
-		g.now, g.peak, limit, g.cycles(), samples[2].Value.Float64()*1000, blocks)
+	workload.Report("heap=%d heap_peak=%d gomemlimit=%s gc_cycles=%d gc_cpu_ms=%.1f iterations=%d leaked=%d",
+		g.now, g.peak, limit, g.cycles(), samples[2].Value.Float64()*1000, blocks, leaked)
 }

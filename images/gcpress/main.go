@@ -23,6 +23,8 @@ var (
 	garbage  = workload.SizeFlag("garbage", workload.GiB, "allocate and drop this `size` in all")
 	ceiling  = workload.SizeFlag("max", 512*workload.MiB, "fail if the heap passes this `size`")
 	rate     = workload.SizeFlag("rate", 0, "allocate at most this `size` a second (default: at full speed)")
+	leak     = workload.SizeFlag("leak", 0, "leak this `size` a second, in small linked objects")
+	leakMax  = workload.SizeFlag("leak-max", 64*workload.MiB, "stop leaking at this `size`")
 	duration = flag.Duration("for", 0, "churn this long, in place of -garbage")
 
 	live [][]byte
@@ -43,12 +45,32 @@ func main() {
 	for start := time.Now(); !done(start, blocks); blocks++ {
 		sink = block()
 		heap.follow(blocks)
+		if *leak > 0 {
+			leakUpTo(min(workload.Size(time.Since(start).Seconds()*float64(*leak)), *leakMax))
+		}
 	}
 	heap.read()
 	heap.report(blocks)
 	fmt.Printf("churned %v: peak heap %v, %d GC cycles\n", workload.Size(blocks)*blockSize, heap.peak, heap.cycles())
 	runtime.KeepAlive(live)
 	runtime.KeepAlive(sink)
+}
+
+// A link is leaked memory. Unlike a block, it gives the collector pointers to follow.
+type link struct {
+	next *link
+	_    [56]byte
+}
+
+var (
+	chain  *link
+	leaked workload.Size
+)
+
+func leakUpTo(size workload.Size) {
+	for ; leaked < size; leaked += 64 {
+		chain = &link{next: chain}
+	}
 }
 
 func done(start time.Time, blocks int64) bool {

@@ -1,4 +1,4 @@
-//go:build go1.22 && unix
+//go:build go1.22 && linux
 
 // Memhog touches memory in steps until it reaches its ceiling or is killed.
 package main
@@ -21,25 +21,42 @@ var (
 	every   = flag.Duration("every", 100*time.Millisecond, "pause between steps")
 	hold    = flag.Duration("hold", 0, "stay alive this long afterwards")
 	child   = flag.Bool("child", false, "leave the hogging to a child process, and outlive it")
+	file    = flag.String("file", "", "write to the file at this `path`, in place of touching memory")
+	read    = flag.String("read", "", "only read the file at this `path`, once")
 	exit    = flag.Int("exit", 0, "exit with this `code`")
 )
 
 func main() {
 	workload.Start("memhog touches memory in steps until it reaches its ceiling or is killed.")
 	workload.Require(*step > 0, "-step must be above 0")
-	if *child {
+	var total workload.Size
+	switch {
+	case *read != "":
+		workload.Must(readFile(*read))
+	case *child:
 		delegate()
-	} else {
-		grow(touch)
+	case *file != "":
+		f, err := os.Create(*file)
+		workload.Must(err)
+		total = grow(func(size workload.Size) error { return extend(f, size) })
+		workload.Must(forget(f))
+		workload.Report("flushed=1")
+	default:
+		total = grow(touch)
 	}
-	time.Sleep(*hold)
+	// A value that is not reported again is not known to have held.
+	for end := time.Now().Add(*hold); time.Now().Before(end); time.Sleep(min(250*time.Millisecond, time.Until(end))) {
+		if total > 0 {
+			workload.Report("allocated=%d", total)
+		}
+	}
 	os.Exit(*exit)
 }
 
 // grow calls take a step at a time, and reports each step once it is whole.
-func grow(take func(workload.Size) error) {
+func grow(take func(workload.Size) error) (total workload.Size) {
 	workload.Report("allocated=0")
-	for total := workload.Size(0); total < *ceiling; {
+	for total < *ceiling {
 		if total > 0 {
 			time.Sleep(*every)
 		}
@@ -49,6 +66,7 @@ func grow(take func(workload.Size) error) {
 		workload.Report("allocated=%d", total)
 		fmt.Println("allocated", total)
 	}
+	return total
 }
 
 // touch maps memory outside Go's heap, so that the collector plays no part, and

@@ -3,7 +3,6 @@ package check
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -17,6 +16,9 @@ type Expectation struct {
 	Bug   *KnownBug
 	// AtLeast is the number of repeats in which it has to hold, or 0 for all.
 	AtLeast int
+	// Against names the case whose run it reads as base, if there is one.
+	Against string
+	Implied bool
 }
 
 // A KnownBug is a reported way in which a check fails.
@@ -26,19 +28,10 @@ type KnownBug struct {
 	Instead *Expr
 }
 
-// Exprs returns every expression of the expectation.
-func (e Expectation) Exprs() []*Expr {
-	exprs := []*Expr{e.Check, e.When}
-	if e.Bug != nil {
-		exprs = append(exprs, e.Bug.When, e.Bug.Instead)
-	}
-	return slices.DeleteFunc(exprs, func(x *Expr) bool { return x == nil })
-}
-
 // Judge holds one run's values against the expectation. A check that does not
 // apply is a Skip.
 func (e Expectation) Judge(values result.Values) result.Check {
-	c := result.Check{Check: e.Check.Text, Line: e.Line, AtLeast: e.AtLeast, Seen: result.Values{}}
+	c := result.Check{Check: e.Check.Text, Line: e.Line, AtLeast: e.AtLeast, Implied: e.Implied, Seen: result.Values{}}
 	var err error
 	// holds is false from the first error on. What a condition reads is worth
 	// showing only if it is that error.

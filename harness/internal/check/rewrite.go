@@ -36,7 +36,7 @@ func Reserved(name string) bool {
 	_, constant := constants[name]
 	_, test := versioned[name]
 	return constant || test || name == weightOf || slices.Contains(builtins, name) ||
-		slices.Contains([]string{"true", "false", "nil", "in", "not", "and", "or", "let", "if", "else"}, name)
+		slices.Contains([]string{"true", "false", "nil", "in", "not", "and", "or", "let", "if", "else", "matches", "contains", "startsWith", "endsWith"}, name)
 }
 
 // A visitor is one pass over an expression, children first.

@@ -92,7 +92,7 @@ func TestPreparationRecovers(t *testing.T) {
 func debianImage(t *testing.T, tag string, packages ...string) string {
 	t.Helper()
 	archive := filepath.Join(t.TempDir(), "root.tar")
-	cmd := exec.Command("unshare", "--mount", "mmdebstrap", "--variant=apt", "--dpkgopt=force-unsafe-io", "--include="+strings.Join(packages, ","), "bookworm", archive)
+	cmd := exec.Command("unshare", "--mount", "mmdebstrap", "--variant=apt", "--dpkgopt=force-unsafe-io", "--include="+strings.Join(append(packages, "apt"), ","), "bookworm", archive)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // A Spec describes a container. It has no network unless a field says so.
@@ -30,6 +31,17 @@ type Spec struct {
 	// Builder is for the one container that builds a guest's root: it has the
 	// host's network, to fetch packages, and may chroot.
 	Builder bool
+	// Helper is for the harness's own program that writes a case's cgroups: it
+	// sees the host's processes, and can write its whole cgroup tree.
+	Helper bool
+}
+
+// helperPaths are those of the host that a helper needs.
+func helperPaths(host result.Host) []string {
+	if host.Driver == "systemd" {
+		return []string{"/sys/fs/cgroup", "/run/systemd"}
+	}
+	return []string{"/sys/fs/cgroup"}
 }
 
 // A Container is one that this process created.
@@ -120,6 +132,7 @@ type State struct {
 	Ended     bool
 	ExitCode  int
 	OOMKilled bool
+	Pid       int   // of its first process, on the host
 	Memory    int64 // its limit, or 0 for none
 }
 
@@ -136,7 +149,7 @@ func (c *Container) Inspect(ctx context.Context) (State, error) {
 		return State{}, errors.New("the engine's description of the container is incomplete")
 	}
 	ended := state.Status == container.StateExited || state.Status == container.StateDead || state.Status == "stopped"
-	return State{Ended: ended, ExitCode: state.ExitCode, OOMKilled: state.OOMKilled, Memory: config.Memory}, nil
+	return State{Ended: ended, ExitCode: state.ExitCode, OOMKilled: state.OOMKilled, Pid: state.Pid, Memory: config.Memory}, nil
 }
 
 // Await inspects the container until done accepts its state or the time is up,
@@ -152,13 +165,23 @@ func (c *Container) Await(ctx context.Context, limit time.Duration, done func(St
 	}
 }
 
-// Kill sends SIGKILL to the container's first process.
-func (c *Container) Kill(ctx context.Context) error {
+// Signal sends a signal, such as "KILL", to the container's first process.
+func (c *Container) Signal(ctx context.Context, signal string) error {
 	ctx, cancel := c.engine.bound(ctx)
 	defer cancel()
-	_, err := c.engine.api.ContainerKill(ctx, c.ID, client.ContainerKillOptions{Signal: "KILL"})
+	_, err := c.engine.api.ContainerKill(ctx, c.ID, client.ContainerKillOptions{Signal: signal})
 	return err
 }
+
+// Update changes the limits of a running container.
+func (c *Container) Update(ctx context.Context, limits lab.Limits) error {
+	ctx, cancel := c.engine.bound(ctx)
+	defer cancel()
+	return c.engine.dialect.update(ctx, c.ID, limits)
+}
+
+// HasEnded is the condition to Await a container's end by.
+func HasEnded(s State) bool { return s.Ended }
 
 // Remove removes the container and its volumes, even if ctx has ended.
 func (c *Container) Remove(ctx context.Context) error {

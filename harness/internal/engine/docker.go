@@ -14,7 +14,10 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-type docker struct{ api *client.Client }
+type docker struct {
+	engine *Engine
+	api    *client.Client
+}
 
 func (d docker) info(ctx context.Context) (Info, error) {
 	version, err := d.api.ServerVersion(ctx, client.ServerVersionOptions{})
@@ -72,6 +75,13 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 		dir, options, _ := strings.Cut(mount, ":")
 		host.Tmpfs[dir] = options
 	}
+	if spec.Helper {
+		host.PidMode, host.CgroupnsMode, host.UsernsMode = "host", "host", "host"
+		host.SecurityOpt = append(host.SecurityOpt, "apparmor=unconfined", "label=disable")
+		for _, path := range helperPaths(d.engine.Info.Host) {
+			host.Binds = append(host.Binds, path+":"+path)
+		}
+	}
 	if spec.Builder {
 		host.NetworkMode = "host"
 	}
@@ -95,6 +105,11 @@ func dockerResources(l lab.Limits) container.Resources {
 }
 
 func (docker) prepare(context.Context, string) error { return nil }
+
+func (d docker) update(ctx context.Context, id string, limits lab.Limits) error {
+	_, err := d.api.ContainerUpdate(ctx, id, client.ContainerUpdateOptions{Resources: new(dockerResources(limits))})
+	return err
+}
 
 func (d docker) remove(ctx context.Context, id string) error {
 	_, err := d.api.ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})

@@ -18,6 +18,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -66,6 +67,7 @@ type dialect interface {
 	create(ctx context.Context, spec Spec) (id string, warnings []string, err error)
 	// prepare does what has to come between create and attach.
 	prepare(ctx context.Context, id string) error
+	update(ctx context.Context, id string, limits lab.Limits) error
 	remove(ctx context.Context, id string) error
 }
 
@@ -99,8 +101,8 @@ func connect(ctx context.Context, name string, at endpoint, known *Info, patienc
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{Address: at.address, Patience: patience, api: api, dialect: docker{api}}
-	if name == Podman {
+	e := &Engine{Address: at.address, Patience: patience, api: api}
+	if e.dialect = (docker{e, api}); name == Podman {
 		e.dialect = newPodman(e)
 	}
 	ctx, cancel := e.bound(ctx)

@@ -14,6 +14,7 @@ import (
 
 	cerrdefs "github.com/containerd/errdefs"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -116,6 +117,14 @@ func (p podman) create(ctx context.Context, spec Spec) (string, []string, error)
 // its reply has no room for the runtime's message.
 func (p podman) prepare(ctx context.Context, id string) error {
 	return p.call(ctx, http.MethodPost, "/containers/"+id+"/init", nil, nil)
+}
+
+func (p podman) update(ctx context.Context, id string, limits lab.Limits) error {
+	resources, err := podmanResources(limits, p.engine.Info.Host)
+	if err != nil {
+		return err
+	}
+	return p.call(ctx, http.MethodPost, "/containers/"+id+"/update", resources, nil)
 }
 
 // remove gives no time to stop: podman's force would wait ten seconds.

@@ -51,9 +51,7 @@ func StartPrivate(ctx context.Context, name string, session *cache.Session, keep
 	if e.Info.Host.Driver == "cgroupfs" && !e.Info.Host.Rootless {
 		e.Parent = sessionCgroup(session)
 	}
-	if name == Podman {
-		e.Fetch = p.fromUsersStore
-	}
+	e.Fetch = p.fromUsersStore
 	return e, nil
 }
 
@@ -127,7 +125,8 @@ func heldUlimits() string {
 }
 
 // fromUsersStore exports an image that plain podman holds. podman needs no
-// service, so its users have images even though nothing is running.
+// service, so its users have images even though nothing is running, while a
+// private engine starts with none.
 func (p private) fromUsersStore(ctx context.Context, ref string) (io.ReadCloser, error) {
 	if _, err := proc.Output(proc.Command(ctx, "podman", "image", "exists", ref)); err != nil {
 		return nil, ErrNoImage

@@ -28,6 +28,9 @@ type specgen struct {
 	} `json:"healthconfig"`
 	NoNewPrivileges bool                  `json:"no_new_privileges"`
 	CapAdd          []string              `json:"cap_add,omitempty"`
+	AppArmor        string                `json:"apparmor_profile,omitempty"`
+	SELinux         []string              `json:"selinux_opts,omitempty"`
+	PidNS           namespace             `json:"pidns"`
 	NetNS           namespace             `json:"netns"`
 	CgroupNS        namespace             `json:"cgroupns"`
 	CgroupParent    string                `json:"cgroup_parent,omitempty"`
@@ -62,6 +65,12 @@ func newSpecgen(spec Spec, host result.Host) (specgen, error) {
 			Type: "tmpfs", Source: "tmpfs", Destination: dir,
 			Options: strings.FieldsFunc(options, func(r rune) bool { return r == ',' }),
 		})
+	}
+	if spec.Helper {
+		s.PidNS.Mode, s.CgroupNS.Mode, s.AppArmor, s.SELinux = "host", "host", "unconfined", []string{"disable"}
+		for _, path := range helperPaths(host) {
+			s.Mounts = append(s.Mounts, specs.Mount{Type: "bind", Source: path, Destination: path, Options: []string{"rbind", "rw"}})
+		}
 	}
 	if spec.Builder {
 		s.NetNS.Mode, s.CapAdd = "host", []string{"CAP_SYS_CHROOT"}

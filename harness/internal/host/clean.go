@@ -56,10 +56,24 @@ func abandoned(c *cache.Cache, labels map[string]string) bool {
 
 func removeLabelled(ctx context.Context, e *engine.Engine, label string, chosen func(labels map[string]string) bool) (removed int, err error) {
 	containers, err := e.Labelled(ctx, label)
-	for container, labels := range containers {
-		if chosen(labels) {
+	for _, helpers := range []bool{false, true} {
+		for container, labels := range containers {
+			if !chosen(labels) || helpers != (labels[HelperLabel] != "") {
+				continue
+			}
+			if helpers {
+				Dismiss(ctx, container, e.Patience)
+			}
 			removed, err = removed+1, errors.Join(err, container.Remove(ctx))
 		}
 	}
 	return removed, err
+}
+
+// Dismiss has a helper remove its cgroups and end. One that has ended has done so.
+func Dismiss(ctx context.Context, helper *engine.Container, patience time.Duration) {
+	ctx = context.WithoutCancel(ctx)
+	if helper.Signal(ctx, "TERM") == nil {
+		_, _ = helper.Await(ctx, patience, engine.HasEnded) // it is removed by force next
+	}
 }

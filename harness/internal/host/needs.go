@@ -16,6 +16,15 @@ func Unmet(c *lab.Case, info engine.Info) string {
 		return reason
 	}
 	h := info.Host
+	// Cases that are compared are skipped together.
+	var controllers []string
+	needsHelper := false
+	for _, member := range c.Troupe {
+		controllers, needsHelper = append(controllers, member.Controllers()...), needsHelper || member.NeedsHelper()
+	}
+	if h.Rootless && needsHelper {
+		return "parents and cgroup-conf write to the host's cgroups, which a rootless engine may not; run it as root, or use --host vm:v2"
+	}
 	// A rootless engine that cannot ask systemd for a cgroup ignores all limits.
 	// That is worth running only for a case that asks for just this setup.
 	powerless := h.Rootless && (h.Driver != "systemd" || h.Cgroup == "v1")
@@ -25,7 +34,7 @@ func Unmet(c *lab.Case, info engine.Info) string {
 	if powerless {
 		return fmt.Sprintf("rootless %s gives a container no cgroup of its own without cgroup v2 and the systemd driver; run it as root, or use --host vm:v2", h.Engine)
 	}
-	switch controller, lacking := info.Lacks(c.Controllers()); {
+	switch controller, lacking := info.Lacks(controllers); {
 	case !lacking:
 		return ""
 	case h.Rootless:

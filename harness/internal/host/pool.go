@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
@@ -21,6 +22,8 @@ type Pool struct {
 	Builder *image.Builder
 	// Keep leaves engines, guests and containers up after Close.
 	Keep bool
+	// Serial numbers the things that need a name of their own in the session.
+	Serial atomic.Int64
 
 	found, local cache.Memo[string, *engine.Engine]
 
@@ -39,6 +42,8 @@ const (
 	runLabel      = "cgrouplab.run"
 	ownerLabel    = "cgrouplab.owner"
 	deadlineLabel = "cgrouplab.deadline"
+	// HelperLabel marks a container that has cgroups to remove before it goes.
+	HelperLabel = "cgrouplab.helper"
 )
 
 // Labels returns the labels for a container that will have ended by deadline.
@@ -48,7 +53,8 @@ func (p *Pool) Labels(deadline time.Time) map[string]string {
 
 // Close removes all that the session made and stops all that it started.
 func (p *Pool) Close(ctx context.Context) error {
-	if p.Keep {
+	if p.Keep && len(p.engines)+len(p.guests) > 0 {
+		p.tellKept()
 		return nil
 	}
 	ctx = context.WithoutCancel(ctx)
@@ -71,4 +77,17 @@ func (p *Pool) Close(ctx context.Context) error {
 	}
 	wg.Wait()
 	return errors.Join(errors.Join(errs...), engine.Dismantle(ctx, p.Session))
+}
+
+// tellKept says how to look at what the session leaves up.
+func (p *Pool) tellKept() {
+	list := "ps --all --filter label=" + runLabel + "=" + p.Session.ID
+	p.Cache.Say("these stay up until cgrouplab clean, and their containers for an hour at most:")
+	for _, e := range p.engines {
+		p.Cache.Say("  %s %s %s %s", e.Name(), map[string]string{engine.Docker: "--host", engine.Podman: "--url"}[e.Name()], e.Address, list)
+	}
+	for spec, guest := range p.guests {
+		guest.Disconnect()
+		p.Cache.Say("  cgrouplab vm shell --attach %s    # %s", guest.Socket(), spec)
+	}
 }

@@ -30,8 +30,9 @@ type Program string
 
 // The programs.
 const (
-	Agent Program = "pid1" // the PID 1 of a watched container
-	Wire  Program = "wire" // a guest's end of its serial port
+	Agent  Program = "pid1"   // the PID 1 of a watched container
+	Helper Program = "helper" // writes a case's own cgroups
+	Wire   Program = "wire"   // a guest's end of its serial port
 )
 
 // A Binary is a static Linux program in the cache.

@@ -95,6 +95,17 @@ func (b *Builder) Workload(ctx context.Context, w Workload) (*Image, error) {
 	})
 }
 
+// Helper returns the image of the helper.
+func (b *Builder) Helper(ctx context.Context, arch string) (*Image, error) {
+	return b.images.Do(Workload{Name: string(Helper), Arch: arch}, func() (*Image, error) {
+		program, err := b.Program(ctx, Helper, arch)
+		if err != nil {
+			return nil, err
+		}
+		return b.pack(ctx, string(Helper), arch, program)
+	})
+}
+
 // pack makes an image of two layers: the agent, and a program as entry point.
 func (b *Builder) pack(ctx context.Context, title, arch string, program Binary) (*Image, error) {
 	pid1, err := b.Program(ctx, Agent, arch)

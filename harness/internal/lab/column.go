@@ -43,15 +43,27 @@ func (c *Case) compileColumns(table []column) []error {
 
 func (c *Case) checkedNames() []string {
 	var names []string
-	for _, e := range c.Expect {
+	all := slices.Clone(c.Expect)
+	for _, step := range c.Steps {
+		if all = append(all, step.Always...); step.Until != nil {
+			all = append(all, *step.Until)
+		}
+	}
+	for _, e := range all {
 		for _, read := range e.Check.Reads {
 			if name := read.Ref.String(); !slices.Contains(names, name) && read.Name != "stdout" && read.Name != "stderr" {
 				names = append(names, name)
 			}
 		}
 	}
-	if names == nil {
+	if names != nil {
+		return names
+	}
+	if len(c.Containers) == 1 {
 		return []string{"outcome", "exit_code", "memory_peak"}
+	}
+	for _, container := range c.Containers {
+		names = append(names, container.name+".outcome")
 	}
 	return names
 }
@@ -65,7 +77,11 @@ func (c *Case) addColumn(written column) error {
 			return yamltree.At(written.line("unit"), err)
 		}
 	}
-	value, err := check.Compile(written.Value.text, c.scope)
+	v := view{steps: c.Steps}
+	if len(c.Bases) == 1 {
+		v.base = c.Bases[0]
+	}
+	value, err := check.Compile(written.Value.text, c.scope(v))
 	if err != nil {
 		return yamltree.At(written.Value.line, err)
 	}
@@ -78,12 +94,10 @@ func (c *Case) addColumn(written column) error {
 	}
 	col.blank.Heading = cmp.Or(col.blank.Heading, value.Text)
 	if written.Of.text != "" {
-		if col.of, err = check.Compile(written.Of.text, c.scope); err != nil {
+		if col.of, err = check.Compile(written.Of.text, c.scope(v)); err != nil {
 			return yamltree.At(written.Of.line, err)
 		}
-		c.note(col.of)
 	}
-	c.note(value)
 	c.Columns = append(c.Columns, col)
 	return nil
 }

@@ -172,9 +172,11 @@ func want(n *yaml.Node, kind yaml.Kind) error {
 // A List is a list that may be written as its one entry.
 type List []string
 
-func (l *List) decode(n *yaml.Node) error {
+func (l *List) decode(n *yaml.Node) error { return decode(asList(n), (*[]string)(l)) }
+
+func asList(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.ScalarNode {
-		n = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{n}}
+		return &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{n}}
 	}
-	return decode(n, (*[]string)(l))
+	return n
 }

@@ -30,6 +30,10 @@ type file struct {
 type caseKeys struct {
 	Name string `json:"name,omitzero" jsonschema:"name of the case, unique in the lab"`
 	Container
+	Containers map[string]Container `json:"containers,omitzero" jsonschema:"several containers by name; the case's own keys are their defaults"`
+	Parents    map[string]Limits    `json:"parents,omitzero" jsonschema:"cgroups to make for the run, by name, each with its limits"`
+	Steps      []stepKeys           `json:"steps,omitzero" jsonschema:"what to do, in order, once the containers have started"`
+
 	Matrix  matrix       `json:"matrix,omitzero" jsonschema:"axes for this case alone; one that the lab has too replaces it"`
 	Needs   Needs        `json:"needs,omitzero" jsonschema:"what a host needs to show the effect"`
 	Timeout Duration     `json:"timeout,omitzero" jsonschema:"how long the case may run; 60s by default"`
@@ -40,46 +44,32 @@ type caseKeys struct {
 // A Container is something to run, and the limits to run it under.
 type Container struct {
 	origin
-	Workload string            `json:"workload,omitzero" jsonschema:"a shipped workload"`
-	Image    string            `json:"image,omitzero" jsonschema:"any image"`
-	Go       GoVersion         `json:"go,omitzero" jsonschema:"version of Go to build with, such as 1.25 or 1.25.8"`
-	GoMod    GoVersion         `json:"go-mod,omitzero" jsonschema:"go line of the workload's module; follows go by default"`
-	Args     []string          `json:"args,omitzero" jsonschema:"arguments, as after the image in docker run"`
-	Env      map[string]string `json:"env,omitzero" jsonschema:"environment variables"`
-	Limits   Limits            `json:"limits,omitzero" jsonschema:"flags of docker run"`
-	Init     *bool             `json:"init,omitzero" jsonschema:"false runs the program as PID 1, without the agent that reads the cgroup"`
+	Workload string             `json:"workload,omitzero" jsonschema:"a shipped workload"`
+	Image    string             `json:"image,omitzero" jsonschema:"any image"`
+	Go       GoVersion          `json:"go,omitzero" jsonschema:"version of Go to build with, such as 1.25 or 1.25.8"`
+	GoMod    GoVersion          `json:"go-mod,omitzero" jsonschema:"go line of the workload's module; follows go by default"`
+	Args     []string           `json:"args,omitzero" jsonschema:"arguments, as after the image in docker run"`
+	Env      map[string]string  `json:"env,omitzero" jsonschema:"environment variables"`
+	Limits   Limits             `json:"limits,omitzero" jsonschema:"flags of docker run"`
+	Init     *bool              `json:"init,omitzero" jsonschema:"false runs the program as PID 1, without the agent that reads the cgroup"`
+	Capture  map[string]Pattern `json:"capture,omitzero" jsonschema:"numbers to take from the output, each by a regular expression with one group; read as reported.NAME"`
 
 	name  string
+	held  bool
 	files [][]string
 }
 
 // Name returns the container's name in its case.
 func (c *Container) Name() string { return c.name }
 
+// Held reports whether the container waits for a step to start it.
+func (c *Container) Held() bool { return c.held }
+
 // Watched reports whether the agent runs in the container.
 func (c *Container) Watched() bool { return c.Init == nil || *c.Init }
 
 // FileReads returns the arguments of each call of file() on the container.
 func (c *Container) FileReads() [][]string { return c.files }
-
-// Needs says what a host has to be for a case to show its effect.
-type Needs struct {
-	origin
-	MinCPUs  int    `json:"min_cpus,omitzero" jsonschema:"least number of CPUs"`
-	Cgroup   string `json:"cgroup,omitzero" jsonschema:"v1 or v2"`
-	Engine   string `json:"engine,omitzero" jsonschema:"docker or podman"`
-	Driver   string `json:"driver,omitzero" jsonschema:"cgroupfs or systemd"`
-	Runtime  string `json:"runtime,omitzero" jsonschema:"runc or crun, with or without a version: runc@1.4.1"`
-	Rootless *bool  `json:"rootless,omitzero" jsonschema:"whether the engine runs without root"`
-	Swap     *bool  `json:"swap,omitzero" jsonschema:"whether the host has swap"`
-	Native   bool   `json:"native,omitzero" jsonschema:"no emulation"`
-	Alone    bool   `json:"alone,omitzero" jsonschema:"nothing else runs meanwhile"`
-}
-
-// ChoosesHost reports whether the needs rule out some hosts for what they are.
-func (n Needs) ChoosesHost() bool {
-	return n.MinCPUs > 2 || n.Cgroup+n.Engine+n.Driver+n.Runtime != "" || n.Rootless != nil || n.Swap != nil
-}
 
 // expectations is a list of checks, or the word none.
 type expectations struct {
@@ -102,6 +92,7 @@ type expectation struct {
 	origin
 	Check    expression `json:"check" jsonschema:"an expression that has to be true"`
 	When     expression `json:"when,omitzero" jsonschema:"the check applies only where this is true"`
+	Against  string     `json:"against,omitzero" jsonschema:"a case whose run the check reads as base"`
 	AtLeast  *int       `json:"at_least,omitzero" jsonschema:"number of repeats in which it has to hold; all by default"`
 	KnownBug *knownBug  `json:"known_bug,omitzero" jsonschema:"a reported way in which the check fails"`
 }
@@ -144,3 +135,8 @@ func (e *expression) decode(n *yaml.Node) error {
 	e.line = n.Line
 	return decode(n, &e.text)
 }
+
+// expressions is a list of them, which may be written as its one entry.
+type expressions []expression
+
+func (e *expressions) decode(n *yaml.Node) error { return decode(asList(n), (*[]expression)(e)) }

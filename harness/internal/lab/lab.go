@@ -4,6 +4,7 @@
 package lab
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -35,6 +36,8 @@ type Lab struct {
 	File    string
 	Shipped bool
 	Hash    string
+
+	byName map[string][]*Case
 }
 
 // Options are the choices of the command line that change a lab.
@@ -49,7 +52,7 @@ var namePattern = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]{0,63}$`)
 
 // Parse reads a lab from the text of the file at path.
 func Parse(path string, data []byte, options Options) (*Lab, error) {
-	lab := &Lab{File: path, Hash: fmt.Sprintf("sha256:%x", sha256.Sum256(data))}
+	lab := &Lab{File: path, Hash: fmt.Sprintf("sha256:%x", sha256.Sum256(data)), byName: map[string][]*Case{}}
 	if err := lab.parse(data, options); err != nil {
 		return nil, yamltree.In(path, err)
 	}
@@ -81,26 +84,42 @@ func (lab *Lab) parse(data []byte, options Options) error {
 		}
 	}
 
-	columnErrs := make([]error, len(f.Table))
 	for i, keys := range f.Cases {
 		for n := range matrices[i].size() {
 			c := &Case{Lab: lab, Order: len(lab.Cases)}
 			if err := c.build(f.expand(keys, matrices[i], n), matrices[i], n, options); err != nil {
 				return err
 			}
-			// A column has to fit some case; in the others it stays empty.
-			for j, err := range c.compileColumns(f.Table) {
-				if c.Order == 0 || err == nil {
-					columnErrs[j] = err
-				}
-			}
-			lab.Cases = append(lab.Cases, c)
+			lab.Cases, lab.byName[c.Name] = append(lab.Cases, c), append(lab.byName[c.Name], c)
 		}
 	}
-	if i := slices.IndexFunc(columnErrs, func(err error) bool { return err != nil }); i >= 0 {
-		return columnErrs[i]
+	if err := lab.compile(f.Table); err != nil {
+		return err
 	}
-	return nil
+	return lab.link()
+}
+
+func (lab *Lab) compile(table []column) error {
+	columnErrs := make([]error, len(table))
+	for _, c := range lab.Cases {
+		if err := c.compile(); err != nil {
+			return err
+		}
+		// A column has to fit some case; in the others it stays empty.
+		for i, err := range c.compileColumns(table) {
+			if c.Order == 0 || err == nil {
+				columnErrs[i] = err
+			}
+		}
+	}
+	return cmp.Or(columnErrs...)
+}
+
+// Pulls reports whether the lab runs an image that cgrouplab does not build.
+func (lab *Lab) Pulls() bool {
+	return slices.ContainsFunc(lab.Cases, func(c *Case) bool {
+		return slices.ContainsFunc(c.Containers, func(container *Container) bool { return container.Image != "" })
+	})
 }
 
 func decodeFile(data []byte) (*file, error) {

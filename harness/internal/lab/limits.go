@@ -2,8 +2,11 @@ package lab
 
 import (
 	"fmt"
+	"maps"
+	"math"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
@@ -27,6 +30,10 @@ type Limits struct {
 	Cgroupns          string `json:"cgroupns,omitzero" jsonschema:"cgroup namespace: host or private"`
 	OOMKillDisable    bool   `json:"oom-kill-disable,omitzero" jsonschema:"pause at the memory limit in place of killing (cgroup v1)"`
 	Tmpfs             List   `json:"tmpfs,omitzero" jsonschema:"tmpfs mounts, each PATH or PATH:OPTIONS"`
+
+	CgroupParent string            `json:"cgroup-parent,omitzero" jsonschema:"one of the case's parents, to lie under"`
+	StopTimeout  *Seconds          `json:"stop-timeout,omitzero" jsonschema:"seconds from SIGTERM to SIGKILL in a stop step; 10 by default"`
+	CgroupConf   map[string]string `json:"cgroup-conf,omitzero" jsonschema:"cgroup files to write before the program starts, such as memory.high"`
 }
 
 // Flags returns the limits as arguments of docker run.
@@ -60,7 +67,34 @@ func (l Limits) Flags() []string {
 	for _, mount := range l.Tmpfs {
 		add("tmpfs", mount)
 	}
+	add("cgroup-parent", l.CgroupParent)
+	if l.StopTimeout != nil {
+		add("stop-timeout", fmt.Sprint(math.Ceil(l.StopTimeout.Seconds())))
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.CgroupConf)) {
+		add("cgroup-conf", name+"="+l.CgroupConf[name])
+	}
 	return flags
+}
+
+// OfEngine returns the limits that an engine applies, without the harness's own.
+func (l Limits) OfEngine() Limits {
+	l.CgroupParent, l.StopTimeout, l.CgroupConf = "", nil, nil
+	return l
+}
+
+// adjustable are the limits that are only values in a cgroup's files.
+var adjustable = []string{
+	"memory", "memory-swap", "memory-reservation", "cpus", "cpu-period", "cpu-quota", "cpu-shares", "cpuset-cpus", "pids-limit", "cgroup-conf",
+}
+
+func (l Limits) only(what string, keys []string) error {
+	for key := range yamltree.Pairs(l.node) {
+		if !slices.Contains(keys, key.Value) {
+			return yamltree.Errorf(key.Line, "%s cannot set %s; it takes %s", what, key.Value, strings.Join(keys, ", "))
+		}
+	}
+	return nil
 }
 
 // controllers returns the cgroup controllers that enforce the limits.
@@ -84,6 +118,7 @@ func (l Limits) controllers() []string {
 
 var (
 	cpusetPattern = regexp.MustCompile(`^\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*$`)
+	confValue     = regexp.MustCompile(`^[\w. -]{1,64}$`)
 	// Other options could turn the mount into a bind of the host's files.
 	tmpfsOption = regexp.MustCompile(`^(rw|ro|exec|noexec|nosuid|nodev|(size|mode|uid|gid|nr_inodes)=\d+[kKmMgG%]?)$`)
 )
@@ -110,6 +145,14 @@ func (l Limits) validate(watched bool) error {
 	if l.Cgroupns != "" {
 		if err := suggest.OneOf("cgroupns", l.Cgroupns, "host", "private"); err != nil {
 			return yamltree.At(l.line("cgroupns"), err)
+		}
+	}
+	for key := range yamltree.Pairs(yamltree.Get(l.node, "cgroup-conf")) {
+		if err := suggest.OneOf("cgroup file", key.Value, agent.Writable...); err != nil {
+			return yamltree.At(key.Line, err)
+		}
+		if value, given := l.CgroupConf[key.Value]; given && !confValue.MatchString(value) {
+			return yamltree.Errorf(key.Line, "%q is not a value for %s; write what the kernel reads, such as 32M or max", value, key.Value)
 		}
 	}
 	for _, mount := range l.Tmpfs {

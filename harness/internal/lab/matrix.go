@@ -117,7 +117,7 @@ func label(n *yaml.Node) string {
 }
 
 // sources are the keys that say what a container runs. It has only one.
-var sources = []string{"workload", "image", "package"}
+var sources = []string{"workload", "image"}
 
 // merge returns base overlaid by top, and changes neither: maps merge, expect
 // lists add up, and anything else is replaced.

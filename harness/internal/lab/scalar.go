@@ -95,3 +95,30 @@ func (v *GoVersion) UnmarshalText(data []byte) error {
 	*v = GoVersion(text)
 	return nil
 }
+
+// Seconds is a length of time that may be 0, and written without a unit, as
+// docker stop takes it.
+type Seconds struct{ time.Duration }
+
+// UnmarshalText reads 10, 10s or 500ms.
+func (s *Seconds) UnmarshalText(data []byte) (err error) {
+	text := string(data)
+	if strings.Trim(text, "0123456789") == "" {
+		text += "s"
+	}
+	if s.Duration, err = time.ParseDuration(text); err != nil || s.Duration < 0 || s.Duration > maxDuration {
+		return fmt.Errorf("%q is not a number of seconds, or a duration such as 500ms", data)
+	}
+	return nil
+}
+
+// A Pattern is a regular expression with one group.
+type Pattern struct{ *regexp.Regexp }
+
+// UnmarshalText compiles the expression.
+func (p *Pattern) UnmarshalText(data []byte) (err error) {
+	if p.Regexp, err = regexp.Compile(string(data)); err == nil && p.NumSubexp() != 1 {
+		return fmt.Errorf("%q has %d groups; put one pair of brackets around the number to take, and write any other as (?:...)", data, p.NumSubexp())
+	}
+	return err
+}

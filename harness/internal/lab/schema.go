@@ -19,16 +19,19 @@ func Schema() ([]byte, error) {
 
 	// The types with a decode or UnmarshalText method have shapes of their own.
 	shapes := map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[string]():     scalar(),
-		reflect.TypeFor[int64]():      types("integer"),
-		reflect.TypeFor[bool]():       types("boolean"),
-		reflect.TypeFor[Size]():       types("string", "integer"),
-		reflect.TypeFor[CPUs]():       types("string", "number"),
-		reflect.TypeFor[GoVersion]():  types("string", "number"),
-		reflect.TypeFor[Duration]():   types("string"),
-		reflect.TypeFor[expression](): types("string"),
-		reflect.TypeFor[List]():       either(scalar(), listOf(scalar())),
-		reflect.TypeFor[matrix]():     {Type: "object", AdditionalProperties: &jsonschema.Schema{Type: "array", MinItems: new(1)}},
+		reflect.TypeFor[string]():      scalar(),
+		reflect.TypeFor[int64]():       types("integer"),
+		reflect.TypeFor[bool]():        types("boolean"),
+		reflect.TypeFor[Size]():        types("string", "integer"),
+		reflect.TypeFor[CPUs]():        types("string", "number"),
+		reflect.TypeFor[GoVersion]():   types("string", "number"),
+		reflect.TypeFor[Duration]():    types("string"),
+		reflect.TypeFor[Seconds]():     types("string", "integer"),
+		reflect.TypeFor[Pattern]():     types("string"),
+		reflect.TypeFor[expressions](): either(types("string"), listOf(types("string"))),
+		reflect.TypeFor[expression]():  types("string"),
+		reflect.TypeFor[List]():        either(scalar(), listOf(scalar())),
+		reflect.TypeFor[matrix]():      {Type: "object", AdditionalProperties: &jsonschema.Schema{Type: "array", MinItems: new(1)}},
 	}
 	var err error
 	infer := func(t reflect.Type) *jsonschema.Schema {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -16,7 +17,8 @@ type chart struct {
 	unit            result.Unit
 	lines           []line
 	// end is where the run met its end, if that is the point of the chart.
-	end *mark
+	end   *mark
+	steps []result.Event
 }
 
 type line struct {
@@ -41,17 +43,18 @@ type mark struct {
 // limit, or a heap that was reported.
 func (e *example) charts(title string) []chart {
 	var charts []chart
+	steps := slices.DeleteFunc(slices.Clone(e.timeline), func(e result.Event) bool { return e.Step == 0 })
 	for _, c := range e.containers {
 		if len(c.samples["at_ms"]) < minSamples {
 			continue
 		}
-		subtitle := title
+		subtitle, before := title, len(charts)
 		if len(e.containers) > 1 {
 			subtitle = c.name + " in " + title
 		}
 		add := func(title string, unit result.Unit, lines ...line) *chart {
 			lines = slices.DeleteFunc(lines, func(l line) bool { return !l.drawn() })
-			charts = append(charts, chart{title: title, subtitle: subtitle, unit: unit, lines: lines})
+			charts = append(charts, chart{title: title, subtitle: subtitle, unit: unit, lines: lines, steps: steps})
 			return &charts[len(charts)-1]
 		}
 		if limit := c.line("memory_max", "limit", "limit"); limit.drawn() {
@@ -70,6 +73,8 @@ func (e *example) charts(title string) []chart {
 		}
 		if throttled := c.line("throttled_ms", "throttled", "second"); slices.ContainsFunc(throttled.points, func(p point) bool { return p.y.Float() > 0 }) {
 			add("Throttled time along the run", result.Milliseconds, c.line("cpu_ms", "CPU time", "first"), throttled)
+		} else if len(charts) == before && len(e.containers) > 1 {
+			add("CPU time along the run", result.Milliseconds, c.line("cpu_ms", "CPU time", "first"))
 		}
 		if heap := c.line("heap", "heap", "first"); heap.drawn() {
 			add("Heap against GOMEMLIMIT", result.Bytes, heap, c.line("gomemlimit", "GOMEMLIMIT", "second"), c.line("memory_max", "memory limit", "limit"))
@@ -92,4 +97,12 @@ func (l line) drawn() bool { return slices.ContainsFunc(l.points, point.drawn) }
 // hiddenBy reports whether two lines are too close to tell apart.
 func (l line) hiddenBy(other line) bool {
 	return slices.EqualFunc(l.points, other.points, func(a, b point) bool { return math.Abs(a.y.Float()-b.y.Float()) < 1<<20 })
+}
+
+// legend says what the numbered marks stand for.
+func (c chart) legend() (lines []string) {
+	for _, step := range c.steps {
+		lines = append(lines, fmt.Sprintf("%d. %s", step.Step, step.Text))
+	}
+	return lines
 }

@@ -51,6 +51,15 @@ func (c chart) draw() drawing {
 	for ms := 0.0; ms <= span && len(d.XTicks) < 12; ms += step(span, result.Milliseconds) {
 		d.XTicks = append(d.XTicks, label{x(from + ms), d.Bottom + 18, Human(result.Num(ms), result.Milliseconds, false)})
 	}
+	for _, step := range c.steps {
+		// Steps that begin together share a mark.
+		at := x(min(max(step.AtMS, from), to))
+		if last := len(d.Marks) - 1; last >= 0 && at-d.Marks[last].X < 16 {
+			d.Marks[last].Text += fmt.Sprint(",", step.Step)
+		} else {
+			d.Marks = append(d.Marks, label{at, d.Top - 5, fmt.Sprint(step.Step)})
+		}
+	}
 	keyX := d.Left
 	for _, l := range c.lines {
 		var path strings.Builder

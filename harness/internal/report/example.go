@@ -27,6 +27,7 @@ type example struct {
 	repeat     int
 	runID      string
 	containers []shown
+	timeline   []result.Event
 }
 
 // shown is one container of an example.
@@ -45,7 +46,7 @@ func (l *labSet) offer(w *row, r *result.Record, kind exampleKind) {
 	if old := w.example; old != nil && cmp.Or(rank(old.verdict)-rank(r.Verdict), r.Repeat-old.repeat, strings.Compare(r.RunID, old.runID)) >= 0 {
 		return
 	}
-	w.example = &example{verdict: r.Verdict, repeat: r.Repeat, runID: r.RunID}
+	w.example = &example{verdict: r.Verdict, repeat: r.Repeat, runID: r.RunID, timeline: r.Timeline}
 	for _, c := range r.Containers {
 		of := func(name string) result.Value { return cmp.Or(r.Observed[c.Name+"."+name], r.Observed[name]) }
 		s := shown{name: c.Name, command: c.Command, output: c.Output, outcome: of("outcome"), exitCode: of("exit_code"), peak: of("memory_peak")}
@@ -73,6 +74,9 @@ func (e *example) transcript() string {
 			b.WriteString("$ echo $?\n" + Printable(c.exitCode.String()) + "\n")
 		}
 	}
+	if e.timeline != nil {
+		b.WriteString(Indent("#", describeTimeline(e.timeline)))
+	}
 	return b.String()
 }
 
@@ -87,7 +91,9 @@ func (l *labSet) writeTranscript(w *bufio.Writer, style Style) {
 			fmt.Fprint(w, r.example.transcript())
 		}
 		for _, n := range r.notes {
-			fmt.Fprint(w, Indent("# ", n.kind+": "+n.text))
+			if n.kind != noteTimeline {
+				fmt.Fprint(w, Indent("# ", n.kind+": "+n.text))
+			}
 		}
 		fmt.Fprintln(w)
 	}

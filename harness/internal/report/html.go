@@ -38,9 +38,10 @@ type labPage struct {
 }
 
 type figure struct {
-	SVG  template.HTML
-	Save template.URL
-	File string
+	SVG   template.HTML
+	Save  template.URL
+	File  string
+	Steps []string
 }
 
 type runPage struct{ Title, Transcript string }
@@ -65,9 +66,10 @@ func (s *Set) writeHTML(out io.Writer, style Style) error {
 				}
 				// Both are made of what the template has just escaped.
 				lab.Figures = append(lab.Figures, figure{
-					SVG:  template.HTML(svg.String()),
-					Save: template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString([]byte(svg.String()))),
-					File: strings.Trim(unfitForName.ReplaceAllString(l.name+" "+c.subtitle+" "+c.title, "-"), "-") + ".svg",
+					Steps: c.legend(),
+					SVG:   template.HTML(svg.String()),
+					Save:  template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString([]byte(svg.String()))),
+					File:  strings.Trim(unfitForName.ReplaceAllString(l.name+" "+c.subtitle+" "+c.title, "-"), "-") + ".svg",
 				})
 			}
 		}

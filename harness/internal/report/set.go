@@ -58,18 +58,6 @@ type series struct {
 	values, wholes []result.Value
 }
 
-// A note is something that a table's cell has no room for.
-type note struct {
-	kind string // a verdict, or noteWarning
-	text string
-}
-
-const (
-	noteWarning = "warning"
-	// maxNotes bounds the different notes that one row keeps.
-	maxNotes = 8
-)
-
 func (s *Set) add(r *result.Record) {
 	if s.labs == nil {
 		s.labs = map[string]*labSet{}
@@ -152,47 +140,6 @@ func (w *row) add(r *result.Record) {
 			w.note(noteWarning, warning)
 		}
 	}
-}
-
-// noteVerdict keeps the reason for every check that did not pass.
-func (w *row) noteVerdict(r *result.Record) {
-	explained := false
-	for _, c := range r.Checks {
-		switch c.Verdict {
-		case result.KnownBug:
-			w.note(string(c.Verdict), c.Issue)
-		case result.Fail, result.Error:
-			w.note(string(c.Verdict), describeCheck(r.Source.File, c))
-		}
-		explained = explained || c.Verdict == r.Verdict && c.Verdict != result.Skip
-	}
-	if !explained && r.Reason != "" {
-		w.note(string(r.Verdict), r.Reason)
-	}
-}
-
-// describeCheck shows a check that did not pass: where, what, and what it saw.
-func describeCheck(file string, c result.Check) string {
-	lines := []string{fmt.Sprintf("%s:%d: %s", file, c.Line, c.Check)}
-	if c.Reason != "" {
-		lines = append(lines, c.Reason)
-	}
-	if c.Verdict == result.Fail && len(c.Seen) > 0 {
-		lines = append(lines, "saw "+c.Seen.String())
-	}
-	return strings.Join(lines, "\n")
-}
-
-func (w *row) note(kind, text string) {
-	w.notes = insert(w.notes, note{kind, text}, compareNotes)
-	w.notes = w.notes[:min(len(w.notes), maxNotes)]
-}
-
-// noteOrder puts the worst news first.
-var noteOrder = []string{string(result.Fail), string(result.Error), string(result.KnownBug), noteWarning, string(result.Skip)}
-
-func compareNotes(a, b note) int {
-	return cmp.Or(slices.Index(noteOrder, a.kind)-slices.Index(noteOrder, b.kind), strings.Compare(a.text, b.text))
 }
 
 // insert adds a value to a sorted set.

@@ -78,13 +78,13 @@ func layOut(rows []*row, legends map[string]bool) table {
 	var keys, measures []field
 	var constant []string
 	fields := fieldsOf(rows, legends)
+	// If no measure varies, that is the finding, and it belongs in the table.
+	flatAll := !slices.ContainsFunc(fields, func(f field) bool { return !f.key && f.varies() })
 	for i, f := range fields {
-		// The case is always worth a column, and so is some measure.
-		lastChance := !f.key && i == len(fields)-1 && measures == nil
 		switch {
 		case f.varies() && f.key || i == 0:
 			keys = append(keys, f)
-		case f.varies() || lastChance || len(rows) == 1 && !f.key:
+		case f.varies() || flatAll && !f.key && f.texts[0] != missing:
 			measures = append(measures, f)
 		case f.texts[0] != missing:
 			constant = append(constant, f.Text+" is "+f.texts[0]+" throughout.")

@@ -122,6 +122,14 @@ var OfWorkload = []Observation{
 	{Name: "iterations", Heading: "Iterations", Kind: Number, Nature: Counter},
 }
 
+// OfStep lists what a step says of itself.
+var OfStep = []Observation{
+	{Name: "ok", Heading: "Accepted", Kind: Flag},
+	{Name: "output", Heading: "Output", Kind: Text, Nature: Noisy},
+	{Name: "elapsed_ms", Heading: "Took", Kind: Number, Unit: Milliseconds, Nature: Noisy},
+	{Name: "at_ms", Heading: "Ended at", Kind: Number, Unit: Milliseconds, Nature: Noisy},
+}
+
 // OfHost lists the facts of a host, which checks read as host.NAME.
 var OfHost = []Observation{
 	{Name: "spec", Heading: "Host", Kind: Text},
@@ -155,5 +163,5 @@ func Describe(name string) (Observation, bool) {
 	if strings.Contains(name, "reported.") || strings.ContainsAny(name, " +-*/(") {
 		return Observation{}, false
 	}
-	return Find(name[strings.LastIndex(name, ".")+1:], OfContainer, OfCgroup, OfWorkload)
+	return Find(name[strings.LastIndex(name, ".")+1:], OfContainer, OfCgroup, OfWorkload, OfStep)
 }

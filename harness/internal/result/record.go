@@ -47,6 +47,7 @@ type Record struct {
 	ElapsedMS  float64     `json:"elapsed_ms,omitempty"`
 	Columns    []Column    `json:"columns,omitempty"`
 	Containers []Container `json:"containers,omitempty"`
+	Timeline   []Event     `json:"timeline,omitempty"`
 	Source     Source      `json:"source"`
 }
 
@@ -122,7 +123,9 @@ type Check struct {
 	Reason  string  `json:"reason,omitempty"`
 	Seen    Values  `json:"seen,omitempty"`
 	Issue   string  `json:"issue,omitempty"`
-	AtLeast int     `json:"at_least,omitempty"`
+	// Implied marks the check, which no lab writes, that a step's action succeeds.
+	Implied bool `json:"implied,omitempty"`
+	AtLeast int  `json:"at_least,omitempty"`
 	*Score
 }
 
@@ -138,9 +141,25 @@ type Column struct {
 	Exact bool `json:"exact,omitempty"`
 }
 
-// A Container is the evidence from one container.
+// An Event is a step of a case, or something that happened meanwhile.
+type Event struct {
+	// AtMS is when it began, on the case's clock.
+	AtMS float64 `json:"at_ms"`
+	Text string  `json:"text"`
+
+	// These are set for a step, the first of which is 1.
+	Step      int     `json:"step,omitempty"`
+	Name      string  `json:"name,omitempty"`
+	Line      int     `json:"line,omitempty"`
+	ElapsedMS float64 `json:"elapsed_ms,omitempty"`
+	Verdict   Verdict `json:"verdict,omitempty"`
+	Output    string  `json:"output,omitempty"`
+}
+
+// A Container is the evidence from one container, or from a parent.
 type Container struct {
 	Name    string  `json:"name"`
+	Parent  bool    `json:"parent,omitempty"`
 	Request Request `json:"request"`
 	// Command is the docker run or podman run line that does the same.
 	Command     string            `json:"command,omitempty"`

@@ -18,17 +18,25 @@ const (
 	minBusyWindow = time.Second
 )
 
-// tooBusy returns an error if other work on the host competed with the boxes.
+// tooBusy returns an error if other work on the host competed with the boxes, in
+// the time from the last of their starts to the end of that container. Earlier,
+// the engine's starting of the others would count as such work.
 func tooBusy(boxes []*box) error {
 	var first, last reading
+	var from time.Duration
+	for _, b := range boxes {
+		w := b.watch.Load()
+		w.locked(func() {
+			if begun := w.offset + w.gauge.first.at; w.gauge.first.phase != "" && begun >= from {
+				from, first, last = begun, w.gauge.first, w.gauge.last
+			}
+		})
+	}
 	var ownMS float64
 	for _, b := range boxes {
-		b.watch.locked(func() {
-			g := &b.watch.gauge
-			ownMS += g.last.numbers["cpu_ms"] - g.first.numbers["cpu_ms"]
-			if g.last.at-g.first.at > last.at-first.at {
-				first, last = g.first, g.last
-			}
+		w := b.watch.Load()
+		w.locked(func() {
+			ownMS += w.gauge.last.numbers["cpu_ms"] - w.gauge.first.numbers["cpu_ms"] - w.samples.at("cpu_ms", from)
 		})
 	}
 	return competition(first.files[agent.HostCPU], last.files[agent.HostCPU], last.at-first.at, ownMS)

@@ -26,6 +26,8 @@ type gauge struct {
 	// outlived. The count rises just before the signal is sent, so it takes a
 	// further reading to know.
 	survived float64
+	// updated says that the limits have been changed on the way.
+	updated bool
 }
 
 type reading struct {
@@ -70,7 +72,7 @@ func (g *gauge) values(ended bool) result.Values {
 	if g.last.phase == "" {
 		return values
 	}
-	if cpus, ok := cgroup.Cpuset(g.version, g.last.files); ok {
+	if cpus, ok := cgroup.Cpuset(g.version, g.last.files); ok && (!g.updated || !g.missedEnd(ended)) {
 		values["cpuset_cpus"] = result.Str(cpus)
 	}
 	for _, o := range result.OfCgroup {
@@ -82,7 +84,7 @@ func (g *gauge) values(ended bool) result.Values {
 		if o.Nature == result.Counter {
 			n = round(n - g.first.numbers[o.Name])
 		}
-		if ok && (o.Nature == result.Exact || !g.missedEnd(ended)) {
+		if ok && (o.Nature == result.Exact && !g.updated || !g.missedEnd(ended)) {
 			values[o.Name] = result.Num(n)
 		}
 	}

@@ -13,9 +13,11 @@ const exitKilled = 128 + agent.SIGKILL
 type life struct {
 	refusal string
 	started bool
-	overdue bool // the harness killed it from outside
-	exit    *exit
-	state   engine.State
+	// The harness killed it from outside, at its deadline or in a stop.
+	overdue, forced bool
+	inspected       bool // state is the engine's word
+	exit            *exit
+	state           engine.State
 }
 
 // An exit is the workload's end as the agent saw it.
@@ -26,23 +28,25 @@ type exit struct {
 
 // fill adds the life's observations to the kernel's.
 func (l life) fill(values result.Values, watched, fatalKill bool) {
-	values["running"] = result.Bool(l.started && !l.state.Ended)
-	switch {
-	case l.refusal != "":
-		values["outcome"], values["refusal"] = result.Str(result.Refused), result.Str(l.refusal)
+	values["running"] = result.Bool(l.started && !l.state.Ended && l.exit == nil)
+	if l.refusal != "" {
+		clear(values)
+		values["running"], values["outcome"], values["refusal"] = result.Bool(false), result.Str(result.Refused), result.Str(l.refusal)
 		return
-	case !l.started:
-		return
-	case !l.state.Ended:
+	}
+	if l.inspected {
+		values["engine_oom_killed"], values["engine_memory_max"] = result.Bool(l.state.OOMKilled), result.Unlimited
+		if l.state.Memory > 0 {
+			values["engine_memory_max"] = result.Num(l.state.Memory)
+		}
+	}
+	if values["running"].True() {
 		values["outcome"] = result.Str(result.Running)
+	}
+	if !l.state.Ended && l.exit == nil {
 		return
 	}
 	values["exit_code"] = result.Num(l.state.ExitCode)
-	values["engine_oom_killed"] = result.Bool(l.state.OOMKilled)
-	values["engine_memory_max"] = result.Unlimited
-	if l.state.Memory > 0 {
-		values["engine_memory_max"] = result.Num(l.state.Memory)
-	}
 	outcome := l.unseenOutcome(watched)
 	if l.exit != nil {
 		values["exit_code"], values["signal"] = result.Num(l.exit.status.ExitCode()), result.Num(l.exit.status.Signal())
@@ -80,6 +84,8 @@ func (l life) unseenOutcome(watched bool) string {
 	switch code := l.state.ExitCode; {
 	case l.overdue && code == exitKilled:
 		return result.TimedOut
+	case l.forced && code == exitKilled && !l.state.OOMKilled:
+		return result.Killed
 	case l.state.OOMKilled && code == exitKilled:
 		return result.OOMKilled
 	case watched || code > 128:

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -23,8 +25,12 @@ const reportPrefix = "cgrouplab: "
 
 // An output sorts what a workload prints into report lines and text.
 type output struct {
-	streams    map[string]*stream
-	reported   result.Values
+	streams  map[string]*stream
+	reported result.Values
+	capture  map[string]lab.Pattern
+	// heard holds when each value was last reported, by now.
+	heard      map[string]time.Duration
+	now        func() time.Duration
 	transcript excerpt // both streams, as a terminal would show them
 	err        error
 }
@@ -35,8 +41,11 @@ type stream struct {
 	overflow bool
 }
 
-func newOutput() *output {
-	return &output{streams: map[string]*stream{"stdout": {}, "stderr": {}}, reported: result.Values{}}
+func newOutput(capture map[string]lab.Pattern, now func() time.Duration) *output {
+	return &output{
+		streams:  map[string]*stream{"stdout": {}, "stderr": {}},
+		reported: result.Values{}, capture: capture, heard: map[string]time.Duration{}, now: now,
+	}
 }
 
 func (o *output) write(name string, data []byte) {
@@ -63,6 +72,7 @@ func (o *output) line(s *stream, line []byte) {
 		return
 	}
 	o.transcript.write(line)
+	o.search(line)
 	if s.overflow = s.overflow || len(s.text)+len(line) > maxChecked; !s.overflow {
 		s.text = append(s.text, line...)
 	}
@@ -85,8 +95,24 @@ func (o *output) report(pair string) error {
 	if o.reported[name].IsZero() && len(o.reported) == maxReported {
 		return fmt.Errorf("the workload reported more than %d names", maxReported)
 	}
-	o.reported[name] = value
+	o.reported[name], o.heard[name] = value, o.now()
 	return nil
+}
+
+// search takes from a line of text the numbers that the lab wants captured.
+func (o *output) search(line []byte) {
+	for name, pattern := range o.capture {
+		m := pattern.FindSubmatch(bytes.TrimRight(line, "\r\n"))
+		if m == nil {
+			continue
+		}
+		value, isNumber := result.ParseNumber(string(bytes.TrimSpace(m[1])))
+		if !isNumber {
+			o.err = cmp.Or(o.err, fmt.Errorf("the capture %s took %.80q, which is no number; narrow its group", name, m[1]))
+			continue
+		}
+		o.reported["reported."+name], o.heard["reported."+name] = value, o.now()
+	}
 }
 
 // fill adds the workload's values and its text. A stream that overflowed is

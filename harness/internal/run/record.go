@@ -34,8 +34,24 @@ func (r *Runner) unrun(job Job, verdict result.Verdict, reason string) *result.R
 
 func (r *Runner) emit(record *result.Record) error {
 	record.Reason = r.scrub(record.Reason)
-	if refusal := record.Observed["refusal"]; !refusal.IsZero() {
-		record.Observed["refusal"] = result.Str(r.scrub(refusal.String()))
+	scrubAll := func(values result.Values) {
+		for name, v := range values {
+			if v.Kind() == result.Text {
+				values[name] = result.Str(r.scrub(v.String()))
+			}
+		}
+	}
+	scrubAll(record.Observed)
+	for _, c := range record.Checks {
+		scrubAll(c.Seen)
+	}
+	for i, event := range record.Timeline {
+		record.Timeline[i].Output = r.scrub(event.Output)
+	}
+	for i, column := range record.Columns {
+		if column.Value.Kind() == result.Text {
+			record.Columns[i].Value = result.Str(r.scrub(column.Value.String()))
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

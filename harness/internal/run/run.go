@@ -10,8 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
-	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
@@ -71,20 +69,15 @@ func (r *Runner) Run(ctx context.Context, jobs []Job) error {
 	return ctx.Err()
 }
 
-// A series is the repeats of one job.
-type series struct {
-	Job
-	site    *site
-	summary check.Summary
-	left    int
-}
-
 func (r *Runner) runOnHost(ctx context.Context, jobs []Job) error {
+	ctx, leave := context.WithCancel(ctx)
+	defer leave()
 	all, err := r.prepare(ctx, jobs)
 	if err != nil || all == nil {
 		return err
 	}
 	alone := slices.DeleteFunc(slices.Clone(all), func(s *series) bool { return !s.Case.Needs.Alone })
+	slices.SortStableFunc(alone, func(a, b *series) int { return a.Case.Depth - b.Case.Depth })
 	together := slices.DeleteFunc(slices.Clone(all), func(s *series) bool { return s.Case.Needs.Alone })
 	if err := r.runAll(ctx, together, r.parallel(all[0].site.Engine)); err != nil {
 		return err
@@ -97,10 +90,15 @@ func (r *Runner) runOnHost(ctx context.Context, jobs []Job) error {
 func (r *Runner) prepare(ctx context.Context, jobs []Job) ([]*series, error) {
 	sites := map[host.Target]*site{}
 	var ready []*series
+	type placed struct {
+		*lab.Case
+		host.Target
+	}
+	compared := map[placed]*series{}
 	for _, job := range jobs {
 		e, err := r.Pool.Open(ctx, job.Target)
 		if err == nil && sites[job.Target] == nil {
-			sites[job.Target] = &site{Engine: e, pool: r.Pool}
+			sites[job.Target] = newSite(ctx, e, r.Pool)
 		}
 		verdict, reason := result.Skip, ""
 		if err == nil {
@@ -115,14 +113,21 @@ func (r *Runner) prepare(ctx context.Context, jobs []Job) ([]*series, error) {
 			verdict, reason = result.Error, err.Error()
 		case reason == "":
 			ready = append(ready, &series{Job: job, site: sites[job.Target], left: job.Case.Repeat})
+			compared[placed{job.Case, job.Target}] = ready[len(ready)-1]
 			continue
 		}
 		record := r.unrun(job, verdict, reason)
 		if e != nil {
 			record.Host = e.Info.Host
 		}
+		compared[placed{job.Case, job.Target}] = &series{Job: job, latest: record}
 		if err := r.emit(record); err != nil {
 			return nil, err
+		}
+	}
+	for _, s := range ready {
+		for _, base := range s.Case.Bases {
+			s.bases = append(s.bases, compared[placed{base, s.Target}])
 		}
 	}
 	return ready, nil
@@ -153,38 +158,4 @@ func (r *Runner) runAll(ctx context.Context, all []*series, parallel int) error 
 		all = slices.DeleteFunc(slices.Clone(all), func(s *series) bool { return s.Case.Repeat == repeat })
 	}
 	return group.Wait()
-}
-
-func (r *Runner) runOnce(ctx context.Context, s *series, repeat int) error {
-	end, err := cache.Turn(ctx, s.Case.Needs.Alone)
-	if err != nil {
-		return err
-	}
-	defer end()
-	if r.Started != nil {
-		r.Started(s.Job)
-	}
-
-	record := r.blank(s.Job)
-	record.Repeat, record.Host, record.Provisional = repeat, s.site.Info.Host, s.Case.Summarised()
-	carryOut(ctx, s.site, s.Case, record)
-	if ctx.Err() != nil {
-		return ctx.Err() // a run that was cut short has shown nothing
-	}
-	if err := r.emit(record); err != nil || !record.Provisional {
-		return err
-	}
-
-	r.mu.Lock()
-	s.summary.Add(record)
-	s.left--
-	last := s.left == 0
-	r.mu.Unlock()
-	if !last {
-		return nil
-	}
-	summary := r.blank(s.Job)
-	summary.Host = record.Host
-	s.summary.Fill(summary)
-	return r.emit(summary)
 }

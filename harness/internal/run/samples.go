@@ -42,6 +42,16 @@ func (s *samples) add(at time.Duration, values result.Values) {
 	}
 }
 
+// at returns the last sample of an observation up to a time, or 0.
+func (s *samples) at(name string, until time.Duration) (n float64) {
+	for _, row := range s.rows {
+		if row.at <= until {
+			n = row.values[slices.Index(sampled[:], name)].Float()
+		}
+	}
+	return n
+}
+
 // series returns the samples by observation, without those never measured.
 func (s *samples) series() map[string][]result.Value {
 	if len(s.rows) < 2 {

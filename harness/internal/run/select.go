@@ -13,16 +13,32 @@ import (
 // maxRuns bounds a whole plan, of which a lab's own limits bound only a part.
 const maxRuns = 1_000_000
 
-// Select returns the cases of the labs that match a value of --case.
+// Select returns the cases of the labs that match a value of --case, and those
+// that they are against.
 func Select(labs []*lab.Lab, glob string) ([]*lab.Case, error) {
 	matches := result.Matcher(glob)
 	var cases []*lab.Case
 	var names []string
 	runs := 0
+	chosen := map[*lab.Case]bool{}
+	var choose func(*lab.Case)
+	choose = func(c *lab.Case) {
+		if !chosen[c] {
+			chosen[c] = true
+			for _, base := range c.Bases {
+				choose(base)
+			}
+		}
+	}
 	for _, l := range labs {
 		for _, c := range l.Cases {
 			names = append(names, c.Name)
 			if matches(l.Name, c.Name, c.ID()) {
+				choose(c)
+			}
+		}
+		for _, c := range l.Cases {
+			if chosen[c] {
 				cases, runs = append(cases, c), runs+c.Repeat
 			}
 		}
@@ -52,18 +68,19 @@ func ParseShard(text string) (Shard, error) {
 
 // Of returns the shard's cases. They are dealt out by name, before any host is
 // looked at, so machines agree whatever they have and in whatever order their
-// labs were given.
+// labs were given. Cases that are compared stay together.
 func (s Shard) Of(cases []*lab.Case) []*lab.Case {
 	if s.count == 0 {
 		return cases
 	}
 	ids := make([]string, len(cases))
 	for i, c := range cases {
-		ids[i] = c.ID()
+		ids[i] = c.Troupe[0].ID()
 	}
 	slices.Sort(ids)
+	ids = slices.Compact(ids)
 	return slices.DeleteFunc(slices.Clone(cases), func(c *lab.Case) bool {
-		place, _ := slices.BinarySearch(ids, c.ID())
+		place, _ := slices.BinarySearch(ids, c.Troupe[0].ID())
 		return place%s.count != s.index
 	})
 }

@@ -1,10 +1,10 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
@@ -17,8 +17,16 @@ import (
 type site struct {
 	*engine.Engine
 	pool *host.Pool
-	// broken holds the error of an engine that has stopped answering.
-	broken atomic.Pointer[error]
+	// alive ends, with the reason, when the engine is given up.
+	alive  context.Context
+	giveUp context.CancelCauseFunc
+}
+
+func newSite(ctx context.Context, e *engine.Engine, pool *host.Pool) *site {
+	s := &site{Engine: e, pool: pool}
+	s.alive, s.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
+	go s.heartbeat(ctx)
+	return s
 }
 
 // A program is what a container runs.
@@ -35,6 +43,11 @@ type program struct {
 func (s *site) load(ctx context.Context, c *lab.Case) error {
 	for _, container := range c.Containers {
 		if _, err := s.program(ctx, container); err != nil {
+			return s.diagnose(ctx, err)
+		}
+	}
+	if c.NeedsHelper() {
+		if _, err := s.helperImage(ctx); err != nil {
 			return s.diagnose(ctx, err)
 		}
 	}
@@ -75,18 +88,32 @@ func (s *site) usersImage(ctx context.Context, c *lab.Container) (program, error
 	return program{Image: held, name: c.Image, digest: held.ID, command: command}, nil
 }
 
-// diagnose returns a better error if err came of an engine that is gone, and
-// then spares the cases that follow the wait for it.
+// diagnose returns a better error if err came of an engine that is gone.
 func (s *site) diagnose(ctx context.Context, err error) error {
-	if s.broken.Load() == nil && ctx.Err() == nil {
+	if s.broken() == nil && ctx.Err() == nil {
 		if gone := s.Ping(ctx); gone != nil {
-			s.broken.Store(&gone)
+			s.giveUp(gone)
 		}
 	}
-	if gone := s.broken.Load(); gone != nil {
-		return *gone
+	return cmp.Or(s.broken(), err)
+}
+
+// broken returns the error of an engine that has stopped answering, or nil.
+func (s *site) broken() error { return context.Cause(s.alive) }
+
+// heartbeat gives the engine up if it misses two pings in a row. That ends the
+// cases under way, and spares those that follow the wait.
+func (s *site) heartbeat(ctx context.Context) {
+	for s.broken() == nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(3 * time.Second):
+		}
+		if s.Ping(ctx) != nil {
+			_ = s.diagnose(ctx, nil)
+		}
 	}
-	return err
 }
 
 // pace returns the time between two readings, and how long past a deadline a

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -18,8 +20,8 @@ import (
 // A watch gathers what the agent, the workload and the engine say of one
 // container, and turns it into observations.
 type watch struct {
-	watched bool      // whether there is an agent
-	epoch   time.Time // when the case's clock started
+	asked *lab.Container
+	clock *clock
 
 	mu      sync.Mutex
 	facts   result.Values
@@ -27,16 +29,33 @@ type watch struct {
 	output  *output
 	life    life
 	samples samples
+	// carried holds the counters of the container's earlier starts.
+	carried result.Values
 	// offset is when the agent's clock started, on the case's.
 	offset   time.Duration
 	warnings []string
 	// complaints is what the agent wrote to standard error: its own crash.
-	complaints strings.Builder
+	complaints excerpt
 	err        error
+
+	// These are for the requests of steps.
+	token    int64
+	answered chan struct{}
+	stalled  bool // the agent did not answer the latest
+	second   *process
 }
 
-func newWatch(watched bool, epoch time.Time, fileReads [][]string) *watch {
-	return &watch{watched: watched, epoch: epoch, facts: result.Values{}, gauge: newGauge(fileReads), output: newOutput()}
+func newWatch(asked *lab.Container, clock *clock) *watch {
+	return &watch{asked: asked, clock: clock, facts: result.Values{}, gauge: newGauge(asked.FileReads()), output: newOutput(asked.Capture, clock.now)}
+}
+
+// next returns a watch for the container's next start, in which its counters,
+// samples and transcript go on.
+func (w *watch) next() *watch {
+	n := newWatch(w.asked, w.clock)
+	n.carried = w.values()
+	w.locked(func() { n.samples, n.output.transcript = w.samples, w.output.transcript })
+	return n
 }
 
 // locked runs a change to the watch's state.
@@ -46,11 +65,35 @@ func (w *watch) locked(change func()) {
 	change()
 }
 
-func (w *watch) warn(warnings []string) {
-	w.locked(func() { w.warnings, w.life.started = append(w.warnings, warnings...), true })
+// observed is locked, for a change that a step may be waiting for.
+func (w *watch) observed(change func()) {
+	w.locked(change)
+	w.clock.changed()
 }
-func (w *watch) refuse(message string) { w.locked(func() { w.life.refusal = message }) }
-func (w *watch) expire()               { w.locked(func() { w.life.overdue = true }) }
+
+func (w *watch) begin(warnings []string) {
+	w.clock.note(w.asked.Name() + " started")
+	w.observed(func() { w.warnings, w.life.started = warnings, true })
+}
+
+func (w *watch) refuse(message string) {
+	w.clock.note(w.asked.Name() + " was refused")
+	w.observed(func() { w.life.refusal = message })
+}
+
+func (w *watch) refusal() (message string) {
+	w.locked(func() { message = w.life.refusal })
+	return message
+}
+
+// inspected takes in what the engine says of a container that is running.
+func (w *watch) inspected(state engine.State) {
+	w.locked(func() {
+		if !w.life.state.Ended {
+			w.life.state, w.life.inspected = state, true
+		}
+	})
+}
 
 // A sink is a function as an io.Writer.
 type sink func([]byte)
@@ -62,15 +105,13 @@ func (s sink) Write(data []byte) (int, error) {
 
 // sinks returns the writers for the container's standard output and error.
 func (w *watch) sinks() (stdout, stderr io.Writer) {
-	if !w.watched {
-		return sink(func(data []byte) { w.locked(func() { w.output.write("stdout", data) }) }),
-			sink(func(data []byte) { w.locked(func() { w.output.write("stderr", data) }) })
+	if !w.asked.Watched() {
+		return sink(func(data []byte) { w.observed(func() { w.output.write("stdout", data) }) }),
+			sink(func(data []byte) { w.observed(func() { w.output.write("stderr", data) }) })
 	}
 	var frames lineBuffer
-	return sink(func(data []byte) { w.locked(func() { frames.write(data, w.line) }) }),
-		sink(func(data []byte) {
-			w.locked(func() { w.complaints.Write(data[:min(len(data), max(0, maxLine-w.complaints.Len()))]) })
-		})
+	return sink(func(data []byte) { w.observed(func() { frames.write(data, w.line) }) }),
+		sink(func(data []byte) { w.locked(func() { w.complaints.write(data) }) })
 }
 
 func (w *watch) line(line []byte) {
@@ -86,7 +127,7 @@ func (w *watch) line(line []byte) {
 func (w *watch) frame(f agent.Frame) (err error) {
 	switch f.Kind {
 	case agent.Fact:
-		w.offset = time.Since(w.epoch) - f.At
+		w.offset = w.clock.now() - f.At
 		switch text := string(f.Data); f.Name {
 		case agent.FactVersion:
 			w.gauge.version = text
@@ -100,7 +141,11 @@ func (w *watch) frame(f agent.Frame) (err error) {
 	case agent.Gone:
 		delete(w.gauge.incoming, f.Name)
 	case agent.Reading:
-		err = w.gauge.read(f.Name, f.At)
+		kills := w.gauge.last.numbers["oom_kills"]
+		if err = w.gauge.read(f.Name, f.At); w.gauge.last.numbers["oom_kills"] > kills {
+			w.clock.note("the kernel killed a process in " + w.asked.Name())
+		}
+		w.answer(string(f.Data))
 		if f.Name == agent.PhaseBefore || f.Name == agent.PhaseAlive {
 			values := w.gauge.values(false)
 			maps.Copy(values, w.output.reported)
@@ -108,6 +153,8 @@ func (w *watch) frame(f agent.Frame) (err error) {
 		}
 	case agent.Output:
 		w.output.write(f.Name, f.Data)
+	case agent.Printed, agent.Ended:
+		err = w.second.frame(f)
 	case agent.Exit:
 		w.life.exit = &exit{cause: f.Name}
 		w.life.exit.status, err = agent.ParseStatus(f.Data)
@@ -119,16 +166,20 @@ func (w *watch) frame(f agent.Frame) (err error) {
 
 // end takes in what the engine says of a container whose output has ended.
 func (w *watch) end(state engine.State, err error) {
-	w.locked(func() {
+	defer func() {
+		values := w.values()
+		w.clock.note(fmt.Sprintf("%s ended: %s, exit code %s", w.asked.Name(), cmp.Or(values["outcome"].String(), "cause unknown"), values["exit_code"]))
+	}()
+	w.observed(func() {
 		w.output.close()
-		w.life.state = state
+		w.life.state, w.life.inspected = state, err == nil
 		switch {
 		case w.err != nil:
 		case err != nil:
 			w.err = err
 		case w.life.exit != nil && w.life.exit.status.ExitCode() != state.ExitCode && state.ExitCode != exitKilled:
 			w.err = fmt.Errorf("the agent saw exit code %d, and the engine %d", w.life.exit.status.ExitCode(), state.ExitCode)
-		case w.watched && w.life.exit == nil && state.ExitCode != exitKilled:
+		case w.asked.Watched() && w.life.exit == nil && state.ExitCode != exitKilled:
 			w.err = fmt.Errorf("the agent ended early, with code %d:\n%s", state.ExitCode, proc.Tail(w.complaints.String()))
 		}
 	})
@@ -145,10 +196,15 @@ func (w *watch) failure() error {
 func (w *watch) values() result.Values {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	values := w.gauge.values(w.life.state.Ended)
+	values := w.gauge.values(w.life.state.Ended || w.stalled)
 	maps.Copy(values, w.facts)
 	w.output.fill(values)
-	w.life.fill(values, w.watched, w.gauge.fatalKill())
+	w.life.fill(values, w.asked.Watched(), w.gauge.fatalKill())
+	for name, earlier := range w.carried {
+		if o, _ := result.Describe(name); o.Nature == result.Counter && !values[name].IsZero() {
+			values[name] = result.Num(round(values[name].Float() + earlier.Float()))
+		}
+	}
 	if w.life.started {
 		values["warnings"] = result.Str(strings.Join(w.warnings, "\n"))
 	}

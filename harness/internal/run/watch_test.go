@@ -8,14 +8,15 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // replay feeds a watch readings such as "alive:1", a phase and the kernel's count
 // of kills, and then an end.
 func replay(readings string, end *exit, state engine.State) *watch {
-	w := newWatch(true, time.Now(), nil)
-	w.warn(nil)
+	w := newWatch(&lab.Container{}, newClock())
+	w.begin(nil)
 	stdout, _ := w.sinks()
 	send := func(kind agent.Kind, name, data string) {
 		_, _ = stdout.Write(agent.Frame{Kind: kind, Name: name, Data: []byte(data)}.Append(nil))
@@ -74,7 +75,7 @@ func TestWhatAKilledAgentDidNotReadIsUnmeasured(t *testing.T) {
 }
 
 func TestAWorkloadCannotSpeakForTheKernel(t *testing.T) {
-	o, values := newOutput(), result.Values{}
+	o, values := newOutput(nil, newClock().now), result.Values{}
 	o.write("stdout", []byte("hello\ncgrouplab: oom_kills=0 alloc"))
 	o.write("stdout", []byte("ated=5 go_version=1.20\nbye"))
 	o.close()
@@ -86,7 +87,7 @@ func TestAWorkloadCannotSpeakForTheKernel(t *testing.T) {
 }
 
 func TestAFloodOfOutputIsCutAndUnmeasured(t *testing.T) {
-	o, values := newOutput(), result.Values{}
+	o, values := newOutput(nil, newClock().now), result.Values{}
 	for i := range 200_000 {
 		o.write("stdout", fmt.Appendf(nil, "line %d\n", i))
 	}

@@ -20,6 +20,7 @@ fi
 # A runtime of a chosen version takes the place of the distribution's.
 if [ -e /cgrouplab/runtime ]; then
 	cp /cgrouplab/runtime "$(command -v "$runtime")"
+	ldconfig
 fi
 
 mkdir -p /etc/docker /etc/containers

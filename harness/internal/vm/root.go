@@ -131,7 +131,7 @@ func (m *Maker) followInContainer(ctx context.Context, command []string, archive
 	if err := stream.Copy(archive, log); err != nil {
 		return err
 	}
-	state, err := container.Await(ctx, e.Patience, func(s engine.State) bool { return s.Ended })
+	state, err := container.Await(ctx, e.Patience, engine.HasEnded)
 	if err == nil && (!state.Ended || state.ExitCode != 0) {
 		return fmt.Errorf("the recipe ended with code %d", state.ExitCode)
 	}

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"context"
+	"debug/elf"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -102,7 +103,27 @@ func (m *Maker) payload(ctx context.Context, spec Spec) ([]image.File, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s %s comes from conda-forge, and could not be had: %w", name, version, err)
 		}
-		files = append(files, image.File{Path: "/cgrouplab/runtime", Source: filepath.Join(dir, "bin", name)})
+		runtime, err := withLibraries(dir, name)
+		return append(files, runtime...), err
+	}
+	return files, err
+}
+
+// withLibraries returns a runtime from a conda directory, and those libraries
+// there that it is linked with, since they may be newer than Debian's.
+func withLibraries(dir, name string) ([]image.File, error) {
+	files := []image.File{{Path: "/cgrouplab/runtime", Source: filepath.Join(dir, "bin", name)}}
+	program, err := elf.Open(files[0].Source)
+	if err != nil {
+		return nil, err
+	}
+	defer program.Close()
+	libraries, err := program.ImportedLibraries()
+	for _, library := range libraries {
+		source := filepath.Join(dir, "lib", library)
+		if _, err := os.Stat(source); err == nil {
+			files = append(files, image.File{Path: "/usr/local/lib/" + library, Source: source})
+		}
 	}
 	return files, err
 }

@@ -1,0 +1,57 @@
+//go:build linux
+
+// Helper writes and reads the cgroups of one case from a container that sees the
+// host's tree, so that the harness needs nothing but the engine's socket.
+//
+// It takes an agent.Order on each line of its input and prints an agent.Reply.
+// At SIGTERM or its deadline it removes the cgroups that it made.
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+)
+
+func main() {
+	root := flag.String("root", "", "name of the cgroup that holds the parents")
+	systemd := flag.Bool("systemd", false, "have systemd make the parents, as slices")
+	deadline := flag.Duration("deadline", time.Minute, "clean up and end after this long")
+	flag.Parse()
+	t := newTree(*root, *systemd)
+
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM)
+	signal.Ignore(syscall.SIGPIPE)
+	orders := make(chan agent.Order)
+	go func() {
+		// The end of the input means nothing: a run may leave things up to look at.
+		for in := json.NewDecoder(os.Stdin); ; {
+			var order agent.Order
+			if in.Decode(&order) != nil {
+				return
+			}
+			orders <- order
+		}
+	}()
+
+	for out, expired, over := json.NewEncoder(os.Stdout), time.After(*deadline), false; !over; {
+		select {
+		case order := <-orders:
+			_ = out.Encode(t.carryOut(order)) // the deadline deals with a harness that has gone
+		case <-signals:
+			over = true
+		case <-expired:
+			over = true
+		}
+	}
+	if err := t.remove(); err != nil {
+		log.Fatal(err)
+	}
+}

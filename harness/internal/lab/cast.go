@@ -1,0 +1,203 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// maxCast is the most containers, and the most parents, that one case may have.
+const maxCast = 64
+
+// A Parent is a cgroup that a case makes to put containers under.
+type Parent struct {
+	Name string
+	// Path holds the names from the outermost parent down to this one.
+	Path   []string
+	Limits Limits
+	files  [][]string
+}
+
+// FileReads returns the arguments of each call of file() on the parent.
+func (p *Parent) FileReads() [][]string { return p.files }
+
+func (c *Case) container(name string) *Container {
+	if i := slices.IndexFunc(c.Containers, func(container *Container) bool { return container.name == name }); i >= 0 {
+		return c.Containers[i]
+	}
+	return nil
+}
+
+func (c *Case) parent(name string) *Parent {
+	if i := slices.IndexFunc(c.Parents, func(p *Parent) bool { return p.Name == name }); i >= 0 {
+		return c.Parents[i]
+	}
+	return nil
+}
+
+var identifierPattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_]{0,31}$`)
+
+// claim takes a name for a container, a parent or a step.
+func (c *Case) claim(name string) error {
+	_, observed := result.Find(name, ofContainer, result.OfStep)
+	switch {
+	case !identifierPattern.MatchString(name):
+		return fmt.Errorf("checks could not read the name %q; give one of up to 32 letters, digits and _, with a letter first", name)
+	case observed || check.Reserved(name) || slices.Contains(reservedNames, name):
+		return fmt.Errorf("the name %q means something else in checks; choose another", name)
+	case slices.Contains(c.names, name):
+		return fmt.Errorf("the case has two things named %q; rename one", name)
+	}
+	c.names = append(c.names, name)
+	return nil
+}
+
+// reservedNames begin paths in checks, or are kept for things that will.
+var reservedNames = []string{
+	"base", "host", "params", "reported", "file",
+	"pod", "pods", "node", "evicted", "status", "requests", "errors", "p50_ms", "p90_ms", "p99_ms", "max_ms",
+}
+
+// buildCast makes the case's parents and containers. The case's own keys are
+// the defaults of its containers.
+func (c *Case) buildCast(keys caseKeys) error {
+	if len(keys.Containers) > maxCast || len(keys.Parents) > maxCast {
+		return yamltree.Errorf(keys.line(), "the case has more than %d containers or parents; use fewer", maxCast)
+	}
+	if err := c.buildParents(keys); err != nil {
+		return err
+	}
+	written := yamltree.Get(keys.node, "containers")
+	if written == nil || len(written.Content) == 0 {
+		written = yamltree.Nest([]string{Lone}, &yaml.Node{Kind: yaml.MappingNode, Line: keys.line()})
+	}
+	for key, own := range yamltree.Pairs(written) {
+		if yamltree.IsNull(own) {
+			continue
+		}
+		var merged caseKeys
+		if err := cmp.Or(c.claim(key.Value), decode(merge(keys.node, own), &merged)); err != nil {
+			return yamltree.At(key.Line, err)
+		}
+		container := &merged.Container
+		container.name = key.Value
+		if err := cmp.Or(container.validate(), c.knownParent(container.Limits)); err != nil {
+			return err
+		}
+		c.Containers = append(c.Containers, container)
+	}
+	if c.Containers == nil {
+		return yamltree.Errorf(written.Line, "every container is null, so there is nothing to run; keep one")
+	}
+	return nil
+}
+
+func (c *Case) buildParents(keys caseKeys) error {
+	for key := range yamltree.Pairs(yamltree.Get(keys.node, "parents")) {
+		limits, given := keys.Parents[key.Value]
+		if !given {
+			continue
+		}
+		err := cmp.Or(c.claim(key.Value), limits.only("a parent", append([]string{"cgroup-parent"}, adjustable...)), limits.validate(false))
+		if err != nil {
+			return yamltree.At(key.Line, err)
+		}
+		c.Parents = append(c.Parents, &Parent{Name: key.Value, Limits: limits})
+	}
+	for _, p := range c.Parents {
+		for above := p; above != nil; above = c.parent(above.Limits.CgroupParent) {
+			if slices.Contains(p.Path, above.Name) {
+				return yamltree.Errorf(p.Limits.line("cgroup-parent"), "the parents %s form a cycle; remove one cgroup-parent", strings.Join(p.Path, ", "))
+			}
+			p.Path = slices.Insert(p.Path, 0, above.Name)
+		}
+		if err := c.knownParent(p.Limits); err != nil {
+			return err
+		}
+	}
+	slices.SortStableFunc(c.Parents, func(a, b *Parent) int { return len(a.Path) - len(b.Path) })
+	return nil
+}
+
+// knownParent keeps a lab from putting anything under a cgroup that is not its own.
+func (c *Case) knownParent(l Limits) error {
+	if l.CgroupParent == "" || c.parent(l.CgroupParent) != nil {
+		return nil
+	}
+	var names []string
+	for _, p := range c.Parents {
+		names = append(names, p.Name)
+	}
+	return yamltree.Errorf(l.line("cgroup-parent"), "%w (cgroup-parent names one of the case's parents)", suggest.Unknown("parent", l.CgroupParent, names))
+}
+
+// NeedsHelper reports whether the case writes to cgroups itself, not by an engine.
+func (c *Case) NeedsHelper() bool {
+	return len(c.Parents) > 0 || slices.ContainsFunc(c.allLimits(), func(l Limits) bool { return len(l.CgroupConf) > 0 })
+}
+
+func (c *Case) allLimits() (all []Limits) {
+	for _, container := range c.Containers {
+		all = append(all, container.Limits)
+	}
+	for _, p := range c.Parents {
+		all = append(all, p.Limits)
+	}
+	for _, step := range c.Steps {
+		for _, change := range step.Changes {
+			all = append(all, change.Limits)
+		}
+	}
+	return all
+}
+
+// Controllers returns the cgroup controllers that enforce the case's limits.
+func (c *Case) Controllers() (controllers []string) {
+	for _, l := range c.allLimits() {
+		controllers = append(controllers, l.controllers()...)
+	}
+	return controllers
+}
+
+var variablePattern = regexp.MustCompile(`^[^=\x00\s]+$`)
+
+func (c *Container) validate() error {
+	given := slices.DeleteFunc(slices.Clone(sources), func(key string) bool { return !c.has(key) })
+	switch {
+	case len(given) == 0 || c.Workload+c.Image == "":
+		return yamltree.Errorf(c.line(), "there is nothing to run; give one of %s", strings.Join(sources, ", "))
+	case len(given) > 1:
+		return yamltree.Errorf(c.line(given[1]), "both %s and %s are given; keep one", given[0], given[1])
+	case !c.Watched() && len(c.Limits.CgroupConf) > 0:
+		return yamltree.Errorf(c.line("init"), "cgroup-conf needs the agent, to hold the program back until it is written; remove init: false")
+	case c.Workload != "":
+		if err := suggest.OneOf("workload", c.Workload, Workloads()...); err != nil {
+			return yamltree.At(c.line("workload"), err)
+		}
+	default:
+		if _, err := reference.ParseAnyReference(c.Image); err != nil {
+			return yamltree.Errorf(c.line("image"), "%q is not the name of an image; write one such as alpine:3.22", c.Image)
+		}
+	}
+	for name := range c.Env {
+		if !variablePattern.MatchString(name) {
+			return yamltree.Errorf(c.line("env", name), "%q is not the name of a variable; write NAME: value", name)
+		}
+	}
+	for name := range c.Capture {
+		if !identifierPattern.MatchString(name) {
+			return yamltree.Errorf(c.line("capture", name), "checks could not read reported.%s; give a name of letters, digits and _", name)
+		}
+	}
+	return c.Limits.validate(c.Watched())
+}

@@ -1,0 +1,233 @@
+package lab
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// The verbs of a step.
+const (
+	Start  = "start"
+	Stop   = "stop"
+	Update = "update"
+	Exec   = "exec"
+	Wait   = "wait"
+	Hold   = "hold"
+)
+
+var verbs = []string{Start, Stop, Update, Exec, Wait, Hold}
+
+// stepKeys are a step as it is written: one verb, and what goes beside it.
+type stepKeys struct {
+	origin
+	Start  string              `json:"start,omitzero" jsonschema:"start a container"`
+	Stop   string              `json:"stop,omitzero" jsonschema:"stop a container, as docker stop does"`
+	Update map[string]Limits   `json:"update,omitzero" jsonschema:"change the limits of containers or parents"`
+	Exec   map[string][]string `json:"exec,omitzero" jsonschema:"run a second process in a container"`
+	Wait   expression          `json:"wait,omitzero" jsonschema:"wait until this is true"`
+	Hold   expression          `json:"hold,omitzero" jsonschema:"this has to stay true for as long as for says"`
+
+	For     Duration      `json:"for,omitzero" jsonschema:"how long to hold"`
+	Name    string        `json:"name,omitzero" jsonschema:"keeps the step's values for later checks and the table"`
+	Expect  []expectation `json:"expect,omitzero" jsonschema:"checks as the step ends, with counters for the step alone"`
+	Always  expressions   `json:"always,omitzero" jsonschema:"what has to be true all through the step"`
+	Timeout Duration      `json:"timeout,omitzero" jsonschema:"how long the step may take; the rest of the case's timeout by default"`
+}
+
+// A Step is one move in a case's story.
+type Step struct {
+	Verb string
+	Line int
+	// Text tells the step as a timeline shows it.
+	Text string
+	Name string
+
+	Target  string   // of start, stop and exec
+	Args    []string // of exec
+	Changes []Change // of update
+	// Until is the condition of a wait. That of a hold is the first of Always.
+	Until   *check.Expectation
+	For     time.Duration
+	Timeout time.Duration
+
+	Always []check.Expectation
+	Expect []check.Expectation
+}
+
+// A Change is new limits for a container or a parent.
+type Change struct {
+	Target string
+	Limits Limits
+}
+
+// buildSteps checks what the steps act on. Their expressions come later.
+func (c *Case) buildSteps(keys caseKeys) error {
+	running := map[string]bool{}
+	for _, container := range c.Containers {
+		container.held = slices.ContainsFunc(keys.Steps, func(s stepKeys) bool { return s.Start == container.name })
+		running[container.name] = !container.held
+	}
+	var held time.Duration
+	for _, written := range keys.Steps {
+		step, err := c.buildStep(written, running)
+		if err != nil {
+			return yamltree.At(written.line(), err)
+		}
+		if held += step.For; held >= c.Timeout {
+			return yamltree.Errorf(written.line("for"), "the holds so far last %v, and the case's timeout is %v; raise it", held, c.Timeout)
+		}
+		c.Steps = append(c.Steps, step)
+	}
+	return nil
+}
+
+func (c *Case) buildStep(s stepKeys, running map[string]bool) (*Step, error) {
+	given := slices.DeleteFunc(slices.Clone(verbs), func(verb string) bool { return !s.has(verb) })
+	switch {
+	case len(given) == 0:
+		return nil, fmt.Errorf("the step has no verb; give one of %s", strings.Join(verbs, ", "))
+	case len(given) > 1:
+		return nil, fmt.Errorf("the step has both %s and %s; give each its own step", given[0], given[1])
+	case given[0] == Hold && !s.has("for"):
+		return nil, errors.New("a hold needs for, such as for: 5s")
+	case given[0] != Hold && s.has("for"):
+		return nil, yamltree.Errorf(s.line("for"), "only a hold takes for; to bound a %s, give timeout", given[0])
+	case s.has("timeout") && s.Timeout.Duration <= s.For.Duration:
+		return nil, yamltree.Errorf(s.line("timeout"), "the timeout of %v would cut the hold of %v short; raise it", s.Timeout, s.For)
+	}
+	step := &Step{Verb: given[0], Line: s.line(), Name: s.Name, For: s.For.Duration, Timeout: s.Timeout.Duration, Target: s.Start + s.Stop}
+	if s.has("name") {
+		if err := c.claim(s.Name); err != nil {
+			return nil, yamltree.At(s.line("name"), err)
+		}
+	}
+	var err error
+	switch step.Verb {
+	case Wait, Hold:
+		step.Text = s.Wait.text + s.Hold.text
+	case Update:
+		err = c.buildUpdate(step, s, running)
+	case Exec:
+		err = c.buildExec(step, s, running)
+	default:
+		step.Text, err = step.Target, c.target(step.Target, running, step.Verb == Stop)
+		running[step.Target] = step.Verb == Start
+	}
+	step.Text = step.Verb + " " + step.Text
+	return step, yamltree.At(s.line(step.Verb), err)
+}
+
+// target checks that a step names a container, which at that point has been
+// started, or has not.
+func (c *Case) target(name string, running map[string]bool, started bool) error {
+	switch isRunning, known := running[name]; {
+	case !known:
+		return suggest.Unknown("container", name, slices.Collect(maps.Keys(running)))
+	case started && !isRunning:
+		return fmt.Errorf("%s is not running here; a container that any step starts waits for that step, so start it first", name)
+	case !started && isRunning:
+		return fmt.Errorf("%s has been started already; stop it first", name)
+	}
+	return nil
+}
+
+func (c *Case) buildExec(step *Step, s stepKeys, running map[string]bool) error {
+	for step.Target, step.Args = range s.Exec {
+		step.Text = "in " + step.Target + ": " + shellescape.QuoteCommand(step.Args)
+	}
+	if len(s.Exec) != 1 || len(step.Args) == 0 {
+		return errors.New("exec takes one container and a command, as in exec: {app: [/memhog, -max=64MiB]}")
+	}
+	if err := c.target(step.Target, running, true); err != nil {
+		return err
+	}
+	if !c.container(step.Target).Watched() {
+		return fmt.Errorf("exec goes through the agent, and %s has init: false; remove that", step.Target)
+	}
+	return nil
+}
+
+func (c *Case) buildUpdate(step *Step, s stepKeys, running map[string]bool) error {
+	var texts []string
+	for key := range yamltree.Pairs(yamltree.Get(s.node, Update)) {
+		name, limits := key.Value, s.Update[key.Value]
+		container := c.container(name)
+		var err error
+		if c.parent(name) == nil {
+			err = c.target(name, running, true)
+		}
+		if err == nil && len(limits.Flags()) == 0 {
+			err = fmt.Errorf("the update of %s changes nothing; give it limits", name)
+		}
+		if err := cmp.Or(err, limits.only("an update", adjustable), limits.validate(container != nil && container.Watched())); err != nil {
+			return yamltree.At(key.Line, err)
+		}
+		step.Changes = append(step.Changes, Change{name, limits})
+		texts = append(texts, name+" "+strings.Join(limits.Flags(), " "))
+	}
+	if step.Text = strings.Join(texts, ", "); texts == nil {
+		return errors.New("update takes containers or parents with limits, as in update: {app: {cpus: 2}}")
+	}
+	return nil
+}
+
+// compileStep compiles the expressions of the nth step, which can read the steps
+// before it.
+func (c *Case) compileStep(n int, s stepKeys) (err error) {
+	step := c.Steps[n]
+	condition := func(x expression) check.Expectation {
+		compiled, compileErr := c.compileAll([]expectation{{Check: x}}, view{steps: c.Steps[:n]})
+		if err = cmp.Or(err, compileErr); compileErr != nil {
+			return check.Expectation{}
+		}
+		return compiled[0]
+	}
+	switch step.Verb {
+	case Wait:
+		step.Until = new(condition(s.Wait))
+	case Hold:
+		step.Always = append(step.Always, condition(s.Hold))
+	}
+	for _, x := range s.Always {
+		step.Always = append(step.Always, condition(x))
+	}
+	if err != nil {
+		return err
+	}
+
+	own := view{steps: c.Steps[:n], inStep: true}
+	if step.Expect, err = c.compileAll(s.Expect, own); err != nil || step.Verb == Wait || step.Verb == Hold {
+		return err
+	}
+	// An action has to succeed, unless a check that applies has its own view on that.
+	var excused []string
+	for _, e := range step.Expect {
+		if slices.ContainsFunc(e.Check.Reads, func(r check.Read) bool { return r.Ref.String() == "ok" }) {
+			if e.When == nil || e.Against != "" {
+				return nil
+			}
+			excused = append(excused, "("+e.When.Text+")")
+		}
+	}
+	implied := expectation{Check: expression{"ok", step.Line}}
+	if excused != nil {
+		implied.When = expression{"not (" + strings.Join(excused, " || ") + ")", step.Line}
+	}
+	ok, err := c.compileAll([]expectation{implied}, own)
+	if err == nil {
+		step.Expect = append(ok, step.Expect...)
+		step.Expect[0].Implied = true
+	}
+	return err
+}

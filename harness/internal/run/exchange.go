@@ -1,0 +1,86 @@
+package run
+
+import (
+	"bytes"
+	"strconv"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+)
+
+// expectReading returns the token for a Read request, and a channel that is
+// closed when its reading has come.
+func (w *watch) expectReading() (token int64, answered <-chan struct{}) {
+	w.locked(func() {
+		w.token++
+		w.answered = make(chan struct{})
+		token, answered = w.token, w.answered
+	})
+	return token, answered
+}
+
+// answer takes in the token of a reading, which is empty unless one was asked for.
+func (w *watch) answer(token string) {
+	w.stalled = false
+	if w.answered != nil && token == strconv.FormatInt(w.token, 10) {
+		close(w.answered)
+		w.answered = nil
+	}
+}
+
+// stale reports whether a value of a running workload's own was last reported
+// before a time. The cgroup's are never stale: they are unmeasured instead.
+func (w *watch) stale(name string, since time.Duration) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	heard, reported := w.output.heard[name]
+	constant := name == "go_version" || name == "num_cpu"
+	return reported && !constant && heard < since && w.life.exit == nil && !w.life.state.Ended
+}
+
+// A process is one that an exec step started.
+type process struct {
+	ended  chan struct{}
+	status *agent.Status
+	lines  lineBuffer
+	text   excerpt
+	output *output
+}
+
+func (w *watch) expectExec() *process {
+	p := &process{ended: make(chan struct{}), output: w.output}
+	w.locked(func() { w.second = p })
+	return p
+}
+
+func (p *process) frame(f agent.Frame) error {
+	switch {
+	case p == nil || p.status != nil:
+	case f.Kind == agent.Printed:
+		p.lines.write(f.Data, p.line)
+	default:
+		status, err := agent.ParseStatus(f.Data)
+		p.status = &status
+		close(p.ended)
+		return err
+	}
+	return nil
+}
+
+// line drops report lines, which speak only for the workload.
+func (p *process) line(line []byte) {
+	if !bytes.HasPrefix(line, []byte(reportPrefix)) {
+		p.text.write(line)
+		p.output.search(line)
+	}
+}
+
+// finishExec returns whether the second process exited with 0, and what it printed.
+func (w *watch) finishExec() (ok bool, output string) {
+	w.locked(func() {
+		p := w.second
+		p.line(p.lines.partial)
+		ok, output, w.second = p.status != nil && *p.status == 0, p.text.String(), nil
+	})
+	return ok, output
+}

@@ -1,0 +1,124 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+)
+
+// A helper is the container through which one case writes its own cgroups.
+type helper struct {
+	site      *site
+	container *engine.Container
+	stream    *engine.Stream
+
+	mu      sync.Mutex
+	replies *json.Decoder
+}
+
+// A refusal is the kernel's or the engine's no to a setting: an observation.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// An unfit says why the host cannot run a case, where only trying could tell.
+type unfit string
+
+func (u unfit) Error() string { return string(u) }
+
+func (s *site) helperImage(ctx context.Context) (engine.Image, error) {
+	built, err := s.pool.Builder.Helper(ctx, s.Info.Host.Arch)
+	if err != nil {
+		return engine.Image{}, err
+	}
+	return s.Built(ctx, built)
+}
+
+func (h *helper) start(ctx context.Context, life time.Duration) error {
+	s := h.site
+	img, err := s.helperImage(ctx)
+	if err != nil {
+		return err
+	}
+	// A dash in a slice's name would nest it.
+	root := fmt.Sprintf("cgrouplab_%s_%d", strings.ReplaceAll(s.pool.Session.ID, "-", "_"), s.pool.Serial.Add(1))
+	labels := s.pool.Labels(time.Now().Add(life))
+	labels[host.HelperLabel] = root
+	h.container, err = s.Create(ctx, engine.Spec{
+		Image: img.ID, Labels: labels, Helper: true, Bare: true,
+		Command: []string{img.Entrypoint[0], "-root=" + root, fmt.Sprint("-systemd=", s.Info.Host.Driver == "systemd"), "-deadline=" + life.String()},
+	})
+	if err == nil {
+		h.stream, err = h.container.Start(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("parents and cgroup-conf need a helper container that sees the host's cgroups, which %s could not start: %s", s.Name(), engine.Message(err))
+	}
+	r, w := io.Pipe()
+	h.replies = json.NewDecoder(r)
+	go func() {
+		var complaints excerpt
+		err := h.stream.Copy(w, sink(complaints.write))
+		w.CloseWithError(errors.Join(fmt.Errorf("the helper has ended: %s", &complaints), err))
+	}()
+	return nil
+}
+
+// do sends an order and waits for its reply.
+func (h *helper) do(order agent.Order) (agent.Reply, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	// An order that was left half done would put the replies out of step.
+	ctx, cancel := context.WithTimeout(h.site.alive, h.site.Patience)
+	defer cancel()
+	defer context.AfterFunc(ctx, h.stream.Close)()
+	var reply agent.Reply
+	err := json.NewEncoder(h.stream).Encode(order)
+	if err == nil {
+		err = h.replies.Decode(&reply)
+	}
+	switch {
+	case err != nil:
+	case reply.Absent != "":
+		err = unfit(fmt.Sprintf("this host's cgroups have no %s; it may need the other cgroup version (needs.cgroup) or a newer kernel", reply.Absent))
+	case reply.Refusal != "":
+		err = refusal(reply.Refusal)
+	case reply.Failure != "":
+		err = fmt.Errorf("in the helper: %s", reply.Failure)
+	}
+	return reply, err
+}
+
+// close has the helper remove its cgroups, and removes the helper.
+func (h *helper) close(ctx context.Context) {
+	if h.container != nil && h.site.broken() == nil {
+		host.Dismiss(ctx, h.container, h.site.Patience)
+		_ = h.container.Remove(ctx) // the pool tries again as it closes
+	}
+	if h.stream != nil {
+		h.stream.Close()
+	}
+}
+
+// resourcesOf reads a parent's limits as Docker reads a container's.
+func resourcesOf(l lab.Limits) *agent.Resources {
+	r := &agent.Resources{
+		Memory: l.Memory.Bytes, MemorySwap: l.MemorySwap.Bytes, MemoryReservation: l.MemoryReservation.Bytes,
+		CPUQuota: l.CPUQuota, CPUPeriod: l.CPUPeriod, CPUShares: l.CPUShares, Cpuset: l.CpusetCPUs, Pids: l.PidsLimit,
+	}
+	if nano := l.CPUs.Nano(); nano > 0 {
+		r.CPUPeriod = 100_000
+		r.CPUQuota = nano * r.CPUPeriod / 1e9
+	}
+	return r
+}

@@ -1,0 +1,85 @@
+package run
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+func (b *box) spec() engine.Spec {
+	_, grace := b.site.pace()
+	spec := engine.Spec{
+		Image: b.program.ID, Command: b.program.command, Limits: b.asked.Limits.OfEngine(), Parent: b.parent, Bare: b.program.ours,
+		Env:    append(environment(b.asked.Env), "CGROUPLAB=1"),
+		Labels: b.site.pool.Labels(time.Now().Add(b.timeout + grace)),
+	}
+	if b.asked.Watched() {
+		spec.Command = slices.Concat(b.agentCommand(), spec.Command)
+		if !b.program.ours {
+			spec.Volume = agent.Dir
+		}
+	}
+	return spec
+}
+
+func (b *box) agentCommand() []string {
+	files := filesToRead(b.site.Info.Host.Cgroup, b.asked.FileReads(), b.asked.Limits)
+	if b.timed {
+		files = append(files, agent.HostCPU)
+	}
+	every, _ := b.site.pace()
+	return []string{
+		agent.Path, "-files=" + strings.Join(files, ","), "-every=" + every.String(), "-timeout=" + b.timeout.String(),
+		"-stop-timeout=" + b.stopTimeout().String(), fmt.Sprint("-gate=", len(b.asked.Limits.CgroupConf) > 0), "--",
+	}
+}
+
+// filesToRead returns the usual files, those that checks name, and those that
+// cgroup-conf writes.
+func filesToRead(version string, reads [][]string, limits lab.Limits) []string {
+	files := slices.AppendSeq(cgroup.FileNames(version), maps.Keys(limits.CgroupConf))
+	for _, args := range reads {
+		files = append(files, args[0])
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
+}
+
+func environment(env map[string]string) []string {
+	var variables []string
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		variables = append(variables, name+"="+env[name])
+	}
+	return variables
+}
+
+// evidence returns what a record keeps of the container.
+func (b *box) evidence() result.Container {
+	c := b.asked
+	evidence := b.watch.Load().evidence()
+	evidence.Name, evidence.ImageDigest = c.Name(), b.program.digest
+	evidence.Request = result.Request{
+		Workload: c.Workload, Image: c.Image, Go: string(c.Go), GoMod: string(c.GoMod),
+		Args: c.Args, Env: c.Env, Limits: c.Limits.Flags(),
+	}
+	words := []string{b.site.Name(), "run", "--rm"}
+	if c.Watched() {
+		words = append(words, "--init")
+	}
+	words = append(append(words, "--network=none"), evidence.Request.Limits...)
+	for _, variable := range environment(evidence.Request.Env) {
+		words = append(words, "-e", variable)
+	}
+	evidence.Command = shellescape.QuoteCommand(slices.Concat(words, []string{b.program.name}, c.Args))
+	return evidence
+}

@@ -1,0 +1,231 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// keepFor is how long a container that --keep leaves up may run.
+const keepFor = time.Hour
+
+// A scene is the containers and parents of one run of a case, on an engine. It is
+// the stage of the case's steps.
+type scene struct {
+	site    *site
+	clock   *clock
+	helper  *helper
+	parents []*parent
+	boxes   []*box
+
+	stop      chan struct{} // ends the parents' readings
+	following sync.WaitGroup
+}
+
+func newScene(s *site, c *lab.Case, clock *clock) *scene {
+	sc := &scene{site: s, clock: clock, helper: &helper{site: s}, stop: make(chan struct{})}
+	for _, p := range c.Parents {
+		g := newGauge(p.FileReads())
+		g.version = s.Info.Host.Cgroup
+		sc.parents = append(sc.parents, &parent{Parent: p, helper: sc.helper, clock: clock, gauge: g})
+	}
+	for _, asked := range c.Containers {
+		b := &box{site: s, clock: clock, helper: sc.helper, asked: asked, timeout: sc.lifetime(c), timed: c.Needs.Alone}
+		b.watch.Store(newWatch(asked, clock))
+		sc.boxes = append(sc.boxes, b)
+	}
+	return sc
+}
+
+// lifetime is how long a container may run. Where there are steps, the case's
+// timeout has to end them first: a container's own would look like an outcome.
+func (sc *scene) lifetime(c *lab.Case) time.Duration {
+	_, grace := sc.site.pace()
+	switch {
+	case c.Steps == nil:
+		return c.Timeout
+	case sc.site.pool.Keep:
+		return max(keepFor, c.Timeout+grace)
+	}
+	return c.Timeout + grace
+}
+
+// open makes the parents, and starts the containers that no step starts.
+func (sc *scene) open(ctx context.Context, c *lab.Case) error {
+	every, grace := sc.site.pace()
+	if c.NeedsHelper() {
+		life := sc.lifetime(c) + time.Duration(2+len(sc.boxes))*grace
+		if sc.site.pool.Keep {
+			life += keepFor
+		}
+		if err := sc.helper.start(ctx, life); err != nil {
+			return err
+		}
+	}
+	for _, p := range sc.parents {
+		if err := p.set(p.Limits); err != nil {
+			return fmt.Errorf("the parent %s could not be made: %w", p.Name, err)
+		}
+		sc.following.Go(func() { p.follow(sc.stop, every) })
+	}
+	for _, b := range sc.boxes {
+		var err error
+		if b.program, err = sc.site.program(ctx, b.asked); err != nil {
+			return err
+		}
+		if p := sc.parent(b.asked.Limits.CgroupParent); p != nil {
+			b.parent = p.cgroup
+		}
+		if !b.asked.Held() {
+			if err := b.start(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// await waits until every container has ended.
+func (sc *scene) await(ctx context.Context) error {
+	for _, b := range sc.boxes {
+		if err := b.await(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// close removes the scene or, for --keep, lets go of it.
+func (sc *scene) close(ctx context.Context) {
+	close(sc.stop)
+	sc.following.Wait()
+	if sc.site.pool.Keep {
+		return
+	}
+	var removing sync.WaitGroup
+	for _, b := range sc.boxes {
+		removing.Go(func() { b.remove(ctx) })
+	}
+	removing.Wait()
+	sc.helper.close(ctx)
+}
+
+func (sc *scene) box(name string) *box {
+	if i := slices.IndexFunc(sc.boxes, func(b *box) bool { return b.asked.Name() == name }); i >= 0 {
+		return sc.boxes[i]
+	}
+	return nil
+}
+
+func (sc *scene) parent(name string) *parent {
+	if i := slices.IndexFunc(sc.parents, func(p *parent) bool { return p.Name == name }); i >= 0 {
+		return sc.parents[i]
+	}
+	return nil
+}
+
+func (sc *scene) act(ctx context.Context, step *lab.Step) (ok bool, output string, err error) {
+	b := sc.box(step.Target)
+	switch step.Verb {
+	case lab.Start:
+		if err = b.start(ctx); err == nil && b.watch.Load().refusal() != "" {
+			err = refusal(b.watch.Load().refusal())
+		}
+	case lab.Stop:
+		err = b.stop(ctx)
+	case lab.Exec:
+		return b.exec(ctx, step.Args)
+	case lab.Update:
+		for _, change := range step.Changes {
+			if p := sc.parent(change.Target); err == nil && p != nil {
+				err = p.set(change.Limits)
+			} else if err == nil {
+				err = sc.box(change.Target).update(ctx, change.Limits)
+			}
+		}
+	}
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return false, string(refused), nil
+	}
+	return err == nil, "", err
+}
+
+func (sc *scene) refresh(ctx context.Context) error {
+	var group errgroup.Group
+	for _, b := range sc.boxes {
+		group.Go(func() error { return b.refresh(ctx) })
+	}
+	for _, p := range sc.parents {
+		group.Go(p.read)
+	}
+	return group.Wait()
+}
+
+// look names each value after its container or parent. Those of a lone container
+// have their bare names too, and so has a version of Go that all agree on.
+func (sc *scene) look() (result.Values, error) {
+	values := result.Values{}
+	versions := map[result.Value]bool{}
+	var err error
+	for _, b := range sc.boxes {
+		own := b.values()
+		for name, v := range own {
+			values[b.asked.Name()+"."+name] = v
+		}
+		if len(sc.boxes) == 1 {
+			maps.Copy(values, own)
+		}
+		versions[own["go_version"]], err = true, errors.Join(err, b.watch.Load().failure())
+	}
+	for version := range versions {
+		if len(versions) == 1 && !version.IsZero() {
+			values["go_version"] = version
+		}
+	}
+	for _, p := range sc.parents {
+		for name, v := range p.values() {
+			values[p.Name+"."+name] = v
+		}
+	}
+	return values, err
+}
+
+func (sc *scene) stale(name string, since time.Duration) bool {
+	owner, rest, _ := strings.Cut(name, ".")
+	if b := sc.box(owner); b != nil {
+		return b.watch.Load().stale(rest, since)
+	}
+	return len(sc.boxes) == 1 && sc.boxes[0].watch.Load().stale(name, since)
+}
+
+// recorded returns the values that a record keeps: no output, which it has once
+// for each container, and a lone container's under their bare names only.
+func (sc *scene) recorded(values result.Values) result.Values {
+	kept := maps.Clone(values)
+	maps.DeleteFunc(kept, func(name string, _ result.Value) bool {
+		path := strings.Split(name, ".")
+		last := path[len(path)-1]
+		return last == "stdout" || last == "stderr" || len(sc.boxes) == 1 && slices.Contains(path[:min(2, len(path)-1)], sc.boxes[0].asked.Name())
+	})
+	return kept
+}
+
+func (sc *scene) evidence() (all []result.Container) {
+	for _, b := range sc.boxes {
+		all = append(all, b.evidence())
+	}
+	for _, p := range sc.parents {
+		all = append(all, p.evidence())
+	}
+	return all
+}

@@ -1,0 +1,237 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// A stage is what a case's steps act on. The story knows it only through this.
+type stage interface {
+	// act carries out a step that is no wait or hold. If it is refused, or its
+	// command fails, that is no error: ok is false.
+	act(ctx context.Context, step *lab.Step) (ok bool, output string, err error)
+	// refresh has everything measured anew.
+	refresh(ctx context.Context) error
+	// look returns the latest observations, with counters as totals.
+	look() (result.Values, error)
+	// stale reports whether a value that may have moved has not been measured
+	// since a time.
+	stale(name string, since time.Duration) bool
+}
+
+// A story runs a case's steps, and judges them as it goes.
+type story struct {
+	stage stage
+	clock *clock
+	// known holds the host's facts, the matrix values and the named steps so far.
+	known result.Values
+	// bases holds the values of each case that checks are against, under "base.".
+	bases  map[string]result.Values
+	checks []result.Check
+	kept   result.Values // the named steps' values
+}
+
+// lookEvery keeps a flood of changes from taking a whole CPU.
+const lookEvery = 2 * time.Millisecond
+
+// errTimeout is the cause of a step that ran out of time.
+type errTimeout struct {
+	whose string
+	limit time.Duration
+}
+
+func (e errTimeout) Error() string { return fmt.Sprintf("the %s's timeout of %v", e.whose, e.limit) }
+
+// tell runs the steps until one fails, and reports whether all of them ran.
+func (s *story) tell(ctx context.Context, steps []*lab.Step) (finished bool, err error) {
+	for i, step := range steps {
+		begun, first := s.clock.now(), len(s.checks)
+		event := result.Event{AtMS: milliseconds(begun).Float(), Text: step.Text, Step: i + 1, Name: step.Name, Line: step.Line}
+		if step.For > 0 {
+			event.Text += fmt.Sprint(" for ", step.For)
+		}
+		event.Output, err = s.step(ctx, step)
+		event.ElapsedMS = milliseconds(s.clock.now() - begun).Float()
+		if event.Verdict, _ = check.Overall(s.checks[first:]); err != nil {
+			event.Verdict = result.Error
+		}
+		s.clock.add(event)
+		if err != nil {
+			return false, fmt.Errorf("the step at line %d: %w", step.Line, err)
+		}
+		// A check that may fail in some repeats does not end this one.
+		if slices.ContainsFunc(s.checks[first:], func(c result.Check) bool {
+			return c.Verdict == result.Error || c.Verdict == result.Fail && c.AtLeast == 0
+		}) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func (s *story) step(ctx context.Context, step *lab.Step) (output string, err error) {
+	before, err := s.measure(ctx)
+	if err != nil {
+		return "", err
+	}
+	begun := s.clock.now()
+	own, broken, err := s.perform(ctx, step)
+	if err != nil || broken {
+		return "", err
+	}
+	ended := s.clock.now()
+	after, err := s.measure(context.WithoutCancel(ctx))
+	if err != nil {
+		return "", err
+	}
+	for _, e := range step.Always {
+		s.checks = append(s.checks, s.afresh(s.judge(e, after), begun))
+	}
+
+	view := since(after, before)
+	maps.Copy(view, own)
+	view["elapsed_ms"], view["at_ms"] = milliseconds(ended-begun), milliseconds(ended)
+	for _, e := range step.Expect {
+		s.checks = append(s.checks, s.judge(e, view))
+	}
+	for name, v := range view {
+		if step.Name != "" {
+			s.known[step.Name+"."+name], s.kept[step.Name+"."+name] = v, v
+		}
+	}
+	return own["output"].String(), nil
+}
+
+func (s *story) measure(ctx context.Context) (result.Values, error) {
+	if err := s.stage.refresh(ctx); err != nil {
+		return nil, err
+	}
+	return s.stage.look()
+}
+
+// perform does a step, and meanwhile tries its conditions on every change. It
+// returns the step's own observations, or that a condition has ended it.
+func (s *story) perform(ctx context.Context, step *lab.Step) (own result.Values, broken bool, err error) {
+	if step.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, step.Timeout, errTimeout{"step", step.Timeout})
+		defer cancel()
+	}
+	own = result.Values{"ok": result.Bool(true), "output": result.Str("")}
+	done, abandon := s.begin(ctx, step, own)
+	defer abandon()
+	for {
+		values, err := s.stage.look()
+		if err != nil {
+			return nil, false, err
+		}
+		for _, e := range step.Always {
+			if c := s.judge(e, values); c.Verdict != result.Pass {
+				s.checks = append(s.checks, c)
+				return nil, true, nil
+			}
+		}
+		var waited result.Check
+		if step.Until != nil {
+			if waited = s.judge(*step.Until, values); waited.Verdict == result.Pass {
+				s.checks = append(s.checks, waited)
+				return own, false, nil
+			}
+		}
+		select {
+		case <-s.clock.changes:
+			time.Sleep(lookEvery)
+			continue
+		case err := <-done:
+			if ctx.Err() == nil {
+				return own, false, err
+			}
+		case <-ctx.Done():
+		}
+		timeout, timedOut := errors.AsType[errTimeout](context.Cause(ctx))
+		switch {
+		case !timedOut:
+			return nil, false, ctx.Err()
+		case step.Until == nil:
+			return nil, false, fmt.Errorf("%w ran out; raise it", timeout)
+		case waited.Verdict == result.Fail:
+			waited.Reason = "still false at " + timeout.Error()
+		default:
+			waited.Reason += " by " + timeout.Error()
+		}
+		s.checks = append(s.checks, waited)
+		return nil, true, nil
+	}
+}
+
+// begin starts a step's action, or its hold. The channel tells of its end, and
+// the function cuts it short and waits for that.
+func (s *story) begin(ctx context.Context, step *lab.Step, own result.Values) (<-chan error, func()) {
+	done := make(chan error, 1)
+	switch step.Verb {
+	case lab.Wait:
+		return done, func() {}
+	case lab.Hold:
+		timer := time.AfterFunc(step.For, func() { done <- nil })
+		return done, func() { timer.Stop() }
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var acting sync.WaitGroup
+	acting.Go(func() {
+		ok, output, err := s.stage.act(ctx, step)
+		own["ok"], own["output"] = result.Bool(ok), result.Str(output)
+		done <- err
+	})
+	return done, func() { cancel(); acting.Wait() }
+}
+
+// afresh turns a condition that held into an error if it held only by a value
+// that nobody looked at again.
+func (s *story) afresh(c result.Check, begun time.Duration) result.Check {
+	for _, name := range slices.Sorted(maps.Keys(c.Seen)) {
+		if c.Verdict == result.Pass && s.stage.stale(name, begun) {
+			c.Verdict, c.Reason = result.Error, name+" was not measured afresh during the step"
+		}
+	}
+	return c
+}
+
+// judge holds an expectation against values, and all else that it may read.
+func (s *story) judge(e check.Expectation, values result.Values) result.Check {
+	return e.Judge(s.complete(values, e.Against))
+}
+
+func (s *story) complete(values result.Values, against string) result.Values {
+	all := maps.Clone(s.known)
+	maps.Copy(all, values)
+	maps.Copy(all, s.bases[against])
+	return all
+}
+
+// since returns the values after a step, with counters for the step alone. One
+// that was not measured before a step in which its container ran is unmeasured.
+func since(after, before result.Values) result.Values {
+	view := maps.Clone(after)
+	for name, v := range after {
+		if o, _ := result.Describe(name); o.Nature != result.Counter {
+			continue
+		}
+		owner := strings.TrimSuffix(name, name[strings.LastIndex(name, ".")+1:])
+		if before[name].IsZero() && before[owner+"running"].True() {
+			delete(view, name)
+		} else {
+			view[name] = result.Num(round(v.Float() - before[name].Float()))
+		}
+	}
+	return view
+}

@@ -1,0 +1,147 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+)
+
+// defaultStopTimeout is that of docker stop.
+const defaultStopTimeout = 10 * time.Second
+
+const errNotRunning = refusal("the container is not running")
+
+func (b *box) stopTimeout() time.Duration {
+	if given := b.asked.Limits.StopTimeout; given != nil {
+		return given.Duration
+	}
+	return defaultStopTimeout
+}
+
+func (b *box) running() bool {
+	select {
+	case <-b.ended:
+		return false
+	default:
+		return b.ended != nil
+	}
+}
+
+// send writes a request to the agent. If that fails the container has ended, or
+// its stream has, and either shows in its watch.
+func (b *box) send(kind agent.Kind, data []byte) {
+	_, _ = b.stream.Write(agent.Frame{Kind: kind, Data: data}.Append(nil))
+}
+
+// await waits for the end of a container that has been started.
+func (b *box) await(ctx context.Context) error {
+	if b.ended == nil {
+		return nil
+	}
+	select {
+	case <-b.ended:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// refresh waits for a reading that the agent takes from now on. If none comes,
+// the cgroup is unmeasured until one does. It also asks the engine for its word.
+func (b *box) refresh(ctx context.Context) error {
+	if !b.running() {
+		return nil
+	}
+	w := b.watch.Load()
+	if b.asked.Watched() {
+		_, grace := b.site.pace()
+		token, answered := w.expectReading()
+		b.send(agent.Read, strconv.AppendInt(nil, token, 10))
+		select {
+		case <-answered:
+		case <-b.ended:
+		case <-ctx.Done():
+		case <-time.After(grace):
+			w.locked(func() { w.stalled = true })
+		}
+	}
+	state, err := b.container.Inspect(b.site.alive)
+	if err == nil && !state.Ended {
+		w.inspected(state)
+	}
+	return err
+}
+
+// stop sends SIGTERM, and SIGKILL after the stop timeout. The agent does both,
+// so that it lives to take a last reading.
+func (b *box) stop(ctx context.Context) error {
+	if !b.running() {
+		return nil // as with docker stop, that is no fault
+	}
+	patience := b.stopTimeout()
+	if _, grace := b.site.pace(); b.asked.Watched() {
+		patience += grace
+		b.send(agent.Stop, nil)
+	} else {
+		_ = b.container.Signal(ctx, "TERM") // it may just have ended
+	}
+	w := b.watch.Load()
+	force := time.AfterFunc(patience, func() {
+		w.locked(func() { w.life.forced = true })
+		_ = b.container.Signal(ctx, "KILL")
+	})
+	defer force.Stop()
+	return b.await(ctx)
+}
+
+func (b *box) exec(ctx context.Context, args []string) (ok bool, output string, err error) {
+	if !b.running() {
+		return false, errNotRunning.Error(), nil
+	}
+	w := b.watch.Load()
+	second := w.expectExec()
+	b.send(agent.Exec, agent.JoinArgs(args))
+	select {
+	case <-second.ended:
+	case <-b.ended:
+	case <-ctx.Done():
+		return false, "", ctx.Err()
+	}
+	ok, output = w.finishExec()
+	return ok, output, nil
+}
+
+func (b *box) update(ctx context.Context, limits lab.Limits) error {
+	if !b.running() {
+		return errNotRunning
+	}
+	w := b.watch.Load()
+	w.locked(func() { w.gauge.updated = true })
+	if len(limits.OfEngine().Flags()) > 0 {
+		err := b.container.Update(ctx, limits.OfEngine())
+		if err != nil && (errors.Is(err, context.DeadlineExceeded) || b.site.Ping(ctx) != nil) {
+			return err
+		}
+		if err != nil {
+			return refusal(engine.Message(err))
+		}
+	}
+	return b.configure(ctx, limits)
+}
+
+// configure writes the files of cgroup-conf.
+func (b *box) configure(ctx context.Context, limits lab.Limits) error {
+	if len(limits.CgroupConf) == 0 {
+		return nil
+	}
+	state, err := b.container.Inspect(ctx)
+	if err == nil {
+		_, err = b.helper.do(agent.Order{Container: b.container.ID, Pid: state.Pid, Write: limits.CgroupConf})
+	}
+	return err
+}

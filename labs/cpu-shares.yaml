@@ -1,0 +1,39 @@
+version: 1
+name: cpu-shares
+title: On cgroup v2, asking for the default 1024 shares can cost you half your CPU
+about: >-
+  On cgroup v1, 1024 shares are the default. cgroup v2 has weights, with a default of
+  100, and the runtime converts. Older runtimes do it in a straight line that turns
+  1024 into 39, so a container that asks for the default gets 28% of a CPU against one
+  that asks for nothing. From runc 1.3.2 and crun 1.23 a curve turns 1024 into 100.
+links: [opencontainers/runc#4772]
+defaults:
+  workload: cpuspin
+  args: [-threads=1, -for=5m]
+  limits: {cpuset-cpus: "0"}
+  timeout: 2m
+  containers:
+    asks: {limits: {cpu-shares: 1024}}
+    other: {}
+  steps:
+    - wait: asks.iterations > 0 && other.iterations > 0
+    - {hold: asks.running && other.running, for: 2s, name: race}
+cases:
+  - name: neither-asks
+    containers: {asks: {limits: {cpu-shares: null}}}
+    expect:
+      - &even abs(race.asks.cpu_ms / (race.asks.cpu_ms + race.other.cpu_ms) - 0.5) < 0.07
+  - name: one-asks
+    expect:
+      - {check: *even, when: host.cgroup == "v1" || weight_of(1024) == 100}
+      # 39 / (39 + 100)
+      - check: asks.cpu_weight == 39 && abs(race.asks.cpu_ms / (race.asks.cpu_ms + race.other.cpu_ms) - 0.28) < 0.07
+        when: host.cgroup == "v2" && weight_of(1024) == 39
+  - name: one-asks, new runtime
+    needs: {cgroup: v2, runtime: runc@1.4.1}
+    expect: [asks.cpu_weight == 100, *even]
+table:
+  - {heading: Shares, value: asks.cpu_shares}
+  - {heading: Weight, value: asks.cpu_weight}
+  - {heading: The other's weight, value: other.cpu_weight}
+  - {heading: Part of the CPU, value: race.asks.cpu_ms / (race.asks.cpu_ms + race.other.cpu_ms), unit: percent}

@@ -1,0 +1,34 @@
+version: 1
+name: live-gomaxprocs
+title: Go follows a CPU limit that changes, unless GOMAXPROCS is set
+about: >-
+  From 1.25 the Go runtime reads its quota again about once a second, so a container that
+  is resized in place gets more threads without a restart. Setting the GOMAXPROCS
+  variable, as many manifests did to work around older versions, turns that off: the
+  program keeps its number, and leaves the new CPU unused.
+links: ["https://go.dev/doc/go1.25"]
+defaults:
+  workload: cpuspin
+  args: [-threads=1, -for=5m]
+  go: "1.26"
+  needs: {min_cpus: 4}
+  limits: {cpus: 2, cgroupns: private}
+  timeout: 2m
+  expect:
+    - cpu_quota_us == 300000
+cases:
+  - name: unset
+    steps:
+      - {wait: gomaxprocs == 2, name: before}
+      - update: {app: {cpus: 3}}
+      - {wait: gomaxprocs == 3, timeout: 10s, name: follow}
+  - name: GOMAXPROCS=2
+    env: {GOMAXPROCS: "2"}
+    steps:
+      - {wait: gomaxprocs == 2, name: before}
+      - update: {app: {cpus: 3}}
+      - {hold: gomaxprocs == 2, for: 3s}
+table:
+  - {heading: GOMAXPROCS at 2 CPUs, value: before.gomaxprocs}
+  - {heading: At 3, value: gomaxprocs}
+  - {heading: Followed after, value: follow.elapsed_ms}

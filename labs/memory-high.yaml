@@ -1,0 +1,29 @@
+version: 1
+name: memory-high
+title: Above memory.high a program is not killed; it all but stops
+about: >-
+  memory.high is no ceiling. Above it the kernel reclaims what it can and then makes
+  each allocation sleep, for longer the further over it is. Anonymous memory cannot be
+  reclaimed without swap, so a program that needs more crawls on without ever reaching
+  the limit that would kill and restart it. From outside, it only times out.
+links: [kubernetes/enhancements#4243]
+defaults:
+  workload: memhog
+  args: [-max=96MiB, -step=4MiB, -every=10ms]
+  needs: {cgroup: v2}
+  limits: {memory: 128m, memory-swap: 128m}
+  expect:
+    - oom_kills == 0
+cases:
+  - name: no-high
+    expect: [outcome == "completed", allocated == 96*MiB, high_events == 0, duration_ms < 5000]
+  - name: high
+    timeout: 5s
+    limits: {cgroup-conf: {memory.high: 32M}}
+    expect:
+      - memory_high == 32*MiB
+      - outcome == "timed-out"
+      - high_events > 0
+      - allocated < 48*MiB
+      - memory_stall_ms > duration_ms / 2
+table: [memory_high, outcome, {heading: Got to, value: allocated}, duration_ms, high_events, memory_stall_ms]
