@@ -19,6 +19,10 @@ cases:
       - {hold: running, for: 500ms}
     expect: [memory_max == 96*MiB, oom_kills == 0]
   - name: below-use
+    # The kernel goes on killing until the container fits, and may take the agent
+    # too. A parent outlives them both, and on v2 it counts their deaths.
+    parents: {outside: {}}
+    limits: {cgroup-parent: outside}
     steps:
       - wait: allocated == 60*MiB
       - update: {app: {memory: 32m, memory-swap: 32m}}
@@ -30,5 +34,5 @@ cases:
       - {wait: running == (host.cgroup == "v1"), timeout: 20s}
     expect:
       - {check: memory_max == 128*MiB && oom_kills == 0, when: host.cgroup == "v1"}
-      - {check: memory_max == 32*MiB && outcome == "oom-killed", when: host.cgroup == "v2"}
-table: [{heading: Accepted, value: shrink.ok}, {heading: Limit afterwards, value: memory_max}, outcome]
+      - {check: exit_code == 137 && outside.oom_kills >= 1, when: host.cgroup == "v2"}
+table: [{heading: Accepted, value: shrink.ok}, {heading: Limit afterwards, value: memory_max}, {heading: Still running, value: running}, exit_code]

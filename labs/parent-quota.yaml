@@ -13,13 +13,14 @@ defaults:
   # Go 1.25 would miss even its own quota on v1 in the host's namespace.
   limits: {cgroupns: private}
 matrix:
-  go: ["1.25", "1.26"]
+  go: ["1.26"]
 cases:
   - name: on-the-container
     limits: {cpus: 2}
     expect:
       - 'gomaxprocs == (go_at_least("1.25") ? 2 : num_cpu)'
   - name: on-the-parent
+    matrix: {go: ["1.25", "1.26"]}
     parents: {team: {cpus: 2}}
     limits: {cgroup-parent: team}
     expect:

@@ -61,7 +61,7 @@ func traces(runID string) []string {
 		matches, _ := filepath.Glob(pattern + runID + "*")
 		found = append(found, matches...)
 	}
-	return append(found, mentioning(runID, "/proc/self/mountinfo", "/proc/[0-9]*/cmdline")...)
+	return append(append(found, parents(runID)...), mentioning(runID, "/proc/self/mountinfo", "/proc/[0-9]*/cmdline")...)
 }
 
 func mentioning(text string, patterns ...string) []string {

@@ -46,6 +46,12 @@ func outline(lab *Lab) (lines []string) {
 		for _, e := range c.Expect {
 			line += fmt.Sprintf("; %s %d", e.Check.Text, e.AtLeast)
 		}
+		for _, p := range c.Parents {
+			line += fmt.Sprint("; ", p.Path, p.Limits.Flags())
+		}
+		for _, s := range c.Steps {
+			line += fmt.Sprintf("; %s %v %d %d", s.Text, s.For, len(s.Always), len(s.Expect))
+		}
 		lines = append(lines, line)
 	}
 	return lines

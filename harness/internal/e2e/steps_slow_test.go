@@ -1,0 +1,33 @@
+//go:build slow
+
+package e2e
+
+import (
+	"regexp"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+)
+
+func TestFieldLabsThatNeedGuests(t *testing.T) {
+	cgrouplab(t, "run", "swap", "memory-high", "cpu-shares", "parent-quota", "live-gomaxprocs", "live-update", "systemd-quota", "rootless",
+		"--host=vm:v2", "--fail-on-skip").Want(t, 0, "17 pass, 2 known-bug in")
+}
+
+func TestAStoryInGuests(t *testing.T) {
+	cgrouplab(t, "run", both, "--host=vm:v1", "--host=vm:v2", "--host=vm:v2,driver=systemd", rig.Lab(t, story)).Want(t, 0, "12 pass")
+}
+
+func TestKeepInAGuest(t *testing.T) {
+	run := cgrouplab(t, "try", "catcg", "--host=vm:v2", "--keep").Want(t, 0)
+	socket := regexp.MustCompile(`--attach (\S+)`).FindStringSubmatch(run.Stderr)[1]
+	cgrouplab(t, "vm", "shell", "--attach", socket, "--", "docker", "ps", "--all").Want(t, 0, "Exited (0)")
+	cgrouplab(t, "clean").Want(t, 0)
+	wantNoTrace(t, run.Records[0].RunID)
+}
+
+func TestRuntimes(t *testing.T) {
+	image := debianImage(t, "example/runtimes:bookworm", "openjdk-17-jre-headless", "nodejs")
+	text := regexp.MustCompile(`(?m)^( +image:) .*`).ReplaceAllString(shipped(t, "runtimes"), "$1 "+image)
+	cgrouplab(t, "run", both, "--fail-on-skip", rig.File(t, "runtimes.yaml", text)).Want(t, 0, "8 pass")
+}

@@ -1,0 +1,115 @@
+package e2e
+
+import (
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+)
+
+func TestFieldLabsOnTheLocalEngines(t *testing.T) {
+	cgrouplab(t, "run", "exit-137", "page-cache", "live-update", "pids", "exec-oom", "gc-thrash", "--host=local", "--fail-on-skip", both).Want(t, 0, "44 pass")
+}
+
+// story uses every verb, parents that nest, cgroup-conf and a comparison.
+const story = `defaults: {workload: memhog, args: [-max=10MiB, -hold=5m], timeout: 3m}
+cases:
+  - {name: plain, steps: [{wait: allocated > 0, name: up}]}
+  - name: story
+    parents: {outer: {memory: 256m}, inner: {cgroup-parent: outer, cpus: 0.5}}
+    containers:
+      first: {limits: {cgroup-parent: inner, cgroup-conf: {pids.max: 77}}, capture: {got: 'allocated (\d+) MiB'}}
+      late: {limits: {cgroup-parent: outer}}
+    steps:
+      - wait: first.allocated > 0
+        expect: [not late.running, first.pids_max == 77, first.memory_max == unlimited, outer.memory_max == 256*MiB, inner.cpu_quota_us == 50000]
+      - {start: late, always: first.running}
+      - {wait: late.allocated > 0, expect: [outer.memory_anon > inner.memory_anon + 9*MiB]}
+      - update: {inner: {cpus: 1}, first: {cpu-period: 50000, cpu-quota: 40000}}
+        expect: [inner.cpu_quota_us == 100000, first.cpu_quota_us == 40000]
+      - {exec: {first: [/memhog, -max=3MiB]}, expect: [output == "allocated 3 MiB\n", first.reported.got == 3, first.allocated == 10*MiB]}
+      - {exec: {first: [/missing]}, expect: [not ok]}
+      - {stop: late, name: down, expect: [late.outcome == "completed"]}
+      - start: late
+      - {hold: late.running && first.allocated == 10*MiB, for: 1s, name: calm}
+    expect:
+      - calm.first.duration_ms >= 1000 && calm.first.duration_ms < first.duration_ms && calm.at_ms > down.at_ms
+      - late.duration_ms > down.late.duration_ms + 1000
+      - {check: first.allocated == base.up.allocated, against: plain}
+`
+
+func TestAStory(t *testing.T) {
+	run := cgrouplab(t, "run", both, "--case=story", "--format=html", rig.Lab(t, story)).Want(t, 0, "4 pass", `class="mark"`, "7. stop late")
+	wantNoTrace(t, run.Records[0].RunID)
+}
+
+func TestStepsThatGoWrong(t *testing.T) {
+	for _, test := range []struct {
+		keys  string
+		code  int
+		texts []string
+	}{
+		{"steps: [{wait: allocated > 0}, {wait: allocated > GiB, timeout: 500ms}, {stop: app}]", 1,
+			[]string{"still false at the step's timeout of 500ms", "saw allocated = 1048576", "1. wait allocated > 0: pass", "2. wait allocated > GiB: fail"}},
+		{"timeout: 2s, steps: [{wait: not running}]", 1, []string{"the case's timeout of 2s"}},
+		{"steps: [{wait: heap > 0, timeout: 500ms}]", 3, []string{"heap was not measured"}},
+		{"args: [-max=1m, -hold=500ms], steps: [{hold: running, for: 30s}]", 1, []string{"saw running = false"}},
+		{"steps: [{wait: allocated > 0}, {stop: app, always: running}]", 1, []string{"saw running = false"}},
+		{"steps: [{wait: allocated > 0}, {hold: gomaxprocs > 0, for: 300ms}]", 3, []string{"gomaxprocs was not measured afresh"}},
+		{"steps: [{update: {app: {cpuset-cpus: '4000'}}}], expect: [running]", 1, []string{"saw ok = false"}},
+		{"steps: [{stop: app}], expect: [{check: running, when: host.emulated}]", 3, []string{"none of its checks applies"}},
+		{"limits: {cgroup-conf: {memory.high: 1G, memory.swappiness: 1}}, expect: [running]", 3, []string{"1 skip", "cgroups have no memory."}},
+		{"limits: {cgroup-conf: {pids.max: many}}, expect: [outcome == 'refused', refusal contains 'pids.max']", 0, []string{"1 pass"}},
+	} {
+		file := rig.Lab(t, "defaults: {workload: memhog, args: [-max=1m, -hold=5m]}\ncases: [{name: a, "+test.keys+"}]\n")
+		run := cgrouplab(t, "run", "--host=local", file).Want(t, test.code, test.texts...)
+		if strings.Contains(run.Stdout, "3. stop") {
+			t.Errorf("a step ran after one had failed:\n%s", run.Stdout)
+		}
+	}
+}
+
+func TestACaseSharesTheErrorOfTheOneItIsAgainst(t *testing.T) {
+	cgrouplab(t, "run", rig.Lab(t, `defaults: {workload: catcg}
+cases:
+  - {name: b, expect: [{check: exit_code == base.exit_code, against: a}]}
+  - {name: a, expect: [heap > 0]}
+`)).Want(t, 3, "2 error", "it is against a")
+}
+
+func TestKeepLeavesThingsUpUntilClean(t *testing.T) {
+	file := rig.Lab(t, `cases:
+  - {name: a, workload: memhog, args: [-max=1m, -hold=5m], parents: {p: {cpus: 1}}, limits: {cgroup-parent: p}, steps: [{wait: allocated > 0}]}
+`)
+	eachEngine(t, func(t *testing.T, name string) {
+		run := rig.Finish(t, rig.Bare(t, "run", "--keep", "--engine", name, file)).Want(t, 0)
+		id := run.Records[0].RunID
+		look := exec.Command("sh", "-c", regexp.MustCompile(name+` --.* ps .*`).FindString(run.Stderr))
+		if out, err := look.CombinedOutput(); err != nil || strings.Count(string(out), " Up ") != 2 || len(parents(id)) == 0 {
+			t.Errorf("%s gave %v, with the cgroups %q:\n%s", look, err, parents(id), out)
+		}
+		cgrouplab(t, "clean").Want(t, 0)
+		wantNoTrace(t, id)
+	})
+}
+
+func TestCleanRemovesTheParentsOfAKilledRun(t *testing.T) {
+	cmd := rig.Command(t, "run", rig.Lab(t, strings.Replace(lingering, "-hold=50s]", "-hold=50s], parents: {p: {}}, limits: {cgroup-parent: p}", 1)))
+	wait := rig.Start(t, cmd)
+	id := firstRecord(t, cmd)
+	until(t, "there is a parent", func() bool { return parents(id) != nil })
+	_ = cmd.Process.Kill()
+	wait()
+	cgrouplab(t, "clean").Want(t, 0)
+	wantNoTrace(t, id)
+}
+
+func parents(runID string) []string {
+	pattern := "cgrouplab_" + strings.ReplaceAll(runID, "-", "_") + "*"
+	v1, _ := filepath.Glob("/sys/fs/cgroup/*/" + pattern)
+	v2, _ := filepath.Glob("/sys/fs/cgroup/" + pattern)
+	return append(v1, v2...)
+}
