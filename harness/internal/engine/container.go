@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -11,6 +12,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -34,6 +36,12 @@ type Spec struct {
 	// Helper is for the harness's own program that writes a case's cgroups: it
 	// sees the host's processes, and can write its whole cgroup tree.
 	Helper bool
+}
+
+// ParentPrefix begins the name of each cgroup that holds a session's parents. It
+// has no dash, which in the name of a slice would nest it.
+func ParentPrefix(session *cache.Session) string {
+	return "cgrouplab_" + strings.ReplaceAll(session.ID, "-", "_") + "_"
 }
 
 // helperPaths are those of the host that a helper needs.

@@ -27,7 +27,7 @@ func sessionCgroup(session *cache.Session) string { return "/cgrouplab-" + sessi
 func Dismantle(ctx context.Context, session *cache.Session) error {
 	ctx = context.WithoutCancel(ctx)
 	proc.Sweep(session.ID, 5*time.Second)
-	err := errors.Join(removeCgroups(sessionCgroup(session)), unmount(session.Dir), unmount(session.Short))
+	err := errors.Join(removeCgroups(sessionCgroup(session)), removeCgroups("/"+ParentPrefix(session)+"*"), unmount(session.Dir), unmount(session.Short))
 	if err != nil {
 		return err
 	}
@@ -40,10 +40,11 @@ func Dismantle(ctx context.Context, session *cache.Session) error {
 	return session.Remove()
 }
 
-func removeCgroups(path string) error {
-	dirs, _ := filepath.Glob("/sys/fs/cgroup/*" + path) // fails only for a bad pattern
+func removeCgroups(pattern string) error {
+	v1, _ := filepath.Glob("/sys/fs/cgroup/*" + pattern) // fails only for a bad pattern
+	v2, _ := filepath.Glob("/sys/fs/cgroup" + pattern)
 	var errs []error
-	for _, dir := range append(dirs, "/sys/fs/cgroup"+path) {
+	for _, dir := range append(v1, v2...) {
 		pids, _ := cgroups.GetAllPids(dir) // none if it is gone
 		for _, pid := range pids {
 			_ = unix.Kill(pid, unix.SIGKILL) // a process that stays fails the removal

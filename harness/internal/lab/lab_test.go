@@ -125,6 +125,7 @@ func TestBadInputNamesItsLine(t *testing.T) {
 		{"name: x\n", "1: no version"},
 		{"version: 1\nname: x\ncases: []\n", "3: no cases"},
 		{"version: 1\nname: x\ncases: [\n", "4: not valid YAML"},
+		{"version:\u00a01\nname: x\n", "2: line 1 has a no-break space"},
 		{"apiVersion: v1\nkind: Pod\n", "1: manifest"},
 		{bomb, " aliases expand"},
 		{"a: &a [*a]\n", "1: holds itself"},

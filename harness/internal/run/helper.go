@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"time"
 
@@ -50,8 +49,7 @@ func (h *helper) start(ctx context.Context, life time.Duration) error {
 	if err != nil {
 		return err
 	}
-	// A dash in a slice's name would nest it.
-	root := fmt.Sprintf("cgrouplab_%s_%d", strings.ReplaceAll(s.pool.Session.ID, "-", "_"), s.pool.Serial.Add(1))
+	root := fmt.Sprint(engine.ParentPrefix(s.pool.Session), s.pool.Serial.Add(1))
 	labels := s.pool.Labels(time.Now().Add(life))
 	labels[host.HelperLabel] = root
 	h.container, err = s.Create(ctx, engine.Spec{

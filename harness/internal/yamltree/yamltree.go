@@ -72,7 +72,7 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 			return docs, nil
 		}
 		if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
-			return nil, Errorf(max(syntax.Mark.Line, 1), "not valid YAML: %s", syntax.Message)
+			return nil, Errorf(max(syntax.Mark.Line, 1), "not valid YAML: %s%s", syntax.Message, hint(data))
 		}
 		if err != nil {
 			return nil, err
@@ -86,6 +86,19 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 			docs = append(docs, root)
 		}
 	}
+}
+
+// hint names what cannot be seen in a file, and may be why it does not parse.
+func hint(data []byte) string {
+	for _, unseen := range []struct{ text, advice string }{
+		{"\u00a0", "has a no-break space; replace it with a plain one"},
+		{"\t", "has a tab; indent with spaces"},
+	} {
+		if i := bytes.Index(data, []byte(unseen.text)); i >= 0 {
+			return fmt.Sprintf(" (line %d %s)", 1+bytes.Count(data[:i], []byte("\n")), unseen.advice)
+		}
+	}
+	return ""
 }
 
 func expand(n *yaml.Node, depth int, budget *int) (*yaml.Node, error) {
