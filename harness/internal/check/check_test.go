@@ -153,6 +153,18 @@ func TestSummary(t *testing.T) {
 	}
 }
 
+func TestACheckWrittenTwiceDoesNotCountDouble(t *testing.T) {
+	var s Summary
+	for _, verdict := range []result.Verdict{result.Pass, result.Fail} {
+		c := result.Check{Check: "a", Line: 1, AtLeast: 2, Verdict: verdict}
+		s.Add(&result.Record{Verdict: verdict, Checks: []result.Check{c, c}})
+	}
+	var summary result.Record
+	if s.Fill(&summary); summary.Verdict != result.Fail {
+		t.Errorf("got %s", summary.Verdict)
+	}
+}
+
 func FuzzCompile(f *testing.F) {
 	f.Add(`memory_max / 2 % 3 == weight_of(1) && file("a.b") in ["x"]`)
 	f.Add(`host["cgroup"] == "v1" ? running : go_at_least("1")`)

@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -18,7 +19,8 @@ type Expectation struct {
 	AtLeast int
 	// Against names the case whose run it reads as base, if there is one.
 	Against string
-	Implied bool
+	// These are as in result.Check.
+	Condition, Implied bool
 }
 
 // A KnownBug is a reported way in which a check fails.
@@ -31,7 +33,7 @@ type KnownBug struct {
 // Judge holds one run's values against the expectation. A check that does not
 // apply is a Skip.
 func (e Expectation) Judge(values result.Values) result.Check {
-	c := result.Check{Check: e.Check.Text, Line: e.Line, AtLeast: e.AtLeast, Implied: e.Implied, Seen: result.Values{}}
+	c := result.Check{Check: e.Check.Text, Line: e.Line, AtLeast: e.AtLeast, Condition: e.Condition, Implied: e.Implied, Seen: result.Values{}}
 	var err error
 	// holds is false from the first error on. What a condition reads is worth
 	// showing only if it is that error.
@@ -87,6 +89,20 @@ func Overall(checks []result.Check) (result.Verdict, string) {
 		}
 	}
 	return verdict, reason
+}
+
+// Conclude returns the verdict of a whole run. To pass, it has to have tested its
+// claim: that is its expect lists or, only if it has none, its conditions. That
+// its actions were accepted, or that it got past a wait, shows nothing.
+func Conclude(checks []result.Check) (result.Verdict, string) {
+	if verdict, reason := Overall(checks); verdict != result.Pass {
+		return verdict, reason
+	}
+	claims := slices.DeleteFunc(slices.Clone(checks), func(c result.Check) bool { return c.Implied })
+	if slices.ContainsFunc(claims, func(c result.Check) bool { return !c.Condition }) {
+		claims = slices.DeleteFunc(claims, func(c result.Check) bool { return c.Condition })
+	}
+	return Overall(claims)
 }
 
 // Describe says in one line why a check did not simply pass.

@@ -23,6 +23,7 @@ type tally struct {
 	result.Check // the first of its worst results
 	held, errors int
 	bug          bool
+	lastRun      int
 }
 
 // Add takes in one repeat.
@@ -37,10 +38,12 @@ func (s *Summary) Add(r *result.Record) {
 		}
 	}
 	for _, c := range r.Checks {
-		i := slices.IndexFunc(s.checks, func(t *tally) bool { return t.Line == c.Line && t.Check.Check == c.Check })
+		// A check that is written twice, as by an alias, has a tally for each time.
+		i := slices.IndexFunc(s.checks, func(t *tally) bool { return t.Line == c.Line && t.Check.Check == c.Check && t.lastRun < s.runs })
 		if i < 0 {
 			i, s.checks = len(s.checks), append(s.checks, &tally{Check: c})
 		}
+		s.checks[i].lastRun = s.runs
 		s.checks[i].add(c)
 	}
 }
@@ -83,7 +86,7 @@ func (s *Summary) Fill(r *result.Record) {
 		}
 		r.Checks = append(r.Checks, c)
 	}
-	r.Verdict, r.Reason = Overall(r.Checks)
+	r.Verdict, r.Reason = Conclude(r.Checks)
 	// Too few good repeats prove nothing while others could not be judged.
 	if s.verdict == result.Error || s.broken != "" && result.Worst(s.verdict, r.Verdict) == s.verdict {
 		r.Verdict, r.Reason = s.verdict, cmp.Or(s.broken, r.Reason)

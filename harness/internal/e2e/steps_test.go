@@ -61,6 +61,12 @@ func TestStepsThatGoWrong(t *testing.T) {
 		{"steps: [{wait: allocated > 0}, {hold: gomaxprocs > 0, for: 300ms}]", 3, []string{"gomaxprocs was not measured afresh"}},
 		{"steps: [{update: {app: {cpuset-cpus: '4000'}}}], expect: [running]", 1, []string{"saw ok = false"}},
 		{"steps: [{stop: app}], expect: [{check: running, when: host.emulated}]", 3, []string{"none of its checks applies"}},
+		{"steps: [{wait: allocated > 0}], expect: [{check: running, when: host.emulated}]", 3, []string{"none of its checks applies"}},
+		{"repeat: 2, steps: [{stop: app}], expect: [{check: running, when: host.emulated, at_least: 1}]", 3, []string{"every case was skipped"}},
+		{"steps: [{wait: allocated > 0}, {stop: app}, {hold: working_set < GiB, for: 300ms}]", 3, []string{"working_set was not measured afresh"}},
+		{"limits: {cpuset-cpus: '4000'}, steps: [{wait: not running}]", 3, []string{"app was refused, and no check expects that"}},
+		{"steps: [{wait: allocated > 0}, {exec: {app: [/memhog, -max=1m, -hold=2s]}, timeout: 1s}]", 3, []string{"timeout of 1s ran out"}},
+		{"limits: {memory: 32m, memory-swap: 32m}, args: [-every=1ms], steps: [{wait: 'not running && engine_memory_max == 1', timeout: 2s}]", 1, []string{"engine_memory_max = 33554432"}},
 		{"limits: {cgroup-conf: {memory.high: 1G, memory.swappiness: 1}}, expect: [running]", 3, []string{"1 skip", "cgroups have no memory."}},
 		{"limits: {cgroup-conf: {pids.max: many}}, expect: [outcome == 'refused', refusal contains 'pids.max']", 0, []string{"1 pass"}},
 	} {
@@ -70,6 +76,15 @@ func TestStepsThatGoWrong(t *testing.T) {
 			t.Errorf("a step ran after one had failed:\n%s", run.Stdout)
 		}
 	}
+}
+
+func TestAHoldSeesEveryReport(t *testing.T) {
+	cgrouplab(t, "run", rig.Lab(t, `cases:
+  - name: blip
+    image: `+rig.ImageOf(t, "example/blip:1", nil, rig.Programs(t, "sh", "sleep")...)+`
+    args: [sh, -c, "echo cgrouplab: x=0; sleep 1; printf 'cgrouplab: x=1\\ncgrouplab: x=0\\n'; sleep 30"]
+    steps: [{wait: reported.x == 0}, {hold: reported.x == 0, for: 20s}]
+`)).Want(t, 1, "saw reported.x = 1")
 }
 
 func TestACaseSharesTheErrorOfTheOneItIsAgainst(t *testing.T) {

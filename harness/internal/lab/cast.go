@@ -201,3 +201,13 @@ func (c *Container) validate() error {
 	}
 	return c.Limits.validate(c.Watched())
 }
+
+// pinnedByAll returns a value that a case's containers give at path, if they all do.
+func pinnedByAll(keys *yaml.Node, path ...string) (value *yaml.Node) {
+	for _, container := range yamltree.Pairs(yamltree.Get(keys, "containers")) {
+		if value = yamltree.Get(container, path...); value == nil || value.Kind == yaml.MappingNode {
+			return nil
+		}
+	}
+	return value
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
@@ -40,6 +41,7 @@ func (c *Case) compileAll(list []expectation, v view) ([]check.Expectation, erro
 		if compiled[i], err = e.compile(c.scope(v)); err != nil {
 			return nil, err
 		}
+		c.Refusable = c.Refusable || strings.Contains(e.Check.text+e.When.text, "refus")
 		if e.AtLeast != nil {
 			if *e.AtLeast < 1 || *e.AtLeast > c.writtenRepeat {
 				return nil, yamltree.Errorf(e.line("at_least"), "at_least is %d; give a number from 1 to the case's repeat, %d", *e.AtLeast, c.writtenRepeat)

@@ -171,8 +171,14 @@ func (f *file) matrixOf(keys caseKeys, options Options) (matrix, error) {
 			return nil, yamltree.Errorf(n.Line, "the matrix at line %d sets %s too; to pin it for this case, give the case matrix: {%[2]s: [%s]}", a.line, a.key, label(n))
 		}
 	}
-	isImage := yamltree.Get(f.expand(keys, nil, 0), "image") != nil
-	if len(options.Go) > 0 && !keys.has("go") && !isImage {
+	whole := f.expand(keys, nil, 0)
+	for _, a := range m {
+		if n := pinnedByAll(whole, a.path()...); n != nil {
+			return nil, yamltree.Errorf(n.Line, "every container sets %s itself, so the matrix at line %d would change nothing; remove one of them", a.key, a.line)
+		}
+	}
+	isImage := yamltree.Get(whole, "image") != nil || pinnedByAll(whole, "image") != nil
+	if len(options.Go) > 0 && !keys.has("go") && pinnedByAll(whole, "go") == nil && !isImage {
 		chosen := axis{key: "go", line: keys.line()}
 		for _, version := range options.Go {
 			chosen.values = append(chosen.values, yamltree.Text(string(version), keys.line()))

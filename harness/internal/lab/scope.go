@@ -23,6 +23,8 @@ var cgroupFilePattern = regexp.MustCompile(`^[a-z_]+(\.[A-Za-z0-9_]+)+$`)
 // timed are the observations that other work on the host would spoil.
 var timed = []string{"cpu_ms", "nr_throttled", "throttled_ms", "nr_bursts", "iterations", "gc_cpu_ms", "cpu_stall_ms"}
 
+var timedFile = regexp.MustCompile(`^(cpu\.stat|cpu\.pressure|cpuacct\.)`)
+
 // A view is what an expression can see from where it stands in a case.
 type view struct {
 	steps  []*Step // those that have ended by then
@@ -35,7 +37,7 @@ type view struct {
 func (c *Case) scope(v view) check.Scope {
 	return func(ref check.Ref) (result.Observation, error) {
 		o, err := c.resolve(ref, v)
-		c.Needs.Alone = c.Needs.Alone || slices.Contains(timed, o.Name)
+		c.Needs.Alone = c.Needs.Alone || slices.Contains(timed, o.Name) || o.Name == "file" && timedFile.MatchString(o.Heading)
 		return o, err
 	}
 }

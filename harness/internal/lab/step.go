@@ -173,6 +173,14 @@ func (c *Case) buildUpdate(step *Step, s stepKeys, running map[string]bool) erro
 		if err := cmp.Or(err, limits.only("an update", adjustable), limits.validate(container != nil && container.Watched())); err != nil {
 			return yamltree.At(key.Line, err)
 		}
+		// What cgroup-conf writes is read back.
+		for file := range limits.CgroupConf {
+			if container != nil {
+				container.files = append(container.files, []string{file})
+			} else {
+				c.parent(name).files = append(c.parent(name).files, []string{file})
+			}
+		}
 		step.Changes = append(step.Changes, Change{name, limits})
 		texts = append(texts, name+" "+strings.Join(limits.Flags(), " "))
 	}
@@ -191,6 +199,7 @@ func (c *Case) compileStep(n int, s stepKeys) (err error) {
 		if err = cmp.Or(err, compileErr); compileErr != nil {
 			return check.Expectation{}
 		}
+		compiled[0].Condition = true
 		return compiled[0]
 	}
 	switch step.Verb {
@@ -212,15 +221,16 @@ func (c *Case) compileStep(n int, s stepKeys) (err error) {
 	}
 	// An action has to succeed, unless a check that applies has its own view on that.
 	var excused []string
+	var against string
 	for _, e := range step.Expect {
 		if slices.ContainsFunc(e.Check.Reads, func(r check.Read) bool { return r.Ref.String() == "ok" }) {
-			if e.When == nil || e.Against != "" {
+			if e.When == nil {
 				return nil
 			}
-			excused = append(excused, "("+e.When.Text+")")
+			excused, against = append(excused, "("+e.When.Text+")"), cmp.Or(e.Against, against)
 		}
 	}
-	implied := expectation{Check: expression{"ok", step.Line}}
+	implied := expectation{Check: expression{"ok", step.Line}, Against: against}
 	if excused != nil {
 		implied.When = expression{"not (" + strings.Join(excused, " || ") + ")", step.Line}
 	}

@@ -28,6 +28,7 @@ func TestBadStoriesNameTheirLine(t *testing.T) {
 		{inCase("limits: {cgroup-conf: {cgroup.procs: 1}}\nexpect: none"), `6: unknown cgroup file "cgroup.procs"`},
 		{inCase("limits: {cgroup-conf: {../memory.max: 1}}\nexpect: none"), "6: unknown cgroup file"},
 		{inCase(`capture: {n: '\d+'}` + "\nexpect: none"), "6: has 0 groups"},
+		{inCase("containers: {web: {limits: {cpus: 1}}}\nmatrix: {limits.cpus: [1, 2]}\nexpect: none"), "6: every container sets limits.cpus"},
 		{inCase("expect: [base.running]"), "6: add against"},
 		{inCase("expect: [{check: base.running, against: nobody}]"), `6: unknown case "nobody"`},
 		{inCase("expect: [{check: base.running, against: a}]"), "6: cycle"},

@@ -123,9 +123,11 @@ type Check struct {
 	Reason  string  `json:"reason,omitempty"`
 	Seen    Values  `json:"seen,omitempty"`
 	Issue   string  `json:"issue,omitempty"`
-	// Implied marks the check, which no lab writes, that a step's action succeeds.
-	Implied bool `json:"implied,omitempty"`
-	AtLeast int  `json:"at_least,omitempty"`
+	// Condition marks a wait, a hold or an always. Implied marks the check, which
+	// no lab writes, that a step's action succeeds.
+	Condition bool `json:"condition,omitempty"`
+	Implied   bool `json:"implied,omitempty"`
+	AtLeast   int  `json:"at_least,omitempty"`
 	*Score
 }
 

@@ -17,6 +17,9 @@ type clock struct {
 
 	mu     sync.Mutex
 	events []result.Event
+
+	listening sync.Mutex
+	listener  func()
 }
 
 func newClock() *clock { return &clock{epoch: time.Now(), changes: make(chan struct{}, 1)} }
@@ -28,6 +31,27 @@ func (c *clock) changed() {
 	case c.changes <- struct{}{}:
 	default:
 	}
+}
+
+// measured says that there is a new reading or report. Unlike a change, each one
+// reaches the listener before the next, so no condition can miss it.
+func (c *clock) measured() {
+	c.listening.Lock()
+	defer c.listening.Unlock()
+	if c.listener != nil {
+		c.listener()
+	}
+}
+
+// listen has measured call listener, until stop is called.
+func (c *clock) listen(listener func()) (stop func()) {
+	set := func(to func()) {
+		c.listening.Lock()
+		defer c.listening.Unlock()
+		c.listener = to
+	}
+	set(listener)
+	return func() { set(nil) }
 }
 
 // note records something that has just happened.

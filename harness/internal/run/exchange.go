@@ -3,9 +3,11 @@ package run
 import (
 	"bytes"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // expectReading returns the token for a Read request, and a channel that is
@@ -28,14 +30,23 @@ func (w *watch) answer(token string) {
 	}
 }
 
-// stale reports whether a value of a running workload's own was last reported
-// before a time. The cgroup's are never stale: they are unmeasured instead.
-func (w *watch) stale(name string, since time.Duration) bool {
+// stale reports whether a value that can move was last measured before a time.
+// What an ended container's cgroup came to is final, but it has no gauges, and
+// its workload says nothing more. Readings get slack, as they come at intervals.
+func (w *watch) stale(name string, since, slack time.Duration) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	heard, reported := w.output.heard[name]
-	constant := name == "go_version" || name == "num_cpu"
-	return reported && !constant && heard < since && w.life.exit == nil && !w.life.state.Ended
+	if heard, reported := w.output.heard[name]; reported {
+		return heard < since && name != "go_version" && name != "num_cpu"
+	}
+	o, ofCgroup := result.Find(name, result.OfCgroup)
+	switch {
+	case w.gauge.last.phase == agent.PhaseAfter:
+		return o.Nature == result.Gauge && w.offset+w.gauge.alive.at < since
+	case ofCgroup || strings.HasPrefix(name, "file("):
+		return w.offset+w.gauge.last.at < since && w.clock.now()-since > slack
+	}
+	return false
 }
 
 // A process is one that an exec step started.

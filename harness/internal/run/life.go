@@ -34,7 +34,8 @@ func (l life) fill(values result.Values, watched, fatalKill bool) {
 		values["running"], values["outcome"], values["refusal"] = result.Bool(false), result.Str(result.Refused), result.Str(l.refusal)
 		return
 	}
-	if l.inspected {
+	// Between the workload's end and the container's, the engine's word is old.
+	if l.inspected && (l.exit == nil || l.state.Ended) {
 		values["engine_oom_killed"], values["engine_memory_max"] = result.Bool(l.state.OOMKilled), result.Unlimited
 		if l.state.Memory > 0 {
 			values["engine_memory_max"] = result.Num(l.state.Memory)

@@ -31,6 +31,7 @@ type output struct {
 	// heard holds when each value was last reported, by now.
 	heard      map[string]time.Duration
 	now        func() time.Duration
+	reports    int     // how many there have been
 	transcript excerpt // both streams, as a terminal would show them
 	err        error
 }
@@ -95,8 +96,13 @@ func (o *output) report(pair string) error {
 	if o.reported[name].IsZero() && len(o.reported) == maxReported {
 		return fmt.Errorf("the workload reported more than %d names", maxReported)
 	}
-	o.reported[name], o.heard[name] = value, o.now()
+	o.set(name, value)
 	return nil
+}
+
+func (o *output) set(name string, value result.Value) {
+	o.reported[name], o.heard[name] = value, o.now()
+	o.reports++
 }
 
 // search takes from a line of text the numbers that the lab wants captured.
@@ -111,7 +117,7 @@ func (o *output) search(line []byte) {
 			o.err = cmp.Or(o.err, fmt.Errorf("the capture %s took %.80q, which is no number; narrow its group", name, m[1]))
 			continue
 		}
-		o.reported["reported."+name], o.heard["reported."+name] = value, o.now()
+		o.set("reported."+name, value)
 	}
 }
 

@@ -30,6 +30,7 @@ func (p *parent) set(limits lab.Limits) error {
 func (p *parent) read() error { return p.order(agent.Order{}) }
 
 func (p *parent) order(order agent.Order) error {
+	defer p.clock.measured()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	order.Parent, order.Read = p.Path, filesToRead(p.gauge.version, p.FileReads(), p.Limits)
@@ -44,7 +45,6 @@ func (p *parent) order(order agent.Order) error {
 	p.gauge.incoming = reply.Files
 	err = p.gauge.read(phase, p.clock.now())
 	p.samples.add(p.clock.now(), p.gauge.values(false))
-	p.clock.changed()
 	return err
 }
 

@@ -28,7 +28,8 @@ type Runner struct {
 	// Emit is given each record as it is made, one at a time. Its error ends the run.
 	Emit func(*result.Record) error
 
-	mu sync.Mutex
+	mu   sync.Mutex
+	kept kept
 }
 
 // Runs returns how many records of runs the jobs will give.
@@ -98,7 +99,7 @@ func (r *Runner) prepare(ctx context.Context, jobs []Job) ([]*series, error) {
 	for _, job := range jobs {
 		e, err := r.Pool.Open(ctx, job.Target)
 		if err == nil && sites[job.Target] == nil {
-			sites[job.Target] = newSite(ctx, e, r.Pool)
+			sites[job.Target] = newSite(ctx, e, r.Pool, &r.kept)
 		}
 		verdict, reason := result.Skip, ""
 		if err == nil {

@@ -91,6 +91,10 @@ func (sc *scene) open(ctx context.Context, c *lab.Case) error {
 				return err
 			}
 		}
+		// A story could pass without one of its cast, and so prove nothing.
+		if message := b.watch.Load().refusal(); message != "" && (c.Steps != nil || len(sc.boxes) > 1) && !c.Refusable && !c.Unjudged {
+			return fmt.Errorf("%s was refused, and no check expects that: %s", b.asked.Name(), message)
+		}
 	}
 	return nil
 }
@@ -110,8 +114,13 @@ func (sc *scene) close(ctx context.Context) {
 	close(sc.stop)
 	sc.following.Wait()
 	if sc.site.pool.Keep {
-		return
+		sc.site.kept.add(sc)
+	} else {
+		sc.remove(ctx)
 	}
+}
+
+func (sc *scene) remove(ctx context.Context) {
 	var removing sync.WaitGroup
 	for _, b := range sc.boxes {
 		removing.Go(func() { b.remove(ctx) })
@@ -201,11 +210,12 @@ func (sc *scene) look() (result.Values, error) {
 }
 
 func (sc *scene) stale(name string, since time.Duration) bool {
+	every, _ := sc.site.pace()
 	owner, rest, _ := strings.Cut(name, ".")
 	if b := sc.box(owner); b != nil {
-		return b.watch.Load().stale(rest, since)
+		return b.watch.Load().stale(rest, since, 4*every)
 	}
-	return len(sc.boxes) == 1 && sc.boxes[0].watch.Load().stale(name, since)
+	return len(sc.boxes) == 1 && sc.boxes[0].watch.Load().stale(name, since, 4*every)
 }
 
 // recorded returns the values that a record keeps: no output, which it has once

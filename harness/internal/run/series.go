@@ -27,6 +27,9 @@ func (r *Runner) runOnce(ctx context.Context, s *series, repeat int) error {
 		return err
 	}
 	defer end()
+	if s.Case.Needs.Alone {
+		r.kept.quiet(ctx)
+	}
 	if r.Started != nil {
 		r.Started(s.Job)
 	}

@@ -17,13 +17,14 @@ import (
 type site struct {
 	*engine.Engine
 	pool *host.Pool
+	kept *kept
 	// alive ends, with the reason, when the engine is given up.
 	alive  context.Context
 	giveUp context.CancelCauseFunc
 }
 
-func newSite(ctx context.Context, e *engine.Engine, pool *host.Pool) *site {
-	s := &site{Engine: e, pool: pool}
+func newSite(ctx context.Context, e *engine.Engine, pool *host.Pool, k *kept) *site {
+	s := &site{Engine: e, pool: pool, kept: k}
 	s.alive, s.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
 	go s.heartbeat(ctx)
 	return s

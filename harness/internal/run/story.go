@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,9 +39,6 @@ type story struct {
 	checks []result.Check
 	kept   result.Values // the named steps' values
 }
-
-// lookEvery keeps a flood of changes from taking a whole CPU.
-const lookEvery = 2 * time.Millisecond
 
 // errTimeout is the cause of a step that ran out of time.
 type errTimeout struct {
@@ -90,12 +86,18 @@ func (s *story) step(ctx context.Context, step *lab.Step) (output string, err er
 		return "", err
 	}
 	ended := s.clock.now()
+	// Ask before measuring again: that reading would be from after the hold.
+	stale := s.stale(step, begun)
 	after, err := s.measure(context.WithoutCancel(ctx))
 	if err != nil {
 		return "", err
 	}
 	for _, e := range step.Always {
-		s.checks = append(s.checks, s.afresh(s.judge(e, after), begun))
+		c := s.judge(e, after)
+		if i := slices.IndexFunc(stale, func(name string) bool { return !c.Seen[name].IsZero() }); i >= 0 && c.Verdict == result.Pass {
+			c.Verdict, c.Reason = result.Error, stale[i]+" was not measured afresh during the hold"
+		}
+		s.checks = append(s.checks, c)
 	}
 
 	view := since(after, before)
@@ -128,50 +130,15 @@ func (s *story) perform(ctx context.Context, step *lab.Step) (own result.Values,
 		defer cancel()
 	}
 	own = result.Values{"ok": result.Bool(true), "output": result.Str("")}
-	done, abandon := s.begin(ctx, step, own)
-	defer abandon()
-	for {
-		values, err := s.stage.look()
-		if err != nil {
-			return nil, false, err
-		}
-		for _, e := range step.Always {
-			if c := s.judge(e, values); c.Verdict != result.Pass {
-				s.checks = append(s.checks, c)
-				return nil, true, nil
-			}
-		}
-		var waited result.Check
-		if step.Until != nil {
-			if waited = s.judge(*step.Until, values); waited.Verdict == result.Pass {
-				s.checks = append(s.checks, waited)
-				return own, false, nil
-			}
-		}
-		select {
-		case <-s.clock.changes:
-			time.Sleep(lookEvery)
-			continue
-		case err := <-done:
-			if ctx.Err() == nil {
-				return own, false, err
-			}
-		case <-ctx.Done():
-		}
-		timeout, timedOut := errors.AsType[errTimeout](context.Cause(ctx))
-		switch {
-		case !timedOut:
-			return nil, false, ctx.Err()
-		case step.Until == nil:
-			return nil, false, fmt.Errorf("%w ran out; raise it", timeout)
-		case waited.Verdict == result.Fail:
-			waited.Reason = "still false at " + timeout.Error()
-		default:
-			waited.Reason += " by " + timeout.Error()
-		}
-		s.checks = append(s.checks, waited)
-		return nil, true, nil
+	v := &vigil{story: s, step: step, settled: make(chan struct{})}
+	defer s.clock.listen(v.try)()
+	if v.try(); !v.over() {
+		done, abandon := s.begin(ctx, step, own)
+		defer abandon()
+		err = v.keep(ctx, done)
 	}
+	broken, err = v.conclude(ctx, err)
+	return own, broken, err
 }
 
 // begin starts a step's action, or its hold. The channel tells of its end, and
@@ -195,15 +162,16 @@ func (s *story) begin(ctx context.Context, step *lab.Step, own result.Values) (<
 	return done, func() { cancel(); acting.Wait() }
 }
 
-// afresh turns a condition that held into an error if it held only by a value
-// that nobody looked at again.
-func (s *story) afresh(c result.Check, begun time.Duration) result.Check {
-	for _, name := range slices.Sorted(maps.Keys(c.Seen)) {
-		if c.Verdict == result.Pass && s.stage.stale(name, begun) {
-			c.Verdict, c.Reason = result.Error, name+" was not measured afresh during the step"
+// stale returns the names in a hold's conditions that nobody has looked at again.
+func (s *story) stale(step *lab.Step, begun time.Duration) (names []string) {
+	for _, e := range step.Always {
+		for _, read := range e.Check.Reads {
+			if name := read.Ref.String(); step.Verb == lab.Hold && s.stage.stale(name, begun) {
+				names = append(names, name)
+			}
 		}
 	}
-	return c
+	return names
 }
 
 // judge holds an expectation against values, and all else that it may read.

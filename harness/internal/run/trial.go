@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
@@ -92,15 +91,8 @@ func conclude(record *result.Record, c *lab.Case, checks []result.Check, err err
 		return
 	}
 	record.Checks = append(record.Checks, checks...)
-	record.Verdict, record.Reason = check.Overall(checks)
-	if record.Verdict != result.Pass && record.Verdict != result.Skip {
-		return
-	}
-	if c.Unjudged {
+	record.Verdict, record.Reason = check.Conclude(checks)
+	if c.Unjudged && (record.Verdict == result.Pass || record.Verdict == result.Skip) {
 		record.Verdict, record.Reason = result.Observed, ""
-		return
 	}
-	// That its actions were accepted shows nothing of a case's claim.
-	claims := slices.DeleteFunc(slices.Clone(checks), func(c result.Check) bool { return c.Implied })
-	record.Verdict, record.Reason = check.Overall(claims)
 }

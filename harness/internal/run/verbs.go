@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	cerrdefs "github.com/containerd/errdefs"
+
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
@@ -14,7 +16,8 @@ import (
 // defaultStopTimeout is that of docker stop.
 const defaultStopTimeout = 10 * time.Second
 
-const errNotRunning = refusal("the container is not running")
+// errNotRunning is no refusal, or "not ok" would pass on a container that had died.
+var errNotRunning = errors.New("the container is no longer running")
 
 func (b *box) stopTimeout() time.Duration {
 	if given := b.asked.Limits.StopTimeout; given != nil {
@@ -71,7 +74,10 @@ func (b *box) refresh(ctx context.Context) error {
 		}
 	}
 	state, err := b.container.Inspect(b.site.alive)
-	if err == nil && !state.Ended {
+	if err == nil && (state.Ended || !w.values()["running"].True()) {
+		return b.await(b.site.alive) // its end is moments away
+	}
+	if err == nil {
 		w.inspected(state)
 	}
 	return err
@@ -101,7 +107,7 @@ func (b *box) stop(ctx context.Context) error {
 
 func (b *box) exec(ctx context.Context, args []string) (ok bool, output string, err error) {
 	if !b.running() {
-		return false, errNotRunning.Error(), nil
+		return false, "", errNotRunning
 	}
 	w := b.watch.Load()
 	second := w.expectExec()
@@ -124,7 +130,7 @@ func (b *box) update(ctx context.Context, limits lab.Limits) error {
 	w.locked(func() { w.gauge.updated = true })
 	if len(limits.OfEngine().Flags()) > 0 {
 		err := b.container.Update(ctx, limits.OfEngine())
-		if err != nil && (errors.Is(err, context.DeadlineExceeded) || b.site.Ping(ctx) != nil) {
+		if err != nil && (errors.Is(err, context.DeadlineExceeded) || cerrdefs.IsNotFound(err) || cerrdefs.IsNotImplemented(err) || b.site.Ping(ctx) != nil) {
 			return err
 		}
 		if err != nil {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -106,21 +107,42 @@ func (s sink) Write(data []byte) (int, error) {
 // sinks returns the writers for the container's standard output and error.
 func (w *watch) sinks() (stdout, stderr io.Writer) {
 	if !w.asked.Watched() {
-		return sink(func(data []byte) { w.observed(func() { w.output.write("stdout", data) }) }),
-			sink(func(data []byte) { w.observed(func() { w.output.write("stderr", data) }) })
+		return sink(func(data []byte) { w.print("stdout", data) }), sink(func(data []byte) { w.print("stderr", data) })
 	}
 	var frames lineBuffer
-	return sink(func(data []byte) { w.observed(func() { frames.write(data, w.line) }) }),
+	return sink(func(data []byte) { frames.write(data, w.line) }),
 		sink(func(data []byte) { w.locked(func() { w.complaints.write(data) }) })
+}
+
+// print takes in output a line at a time, so that each report is seen.
+func (w *watch) print(stream string, data []byte) {
+	for piece := range bytes.Lines(data) {
+		reported := false
+		w.observed(func() {
+			before := w.output.reports
+			w.output.write(stream, piece)
+			reported = w.output.reports > before
+		})
+		if reported {
+			w.clock.measured()
+		}
+	}
 }
 
 func (w *watch) line(line []byte) {
 	frame, err := agent.Parse(line[:len(line)-1])
-	if err == nil {
-		err = w.frame(frame)
+	if frame.Kind == agent.Output {
+		w.print(frame.Name, frame.Data)
+		return
 	}
-	if w.err == nil {
-		w.err = err
+	w.observed(func() {
+		if err == nil {
+			err = w.frame(frame)
+		}
+		w.err = cmp.Or(w.err, err)
+	})
+	if frame.Kind == agent.Reading {
+		w.clock.measured()
 	}
 }
 
@@ -151,8 +173,6 @@ func (w *watch) frame(f agent.Frame) (err error) {
 			maps.Copy(values, w.output.reported)
 			w.samples.add(w.offset+f.At, values)
 		}
-	case agent.Output:
-		w.output.write(f.Name, f.Data)
 	case agent.Printed, agent.Ended:
 		err = w.second.frame(f)
 	case agent.Exit:
@@ -200,9 +220,13 @@ func (w *watch) values() result.Values {
 	maps.Copy(values, w.facts)
 	w.output.fill(values)
 	w.life.fill(values, w.asked.Watched(), w.gauge.fatalKill())
-	for name, earlier := range w.carried {
-		if o, _ := result.Describe(name); o.Nature == result.Counter && !values[name].IsZero() {
-			values[name] = result.Num(round(values[name].Float() + earlier.Float()))
+	for name, v := range values {
+		if o, _ := result.Describe(name); o.Nature != result.Counter || w.carried == nil {
+			continue
+		}
+		// A total with a part that was not measured is not known either.
+		if values[name] = result.Num(round(v.Float() + w.carried[name].Float())); w.carried[name].IsZero() {
+			delete(values, name)
 		}
 	}
 	if w.life.started {

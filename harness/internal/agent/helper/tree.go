@@ -87,10 +87,14 @@ func (t *tree) locate(order agent.Order) (func(file string) string, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The process may have ended, and its number gone to another.
 	group, err := owncgroup.Parse(string(membership), string(mountinfo))
+	ours := func(path string) bool { return order.Container != "" && strings.Contains(path, order.Container) }
+	if err == nil && !ours(string(membership)) {
+		err = errors.New("the container has no cgroup of its own")
+	}
 	return func(file string) string {
-		// The process may have ended, and its number gone to another.
-		if name := group.File(file); order.Container != "" && strings.Contains(name, order.Container) {
+		if name := group.File(file); ours(name) {
 			return name
 		}
 		return ""
