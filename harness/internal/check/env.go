@@ -33,7 +33,7 @@ func newEnv(values, seen result.Values) env {
 		seen[key] = v
 		switch {
 		case v.IsZero():
-			return v, fmt.Errorf("%s %w", key, ErrUnmeasured)
+			return v, fmt.Errorf("%s was not measured", key)
 		case v.Kind() == kind || kind == result.Text:
 			return v, nil
 		}

@@ -43,9 +43,6 @@ type Read struct {
 	result.Observation
 }
 
-// ErrUnmeasured is the cause of an evaluation that met an absent value.
-var ErrUnmeasured = errors.New("was not measured")
-
 // Condition compiles an expression that is true or false.
 func Condition(text string, scope Scope) (*Expr, error) {
 	e, err := Compile(text, scope)

@@ -85,7 +85,7 @@ func Overall(checks []result.Check) (result.Verdict, string) {
 	verdict, reason := result.Skip, "none of its checks applies here; add one whose when is true on this host"
 	for _, c := range checks {
 		if result.Worst(verdict, c.Verdict) != verdict {
-			verdict, reason = c.Verdict, Describe(c)
+			verdict, reason = c.Verdict, describe(c)
 		}
 	}
 	return verdict, reason
@@ -105,8 +105,8 @@ func Conclude(checks []result.Check) (result.Verdict, string) {
 	return Overall(claims)
 }
 
-// Describe says in one line why a check did not simply pass.
-func Describe(c result.Check) string {
+// describe says in one line why a check did not simply pass.
+func describe(c result.Check) string {
 	switch c.Verdict {
 	case result.Pass:
 		return ""

@@ -22,8 +22,8 @@ type Part struct {
 // A Scope says what a Ref names, or why it names nothing.
 type Scope func(Ref) (result.Observation, error)
 
-// Name returns the Ref that a dotted name spells.
-func Name(dotted string) Ref {
+// refNamed returns the Ref that a dotted name spells.
+func refNamed(dotted string) Ref {
 	var ref Ref
 	for name := range strings.SplitSeq(dotted, ".") {
 		ref = append(ref, Part{Name: name})

@@ -137,7 +137,7 @@ func (r *rewriter) getter(ref Ref, numeric bool) ast.Node {
 	return node
 }
 
-func (r *rewriter) text(name string) ast.Node { return r.getter(Name(name), false) }
+func (r *rewriter) text(name string) ast.Node { return r.getter(refNamed(name), false) }
 
 // versionTest rewrites X_at_least("1.2") and X_at_least("name", "1.2").
 func (r *rewriter) versionTest(p Part) ast.Node {

@@ -26,8 +26,8 @@ type Image struct {
 	Env             []string
 }
 
-// ErrNoImage is the cause when an engine does not hold an image.
-var ErrNoImage = errors.New("no such image")
+// errNoImage is the cause when an engine does not hold an image.
+var errNoImage = errors.New("no such image")
 
 // Image looks up an image that the engine holds.
 func (e *Engine) Image(ctx context.Context, ref string) (Image, error) {
@@ -36,7 +36,7 @@ func (e *Engine) Image(ctx context.Context, ref string) (Image, error) {
 	r, err := e.api.ImageInspect(ctx, ref)
 	switch {
 	case cerrdefs.IsNotFound(err):
-		return Image{}, fmt.Errorf("%s: %w %s", e.Name(), ErrNoImage, ref)
+		return Image{}, fmt.Errorf("%s: %w %s", e.Name(), errNoImage, ref)
 	case err != nil:
 		return Image{}, err
 	}
@@ -52,7 +52,7 @@ func (e *Engine) Image(ctx context.Context, ref string) (Image, error) {
 func (e *Engine) Ensure(ctx context.Context, ref string, open func() (io.ReadCloser, error)) (Image, error) {
 	return e.images.Do(ref, func() (Image, error) {
 		img, err := e.Image(ctx, ref)
-		if !errors.Is(err, ErrNoImage) {
+		if !errors.Is(err, errNoImage) {
 			return img, err
 		}
 		archive, err := open()
@@ -113,11 +113,11 @@ func (e *Engine) Obtain(ctx context.Context, ref string, say func(string, ...any
 	return e.images.Do("obtain "+ref, func() (Image, error) {
 		img, err := e.Ensure(ctx, ref, func() (io.ReadCloser, error) {
 			if e.Fetch == nil {
-				return nil, ErrNoImage
+				return nil, errNoImage
 			}
 			return e.Fetch(ctx, ref)
 		})
-		if !errors.Is(err, ErrNoImage) {
+		if !errors.Is(err, errNoImage) {
 			return img, err
 		}
 		say("pulling %s", ref)

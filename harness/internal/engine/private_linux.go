@@ -129,7 +129,7 @@ func heldUlimits() string {
 // private engine starts with none.
 func (p private) fromUsersStore(ctx context.Context, ref string) (io.ReadCloser, error) {
 	if _, err := proc.Output(proc.Command(ctx, "podman", "image", "exists", ref)); err != nil {
-		return nil, ErrNoImage
+		return nil, errNoImage
 	}
 	archive := p.data("-" + cache.Key(ref) + ".tar")
 	defer os.Remove(archive)

@@ -90,3 +90,55 @@ func mustObserve(x *check.Expr) error {
 	}
 	return nil
 }
+
+// compileStep compiles the expressions of the nth step, which can read the steps
+// before it.
+func (c *Case) compileStep(n int, s stepKeys) (err error) {
+	step := c.Steps[n]
+	condition := func(x expression) check.Expectation {
+		compiled, compileErr := c.compileAll([]expectation{{Check: x}}, view{steps: c.Steps[:n]})
+		if err = cmp.Or(err, compileErr); compileErr != nil {
+			return check.Expectation{}
+		}
+		compiled[0].Condition = true
+		return compiled[0]
+	}
+	switch step.Verb {
+	case Wait:
+		step.Until = new(condition(s.Wait))
+	case Hold:
+		step.Always = append(step.Always, condition(s.Hold))
+	}
+	for _, x := range s.Always {
+		step.Always = append(step.Always, condition(x))
+	}
+	if err != nil {
+		return err
+	}
+
+	own := view{steps: c.Steps[:n], inStep: true}
+	if step.Expect, err = c.compileAll(s.Expect, own); err != nil || step.Verb == Wait || step.Verb == Hold {
+		return err
+	}
+	// An action has to succeed, unless a check that applies has its own view on that.
+	var excused []string
+	var against string
+	for _, e := range step.Expect {
+		if slices.ContainsFunc(e.Check.Reads, func(r check.Read) bool { return r.Ref.String() == "ok" }) {
+			if e.When == nil {
+				return nil
+			}
+			excused, against = append(excused, "("+e.When.Text+")"), cmp.Or(e.Against, against)
+		}
+	}
+	implied := expectation{Check: expression{"ok", step.Line}, Against: against}
+	if excused != nil {
+		implied.When = expression{"not (" + strings.Join(excused, " || ") + ")", step.Line}
+	}
+	ok, err := c.compileAll([]expectation{implied}, own)
+	if err == nil {
+		step.Expect = append(ok, step.Expect...)
+		step.Expect[0].Implied = true
+	}
+	return err
+}

@@ -27,7 +27,7 @@ func TestMoreSharesNeverWeighLess(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 10000 {
 		shares := 1 + random.Int64N(300000)
-		for _, formula := range []func(int64) int64{LinearWeight, QuadraticWeight} {
+		for _, formula := range []func(int64) int64{linearWeight, quadraticWeight} {
 			if low, high := formula(shares), formula(shares+1+random.Int64N(99)); low < 1 || low > high || high > 10000 {
 				t.Fatalf("%d shares weigh %d, and more weigh %d", shares, low, high)
 			}

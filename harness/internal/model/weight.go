@@ -21,22 +21,22 @@ func Weight(runtime string, version Version, shares int64) (int64, error) {
 		return 0, fmt.Errorf("the weight formula of the runtime %q is not known", runtime)
 	}
 	if version.AtLeast(first) {
-		return QuadraticWeight(shares), nil
+		return quadraticWeight(shares), nil
 	}
-	return LinearWeight(shares), nil
+	return linearWeight(shares), nil
 }
 
-// LinearWeight maps shares 2..262144 onto weights 1..10000 in a straight line,
+// linearWeight maps shares 2..262144 onto weights 1..10000 in a straight line,
 // which takes the default of 1024 to 39. Shares of 0 leave the default weight.
-func LinearWeight(shares int64) int64 {
+func linearWeight(shares int64) int64 {
 	if shares == 0 {
 		return 100
 	}
 	return 1 + (clampShares(shares)-minShares)*9999/(maxShares-minShares)
 }
 
-// QuadraticWeight maps the same range along a curve that takes 1024 to 100.
-func QuadraticWeight(shares int64) int64 {
+// quadraticWeight maps the same range along a curve that takes 1024 to 100.
+func quadraticWeight(shares int64) int64 {
 	switch {
 	case shares == 0:
 		return 100

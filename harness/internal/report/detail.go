@@ -14,7 +14,7 @@ import (
 // A Detail writes all that a few runs showed: the command and output of each
 // case, and then every observation under the name that a check would use.
 type Detail struct {
-	set   Set
+	set   recordSet
 	style Style
 	out   *bufio.Writer
 }

@@ -17,7 +17,7 @@ import (
 const leastForTest = 4
 
 // A Side is one of the two sets of records that Compare takes.
-type Side struct{ set Set }
+type Side struct{ set recordSet }
 
 // Add takes in a record: its table's columns, and every exact observation.
 func (s *Side) Add(r *result.Record) error {

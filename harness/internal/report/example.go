@@ -10,7 +10,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// An exampleKind says how much of one run a Set keeps for each row.
+// An exampleKind says how much of one run a recordSet keeps for each row.
 type exampleKind int
 
 const (

@@ -37,7 +37,7 @@ type Writer struct {
 	format Format
 	style  Style
 	out    *bufio.Writer
-	set    Set
+	set    recordSet
 	sheet  sheet
 }
 

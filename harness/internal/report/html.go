@@ -48,7 +48,7 @@ type runPage struct{ Title, Transcript string }
 
 var unfitForName = regexp.MustCompile(`[^a-zA-Z0-9.]+`)
 
-func (s *Set) writeHTML(out io.Writer, style Style) error {
+func (s *recordSet) writeHTML(out io.Writer, style Style) error {
 	p := page{Title: "cgrouplab report"}
 	for i, l := range s.sortedLabs() {
 		lab := labPage{section: l.section(style), Anchor: fmt.Sprint("lab-", i+1)}

@@ -35,7 +35,7 @@ type junitProblem struct {
 }
 
 // writeJUnit gives each case on each host one test, whatever its repeats.
-func (s *Set) writeJUnit(out io.Writer) error {
+func (s *recordSet) writeJUnit(out io.Writer) error {
 	var all struct {
 		XMLName xml.Name     `xml:"testsuites"`
 		Suites  []junitSuite `xml:"testsuite"`

@@ -13,7 +13,7 @@ type labRow struct {
 
 func (w labRow) String() string { return w.lab + "/" + w.title() }
 
-func (s *Set) allRows() []labRow {
+func (s *recordSet) allRows() []labRow {
 	var rows []labRow
 	for _, l := range s.sortedLabs() {
 		for _, w := range l.sortedRows() {

@@ -12,8 +12,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// A Set is records, boiled down to what reports show. The zero Set is empty.
-type Set struct {
+// A recordSet is records, boiled down to what reports show. The zero recordSet is empty.
+type recordSet struct {
 	labs     map[string]*labSet
 	examples exampleKind
 }
@@ -58,7 +58,7 @@ type series struct {
 	values, wholes []result.Value
 }
 
-func (s *Set) add(r *result.Record) {
+func (s *recordSet) add(r *result.Record) {
 	if s.labs == nil {
 		s.labs = map[string]*labSet{}
 	}
@@ -165,7 +165,7 @@ func (w *row) counted() result.Verdict {
 	return verdict
 }
 
-func (s *Set) sortedLabs() []*labSet {
+func (s *recordSet) sortedLabs() []*labSet {
 	var labs []*labSet
 	for _, key := range slices.Sorted(maps.Keys(s.labs)) {
 		labs = append(labs, s.labs[key])

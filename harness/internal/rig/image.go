@@ -45,8 +45,8 @@ func Programs(t testing.TB, names ...string) []string {
 	return slices.Compact(paths)
 }
 
-// Pack returns an image of files of this machine, which runs cmd as nobody.
-func Pack(t testing.TB, arch string, cmd []string, paths ...string) v1.Image {
+// pack returns an image of files of this machine, which runs cmd as nobody.
+func pack(t testing.TB, arch string, cmd []string, paths ...string) v1.Image {
 	t.Helper()
 	tar := exec.Command("tar", "--create", "--dereference", "--hard-dereference", "--ignore-failed-read", "--directory=/")
 	for _, path := range paths {
@@ -69,7 +69,7 @@ func FromTar(t testing.TB, arch, user string, cmd []string, layer []byte) v1.Ima
 // returns its tag.
 func ImageOf(t testing.TB, tag string, cmd []string, paths ...string) string {
 	t.Helper()
-	return Load(t, tag, Pack(t, runtime.GOARCH, cmd, paths...))
+	return Load(t, tag, pack(t, runtime.GOARCH, cmd, paths...))
 }
 
 // Load loads an image into both shared engines, and returns its tag.

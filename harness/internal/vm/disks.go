@@ -1,0 +1,74 @@
+package vm
+
+import (
+	"context"
+	"debug/elf"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
+)
+
+//go:embed boot.sh
+var bootScript string
+
+// payload returns the programs that a guest needs beyond its root.
+func (m *Maker) payload(ctx context.Context, spec Spec) ([]image.File, error) {
+	wire, err := m.Builder.Program(ctx, image.Wire, arch)
+	files := []image.File{{Path: "/cgrouplab/wire", Source: wire.Path}}
+	if name, version, pinned := strings.Cut(spec.Runtime, "@"); pinned && err == nil {
+		dir, err := m.Builder.Tools.Conda(ctx, "linux-64", name, version)
+		if err != nil {
+			return nil, fmt.Errorf("%s %s comes from conda-forge, and could not be had: %w", name, version, err)
+		}
+		runtime, err := withLibraries(dir, name)
+		return append(files, runtime...), err
+	}
+	return files, err
+}
+
+// withLibraries returns a runtime from a conda directory, and those libraries
+// there that it is linked with, since they may be newer than Debian's.
+func withLibraries(dir, name string) ([]image.File, error) {
+	files := []image.File{{Path: "/cgrouplab/runtime", Source: filepath.Join(dir, "bin", name)}}
+	program, err := elf.Open(files[0].Source)
+	if err != nil {
+		return nil, err
+	}
+	defer program.Close()
+	libraries, err := program.ImportedLibraries()
+	for _, library := range libraries {
+		source := filepath.Join(dir, "lib", library)
+		if _, err := os.Stat(source); err == nil {
+			files = append(files, image.File{Path: "/usr/local/lib/" + library, Source: source})
+		}
+	}
+	return files, err
+}
+
+// makeDisks makes a state's three disks: the root's overlay, the payload and swap.
+func makeDisks(ctx context.Context, mach machine, files []image.File) error {
+	runtime, _, _ := strings.Cut(mach.spec.Runtime, "@")
+	options := fmt.Sprintf("swap=%t runtime=%s driver=%s rootless=%t\n", mach.spec.Swap > 0, runtime, mach.spec.Driver, mach.spec.Rootless)
+	for name, text := range map[string]string{"boot.sh": bootScript, "options": options} {
+		source := filepath.Join(mach.state, name)
+		if err := os.WriteFile(source, []byte(text), 0o666); err != nil {
+			return err
+		}
+		files = append(files, image.File{Path: "/cgrouplab/" + name, Source: source})
+	}
+	err := image.Save(image.Archive(files...), filepath.Join(mach.state, payloadName))
+	for _, args := range [][]string{
+		{"-F", "raw", "-b", filepath.Join(mach.root, "root.img"), filepath.Join(mach.state, diskName)},
+		{filepath.Join(mach.state, swapName), fmt.Sprint(max(mach.spec.Swap, mib))},
+	} {
+		_, createErr := proc.Output(proc.Command(ctx, "qemu-img", append([]string{"create", "-q", "-f", "qcow2"}, args...)...))
+		err = errors.Join(err, createErr)
+	}
+	return err
+}
