@@ -1,10 +1,18 @@
 package e2e
 
 import (
+	"io"
+	"log"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
@@ -101,6 +109,19 @@ func TestImagesAreReproducibleAndRunByHand(t *testing.T) {
 			t.Errorf("%s gave %q, %v; the record has %q", recorded.Command, out, err, recorded.Output)
 		}
 	})
+}
+
+func TestAnImageIsPulledIfTheEngineLacksIt(t *testing.T) {
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	defer server.Close()
+	repository := strings.TrimPrefix(server.URL, "http://") + "/example/"
+	layer := rig.Must(exec.Command("tar", append([]string{"-chf", "-", "--hard-dereference"}, rig.Programs(t, "echo")...)...).Output())(t)
+	img := rig.FromTar(t, runtime.GOARCH, "", []string{"echo", "pulled"}, layer)
+	if err := remote.Write(rig.Must(name.NewTag(repository+"echo:1"))(t), img); err != nil {
+		t.Fatal(err)
+	}
+	cgrouplab(t, "try", "--engine=docker", repository+"echo:1").Want(t, 0, "pulling", "pulled\n")
+	cgrouplab(t, "try", "--engine=docker", repository+"missing:1").Want(t, 3, "could not pull it")
 }
 
 func TestDoctor(t *testing.T) {

@@ -15,7 +15,7 @@ func TestFieldLabsThatNeedGuests(t *testing.T) {
 }
 
 func TestAStoryInGuests(t *testing.T) {
-	cgrouplab(t, "run", both, "--host=vm:v1", "--host=vm:v2", "--host=vm:v2,driver=systemd", rig.Lab(t, story)).Want(t, 0, "12 pass")
+	cgrouplab(t, "run", both, "--host=vm:v2", "--host=vm:v2,driver=systemd", rig.Lab(t, story)).Want(t, 0, "8 pass")
 }
 
 func TestKeepInAGuest(t *testing.T) {

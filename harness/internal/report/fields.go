@@ -16,13 +16,15 @@ var mirrors = map[string]string{
 }
 
 // hostKeys are the facts by which rows of different hosts are told apart, the
-// most telling first.
+// most telling first. The first three are shown wherever they vary: a reader would
+// otherwise put down to cgroup v2 what is due to emulation.
 var hostKeys = []struct {
 	heading string
 	text    func(*result.Host) string
 }{
 	{"cgroup", func(h *result.Host) string { return h.Cgroup }},
 	{"Engine", func(h *result.Host) string { return h.Engine }},
+	{"Timing", func(h *result.Host) string { return map[bool]string{false: "native", true: "emulated"}[h.Emulated] }},
 	{"Runtime", func(h *result.Host) string { return h.Runtime + " " + h.RuntimeVersion }},
 	{"Driver", func(h *result.Host) string { return h.Driver }},
 	{"Host", func(h *result.Host) string { return h.Spec }},
@@ -64,10 +66,10 @@ func fieldsOf(rows []*row, legends map[string]bool) []field {
 
 	// The lab's own keys come last, which is where a pivot looks for them.
 	count := len(distinct(slices.Concat(keys, named), len(rows)))
-	for _, fact := range hostKeys {
+	for i, fact := range hostKeys {
 		f := keyOf(fact.heading, func(w *row) string { return fact.text(w.host) })
 		titled := func(other field) bool { return other.Text == f.Text }
-		telling := (f.Text == "cgroup" || f.Text == "Engine") && f.varies() && !slices.ContainsFunc(slices.Concat(keys, named), titled)
+		telling := i < 3 && f.varies() && !slices.ContainsFunc(slices.Concat(keys, named), titled)
 		if n := len(distinct(slices.Concat(keys, named, []field{f}), len(rows))); n > count || telling {
 			keys, count = append(keys, f), n
 		}

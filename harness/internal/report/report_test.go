@@ -128,6 +128,12 @@ func TestAMatrixIsPivoted(t *testing.T) {
 	wantLines(t, render(t, CSV, matrixRecords()), ",67108864,")
 }
 
+func TestEmulatedRowsAreMarked(t *testing.T) {
+	guest := record("a", result.Pass, noisy(9), exact("x", result.Num(1)))
+	guest.Host.Cgroup, guest.Host.Emulated = "v1", true
+	wantLines(t, render(t, Text, []*result.Record{guest, record("a", result.Pass, noisy(1), exact("x", result.Num(2)))}), "a v1 emulated 9 ms", "a v2 native 1 ms")
+}
+
 func TestTheSameRecordsGiveTheSameBytesInAnyOrder(t *testing.T) {
 	records := matrixRecords()
 	for i := range 9 {
