@@ -57,6 +57,7 @@ type Container struct {
 	ID       string
 	Warnings []string
 	engine   *Engine
+	started  bool
 }
 
 // Create makes a container. It is seen through even if ctx ends, or the caller
@@ -95,9 +96,10 @@ type Stream struct {
 func (c *Container) Start(ctx context.Context) (*Stream, error) {
 	ctx, cancel := c.engine.bound(ctx)
 	defer cancel()
-	if err := c.engine.dialect.prepare(ctx, c.ID); err != nil {
+	if err := c.engine.dialect.prepare(ctx, c.ID, c.started); err != nil {
 		return nil, err
 	}
+	c.started = true
 	// The library stops watching ctx once it has a connection.
 	type attachment struct {
 		client.ContainerAttachResult

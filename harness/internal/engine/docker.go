@@ -104,7 +104,7 @@ func dockerResources(l lab.Limits) container.Resources {
 	return r
 }
 
-func (docker) prepare(context.Context, string) error { return nil }
+func (docker) prepare(context.Context, string, bool) error { return nil }
 
 func (d docker) update(ctx context.Context, id string, limits lab.Limits) error {
 	_, err := d.api.ContainerUpdate(ctx, id, client.ContainerUpdateOptions{Resources: new(dockerResources(limits))})

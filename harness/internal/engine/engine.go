@@ -65,8 +65,9 @@ type Info struct {
 type dialect interface {
 	info(ctx context.Context) (Info, error)
 	create(ctx context.Context, spec Spec) (id string, warnings []string, err error)
-	// prepare does what has to come between create and attach.
-	prepare(ctx context.Context, id string) error
+	// prepare does what has to come before an attach, be it to start the
+	// container for the first time or again.
+	prepare(ctx context.Context, id string, again bool) error
 	update(ctx context.Context, id string, limits lab.Limits) error
 	remove(ctx context.Context, id string) error
 }

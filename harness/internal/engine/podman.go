@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
 
@@ -115,7 +116,16 @@ func (p podman) create(ctx context.Context, spec Spec) (string, []string, error)
 
 // prepare has the runtime set the container up. An attach would do that too, but
 // its reply has no room for the runtime's message.
-func (p podman) prepare(ctx context.Context, id string) error {
+func (p podman) prepare(ctx context.Context, id string, again bool) error {
+	// conmon cleans up after an exit in a process of its own, which would take a
+	// new start apart too. Until that is done, the container is only "stopped".
+	for pending := again; pending; time.Sleep(10 * time.Millisecond) {
+		var reply struct{ State struct{ Status string } }
+		if err := p.call(ctx, http.MethodGet, "/containers/"+id+"/json", nil, &reply); err != nil {
+			return err
+		}
+		pending = reply.State.Status == "stopped"
+	}
 	return p.call(ctx, http.MethodPost, "/containers/"+id+"/init", nil, nil)
 }
 
