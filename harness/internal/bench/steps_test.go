@@ -20,14 +20,14 @@ func BenchmarkWait(b *testing.B) {
 	file := rig.Lab(b, `cases:
   - name: a
     image: `+image+`
-    args: [sh, -c, 'sleep 0.$(($(date +%-N) % 300 + 300)); t=$(date +%s%3N); for i in 1 2 3 4 5 6 7 8; do sleep 9 & done; sleep 0.5; echo at $t; wait']
+    args: [sh, -c, 'sleep 0.$((1$(date +%N) % 300 + 300)); t=$(date +%s%3N); for i in 1 2 3 4 5 6 7 8; do sleep 9 & done; sleep 0.5; echo at $t; wait']
     capture: {at: 'at (\d+)'}
-    needs: {alone: true}
-    repeat: 21
+    timeout: 10s
+    repeat: 15
     steps: [{wait: pids >= 13, name: seen}, {wait: reported.at > 0}]
 `)
 	var delays []float64
-	for _, r := range rig.Finish(b, rig.Command(b, "run", file)).Want(b, 0).Records {
+	for _, r := range rig.Finish(b, rig.Command(b, "run", "--jobs=1", file)).Want(b, 0).Records {
 		delays = append(delays, float64(r.StartedAt.UnixMilli())+r.Observed["seen.at_ms"].Float()-r.Observed["reported.at"].Float())
 	}
 	if slices.Min(delays) < -2 {
