@@ -27,7 +27,7 @@ cases:
       - wait: first.allocated > 0
         expect: [not late.running, first.pids_max == 77, first.memory_max == unlimited, outer.memory_max == 256*MiB, inner.cpu_quota_us == 50000]
       - {start: late, always: first.running}
-      - {wait: late.allocated > 0, expect: [outer.memory_anon > inner.memory_anon + 9*MiB]}
+      - {wait: late.allocated > 0 && outer.memory_anon > inner.memory_anon + 9*MiB, timeout: 1m} # memory.stat may lag
       - update: {inner: {cpus: 1}, first: {cpu-period: 50000, cpu-quota: 40000}}
         expect: [inner.cpu_quota_us == 100000, first.cpu_quota_us == 40000]
       - {exec: {first: [/memhog, -max=3MiB]}, expect: [output == "allocated 3 MiB\n", first.reported.got == 3, first.allocated == 10*MiB]}
