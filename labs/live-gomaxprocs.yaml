@@ -31,4 +31,4 @@ cases:
 table:
   - {heading: GOMAXPROCS at 2 CPUs, value: before.gomaxprocs}
   - {heading: At 3, value: gomaxprocs}
-  - {heading: Followed after, value: follow.elapsed_ms}
+  - {heading: Followed after, value: follow.at_ms - before.at_ms, unit: ms}
