@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"runtime"
 	"slices"
 
@@ -38,7 +39,7 @@ func addImageFlags(cmd *cobra.Command) *imageFlags {
 	return f
 }
 
-// handOver builds the named workloads, or all, passes each to use, and lists them.
+// handOver builds the named workloads or packages, or all workloads, passes each to use, and lists them.
 func (a *app) handOver(ctx context.Context, f *imageFlags, names []string, use func(*image.Image) error) error {
 	if len(names) == 0 {
 		names = lab.Workloads()
@@ -51,12 +52,17 @@ func (a *app) handOver(ctx context.Context, f *imageFlags, names []string, use f
 		}
 	}
 	builder, err := a.builder()
-	if err := errors.Join(append(errs, knownWorkloads(names), err)...); err != nil {
+	if err := errors.Join(append(errs, knownWorkloads(slices.DeleteFunc(slices.Clone(names), isPackage)), err)...); err != nil {
 		return err
 	}
 	var images []builtImage
 	for _, name := range names {
-		img, err := builder.Workload(ctx, image.Workload{Name: name, Go: string(version), GoMod: string(line), Arch: f.arch})
+		var img *image.Image
+		if dir, _ := filepath.Abs(name); isPackage(name) {
+			img, err = builder.Package(ctx, image.Package{Dir: dir, Go: string(version), Arch: f.arch})
+		} else {
+			img, err = builder.Workload(ctx, image.Workload{Name: name, Go: string(version), GoMod: string(line), Arch: f.arch})
+		}
 		if err == nil {
 			err = use(img)
 		}
@@ -136,3 +142,5 @@ func knownWorkloads(names []string) (err error) {
 	}
 	return err
 }
+
+func isPackage(name string) bool { return lab.SourceKey(name) == "package" }

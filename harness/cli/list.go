@@ -20,7 +20,7 @@ func (a *app) listCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the shipped labs", Args: cobra.NoArgs}
 	format := addFormat(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		labs, err := lab.Load(lab.Shipped(), lab.Options{})
+		labs, err := lab.Read(lab.Shipped(), lab.Options{})
 		if err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func (a *app) lintCommand() *cobra.Command {
 		var findings []finding
 		var failed error
 		for _, arg := range args {
-			labs, err := lab.Load([]string{arg}, lab.Options{})
+			labs, err := lab.Read([]string{arg}, lab.Options{})
 			for _, l := range labs {
 				findings = append(findings, finding{File: l.File, Lab: l.Name, Cases: len(l.Cases)})
 			}

@@ -37,7 +37,7 @@ or an extension. Without arguments, all the shipped labs that pull no image run.
 		if bare {
 			args = lab.Shipped()
 		}
-		labs, err := lab.Load(args, f.options)
+		labs, err := lab.Read(args, f.options)
 		if err != nil {
 			return err
 		}
@@ -84,6 +84,11 @@ func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out rec
 		return nil
 	}
 	return a.withPool(ctx, f.keep && !f.dryRun, func(pool *host.Pool) error {
+		if !f.dryRun {
+			if err := run.Compile(ctx, pool.Builder, cases); err != nil {
+				return err
+			}
+		}
 		jobs, err := run.Plan(ctx, pool, cases, f.hosts, f.engines)
 		if err != nil {
 			return unknown(err)
@@ -91,7 +96,7 @@ func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out rec
 		if f.dryRun {
 			return a.showPlan(f.format.Format, jobs)
 		}
-		log, err := result.Open(cmp.Or(f.out, filepath.Join("results", "runs", pool.Session.ID)))
+		log, err := f.openLog(pool)
 		if err != nil {
 			return err
 		}

@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 )
 
@@ -27,18 +30,24 @@ type runFlags struct {
 	options lab.Options
 }
 
-func addRunFlags(cmd *cobra.Command) *runFlags {
-	f := &runFlags{format: addFormat(cmd, report.Formats...)}
+// addPlaceFlags adds those flags that choose what runs where.
+func addPlaceFlags(cmd *cobra.Command, format *formatFlag) *runFlags {
+	f := &runFlags{format: format}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.hostTexts, "host", []string{host.Auto}, "where to run: auto, local, vm:v1 or vm:v2[,OPTION]...; may be repeated")
 	complete(cmd, "host", host.Names...)
 	addEngines(cmd, &f.engines)
 	flags.StringSliceVar(&f.goTexts, "go", nil, "versions of Go to build with, such as 1.24,1.25.8, in place of the lab's")
 	flags.StringVar(&f.glob, "case", "", "run only the cases whose NAME or LAB/NAME matches this `glob`")
+	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `folder` (default results/runs/ID)")
+	return f
+}
+
+func addRunFlags(cmd *cobra.Command) *runFlags {
+	f, flags := addPlaceFlags(cmd, addFormat(cmd, report.Formats...)), cmd.Flags()
 	flags.IntVar(&f.repeat, "repeat", 0, "run each case this many times, in place of the lab's repeat")
 	flags.IntVar(&f.jobs, "jobs", 0, "run this many cases at once (default: by the host's CPUs)")
 	flags.StringVar(&f.shardText, "shard", "", "run only part `I/N` of the cases; report merges the parts")
-	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `folder` (default results/runs/ID)")
 	flags.BoolVar(&f.failOnSkip, "fail-on-skip", false, "exit with 3 if any case is skipped")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show where each case would run, and run none")
 	flags.BoolVar(&f.keep, "keep", false, "leave containers, engines and guests up to look at, until cgrouplab clean")
@@ -83,4 +92,8 @@ func (f *runFlags) repeatArgs() []string {
 		args = append(args, "--repeat", fmt.Sprint(f.repeat))
 	}
 	return args
+}
+
+func (f *runFlags) openLog(pool *host.Pool) (*result.Log, error) {
+	return result.Open(cmp.Or(f.out, filepath.Join("results", "runs", pool.Session.ID)))
 }

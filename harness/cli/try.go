@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,7 +12,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
-	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 )
 
 // caseFlags describe a case on the command line.
@@ -44,6 +44,9 @@ func addCaseFlags(cmd *cobra.Command) *caseFlags {
 	f.set.StringArray("tmpfs", nil, "mount a tmpfs at `PATH[:OPTIONS]`")
 	f.set.StringArray("cgroup-conf", nil, "write a cgroup file before the program starts: `FILE=VALUE`")
 	f.set.StringArrayVarP(&f.env, "env", "e", nil, "set a variable: `NAME=VALUE`, or NAME to pass on your own")
+	f.set.StringSlice("tags", nil, "build tags of a package")
+	f.set.StringArray("file", nil, "copy a file or folder of the working directory in: `PATH:TARGET`")
+	f.set.Bool("go-trace", true, "read GOMAXPROCS and the heap of your own program from the Go runtime's trace")
 	f.set.Bool("init", true, "watch the cgroup from an agent that runs as PID 1")
 	f.set.String("timeout", "60s", "kill the program after this long")
 	f.set.String("go-mod", "", "go line of the workload's module")
@@ -55,6 +58,9 @@ func addCaseFlags(cmd *cobra.Command) *caseFlags {
 func (f *caseFlags) draft(target string, args []string) (d lab.Draft, words []string) {
 	d = lab.Draft{}
 	d.Set(lab.SourceKey(target), target)
+	if lab.SourceKey(target) != "workload" {
+		d.Set("go-trace", "true")
+	}
 	if len(args) > 0 {
 		d.SetList("args", args)
 	}
@@ -76,11 +82,22 @@ func (f *caseFlags) draft(target string, args []string) (d lab.Draft, words []st
 			values = list.GetSlice()
 		}
 		for _, value := range values {
+			// Without its value, a variable is taken from whoever repeats the command.
+			if name, text, _ := strings.Cut(value, "="); flag.Name == "env" && run.Secret(name, text) != "" {
+				value = name
+			}
 			words = append(words, "--"+flag.Name+"="+value)
 		}
 		switch flag.Name {
 		case "env":
-		case "init", "timeout", "go-mod":
+		case "tags":
+			d.SetList("tags", values)
+		case "file":
+			for _, pair := range values {
+				from, to, _ := strings.Cut(pair, ":")
+				d.Set("files."+to, from)
+			}
+		case "init", "timeout", "go-mod", "go-trace":
 			d.Set(flag.Name, values[0])
 		case "cgroup-conf":
 			for _, setting := range values {
@@ -94,6 +111,14 @@ func (f *caseFlags) draft(target string, args []string) (d lab.Draft, words []st
 		}
 	})
 	return d, words
+}
+
+// publicTarget returns what to run as a record may hold it.
+func publicTarget(target string) string {
+	if filepath.IsAbs(target) {
+		return "./" + publicPath(target)
+	}
+	return target
 }
 
 // targetArgs accepts one word, and after "--" any number.
@@ -110,7 +135,7 @@ func targetArgs(cmd *cobra.Command, args []string) error {
 
 func (a *app) tryCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "try [flags] WORKLOAD|IMAGE [-- ARGS]",
+		Use:               "try [flags] WORKLOAD|PACKAGE|IMAGE [-- ARGS]",
 		Short:             "Run one container under limits, and show what the kernel did",
 		Example:           "  cgrouplab try --memory 64m --memory-swap 64m memhog\n  cgrouplab try --cpus 0.5 cpuspin -- -threads=2",
 		Args:              targetArgs,
@@ -122,16 +147,13 @@ func (a *app) tryCommand() *cobra.Command {
 			return err
 		}
 		draft, words := described.draft(args[0], args[1:])
-		draft.Set("name", args[0])
+		draft.Set("name", publicTarget(args[0]))
 		draft.Set("expect", "none")
 		l, err := lab.FromDrafts("try", f.options, draft)
-		if placed, ok := errors.AsType[*yamltree.Error](err); ok {
-			return placed.Err // there is no file to point into
-		}
 		if err != nil {
 			return err
 		}
-		words = slices.Concat([]string{"try"}, words, f.repeatArgs(), args[:1])
+		words = slices.Concat([]string{"try"}, words, f.repeatArgs(), []string{publicTarget(args[0])})
 		if len(args) > 1 {
 			words = slices.Concat(words, []string{"--"}, args[1:])
 		}

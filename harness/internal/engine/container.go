@@ -30,6 +30,8 @@ type Spec struct {
 	Volume string
 	// Bare saves the time of setting up names such as localhost.
 	Bare bool
+	// NetworkOf is a container whose network namespace it joins.
+	NetworkOf string
 	// Builder is for the one container that builds a guest's root: it has the
 	// host's network, to fetch packages, and may chroot.
 	Builder bool
@@ -154,7 +156,12 @@ func (c *Container) Inspect(ctx context.Context) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	state, config := r.Container.State, r.Container.HostConfig
+	return StateOf(r.Container)
+}
+
+// StateOf returns the state in an engine's description of a container.
+func StateOf(described container.InspectResponse) (State, error) {
+	state, config := described.State, described.HostConfig
 	if state == nil || config == nil {
 		return State{}, errors.New("the engine's description of the container is incomplete")
 	}

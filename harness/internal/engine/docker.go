@@ -62,7 +62,6 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 	}
 	host := &container.HostConfig{
-		Resources:    dockerResources(spec.Limits),
 		CgroupnsMode: container.CgroupnsMode(spec.Limits.Cgroupns),
 		NetworkMode:  "none",
 		LogConfig:    container.LogConfig{Type: "none"},
@@ -70,6 +69,7 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 		Init:         new(false),
 		Tmpfs:        map[string]string{},
 	}
+	SetResources(&host.Resources, spec.Limits)
 	host.CgroupParent = spec.Parent
 	for _, mount := range spec.Limits.Tmpfs {
 		dir, options, _ := strings.Cut(mount, ":")
@@ -82,6 +82,9 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 			host.Binds = append(host.Binds, path+":"+path)
 		}
 	}
+	if spec.NetworkOf != "" {
+		host.NetworkMode = container.NetworkMode("container:" + spec.NetworkOf)
+	}
 	if spec.Builder {
 		host.NetworkMode = "host"
 	}
@@ -92,22 +95,22 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 	return created.ID, created.Warnings, err
 }
 
-func dockerResources(l lab.Limits) container.Resources {
-	r := container.Resources{
-		Memory: l.Memory.Bytes, MemorySwap: l.MemorySwap.Bytes, MemoryReservation: l.MemoryReservation.Bytes,
-		NanoCPUs: l.CPUs.Nano(), CPUPeriod: l.CPUPeriod, CPUQuota: l.CPUQuota, CPUShares: l.CPUShares,
-		CpusetCpus: l.CpusetCPUs, PidsLimit: l.PidsLimit,
-	}
+// SetResources puts limits into Docker's form.
+func SetResources(r *container.Resources, l lab.Limits) {
+	r.Memory, r.MemorySwap, r.MemoryReservation = l.Memory.Bytes, l.MemorySwap.Bytes, l.MemoryReservation.Bytes
+	r.NanoCPUs, r.CPUPeriod, r.CPUQuota, r.CPUShares = l.CPUs.Nano(), l.CPUPeriod, l.CPUQuota, l.CPUShares
+	r.CpusetCpus, r.PidsLimit = l.CpusetCPUs, l.PidsLimit
 	if l.OOMKillDisable {
 		r.OomKillDisable = new(true)
 	}
-	return r
 }
 
 func (docker) prepare(context.Context, string, bool) error { return nil }
 
 func (d docker) update(ctx context.Context, id string, limits lab.Limits) error {
-	_, err := d.api.ContainerUpdate(ctx, id, client.ContainerUpdateOptions{Resources: new(dockerResources(limits))})
+	var r container.Resources
+	SetResources(&r, limits)
+	_, err := d.api.ContainerUpdate(ctx, id, client.ContainerUpdateOptions{Resources: &r})
 	return err
 }
 

@@ -24,6 +24,7 @@ type Image struct {
 	ID, Arch        string
 	Entrypoint, Cmd []string
 	Env             []string
+	WorkingDir      string
 }
 
 // errNoImage is the cause when an engine does not hold an image.
@@ -42,7 +43,7 @@ func (e *Engine) Image(ctx context.Context, ref string) (Image, error) {
 	}
 	img := Image{ID: r.ID, Arch: r.Architecture}
 	if r.Config != nil {
-		img.Entrypoint, img.Cmd, img.Env = r.Config.Entrypoint, r.Config.Cmd, r.Config.Env
+		img.Entrypoint, img.Cmd, img.Env, img.WorkingDir = r.Config.Entrypoint, r.Config.Cmd, r.Config.Env, r.Config.WorkingDir
 	}
 	return img, nil
 }

@@ -72,6 +72,9 @@ func newSpecgen(spec Spec, host result.Host) (specgen, error) {
 			s.Mounts = append(s.Mounts, specs.Mount{Type: "bind", Source: path, Destination: path, Options: []string{"rbind", "rw"}})
 		}
 	}
+	if spec.NetworkOf != "" {
+		s.NetNS = namespace{Mode: "container", Value: spec.NetworkOf}
+	}
 	if spec.Builder {
 		s.NetNS.Mode, s.CapAdd = "host", []string{"CAP_SYS_CHROOT"}
 	}

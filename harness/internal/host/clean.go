@@ -3,6 +3,8 @@ package host
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
@@ -56,16 +58,18 @@ func abandoned(c *cache.Cache, labels map[string]string) bool {
 
 func removeLabelled(ctx context.Context, e *engine.Engine, label string, chosen func(labels map[string]string) bool) (removed int, err error) {
 	containers, err := e.Labelled(ctx, label)
-	for _, helpers := range []bool{false, true} {
-		for container, labels := range containers {
-			if !chosen(labels) || helpers != (labels[HelperLabel] != "") {
-				continue
-			}
-			if helpers {
-				Dismiss(ctx, container, e.Patience)
-			}
-			removed, err = removed+1, errors.Join(err, container.Remove(ctx))
+	// Senders go first, and helpers last.
+	turn := func(c *engine.Container) int {
+		return len(containers[c][HelperLabel]) - len(containers[c][SenderLabel])
+	}
+	for _, container := range slices.SortedFunc(maps.Keys(containers), func(a, b *engine.Container) int { return turn(a) - turn(b) }) {
+		if !chosen(containers[container]) {
+			continue
 		}
+		if containers[container][HelperLabel] != "" {
+			Dismiss(ctx, container, e.Patience)
+		}
+		removed, err = removed+1, errors.Join(err, container.Remove(ctx))
 	}
 	return removed, err
 }

@@ -44,6 +44,8 @@ const (
 	deadlineLabel = "cgrouplab.deadline"
 	// HelperLabel marks a container that has cgroups to remove before it goes.
 	HelperLabel = "cgrouplab.helper"
+	// SenderLabel marks one that has joined another's network, and has to go first.
+	SenderLabel = "cgrouplab.sender"
 )
 
 // Labels returns the labels for a container that will have ended by deadline.

@@ -44,6 +44,7 @@ type Builder struct {
 
 	programs cache.Memo[string, Binary]
 	images   cache.Memo[Workload, *Image]
+	packages cache.Memo[Package, *Image]
 }
 
 // A Workload names one build of a shipped workload.
@@ -62,6 +63,8 @@ type Image struct {
 	// Digest is that of the image's configuration, which engines call its ID.
 	Digest     string
 	Entrypoint string
+	// GoVersion is what the binary of a Package says that it was built with.
+	GoVersion string
 }
 
 // Workload returns the image of a shipped workload.
@@ -95,14 +98,14 @@ func (b *Builder) Workload(ctx context.Context, w Workload) (*Image, error) {
 	})
 }
 
-// Helper returns the image of the helper.
-func (b *Builder) Helper(ctx context.Context, arch string) (*Image, error) {
-	return b.images.Do(Workload{Name: string(Helper), Arch: arch}, func() (*Image, error) {
-		program, err := b.Program(ctx, Helper, arch)
+// Own returns the image of one of the harness's own programs.
+func (b *Builder) Own(ctx context.Context, p Program, arch string) (*Image, error) {
+	return b.images.Do(Workload{Name: string(p), Arch: arch}, func() (*Image, error) {
+		program, err := b.Program(ctx, p, arch)
 		if err != nil {
 			return nil, err
 		}
-		return b.pack(ctx, string(Helper), arch, program)
+		return b.pack(ctx, string(p), arch, program)
 	})
 }
 
@@ -118,7 +121,7 @@ func (b *Builder) pack(ctx context.Context, title, arch string, program Binary) 
 		packed, err := assemble(&v1.ConfigFile{
 			OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"},
 			Config: v1.Config{Entrypoint: []string{img.Entrypoint}, Env: []string{"PATH=/"}, Labels: map[string]string{Label: title}},
-		}, []File{{agent.Path, pid1.Path}}, []File{{"/tmp", ""}, {img.Entrypoint, program.Path}})
+		}, []File{{Path: agent.Path, Source: pid1.Path}}, []File{{Path: "/tmp"}, {Path: img.Entrypoint, Source: program.Path}})
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,8 @@ import (
 // machine to put there. Without a Source it is a directory that anyone may write.
 type File struct {
 	Path, Source string
+	// Writable lets any user write the file.
+	Writable bool
 }
 
 // Archive returns a tar stream of the files. It holds no time and no owner, so
@@ -47,7 +49,11 @@ func (f File) add(archive *tar.Writer) error {
 	if err != nil {
 		return err
 	}
-	if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: info.Size()}); err != nil {
+	header := &tar.Header{Name: name, Mode: 0o755, Size: info.Size()}
+	if f.Writable {
+		header.Mode = 0o666
+	}
+	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}
 	_, err = io.Copy(archive, source)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/distribution/reference"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
@@ -49,7 +48,7 @@ var identifierPattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_]{0,31}$`)
 
 // claim takes a name for a container, a parent or a step.
 func (c *Case) claim(name string) error {
-	_, observed := result.Find(name, ofContainer, result.OfStep)
+	_, observed := result.Find(name, ofContainer, result.OfStep, result.OfGet, result.OfLoad)
 	switch {
 	case !identifierPattern.MatchString(name):
 		return fmt.Errorf("checks could not read the name %q; give one of up to 32 letters, digits and _, with a letter first", name)
@@ -63,10 +62,7 @@ func (c *Case) claim(name string) error {
 }
 
 // reservedNames begin paths in checks, or are kept for things that will.
-var reservedNames = []string{
-	"base", "host", "params", "reported", "file",
-	"pod", "pods", "node", "evicted", "status", "requests", "errors", "p50_ms", "p90_ms", "p99_ms", "max_ms",
-}
+var reservedNames = []string{"base", "host", "params", "reported", "file", "pod", "pods", "node", "evicted"}
 
 // buildCast makes the case's parents and containers. The case's own keys are
 // the defaults of its containers.
@@ -91,7 +87,7 @@ func (c *Case) buildCast(keys caseKeys) error {
 		}
 		container := &merged.Container
 		container.name = key.Value
-		if err := cmp.Or(container.validate(), c.knownParent(container.Limits)); err != nil {
+		if err := cmp.Or(container.locate(c.Lab.dir), container.validate(), c.knownParent(container.Limits)); err != nil {
 			return err
 		}
 		c.Containers = append(c.Containers, container)
@@ -172,22 +168,8 @@ func (c *Case) Controllers() (controllers []string) {
 var variablePattern = regexp.MustCompile(`^[^=\x00\s]+$`)
 
 func (c *Container) validate() error {
-	given := slices.DeleteFunc(slices.Clone(sources), func(key string) bool { return !c.has(key) })
-	switch {
-	case len(given) == 0 || c.Workload+c.Image == "":
-		return yamltree.Errorf(c.line(), "there is nothing to run; give one of %s", strings.Join(sources, ", "))
-	case len(given) > 1:
-		return yamltree.Errorf(c.line(given[1]), "both %s and %s are given; keep one", given[0], given[1])
-	case !c.Watched() && len(c.Limits.CgroupConf) > 0:
+	if !c.Watched() && len(c.Limits.CgroupConf) > 0 {
 		return yamltree.Errorf(c.line("init"), "cgroup-conf needs the agent, to hold the program back until it is written; remove init: false")
-	case c.Workload != "":
-		if err := suggest.OneOf("workload", c.Workload, Workloads()...); err != nil {
-			return yamltree.At(c.line("workload"), err)
-		}
-	default:
-		if _, err := reference.ParseAnyReference(c.Image); err != nil {
-			return yamltree.Errorf(c.line("image"), "%q is not the name of an image; write one such as alpine:3.22", c.Image)
-		}
 	}
 	for name := range c.Env {
 		if !variablePattern.MatchString(name) {

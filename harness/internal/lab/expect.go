@@ -116,7 +116,7 @@ func (c *Case) compileStep(n int, s stepKeys) (err error) {
 		return err
 	}
 
-	own := view{steps: c.Steps[:n], inStep: true}
+	own := view{steps: c.Steps[:n], own: step}
 	if step.Expect, err = c.compileAll(s.Expect, own); err != nil || step.Verb == Wait || step.Verb == Hold {
 		return err
 	}
@@ -124,7 +124,7 @@ func (c *Case) compileStep(n int, s stepKeys) (err error) {
 	var excused []string
 	var against string
 	for _, e := range step.Expect {
-		if slices.ContainsFunc(e.Check.Reads, func(r check.Read) bool { return r.Ref.String() == "ok" }) {
+		if slices.ContainsFunc(e.Check.Reads, func(r check.Read) bool { return slices.Contains([]string{"ok", "status", "errors"}, r.Ref.String()) }) {
 			if e.When == nil {
 				return nil
 			}

@@ -33,12 +33,12 @@ func embedded(pattern string, name func(file string) string) []string {
 	return names
 }
 
-// Load reads the labs that a command line names. A bare word is a shipped lab;
+// Read reads the labs that a command line names. A bare word is a shipped lab;
 // anything with a slash or an extension is a file, or a folder of them.
-func Load(args []string, options Options) ([]*Lab, error) {
+func Read(args []string, options Options) ([]*Lab, error) {
 	var labs []*Lab
 	for _, arg := range args {
-		found, err := load(arg, options)
+		found, err := readArg(arg, options)
 		if err != nil {
 			return nil, err
 		}
@@ -55,9 +55,9 @@ func Load(args []string, options Options) ([]*Lab, error) {
 	return labs, nil
 }
 
-func load(arg string, options Options) ([]*Lab, error) {
+func readArg(arg string, options Options) ([]*Lab, error) {
 	if !strings.ContainsAny(arg, "./") {
-		lab, err := loadShipped(arg, options)
+		lab, err := readShipped(arg, options)
 		return []*Lab{lab}, err
 	}
 	files := []string{arg}
@@ -85,7 +85,7 @@ func load(arg string, options Options) ([]*Lab, error) {
 	return labs, nil
 }
 
-func loadShipped(name string, options Options) (*Lab, error) {
+func readShipped(name string, options Options) (*Lab, error) {
 	if err := suggest.OneOf("lab", name, Shipped()...); err != nil {
 		if _, statErr := os.Stat(name); statErr == nil {
 			return nil, fmt.Errorf("no shipped lab is named %q; for the path, write ./%s", name, name)

@@ -46,6 +46,10 @@ type Container struct {
 	origin
 	Workload string             `json:"workload,omitzero" jsonschema:"a shipped workload"`
 	Image    string             `json:"image,omitzero" jsonschema:"any image"`
+	Package  string             `json:"package,omitzero" jsonschema:"a main package of yours, by its path from the lab"`
+	Tags     List               `json:"tags,omitzero" jsonschema:"build tags of the package"`
+	Files    map[string]string  `json:"files,omitzero" jsonschema:"paths in the container, each with a file or folder beside the lab to copy there"`
+	GoTrace  *bool              `json:"go-trace,omitzero" jsonschema:"read gomaxprocs, gc_cycles and heap_peak from the Go runtime's trace; by default where the lab reads one"`
 	Go       GoVersion          `json:"go,omitzero" jsonschema:"version of Go to build with, such as 1.25 or 1.25.8"`
 	GoMod    GoVersion          `json:"go-mod,omitzero" jsonschema:"go line of the workload's module; follows go by default"`
 	Args     []string           `json:"args,omitzero" jsonschema:"arguments, as after the image in docker run"`
@@ -54,9 +58,30 @@ type Container struct {
 	Init     *bool              `json:"init,omitzero" jsonschema:"false runs the program as PID 1, without the agent that reads the cgroup"`
 	Capture  map[string]Pattern `json:"capture,omitzero" jsonschema:"numbers to take from the output, each by a regular expression with one group; read as reported.NAME"`
 
-	name  string
-	held  bool
-	files [][]string
+	name   string
+	held   bool
+	files  [][]string
+	dir    string
+	copies []Copy
+	// The case sends it requests; it reads what a Go runtime can tell.
+	serves, asksRuntime bool
+}
+
+// Dir returns the folder of the container's package.
+func (c *Container) Dir() string { return c.dir }
+
+// Copies returns the files to put in the container.
+func (c *Container) Copies() []Copy { return c.copies }
+
+// Serves reports whether a step sends requests to the container.
+func (c *Container) Serves() bool { return c.serves }
+
+// Traced reports whether the Go runtime's trace is to be turned on.
+func (c *Container) Traced() bool {
+	if c.GoTrace != nil {
+		return *c.GoTrace
+	}
+	return c.asksRuntime && c.Workload == ""
 }
 
 // Name returns the container's name in its case.

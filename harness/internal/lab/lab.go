@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,6 +38,7 @@ type Lab struct {
 	Shipped bool
 	Hash    string
 
+	dir    string // where its paths begin
 	byName map[string][]*Case
 }
 
@@ -52,7 +54,7 @@ var namePattern = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]{0,63}$`)
 
 // Parse reads a lab from the text of the file at path.
 func Parse(path string, data []byte, options Options) (*Lab, error) {
-	lab := &Lab{File: path, Hash: fmt.Sprintf("sha256:%x", sha256.Sum256(data)), byName: map[string][]*Case{}}
+	lab := &Lab{File: path, dir: filepath.Dir(path), Hash: fmt.Sprintf("sha256:%x", sha256.Sum256(data)), byName: map[string][]*Case{}}
 	if err := lab.parse(data, options); err != nil {
 		return nil, yamltree.In(path, err)
 	}

@@ -83,10 +83,11 @@ func (l Limits) OfEngine() Limits {
 	return l
 }
 
+// Updatable are the limits that docker update takes.
+var Updatable = []string{"memory", "memory-swap", "memory-reservation", "cpus", "cpu-period", "cpu-quota", "cpu-shares", "cpuset-cpus", "pids-limit"}
+
 // adjustable are the limits that are only values in a cgroup's files.
-var adjustable = []string{
-	"memory", "memory-swap", "memory-reservation", "cpus", "cpu-period", "cpu-quota", "cpu-shares", "cpuset-cpus", "pids-limit", "cgroup-conf",
-}
+var adjustable = append([]string{"cgroup-conf"}, Updatable...)
 
 func (l Limits) only(what string, keys []string) error {
 	for key := range yamltree.Pairs(l.node) {

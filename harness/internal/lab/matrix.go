@@ -40,10 +40,10 @@ func (m *matrix) decode(n *yaml.Node) error {
 }
 
 // path splits the axis's key at its dots, but not those in the name of a
-// variable or a cgroup file.
+// variable or a file.
 func (a axis) path() []string {
 	path := strings.Split(a.key, ".")
-	if i := slices.IndexFunc(path, func(key string) bool { return key == "env" || key == "cgroup-conf" }); i >= 0 && i < len(path)-1 {
+	if i := slices.IndexFunc(path, func(key string) bool { return slices.Contains([]string{"env", "cgroup-conf", "files", "header"}, key) }); i >= 0 && i < len(path)-1 {
 		return append(path[:i+1], strings.Join(path[i+1:], "."))
 	}
 	return path
@@ -117,7 +117,7 @@ func label(n *yaml.Node) string {
 }
 
 // sources are the keys that say what a container runs. It has only one.
-var sources = []string{"workload", "image"}
+var sources = []string{"workload", "image", "package"}
 
 // merge returns base overlaid by top, and changes neither: maps merge, expect
 // lists add up, and anything else is replaced.

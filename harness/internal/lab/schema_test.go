@@ -49,7 +49,7 @@ func TestSchema(t *testing.T) {
 const frozen = "testdata/v1.yaml"
 
 func TestFrozenLabOfVersion1(t *testing.T) {
-	labs, err := Load([]string{frozen}, Options{})
+	labs, err := Read([]string{frozen}, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

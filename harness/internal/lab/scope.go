@@ -27,9 +27,9 @@ var timedFile = regexp.MustCompile(`^(cpu\.stat|cpu\.pressure|cpuacct\.)`)
 
 // A view is what an expression can see from where it stands in a case.
 type view struct {
-	steps  []*Step // those that have ended by then
-	inStep bool    // it has a step's own observations too
-	base   *Case
+	steps []*Step // those that have ended by then
+	own   *Step   // the step whose own observations it has too
+	base  *Case
 }
 
 // scope returns the names of a view. As they are looked up, the case learns which
@@ -60,35 +60,45 @@ func (c *Case) resolve(ref check.Ref, v view) (result.Observation, error) {
 	case head == Base:
 		return v.base.resolve(rest, view{steps: v.base.Steps})
 	case slices.ContainsFunc(v.steps, named):
-		return c.resolveOwn(rest, true)
+		return c.resolveOwn(rest, v.steps[slices.IndexFunc(v.steps, named)])
 	case slices.ContainsFunc(c.Steps, named):
 		return result.Observation{}, fmt.Errorf("the step %s has not ended at this point; read it later, or leave its name off in its own expect", head)
 	}
-	return c.resolveOwn(ref, v.inStep)
+	return c.resolveOwn(ref, v.own)
 }
 
 // resolveOwn resolves a name that is of one moment: a container's, a parent's or
 // a step's own.
-func (c *Case) resolveOwn(ref check.Ref, ofStep bool) (result.Observation, error) {
+func (c *Case) resolveOwn(ref check.Ref, step *Step) (result.Observation, error) {
 	head := ref[0].Name
 	container, parent := c.container(head), c.parent(head)
-	if o, ok := result.Find(ref.String(), result.OfStep); ok && ofStep {
-		return o, nil
+	if step != nil {
+		if o, ok := result.Find(ref.String(), step.observations()); ok {
+			return o, nil
+		}
+	}
+	if _, ok := result.Find(ref.String(), result.OfGet, result.OfLoad); ok {
+		return result.Observation{}, fmt.Errorf("%s is known only of a step that measures it, a get or a load; read it in that step's expect, or as NAME.%[1]s", ref)
 	}
 	switch {
 	case container != nil && len(ref) > 1:
-		return observe(ref[1:], ofContainer, &container.files)
+		return container.observe(ref[1:])
 	case parent != nil && len(ref) > 1:
 		return observe(ref[1:], result.OfCgroup, &parent.files)
 	case len(ref) > 1 && head != "reported" && head != "file":
 		return result.Observation{}, suggest.Unknown("name", head, append([]string{"host", "params", "reported"}, c.names...))
 	}
-	o, err := observe(ref, ofContainer, &c.Containers[0].files)
+	o, err := c.Containers[0].observe(ref)
 	// go_at_least reads go_version, which has a value where the containers agree.
 	if err == nil && len(c.Containers) > 1 && head != "go_version" {
 		err = fmt.Errorf("the case has several containers, so say whose %s this is, as in %s.%[1]s", ref, c.Containers[0].name)
 	}
 	return o, err
+}
+
+func (c *Container) observe(ref check.Ref) (result.Observation, error) {
+	c.asksRuntime = c.asksRuntime || slices.Contains([]string{"gomaxprocs", "gc_cycles", "heap", "heap_peak"}, ref.String())
+	return observe(ref, ofContainer, &c.files)
 }
 
 // observe says what ref names in a cgroup about which known can be read, and

@@ -11,7 +11,9 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -22,11 +24,13 @@ const (
 	Stop   = "stop"
 	Update = "update"
 	Exec   = "exec"
+	Get    = "get"
+	Load   = "load"
 	Wait   = "wait"
 	Hold   = "hold"
 )
 
-var verbs = []string{Start, Stop, Update, Exec, Wait, Hold}
+var verbs = []string{Start, Stop, Update, Exec, Get, Load, Wait, Hold}
 
 // stepKeys are a step as it is written: one verb, and what goes beside it.
 type stepKeys struct {
@@ -35,6 +39,8 @@ type stepKeys struct {
 	Stop   string              `json:"stop,omitzero" jsonschema:"stop a container, as docker stop does"`
 	Update map[string]Limits   `json:"update,omitzero" jsonschema:"change the limits of containers or parents"`
 	Exec   map[string][]string `json:"exec,omitzero" jsonschema:"run a second process in a container"`
+	Get    string              `json:"get,omitzero" jsonschema:"make one request to this URL, once its port is open"`
+	Load   *loadKeys           `json:"load,omitzero" jsonschema:"send requests at a fixed rate"`
 	Wait   expression          `json:"wait,omitzero" jsonschema:"wait until this is true"`
 	Hold   expression          `json:"hold,omitzero" jsonschema:"this has to stay true for as long as for says"`
 
@@ -53,9 +59,10 @@ type Step struct {
 	Text string
 	Name string
 
-	Target  string   // of start, stop and exec
-	Args    []string // of exec
-	Changes []Change // of update
+	Target  string     // of start, stop, exec, get and load
+	Args    []string   // of exec
+	Changes []Change   // of update
+	Request load.Order // of get and load
 	// Until is the condition of a wait. That of a hold is the first of Always.
 	Until   *check.Expectation
 	For     time.Duration
@@ -84,8 +91,8 @@ func (c *Case) buildSteps(keys caseKeys) error {
 		if err != nil {
 			return yamltree.At(written.line(), err)
 		}
-		if held += step.For; held >= c.Timeout {
-			return yamltree.Errorf(written.line("for"), "the holds so far last %v, and the case's timeout is %v; raise it", held, c.Timeout)
+		if held += step.For + step.Request.Duration; held >= c.Timeout {
+			return yamltree.Errorf(written.line("for"), "the holds and loads so far last %v, and the case's timeout is %v; raise it", held, c.Timeout)
 		}
 		c.Steps = append(c.Steps, step)
 	}
@@ -120,6 +127,8 @@ func (c *Case) buildStep(s stepKeys, running map[string]bool) (*Step, error) {
 		err = c.buildUpdate(step, s, running)
 	case Exec:
 		err = c.buildExec(step, s, running)
+	case Get, Load:
+		err = c.buildSending(step, s, running)
 	default:
 		step.Text, err = step.Target, c.target(step.Target, running, step.Verb == Stop)
 		running[step.Target] = step.Verb == Start
@@ -188,4 +197,25 @@ func (c *Case) buildUpdate(step *Step, s stepKeys, running map[string]bool) erro
 		return errors.New("update takes containers or parents with limits, as in update: {app: {cpus: 2}}")
 	}
 	return nil
+}
+
+func (c *Case) buildSending(step *Step, s stepKeys, running map[string]bool) error {
+	if err := s.buildRequest(step); err != nil {
+		return err
+	}
+	if step.Timeout != 0 && step.Timeout <= step.Request.Duration {
+		return yamltree.Errorf(s.line("timeout"), "the timeout of %v would cut the load of %v short; raise it", step.Timeout, step.Request.Duration)
+	}
+	// Other work would make the sender fall behind.
+	c.Needs.Alone = c.Needs.Alone || step.Verb == Load
+	if c.container(step.Target) == nil {
+		return fmt.Errorf("requests go only to the case's own containers, and %s is none; write http://%s:PORT/", step.Target, c.Containers[0].name)
+	}
+	c.container(step.Target).serves = true
+	return c.target(step.Target, running, true)
+}
+
+// observations returns what a step says of itself.
+func (s *Step) observations() []result.Observation {
+	return slices.Concat(result.OfStep, map[string][]result.Observation{Get: result.OfGet, Load: result.OfLoad}[s.Verb])
 }

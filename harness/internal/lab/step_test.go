@@ -1,6 +1,11 @@
 package lab
 
-import "testing"
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
 
 func TestBadStoriesNameTheirLine(t *testing.T) {
 	const two = "containers: {a: {}, b: {}}\n"
@@ -36,4 +41,34 @@ func TestBadStoriesNameTheirLine(t *testing.T) {
 		{inCase("expect: none") + second + ", repeat: 2}\n", "7: the same repeat"},
 		{inCase("expect: none\nneeds: {cgroup: v1}") + second + ", needs: {cgroup: v2}}\n", "8: the same needs.cgroup"},
 	})
+}
+
+func TestBadServicesNameTheirLine(t *testing.T) {
+	const load = "steps:\n  - {load: {url: \"http://app/\", "
+	testRefusals(t, []refusal{
+		{inCase("steps:\n  - get: http://other:80/"), "7: only to the case's own containers"},
+		{inCase("steps:\n  - get: app:8080"), "7: is not a URL"},
+		{inCase("steps:\n  - get: http://app:99999/"), "7: from 1 to 65535"},
+		{inCase(load + "rate: 1}}"), "7: needs url, rate and duration"},
+		{inCase(load + "rate: 0, duration: 1s}}"), "7: the rate is 0"},
+		{inCase(load + "rate: 1, duration: 2m}}"), "7: the case's timeout is 1m"},
+		{inCase(load + "rate: 1, duration: 1s, header: {A B: c}}}"), "7: cannot be sent"},
+		{inCase(load + "rate: 1, duration: 1s}, expect: [status == 200]}"), "7: only of a step that measures it"},
+		{inCase("files: {/a: ../lab/lab.go}\nexpect: none"), "6: not beside the lab"},
+		{inCase("files: {/a: missing}\nexpect: none"), "6: cannot be copied"},
+		{inCase("files: {/.cgrouplab/agent: lab.go}\nexpect: none"), "6: outside /proc"},
+	})
+}
+
+func TestALinkCannotLeadOutOfTheLabsFolder(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.Symlink("/etc/hostname", filepath.Join(dir, "link")); err != nil {
+		t.Fatal(err)
+	}
+	for _, from := range []string{"link", "."} {
+		_, err := Parse(filepath.Join(dir, "lab.yaml"), []byte(inCase("files: {/a: "+from+"}\nexpect: none")), Options{})
+		if err == nil || !strings.Contains(err.Error(), "escapes") {
+			t.Errorf("%s: got %v", from, err)
+		}
+	}
 }

@@ -76,11 +76,51 @@ func (e *example) charts(title string) []chart {
 		} else if len(charts) == before && len(e.containers) > 1 {
 			add("CPU time along the run", result.Milliseconds, c.line("cpu_ms", "CPU time", "first"))
 		}
+		if latency := e.latency(c); latency != nil {
+			add("Latency against throttling", result.Milliseconds, latency...)
+		}
 		if heap := c.line("heap", "heap", "first"); heap.drawn() {
 			add("Heap against GOMEMLIMIT", result.Bytes, heap, c.line("gomemlimit", "GOMEMLIMIT", "second"), c.line("memory_max", "memory limit", "limit"))
 		}
 	}
 	return charts
+}
+
+// latency returns the lines of the loads that a container got, with the time for
+// which it was throttled in each of their slices.
+func (e *example) latency(c shown) []line {
+	lines := []line{{label: "slowest", class: "limit"}, {label: "median", class: "first"}, {label: "throttled", class: "second"}}
+	total := c.line("throttled_ms", "", "")
+	for _, step := range e.timeline {
+		load := shown{samples: step.Samples}
+		slowest := load.line("max_ms", "", "").points
+		if step.Target != c.name || len(slowest) < 2 {
+			continue
+		}
+		lines[0].points = append(lines[0].points, slowest...)
+		lines[1].points = append(lines[1].points, load.line("p50_ms", "", "").points...)
+		for i := 0; i < len(slowest) && total.drawn(); i++ {
+			at, length := slowest[i].ms, slowest[1].ms-slowest[0].ms
+			lines[2].points = append(lines[2].points, point{at, result.Num(total.at(at) - total.at(at-length))})
+		}
+		for i := range lines { // a gap until the next load
+			lines[i].points = append(lines[i].points, point{ms: slowest[len(slowest)-1].ms})
+		}
+	}
+	if !lines[0].drawn() {
+		return nil
+	}
+	return lines
+}
+
+// at returns the line's last value up to a time.
+func (l line) at(ms float64) (y float64) {
+	for _, p := range l.points {
+		if p.ms <= ms && p.drawn() {
+			y = p.y.Float()
+		}
+	}
+	return y
 }
 
 func (c shown) line(series, label, class string) line {

@@ -130,6 +130,20 @@ var OfStep = []Observation{
 	{Name: "at_ms", Heading: "Ended at", Kind: Number, Unit: Milliseconds, Nature: Noisy},
 }
 
+// OfGet lists what a get adds to OfStep.
+var OfGet = []Observation{{Name: "status", Heading: "Status", Kind: Number}}
+
+// OfLoad lists what a load adds to OfStep.
+var OfLoad = []Observation{
+	{Name: "requests", Heading: "Requests", Kind: Number},
+	{Name: "errors", Heading: "Errors", Kind: Number, Nature: Noisy},
+	{Name: "p50_ms", Heading: "p50", Kind: Number, Unit: Milliseconds, Nature: Noisy},
+	{Name: "p90_ms", Heading: "p90", Kind: Number, Unit: Milliseconds, Nature: Noisy},
+	{Name: "p99_ms", Heading: "p99", Kind: Number, Unit: Milliseconds, Nature: Noisy},
+	{Name: "max_ms", Heading: "Slowest", Kind: Number, Unit: Milliseconds, Nature: Noisy},
+	{Name: "late_ms", Heading: "Sent late by", Kind: Number, Unit: Milliseconds, Nature: Noisy},
+}
+
 // OfHost lists the facts of a host, which checks read as host.NAME.
 var OfHost = []Observation{
 	{Name: "spec", Heading: "Host", Kind: Text},
@@ -163,5 +177,5 @@ func Describe(name string) (Observation, bool) {
 	if strings.Contains(name, "reported.") || strings.ContainsAny(name, " +-*/(") {
 		return Observation{}, false
 	}
-	return Find(name[strings.LastIndex(name, ".")+1:], OfContainer, OfCgroup, OfWorkload, OfStep)
+	return Find(name[strings.LastIndex(name, ".")+1:], OfContainer, OfCgroup, OfWorkload, OfStep, OfGet, OfLoad)
 }

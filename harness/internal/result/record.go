@@ -156,6 +156,10 @@ type Event struct {
 	ElapsedMS float64 `json:"elapsed_ms,omitempty"`
 	Verdict   Verdict `json:"verdict,omitempty"`
 	Output    string  `json:"output,omitempty"`
+	// Target is the container that a load went to, and Samples holds its latency
+	// over time, as a Container's does its own series.
+	Target  string             `json:"target,omitempty"`
+	Samples map[string][]Value `json:"samples,omitempty"`
 }
 
 // A Container is the evidence from one container, or from a parent.
@@ -179,6 +183,8 @@ type Request struct {
 	Workload string            `json:"workload,omitempty"`
 	Image    string            `json:"image,omitempty"`
 	Package  string            `json:"package,omitempty"`
+	Tags     []string          `json:"tags,omitempty"`
+	Files    map[string]string `json:"files,omitempty"`
 	Go       string            `json:"go,omitempty"`
 	GoMod    string            `json:"go-mod,omitempty"`
 	Args     []string          `json:"args,omitempty"`

@@ -30,9 +30,9 @@ var (
 	Pool   *host.Pool // holds the shared engines
 )
 
-// Main runs a package's tests on the rig.
-func Main(m *testing.M) {
-	code, err := run(m)
+// Main runs a package's tests on the rig, after any setup of its own.
+func Main(m *testing.M, setup ...func() error) {
+	code, err := run(m, setup)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		code = 1
@@ -40,7 +40,7 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-func run(m *testing.M) (code int, err error) {
+func run(m *testing.M, setup []func() error) (code int, err error) {
 	c, err := cache.Open(func(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) })
 	if err != nil {
 		return 0, err
@@ -62,12 +62,19 @@ func run(m *testing.M) (code int, err error) {
 		}
 	}()
 
-	if Root, err = filepath.Abs("../../.."); err != nil {
+	gomod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
 		return 0, err
 	}
+	Root = filepath.Dir(string(gomod))
 	Binary = filepath.Join(session.Dir, "cgrouplab")
 	if out, err := exec.Command("go", "build", "-o", Binary, filepath.Join(Root, "cmd", "cgrouplab")).CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("%w\n%s", err, out)
+	}
+	for _, step := range setup {
+		if err := step(); err != nil {
+			return 0, err
+		}
 	}
 	return m.Run(), nil
 }

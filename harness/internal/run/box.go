@@ -18,7 +18,7 @@ import (
 // A box is one container of a case, from its creation to its removal.
 type box struct {
 	site    *site
-	clock   *clock
+	clock   *Clock
 	helper  *helper
 	asked   *lab.Container
 	program program
@@ -29,6 +29,11 @@ type box struct {
 
 	container *engine.Container
 	stream    *engine.Stream
+	// beside holds the sender, for a container that gets requests.
+	beside    sidecar
+	sender    *Sender
+	senderErr error
+
 	// watch follows the container's latest start.
 	watch atomic.Pointer[watch]
 	// ended is closed when watch has been told of the container's end.
@@ -39,6 +44,7 @@ type box struct {
 // and no error.
 func (b *box) start(ctx context.Context) error {
 	if b.ended != nil {
+		b.beside.remove(ctx, b.site)
 		b.stream.Close()
 		b.watch.Store(b.watch.Load().next())
 	}
@@ -50,10 +56,13 @@ func (b *box) start(ctx context.Context) error {
 		w.refuse(engine.Message(err))
 		return nil
 	}
-	w.begin(b.container.Warnings)
+	w.begin(b.container.Warnings, b.program.goVersion)
 	b.ended = make(chan struct{})
 	// The container outlives the step that started it.
 	go b.follow(context.WithoutCancel(ctx), w, b.stream, b.ended)
+	if b.asked.Serves() {
+		defer b.startSender(ctx)
+	}
 	if len(b.asked.Limits.CgroupConf) == 0 {
 		return nil
 	}
@@ -70,8 +79,8 @@ func (b *box) start(ctx context.Context) error {
 
 func (b *box) launch(ctx context.Context, spec engine.Spec) (err error) {
 	if b.container == nil {
-		if b.container, err = b.site.Create(ctx, spec); err == nil && spec.Volume != "" {
-			err = b.copyAgent(ctx)
+		if b.container, err = b.site.Create(ctx, spec); err == nil {
+			err = b.copyIn(ctx, spec)
 		}
 	}
 	if err != nil {
@@ -84,7 +93,19 @@ func (b *box) launch(ctx context.Context, spec engine.Spec) (err error) {
 	return err
 }
 
-func (b *box) copyAgent(ctx context.Context) error {
+// copyIn copies the lab's files into the container, and then the agent if its
+// image lacks that.
+func (b *box) copyIn(ctx context.Context, spec engine.Spec) (err error) {
+	var files []image.File
+	for _, c := range b.asked.Copies() {
+		files = append(files, image.File{Path: c.To, Source: c.From})
+	}
+	if files != nil {
+		err = b.container.Unpack(ctx, "/", image.Archive(files...))
+	}
+	if err != nil || spec.Volume == "" {
+		return err
+	}
 	pid1, err := b.site.pool.Builder.Program(ctx, image.Agent, b.program.Arch)
 	if err != nil {
 		return err
@@ -104,7 +125,7 @@ func (b *box) refused(ctx context.Context, spec engine.Spec, failure error) bool
 	if !b.program.ours {
 		spec.Volume = agent.Dir
 	}
-	control := &box{site: b.site, program: b.program}
+	control := &box{site: b.site, asked: b.asked, program: b.program}
 	defer control.remove(ctx)
 	if b.container == nil {
 		var err error
@@ -146,6 +167,7 @@ func (b *box) values() result.Values { return b.watch.Load().values() }
 
 // remove removes the container. If it fails, the pool tries again as it closes.
 func (b *box) remove(ctx context.Context) {
+	b.beside.remove(ctx, b.site)
 	if b.stream != nil {
 		defer b.stream.Close()
 	}

@@ -35,6 +35,9 @@ func tooBusy(boxes []*box) error {
 	var ownMS float64
 	for _, b := range boxes {
 		w := b.watch.Load()
+		if b.sender != nil {
+			ownMS += float64(b.sender.cpu.Milliseconds())
+		}
 		w.locked(func() {
 			ownMS += w.gauge.last.numbers["cpu_ms"] - w.gauge.first.numbers["cpu_ms"] - w.samples.at("cpu_ms", from)
 		})

@@ -9,8 +9,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// A clock is the time of one run of a case, and what happened in it.
-type clock struct {
+// A Clock is the time of one run of a case, and what happened in it.
+type Clock struct {
 	epoch time.Time
 	// changes has a value whenever something was observed since it was last read.
 	changes chan struct{}
@@ -22,20 +22,22 @@ type clock struct {
 	listener  func()
 }
 
-func newClock() *clock { return &clock{epoch: time.Now(), changes: make(chan struct{}, 1)} }
+func newClock() *Clock { return &Clock{epoch: time.Now(), changes: make(chan struct{}, 1)} }
 
-func (c *clock) now() time.Duration { return time.Since(c.epoch) }
+// Now returns the time since the run began.
+func (c *Clock) Now() time.Duration { return time.Since(c.epoch) }
 
-func (c *clock) changed() {
+// Changed says that something was observed which a step may be waiting for.
+func (c *Clock) Changed() {
 	select {
 	case c.changes <- struct{}{}:
 	default:
 	}
 }
 
-// measured says that there is a new reading or report. Unlike a change, each one
+// Measured says that there is a new reading or report. Unlike a change, each one
 // reaches the listener before the next, so no condition can miss it.
-func (c *clock) measured() {
+func (c *Clock) Measured() {
 	c.listening.Lock()
 	defer c.listening.Unlock()
 	if c.listener != nil {
@@ -43,8 +45,8 @@ func (c *clock) measured() {
 	}
 }
 
-// listen has measured call listener, until stop is called.
-func (c *clock) listen(listener func()) (stop func()) {
+// listen has Measured call listener, until stop is called.
+func (c *Clock) listen(listener func()) (stop func()) {
 	set := func(to func()) {
 		c.listening.Lock()
 		defer c.listening.Unlock()
@@ -54,18 +56,18 @@ func (c *clock) listen(listener func()) (stop func()) {
 	return func() { set(nil) }
 }
 
-// note records something that has just happened.
-func (c *clock) note(text string) {
-	c.add(result.Event{AtMS: milliseconds(c.now()).Float(), Text: text})
+// Note records something that has just happened.
+func (c *Clock) Note(text string) {
+	c.add(result.Event{AtMS: milliseconds(c.Now()).Float(), Text: text})
 }
 
-func (c *clock) add(event result.Event) {
+func (c *Clock) add(event result.Event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.events = append(c.events, event)
 }
 
-func (c *clock) timeline() []result.Event {
+func (c *Clock) timeline() []result.Event {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.SortedStableFunc(slices.Values(c.events), func(a, b result.Event) int { return cmp.Compare(a.AtMS, b.AtMS) })

@@ -44,7 +44,7 @@ func (w *watch) stale(name string, since, slack time.Duration) bool {
 	case w.gauge.last.phase == agent.PhaseAfter:
 		return o.Nature == result.Gauge && w.offset+w.gauge.alive.at < since
 	case ofCgroup || strings.HasPrefix(name, "file("):
-		return w.offset+w.gauge.last.at < since && w.clock.now()-since > slack
+		return w.offset+w.gauge.last.at < since && w.clock.Now()-since > slack
 	}
 	return false
 }

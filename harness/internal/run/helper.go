@@ -3,23 +3,21 @@ package run
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 )
 
 // A helper is the container through which one case writes its own cgroups.
 type helper struct {
-	site      *site
-	container *engine.Container
-	stream    *engine.Stream
+	site *site
+	sidecar
 
 	mu      sync.Mutex
 	replies *json.Decoder
@@ -35,40 +33,19 @@ type unfit string
 
 func (u unfit) Error() string { return string(u) }
 
-func (s *site) helperImage(ctx context.Context) (engine.Image, error) {
-	built, err := s.pool.Builder.Helper(ctx, s.Info.Host.Arch)
-	if err != nil {
-		return engine.Image{}, err
-	}
-	return s.Built(ctx, built)
-}
-
 func (h *helper) start(ctx context.Context, life time.Duration) error {
 	s := h.site
-	img, err := s.helperImage(ctx)
-	if err != nil {
-		return err
-	}
 	root := fmt.Sprint(engine.ParentPrefix(s.pool.Session), s.pool.Serial.Add(1))
 	labels := s.pool.Labels(time.Now().Add(life))
 	labels[host.HelperLabel] = root
-	h.container, err = s.Create(ctx, engine.Spec{
-		Image: img.ID, Labels: labels, Helper: true, Bare: true,
-		Command: []string{img.Entrypoint[0], "-root=" + root, fmt.Sprint("-systemd=", s.Info.Host.Driver == "systemd"), "-deadline=" + life.String()},
+	replies, err := h.sidecar.start(ctx, s, image.Helper, engine.Spec{
+		Labels: labels, Helper: true, Bare: true,
+		Command: []string{"-root=" + root, fmt.Sprint("-systemd=", s.Info.Host.Driver == "systemd"), "-deadline=" + life.String()},
 	})
-	if err == nil {
-		h.stream, err = h.container.Start(ctx)
-	}
 	if err != nil {
-		return fmt.Errorf("parents and cgroup-conf need a helper container that sees the host's cgroups, which %s could not start: %s", s.Name(), engine.Message(err))
+		return fmt.Errorf("parents and cgroup-conf need a helper container that sees the host's cgroups, and %w", err)
 	}
-	r, w := io.Pipe()
-	h.replies = json.NewDecoder(r)
-	go func() {
-		var complaints excerpt
-		err := h.stream.Copy(w, sink(complaints.write))
-		w.CloseWithError(errors.Join(fmt.Errorf("the helper has ended: %s", &complaints), err))
-	}()
+	h.replies = json.NewDecoder(replies)
 	return nil
 }
 
@@ -101,11 +78,8 @@ func (h *helper) do(order agent.Order) (agent.Reply, error) {
 func (h *helper) close(ctx context.Context) {
 	if h.container != nil && h.site.broken() == nil {
 		host.Dismiss(ctx, h.container, h.site.Patience)
-		_ = h.container.Remove(ctx) // the pool tries again as it closes
 	}
-	if h.stream != nil {
-		h.stream.Close()
-	}
+	h.remove(ctx, h.site)
 }
 
 // resourcesOf reads a parent's limits as Docker reads a container's.

@@ -28,6 +28,8 @@ type output struct {
 	streams  map[string]*stream
 	reported result.Values
 	capture  map[string]lab.Pattern
+	// traced holds the names that come from a Go runtime's trace, if that is on.
+	traced map[string]bool
 	// heard holds when each value was last reported, by now.
 	heard      map[string]time.Duration
 	now        func() time.Duration
@@ -72,6 +74,9 @@ func (o *output) line(s *stream, line []byte) {
 		}
 		return
 	}
+	if o.traced != nil && s == o.streams["stderr"] && o.trace(line) {
+		return
+	}
 	o.transcript.write(line)
 	o.search(line)
 	if s.overflow = s.overflow || len(s.text)+len(line) > maxChecked; !s.overflow {
@@ -96,6 +101,7 @@ func (o *output) report(pair string) error {
 	if o.reported[name].IsZero() && len(o.reported) == maxReported {
 		return fmt.Errorf("the workload reported more than %d names", maxReported)
 	}
+	delete(o.traced, name)
 	o.set(name, value)
 	return nil
 }

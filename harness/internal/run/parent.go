@@ -13,7 +13,7 @@ import (
 type parent struct {
 	*lab.Parent
 	helper *helper
-	clock  *clock
+	clock  *Clock
 	// cgroup is what the engine calls it.
 	cgroup string
 
@@ -30,7 +30,7 @@ func (p *parent) set(limits lab.Limits) error {
 func (p *parent) read() error { return p.order(agent.Order{}) }
 
 func (p *parent) order(order agent.Order) error {
-	defer p.clock.measured()
+	defer p.clock.Measured()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	order.Parent, order.Read = p.Path, filesToRead(p.gauge.version, p.FileReads(), p.Limits)
@@ -43,8 +43,8 @@ func (p *parent) order(order agent.Order) error {
 		p.cgroup, phase = reply.Name, agent.PhaseBefore
 	}
 	p.gauge.incoming = reply.Files
-	err = p.gauge.read(phase, p.clock.now())
-	p.samples.add(p.clock.now(), p.gauge.values(false))
+	err = p.gauge.read(phase, p.clock.Now())
+	p.samples.add(p.clock.Now(), p.gauge.values(false))
 	return err
 }
 

@@ -2,9 +2,12 @@ package run
 
 import (
 	"context"
+	"errors"
+	"runtime"
 	"slices"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 )
 
@@ -49,4 +52,21 @@ func Plan(ctx context.Context, pool *host.Pool, cases []*lab.Case, hosts []host.
 		jobs = append(append(jobs, fitting...), skipped...)
 	}
 	return jobs, nil
+}
+
+// Compile builds the cases' packages, so that one which does not compile is found
+// before anything starts. Other troubles are left to the case that meets them.
+func Compile(ctx context.Context, b *image.Builder, cases []*lab.Case) error {
+	for _, c := range cases {
+		for _, container := range c.Containers {
+			if container.Package == "" {
+				continue
+			}
+			_, err := Build(ctx, b, container, runtime.GOARCH)
+			if _, rejected := errors.AsType[image.CompileError](err); rejected {
+				return err
+			}
+		}
+	}
+	return nil
 }

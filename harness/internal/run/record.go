@@ -2,9 +2,11 @@ package run
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -17,12 +19,16 @@ func (r *Runner) blank(job Job) *result.Record {
 	}
 	source.Title, source.About, source.Links, source.Hash = c.Lab.Title, c.Lab.About, c.Lab.Links, c.Lab.Hash
 	source.Order, source.Axes, source.Host = c.Order, c.Axes, job.Asked.Text
-	return &result.Record{
+	record := &result.Record{
 		Version: result.Version, RunID: r.Pool.Session.ID, StartedAt: time.Now().UTC().Truncate(time.Millisecond),
-		Lab: c.Lab.Name, Case: c.Name, Params: c.Params,
+		Lab: c.Lab.Name, Case: c.Name, Params: map[string]string{},
 		Host:     result.Host{Spec: job.Target.Host(), Engine: job.Target.Engine},
 		Observed: result.Values{}, Checks: []result.Check{}, Source: source,
 	}
+	for key, value := range c.Params {
+		record.Params[key] = Masked(key, value)
+	}
+	return record
 }
 
 // unrun returns the one record of a job that never started.
@@ -32,37 +38,69 @@ func (r *Runner) unrun(job Job, verdict result.Verdict, reason string) *result.R
 	return record
 }
 
-func (r *Runner) emit(record *result.Record) error {
-	record.Reason = r.scrub(record.Reason)
-	scrubAll := func(values result.Values) {
-		for name, v := range values {
-			if v.Kind() == result.Text {
-				values[name] = result.Str(r.scrub(v.String()))
-			}
-		}
-	}
-	scrubAll(record.Observed)
-	for _, c := range record.Checks {
-		scrubAll(c.Seen)
-	}
-	for i, event := range record.Timeline {
-		record.Timeline[i].Output = r.scrub(event.Output)
-	}
-	for i, column := range record.Columns {
-		if column.Value.Kind() == result.Text {
-			record.Columns[i].Value = result.Str(r.scrub(column.Value.String()))
-		}
-	}
+func (r *Runner) emit(c *lab.Case, record *result.Record) error {
+	scrub(record, r.scrubber(c))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.Emit(record)
 }
 
-// scrub takes the user's own paths out of a message, since records get published.
-func (r *Runner) scrub(message string) string {
-	message = strings.ReplaceAll(message, r.Pool.Cache.Dir, "$CGROUPLAB_CACHE")
-	if home, err := os.UserHomeDir(); err == nil && len(home) > 1 {
-		message = strings.ReplaceAll(message, home+"/", "$HOME/")
+// scrubber takes secrets and the user's own paths out of a text, since records
+// get published.
+func (r *Runner) scrubber(c *lab.Case) *strings.Replacer {
+	var pairs []string
+	for _, secret := range secretsOf(c) {
+		pairs = append(pairs, secret, Mask)
 	}
-	return message
+	pairs = append(pairs, r.Pool.Cache.Dir, "$CGROUPLAB_CACHE")
+	if home, err := os.UserHomeDir(); err == nil && len(home) > 1 {
+		pairs = append(pairs, home+"/", "$HOME/")
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+func scrub(record *result.Record, scrubber *strings.Replacer) {
+	texts := func(all ...*string) {
+		for _, text := range all {
+			*text = scrubber.Replace(*text)
+		}
+	}
+	list := func(all []string) {
+		for i := range all {
+			texts(&all[i])
+		}
+	}
+	value := func(v result.Value) result.Value {
+		if v.Kind() == result.Text {
+			return result.Str(scrubber.Replace(v.String()))
+		}
+		return v
+	}
+	values := func(all result.Values) {
+		for name, v := range all {
+			all[name] = value(v)
+		}
+	}
+
+	record.Source.Args = slices.Clone(record.Source.Args)
+	list(record.Source.Args)
+	texts(&record.Reason)
+	values(record.Observed)
+	for i := range record.Checks {
+		texts(&record.Checks[i].Check, &record.Checks[i].Reason)
+		values(record.Checks[i].Seen)
+	}
+	for i := range record.Timeline {
+		texts(&record.Timeline[i].Text, &record.Timeline[i].Output)
+	}
+	for i, column := range record.Columns {
+		record.Columns[i].Value = value(column.Value)
+	}
+	for i, c := range record.Containers {
+		texts(&record.Containers[i].Command, &record.Containers[i].Output)
+		list(c.Request.Args)
+		for name, text := range c.Request.Env {
+			c.Request.Env[name] = scrubber.Replace(text)
+		}
+	}
 }

@@ -3,6 +3,8 @@ package run
 import (
 	"fmt"
 	"maps"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -19,9 +21,13 @@ import (
 func (b *box) spec() engine.Spec {
 	_, grace := b.site.pace()
 	spec := engine.Spec{
-		Image: b.program.ID, Command: b.program.command, Limits: b.asked.Limits.OfEngine(), Parent: b.parent, Bare: b.program.ours,
+		Image: b.program.ID, Command: b.program.command, Limits: b.asked.Limits.OfEngine(), Parent: b.parent,
+		Bare:   b.asked.Workload != "" && !b.asked.Serves(),
 		Env:    append(environment(b.asked.Env), "CGROUPLAB=1"),
 		Labels: b.site.pool.Labels(time.Now().Add(b.timeout + grace)),
+	}
+	if !b.asked.Watched() && b.asked.Traced() {
+		spec.Env = append(spec.Env, "GODEBUG="+b.godebug())
 	}
 	if b.asked.Watched() {
 		spec.Command = slices.Concat(b.agentCommand(), spec.Command)
@@ -40,8 +46,24 @@ func (b *box) agentCommand() []string {
 	every, _ := b.site.pace()
 	return []string{
 		agent.Path, "-files=" + strings.Join(files, ","), "-every=" + every.String(), "-timeout=" + b.timeout.String(),
-		"-stop-timeout=" + b.stopTimeout().String(), fmt.Sprint("-gate=", len(b.asked.Limits.CgroupConf) > 0), "--",
+		"-stop-timeout=" + b.stopTimeout().String(), fmt.Sprint("-gate=", len(b.asked.Limits.CgroupConf) > 0),
+		"-godebug=" + b.godebug(), "--",
 	}
+}
+
+// godebug returns the program's own GODEBUG with the trace settings, or "" if it
+// is not traced.
+func (b *box) godebug() string {
+	if !b.asked.Traced() {
+		return ""
+	}
+	settings := traceSettings
+	for _, variable := range slices.Concat(b.program.Env, environment(b.asked.Env)) {
+		if own, ok := strings.CutPrefix(variable, "GODEBUG="); ok {
+			settings = own + "," + traceSettings
+		}
+	}
+	return settings
 }
 
 // filesToRead returns the usual files, those that checks name, and those that
@@ -70,13 +92,22 @@ func (b *box) evidence() result.Container {
 	evidence.Name, evidence.ImageDigest = c.Name(), b.program.digest
 	evidence.Request = result.Request{
 		Workload: c.Workload, Image: c.Image, Go: string(c.Go), GoMod: string(c.GoMod),
-		Args: c.Args, Env: c.Env, Limits: c.Limits.Flags(),
+		Tags: c.Tags, Files: c.Files, Args: slices.Clone(c.Args), Env: map[string]string{}, Limits: c.Limits.Flags(),
+	}
+	if evidence.Request.Package = c.Package; filepath.IsAbs(c.Package) {
+		evidence.Request.Package = "./" + filepath.Base(c.Package)
+	}
+	for name, value := range c.Env {
+		evidence.Request.Env[name] = Masked(name, value)
 	}
 	words := []string{b.site.Name(), "run", "--rm"}
 	if c.Watched() {
 		words = append(words, "--init")
 	}
 	words = append(append(words, "--network=none"), evidence.Request.Limits...)
+	for _, to := range slices.Sorted(maps.Keys(c.Files)) {
+		words = append(words, "-v", "./"+path.Clean(c.Files[to])+":"+to)
+	}
 	for _, variable := range environment(evidence.Request.Env) {
 		words = append(words, "-e", variable)
 	}

@@ -49,7 +49,7 @@ func (r *Runner) Run(ctx context.Context, jobs []Job) error {
 	byHost := map[string][]Job{}
 	for _, job := range jobs {
 		if job.Skip != "" {
-			if err := r.emit(r.unrun(job, result.Skip, job.Skip)); err != nil {
+			if err := r.emit(job.Case, r.unrun(job, result.Skip, job.Skip)); err != nil {
 				return err
 			}
 			continue
@@ -122,7 +122,7 @@ func (r *Runner) prepare(ctx context.Context, jobs []Job) ([]*series, error) {
 			record.Host = e.Info.Host
 		}
 		compared[placed{job.Case, job.Target}] = &series{Job: job, latest: record}
-		if err := r.emit(record); err != nil {
+		if err := r.emit(job.Case, record); err != nil {
 			return nil, err
 		}
 	}

@@ -23,7 +23,7 @@ const keepFor = time.Hour
 // the stage of the case's steps.
 type scene struct {
 	site    *site
-	clock   *clock
+	clock   *Clock
 	helper  *helper
 	parents []*parent
 	boxes   []*box
@@ -32,7 +32,7 @@ type scene struct {
 	following sync.WaitGroup
 }
 
-func newScene(s *site, c *lab.Case, clock *clock) *scene {
+func newScene(s *site, c *lab.Case, clock *Clock) *scene {
 	sc := &scene{site: s, clock: clock, helper: &helper{site: s}, stop: make(chan struct{})}
 	for _, p := range c.Parents {
 		g := newGauge(p.FileReads())
@@ -143,7 +143,7 @@ func (sc *scene) parent(name string) *parent {
 	return nil
 }
 
-func (sc *scene) act(ctx context.Context, step *lab.Step) (ok bool, output string, err error) {
+func (sc *scene) act(ctx context.Context, step *lab.Step) (_ Deed, err error) {
 	b := sc.box(step.Target)
 	switch step.Verb {
 	case lab.Start:
@@ -154,6 +154,8 @@ func (sc *scene) act(ctx context.Context, step *lab.Step) (ok bool, output strin
 		err = b.stop(ctx)
 	case lab.Exec:
 		return b.exec(ctx, step.Args)
+	case lab.Get, lab.Load:
+		return b.request(ctx, step)
 	case lab.Update:
 		for _, change := range step.Changes {
 			if p := sc.parent(change.Target); err == nil && p != nil {
@@ -164,9 +166,9 @@ func (sc *scene) act(ctx context.Context, step *lab.Step) (ok bool, output strin
 		}
 	}
 	if refused, ok := errors.AsType[refusal](err); ok {
-		return false, string(refused), nil
+		return accepted(false, string(refused)), nil
 	}
-	return err == nil, "", err
+	return accepted(true, ""), err
 }
 
 func (sc *scene) refresh(ctx context.Context) error {

@@ -8,7 +8,7 @@ import (
 )
 
 func TestShardsHoldEveryCaseExactlyOnce(t *testing.T) {
-	labs, err := lab.Load(lab.Shipped(), lab.Options{})
+	labs, err := lab.Read(lab.Shipped(), lab.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -40,7 +40,7 @@ func (r *Runner) runOnce(ctx context.Context, s *series, repeat int) error {
 	if ctx.Err() != nil {
 		return ctx.Err() // a run that was cut short has shown nothing
 	}
-	if err := r.emit(record); err != nil || !record.Provisional {
+	if err := r.emit(s.Case, record); err != nil || !record.Provisional {
 		return err
 	}
 
@@ -55,7 +55,7 @@ func (r *Runner) runOnce(ctx context.Context, s *series, repeat int) error {
 	summary := r.blank(s.Job)
 	summary.Host = record.Host
 	s.summary.Fill(summary)
-	return r.emit(summary)
+	return r.emit(s.Case, summary)
 }
 
 // carryOut runs the case, unless one that it is against has shown nothing.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
@@ -33,9 +34,10 @@ func newSite(ctx context.Context, e *engine.Engine, pool *host.Pool, k *kept) *s
 // A program is what a container runs.
 type program struct {
 	engine.Image
-	name    string // as a person would give it to docker run
-	digest  string
-	command []string
+	name      string // as a person would give it to docker run
+	digest    string
+	command   []string
+	goVersion string // of a package
 	// ours says that the image holds the agent already.
 	ours bool
 }
@@ -43,12 +45,16 @@ type program struct {
 // load makes the images of a case ready.
 func (s *site) load(ctx context.Context, c *lab.Case) error {
 	for _, container := range c.Containers {
-		if _, err := s.program(ctx, container); err != nil {
+		_, err := s.program(ctx, container)
+		if err == nil && container.Serves() {
+			_, err = s.ownImage(ctx, image.Sender)
+		}
+		if err != nil {
 			return s.diagnose(ctx, err)
 		}
 	}
 	if c.NeedsHelper() {
-		if _, err := s.helperImage(ctx); err != nil {
+		if _, err := s.ownImage(ctx, image.Helper); err != nil {
 			return s.diagnose(ctx, err)
 		}
 	}
@@ -59,12 +65,20 @@ func (s *site) program(ctx context.Context, c *lab.Container) (program, error) {
 	if c.Image != "" {
 		return s.usersImage(ctx, c)
 	}
-	built, err := s.pool.Builder.Workload(ctx, image.Workload{Name: c.Workload, Go: string(c.Go), GoMod: string(c.GoMod), Arch: s.Info.Host.Arch})
+	built, err := Build(ctx, s.pool.Builder, c, s.Info.Host.Arch)
 	if err != nil {
 		return program{}, err
 	}
 	held, err := s.Built(ctx, built)
-	return program{Image: held, name: built.Alias, digest: built.Digest, command: slices.Concat(held.Entrypoint, c.Args), ours: true}, err
+	return program{Image: held, name: built.Alias, digest: built.Digest, goVersion: built.GoVersion, command: slices.Concat(held.Entrypoint, c.Args), ours: true}, err
+}
+
+// Build returns the image of a container that runs a workload or a package.
+func Build(ctx context.Context, b *image.Builder, c *lab.Container, arch string) (*image.Image, error) {
+	if c.Package != "" {
+		return b.Package(ctx, image.Package{Dir: c.Dir(), Tags: strings.Join(c.Tags, ","), Go: string(c.Go), Arch: arch})
+	}
+	return b.Workload(ctx, image.Workload{Name: c.Workload, Go: string(c.Go), GoMod: string(c.GoMod), Arch: arch})
 }
 
 func (s *site) usersImage(ctx context.Context, c *lab.Container) (program, error) {

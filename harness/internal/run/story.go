@@ -18,7 +18,7 @@ import (
 type stage interface {
 	// act carries out a step that is no wait or hold. If it is refused, or its
 	// command fails, that is no error: ok is false.
-	act(ctx context.Context, step *lab.Step) (ok bool, output string, err error)
+	act(ctx context.Context, step *lab.Step) (Deed, error)
 	// refresh has everything measured anew.
 	refresh(ctx context.Context) error
 	// look returns the latest observations, with counters as totals.
@@ -28,10 +28,20 @@ type stage interface {
 	stale(name string, since time.Duration) bool
 }
 
+// A Deed is what a step says of itself.
+type Deed struct {
+	Values  result.Values
+	Samples map[string][]result.Value // of a load
+}
+
+func accepted(ok bool, output string) Deed {
+	return Deed{Values: result.Values{"ok": result.Bool(ok), "output": result.Str(output)}}
+}
+
 // A story runs a case's steps, and judges them as it goes.
 type story struct {
 	stage stage
-	clock *clock
+	clock *Clock
 	// known holds the host's facts, the matrix values and the named steps so far.
 	known result.Values
 	// bases holds the values of each case that checks are against, under "base.".
@@ -51,13 +61,16 @@ func (e errTimeout) Error() string { return fmt.Sprintf("the %s's timeout of %v"
 // tell runs the steps until one fails, and reports whether all of them ran.
 func (s *story) tell(ctx context.Context, steps []*lab.Step) (finished bool, err error) {
 	for i, step := range steps {
-		begun, first := s.clock.now(), len(s.checks)
+		begun, first := s.clock.Now(), len(s.checks)
 		event := result.Event{AtMS: milliseconds(begun).Float(), Text: step.Text, Step: i + 1, Name: step.Name, Line: step.Line}
 		if step.For > 0 {
 			event.Text += fmt.Sprint(" for ", step.For)
 		}
-		event.Output, err = s.step(ctx, step)
-		event.ElapsedMS = milliseconds(s.clock.now() - begun).Float()
+		deed, err := s.step(ctx, step)
+		if event.Output, event.Samples = deed.Values["output"].String(), deed.Samples; deed.Samples != nil {
+			event.Target = step.Target
+		}
+		event.ElapsedMS = milliseconds(s.clock.Now() - begun).Float()
 		if event.Verdict, _ = check.Overall(s.checks[first:]); err != nil {
 			event.Verdict = result.Error
 		}
@@ -75,22 +88,22 @@ func (s *story) tell(ctx context.Context, steps []*lab.Step) (finished bool, err
 	return true, nil
 }
 
-func (s *story) step(ctx context.Context, step *lab.Step) (output string, err error) {
+func (s *story) step(ctx context.Context, step *lab.Step) (Deed, error) {
 	before, err := s.measure(ctx)
 	if err != nil {
-		return "", err
+		return Deed{}, err
 	}
-	begun := s.clock.now()
+	begun := s.clock.Now()
 	own, broken, err := s.perform(ctx, step)
 	if err != nil || broken {
-		return "", err
+		return Deed{}, err
 	}
-	ended := s.clock.now()
+	ended := s.clock.Now()
 	// Ask before measuring again: that reading would be from after the hold.
 	stale := s.stale(step, begun)
 	after, err := s.measure(context.WithoutCancel(ctx))
 	if err != nil {
-		return "", err
+		return Deed{}, err
 	}
 	for _, e := range step.Always {
 		c := s.judge(e, after)
@@ -101,7 +114,7 @@ func (s *story) step(ctx context.Context, step *lab.Step) (output string, err er
 	}
 
 	view := since(after, before)
-	maps.Copy(view, own)
+	maps.Copy(view, own.Values)
 	view["elapsed_ms"], view["at_ms"] = milliseconds(ended-begun), milliseconds(ended)
 	for _, e := range step.Expect {
 		s.checks = append(s.checks, s.judge(e, view))
@@ -111,7 +124,7 @@ func (s *story) step(ctx context.Context, step *lab.Step) (output string, err er
 			s.known[step.Name+"."+name], s.kept[step.Name+"."+name] = v, v
 		}
 	}
-	return own["output"].String(), nil
+	return own, nil
 }
 
 func (s *story) measure(ctx context.Context) (result.Values, error) {
@@ -123,19 +136,19 @@ func (s *story) measure(ctx context.Context) (result.Values, error) {
 
 // perform does a step, and meanwhile tries its conditions on every change. It
 // returns the step's own observations, or that a condition has ended it.
-func (s *story) perform(ctx context.Context, step *lab.Step) (own result.Values, broken bool, err error) {
+func (s *story) perform(ctx context.Context, step *lab.Step) (own Deed, broken bool, err error) {
 	if step.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, step.Timeout, errTimeout{"step", step.Timeout})
 		defer cancel()
 	}
-	own = result.Values{"ok": result.Bool(true), "output": result.Str("")}
+	own = accepted(true, "")
 	v := &vigil{story: s, step: step, settled: make(chan struct{})}
 	defer s.clock.listen(v.try)()
 	if v.try(); !v.over() {
-		done, abandon := s.begin(ctx, step, own)
-		defer abandon()
+		done, abandon := s.begin(ctx, step, &own)
 		err = v.keep(ctx, done)
+		abandon()
 	}
 	broken, err = v.conclude(ctx, err)
 	return own, broken, err
@@ -143,7 +156,7 @@ func (s *story) perform(ctx context.Context, step *lab.Step) (own result.Values,
 
 // begin starts a step's action, or its hold. The channel tells of its end, and
 // the function cuts it short and waits for that.
-func (s *story) begin(ctx context.Context, step *lab.Step, own result.Values) (<-chan error, func()) {
+func (s *story) begin(ctx context.Context, step *lab.Step, own *Deed) (<-chan error, func()) {
 	done := make(chan error, 1)
 	switch step.Verb {
 	case lab.Wait:
@@ -155,8 +168,8 @@ func (s *story) begin(ctx context.Context, step *lab.Step, own result.Values) (<
 	ctx, cancel := context.WithCancel(ctx)
 	var acting sync.WaitGroup
 	acting.Go(func() {
-		ok, output, err := s.stage.act(ctx, step)
-		own["ok"], own["output"] = result.Bool(ok), result.Str(output)
+		var err error
+		*own, err = s.stage.act(ctx, step)
 		done <- err
 	})
 	return done, func() { cancel(); acting.Wait() }

@@ -37,7 +37,7 @@ func carryOut(ctx context.Context, s *site, c *lab.Case, bases map[string]result
 	}
 
 	maps.Copy(values, st.kept)
-	record.ElapsedMS, record.Containers, record.Observed = milliseconds(clock.now()).Float(), sc.evidence(), sc.recorded(values)
+	record.ElapsedMS, record.Containers, record.Observed = milliseconds(clock.Now()).Float(), sc.evidence(), sc.recorded(values)
 	if len(c.Steps) > 0 || len(c.Containers) > 1 {
 		record.Timeline = clock.timeline()
 	}

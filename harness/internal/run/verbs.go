@@ -26,14 +26,7 @@ func (b *box) stopTimeout() time.Duration {
 	return defaultStopTimeout
 }
 
-func (b *box) running() bool {
-	select {
-	case <-b.ended:
-		return false
-	default:
-		return b.ended != nil
-	}
-}
+func (b *box) running() bool { return b.ended != nil && !isClosed(b.ended) }
 
 // send writes a request to the agent. If that fails the container has ended, or
 // its stream has, and either shows in its watch.
@@ -105,9 +98,9 @@ func (b *box) stop(ctx context.Context) error {
 	return b.await(ctx)
 }
 
-func (b *box) exec(ctx context.Context, args []string) (ok bool, output string, err error) {
+func (b *box) exec(ctx context.Context, args []string) (Deed, error) {
 	if !b.running() {
-		return false, "", errNotRunning
+		return Deed{}, errNotRunning
 	}
 	w := b.watch.Load()
 	second := w.expectExec()
@@ -116,10 +109,9 @@ func (b *box) exec(ctx context.Context, args []string) (ok bool, output string, 
 	case <-second.ended:
 	case <-b.ended:
 	case <-ctx.Done():
-		return false, "", ctx.Err()
+		return Deed{}, ctx.Err()
 	}
-	ok, output = w.finishExec()
-	return ok, output, nil
+	return accepted(w.finishExec()), nil
 }
 
 func (b *box) update(ctx context.Context, limits lab.Limits) error {

@@ -34,14 +34,7 @@ type vigil struct {
 	err   error
 }
 
-func (v *vigil) over() bool {
-	select {
-	case <-v.settled:
-		return true
-	default:
-		return false
-	}
-}
+func (v *vigil) over() bool { return isClosed(v.settled) }
 
 func (v *vigil) try() {
 	v.mu.Lock()

@@ -22,7 +22,7 @@ import (
 // container, and turns it into observations.
 type watch struct {
 	asked *lab.Container
-	clock *clock
+	clock *Clock
 
 	mu      sync.Mutex
 	facts   result.Values
@@ -46,8 +46,12 @@ type watch struct {
 	second   *process
 }
 
-func newWatch(asked *lab.Container, clock *clock) *watch {
-	return &watch{asked: asked, clock: clock, facts: result.Values{}, gauge: newGauge(asked.FileReads()), output: newOutput(asked.Capture, clock.now)}
+func newWatch(asked *lab.Container, clock *Clock) *watch {
+	w := &watch{asked: asked, clock: clock, facts: result.Values{}, gauge: newGauge(asked.FileReads()), output: newOutput(asked.Capture, clock.Now)}
+	if asked.Traced() {
+		w.output.traced = map[string]bool{}
+	}
+	return w
 }
 
 // next returns a watch for the container's next start, in which its counters,
@@ -69,16 +73,20 @@ func (w *watch) locked(change func()) {
 // observed is locked, for a change that a step may be waiting for.
 func (w *watch) observed(change func()) {
 	w.locked(change)
-	w.clock.changed()
+	w.clock.Changed()
 }
 
-func (w *watch) begin(warnings []string) {
-	w.clock.note(w.asked.Name() + " started")
-	w.observed(func() { w.warnings, w.life.started = warnings, true })
+func (w *watch) begin(warnings []string, goVersion string) {
+	w.clock.Note(w.asked.Name() + " started")
+	w.observed(func() {
+		if w.warnings, w.life.started = warnings, true; goVersion != "" {
+			w.facts["go_version"] = result.Str(goVersion)
+		}
+	})
 }
 
 func (w *watch) refuse(message string) {
-	w.clock.note(w.asked.Name() + " was refused")
+	w.clock.Note(w.asked.Name() + " was refused")
 	w.observed(func() { w.life.refusal = message })
 }
 
@@ -124,7 +132,7 @@ func (w *watch) print(stream string, data []byte) {
 			reported = w.output.reports > before
 		})
 		if reported {
-			w.clock.measured()
+			w.clock.Measured()
 		}
 	}
 }
@@ -142,14 +150,14 @@ func (w *watch) line(line []byte) {
 		w.err = cmp.Or(w.err, err)
 	})
 	if frame.Kind == agent.Reading {
-		w.clock.measured()
+		w.clock.Measured()
 	}
 }
 
 func (w *watch) frame(f agent.Frame) (err error) {
 	switch f.Kind {
 	case agent.Fact:
-		w.offset = w.clock.now() - f.At
+		w.offset = w.clock.Now() - f.At
 		switch text := string(f.Data); f.Name {
 		case agent.FactVersion:
 			w.gauge.version = text
@@ -165,7 +173,7 @@ func (w *watch) frame(f agent.Frame) (err error) {
 	case agent.Reading:
 		kills := w.gauge.last.numbers["oom_kills"]
 		if err = w.gauge.read(f.Name, f.At); w.gauge.last.numbers["oom_kills"] > kills {
-			w.clock.note("the kernel killed a process in " + w.asked.Name())
+			w.clock.Note("the kernel killed a process in " + w.asked.Name())
 		}
 		w.answer(string(f.Data))
 		if f.Name == agent.PhaseBefore || f.Name == agent.PhaseAlive {
@@ -186,10 +194,7 @@ func (w *watch) frame(f agent.Frame) (err error) {
 
 // end takes in what the engine says of a container whose output has ended.
 func (w *watch) end(state engine.State, err error) {
-	defer func() {
-		values := w.values()
-		w.clock.note(fmt.Sprintf("%s ended: %s, exit code %s", w.asked.Name(), cmp.Or(values["outcome"].String(), "cause unknown"), values["exit_code"]))
-	}()
+	defer func() { w.clock.Note(w.asked.Name() + " ended: " + w.fate()) }()
 	w.observed(func() {
 		w.output.close()
 		w.life.state, w.life.inspected = state, err == nil
@@ -203,6 +208,11 @@ func (w *watch) end(state engine.State, err error) {
 			w.err = fmt.Errorf("the agent ended early, with code %d:\n%s", state.ExitCode, proc.Tail(w.complaints.String()))
 		}
 	})
+}
+
+func (w *watch) fate() string {
+	values := w.values()
+	return fmt.Sprintf("%s, exit code %s", cmp.Or(values["outcome"].String(), "cause unknown"), values["exit_code"])
 }
 
 // failure returns the reason why the watch cannot be trusted, if there is one.

@@ -48,3 +48,21 @@ func Nest(path []string, value *yaml.Node) *yaml.Node {
 	}
 	return &yaml.Node{Kind: yaml.MappingNode, Line: value.Line, Content: []*yaml.Node{Text(path[0], value.Line), Nest(path[1:], value)}}
 }
+
+// Without returns a mapping without the key at path, and does not change it.
+func Without(n *yaml.Node, path ...string) *yaml.Node {
+	if Get(n, path...) == nil {
+		return n
+	}
+	out := *n
+	out.Content = nil
+	for key, value := range Pairs(n) {
+		switch {
+		case key.Value != path[0]:
+			out.Content = append(out.Content, key, value)
+		case len(path) > 1:
+			out.Content = append(out.Content, key, Without(value, path[1:]...))
+		}
+	}
+	return &out
+}

@@ -27,6 +27,8 @@ var (
 	every       = flag.Duration("every", time.Second, "time between readings")
 	timeout     = flag.Duration("timeout", time.Minute, "kill the workload after this long")
 	stopTimeout = flag.Duration("stop-timeout", 10*time.Second, "time from SIGTERM to SIGKILL")
+	godebug     = flag.String("godebug", "", "GODEBUG of the workload alone, as it would act on the agent too")
+	journal     = flag.String("journal", "", "write the frames to this file, and pass the workload's output through")
 	gate        = flag.Bool("gate", false, "start the workload only on request")
 )
 
@@ -44,6 +46,13 @@ func main() {
 }
 
 func run(out *sender) (int, error) {
+	if *journal != "" {
+		file, err := os.OpenFile(*journal, os.O_WRONLY|os.O_TRUNC, 0)
+		if err != nil {
+			return 0, err
+		}
+		out.to = file
+	}
 	group, err := owncgroup.Find()
 	if err != nil {
 		return 0, err

@@ -15,12 +15,13 @@ const chunk = 8 << 10
 
 // A sender gathers frames, so that a reading costs one write.
 type sender struct {
+	to    *os.File
 	start time.Time
 	buf   []byte
 }
 
 func newSender() *sender {
-	return &sender{start: time.Now(), buf: make([]byte, 0, 3*chunk)}
+	return &sender{to: os.Stdout, start: time.Now(), buf: make([]byte, 0, 3*chunk)}
 }
 
 func (s *sender) now() time.Duration { return time.Since(s.start) }
@@ -35,7 +36,7 @@ func (s *sender) send(kind agent.Kind, name string, data []byte) {
 func (s *sender) flush() {
 	if len(s.buf) > 0 {
 		// If nobody listens, the workload still has to be seen to its end.
-		_, _ = os.Stdout.Write(s.buf)
+		_, _ = s.to.Write(s.buf)
 		s.buf = s.buf[:0]
 	}
 }

@@ -29,7 +29,7 @@ func openScore() (score, error) {
 
 // spawn starts a process that the OOM killer will pick before the agent. The
 // score is raised around the fork, so the child never runs without it.
-func (s score) spawn(args []string, stdout, stderr int) (int, error) {
+func (s score) spawn(args, env []string, stdout, stderr int) (int, error) {
 	if len(args) == 0 {
 		return 0, errors.New("no program to run")
 	}
@@ -49,7 +49,7 @@ func (s score) spawn(args []string, stdout, stderr int) (int, error) {
 		return 0, err
 	}
 	pid, err := syscall.ForkExec(path, args, &syscall.ProcAttr{
-		Env:   os.Environ(),
+		Env:   env,
 		Files: []uintptr{uintptr(stdin), uintptr(stdout), uintptr(stderr)},
 	})
 	if err != nil {

@@ -6,6 +6,9 @@ import (
 	"bytes"
 	"errors"
 	"flag"
+	"os"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -84,6 +87,10 @@ func (s *supervisor) supervise() (int, error) {
 }
 
 func (s *supervisor) begin() error {
+	env := os.Environ()
+	if *godebug != "" {
+		env = append(slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, "GODEBUG=") }), "GODEBUG="+*godebug)
+	}
 	outR, outW, outErr := pipe()
 	errR, errW, errErr := pipe()
 	if err := errors.Join(outErr, errErr); err != nil {
@@ -91,7 +98,7 @@ func (s *supervisor) begin() error {
 	}
 	defer closeAll(outW, errW)
 	s.fds[fdStdout], s.fds[fdStderr] = watch(outR), watch(errR)
-	pid, err := s.score.spawn(flag.Args(), outW, errW)
+	pid, err := s.score.spawn(flag.Args(), env, outW, errW)
 	s.workload, s.killAt = pid, s.out.now()+*timeout
 	s.sampler.follow(pid)
 	return err
@@ -146,6 +153,8 @@ func (s *supervisor) pass(which int, data []byte) bool {
 	switch {
 	case len(data) == 0:
 		return false
+	case *journal != "":
+		_, _ = syscall.Write(syscall.Stdout+which-fdStdout, data) // as for the workload, nobody need listen
 	case which == fdStdout:
 		s.out.send(agent.Output, "stdout", data)
 	case which == fdStderr:
@@ -241,7 +250,7 @@ func (s *supervisor) startExec(args []string) {
 	const notFound = agent.Status(127 << 8)
 	r, w, err := pipe()
 	if err == nil {
-		s.exec, err = s.score.spawn(args, w, w)
+		s.exec, err = s.score.spawn(args, os.Environ(), w, w)
 		closeAll(w)
 		s.fds[fdExec] = watch(r)
 	}

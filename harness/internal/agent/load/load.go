@@ -1,0 +1,47 @@
+// Package load is the protocol between the harness and the sender, the program
+// that makes a case's HTTP requests. Each side writes JSON, one value to a line.
+package load
+
+import "time"
+
+// An Order asks for requests to a port on the sender's own loopback. An Order
+// without a URL cuts the one before it short, and gets no Report of its own.
+type Order struct {
+	URL, Method, Body string
+	Header            map[string]string
+	// Rate is the requests in a second. At 0 there is just one, whose body is kept.
+	Rate     int
+	Duration time.Duration
+	// Timeout bounds one request, and Patience the wait for the port to open.
+	Timeout, Patience time.Duration
+}
+
+// A Report answers an Order.
+type Report struct {
+	// Closed says that the port never opened, and Listening lists those that did.
+	Closed    bool
+	Listening []int
+
+	// These are of a single request.
+	Status int
+	Body   string
+
+	Requests, Errors int
+	// Trouble is what went wrong with the first request that failed.
+	Trouble string
+	// Percentiles holds latencies in milliseconds, by their names in checks.
+	Percentiles map[string]float64
+	// LateMS is the delay with which all but one in a hundred requests were sent.
+	LateMS float64
+	// Slices cut the load into equal lengths of time, and Took is that of the whole.
+	Slices []Slice
+	Took   time.Duration
+	// CPU is the time that the sender itself has used since it started.
+	CPU time.Duration
+}
+
+// A Slice holds the latencies of the requests that were due in a length of time.
+type Slice struct {
+	End             time.Duration
+	MedianMS, MaxMS float64
+}

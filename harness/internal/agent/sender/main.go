@@ -1,0 +1,55 @@
+//go:build linux
+
+// Sender makes a case's HTTP requests. It runs in its target's network namespace
+// but outside its cgroup, so that it shares none of the limits under test.
+//
+// Whatever a URL or a redirect names, it connects to its own loopback only.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
+)
+
+func main() {
+	type job struct {
+		load.Order
+		ctx context.Context
+	}
+	jobs := make(chan job, 1)
+	go func() {
+		defer close(jobs)
+		cancel := func() {}
+		for in := json.NewDecoder(os.Stdin); ; {
+			var j job
+			err := in.Decode(&j.Order)
+			if cancel(); err != nil {
+				return
+			}
+			if j.URL != "" {
+				j.ctx, cancel = context.WithCancel(context.Background())
+				jobs <- j
+			}
+		}
+	}()
+	out := json.NewEncoder(os.Stdout)
+	// A first report says that the sender is ready.
+	for report, more := (load.Report{}), true; more && out.Encode(report) == nil; {
+		var j job
+		if j, more = <-jobs; more {
+			report = carryOut(j.ctx, j.Order)
+			report.CPU = ownCPU()
+		}
+	}
+}
+
+func ownCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only for a bad argument
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}

@@ -1,0 +1,93 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	vegeta "github.com/tsenart/vegeta/v12/lib"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
+)
+
+const (
+	maxBody = 64 << 10
+	// maxInFlight keeps a server that hangs from taking all the sender's memory.
+	maxInFlight = 10_000
+)
+
+func carryOut(ctx context.Context, order load.Order) load.Report {
+	target, err := url.Parse(order.URL)
+	if err != nil {
+		return load.Report{Requests: 1, Errors: 1, Trouble: err.Error()}
+	}
+	address := net.JoinHostPort("127.0.0.1", cmp.Or(target.Port(), map[string]string{"http": "80", "https": "443"}[target.Scheme]))
+	if !opens(ctx, address, order.Patience) {
+		return load.Report{Closed: true, Listening: listening()}
+	}
+
+	transport := &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		},
+		TLSClientConfig:     &tls.Config{InsecureSkipVerify: true}, // nobody else can be on this loopback
+		MaxIdleConnsPerHost: maxInFlight,
+	}
+	defer transport.CloseIdleConnections()
+	var keep int64
+	if order.Rate == 0 {
+		keep = maxBody
+	}
+	attacker := vegeta.NewAttacker(vegeta.Client(&http.Client{Transport: transport, Timeout: order.Timeout}),
+		vegeta.Redirects(vegeta.NoFollow), vegeta.MaxBody(keep), vegeta.MaxWorkers(maxInFlight))
+	defer context.AfterFunc(ctx, func() { attacker.Stop() })()
+
+	request := vegeta.Target{Method: cmp.Or(order.Method, http.MethodGet), URL: order.URL, Body: []byte(order.Body), Header: http.Header{}}
+	for name, value := range order.Header {
+		request.Header.Set(name, value)
+	}
+	t := newTally(order)
+	for result := range attacker.Attack(vegeta.NewStaticTargeter(request), t.schedule, 0, "") {
+		t.add(result)
+	}
+	return t.report()
+}
+
+// opens waits until something accepts connections at an address.
+func opens(ctx context.Context, address string, patience time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+			return conn.Close() == nil
+		}
+	}
+	return false
+}
+
+// listening returns the TCP ports that are open in this network namespace.
+func listening() (ports []int) {
+	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		text, _ := os.ReadFile(table) // it only adds a hint to a message
+		for line := range strings.Lines(string(text)) {
+			const listen = "0A"
+			if fields := strings.Fields(line); len(fields) > 3 && fields[3] == listen {
+				_, hex, _ := strings.Cut(fields[1], ":")
+				port, _ := strconv.ParseUint(hex, 16, 16)
+				ports = append(ports, int(port))
+			}
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}

@@ -1,0 +1,143 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// The limits on what one container has copied in.
+const (
+	maxCopies    = 10_000
+	maxCopyBytes = 1 << 30
+)
+
+// A Copy is a file of this machine, and its place in a container.
+type Copy struct{ From, To string }
+
+// SourceKey returns the key under which a case names target.
+func SourceKey(target string) string {
+	switch {
+	case slices.Contains(Workloads(), target):
+		return "workload"
+	case isPath(target):
+		return "package"
+	}
+	return "image"
+}
+
+// isPath goes by the go command's rule. No image is named like that.
+func isPath(name string) bool {
+	first, _, _ := strings.Cut(name, "/")
+	return first == "." || first == ".." || filepath.IsAbs(name)
+}
+
+var tagPattern = regexp.MustCompile(`^[\w.]+$`)
+
+// locate checks what the container runs, and finds its files from the lab's folder.
+func (c *Container) locate(dir string) error {
+	given := slices.DeleteFunc(slices.Clone(sources), func(key string) bool { return !c.has(key) })
+	switch {
+	case len(given) == 0 || c.Workload+c.Image+c.Package == "":
+		return yamltree.Errorf(c.line(), "there is nothing to run; give one of %s", strings.Join(sources, ", "))
+	case len(given) > 1:
+		return yamltree.Errorf(c.line(given[1]), "both %s and %s are given; keep one", given[0], given[1])
+	case c.Workload != "":
+		if err := suggest.OneOf("workload", c.Workload, Workloads()...); err != nil {
+			return yamltree.At(c.line("workload"), err)
+		}
+	case c.Package != "":
+		if err := c.locatePackage(dir); err != nil {
+			return yamltree.At(c.line("package"), err)
+		}
+	default:
+		if _, err := reference.ParseAnyReference(c.Image); err != nil {
+			return yamltree.Errorf(c.line("image"), "%q is not the name of an image; write one such as alpine:3.22", c.Image)
+		}
+	}
+	for _, to := range slices.Sorted(maps.Keys(c.Files)) {
+		if err := c.addCopies(dir, c.Files[to], to); err != nil {
+			return yamltree.At(c.line("files", to), err)
+		}
+	}
+	return nil
+}
+
+func (c *Container) locatePackage(dir string) (err error) {
+	if c.dir, err = filepath.Abs(within(dir, c.Package)); err != nil {
+		return err
+	}
+	if info, err := os.Stat(c.dir); err != nil || !info.IsDir() {
+		return fmt.Errorf("the package %s is no folder; give the path of a main package, such as ./cmd/api", c.Package)
+	}
+	if c.GoMod != "" {
+		return errors.New("a package is built with the go line of its own go.mod; remove go-mod")
+	}
+	if i := slices.IndexFunc(c.Tags, func(tag string) bool { return !tagPattern.MatchString(tag) }); i >= 0 {
+		return yamltree.Errorf(c.line("tags"), "%q is not a build tag; write a list such as [netgo, prod]", c.Tags[i])
+	}
+	return nil
+}
+
+// within returns a path that may be relative to dir.
+func within(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(dir, name)
+}
+
+// beside opens the lab's folder for a name in it. Nothing outside can be reached
+// through that, so a stranger's lab cannot print the user's files.
+func beside(dir, name string) (*os.Root, string, error) {
+	if !filepath.IsLocal(name) {
+		return nil, "", fmt.Errorf("%q is not beside the lab; give a path within its folder", name)
+	}
+	root, err := os.OpenRoot(dir)
+	return root, path.Clean(filepath.ToSlash(name)), err
+}
+
+// addCopies adds a file, or all those under a folder.
+func (c *Container) addCopies(dir, from, to string) error {
+	if err := validateTarget(to); err != nil {
+		return err
+	}
+	root, from, err := beside(dir, from)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	var size int64
+	return fs.WalkDir(root.FS(), from, func(name string, entry fs.DirEntry, err error) error {
+		var info fs.FileInfo
+		if err == nil && !entry.IsDir() {
+			info, err = root.Stat(name)
+		}
+		switch {
+		case err != nil:
+			return fmt.Errorf("%s cannot be copied: %w; give a file or folder beside the lab", name, errors.Unwrap(err))
+		case entry.IsDir():
+			return nil
+		case !info.Mode().IsRegular():
+			return fmt.Errorf("%s is no plain file, so it cannot be copied; move it away", name)
+		}
+		if size += info.Size(); size > maxCopyBytes || len(c.copies) == maxCopies {
+			return fmt.Errorf("%s holds more than %d files or %d GiB; put it in an image", from, maxCopies, maxCopyBytes>>30)
+		}
+		rest, _ := filepath.Rel(from, name) // it lies under from
+		c.copies = append(c.copies, Copy{From: filepath.Join(dir, name), To: path.Join(to, rest)})
+		return nil
+	})
+}

@@ -1,0 +1,81 @@
+package lab
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strconv"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// The limits on one load step.
+const (
+	maxRate     = 100_000
+	maxRequests = 10_000_000
+)
+
+const defaultRequestTimeout = 10 * time.Second
+
+// loadKeys are the keys of a load step.
+type loadKeys struct {
+	origin
+	URL      string            `json:"url" jsonschema:"where to send; its host is a container or pod of the case"`
+	Rate     int               `json:"rate" jsonschema:"requests in a second"`
+	Duration Duration          `json:"duration" jsonschema:"how long to send"`
+	Method   string            `json:"method,omitzero" jsonschema:"GET by default"`
+	Header   map[string]string `json:"header,omitzero" jsonschema:"headers of each request"`
+	Body     string            `json:"body,omitzero" jsonschema:"body of each request"`
+	Timeout  Duration          `json:"timeout,omitzero" jsonschema:"how long one request may take; 10s by default"`
+}
+
+var methodPattern = regexp.MustCompile(`^[A-Z]*$`)
+
+func (k loadKeys) validate() error {
+	switch requests := float64(k.Rate) * k.Duration.Seconds(); {
+	case !k.has("url") || !k.has("rate") || !k.has("duration"):
+		return errors.New("a load needs url, rate and duration, as in load: {url: \"http://app:8080/\", rate: 97, duration: 10s}")
+	case k.Rate < 1 || k.Rate > maxRate:
+		return yamltree.Errorf(k.line("rate"), "the rate is %d; give from 1 to %d requests a second", k.Rate, maxRate)
+	case requests < 1 || requests > maxRequests:
+		return yamltree.Errorf(k.line("duration"), "%d a second for %v is not from 1 to %d requests; change one of them", k.Rate, k.Duration, maxRequests)
+	case !methodPattern.MatchString(k.Method):
+		return yamltree.Errorf(k.line("method"), "%q is not an HTTP method; write one such as POST", k.Method)
+	}
+	for name, value := range k.Header {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return yamltree.Errorf(k.line("header", name), "the header %q cannot be sent; write Name: value, on one line", name)
+		}
+	}
+	return nil
+}
+
+// buildRequest fills in a get or a load, and with it the name of its target.
+func (s stepKeys) buildRequest(step *Step) error {
+	step.Request, step.Text = load.Order{URL: s.Get, Timeout: defaultRequestTimeout}, s.Get
+	if k := s.Load; step.Verb == Load {
+		if err := k.validate(); err != nil {
+			return err
+		}
+		step.Request = load.Order{
+			URL: k.URL, Method: k.Method, Header: k.Header, Body: k.Body,
+			Rate: k.Rate, Duration: k.Duration.Duration, Timeout: cmp.Or(k.Timeout.Duration, defaultRequestTimeout),
+		}
+		step.Text = fmt.Sprintf("%s, %d a second for %v", k.URL, k.Rate, k.Duration)
+	}
+	u, err := url.Parse(step.Request.URL)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return fmt.Errorf("%q is not a URL; write one such as http://app:8080/healthz", step.Request.URL)
+	}
+	if port, err := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16); err != nil || port == 0 {
+		return fmt.Errorf("the port of %q is not from 1 to 65535", step.Request.URL)
+	}
+	step.Target = u.Hostname()
+	return nil
+}
