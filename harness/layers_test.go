@@ -15,8 +15,8 @@ var layers = [][]string{
 	{"suggest", "yamltree", "cache", "proc"},
 	{"cgroup", "model"},
 	{"agent", "result"},
-	{"report", "doc", "check"},
-	{"lab"}, {"toolchain"}, {"image"}, {"engine"}, {"vm"}, {"host"}, {"run"}, {"cli"},
+	{"report", "doc", "check", "gocheck"},
+	{"lab"}, {"size"}, {"toolchain"}, {"image"}, {"engine"}, {"vm"}, {"host"}, {"run"}, {"cli", "labtest"},
 	{"rig", "e2e", "bench"},
 }
 
@@ -36,7 +36,7 @@ func layerName(path string) string {
 
 func TestPackagesImportOnlyLeftwards(t *testing.T) {
 	order := slices.Concat(layers...)
-	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./cli", "./internal/...") {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./cli", "./labtest", "./internal/...") {
 		paths := strings.Fields(line)
 		from := layerName(paths[0])
 		if !slices.Contains(order, from) {
@@ -59,6 +59,14 @@ func TestWorkloadsAndAgentUseOnlyTheStandardLibrary(t *testing.T) {
 	for _, path := range goList(t, "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "../images/...", "./internal/agent/pid1") {
 		if !strings.HasPrefix(path, module) {
 			t.Errorf("they import %s", path)
+		}
+	}
+}
+
+func TestTheBinaryHoldsNeitherTestcontainersNorVegeta(t *testing.T) {
+	for _, path := range goList(t, "-deps", "../cmd/cgrouplab") {
+		if strings.Contains(path, "testcontainers") || strings.Contains(path, "vegeta") {
+			t.Errorf("it imports %s", path)
 		}
 	}
 }

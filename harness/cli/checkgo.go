@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/gocheck"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+)
+
+// goCheck is check-go's flags.
+type goCheck struct {
+	limitText, cgroup, path string
+	cpus                    int
+	env, engines            []string
+	limit                   float64
+}
+
+func (a *app) checkGoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "check-go BINARY|IMAGE",
+		Short:   "Say which GOMAXPROCS a Go program will choose under a CPU limit",
+		Long:    "Say which GOMAXPROCS a Go program will choose under a CPU limit, from its build\ninformation. Nothing is run. The exit code is 1 if it will miss the limit.",
+		Example: "  cgrouplab check-go ./bin/api\n  cgrouplab check-go --cpus 2 --node-cpus 64 --cgroup v2 example/api:1.4",
+		Args:    cobra.ExactArgs(1),
+	}
+	g, format, flags := &goCheck{}, addFormat(cmd), cmd.Flags()
+	flags.StringVar(&g.limitText, "cpus", "1", "the CPU limit; 0 for none")
+	flags.IntVar(&g.cpus, "node-cpus", 16, "the CPUs that the container may run on")
+	flags.StringVar(&g.cgroup, "cgroup", "", "look only at v1 or v2")
+	flags.StringVar(&g.path, "path", "", "the program in the image (default: its entry point)")
+	flags.StringArrayVarP(&g.env, "env", "e", nil, "a variable that the program will have: `NAME=VALUE`")
+	addEngines(cmd, &g.engines)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := g.parse(); err != nil {
+			return err
+		}
+		cells, err := a.checkGo(cmd.Context(), g, args[0])
+		if err != nil {
+			return err
+		}
+		cells = slices.DeleteFunc(cells, func(c gocheck.Cell) bool { return cmp.Or(g.cgroup, c.Cgroup) != c.Cgroup })
+		if err := a.showGoCheck(format.Format, g, cells); err != nil || !slices.ContainsFunc(cells, func(c gocheck.Cell) bool { return c.Misses }) {
+			return err
+		}
+		return exit{code: exitFailed}
+	}
+	return cmd
+}
+
+func (g *goCheck) parse() (err error) {
+	var limit lab.CPUs
+	if err := limit.UnmarshalText([]byte(g.limitText)); err != nil {
+		return fmt.Errorf("--cpus: %w", err)
+	}
+	if g.limit = float64(limit.Nano()) / 1e9; g.cpus < 1 {
+		return fmt.Errorf("--node-cpus is %d; give a number above 0", g.cpus)
+	}
+	if err := suggest.OneOf("cgroup", cmp.Or(g.cgroup, "v1"), "v1", "v2"); err != nil {
+		return err
+	}
+	g.engines, err = parseEngines(g.engines)
+	return err
+}
+
+func (a *app) checkGo(ctx context.Context, g *goCheck, target string) (cells []gocheck.Cell, err error) {
+	if info, err := os.Stat(target); err == nil && !info.IsDir() || isPackage(target) {
+		binary, err := os.Open(target)
+		if err != nil {
+			return nil, err
+		}
+		defer binary.Close()
+		return gocheck.Check(target, binary, g.env, g.cpus, g.limit)
+	}
+	err = a.withPool(ctx, false, func(pool *host.Pool) error {
+		e, err := pool.Local(ctx, append(g.engines, "")[0])
+		if err != nil {
+			return unknown(fmt.Errorf("%s is no file, and to read an image: %w", target, err))
+		}
+		img, err := e.Obtain(ctx, target, a.console.say)
+		if err != nil {
+			return fmt.Errorf("%s is no file, and %w", target, err)
+		}
+		name := cmp.Or(slices.Concat([]string{g.path}, img.Entrypoint, img.Cmd)...)
+		if name == "" {
+			return fmt.Errorf("%s has no entry point; name the program with --path", target)
+		}
+		binary, err := os.CreateTemp(pool.Session.Dir, "program")
+		if err != nil {
+			return unknown(err)
+		}
+		defer binary.Close()
+		if err = e.Extract(ctx, img, name, pool.Labels(time.Now()), binary); err == nil {
+			cells, err = gocheck.Check(name+" in "+target, binary, slices.Concat(img.Env, g.env), g.cpus, g.limit)
+		}
+		return err
+	})
+	return cells, err
+}
+
+func (a *app) showGoCheck(format report.Format, g *goCheck, cells []gocheck.Cell) error {
+	defaults := map[string]string{"v1 host": " (the default, and every pod)", "v2 private": " (the default)"}
+	err := show(a, format, cells, []string{"cgroup", "Namespace", "GOMAXPROCS", "Limit"}, func(c gocheck.Cell) []string {
+		return []string{c.Cgroup, c.Namespace + defaults[c.Cgroup+" "+c.Namespace], fmt.Sprint(c.GoMaxProcs), map[bool]string{true: "missed", false: "kept"}[c.Misses]}
+	})
+	if err != nil || format == report.JSON {
+		return err
+	}
+	lines := []string{fmt.Sprintf("\nBuilt with Go %s; for --cpus=%s and --node-cpus=%d.", report.Printable(cells[0].GoVersion), g.limitText, g.cpus)}
+	for _, c := range cells {
+		for _, line := range []string{"Why: " + c.Why + ".", "Fix: " + c.Fix + "."} {
+			if !strings.HasSuffix(line, ": .") && !slices.Contains(lines, line) {
+				lines = append(lines, line)
+			}
+		}
+	}
+	_, err = fmt.Fprintln(a.stdout, strings.Join(lines, "\n"))
+	return unknown(err)
+}

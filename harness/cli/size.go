@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+	"github.com/cgrouplab/cgrouplab/harness/internal/size"
+)
+
+// sizeFlags are the flags of size that no other command has.
+type sizeFlags struct {
+	url, method, body  string
+	headers            []string
+	rate               int
+	duration, warmUp   time.Duration
+	headroomText, save string
+}
+
+func (a *app) sizeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "size [flags] PACKAGE|IMAGE|LAB [-- ARGS]",
+		Short: "Find the requests and limits that a program needs, and prove them",
+		Long: `Measure a program under load with swap off, propose requests and limits, run the
+proposal, and search for the limit at which the program dies: ten runs at most.
+A lab is named by its .yaml file, and its steps are the load.`,
+		Example: "  cgrouplab size ./cmd/api --url http://app:8080/search --rate 200 --save api.lab.yaml\n  cgrouplab size ./my-lab.yaml --case busy",
+		Args:    targetArgs,
+	}
+	f, described, s, flags := addPlaceFlags(cmd, addFormat(cmd)), addCaseFlags(cmd), &sizeFlags{}, cmd.Flags()
+	flags.StringVar(&s.url, "url", "", "send load to this `URL`, such as http://app:8080/")
+	flags.IntVar(&s.rate, "rate", 97, "requests in a second")
+	flags.DurationVar(&s.duration, "duration", 12*time.Second, "length of the load that is measured")
+	flags.DurationVar(&s.warmUp, "warm-up", 3*time.Second, "length of the load before that")
+	flags.StringVar(&s.method, "method", "", "HTTP method (default GET)")
+	flags.StringArrayVar(&s.headers, "header", nil, "a header of each request: `NAME: VALUE`")
+	flags.StringVar(&s.body, "body", "", "body of each request")
+	flags.StringVar(&s.headroomText, "headroom", "15%", "what to add to the measured use")
+	flags.StringVar(&s.save, "save", "", "write the lab that guards the result to this new `file`")
+	flags.Lookup("memory").Usage = "ceiling of the first run (default 2g)"
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		headroom, err := s.parse()
+		if err = errors.Join(err, f.parse(cmd)); err != nil {
+			return err
+		}
+		if len(f.hosts) > 1 || len(f.engines) > 1 {
+			return errors.New("size measures in one place; give one --host and one --engine")
+		}
+		c, err := s.subject(cmd, f, described, args)
+		if err != nil {
+			return err
+		}
+		return a.size(cmd.Context(), f, &size.Study{Case: c, Headroom: headroom}, s.save)
+	}
+	return cmd
+}
+
+func (s *sizeFlags) parse() (headroom float64, err error) {
+	percent, err := strconv.ParseFloat(strings.TrimSuffix(s.headroomText, "%"), 64)
+	if err != nil || !(percent == 0 || percent >= 1 && percent <= 1000) {
+		return 0, fmt.Errorf("--headroom is %q; give 0, or a percentage from 1 to 1000, such as 15%%", s.headroomText)
+	}
+	if _, err := os.Lstat(s.save); err == nil {
+		return 0, fmt.Errorf("--save: %s exists; remove it, or name another file", s.save)
+	}
+	if _, err := os.Stat(filepath.Dir(s.save)); err != nil {
+		return 0, fmt.Errorf("--save: %w", err)
+	}
+	return percent / 100, nil
+}
+
+// subject returns the one case that the command line describes.
+func (s *sizeFlags) subject(cmd *cobra.Command, f *runFlags, described *caseFlags, args []string) (*lab.Case, error) {
+	draft, words := described.draft(args[0], args[1:])
+	var labs []*lab.Lab
+	var err error
+	switch ext := strings.ToLower(filepath.Ext(args[0])); {
+	case ext != ".yaml" && ext != ".yml" && !slices.Contains(lab.Shipped(), args[0]) || lab.SourceKey(args[0]) == "workload":
+		draft.Set("name", publicTarget(args[0]))
+		draft.Set("expect", "none")
+		s.addLoad(&draft, cmd.Flags().Changed("timeout"))
+		l, draftErr := lab.FromDrafts("size", f.options, draft)
+		labs, err = []*lab.Lab{l}, draftErr
+	case len(words) > 0 || len(args) > 1 || s.url != "":
+		err = errors.New("a lab says itself what to run and how to load it; put those flags and arguments in the lab")
+	default:
+		labs, err = lab.Read(args, f.options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	cases, err := run.Select(labs, f.glob)
+	if err != nil {
+		return nil, err
+	}
+	cases = slices.DeleteFunc(cases, func(c *lab.Case) bool { return !result.Matcher(f.glob)(c.Lab.Name, c.Name, c.ID()) })
+	if len(cases) > 1 {
+		return nil, fmt.Errorf("size takes one case, and there are %d; choose with --case, as in --case %q", len(cases), cases[0].ID())
+	}
+	return cases[0], size.Sizable(cases[0])
+}
+
+func (s *sizeFlags) addLoad(d *lab.Draft, hasTimeout bool) {
+	if s.url == "" {
+		return
+	}
+	// The program's own localhost is where the load arrives.
+	if u, err := url.Parse(s.url); err == nil && (u.Hostname() == "localhost" || u.Hostname() == "127.0.0.1") {
+		s.url = strings.Replace(s.url, u.Hostname(), lab.Lone, 1)
+	}
+	load := func(length time.Duration) (step lab.Draft) {
+		for _, pair := range [][2]string{{"url", s.url}, {"rate", fmt.Sprint(s.rate)}, {"duration", length.String()}, {"method", s.method}, {"body", s.body}} {
+			if pair[1] != "" {
+				step.Set("load."+pair[0], pair[1])
+			}
+		}
+		for _, header := range s.headers {
+			name, value, _ := strings.Cut(header, ":")
+			step.Set("load.header."+name, strings.TrimSpace(value))
+		}
+		return step
+	}
+	steps := []lab.Draft{load(s.warmUp), load(s.duration)}
+	if steps[1].Set("name", "busy"); s.warmUp == 0 {
+		steps = steps[1:]
+	}
+	if d.SetDrafts("steps", steps...); !hasTimeout {
+		d.Set("timeout", (s.warmUp + s.duration + time.Minute).String())
+	}
+}
+
+func (a *app) size(ctx context.Context, f *runFlags, study *size.Study, save string) error {
+	if _, err := guardText(study.Case.Draft(), study.Case, save); err != nil {
+		return err
+	}
+	var found size.Result
+	err := a.withPool(ctx, false, func(pool *host.Pool) error {
+		if err := run.Compile(ctx, pool.Builder, []*lab.Case{study.Case}); err != nil {
+			return err
+		}
+		log, err := f.openLog(pool)
+		if err != nil {
+			return err
+		}
+		defer log.Close()
+		study.Run = func(ctx context.Context, d lab.Draft) (record *result.Record, err error) {
+			l, err := lab.FromDrafts("size", lab.Options{}, d)
+			if err != nil {
+				return nil, err
+			}
+			jobs, err := run.Plan(ctx, pool, l.Cases, f.hosts, f.engines)
+			if err != nil {
+				return nil, err
+			}
+			runner := &run.Runner{Pool: pool, Source: func(*lab.Lab) result.Source { return result.Source{Cgrouplab: version()} }, Emit: func(r *result.Record) error {
+				a.console.say("%-16s %s", r.Case, cmp.Or(r.Observed["outcome"].String(), string(r.Verdict)))
+				record = r
+				return log.Append(r)
+			}}
+			err = runner.Run(ctx, jobs)
+			return record, err
+		}
+		found, err = study.Do(ctx)
+		a.console.say("the records are in %s\n", log.Path())
+		if _, failed := errors.AsType[size.Failure](err); failed {
+			return exit{exitFailed, err}
+		}
+		return unknown(err)
+	})
+	if err != nil {
+		return err
+	}
+	return a.showSize(f.format.Format, study, found, save)
+}

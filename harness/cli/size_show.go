@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+	"github.com/cgrouplab/cgrouplab/harness/internal/size"
+)
+
+// guardText returns a draft of the case as a lab to be saved at a path, or in
+// the working directory: without secrets, and with its paths from there.
+func guardText(d lab.Draft, c *lab.Case, path string) (string, error) {
+	container := c.Containers[0]
+	from := func(name string) string {
+		base, _ := filepath.Abs(filepath.Dir(path))
+		name, _ = filepath.Abs(name)
+		rel, _ := filepath.Rel(base, name) // both are absolute
+		if filepath.IsLocal(rel) && rel != "." {
+			return "./" + rel
+		}
+		return rel
+	}
+	var guard lab.Draft
+	guard.Set("name", "proposal")
+	if guard.Overlay(d); container.Package != "" {
+		guard.Set("package", from(container.Dir()))
+	}
+	for to, name := range container.Files {
+		if name = from(filepath.Join(d.Dir, name)); !filepath.IsLocal(name) && path != "" {
+			return "", fmt.Errorf("--save: a lab reads only files beside it, and %s would not be; save it in %s", name, filepath.Clean(d.Dir))
+		}
+		guard.Set("files."+to, name)
+	}
+	text, err := lab.Text("guard", guard.Map(run.Masked))
+	return string(text), err
+}
+
+func (a *app) showSize(format report.Format, study *size.Study, found size.Result, save string) error {
+	out := struct {
+		size.Result
+		Resources string   `json:"resources,omitempty"`
+		Flags     []string `json:"docker_flags,omitempty"`
+		Lab       string   `json:"lab,omitempty"`
+	}{Result: found}
+	var err error
+	if p := found.Proposal; p != nil {
+		out.Resources, out.Flags = p.Resources(), p.Flags()
+		if out.Lab, err = guardText(found.Guard, study.Case, save); err == nil && save != "" {
+			err = os.WriteFile(save, []byte(out.Lab), 0o666)
+		}
+		if strings.Contains(out.Lab, run.Mask) {
+			a.console.say("the lab has %s in place of what looks like a secret; give it a value that is fit to commit", run.Mask)
+		}
+	}
+	if format == report.JSON {
+		err = errors.Join(err, show(a, format, list(out), nil, nil))
+	} else {
+		text := ""
+		if found.Proposal != nil {
+			text = fmt.Sprintf("\nThe proposal, with %.0f%% of headroom, was run and survived. For Kubernetes:\n\n%s\nFor docker run:\n\n  %s\n\nA lab that guards it in CI%s:\n\n%s",
+				study.Headroom*100, report.Indent("  ", out.Resources), strings.Join(out.Flags, " "),
+				map[bool]string{true: ", saved as " + save}[save != ""], report.Indent("  ", out.Lab))
+		}
+		err = errors.Join(err, report.WriteGrid(a.stdout, a.style, sizeRows(found)))
+		_, writeErr := fmt.Fprint(a.stdout, text)
+		err = errors.Join(err, writeErr)
+	}
+	if err == nil && found.Warning != "" {
+		err = errors.New("no proposal: " + found.Warning)
+	}
+	return unknown(err)
+}
+
+func list[T any](item T) []T { return []T{item} }
+
+func sizeRows(found size.Result) [][]string {
+	bytes := func(n float64) string { return report.Human(result.Num(n), result.Bytes, false) }
+	ms := func(n float64) string { return report.Human(result.Num(n), result.Milliseconds, false) }
+	u, h := found.Measured, found.Host
+	rows := [][]string{
+		{"Measured", fmt.Sprintf("%s under %s on cgroup %s%s", plural(found.Runs, "run"), h.Engine, h.Cgroup, map[bool]string{true: ", emulated, so CPU times are too high"}[h.Emulated])},
+		{"Working set", fmt.Sprintf("%s at p99, %s at its peak", bytes(u.WorkingSetP99), bytes(u.WorkingSetPeak))},
+		{"CPU", fmt.Sprintf("%.0fm at p99", u.CPUP99*1000)},
+	}
+	switch m := found.Margin; {
+	case m == nil:
+	case m.Fatal == 0:
+		rows = append(rows, []string{"Margin", fmt.Sprintf("it survived down to %s, and no limit that surely kills it was found", bytes(float64(m.Survived)))})
+	default:
+		rows = append(rows, []string{"Margin", fmt.Sprintf("it dies at %s and survived %s; the limit is %.1f times the first",
+			bytes(float64(m.Fatal)), bytes(float64(m.Survived)), float64(found.Proposal.MemoryLimit)/float64(m.Fatal))})
+	}
+	if c := found.CPULimit; c != nil {
+		verdict, with := "did no harm", ms(c.WithMS)
+		if c.Hurts {
+			verdict = "hurts"
+		}
+		if c.WithMS == 0 {
+			with = "a run that failed"
+		}
+		rows = append(rows, []string{"CPU limit", fmt.Sprintf("one of %dm %s: %s went from %s to %s, with %s throttled",
+			c.MilliCPU, verdict, strings.TrimSuffix(c.Measure, "_ms"), ms(c.WithoutMS), with, ms(c.ThrottledMS))})
+	}
+	return rows
+}

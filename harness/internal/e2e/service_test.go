@@ -1,0 +1,172 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+)
+
+// project makes a user's module with ./cmd/api and more files, and returns its folder.
+func project(t *testing.T, files map[string]string) string {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/api")); err != nil {
+		t.Fatal(err)
+	}
+	write := func(name, text string) {
+		file := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, []byte(text), 0o666)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write("go.mod", "module example.test/api\n\ngo 1.25\n")
+	for name, text := range files {
+		write(name, text)
+	}
+	return dir
+}
+
+func in(t *testing.T, dir string, args ...string) rig.Run {
+	t.Helper()
+	cmd := rig.Command(t, args...)
+	cmd.Dir = dir
+	return rig.Finish(t, cmd)
+}
+
+const serviceLab = `version: 1
+name: service
+cases:
+  - name: api
+    package: ../cmd/api
+    tags: [spicy]
+    files: {/etc/api: conf}
+    env: {API_TOKEN: hunter2hunter2, GOMAXPROCS: "3"}
+    timeout: 3m
+    steps:
+      - {get: "http://app:8080/nowhere", expect: [status == 404, output contains "not found"]}
+      - {load: {url: "http://app:8080/echo", method: PUT, header: {X-Word: a}, body: b, rate: 7, duration: 1s}, name: put}
+      - {load: {url: "http://app:8080/echo", rate: 7, duration: 1s, timeout: 2s}, expect: [errors == 7, max_ms == 2000]}
+      - {load: {url: "http://app:8080/leak", rate: 29, duration: 2s}, name: busy}
+      - wait: heap_peak > 40*MiB
+    expect: [put.requests == 7, busy.p50_ms > 0, gomaxprocs == 3, gc_cycles > 0, go_at_least("1.26"), 'stdout startsWith "spicy, hello"', stderr == ""]
+`
+
+func serviceProject(t *testing.T) string {
+	return project(t, map[string]string{"labs/service.yaml": serviceLab, "labs/conf/config": "hello\n"})
+}
+
+func TestAPackageUnderLoad(t *testing.T) {
+	run := in(t, serviceProject(t), "run", both, "--format=html", "labs/service.yaml").Want(t, 0, "2 pass", "Latency against throttling")
+	for _, r := range run.Records {
+		if line, _ := r.Line(); strings.Contains(string(line), "hunter2") || !strings.Contains(string(line), "spicy, hello, ***") {
+			t.Errorf("the secret is not masked: %s", line)
+		}
+	}
+	wantNoTrace(t, run.Records[0].RunID)
+}
+
+func TestTheHealthLab(t *testing.T) {
+	cgrouplab(t, "run", both, "--fail-on-skip", "health").Want(t, 0, "8 pass")
+}
+
+func TestAPackageIsBuiltInItsWorkspace(t *testing.T) {
+	dir := project(t, map[string]string{
+		"go.work":      "go 1.25\nuse (\n.\n./lib\n)\n",
+		"lib/go.mod":   "module example.test/lib\n\ngo 1.25\n",
+		"lib/lib.go":   "package lib\n\nconst Word = \"borrowed\"\n",
+		"tool/main.go": "package main\n\nimport \"example.test/lib\"\n\nfunc main() { println(lib.Word) }\n",
+	})
+	run := in(t, dir, "try", "./tool", "-e", "DB=postgres://me:s3cr3t@db/x").Want(t, 0, "borrowed", "me:***@db")
+	if line, _ := run.Records[0].Line(); strings.Contains(string(line), "s3cr3t") {
+		t.Errorf("the secret is not masked: %s", line)
+	}
+	in(t, dir, "try", "./lib").Want(t, 2, "no main package")
+}
+
+func TestWhatGoesWrongWithAService(t *testing.T) {
+	dir := project(t, map[string]string{"broken/main.go": "package main\n\nfunc main() { nothing() }\n"})
+	if run := in(t, dir, "try", "./broken").Want(t, 2, "main.go:3:15: undefined: nothing"); run.Records != nil {
+		t.Error("something ran")
+	}
+	for _, test := range []struct {
+		keys, text string
+		code       int
+	}{
+		{`timeout: 6s, steps: [{get: "http://app:9090/", expect: [not ok]}]`, "app listens on [8080]", 3},
+		{`limits: {memory: 12m, memory-swap: 12m}, steps: [{get: "http://app:8080/", expect: [not ok]}]`, "oom-killed, exit code 137", 3},
+		{`limits: {memory: 64m, memory-swap: 64m}, steps: [{load: {url: "http://app:8080/leak", rate: 47, duration: 30s}}], expect: [running]`, "app ended during the load: oom-killed", 1},
+		{`steps: [{load: {url: "http://app:8080/search", rate: 100000, duration: 300ms, timeout: 1s}, expect: [errors >= 0]}]`, "the sender fell behind", 3},
+	} {
+		file := rig.Lab(t, "cases: [{name: a, package: "+dir+"/cmd/api, "+test.keys+"}]")
+		cgrouplab(t, "run", both, file).Want(t, test.code, test.text)
+	}
+}
+
+func TestTheSizingManual(t *testing.T) {
+	dir, commands := project(t, nil), 0
+	page := string(rig.Must(os.ReadFile(filepath.Join(rig.Root, "docs", "sizing.md")))(t))
+	for _, block := range strings.Split(page, "```sh\n")[1:] {
+		script, _, _ := strings.Cut(block, "```")
+		cmd := exec.Command("sh", "-ec", script)
+		cmd.Dir, cmd.Env = dir, append(rig.Command(t).Env, "PATH="+filepath.Dir(rig.Binary)+":"+os.Getenv("PATH"))
+		t.Log(rig.Finish(t, cmd).Want(t, 0).Stdout)
+		commands += strings.Count(script, "cgrouplab ")
+	}
+	if commands < 3 {
+		t.Errorf("found only %d commands", commands)
+	}
+
+	// The guard catches a program that has grown.
+	grown := "package main\n\nimport \"bytes\"\n\nfunc init() { index = bytes.Repeat(index, 4) }\n"
+	if err := os.WriteFile(filepath.Join(dir, "cmd/api/grown.go"), []byte(grown), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	if run := in(t, dir, "run", "./api.lab.yaml"); run.Code == 0 || !strings.Contains(run.Stdout, "oom-killed") {
+		t.Errorf("exit code %d\n%s", run.Code, run.Stdout)
+	}
+}
+
+// sized is what size prints as JSON.
+type sized struct {
+	Runs     int
+	Lab      string
+	Proposal struct {
+		Limit float64 `json:"memory_limit"`
+	}
+	Margin struct{ Fatal float64 }
+}
+
+func size(t *testing.T, dir string, args ...string) (found sized) {
+	t.Helper()
+	run := in(t, dir, append([]string{"size", "--format=json"}, args...)...).Want(t, 0)
+	if err := json.Unmarshal([]byte(run.Stdout), &found); err != nil {
+		t.Fatal(err)
+	}
+	t.Log(run.Stdout)
+	return found
+}
+
+func TestSizeFindsAKnownSize(t *testing.T) {
+	const truth = 100 << 20
+	found := size(t, t.TempDir(), "memhog", "--", "-max=100MiB", "-every=20ms", "-hold=500ms")
+	if off := found.Proposal.Limit / (1.15 * truth); off < 1 || off > 1.1 || found.Runs > 10 || found.Margin.Fatal > truth || 1.25*found.Margin.Fatal < truth {
+		t.Errorf("got %+v", found)
+	}
+}
+
+func TestSizeWarnsInPlaceOfGuessing(t *testing.T) {
+	dir := project(t, map[string]string{"leak.yaml": "version: 1\nname: leak\ncases:\n" +
+		`  - {name: a, package: ./cmd/api, steps: [{load: {url: "http://app:8080/leak", rate: 13, duration: 2s}}], expect: none}`})
+	for text, args := range map[string][]string{"got no load": {"./cmd/api", "--timeout=1s"}, "still growing": {"leak.yaml"}} {
+		if run := in(t, dir, append([]string{"size"}, args...)...).Want(t, 3, text); strings.Contains(run.Stdout, "resources:") {
+			t.Errorf("it proposed:\n%s", run.Stdout)
+		}
+	}
+	in(t, dir, "size", "memhog", "--memory=32m").Want(t, 1, "OOM-killed even under 32 MiB")
+}

@@ -1,0 +1,39 @@
+// Api stands for a user's server, which knows nothing of cgrouplab.
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"sync"
+)
+
+var (
+	flavour = "plain"
+	index   = bytes.Repeat([]byte("needle in a haystack "), 1<<20)
+
+	mu     sync.Mutex
+	leaked [][]byte
+)
+
+func main() {
+	config, _ := os.ReadFile("/etc/api/config")
+	fmt.Printf("%s, %s, %s\n", flavour, bytes.TrimSpace(config), os.Getenv("API_TOKEN"))
+	http.HandleFunc("/search", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, bytes.Count(bytes.Clone(index[:128<<10]), []byte("needle")))
+	})
+	http.HandleFunc("/leak", func(http.ResponseWriter, *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		leaked = append(leaked, bytes.Clone(index[:1<<20]))
+	})
+	http.HandleFunc("/echo", func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); r.Method+r.Header.Get("X-Word")+string(body) != "PUTab" {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	})
+	log.Fatal(http.ListenAndServe(":8080", nil))
+}

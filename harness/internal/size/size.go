@@ -1,0 +1,213 @@
+// Package size finds, by experiment, the requests and limits that a program needs.
+package size
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+const (
+	mib = 1 << 20
+	// maxRuns bounds a whole study.
+	maxRuns = 10
+	// ceiling is the memory limit of the first run, unless the case has its own.
+	ceiling = 2048 * mib
+)
+
+// A Study sizes one case.
+type Study struct {
+	Case *lab.Case
+	// Headroom is the part that is added to what was measured: 0.15 is 15%.
+	Headroom float64
+	// Run runs a case once.
+	Run func(context.Context, lab.Draft) (*result.Record, error)
+
+	base lab.Draft
+	// load is the name of the step that is measured, or "" for the whole run.
+	load string
+	runs int
+}
+
+// A Result is what a study found. With a Warning it proposes nothing.
+type Result struct {
+	Warning  string      `json:"warning,omitempty"`
+	Measured Usage       `json:"measured"`
+	Proposal *Proposal   `json:"proposal,omitempty"`
+	Margin   *Margin     `json:"margin,omitempty"`
+	CPULimit *CPULimit   `json:"cpu_limit,omitempty"`
+	Runs     int         `json:"runs"`
+	Host     result.Host `json:"host"`
+	// Guard is the case that proved the proposal.
+	Guard lab.Draft `json:"-"`
+}
+
+// A Failure says that the program did not survive where it had to.
+type Failure string
+
+func (f Failure) Error() string { return string(f) }
+
+// Sizable returns why a case cannot be sized, if it cannot.
+func Sizable(c *lab.Case) error {
+	switch {
+	case len(c.Containers) > 1 || c.Containers[0].Name() != lab.Lone:
+		return fmt.Errorf("%s has containers; size takes a case that runs one program, under its own keys", c.ID())
+	case !c.Containers[0].Watched():
+		return errors.New("size reads the cgroup through the agent; remove init: false")
+	case slices.ContainsFunc(c.Steps, func(s *lab.Step) bool { return s.Verb == lab.Update || s.Verb == lab.Stop }):
+		return fmt.Errorf("%s updates or stops its container, which would undo what size sets; remove that step", c.ID())
+	}
+	return nil
+}
+
+// Do measures the program, proposes limits, proves them, and tries tighter ones.
+func (s *Study) Do(ctx context.Context) (Result, error) {
+	s.prepare(1)
+	found, first, err := s.measure(ctx)
+	// A heap that fills slowly looks like a leak until it has been collected.
+	if err == nil && found.Measured.Growth > 0 && s.load != "" {
+		s.prepare(3)
+		found, first, err = s.measure(ctx)
+	}
+	if err == nil && found.Warning == "" {
+		err = s.propose(ctx, &found, first)
+	}
+	found.Runs = s.runs
+	return found, err
+}
+
+func (s *Study) measure(ctx context.Context) (found Result, r *result.Record, err error) {
+	most := s.Case.Containers[0].Limits.Memory.Bytes
+	if most <= 0 {
+		most = ceiling
+	}
+	if r, err = s.try(ctx, "measure", withMemory(s.base, most)); err != nil {
+		return found, r, err
+	}
+	outcome := r.Observed["outcome"].String()
+	switch found.Host = r.Host; {
+	case killed(r):
+		return found, r, Failure(fmt.Sprintf("it was OOM-killed even under %d MiB; raise the ceiling with --memory", most/mib))
+	case r.Verdict == result.Error:
+		return found, r, errors.New(r.Reason)
+	case s.load == "" && (outcome == result.Running || outcome == result.TimedOut):
+		found.Warning = "it was still running at the end and got no load, so these are the figures of an idle server; " +
+			"give --url or a load step, or raise --timeout if it is a job that needs longer"
+	case !survived(r):
+		return found, r, Failure("it did not get through its first run: " + trouble(r))
+	}
+	found.Measured, err = usageOf(r, s.load)
+	if s.load == "" {
+		found.Measured.Growth = 0 // a job that has ended has shown its peak
+	} else if found.Measured.Growth > 0 {
+		found.Warning = fmt.Sprintf("its memory was still growing at the end, by %.1f MiB a minute, so any limit would be a guess; "+
+			"run it for longer with --warm-up or --duration, or look for a leak", found.Measured.Growth*60/mib)
+	}
+	return found, r, err
+}
+
+func (s *Study) propose(ctx context.Context, found *Result, first *result.Record) error {
+	p := propose(found.Measured, s.Headroom, !first.Observed["gomaxprocs"].IsZero())
+	found.Guard = p.apply(s.base)
+	found.Guard.SetList("expect", []string{
+		fmt.Sprintf("memory_max == %d*MiB", p.MemoryLimit/mib), "oom_kills == 0", fmt.Sprintf("outcome == %q", first.Observed["outcome"]),
+	})
+	proof, err := s.try(ctx, "proposal", found.Guard)
+	switch {
+	case err != nil:
+		return err
+	case proof.Verdict == result.Error && !killed(proof):
+		return errors.New(proof.Reason)
+	case proof.Verdict != result.Pass:
+		return Failure(fmt.Sprintf("it did not survive the proposed limit of %d MiB, so its use varies from run to run; raise --headroom: %s", p.MemoryLimit/mib, trouble(proof)))
+	}
+	found.Proposal = &p
+	if found.CPULimit, err = s.tryCPULimit(ctx, p, proof); err == nil {
+		found.Margin, err = findMargin(p.MemoryLimit, maxRuns-s.runs, func(limit int64) (bool, error) { return s.survives(ctx, p, limit) })
+	}
+	return err
+}
+
+// prepare makes the case that every run starts from: no CPU limit, and its last
+// load named and made so many times as long.
+func (s *Study) prepare(times time.Duration) {
+	s.base = s.Case.Draft()
+	s.base.Unset("limits.cpus", "limits.cpu-quota", "limits.cpu-period", "limits.memory-reservation", "env.GOMEMLIMIT")
+	if s.Case.Containers[0].Workload == "" {
+		s.base.Set("go-trace", "true")
+	}
+	steps := s.base.Drafts("steps")
+	for i, step := range slices.Backward(s.Case.Steps) {
+		if step.Verb == lab.Load {
+			if s.load = step.Name; s.load == "" {
+				s.load = "sized"
+			}
+			steps[i].Set("name", s.load)
+			steps[i].Set("load.duration", (times * step.Request.Duration).String())
+			steps[i].Unset("timeout")
+			s.base.SetDrafts("steps", steps...)
+			s.base.Set("timeout", (s.Case.Timeout + (times-1)*step.Request.Duration).String())
+			break
+		}
+	}
+}
+
+// try runs a case. A run that tells nothing, as on a host that was busy for a
+// moment, is made once more.
+func (s *Study) try(ctx context.Context, name string, d lab.Draft) (r *result.Record, err error) {
+	d.Set("name", name)
+	d.Set("needs.alone", "true")
+	if name != "proposal" {
+		d.Set("expect", "none")
+	}
+	for again := false; ; again = true {
+		s.runs++
+		switch r, err = s.Run(ctx, d); {
+		case err != nil:
+			return nil, err
+		case r.Verdict == result.Skip:
+			return nil, errors.New(r.Reason)
+		case again || r.Verdict != result.Error || !r.Observed["running"].True() || r.Observed["nr_throttled"].Float() > 0 || name == "measure":
+			return r, nil
+		}
+	}
+}
+
+func (s *Study) survives(ctx context.Context, p Proposal, limit int64) (bool, error) {
+	r, err := s.try(ctx, "memory="+dockerSize(limit), withMemory(p.apply(s.base), limit))
+	switch {
+	case err != nil:
+		return false, err
+	case r.Observed["outcome"].String() == result.Refused:
+		return false, errors.New(r.Observed["refusal"].String())
+	case r.Verdict == result.Error && !killed(r):
+		return false, errors.New(r.Reason)
+	}
+	return survived(r), nil
+}
+
+func killed(r *result.Record) bool { return r.Observed["oom_kills"].Float() > 0 }
+
+func survived(r *result.Record) bool {
+	outcome := r.Observed["outcome"].String()
+	return (r.Verdict == result.Observed || r.Verdict == result.Pass) && !killed(r) && (outcome == result.Running || outcome == result.Completed)
+}
+
+// trouble says why a run was not survived.
+func trouble(r *result.Record) string {
+	for _, event := range r.Timeline {
+		if event.Verdict == result.Fail && event.Output != "" {
+			return event.Output
+		}
+	}
+	if r.Reason != "" {
+		return r.Reason
+	}
+	return fmt.Sprintf("%s, exit code %s\n%s", r.Observed["outcome"], r.Observed["exit_code"], proc.Tail(r.Containers[0].Output+r.Observed["refusal"].String()))
+}

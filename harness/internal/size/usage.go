@@ -1,0 +1,76 @@
+package size
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// cpuWindowMS is the time over which CPU use is averaged, as a rate of a metric is.
+const cpuWindowMS = 1000
+
+// Usage is what a program took when nothing held it back.
+type Usage struct {
+	WorkingSetP99  float64 `json:"working_set_p99"`
+	WorkingSetPeak float64 `json:"working_set_peak"`
+	CPUP99         float64 `json:"cpus_p99"`
+	// Growth is in bytes a second, or 0 if the working set had levelled off.
+	Growth float64 `json:"growth"`
+}
+
+// usageOf takes the percentiles from one step, or the whole run if step is "", and
+// the peak from the whole run, since a limit has to let the program start too.
+func usageOf(r *result.Record, step string) (Usage, error) {
+	from, to := 0.0, math.Inf(1)
+	if step != "" {
+		to = r.Observed[step+".at_ms"].Float()
+		from = to - r.Observed[step+".elapsed_ms"].Float()
+	}
+	var times, memory, cpu []float64
+	samples := r.Containers[0].Samples
+	for i, working := range samples["working_set"] {
+		if at := samples["at_ms"][i].Float(); at >= from && at <= to && !working.IsZero() && samples["cpu_ms"] != nil {
+			times, memory, cpu = append(times, at), append(memory, working.Float()), append(cpu, samples["cpu_ms"][i].Float())
+		}
+	}
+	if len(times) < 3 {
+		return Usage{}, errors.New("it ended too soon to be measured; give it more work")
+	}
+	// The kernel's peak catches a spike between two readings, but has the page
+	// cache in it.
+	spike := r.Observed["memory_peak"].Float() - r.Observed["inactive_file"].Float()
+	return Usage{
+		WorkingSetP99: p99(memory), WorkingSetPeak: max(r.Observed["working_set_peak"].Float(), spike),
+		CPUP99: p99(rates(times, cpu)), Growth: growth(times, memory),
+	}, nil
+}
+
+// rates returns the rise of a counter over each window, or else over the whole.
+func rates(times, totals []float64) (all []float64) {
+	for i, j := 0, 1; j < len(times); j++ {
+		for times[j]-times[i+1] >= cpuWindowMS {
+			i++
+		}
+		if span := times[j] - times[i]; span >= cpuWindowMS || all == nil && j == len(times)-1 {
+			all = append(all, (totals[j]-totals[i])/max(span, 1))
+		}
+	}
+	return all
+}
+
+func p99(values []float64) float64 {
+	return slices.Sorted(slices.Values(values))[(99*len(values)+99)/100-1]
+}
+
+// growth returns the rise in a second, if each third of the series peaks clearly
+// above the one before. A heap that is collected now and then does not.
+func growth(times, memory []float64) float64 {
+	n := len(memory)
+	first, second, last := slices.Max(memory[:n/3]), slices.Max(memory[n/3:2*n/3]), slices.Max(memory[2*n/3:])
+	if noise := max(0.02*first, mib/2); second-first < noise || last-second < noise {
+		return 0
+	}
+	return (last - first) / ((times[n-1] - times[n/3-1]) / 1000)
+}

@@ -1,0 +1,98 @@
+// Package labtest puts limits on a testcontainers-go container, and checks what
+// the kernel did with the expressions of a cgrouplab lab:
+//
+//	ctr, err := testcontainers.Run(ctx, "example/api", labtest.WithLimits("--memory=64m", "--memory-swap=64m"))
+//	...
+//	err = labtest.Check(ctx, ctr, "running", "working_set_peak < 48*MiB")
+//
+// Importing it raises the go line of your module to cgrouplab's, 1.26. From 1.25
+// that line changes how your own program sets GOMAXPROCS, so to keep an older one,
+// put these tests in a module of their own.
+package labtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/testcontainers/testcontainers-go"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+)
+
+// patience bounds the wait for a fresh reading.
+const patience = 10 * time.Second
+
+// Check returns an error unless every check holds for a container that was started
+// WithLimits, be it running or ended. A value that was not measured is an error too.
+//
+// Checks read the container's life and its cgroup, as docs/observations.md lists them.
+func Check(ctx context.Context, ctr testcontainers.Container, checks ...string) error {
+	var d lab.Draft
+	d.SetList("expect", checks)
+	c, err := compile(d)
+	if err != nil {
+		return err
+	}
+	values, err := observe(ctx, ctr, c.Containers[0])
+	if err != nil {
+		return fmt.Errorf("labtest: %w", err)
+	}
+	for _, e := range c.Expect {
+		if judged := e.Judge(values); judged.Verdict != result.Pass {
+			_, reason := check.Overall([]result.Check{judged})
+			_, reason, _ = strings.Cut(reason, ": ") // it has no line
+			err = errors.Join(err, errors.New(reason))
+		}
+	}
+	return err
+}
+
+func compile(d lab.Draft) (*lab.Case, error) {
+	d.Set("name", "test")
+	d.Set("image", "test")
+	l, err := lab.FromDrafts("labtest", lab.Options{}, d)
+	if err != nil {
+		return nil, fmt.Errorf("labtest: %w", err)
+	}
+	return l.Cases[0], nil
+}
+
+// observe returns the container's last values, or else some from after the call.
+func observe(ctx context.Context, ctr testcontainers.Container, asked *lab.Container) (result.Values, error) {
+	first := -1
+	for start := time.Now(); time.Since(start) < patience; time.Sleep(50 * time.Millisecond) {
+		described, err := ctr.Inspect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		state, err := engine.StateOf(*described)
+		if err != nil {
+			return nil, err
+		}
+		file, err := ctr.CopyFileFromContainer(ctx, run.Journal)
+		if err != nil {
+			return nil, fmt.Errorf("was the container started WithLimits? %w", err)
+		}
+		journal, err := io.ReadAll(file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return nil, err
+		}
+		values, readings, err := run.Replay(asked, journal, state)
+		if first < 0 {
+			first = readings
+		}
+		// The next reading may have been under way, so it takes two.
+		if err != nil || state.Ended || readings > first+1 && values["running"].True() {
+			return values, err
+		}
+	}
+	return nil, fmt.Errorf("the container gave no reading in %v; is it started, and not paused?", patience)
+}

@@ -1,0 +1,66 @@
+package labtest_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/testcontainers/testcontainers-go"
+	"github.com/testcontainers/testcontainers-go/wait"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/labtest"
+)
+
+func TestMain(m *testing.M) {
+	rig.Main(m, func() error {
+		docker, err := rig.Pool.Local(context.Background(), "docker")
+		if err != nil {
+			return err
+		}
+		// The reaper is an image from a registry.
+		if err := errors.Join(os.Setenv("DOCKER_HOST", docker.Address), os.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true")); err != nil {
+			return err
+		}
+		return exec.Command(rig.Binary, "images", "load", "memhog", "--engine=docker").Run()
+	})
+}
+
+func TestAsNobodyOnAReadOnlyRoot(t *testing.T) {
+	ctr, err := testcontainers.Run(t.Context(), "cgrouplab/memhog", testcontainers.WithCmd("-max=1MiB", "-exit=137"), testcontainers.WithWaitStrategy(wait.ForExit()),
+		testcontainers.WithConfigModifier(func(c *container.Config) { c.User = "65534" }),
+		testcontainers.WithHostConfigModifier(func(h *container.HostConfig) { h.ReadonlyRootfs = true }),
+		labtest.WithLimits("--pids-limit=50"))
+	testcontainers.CleanupContainer(t, ctr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := labtest.Check(t.Context(), ctr, `outcome == "failed"`, "exit_code == 137", "pids_max == 50"); err != nil {
+		t.Error(err)
+	}
+	for check, want := range map[string]string{`not (stdout contains "x")`: "stdout was not measured", "memory_mxa > 0": "memory_max", "1 < 2": "tests nothing"} {
+		wantError(t, labtest.Check(t.Context(), ctr, check), want)
+	}
+	wantError(t, labtest.Check(t.Context(), ctr), "no checks")
+}
+
+func TestMisuse(t *testing.T) {
+	for flag, want := range map[string]string{"--memory=64Mi": "Docker spells it 64m", "--privileged": "is not --NAME=VALUE"} {
+		_, err := testcontainers.Run(t.Context(), "cgrouplab/memhog", labtest.WithLimits(flag))
+		wantError(t, err, want)
+	}
+	ctr := rig.Must(testcontainers.Run(t.Context(), "cgrouplab/memhog", testcontainers.WithCmd("-max=1MiB")))(t)
+	testcontainers.CleanupContainer(t, ctr)
+	wantError(t, labtest.Check(t.Context(), ctr, "oom_kills == 0"), "started WithLimits")
+}
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v, want an error with %q", err, text)
+	}
+}

@@ -1,0 +1,102 @@
+package labtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+	"github.com/testcontainers/testcontainers-go"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
+)
+
+// WithLimits limits a container by flags of docker run, such as "--memory=64m" or
+// "--cpus=0.5", and runs cgrouplab's agent as its PID 1 so that Check can be called.
+// Put it after any other option that changes the entry point or the resources.
+func WithLimits(flags ...string) testcontainers.CustomizeRequestOption {
+	return func(req *testcontainers.GenericContainerRequest) error {
+		var d lab.Draft
+		d.Set("expect", "none")
+		for _, flag := range flags {
+			name, value, _ := strings.Cut(flag, "=")
+			if name = strings.TrimPrefix(name, "--"); name != "cgroupns" && !slices.Contains(lab.Updatable, name) {
+				return fmt.Errorf("labtest: %q is not --NAME=VALUE with one of cgroupns, %s", flag, strings.Join(lab.Updatable, ", "))
+			}
+			d.Set("limits."+name, value)
+		}
+		c, err := compile(d)
+		if err != nil {
+			return err
+		}
+		limits, w := c.Containers[0].Limits, &wrapper{}
+		return errors.Join(
+			testcontainers.WithHostConfigModifier(func(host *container.HostConfig) {
+				engine.SetResources(&host.Resources, limits)
+				host.CgroupnsMode = container.CgroupnsMode(limits.Cgroupns)
+			})(req),
+			testcontainers.WithConfigModifier(w.wrap)(req),
+			testcontainers.WithAdditionalLifecycleHooks(testcontainers.ContainerLifecycleHooks{PostCreates: []testcontainers.ContainerHook{w.install}})(req),
+		)
+	}
+}
+
+// A wrapper puts the agent in front of a container's command.
+type wrapper struct {
+	arch string
+	err  error // of wrap, which cannot return one
+}
+
+// wrap is called once the image has been pulled or built.
+func (w *wrapper) wrap(config *container.Config) {
+	ctx := context.Background()
+	docker, err := testcontainers.NewDockerClientWithOpts(ctx)
+	if w.err = err; err != nil {
+		return
+	}
+	defer docker.Close()
+	img, err := docker.ImageInspect(ctx, config.Image)
+	if w.arch, w.err = img.Architecture, err; len(config.Entrypoint) == 0 && img.Config != nil {
+		if config.Entrypoint = img.Config.Entrypoint; len(config.Cmd) == 0 {
+			config.Cmd = img.Config.Cmd
+		}
+	}
+	config.Entrypoint = append(run.JournalCommand(), config.Entrypoint...)
+	// A volume can be written under a read-only root too.
+	if config.Volumes == nil {
+		config.Volumes = map[string]struct{}{}
+	}
+	config.Volumes[agent.Dir] = struct{}{}
+}
+
+func (w *wrapper) install(ctx context.Context, ctr testcontainers.Container) error {
+	c, err := cache.Open(func(string, ...any) {})
+	if err := errors.Join(w.err, err); err != nil {
+		return err
+	}
+	pid1, err := (&image.Builder{Cache: c, Tools: &toolchain.Finder{Cache: c}}).Program(ctx, image.Agent, w.arch)
+	if err != nil {
+		return err
+	}
+	docker, err := testcontainers.NewDockerClientWithOpts(ctx)
+	if err != nil {
+		return err
+	}
+	defer docker.Close()
+	// The container's own methods copy to /, which may be read-only.
+	archive := image.Archive(image.File{Path: path.Base(agent.Path), Source: pid1.Path}, image.File{Path: path.Base(run.Journal), Source: os.DevNull, Writable: true})
+	defer archive.Close()
+	_, err = docker.CopyToContainer(ctx, ctr.GetContainerID(), client.CopyToContainerOptions{DestinationPath: agent.Dir, Content: archive})
+	return err
+}
