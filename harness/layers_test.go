@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"cgroup", "model"},
 	{"agent", "result"},
 	{"report", "doc", "check", "gocheck"},
-	{"lab"}, {"size"}, {"toolchain"}, {"image"}, {"engine"}, {"vm"}, {"host"}, {"run"}, {"cli", "labtest"},
+	{"lab"}, {"size"}, {"toolchain"}, {"image"}, {"engine"}, {"vm"}, {"host"}, {"run"}, {"kube"}, {"cli", "labtest"},
 	{"rig", "e2e", "bench"},
 }
 

@@ -36,11 +36,14 @@ cases:
   - name: burst on v1
     needs: {cgroup: v1}
     limits: {cpus: 0.35, cgroup-conf: {cpu.cfs_burst_us: "35000"}}
-    expect: &spared [busy.nr_bursts >= 8, busy.nr_throttled < 8]
+    expect: [busy.nr_bursts >= 8, busy.nr_throttled < 8]
   - name: burst on v2
     needs: {cgroup: v2, native: false}
     limits: {cpus: 0.35, cgroup-conf: {cpu.max.burst: "35000"}}
-    expect: *spared
+    expect:
+      - busy.nr_bursts >= 8
+      # Emulation nearly doubles the cost of a request, which no burst this size covers.
+      - {check: busy.nr_throttled < 8, when: not host.emulated}
 table:
   - cpu_quota_us
   - {heading: Average use, value: busy.cpu_ms / busy.elapsed_ms, unit: percent}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/kube"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -33,7 +34,9 @@ func (a *app) cleanCommand() *cobra.Command {
 			return err
 		}
 		s := summary{Dir: c.Dir, Bytes: map[cache.Kind]int64{}}
+		namespaceErr := kube.Clean(cmd.Context(), c)
 		s.Removed, err = host.Clean(cmd.Context(), c, *free)
+		err = errors.Join(namespaceErr, err)
 		for _, kind := range cache.Kinds {
 			s.Bytes[kind] = c.Size(kind)
 		}
@@ -52,4 +55,10 @@ func (a *app) cleanCommand() *cobra.Command {
 		}))
 	}
 	return cmd
+}
+
+func holdCommand() *cobra.Command {
+	return &cobra.Command{Use: kube.HoldCommand, Hidden: true, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+		return unknown(kube.Hold(cmd.Context(), args[0]))
+	}}
 }

@@ -73,12 +73,12 @@ func examineEngine(ctx context.Context, pool *host.Pool, name string) (string, e
 	if err != nil {
 		return "", err
 	}
-	jobs, err := run.Plan(ctx, pool, l.Cases, []host.Spec{{Text: host.Local}}, []string{name})
+	var record *result.Record
+	runner := &run.Runner{Pool: pool, Emit: func(r *result.Record) error { record = r; return nil }}
+	jobs, err := runner.Plan(ctx, l.Cases, []host.Spec{{Text: host.Local}}, []string{name})
 	if err != nil {
 		return "", err
 	}
-	var record *result.Record
-	runner := &run.Runner{Pool: pool, Emit: func(r *result.Record) error { record = r; return nil }}
 	if err := runner.Run(ctx, jobs); err != nil {
 		return "", err
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,14 @@ import (
 type imageFlags struct {
 	goText, goModText, arch string
 	format                  *formatFlag
+	registry                string // that push writes to
+}
+
+func (f *imageFlags) nameOf(img *image.Image) string {
+	if f.registry != "" {
+		return img.In(f.registry)
+	}
+	return img.Alias
 }
 
 // A builtImage is an image as the images commands print it.
@@ -69,7 +78,7 @@ func (a *app) handOver(ctx context.Context, f *imageFlags, names []string, use f
 		if err != nil {
 			return unknown(err)
 		}
-		images = append(images, builtImage{Name: name, Image: img.Alias, Digest: img.Digest})
+		images = append(images, builtImage{Name: name, Image: f.nameOf(img), Digest: img.Digest})
 	}
 	return show(a, f.format.Format, images, []string{"Image", "Digest"}, func(b builtImage) []string { return []string{b.Image, b.Digest} })
 }
@@ -100,7 +109,17 @@ func (a *app) imagesCommand() *cobra.Command {
 		}
 		return a.handOver(cmd.Context(), loadFlags, args, func(img *image.Image) error { return loadInto(cmd.Context(), names, img) })
 	}
-	return group("images", "Hand the workloads to a plain docker run", build, save, load)
+	push := &cobra.Command{Use: "push REGISTRY [NAME]...", Short: "Push the workloads' images, for --host kube:CONTEXT,registry=REGISTRY", Args: cobra.MinimumNArgs(1)}
+	pushFlags := addImageFlags(push)
+	push.RunE = func(cmd *cobra.Command, args []string) error {
+		// A bare word would mean a user of Docker's own registry.
+		pushFlags.registry = strings.TrimSuffix(args[0], "/")
+		if first, _, _ := strings.Cut(args[0], "/"); !strings.ContainsAny(first, ".:") && first != "localhost" {
+			return fmt.Errorf("%q names no registry; write HOST/PATH", args[0])
+		}
+		return a.handOver(cmd.Context(), pushFlags, args[1:], func(img *image.Image) error { return img.Push(cmd.Context(), pushFlags.registry) })
+	}
+	return group("images", "Hand the workloads to a plain docker run, or to a cluster", build, save, load, push)
 }
 
 // loadInto loads an image into each named engine, or else the first that takes it.

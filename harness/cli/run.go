@@ -8,11 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/kube"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -24,7 +26,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [LAB | FILE | DIR]...",
 		Short: "Run labs and print their tables",
 		Long: `Run labs and print their tables. A bare word is a shipped lab; a path has a slash
-or an extension. Without arguments, all the shipped labs that pull no image run.`,
+or an extension. Without arguments, all the shipped labs run that need no
+cluster and pull no image.`,
 		Example:           "  cgrouplab run oom --engine docker,podman\n  cgrouplab run ./my-lab.yaml --repeat 10",
 		ValidArgsFunction: cobra.FixedCompletions(lab.Shipped(), cobra.ShellCompDirectiveDefault),
 	}
@@ -42,7 +45,7 @@ or an extension. Without arguments, all the shipped labs that pull no image run.
 			return err
 		}
 		if bare {
-			labs = slices.DeleteFunc(labs, (*lab.Lab).Pulls)
+			labs = slices.DeleteFunc(labs, func(l *lab.Lab) bool { return !l.Light() })
 		}
 		return a.runLabs(cmd.Context(), f, labs, report.NewWriter(a.stdout, f.format.Format, a.style), func(l *lab.Lab) []string {
 			name := l.Name
@@ -83,13 +86,25 @@ func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out rec
 		a.console.say("there are fewer cases than shards, and shard %s has none", f.shardText)
 		return nil
 	}
+	for _, h := range f.hosts {
+		if i := slices.IndexFunc(cases, func(c *lab.Case) bool { return c.Cluster != nil }); i >= 0 && h.Kube != (host.Kube{}) {
+			return fmt.Errorf("%s may press, drain or change a node, so it is refused on %s; it runs on a cluster of its own with --host auto", cases[i].ID(), h.Text)
+		}
+	}
 	return a.withPool(ctx, f.keep && !f.dryRun, func(pool *host.Pool) error {
 		if !f.dryRun {
 			if err := run.Compile(ctx, pool.Builder, cases); err != nil {
 				return err
 			}
 		}
-		jobs, err := run.Plan(ctx, pool, cases, f.hosts, f.engines)
+		clusters := kube.New(pool)
+		defer func() {
+			if err := clusters.Close(ctx); err != nil {
+				a.console.say("%v", err)
+			}
+		}()
+		runner := &run.Runner{Pool: pool, Clusters: clusters, Parallel: f.jobs, Started: func(job run.Job) { a.console.started(job.Case.ID()) }}
+		jobs, err := runner.Plan(ctx, cases, f.hosts, f.engines)
 		if err != nil {
 			return unknown(err)
 		}
@@ -101,20 +116,16 @@ func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out rec
 			return err
 		}
 		start, tally := time.Now(), result.Tally{}
-		runner := &run.Runner{
-			Pool: pool, Parallel: f.jobs,
-			Source: func(l *lab.Lab) result.Source {
-				return result.Source{File: publicPath(l.File), Args: args(l), Go: f.goTexts, Cgrouplab: version()}
-			},
-			Started: func(job run.Job) { a.console.started(job.Case.ID()) },
-			Emit: func(r *result.Record) error {
-				if err := log.Append(r); err != nil {
-					return fmt.Errorf("the records cannot be stored: %w", err)
-				}
-				tally.Add(r)
-				a.console.finished(r)
-				return out.Write(r)
-			},
+		runner.Source = func(l *lab.Lab) result.Source {
+			return result.Source{File: publicPath(l.File), Args: args(l), Go: f.goTexts, Cgrouplab: version()}
+		}
+		runner.Emit = func(r *result.Record) error {
+			if err := log.Append(r); err != nil {
+				return fmt.Errorf("the records cannot be stored: %w", err)
+			}
+			tally.Add(r)
+			a.console.finished(r)
+			return out.Write(r)
 		}
 		stop := a.console.track(run.Runs(jobs))
 		err = runner.Run(ctx, jobs)
@@ -155,7 +166,7 @@ func (a *app) showPlan(format report.Format, jobs []run.Job) error {
 	var plan []planned
 	for _, job := range jobs {
 		c := job.Case
-		plan = append(plan, planned{c.Lab.Name, c.Name, c.Params, job.Target.Host(), job.Target.Engine, c.Repeat, c.Needs.Alone, job.Skip, c.ID()})
+		plan = append(plan, planned{c.Lab.Name, c.Name, c.Params, strings.TrimSpace(job.Target.Host() + " " + job.Target.Node), job.Target.Engine, c.Repeat, c.Needs.Alone, job.Skip, c.ID()})
 	}
 	return show(a, format, plan, []string{"Case", "Host", "Engine", "Plan"}, func(p planned) []string {
 		what := plural(p.Repeat, "run")

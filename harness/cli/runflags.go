@@ -34,7 +34,7 @@ type runFlags struct {
 func addPlaceFlags(cmd *cobra.Command, format *formatFlag) *runFlags {
 	f := &runFlags{format: format}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.hostTexts, "host", []string{host.Auto}, "where to run: auto, local, vm:v1 or vm:v2[,OPTION]...; may be repeated")
+	flags.StringArrayVar(&f.hostTexts, "host", []string{host.Auto}, "where to run: auto, local, vm:v1, vm:v2 or kube:CONTEXT, with options after commas; may be repeated")
 	complete(cmd, "host", host.Names...)
 	addEngines(cmd, &f.engines)
 	flags.StringSliceVar(&f.goTexts, "go", nil, "versions of Go to build with, such as 1.24,1.25.8, in place of the lab's")

@@ -57,8 +57,8 @@ A lab is named by its .yaml file, and its steps are the load.`,
 		if err = errors.Join(err, f.parse(cmd)); err != nil {
 			return err
 		}
-		if len(f.hosts) > 1 || len(f.engines) > 1 {
-			return errors.New("size measures in one place; give one --host and one --engine")
+		if len(f.hosts) > 1 || len(f.engines) > 1 || f.hosts[0].Kube != (host.Kube{}) {
+			return errors.New("size measures in one place; give one --engine, and one --host that is no cluster")
 		}
 		c, err := s.subject(cmd, f, described, args)
 		if err != nil {
@@ -162,15 +162,15 @@ func (a *app) size(ctx context.Context, f *runFlags, study *size.Study, save str
 			if err != nil {
 				return nil, err
 			}
-			jobs, err := run.Plan(ctx, pool, l.Cases, f.hosts, f.engines)
-			if err != nil {
-				return nil, err
-			}
 			runner := &run.Runner{Pool: pool, Source: func(*lab.Lab) result.Source { return result.Source{Cgrouplab: version()} }, Emit: func(r *result.Record) error {
 				a.console.say("%-16s %s", r.Case, cmp.Or(r.Observed["outcome"].String(), string(r.Verdict)))
 				record = r
 				return log.Append(r)
 			}}
+			jobs, err := runner.Plan(ctx, l.Cases, f.hosts, f.engines)
+			if err != nil {
+				return nil, err
+			}
 			err = runner.Run(ctx, jobs)
 			return record, err
 		}

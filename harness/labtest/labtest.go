@@ -85,13 +85,16 @@ func observe(ctx context.Context, ctr testcontainers.Container, asked *lab.Conta
 		if err := errors.Join(err, file.Close()); err != nil {
 			return nil, err
 		}
-		values, readings, err := run.Replay(asked, journal, state)
+		r, err := run.Replay(asked, journal, state)
 		if first < 0 {
-			first = readings
+			first = r.Readings
 		}
 		// The next reading may have been under way, so it takes two.
-		if err != nil || state.Ended || readings > first+1 && values["running"].True() {
-			return values, err
+		if err != nil || state.Ended || r.Readings > first+1 && r.Values["running"].True() {
+			// The output is not in the journal, and an empty text would be taken for it.
+			delete(r.Values, "stdout")
+			delete(r.Values, "stderr")
+			return r.Values, err
 		}
 	}
 	return nil, fmt.Errorf("the container gave no reading in %v; is it started, and not paused?", patience)

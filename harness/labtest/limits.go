@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
@@ -72,7 +73,7 @@ func (w *wrapper) wrap(config *container.Config) {
 			config.Cmd = img.Config.Cmd
 		}
 	}
-	config.Entrypoint = append(run.JournalCommand(), config.Entrypoint...)
+	config.Entrypoint = append(run.Unattended(&lab.Container{}, 24*time.Hour, "-journal="+run.Journal), config.Entrypoint...)
 	// A volume can be written under a read-only root too.
 	if config.Volumes == nil {
 		config.Volumes = map[string]struct{}{}

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/cgrouplab/cgrouplab/images/internal/workload"
 )
@@ -18,6 +19,7 @@ const most = 10_000
 
 func main() {
 	ceiling := flag.Int("max", 100, "stop at this many processes, at most 10000")
+	hold := flag.Duration("hold", 0, "keep their pids for this long")
 	workload.Start("forker makes processes until it reaches its ceiling or the kernel says no.")
 	workload.Require(*ceiling > 0 && *ceiling <= most, "-max must be from 1 to %d", most)
 
@@ -28,6 +30,7 @@ func main() {
 			break
 		}
 	}
+	time.Sleep(*hold)
 	for err := error(nil); err == nil || errors.Is(err, syscall.EINTR); {
 		_, err = syscall.Wait4(-1, nil, 0, nil)
 	}

@@ -19,6 +19,7 @@ type env struct {
 	Number  func(key string) (float64, error)                         `expr:"#number"`
 	Text    func(key string) (string, error)                          `expr:"#text"`
 	Flag    func(key string) (bool, error)                            `expr:"#flag"`
+	List    func(key string) ([]string, error)                        `expr:"#list"`
 	Defined func(n float64) (float64, error)                          `expr:"#defined"`
 	Divisor func(n float64) (float64, error)                          `expr:"#divisor"`
 	Modulo  func(a, b float64) float64                                `expr:"#modulo"`
@@ -48,6 +49,7 @@ func newEnv(values, seen result.Values) env {
 		Number:  func(key string) (float64, error) { v, err := get(key, result.Number); return v.Float(), err },
 		Text:    func(key string) (string, error) { v, err := get(key, result.Text); return v.String(), err },
 		Flag:    func(key string) (bool, error) { v, err := get(key, result.Flag); return v.True(), err },
+		List:    func(key string) ([]string, error) { v, err := get(key, result.List); return v.Items(), err },
 		Defined: defined,
 		Divisor: divisor,
 		Modulo:  math.Mod,

@@ -84,6 +84,8 @@ func (e *Expr) Eval(values result.Values) (result.Value, result.Values, error) {
 		return result.Bool(v), seen, nil
 	case string:
 		return result.Str(v), seen, nil
+	case []string:
+		return result.Strs(v), seen, nil
 	case int:
 		return result.Num(v), seen, nil
 	case float64:

@@ -23,6 +23,7 @@ var (
 var versioned = map[string]struct{ name, version string }{
 	"go_at_least":      {"", "go_version"},
 	"kernel_at_least":  {"", "host.kernel"},
+	"kube_at_least":    {"", "host.kube_version"},
 	"engine_at_least":  {"host.engine", "host.engine_version"},
 	"runtime_at_least": {"host.runtime", "host.runtime_version"},
 }
@@ -68,7 +69,7 @@ func (r *rewriter) fail(err error) {
 func (r *rewriter) survey(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.MemberNode:
-		r.inner[n.Node] = true
+		r.inner[n.Node] = !indexes(n)
 	case *ast.CallNode:
 		r.inner[n.Callee] = true
 	case *ast.BinaryNode:
@@ -112,6 +113,9 @@ func (r *rewriter) bind(node *ast.Node) {
 			return
 		}
 	case *ast.MemberNode:
+		if indexes(n) {
+			return
+		}
 	default:
 		return
 	}
@@ -130,7 +134,7 @@ func (r *rewriter) getter(ref Ref, numeric bool) ast.Node {
 	if numeric && ref.Last().Name == "file" {
 		o.Kind = result.Number
 	}
-	name := map[result.Kind]string{result.Number: "#number", result.Text: "#text", result.Flag: "#flag"}[o.Kind]
+	name := map[result.Kind]string{result.Number: "#number", result.Text: "#text", result.Flag: "#flag", result.List: "#list"}[o.Kind]
 	node, read := call(name, &ast.StringNode{Value: ref.String()}), Read{ref, o}
 	r.getters[node] = &read
 	r.reads = append(r.reads, read)
@@ -161,6 +165,9 @@ func (r *rewriter) versionTest(p Part) ast.Node {
 // guard, with types known, refuses comparisons that mislead and makes undefined
 // arithmetic an error.
 func (r *rewriter) guard(node *ast.Node) {
+	if item, ok := (*node).(*ast.MemberNode); ok && item.Node.Type().Kind() != reflect.Slice {
+		r.fail(errors.New("only a list has items"))
+	}
 	n, ok := (*node).(*ast.BinaryNode)
 	if !ok {
 		return
@@ -196,6 +203,12 @@ func (r *rewriter) checkChoices(observed, literal ast.Node) {
 			}
 		}
 	}
+}
+
+// indexes reports whether a node takes an item from a list, as evicted[0] does.
+func indexes(n *ast.MemberNode) bool {
+	_, whole := n.Property.(*ast.IntegerNode)
+	return whole
 }
 
 // literalTexts returns the texts of a string literal or a list of them.

@@ -21,36 +21,48 @@ const (
 )
 
 // Names lists the values of --host, without options.
-var Names = []string{Auto, Local, vm.Prefix + "v1", vm.Prefix + "v2"}
+var Names = []string{Auto, Local, vm.Prefix + "v1", vm.Prefix + "v2", kubePrefix + "CONTEXT"}
 
 // A Spec is a value of --host.
 type Spec struct {
-	Text  string
+	Text string
+	// Kube is set for the user's own cluster.
+	Kube  Kube
 	guest vm.Spec
 }
 
 // ParseSpec reads a value of --host.
 func ParseSpec(text string) (Spec, error) {
+	if strings.HasPrefix(text, kubePrefix) {
+		kube, err := parseKube(text)
+		return Spec{Text: text, Kube: kube}, err
+	}
 	if !strings.HasPrefix(text, vm.Prefix) {
 		return Spec{Text: text}, suggest.OneOf("host", text, Names...)
 	}
 	guest, err := vm.ParseSpec(text)
-	return Spec{text, guest}, err
+	return Spec{Text: text, guest: guest}, err
 }
 
-// A Target is an engine on a host.
+// A Target is an engine on a host, a kind of guest to make a cluster of, or a
+// node of the user's own cluster.
 type Target struct {
 	Engine string
+	Guest  vm.Spec // zero for this machine
+	Kube   Kube
+	Node   string
 	cgroup string
-	guest  vm.Spec // zero for this machine
 }
 
 // Host names the target's host.
 func (t Target) Host() string {
-	if t.guest == (vm.Spec{}) {
+	switch {
+	case t.Kube != Kube{}:
+		return kubePrefix + t.Kube.Context
+	case t.Guest == vm.Spec{}:
 		return Local
 	}
-	return t.guest.String()
+	return t.Guest.String()
 }
 
 // OtherThan reports whether needs name another engine or cgroup version.
@@ -61,6 +73,10 @@ func (t Target) OtherThan(n lab.Needs) bool {
 // Place chooses where a case runs for one --host and one --engine, which may be
 // empty. If it cannot run there, skip says why. No guest is booted to find out.
 func (p *Pool) Place(ctx context.Context, c *lab.Case, spec Spec, name string) (target Target, skip string, err error) {
+	if c.Cluster != nil {
+		target, skip = p.placeCluster(c, spec)
+		return target, skip, nil
+	}
 	name = cmp.Or(name, c.Needs.Engine)
 	if spec.Text != Auto && spec.Text != Local {
 		target, skip = p.placeInGuest(c, spec.guest.For(c.Needs), name)
@@ -99,12 +115,17 @@ func (p *Pool) Place(ctx context.Context, c *lab.Case, spec Spec, name string) (
 // placeInGuest holds a case against what a guest will be. Once it has booted, the
 // case is held against what it is.
 func (p *Pool) placeInGuest(c *lab.Case, guest vm.Spec, name string) (Target, string) {
-	target := Target{Engine: cmp.Or(name, guest.Engines()[0]), cgroup: guest.Cgroup, guest: guest}
+	target := Target{Engine: cmp.Or(name, guest.Engines()[0]), cgroup: guest.Cgroup, Guest: guest}
 	if !slices.Contains(guest.Engines(), target.Engine) {
 		return target, "a rootless guest has only podman; use --engine podman"
 	}
+	return target, p.unmetIn(c, target)
+}
+
+func (p *Pool) unmetIn(c *lab.Case, target Target) string {
+	guest := target.Guest
 	runtime, version, _ := strings.Cut(guest.Runtime, "@")
-	return target, unmetNeed(c.Needs, engine.Info{Swap: new(guest.Swap > 0), Host: result.Host{
+	return unmetNeed(c.Needs, engine.Info{Swap: new(guest.Swap > 0), Host: result.Host{
 		Engine: target.Engine, Cgroup: guest.Cgroup, CPUs: guest.CPUs, Driver: guest.Driver,
 		Runtime: runtime, RuntimeVersion: version, Rootless: guest.Rootless, Emulated: vm.Emulated(p.Cache),
 	}})

@@ -22,6 +22,8 @@ type Pool struct {
 	Builder *image.Builder
 	// Keep leaves engines, guests and containers up after Close.
 	Keep bool
+	// Kept holds a command that reaches each further thing which Keep leaves up.
+	Kept []string
 	// Serial numbers the things that need a name of their own in the session.
 	Serial atomic.Int64
 
@@ -55,7 +57,7 @@ func (p *Pool) Labels(deadline time.Time) map[string]string {
 
 // Close removes all that the session made and stops all that it started.
 func (p *Pool) Close(ctx context.Context) error {
-	if p.Keep && len(p.engines)+len(p.guests) > 0 {
+	if p.Keep && len(p.engines)+len(p.guests)+len(p.Kept) > 0 {
 		p.tellKept()
 		return nil
 	}
@@ -87,6 +89,9 @@ func (p *Pool) tellKept() {
 	p.Cache.Say("these stay up until cgrouplab clean, and their containers for an hour at most:")
 	for _, e := range p.engines {
 		p.Cache.Say("  %s %s %s %s", e.Name(), map[string]string{engine.Docker: "--host", engine.Podman: "--url"}[e.Name()], e.Address, list)
+	}
+	for _, command := range p.Kept {
+		p.Cache.Say("  %s", command)
 	}
 	for spec, guest := range p.guests {
 		guest.Disconnect()

@@ -33,6 +33,7 @@ const (
 	Agent  Program = "pid1"   // the PID 1 of a watched container
 	Helper Program = "helper" // writes a case's own cgroups
 	Sender Program = "sender" // makes a case's requests
+	Node   Program = "node"   // reads a Kubernetes node from inside
 	Wire   Program = "wire"   // a guest's end of its serial port
 )
 
@@ -51,7 +52,7 @@ func (b *Builder) Program(ctx context.Context, p Program, arch string) (Binary, 
 			return Binary{}, err
 		}
 		main := path.Join(agentDir, string(p))
-		module, err := embedded(main, agentDir, agentDir+"/link", agentDir+"/load", "internal/owncgroup")
+		module, err := embedded(main, agentDir, agentDir+"/link", agentDir+"/load", agentDir+"/census", "internal/owncgroup")
 		for _, name := range []string{"go.mod", "go.sum"} {
 			data, readErr := cgrouplab.Source.ReadFile(name)
 			module[name], err = data, errors.Join(err, readErr)

@@ -43,7 +43,10 @@ func (lab *Lab) link() error {
 		troupe, needs := c.gather(nil), c.Needs
 		for _, other := range troupe[1:] {
 			var err error
-			if needs, err = needs.and(other.Needs); err != nil || other.Repeat != c.Repeat {
+			if needs, err = needs.and(other.Needs); (other.Cluster == nil) != (c.Cluster == nil) || c.Cluster != nil && other.Cluster.Memory != c.Cluster.Memory {
+				err = errors.New("cluster.memory")
+			}
+			if err != nil || other.Repeat != c.Repeat {
 				return yamltree.Errorf(cmp.Or(other.againstLine, c.againstLine), "%s and %s are compared, so they take turns on one host; give both the same %w",
 					c.Name, other.Name, cmp.Or(err, errors.New("repeat")))
 			}

@@ -2,6 +2,8 @@ package lab
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"go.yaml.in/yaml/v4"
@@ -28,6 +30,7 @@ type Case struct {
 
 	Containers []*Container
 	Parents    []*Parent // each after those that it lies under
+	Cluster    *Cluster  // in place of both, for a Kubernetes case
 	Needs      Needs
 	Timeout    time.Duration
 	Repeat     int
@@ -96,4 +99,12 @@ func (c *Case) build(node *yaml.Node, m matrix, n int, options Options) error {
 		return err
 	}
 	return c.buildSteps(keys)
+}
+
+// Programs returns all that the case runs.
+func (c *Case) Programs() []*Container {
+	if c.Cluster != nil {
+		return slices.Collect(maps.Values(c.Cluster.Images))
+	}
+	return c.Containers
 }

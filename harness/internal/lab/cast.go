@@ -62,11 +62,17 @@ func (c *Case) claim(name string) error {
 }
 
 // reservedNames begin paths in checks, or are kept for things that will.
-var reservedNames = []string{"base", "host", "params", "reported", "file", "pod", "pods", "node", "evicted"}
+var reservedNames = []string{"base", "host", "params", "reported", "file", "pod", "pods", "node", "evicted", "endpoints"}
 
 // buildCast makes the case's parents and containers. The case's own keys are
 // the defaults of its containers.
 func (c *Case) buildCast(keys caseKeys) error {
+	if keys.Cluster != nil {
+		return c.buildCluster(keys)
+	}
+	if keys.has("manifests") {
+		return yamltree.Errorf(keys.line("manifests"), "manifests need a cluster; add cluster: {nodes: 1}")
+	}
 	if len(keys.Containers) > maxCast || len(keys.Parents) > maxCast {
 		return yamltree.Errorf(keys.line(), "the case has more than %d containers or parents; use fewer", maxCast)
 	}

@@ -3,6 +3,7 @@ package lab
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -105,6 +106,14 @@ func (c *Case) addColumn(written column) error {
 // heading names an observation, after the step and container that it is of.
 func (c *Case) heading(read check.Read) string {
 	owner := read.Ref[:len(read.Ref)-1].String()
+	if c.Cluster != nil {
+		owner = ""
+		for _, part := range read.Ref[:len(read.Ref)-1] {
+			if part.Name != "conditions" && part.Name != "reasons" && part.Name != "reported" {
+				owner = strings.TrimSpace(owner + " " + cmp.Or(strings.Join(part.Args, " "), part.Name))
+			}
+		}
+	}
 	if owner == "" || slices.Contains([]string{"host", "params", "reported"}, read.Ref[0].Name) {
 		return read.Heading
 	}

@@ -84,7 +84,7 @@ func decodeStruct(n *yaml.Node, v reflect.Value) error {
 	var keys []string
 	fields := map[string][]int{}
 	for _, f := range reflect.VisibleFields(v.Type()) {
-		if key, _, _ := strings.Cut(f.Tag.Get("json"), ","); key != "" {
+		if key, _, _ := strings.Cut(f.Tag.Get("json"), ","); key != "" && key != "-" {
 			keys, fields[key] = append(keys, key), f.Index
 		}
 	}

@@ -32,6 +32,8 @@ type caseKeys struct {
 	Container
 	Containers map[string]Container `json:"containers,omitzero" jsonschema:"several containers by name; the case's own keys are their defaults"`
 	Parents    map[string]Limits    `json:"parents,omitzero" jsonschema:"cgroups to make for the run, by name, each with its limits"`
+	Cluster    *Cluster             `json:"cluster,omitzero" jsonschema:"makes it a Kubernetes case, on a cluster of its own"`
+	Manifests  map[string]Document  `json:"manifests,omitzero" jsonschema:"Kubernetes objects by name, each in place or in a file beside the lab"`
 	Steps      []stepKeys           `json:"steps,omitzero" jsonschema:"what to do, in order, once the containers have started"`
 
 	Matrix  matrix       `json:"matrix,omitzero" jsonschema:"axes for this case alone; one that the lab has too replaces it"`

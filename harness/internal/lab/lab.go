@@ -38,7 +38,8 @@ type Lab struct {
 	Shipped bool
 	Hash    string
 
-	dir    string // where its paths begin
+	hashed map[string]bool // the files beside it that count for Hash
+	dir    string          // where its paths begin
 	byName map[string][]*Case
 }
 
@@ -54,12 +55,14 @@ var namePattern = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]{0,63}$`)
 
 // Parse reads a lab from the text of the file at path.
 func Parse(path string, data []byte, options Options) (*Lab, error) {
-	lab := &Lab{File: path, dir: filepath.Dir(path), Hash: fmt.Sprintf("sha256:%x", sha256.Sum256(data)), byName: map[string][]*Case{}}
+	lab := &Lab{File: path, dir: filepath.Dir(path), Hash: hash(data), hashed: map[string]bool{}, byName: map[string][]*Case{}}
 	if err := lab.parse(data, options); err != nil {
 		return nil, yamltree.In(path, err)
 	}
 	return lab, nil
 }
+
+func hash(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
 func (lab *Lab) parse(data []byte, options Options) error {
 	f, err := decodeFile(data)
@@ -117,10 +120,10 @@ func (lab *Lab) compile(table []column) error {
 	return cmp.Or(columnErrs...)
 }
 
-// Pulls reports whether the lab runs an image that cgrouplab does not build.
-func (lab *Lab) Pulls() bool {
-	return slices.ContainsFunc(lab.Cases, func(c *Case) bool {
-		return slices.ContainsFunc(c.Containers, func(container *Container) bool { return container.Image != "" })
+// Light reports whether the lab needs neither a cluster nor an image to be pulled.
+func (lab *Lab) Light() bool {
+	return !slices.ContainsFunc(lab.Cases, func(c *Case) bool {
+		return c.Cluster != nil || slices.ContainsFunc(c.Containers, func(container *Container) bool { return container.Image != "" })
 	})
 }
 

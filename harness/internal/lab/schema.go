@@ -27,6 +27,8 @@ func Schema() ([]byte, error) {
 		reflect.TypeFor[GoVersion]():   types("string", "number"),
 		reflect.TypeFor[Duration]():    types("string"),
 		reflect.TypeFor[Seconds]():     types("string", "integer"),
+		reflect.TypeFor[Quantity]():    types("string", "integer"),
+		reflect.TypeFor[Document]():    types("object", "string"),
 		reflect.TypeFor[Pattern]():     types("string"),
 		reflect.TypeFor[expressions](): either(types("string"), listOf(types("string"))),
 		reflect.TypeFor[expression]():  types("string"),

@@ -81,6 +81,8 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (result.Observation, error)
 		return result.Observation{}, fmt.Errorf("%s is known only of a step that measures it, a get or a load; read it in that step's expect, or as NAME.%[1]s", ref)
 	}
 	switch {
+	case c.Cluster != nil:
+		return c.Cluster.resolve(ref)
 	case container != nil && len(ref) > 1:
 		return container.observe(ref[1:])
 	case parent != nil && len(ref) > 1:
@@ -97,8 +99,12 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (result.Observation, error)
 }
 
 func (c *Container) observe(ref check.Ref) (result.Observation, error) {
-	c.asksRuntime = c.asksRuntime || slices.Contains([]string{"gomaxprocs", "gc_cycles", "heap", "heap_peak"}, ref.String())
+	c.noteRead(ref)
 	return observe(ref, ofContainer, &c.files)
+}
+
+func (c *Container) noteRead(ref check.Ref) {
+	c.asksRuntime = c.asksRuntime || slices.Contains([]string{"gomaxprocs", "gc_cycles", "heap", "heap_peak"}, ref.String())
 }
 
 // observe says what ref names in a cgroup about which known can be read, and

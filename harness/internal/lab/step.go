@@ -20,29 +20,33 @@ import (
 
 // The verbs of a step.
 const (
-	Start  = "start"
-	Stop   = "stop"
-	Update = "update"
-	Exec   = "exec"
-	Get    = "get"
-	Load   = "load"
-	Wait   = "wait"
-	Hold   = "hold"
+	Start   = "start"
+	Stop    = "stop"
+	Update  = "update"
+	Exec    = "exec"
+	Get     = "get"
+	Load    = "load"
+	Kubectl = "kubectl"
+	Surge   = "surge"
+	Wait    = "wait"
+	Hold    = "hold"
 )
 
-var verbs = []string{Start, Stop, Update, Exec, Get, Load, Wait, Hold}
+var verbs = []string{Start, Stop, Update, Exec, Get, Load, Kubectl, Surge, Wait, Hold}
 
 // stepKeys are a step as it is written: one verb, and what goes beside it.
 type stepKeys struct {
 	origin
-	Start  string              `json:"start,omitzero" jsonschema:"start a container"`
-	Stop   string              `json:"stop,omitzero" jsonschema:"stop a container, as docker stop does"`
-	Update map[string]Limits   `json:"update,omitzero" jsonschema:"change the limits of containers or parents"`
-	Exec   map[string][]string `json:"exec,omitzero" jsonschema:"run a second process in a container"`
-	Get    string              `json:"get,omitzero" jsonschema:"make one request to this URL, once its port is open"`
-	Load   *loadKeys           `json:"load,omitzero" jsonschema:"send requests at a fixed rate"`
-	Wait   expression          `json:"wait,omitzero" jsonschema:"wait until this is true"`
-	Hold   expression          `json:"hold,omitzero" jsonschema:"this has to stay true for as long as for says"`
+	Start   string              `json:"start,omitzero" jsonschema:"start a container, a manifest, or a node's kubelet or containerd"`
+	Stop    string              `json:"stop,omitzero" jsonschema:"stop any of those"`
+	Update  map[string]Limits   `json:"update,omitzero" jsonschema:"change the limits of containers or parents"`
+	Exec    map[string][]string `json:"exec,omitzero" jsonschema:"run a second process in a container"`
+	Get     string              `json:"get,omitzero" jsonschema:"make one request to this URL, once its port is open"`
+	Load    *loadKeys           `json:"load,omitzero" jsonschema:"send requests at a fixed rate"`
+	Kubectl List                `json:"kubectl,omitzero" jsonschema:"run kubectl on the case's cluster"`
+	Surge   *surgeKeys          `json:"surge,omitzero" jsonschema:"move pods off a node by relabelling copies of them"`
+	Wait    expression          `json:"wait,omitzero" jsonschema:"wait until this is true"`
+	Hold    expression          `json:"hold,omitzero" jsonschema:"this has to stay true for as long as for says"`
 
 	For     Duration      `json:"for,omitzero" jsonschema:"how long to hold"`
 	Name    string        `json:"name,omitzero" jsonschema:"keeps the step's values for later checks and the table"`
@@ -59,8 +63,8 @@ type Step struct {
 	Text string
 	Name string
 
-	Target  string     // of start, stop, exec, get and load
-	Args    []string   // of exec
+	Target  string     // of start, stop, exec, get, load and surge
+	Args    []string   // of exec and kubectl; the selector of surge
 	Changes []Change   // of update
 	Request load.Order // of get and load
 	// Until is the condition of a wait. That of a hold is the first of Always.
@@ -80,10 +84,16 @@ type Change struct {
 
 // buildSteps checks what the steps act on. Their expressions come later.
 func (c *Case) buildSteps(keys caseKeys) error {
+	started := func(name string) bool {
+		return slices.ContainsFunc(keys.Steps, func(s stepKeys) bool { return s.Start == name })
+	}
 	running := map[string]bool{}
 	for _, container := range c.Containers {
-		container.held = slices.ContainsFunc(keys.Steps, func(s stepKeys) bool { return s.Start == container.name })
+		container.held = started(container.name)
 		running[container.name] = !container.held
+	}
+	if c.Cluster != nil {
+		running = c.Cluster.startable(started)
 	}
 	var held time.Duration
 	for _, written := range keys.Steps {
@@ -120,14 +130,18 @@ func (c *Case) buildStep(s stepKeys, running map[string]bool) (*Step, error) {
 		}
 	}
 	var err error
-	switch step.Verb {
-	case Wait, Hold:
+	switch verb := step.Verb; {
+	case verb == Wait || verb == Hold:
 		step.Text = s.Wait.text + s.Hold.text
-	case Update:
+	case c.Cluster != nil && slices.Contains([]string{Kubectl, Surge, Update, Exec}, verb):
+		err = c.Cluster.buildStep(step, s)
+	case verb == Kubectl || verb == Surge:
+		err = fmt.Errorf("%s needs a cluster; add cluster: {nodes: 1}", verb)
+	case verb == Update:
 		err = c.buildUpdate(step, s, running)
-	case Exec:
+	case verb == Exec:
 		err = c.buildExec(step, s, running)
-	case Get, Load:
+	case verb == Get || verb == Load:
 		err = c.buildSending(step, s, running)
 	default:
 		step.Text, err = step.Target, c.target(step.Target, running, step.Verb == Stop)
@@ -142,9 +156,9 @@ func (c *Case) buildStep(s stepKeys, running map[string]bool) (*Step, error) {
 func (c *Case) target(name string, running map[string]bool, started bool) error {
 	switch isRunning, known := running[name]; {
 	case !known:
-		return suggest.Unknown("container", name, slices.Collect(maps.Keys(running)))
+		return suggest.Unknown(map[bool]string{true: "container", false: "manifest"}[c.Cluster == nil], name, slices.Collect(maps.Keys(running)))
 	case started && !isRunning:
-		return fmt.Errorf("%s is not running here; a container that any step starts waits for that step, so start it first", name)
+		return fmt.Errorf("%s is not running here; what any step starts waits for that step, so start it first", name)
 	case !started && isRunning:
 		return fmt.Errorf("%s has been started already; stop it first", name)
 	}
@@ -208,6 +222,9 @@ func (c *Case) buildSending(step *Step, s stepKeys, running map[string]bool) err
 	}
 	// Other work would make the sender fall behind.
 	c.Needs.Alone = c.Needs.Alone || step.Verb == Load
+	if c.Cluster != nil {
+		return c.Cluster.knows("pod", step.Target)
+	}
 	if c.container(step.Target) == nil {
 		return fmt.Errorf("requests go only to the case's own containers, and %s is none; write http://%s:PORT/", step.Target, c.Containers[0].name)
 	}

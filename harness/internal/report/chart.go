@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -19,6 +20,8 @@ type chart struct {
 	// end is where the run met its end, if that is the point of the chart.
 	end   *mark
 	steps []result.Event
+	// shifts are drawn beneath, in a lane for each subject.
+	shifts []result.Event
 }
 
 type line struct {
@@ -44,8 +47,18 @@ type mark struct {
 func (e *example) charts(title string) []chart {
 	var charts []chart
 	steps := slices.DeleteFunc(slices.Clone(e.timeline), func(e result.Event) bool { return e.Step == 0 })
+	nodes := chart{title: "Memory available, pods, conditions and taints", subtitle: title, unit: result.Bytes, steps: steps}
 	for _, c := range e.containers {
-		if len(c.samples["at_ms"]) < minSamples {
+		if c.node {
+			nodes.lines = append(nodes.lines, c.line("memory_available", c.name, []string{"first", "second"}[len(nodes.lines)%2]))
+		}
+	}
+	if slices.ContainsFunc(nodes.lines, line.drawn) {
+		nodes.shifts = slices.DeleteFunc(slices.Clone(e.timeline), func(e result.Event) bool { return e.Subject == "" })
+		charts = append(charts, nodes)
+	}
+	for _, c := range e.containers {
+		if len(c.samples["at_ms"]) < minSamples || c.node {
 			continue
 		}
 		subtitle, before := title, len(charts)
@@ -73,7 +86,7 @@ func (e *example) charts(title string) []chart {
 		}
 		if throttled := c.line("throttled_ms", "throttled", "second"); slices.ContainsFunc(throttled.points, func(p point) bool { return p.y.Float() > 0 }) {
 			add("Throttled time along the run", result.Milliseconds, c.line("cpu_ms", "CPU time", "first"), throttled)
-		} else if len(charts) == before && len(e.containers) > 1 {
+		} else if len(charts) == before && len(e.containers) > 1 && nodes.lines == nil {
 			add("CPU time along the run", result.Milliseconds, c.line("cpu_ms", "CPU time", "first"))
 		}
 		if latency := e.latency(c); latency != nil {
@@ -94,7 +107,7 @@ func (e *example) latency(c shown) []line {
 	for _, step := range e.timeline {
 		load := shown{samples: step.Samples}
 		slowest := load.line("max_ms", "", "").points
-		if step.Target != c.name || len(slowest) < 2 {
+		if step.Target != c.name && !strings.HasPrefix(c.name, step.Target+"/") || len(slowest) < 2 {
 			continue
 		}
 		lines[0].points = append(lines[0].points, slowest...)
@@ -111,6 +124,13 @@ func (e *example) latency(c shown) []line {
 		return nil
 	}
 	return lines
+}
+
+func (l line) start() float64 {
+	if len(l.points) == 0 {
+		return 0
+	}
+	return l.points[0].ms
 }
 
 // at returns the line's last value up to a time.

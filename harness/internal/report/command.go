@@ -25,7 +25,7 @@ func (l *labSet) addCommand(r *result.Record) {
 	}
 	c := l.commands[key]
 	c.hosts = insert(c.hosts, r.Source.Host, strings.Compare)
-	if r.Host.Engine != "" {
+	if r.Host.Engine != "" && r.Host.KubeVersion == "" {
 		c.engines = insert(c.engines, r.Host.Engine, strings.Compare)
 	}
 	for _, version := range r.Source.Go {

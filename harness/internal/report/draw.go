@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -16,6 +17,15 @@ type drawing struct {
 	XTicks, YTicks, Marks    []label
 	Lines                    []stroke
 	End                      *label
+	Lanes                    []label
+	Bars                     []bar
+}
+
+// A bar is a length of time for which a subject was in one state.
+type bar struct {
+	label
+	Width        int
+	Class, State string
 }
 
 type label struct {
@@ -75,10 +85,41 @@ func (c chart) draw() drawing {
 		d.Lines = append(d.Lines, stroke{l.class, path.String(), label{keyX, d.Height - 16, l.label}})
 		keyX += 44 + 7*len(l.label)
 	}
+	d.addLanes(c.shifts, func(ms float64) int { return x(min(max(ms, from), to)) })
 	if c.end != nil {
 		d.End = &label{x(c.end.ms), y(c.end.y.Float()), c.end.text}
 	}
 	return d
+}
+
+// addLanes makes the drawing taller by a lane for each subject.
+func (d *drawing) addLanes(shifts []result.Event, x func(ms float64) int) {
+	const laneHeight, charWidth, maxLanes = 34, 6, 60
+	for i, e := range shifts {
+		lane := slices.IndexFunc(d.Lanes, func(l label) bool { return l.Text == Printable(e.Subject) })
+		if e.State == "" || lane < 0 && len(d.Lanes) == maxLanes {
+			continue
+		}
+		if lane < 0 {
+			lane, d.Lanes = len(d.Lanes), append(d.Lanes, label{d.Left, d.Height + 6, Printable(e.Subject)})
+			d.Height += laneHeight
+		}
+		b := bar{label: label{X: x(e.AtMS), Y: d.Lanes[lane].Y + 4}, Class: "bad", State: Printable(e.State)}
+		b.Width = d.Right - b.X
+		if next := slices.IndexFunc(shifts[i+1:], func(other result.Event) bool { return other.Subject == e.Subject }); next >= 0 {
+			b.Width = x(shifts[i+1+next].AtMS) - b.X
+		}
+		if b.Width = max(b.Width, 2); b.Width > charWidth*len(b.State) {
+			b.Text = b.State
+		}
+		switch word, _, _ := strings.Cut(e.State, ","); word {
+		case "Ready", "Succeeded":
+			b.Class = "good"
+		case "Pending", "Starting", "Terminating":
+			b.Class = "waiting"
+		}
+		d.Bars = append(d.Bars, b)
+	}
 }
 
 // step returns a round distance between ticks that gives about four of them.

@@ -33,6 +33,7 @@ type example struct {
 // shown is one container of an example.
 type shown struct {
 	name, command, output string
+	node                  bool
 	outcome, exitCode     result.Value
 	peak                  result.Value
 	samples               map[string][]result.Value
@@ -49,7 +50,7 @@ func (l *labSet) offer(w *row, r *result.Record, kind exampleKind) {
 	w.example = &example{verdict: r.Verdict, repeat: r.Repeat, runID: r.RunID, timeline: r.Timeline}
 	for _, c := range r.Containers {
 		of := func(name string) result.Value { return cmp.Or(r.Observed[c.Name+"."+name], r.Observed[name]) }
-		s := shown{name: c.Name, command: c.Command, output: c.Output, outcome: of("outcome"), exitCode: of("exit_code"), peak: of("memory_peak")}
+		s := shown{name: c.Name, node: c.Node, command: c.Command, output: c.Output, outcome: of("outcome"), exitCode: of("exit_code"), peak: of("memory_peak")}
 		if kind == charted {
 			s.samples = c.Samples
 		}
@@ -75,7 +76,7 @@ func (e *example) transcript() string {
 		}
 	}
 	if e.timeline != nil {
-		b.WriteString(Indent("#", describeTimeline(e.timeline)))
+		b.WriteString(Indent("#", describeTimeline(e.timeline, nil)))
 	}
 	return b.String()
 }
@@ -91,7 +92,7 @@ func (l *labSet) writeTranscript(w *bufio.Writer, style Style) {
 			fmt.Fprint(w, r.example.transcript())
 		}
 		for _, n := range r.notes {
-			if n.kind != noteTimeline {
+			if n.kind != noteTimeline && n.kind != noteEvents {
 				fmt.Fprint(w, Indent("# ", n.kind+": "+n.text))
 			}
 		}

@@ -25,6 +25,8 @@ var hostKeys = []struct {
 	{"cgroup", func(h *result.Host) string { return h.Cgroup }},
 	{"Engine", func(h *result.Host) string { return h.Engine }},
 	{"Timing", func(h *result.Host) string { return map[bool]string{false: "native", true: "emulated"}[h.Emulated] }},
+	{"Node", func(h *result.Host) string { return h.Node }},
+	{"Kubernetes", func(h *result.Host) string { return h.KubeVersion }},
 	{"Runtime", func(h *result.Host) string { return h.Runtime + " " + h.RuntimeVersion }},
 	{"Driver", func(h *result.Host) string { return h.Driver }},
 	{"Host", func(h *result.Host) string { return h.Spec }},

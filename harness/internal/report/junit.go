@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"io"
@@ -46,12 +47,14 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 		for _, w := range rows {
 			var lines []string
 			for _, n := range w.notes {
-				lines = append(lines, n.kind+": "+n.text)
+				if n.kind != noteEvents {
+					lines = append(lines, n.kind+": "+n.text)
+				}
 			}
 			details := strings.Join(lines, "\n")
 			first, _, _ := strings.Cut(details, "\n")
 			c := junitCase{
-				Name:  fmt.Sprintf("%s (%s, %s)", strings.TrimSpace(w.name+" "+w.params), w.host.Spec, w.host.Engine),
+				Name:  fmt.Sprintf("%s (%s, %s)", strings.TrimSpace(w.name+" "+w.params), w.host.Spec, cmp.Or(w.host.Node, w.host.Engine)),
 				Class: l.name, Time: fmt.Sprintf("%.3f", float64(w.elapsedMS)/1000),
 			}
 			switch problem := (&junitProblem{first, details}); w.counted() {

@@ -63,6 +63,9 @@ func (s section) writeMarkdown(w *bufio.Writer) {
 		fmt.Fprint(w, strings.Join(s.Legends, " "), "\n\n")
 	}
 	for _, n := range s.Notes {
+		if n.Kind == noteEvents {
+			continue
+		}
 		fmt.Fprintf(w, "**%s:** %s", n.Kind, escapeMarkdown(n.Where))
 		switch {
 		case n.Kind == string(result.KnownBug):

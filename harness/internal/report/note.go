@@ -11,13 +11,16 @@ import (
 
 // A note is something that a table's cell has no room for.
 type note struct {
-	kind string // a verdict, noteWarning or noteTimeline
+	kind string // a verdict, or one of those below
 	text string
 }
 
 const (
 	noteWarning  = "warning"
 	noteTimeline = "timeline"
+	// noteEvents is the timeline of a cluster on which nothing went wrong.
+	noteEvents   = "events"
+	noteSettings = "settings"
 	// maxNotes bounds the different notes that one row keeps.
 	maxNotes = 8
 )
@@ -37,16 +40,30 @@ func (w *row) noteVerdict(r *result.Record) {
 	if !explained && r.Reason != "" {
 		w.note(string(r.Verdict), r.Reason)
 	}
-	if r.Timeline != nil && (r.Verdict == result.Fail || r.Verdict == result.Error) {
+	bad := r.Verdict == result.Fail || r.Verdict == result.Error
+	if r.Timeline != nil && (bad || r.Settings != nil) {
 		// That of one repeat is enough.
-		told := note{noteTimeline, describeTimeline(r.Timeline)}
-		i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == noteTimeline })
+		told := note{map[bool]string{true: noteTimeline, false: noteEvents}[bad], describeTimeline(r.Timeline, r.Containers)}
+		i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == told.kind })
 		if i < 0 {
 			w.note(told.kind, told.text)
 		} else if told.text < w.notes[i].text {
 			w.notes[i] = told
 		}
 	}
+	if r.Settings != nil {
+		w.note(noteSettings, describeSettings(r.Settings))
+	}
+}
+
+func describeSettings(settings []result.Setting) string {
+	var lines []string
+	for _, s := range settings {
+		if lines = append(lines, fmt.Sprintf("%s %s: %s", s.Component, s.Name, s.Value)); s.Default != "" {
+			lines[len(lines)-1] += " (default " + s.Default + ")"
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // describeCheck shows a check that did not pass: where, what, and what it saw.
@@ -67,19 +84,33 @@ func (w *row) note(kind, text string) {
 }
 
 // noteOrder puts the worst news first.
-var noteOrder = []string{string(result.Fail), string(result.Error), noteTimeline, string(result.KnownBug), noteWarning, string(result.Skip)}
+var noteOrder = []string{string(result.Fail), string(result.Error), noteTimeline, string(result.KnownBug), noteWarning, string(result.Skip), noteEvents, noteSettings}
 
 func compareNotes(a, b note) int {
 	return cmp.Or(slices.Index(noteOrder, a.kind)-slices.Index(noteOrder, b.kind), strings.Compare(a.text, b.text))
 }
 
-// describeTimeline shows a line for each step and event.
-func describeTimeline(events []result.Event) string {
+// describeTimeline shows a line for each step and event, with the memory that each
+// node among the containers had available then.
+func describeTimeline(events []result.Event, containers []result.Container) string {
 	var lines []string
+	var memory []line
+	heading := fmt.Sprintf("%8s", "")
+	for _, c := range containers {
+		if c.Node {
+			memory, heading = append(memory, shown{samples: c.Samples}.line("memory_available", "", "")), heading+fmt.Sprintf("%10s", c.Name)
+			lines = []string{heading + "  (memory available)"}
+		}
+	}
 	for _, e := range events {
-		line := fmt.Sprintf("%6.1f s    %s", e.AtMS/1000, e.Text)
+		line := fmt.Sprintf("%6.1f s", e.AtMS/1000)
+		for _, available := range memory {
+			line += fmt.Sprintf("%6.0f MiB", available.at(max(e.AtMS, available.start()))/(1<<20))
+		}
 		if e.Step > 0 {
-			line = fmt.Sprintf("%6.1f s  %d. %s: %s after %s", e.AtMS/1000, e.Step, e.Text, e.Verdict, Human(result.Num(e.ElapsedMS), result.Milliseconds, false))
+			line += fmt.Sprintf("  %d. %s: %s after %s", e.Step, e.Text, e.Verdict, Human(result.Num(e.ElapsedMS), result.Milliseconds, false))
+		} else {
+			line += "    " + e.Text
 		}
 		lines = append(lines, line)
 		if output := strings.TrimSpace(e.Output); output != "" && e.Verdict != result.Pass {

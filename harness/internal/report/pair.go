@@ -28,7 +28,9 @@ func (s *recordSet) allRows() []labRow {
 // same case.
 var likenesses = []func(labRow) string{
 	func(w labRow) string { return w.rowKey.host },
-	func(w labRow) string { return w.host.Spec + " " + w.host.Cgroup + " " + w.host.Engine },
+	func(w labRow) string {
+		return w.host.Spec + " " + w.host.Node + " " + w.host.Cgroup + " " + w.host.Engine
+	},
 	func(w labRow) string { return w.host.Cgroup + " " + w.host.Engine },
 	func(w labRow) string { return w.host.Engine },
 	func(w labRow) string { return w.host.Cgroup },

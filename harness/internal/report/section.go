@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -73,6 +74,9 @@ func remarks(rows []*row) []remark {
 		if more := len(about[n]) - maxNamed; more > 0 {
 			names = append(names, fmt.Sprintf("and %d more", more))
 		}
+		if len(about[n]) == len(rows) && n.kind == noteSettings {
+			names = []string{"every case"}
+		}
 		all = append(all, remark{Kind: n.kind, Where: strings.Join(names, "; "), Text: n.text})
 	}
 	return all
@@ -81,7 +85,7 @@ func remarks(rows []*row) []remark {
 // title names a row, as in "one-cpu (1.25, v1, docker)".
 func (w *row) title() string {
 	var details []string
-	for _, text := range append(slices.Clone(w.values), w.host.Cgroup, w.host.Engine) {
+	for _, text := range append(slices.Clone(w.values), w.host.Cgroup, w.place()) {
 		if text != "" && !slices.Contains(details, text) {
 			details = append(details, text)
 		}
@@ -90,6 +94,14 @@ func (w *row) title() string {
 		return w.name
 	}
 	return w.name + " (" + strings.Join(details, ", ") + ")"
+}
+
+// place names the row's engine or, where there was no choice of one, its node.
+func (w *row) place() string {
+	if w.host.KubeVersion != "" {
+		return w.host.Node
+	}
+	return w.host.Engine
 }
 
 // provenance describes each host that the rows ran on.
@@ -127,6 +139,13 @@ func DescribeHost(h *result.Host) string {
 	if h.Rootless {
 		engine = "rootless " + engine
 	}
+	if h.KubeVersion != "" {
+		engine = "Kubernetes " + h.KubeVersion + ", " + engine
+	}
+	// A node of the user's own cluster tells no more.
+	if h.Node != "" {
+		return fmt.Sprintf("cgroup %s, Linux %s, %d %s CPUs; %s %s", h.Cgroup, h.Kernel, h.CPUs, h.Arch, engine, h.EngineVersion)
+	}
 	return fmt.Sprintf("cgroup %s, Linux %s, %d %s CPUs, %s; %s %s, %s %s, %s driver",
 		h.Cgroup, h.Kernel, h.CPUs, h.Arch, timing, engine, h.EngineVersion, h.Runtime, h.RuntimeVersion, h.Driver)
 }
@@ -151,7 +170,7 @@ func ID(r *result.Record) string {
 
 // Name names one record, as in "oom/over-limit go=1.25 (local, docker) #2".
 func Name(r *result.Record) string {
-	name := ID(r) + " (" + strings.TrimSuffix(r.Host.Spec+", "+r.Host.Engine, ", ") + ")"
+	name := ID(r) + " (" + strings.TrimSuffix(r.Host.Spec+", "+cmp.Or(r.Host.Node, r.Host.Engine), ", ") + ")"
 	switch {
 	case r.Summary && r.Score != nil:
 		return fmt.Sprintf("%s %d of %d", name, r.K, r.N)

@@ -1,6 +1,9 @@
 package result
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // A Unit says how a number is shown to people.
 type Unit string
@@ -151,13 +154,15 @@ var OfHost = []Observation{
 	{Name: "cpus", Heading: "Host CPUs", Kind: Number},
 	{Name: "arch", Heading: "Architecture", Kind: Text},
 	{Name: "kernel", Heading: "Kernel", Kind: Text},
-	{Name: "engine", Heading: "Engine", Kind: Text, OneOf: []string{"docker", "podman"}},
+	{Name: "engine", Heading: "Engine", Kind: Text, OneOf: []string{"docker", "podman", "containerd", "cri-o"}},
 	{Name: "engine_version", Heading: "Engine version", Kind: Text},
 	{Name: "runtime", Heading: "Runtime", Kind: Text},
 	{Name: "runtime_version", Heading: "Runtime version", Kind: Text},
 	{Name: "driver", Heading: "Driver", Kind: Text, OneOf: []string{"cgroupfs", "systemd", "none"}},
 	{Name: "rootless", Heading: "Rootless", Kind: Flag},
 	{Name: "emulated", Heading: "Emulated", Kind: Flag},
+	{Name: "kube_version", Heading: "Kubernetes", Kind: Text},
+	{Name: "node", Heading: "Node", Kind: Text},
 }
 
 // Find returns the observation of that name in any of the lists.
@@ -172,10 +177,16 @@ func Find(name string, lists ...[]Observation) (Observation, bool) {
 	return Observation{}, false
 }
 
+// subject matches the start of a name such as pod("web").cpu_ms.
+var subject = regexp.MustCompile(`^(\w+\.)*(pod|node)\("[^"]*"(, "[^"]*")?\)\.`)
+
 // Describe returns the observation that a stored name ends in, as "busy.web.cpu_ms" does.
 func Describe(name string) (Observation, bool) {
+	if strings.Contains(name, "(") {
+		name = subject.ReplaceAllString(name, "")
+	}
 	if strings.Contains(name, "reported.") || strings.ContainsAny(name, " +-*/(") {
 		return Observation{}, false
 	}
-	return Find(name[strings.LastIndex(name, ".")+1:], OfContainer, OfCgroup, OfWorkload, OfStep, OfGet, OfLoad)
+	return Find(name[strings.LastIndex(name, ".")+1:], OfContainer, OfCgroup, OfWorkload, OfStep, OfGet, OfLoad, OfPod, OfNode)
 }

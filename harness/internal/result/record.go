@@ -48,6 +48,7 @@ type Record struct {
 	Columns    []Column    `json:"columns,omitempty"`
 	Containers []Container `json:"containers,omitempty"`
 	Timeline   []Event     `json:"timeline,omitempty"`
+	Settings   []Setting   `json:"settings,omitempty"`
 	Source     Source      `json:"source"`
 }
 
@@ -90,6 +91,9 @@ type Host struct {
 	Driver         string `json:"driver,omitempty"`
 	Rootless       bool   `json:"rootless"`
 	Emulated       bool   `json:"emulated"`
+	// KubeVersion is the kubelet's, and Node names one of the user's own cluster.
+	KubeVersion string `json:"kube_version,omitempty"`
+	Node        string `json:"node,omitempty"`
 	// Accelerator and Packages describe a guest.
 	Accelerator string            `json:"accelerator,omitempty"`
 	Packages    map[string]string `json:"packages,omitempty"`
@@ -107,6 +111,7 @@ func (h Host) Values() Values {
 		"cgroup": h.Cgroup, "arch": h.Arch, "kernel": h.Kernel, "driver": h.Driver,
 		"engine": h.Engine, "engine_version": h.EngineVersion,
 		"runtime": h.Runtime, "runtime_version": h.RuntimeVersion,
+		"kube_version": h.KubeVersion, "node": h.Node,
 	} {
 		if text != "" {
 			values["host."+name] = Str(text)
@@ -149,6 +154,10 @@ type Event struct {
 	AtMS float64 `json:"at_ms"`
 	Text string  `json:"text"`
 
+	// Subject is a pod, or a condition or taint of a node, that has come into a
+	// State, or out of any if that is empty.
+	Subject string `json:"subject,omitempty"`
+	State   string `json:"state,omitempty"`
 	// These are set for a step, the first of which is 1.
 	Step      int     `json:"step,omitempty"`
 	Name      string  `json:"name,omitempty"`
@@ -162,10 +171,11 @@ type Event struct {
 	Samples map[string][]Value `json:"samples,omitempty"`
 }
 
-// A Container is the evidence from one container, or from a parent.
+// A Container is the evidence from one container, or from a parent or a node.
 type Container struct {
 	Name    string  `json:"name"`
 	Parent  bool    `json:"parent,omitempty"`
+	Node    bool    `json:"node,omitempty"`
 	Request Request `json:"request"`
 	// Command is the docker run or podman run line that does the same.
 	Command     string            `json:"command,omitempty"`

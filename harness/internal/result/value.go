@@ -19,11 +19,12 @@ const (
 	Number
 	Text
 	Flag
+	List // of texts
 )
 
 const unlimitedText = "unlimited"
 
-// A Value is one observed number, text or yes-or-no. Values compare with ==.
+// A Value is one observed number, text, yes-or-no or list. Values compare with ==.
 type Value struct {
 	kind Kind
 	num  float64
@@ -50,6 +51,14 @@ func Bool(b bool) Value {
 	return Value{kind: Flag}
 }
 
+// Strs returns a List. No item is empty or has a newline.
+func Strs(items []string) Value { return Value{kind: List, text: strings.Join(items, "\n")} }
+
+// Items returns the texts in a List.
+func (v Value) Items() []string {
+	return append([]string{}, strings.FieldsFunc(v.text, func(r rune) bool { return r == '\n' })...)
+}
+
 // Kind returns the type of v.
 func (v Value) Kind() Kind { return v.kind }
 
@@ -71,6 +80,8 @@ func (v Value) String() string {
 		return strconv.FormatFloat(v.num, 'f', -1, 64)
 	case v.kind == Flag:
 		return strconv.FormatBool(v.True())
+	case v.kind == List:
+		return "[" + strings.Join(v.Items(), ", ") + "]"
 	}
 	return v.text
 }
@@ -103,6 +114,8 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	switch {
 	case v.kind == Absent:
 		return []byte("null"), nil
+	case v.kind == List:
+		return json.Marshal(v.Items())
 	case v.kind == Text || v == Unlimited:
 		return json.Marshal(v.String())
 	}
@@ -118,6 +131,11 @@ func (v *Value) UnmarshalJSON(data []byte) error {
 		*v = Bool(text == "true")
 	case text == `"`+unlimitedText+`"`:
 		*v = Unlimited
+	case data[0] == '[':
+		var items []string
+		err := json.Unmarshal(data, &items)
+		*v = Strs(items)
+		return err
 	case data[0] == '"':
 		*v = Value{kind: Text}
 		return json.Unmarshal(data, &v.text)

@@ -22,7 +22,8 @@ type Clock struct {
 	listener  func()
 }
 
-func newClock() *Clock { return &Clock{epoch: time.Now(), changes: make(chan struct{}, 1)} }
+// NewClock returns a Clock that starts now.
+func NewClock() *Clock { return &Clock{epoch: time.Now(), changes: make(chan struct{}, 1)} }
 
 // Now returns the time since the run began.
 func (c *Clock) Now() time.Duration { return time.Since(c.epoch) }
@@ -59,6 +60,11 @@ func (c *Clock) listen(listener func()) (stop func()) {
 // Note records something that has just happened.
 func (c *Clock) Note(text string) {
 	c.add(result.Event{AtMS: milliseconds(c.Now()).Float(), Text: text})
+}
+
+// Shift records that a subject has come into a state, or out of any.
+func (c *Clock) Shift(subject, state, text string) {
+	c.add(result.Event{AtMS: milliseconds(c.Now()).Float(), Text: text, Subject: subject, State: state})
 }
 
 func (c *Clock) add(event result.Event) {

@@ -7,9 +7,9 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// traceSettings make any Go program tell of its scheduler and collector on
+// TraceSettings make any Go program tell of its scheduler and collector on
 // standard error. The runtime package's documentation gives the lines.
-const traceSettings = "gctrace=1,schedtrace=500"
+const TraceSettings = "gctrace=1,schedtrace=500"
 
 var (
 	schedLine = regexp.MustCompile(`^SCHED \d+ms: gomaxprocs=(\d+) `)

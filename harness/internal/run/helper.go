@@ -28,11 +28,6 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-// An unfit says why the host cannot run a case, where only trying could tell.
-type unfit string
-
-func (u unfit) Error() string { return string(u) }
-
 func (h *helper) start(ctx context.Context, life time.Duration) error {
 	s := h.site
 	root := fmt.Sprint(engine.ParentPrefix(s.pool.Session), s.pool.Serial.Add(1))
@@ -65,7 +60,7 @@ func (h *helper) do(order agent.Order) (agent.Reply, error) {
 	switch {
 	case err != nil:
 	case reply.Absent != "":
-		err = unfit(fmt.Sprintf("this host's cgroups have no %s; it may need the other cgroup version (needs.cgroup) or a newer kernel", reply.Absent))
+		err = Unfit(fmt.Sprintf("this host's cgroups have no %s; it may need the other cgroup version (needs.cgroup) or a newer kernel", reply.Absent))
 	case reply.Refusal != "":
 		err = refusal(reply.Refusal)
 	case reply.Failure != "":

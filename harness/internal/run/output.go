@@ -44,11 +44,15 @@ type stream struct {
 	overflow bool
 }
 
-func newOutput(capture map[string]lab.Pattern, now func() time.Duration) *output {
-	return &output{
+func newOutput(asked *lab.Container, now func() time.Duration) *output {
+	o := &output{
 		streams:  map[string]*stream{"stdout": {}, "stderr": {}},
-		reported: result.Values{}, capture: capture, heard: map[string]time.Duration{}, now: now,
+		reported: result.Values{}, capture: asked.Capture, heard: map[string]time.Duration{}, now: now,
 	}
+	if asked.Traced() {
+		o.traced = map[string]bool{}
+	}
+	return o
 }
 
 func (o *output) write(name string, data []byte) {

@@ -23,7 +23,7 @@ type Job struct {
 
 // Plan places each case on every pair of host and engine that meets its needs.
 // A case that no pair fits is skipped. No engines means the best one at hand.
-func Plan(ctx context.Context, pool *host.Pool, cases []*lab.Case, hosts []host.Spec, engines []string) ([]Job, error) {
+func (r *Runner) Plan(ctx context.Context, cases []*lab.Case, hosts []host.Spec, engines []string) ([]Job, error) {
 	if len(engines) == 0 {
 		engines = []string{""}
 	}
@@ -31,8 +31,18 @@ func Plan(ctx context.Context, pool *host.Pool, cases []*lab.Case, hosts []host.
 	for _, c := range cases {
 		var fitting, skipped []Job
 		for _, spec := range hosts {
+			if spec.Kube != (host.Kube{}) {
+				nodes, err := r.Clusters.Nodes(ctx, spec)
+				if err != nil {
+					return nil, err
+				}
+				for _, node := range nodes {
+					fitting = append(fitting, Job{Case: c, Target: host.Target{Kube: spec.Kube, Node: node}, Asked: spec})
+				}
+				continue
+			}
 			for _, name := range engines {
-				target, skip, err := pool.Place(ctx, c, spec, name)
+				target, skip, err := r.Pool.Place(ctx, c, spec, name)
 				if err != nil {
 					return nil, err
 				}
@@ -40,7 +50,7 @@ func Plan(ctx context.Context, pool *host.Pool, cases []*lab.Case, hosts []host.
 				switch {
 				case skip == "" && !slices.ContainsFunc(fitting, func(j Job) bool { return j.Target == target }):
 					fitting = append(fitting, job)
-				case skip != "":
+				case skip != "" && !slices.Contains(skipped, job):
 					skipped = append(skipped, job)
 				}
 			}
@@ -58,7 +68,7 @@ func Plan(ctx context.Context, pool *host.Pool, cases []*lab.Case, hosts []host.
 // before anything starts. Other troubles are left to the case that meets them.
 func Compile(ctx context.Context, b *image.Builder, cases []*lab.Case) error {
 	for _, c := range cases {
-		for _, container := range c.Containers {
+		for _, container := range c.Programs() {
 			if container.Package == "" {
 				continue
 			}

@@ -22,7 +22,7 @@ func (r *Runner) blank(job Job) *result.Record {
 	record := &result.Record{
 		Version: result.Version, RunID: r.Pool.Session.ID, StartedAt: time.Now().UTC().Truncate(time.Millisecond),
 		Lab: c.Lab.Name, Case: c.Name, Params: map[string]string{},
-		Host:     result.Host{Spec: job.Target.Host(), Engine: job.Target.Engine},
+		Host:     result.Host{Spec: job.Target.Host(), Engine: job.Target.Engine, Node: job.Target.Node},
 		Observed: result.Values{}, Checks: []result.Check{}, Source: source,
 	}
 	for key, value := range c.Params {

@@ -7,39 +7,48 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
-	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// Journal is the file to which an agent writes its frames in a container that
-// someone else runs, and whose output is theirs.
+// Journal is the file to which an agent writes its frames in a container whose
+// output is someone else's.
 const Journal = agent.Dir + "/journal"
 
-// JournalCommand returns the words to put before such a container's command.
-func JournalCommand() []string {
-	files := slices.Concat(cgroup.FileNames("v1"), cgroup.FileNames("v2"))
+// Unattended returns the words to put before the command of a container whose
+// frames are read afterwards, on a host of either cgroup version.
+func Unattended(asked *lab.Container, timeout time.Duration, flags ...string) []string {
+	files := slices.Concat(FilesToRead(asked, "v1"), FilesToRead(asked, "v2"))
 	slices.Sort(files)
-	return []string{agent.Path, "-journal=" + Journal, "-files=" + strings.Join(slices.Compact(files), ","), "-every=233ms", "-timeout=" + (24 * time.Hour).String(), "--"}
+	if asked.Traced() {
+		flags = append(flags, "-godebug="+strings.TrimPrefix(asked.Env["GODEBUG"]+","+TraceSettings, ","))
+	}
+	return slices.Concat([]string{agent.Path, "-files=" + strings.Join(slices.Compact(files), ","), "-every=233ms", "-timeout=" + timeout.String()}, flags, []string{"--"})
 }
 
-// Replay returns the observations in a journal, and how many readings it holds.
-func Replay(asked *lab.Container, journal []byte, state engine.State) (values result.Values, readings int, err error) {
-	w := newWatch(asked, newClock())
+// A Replayed is what an agent's frames held.
+type Replayed struct {
+	Values   result.Values
+	Evidence result.Container
+	Cgroup   string
+	Readings int
+}
+
+// Replay reads frames, with what the engine or the kubelet says of their container.
+func Replay(asked *lab.Container, frames []byte, state engine.State) (r Replayed, err error) {
+	w := newWatch(asked, NewClock())
 	w.begin(nil, "")
-	for line := range bytes.Lines(journal[:bytes.LastIndexByte(journal, '\n')+1]) {
+	for line := range bytes.Lines(frames[:bytes.LastIndexByte(frames, '\n')+1]) {
 		if w.line(line); agent.Kind(line[0]) == agent.Reading {
-			readings++
+			r.Readings++
 		}
 	}
 	if w.inspected(state); state.Ended {
 		w.end(state, nil)
 	}
-	values = w.values()
-	// The journal holds neither, and an empty text would be taken for one.
-	for _, name := range []string{"stdout", "stderr", "warnings"} {
-		delete(values, name)
-	}
-	return values, readings, w.failure()
+	r.Values, r.Evidence, r.Cgroup = w.values(), w.evidence(), w.gauge.version
+	r.Evidence.Name, r.Evidence.Request = asked.Name(), requestOf(asked)
+	delete(r.Values, "warnings")
+	return r, w.failure()
 }

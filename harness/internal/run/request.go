@@ -57,10 +57,10 @@ func (b *box) godebug() string {
 	if !b.asked.Traced() {
 		return ""
 	}
-	settings := traceSettings
+	settings := TraceSettings
 	for _, variable := range slices.Concat(b.program.Env, environment(b.asked.Env)) {
 		if own, ok := strings.CutPrefix(variable, "GODEBUG="); ok {
-			settings = own + "," + traceSettings
+			settings = own + "," + TraceSettings
 		}
 	}
 	return settings
@@ -90,16 +90,7 @@ func (b *box) evidence() result.Container {
 	c := b.asked
 	evidence := b.watch.Load().evidence()
 	evidence.Name, evidence.ImageDigest = c.Name(), b.program.digest
-	evidence.Request = result.Request{
-		Workload: c.Workload, Image: c.Image, Go: string(c.Go), GoMod: string(c.GoMod),
-		Tags: c.Tags, Files: c.Files, Args: slices.Clone(c.Args), Env: map[string]string{}, Limits: c.Limits.Flags(),
-	}
-	if evidence.Request.Package = c.Package; filepath.IsAbs(c.Package) {
-		evidence.Request.Package = "./" + filepath.Base(c.Package)
-	}
-	for name, value := range c.Env {
-		evidence.Request.Env[name] = Masked(name, value)
-	}
+	evidence.Request = requestOf(c)
 	words := []string{b.site.Name(), "run", "--rm"}
 	if c.Watched() {
 		words = append(words, "--init")
@@ -113,4 +104,18 @@ func (b *box) evidence() result.Container {
 	}
 	evidence.Command = shellescape.QuoteCommand(slices.Concat(words, []string{b.program.name}, c.Args))
 	return evidence
+}
+
+func requestOf(c *lab.Container) result.Request {
+	request := result.Request{
+		Workload: c.Workload, Image: c.Image, Go: string(c.Go), GoMod: string(c.GoMod),
+		Tags: c.Tags, Files: c.Files, Args: slices.Clone(c.Args), Env: map[string]string{}, Limits: c.Limits.Flags(),
+	}
+	if request.Package = c.Package; filepath.IsAbs(c.Package) {
+		request.Package = "./" + filepath.Base(c.Package)
+	}
+	for name, value := range c.Env {
+		request.Env[name] = Masked(name, value)
+	}
+	return request
 }

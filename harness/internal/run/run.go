@@ -3,14 +3,14 @@
 package run
 
 import (
+	"cmp"
 	"context"
-	"runtime"
+	"fmt"
 	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -18,7 +18,8 @@ import (
 
 // A Runner runs jobs.
 type Runner struct {
-	Pool *host.Pool
+	Pool     *host.Pool
+	Clusters Clusters
 	// Parallel is how many cases may run at once, or 0 to go by the host.
 	Parallel int
 	// Source, if set, returns what the command line knows of a record's source.
@@ -54,7 +55,8 @@ func (r *Runner) Run(ctx context.Context, jobs []Job) error {
 			}
 			continue
 		}
-		name := job.Target.Host()
+		// A guest that is a node is another than one with engines.
+		name := fmt.Sprint(job.Target.Host(), job.Case.Cluster != nil)
 		if byHost[name] == nil {
 			order = append(order, name)
 		}
@@ -80,16 +82,16 @@ func (r *Runner) runOnHost(ctx context.Context, jobs []Job) error {
 	alone := slices.DeleteFunc(slices.Clone(all), func(s *series) bool { return !s.Case.Needs.Alone })
 	slices.SortStableFunc(alone, func(a, b *series) int { return a.Case.Depth - b.Case.Depth })
 	together := slices.DeleteFunc(slices.Clone(all), func(s *series) bool { return s.Case.Needs.Alone })
-	if err := r.runAll(ctx, together, r.parallel(all[0].site.Engine)); err != nil {
+	if err := r.runAll(ctx, together, cmp.Or(r.Parallel, all[0].site.Parallel())); err != nil {
 		return err
 	}
 	return r.runAll(ctx, alone, 1)
 }
 
-// prepare opens the engines and loads the images, before any clock starts. It
+// prepare opens the sites and loads the images, before any clock starts. It
 // returns the jobs that can run, and gives a record for each that cannot.
 func (r *Runner) prepare(ctx context.Context, jobs []Job) ([]*series, error) {
-	sites := map[host.Target]*site{}
+	sites := map[host.Target]Site{}
 	var ready []*series
 	type placed struct {
 		*lab.Case
@@ -97,29 +99,25 @@ func (r *Runner) prepare(ctx context.Context, jobs []Job) ([]*series, error) {
 	}
 	compared := map[placed]*series{}
 	for _, job := range jobs {
-		e, err := r.Pool.Open(ctx, job.Target)
-		if err == nil && sites[job.Target] == nil {
-			sites[job.Target] = newSite(ctx, e, r.Pool, &r.kept)
+		var err error
+		if sites[job.Target] == nil {
+			sites[job.Target], err = r.open(ctx, job)
 		}
-		verdict, reason := result.Skip, ""
+		site := sites[job.Target]
 		if err == nil {
-			if reason = host.Unmet(job.Case, e.Info); reason == "" {
-				err = sites[job.Target].load(ctx, job.Case)
-			}
+			err = site.Ready(ctx, job.Case)
 		}
-		switch {
-		case ctx.Err() != nil:
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
-		case err != nil:
-			verdict, reason = result.Error, err.Error()
-		case reason == "":
-			ready = append(ready, &series{Job: job, site: sites[job.Target], left: job.Case.Repeat})
+		}
+		if err == nil {
+			ready = append(ready, &series{Job: job, site: site, left: job.Case.Repeat})
 			compared[placed{job.Case, job.Target}] = ready[len(ready)-1]
 			continue
 		}
-		record := r.unrun(job, verdict, reason)
-		if e != nil {
-			record.Host = e.Info.Host
+		record := r.unrun(job, result.Error, "")
+		if conclude(record, job.Case, nil, err); site != nil {
+			record.Host = site.Host()
 		}
 		compared[placed{job.Case, job.Target}] = &series{Job: job, latest: record}
 		if err := r.emit(job.Case, record); err != nil {
@@ -134,17 +132,15 @@ func (r *Runner) prepare(ctx context.Context, jobs []Job) ([]*series, error) {
 	return ready, nil
 }
 
-// parallel returns how many cases to run at once. A container's start is mostly
-// waiting, so a few more than there are CPUs keep an engine busy. Under
-// emulation more would only push cases towards their timeouts.
-func (r *Runner) parallel(e *engine.Engine) int {
-	switch {
-	case r.Parallel > 0:
-		return r.Parallel
-	case e.Info.Host.Emulated:
-		return min(runtime.NumCPU(), e.Info.Host.CPUs)
+func (r *Runner) open(ctx context.Context, job Job) (Site, error) {
+	if job.Target.Engine == "" {
+		return r.Clusters.Site(ctx, job)
 	}
-	return min(e.Info.Host.CPUs+2, 8)
+	e, err := r.Pool.Open(ctx, job.Target)
+	if err != nil {
+		return nil, err
+	}
+	return newSite(ctx, e, r.Pool, &r.kept), nil
 }
 
 // runAll runs every first repeat, then every second, and so on, so that a drift

@@ -19,9 +19,9 @@ import (
 // keepFor is how long a container that --keep leaves up may run.
 const keepFor = time.Hour
 
-// A scene is the containers and parents of one run of a case, on an engine. It is
-// the stage of the case's steps.
+// A scene is the containers and parents of one run of a case, on an engine: its Stage.
 type scene struct {
+	asked   *lab.Case
 	site    *site
 	clock   *Clock
 	helper  *helper
@@ -32,8 +32,9 @@ type scene struct {
 	following sync.WaitGroup
 }
 
-func newScene(s *site, c *lab.Case, clock *Clock) *scene {
-	sc := &scene{site: s, clock: clock, helper: &helper{site: s}, stop: make(chan struct{})}
+func (s *site) Stage(_ context.Context, c *lab.Case) (Stage, error) {
+	clock := NewClock()
+	sc := &scene{asked: c, site: s, clock: clock, helper: &helper{site: s}, stop: make(chan struct{})}
 	for _, p := range c.Parents {
 		g := newGauge(p.FileReads())
 		g.version = s.Info.Host.Cgroup
@@ -44,8 +45,12 @@ func newScene(s *site, c *lab.Case, clock *Clock) *scene {
 		b.watch.Store(newWatch(asked, clock))
 		sc.boxes = append(sc.boxes, b)
 	}
-	return sc
+	return sc, s.broken()
 }
+
+func (sc *scene) Clock() *Clock          { return sc.clock }
+func (sc *scene) Host() result.Host      { return sc.site.Host() }
+func (sc *scene) Alive() context.Context { return sc.site.alive }
 
 // lifetime is how long a container may run. Where there are steps, the case's
 // timeout has to end them first: a container's own would look like an outcome.
@@ -60,8 +65,9 @@ func (sc *scene) lifetime(c *lab.Case) time.Duration {
 	return c.Timeout + grace
 }
 
-// open makes the parents, and starts the containers that no step starts.
-func (sc *scene) open(ctx context.Context, c *lab.Case) error {
+// Open makes the parents, and starts the containers that no step starts.
+func (sc *scene) Open(ctx context.Context) error {
+	c := sc.asked
 	every, grace := sc.site.pace()
 	if c.NeedsHelper() {
 		life := sc.lifetime(c) + time.Duration(2+len(sc.boxes))*grace
@@ -99,8 +105,7 @@ func (sc *scene) open(ctx context.Context, c *lab.Case) error {
 	return nil
 }
 
-// await waits until every container has ended.
-func (sc *scene) await(ctx context.Context) error {
+func (sc *scene) Await(ctx context.Context) error {
 	for _, b := range sc.boxes {
 		if err := b.await(ctx); err != nil {
 			return err
@@ -109,8 +114,8 @@ func (sc *scene) await(ctx context.Context) error {
 	return nil
 }
 
-// close removes the scene or, for --keep, lets go of it.
-func (sc *scene) close(ctx context.Context) {
+// Close removes the scene or, for --keep, lets go of it.
+func (sc *scene) Close(ctx context.Context) {
 	close(sc.stop)
 	sc.following.Wait()
 	if sc.site.pool.Keep {
@@ -143,7 +148,7 @@ func (sc *scene) parent(name string) *parent {
 	return nil
 }
 
-func (sc *scene) act(ctx context.Context, step *lab.Step) (_ Deed, err error) {
+func (sc *scene) Act(ctx context.Context, step *lab.Step) (_ Deed, err error) {
 	b := sc.box(step.Target)
 	switch step.Verb {
 	case lab.Start:
@@ -166,12 +171,12 @@ func (sc *scene) act(ctx context.Context, step *lab.Step) (_ Deed, err error) {
 		}
 	}
 	if refused, ok := errors.AsType[refusal](err); ok {
-		return accepted(false, string(refused)), nil
+		return Did(false, string(refused)), nil
 	}
-	return accepted(true, ""), err
+	return Did(true, ""), err
 }
 
-func (sc *scene) refresh(ctx context.Context) error {
+func (sc *scene) Refresh(ctx context.Context) error {
 	var group errgroup.Group
 	for _, b := range sc.boxes {
 		group.Go(func() error { return b.refresh(ctx) })
@@ -182,9 +187,9 @@ func (sc *scene) refresh(ctx context.Context) error {
 	return group.Wait()
 }
 
-// look names each value after its container or parent. Those of a lone container
+// Look names each value after its container or parent. Those of a lone container
 // have their bare names too, and so has a version of Go that all agree on.
-func (sc *scene) look() (result.Values, error) {
+func (sc *scene) Look() (result.Values, error) {
 	values := result.Values{}
 	versions := map[result.Value]bool{}
 	var err error
@@ -211,7 +216,7 @@ func (sc *scene) look() (result.Values, error) {
 	return values, err
 }
 
-func (sc *scene) stale(name string, since time.Duration) bool {
+func (sc *scene) Stale(name string, since time.Duration) bool {
 	every, _ := sc.site.pace()
 	owner, rest, _ := strings.Cut(name, ".")
 	if b := sc.box(owner); b != nil {
@@ -220,24 +225,27 @@ func (sc *scene) stale(name string, since time.Duration) bool {
 	return len(sc.boxes) == 1 && sc.boxes[0].watch.Load().stale(name, since, 4*every)
 }
 
-// recorded returns the values that a record keeps: no output, which it has once
-// for each container, and a lone container's under their bare names only.
-func (sc *scene) recorded(values result.Values) result.Values {
+func (sc *scene) Doubt(ctx context.Context, err error) error {
+	if err != nil {
+		return sc.site.diagnose(ctx, err)
+	}
+	return tooBusy(sc.boxes)
+}
+
+// Record keeps no output among the values, as it has that once for each container,
+// and a lone container's values under their bare names only.
+func (sc *scene) Record(record *result.Record, values result.Values) {
 	kept := maps.Clone(values)
 	maps.DeleteFunc(kept, func(name string, _ result.Value) bool {
 		path := strings.Split(name, ".")
 		last := path[len(path)-1]
 		return last == "stdout" || last == "stderr" || len(sc.boxes) == 1 && slices.Contains(path[:min(2, len(path)-1)], sc.boxes[0].asked.Name())
 	})
-	return kept
-}
-
-func (sc *scene) evidence() (all []result.Container) {
+	record.Observed = kept
 	for _, b := range sc.boxes {
-		all = append(all, b.evidence())
+		record.Containers = append(record.Containers, b.evidence())
 	}
 	for _, p := range sc.parents {
-		all = append(all, p.evidence())
+		record.Containers = append(record.Containers, p.evidence())
 	}
-	return all
 }

@@ -58,7 +58,7 @@ func (s *Sender) Send(ctx context.Context, step *lab.Step, server Server, clock 
 		return Deed{}, fmt.Errorf("the sender fell behind: one request in a hundred left %.0f ms late, and %v is allowed; lower the rate, or use a quieter host", report.LateMS, late)
 	}
 
-	deed := accepted(report.Errors == 0, report.Trouble)
+	deed := Did(report.Errors == 0, report.Trouble)
 	if step.Verb == lab.Get && report.Status != 0 {
 		deed.Values["status"], deed.Values["output"] = result.Num(report.Status), result.Str(report.Body)
 	}
@@ -66,7 +66,7 @@ func (s *Sender) Send(ctx context.Context, step *lab.Step, server Server, clock 
 		deed.addLoad(report, clock.Now()-report.Took)
 	}
 	// A server may take a moment to be known as dead.
-	if report.Errors > 0 && report.Status == 0 && (ended || closesWithin(server.Ended, 4*s.allowance())) {
+	if report.Errors > 0 && report.Status == 0 && server.Ended != nil && (ended || closesWithin(server.Ended, 4*s.allowance())) {
 		deed.Values["output"] = result.Str(fmt.Sprintf("%s ended during the %s: %s", step.Target, step.Verb, server.Fate()))
 	}
 	return deed, nil

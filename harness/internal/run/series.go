@@ -12,7 +12,7 @@ import (
 // A series is the repeats of one job.
 type series struct {
 	Job
-	site    *site
+	site    Site
 	summary check.Summary
 	left    int
 	// latest is its last run, and asBase that run's values, for the cases that are against it.
@@ -35,7 +35,7 @@ func (r *Runner) runOnce(ctx context.Context, s *series, repeat int) error {
 	}
 
 	record := r.blank(s.Job)
-	record.Repeat, record.Host, record.Provisional = repeat, s.site.Info.Host, s.Case.Summarised
+	record.Repeat, record.Host, record.Provisional = repeat, s.site.Host(), s.Case.Summarised
 	s.carryOut(ctx, record)
 	if ctx.Err() != nil {
 		return ctx.Err() // a run that was cut short has shown nothing

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // A site is an engine that cases are running on.
@@ -42,8 +44,21 @@ type program struct {
 	ours bool
 }
 
-// load makes the images of a case ready.
-func (s *site) load(ctx context.Context, c *lab.Case) error {
+func (s *site) Host() result.Host { return s.Info.Host }
+
+// Parallel is a few more than there are CPUs, as a container's start is mostly
+// waiting. Under emulation more would only push cases towards their timeouts.
+func (s *site) Parallel() int {
+	if s.Info.Host.Emulated {
+		return min(runtime.NumCPU(), s.Info.Host.CPUs)
+	}
+	return min(s.Info.Host.CPUs+2, 8)
+}
+
+func (s *site) Ready(ctx context.Context, c *lab.Case) error {
+	if reason := host.Unmet(c, s.Info); reason != "" {
+		return Unfit(reason)
+	}
 	for _, container := range c.Containers {
 		_, err := s.program(ctx, container)
 		if err == nil && container.Serves() {

@@ -14,33 +14,9 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// A stage is what a case's steps act on. The story knows it only through this.
-type stage interface {
-	// act carries out a step that is no wait or hold. If it is refused, or its
-	// command fails, that is no error: ok is false.
-	act(ctx context.Context, step *lab.Step) (Deed, error)
-	// refresh has everything measured anew.
-	refresh(ctx context.Context) error
-	// look returns the latest observations, with counters as totals.
-	look() (result.Values, error)
-	// stale reports whether a value that may have moved has not been measured
-	// since a time.
-	stale(name string, since time.Duration) bool
-}
-
-// A Deed is what a step says of itself.
-type Deed struct {
-	Values  result.Values
-	Samples map[string][]result.Value // of a load
-}
-
-func accepted(ok bool, output string) Deed {
-	return Deed{Values: result.Values{"ok": result.Bool(ok), "output": result.Str(output)}}
-}
-
 // A story runs a case's steps, and judges them as it goes.
 type story struct {
-	stage stage
+	stage Stage
 	clock *Clock
 	// known holds the host's facts, the matrix values and the named steps so far.
 	known result.Values
@@ -128,10 +104,10 @@ func (s *story) step(ctx context.Context, step *lab.Step) (Deed, error) {
 }
 
 func (s *story) measure(ctx context.Context) (result.Values, error) {
-	if err := s.stage.refresh(ctx); err != nil {
+	if err := s.stage.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	return s.stage.look()
+	return s.stage.Look()
 }
 
 // perform does a step, and meanwhile tries its conditions on every change. It
@@ -142,7 +118,7 @@ func (s *story) perform(ctx context.Context, step *lab.Step) (own Deed, broken b
 		ctx, cancel = context.WithTimeoutCause(ctx, step.Timeout, errTimeout{"step", step.Timeout})
 		defer cancel()
 	}
-	own = accepted(true, "")
+	own = Did(true, "")
 	v := &vigil{story: s, step: step, settled: make(chan struct{})}
 	defer s.clock.listen(v.try)()
 	if v.try(); !v.over() {
@@ -169,7 +145,7 @@ func (s *story) begin(ctx context.Context, step *lab.Step, own *Deed) (<-chan er
 	var acting sync.WaitGroup
 	acting.Go(func() {
 		var err error
-		*own, err = s.stage.act(ctx, step)
+		*own, err = s.stage.Act(ctx, step)
 		done <- err
 	})
 	return done, func() { cancel(); acting.Wait() }
@@ -179,7 +155,7 @@ func (s *story) begin(ctx context.Context, step *lab.Step, own *Deed) (<-chan er
 func (s *story) stale(step *lab.Step, begun time.Duration) (names []string) {
 	for _, e := range step.Always {
 		for _, read := range e.Check.Reads {
-			if name := read.Ref.String(); step.Verb == lab.Hold && s.stage.stale(name, begun) {
+			if name := read.Ref.String(); step.Verb == lab.Hold && s.stage.Stale(name, begun) {
 				names = append(names, name)
 			}
 		}

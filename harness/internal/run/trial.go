@@ -13,23 +13,28 @@ import (
 
 // carryOut runs a case once and fills in its record. Bases holds the values of
 // the cases that it is against, and it returns its own, as they would read them.
-func carryOut(ctx context.Context, s *site, c *lab.Case, bases map[string]result.Values, record *result.Record) result.Values {
+func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.Values, record *result.Record) result.Values {
+	stage, err := s.Stage(ctx, c)
+	if err != nil {
+		conclude(record, c, nil, err)
+		return nil
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.alive, cancel)()
-	clock := newClock()
-	sc := newScene(s, c, clock)
-	defer sc.close(ctx)
-	st := &story{stage: sc, clock: clock, known: record.Host.Values(), bases: bases, kept: result.Values{}}
-	maps.Copy(st.known, c.ParamValues())
+	defer context.AfterFunc(stage.Alive(), cancel)()
+	defer stage.Close(ctx)
 
-	finished, err := play(ctx, sc, st, c)
-	values, watchErr := sc.look()
-	if _, skipped := errors.AsType[unfit](err); err != nil && !skipped || watchErr != nil {
-		err = s.diagnose(ctx, cmp.Or(err, watchErr))
-	} else if err == nil {
-		err = tooBusy(sc.boxes)
+	clock := stage.Clock()
+	st := &story{stage: stage, clock: clock, known: stage.Host().Values(), bases: bases, kept: result.Values{}}
+	maps.Copy(st.known, c.ParamValues())
+	finished, err := play(ctx, st, c)
+	values, watchErr := stage.Look()
+	if _, skipped := errors.AsType[Unfit](err); !skipped {
+		err = stage.Doubt(ctx, cmp.Or(err, watchErr))
 	}
+	// Some of a node's facts are known only once a pod has run there.
+	record.Host = stage.Host()
+	maps.Copy(st.known, record.Host.Values())
 	if finished && err == nil {
 		for _, e := range c.Expect {
 			st.checks = append(st.checks, st.judge(e, values))
@@ -37,8 +42,9 @@ func carryOut(ctx context.Context, s *site, c *lab.Case, bases map[string]result
 	}
 
 	maps.Copy(values, st.kept)
-	record.ElapsedMS, record.Containers, record.Observed = milliseconds(clock.Now()).Float(), sc.evidence(), sc.recorded(values)
-	if len(c.Steps) > 0 || len(c.Containers) > 1 {
+	record.ElapsedMS = milliseconds(clock.Now()).Float()
+	stage.Record(record, values)
+	if len(c.Steps) > 0 || len(c.Containers) != 1 {
 		record.Timeline = clock.timeline()
 	}
 	all := st.complete(values, "")
@@ -59,22 +65,19 @@ func carryOut(ctx context.Context, s *site, c *lab.Case, bases map[string]result
 }
 
 // play sets the scene and runs the case to its end. It reports whether it got there.
-func play(ctx context.Context, sc *scene, st *story, c *lab.Case) (finished bool, err error) {
-	if err := sc.site.broken(); err != nil {
-		return false, err
-	}
-	if err := sc.open(ctx, c); err != nil {
+func play(ctx context.Context, st *story, c *lab.Case) (finished bool, err error) {
+	if err := st.stage.Open(ctx); err != nil {
 		return false, err
 	}
 	if c.Steps == nil {
-		finished, err = true, sc.await(ctx)
+		finished, err = true, st.stage.Await(ctx)
 	} else {
-		bounded, cancel := context.WithDeadlineCause(ctx, sc.clock.epoch.Add(c.Timeout), errTimeout{"case", c.Timeout})
+		bounded, cancel := context.WithDeadlineCause(ctx, st.clock.epoch.Add(c.Timeout), errTimeout{"case", c.Timeout})
 		defer cancel()
 		finished, err = st.tell(bounded, c.Steps)
 	}
 	if err == nil {
-		err = sc.refresh(ctx)
+		err = st.stage.Refresh(ctx)
 	}
 	return finished, err
 }
@@ -82,7 +85,7 @@ func play(ctx context.Context, sc *scene, st *story, c *lab.Case) (finished bool
 // conclude gives a record its verdict. If the run cannot be trusted, neither can
 // the checks that were made on the way.
 func conclude(record *result.Record, c *lab.Case, checks []result.Check, err error) {
-	if reason, skipped := errors.AsType[unfit](err); skipped {
+	if reason, skipped := errors.AsType[Unfit](err); skipped {
 		record.Verdict, record.Reason = result.Skip, string(reason)
 		return
 	}

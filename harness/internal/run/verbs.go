@@ -111,7 +111,7 @@ func (b *box) exec(ctx context.Context, args []string) (Deed, error) {
 	case <-ctx.Done():
 		return Deed{}, ctx.Err()
 	}
-	return accepted(w.finishExec()), nil
+	return Did(w.finishExec()), nil
 }
 
 func (b *box) update(ctx context.Context, limits lab.Limits) error {

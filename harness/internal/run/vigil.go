@@ -43,7 +43,7 @@ func (v *vigil) try() {
 		return
 	}
 	var values result.Values
-	if values, v.err = v.story.stage.look(); v.err != nil {
+	if values, v.err = v.story.stage.Look(); v.err != nil {
 		close(v.settled)
 		return
 	}
@@ -73,7 +73,7 @@ func (v *vigil) keep(ctx context.Context, done <-chan error) error {
 			v.try()
 			time.Sleep(lookEvery)
 		case <-ask:
-			if err := v.story.stage.refresh(ctx); err != nil {
+			if err := v.story.stage.Refresh(ctx); err != nil {
 				return err
 			}
 			v.try()

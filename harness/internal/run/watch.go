@@ -47,11 +47,7 @@ type watch struct {
 }
 
 func newWatch(asked *lab.Container, clock *Clock) *watch {
-	w := &watch{asked: asked, clock: clock, facts: result.Values{}, gauge: newGauge(asked.FileReads()), output: newOutput(asked.Capture, clock.Now)}
-	if asked.Traced() {
-		w.output.traced = map[string]bool{}
-	}
-	return w
+	return &watch{asked: asked, clock: clock, facts: result.Values{}, gauge: newGauge(asked.FileReads()), output: newOutput(asked, clock.Now)}
 }
 
 // next returns a watch for the container's next start, in which its counters,

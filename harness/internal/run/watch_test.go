@@ -15,7 +15,7 @@ import (
 // replay feeds a watch readings such as "alive:1", a phase and the kernel's count
 // of kills, and then an end.
 func replay(readings string, end *exit, state engine.State) *watch {
-	w := newWatch(&lab.Container{}, newClock())
+	w := newWatch(&lab.Container{}, NewClock())
 	w.begin(nil, "")
 	stdout, _ := w.sinks()
 	send := func(kind agent.Kind, name, data string) {
@@ -75,7 +75,7 @@ func TestWhatAKilledAgentDidNotReadIsUnmeasured(t *testing.T) {
 }
 
 func TestAWorkloadCannotSpeakForTheKernel(t *testing.T) {
-	o, values := newOutput(nil, newClock().Now), result.Values{}
+	o, values := newOutput(nil, NewClock().Now), result.Values{}
 	o.write("stdout", []byte("hello\ncgrouplab: oom_kills=0 alloc"))
 	o.write("stdout", []byte("ated=5 go_version=1.20\nbye"))
 	o.close()
@@ -87,7 +87,7 @@ func TestAWorkloadCannotSpeakForTheKernel(t *testing.T) {
 }
 
 func TestAFloodOfOutputIsCutAndUnmeasured(t *testing.T) {
-	o, values := newOutput(nil, newClock().Now), result.Values{}
+	o, values := newOutput(nil, NewClock().Now), result.Values{}
 	for i := range 200_000 {
 		o.write("stdout", fmt.Appendf(nil, "line %d\n", i))
 	}

@@ -56,8 +56,8 @@ func (f Failure) Error() string { return string(f) }
 // Sizable returns why a case cannot be sized, if it cannot.
 func Sizable(c *lab.Case) error {
 	switch {
-	case len(c.Containers) > 1 || c.Containers[0].Name() != lab.Lone:
-		return fmt.Errorf("%s has containers; size takes a case that runs one program, under its own keys", c.ID())
+	case len(c.Containers) != 1 || c.Containers[0].Name() != lab.Lone:
+		return fmt.Errorf("%s has containers or a cluster; size takes a case that runs one program, under its own keys", c.ID())
 	case !c.Containers[0].Watched():
 		return errors.New("size reads the cgroup through the agent; remove init: false")
 	case slices.ContainsFunc(c.Steps, func(s *lab.Step) bool { return s.Verb == lab.Update || s.Verb == lab.Stop }):

@@ -46,6 +46,7 @@ type Finder struct {
 	Cache *cache.Cache
 
 	found cache.Memo[string, Go]
+	kubes cache.Memo[string, Kube]
 	env   cache.Memo[struct{}, goEnv]
 }
 

@@ -14,14 +14,38 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 )
 
-//go:embed boot.sh
-var bootScript string
+var (
+	//go:embed boot.sh
+	bootScript string
+	//go:embed engines.sh
+	enginesScript string
+	//go:embed node.sh
+	nodeScript string
+)
+
+// roleScript returns the part of the boot that depends on what the guest is for.
+func (s Spec) roleScript() string {
+	if s.Kubelet != "" {
+		return nodeScript
+	}
+	return enginesScript
+}
 
 // payload returns the programs that a guest needs beyond its root.
 func (m *Maker) payload(ctx context.Context, spec Spec) ([]image.File, error) {
-	wire, err := m.Builder.Program(ctx, image.Wire, arch)
-	files := []image.File{{Path: "/cgrouplab/wire", Source: wire.Path}}
-	if name, version, pinned := strings.Cut(spec.Runtime, "@"); pinned && err == nil {
+	var files []image.File
+	programs := []image.Program{image.Wire}
+	if spec.Kubelet != "" {
+		files, programs = []image.File{{Path: "/cgrouplab/kubelet", Source: spec.Kubelet}}, append(programs, image.Node, image.Sender)
+	}
+	for _, p := range programs {
+		built, err := m.Builder.Program(ctx, p, arch)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, image.File{Path: "/cgrouplab/" + string(p), Source: built.Path})
+	}
+	if name, version, pinned := strings.Cut(spec.Runtime, "@"); pinned {
 		dir, err := m.Builder.Tools.Conda(ctx, "linux-64", name, version)
 		if err != nil {
 			return nil, fmt.Errorf("%s %s comes from conda-forge, and could not be had: %w", name, version, err)
@@ -29,7 +53,7 @@ func (m *Maker) payload(ctx context.Context, spec Spec) ([]image.File, error) {
 		runtime, err := withLibraries(dir, name)
 		return append(files, runtime...), err
 	}
-	return files, err
+	return files, nil
 }
 
 // withLibraries returns a runtime from a conda directory, and those libraries
@@ -55,7 +79,7 @@ func withLibraries(dir, name string) ([]image.File, error) {
 func makeDisks(ctx context.Context, mach machine, files []image.File) error {
 	runtime, _, _ := strings.Cut(mach.spec.Runtime, "@")
 	options := fmt.Sprintf("swap=%t runtime=%s driver=%s rootless=%t\n", mach.spec.Swap > 0, runtime, mach.spec.Driver, mach.spec.Rootless)
-	for name, text := range map[string]string{"boot.sh": bootScript, "options": options} {
+	for name, text := range map[string]string{"boot.sh": bootScript, "role.sh": mach.spec.roleScript(), "options": options} {
 		source := filepath.Join(mach.state, name)
 		if err := os.WriteFile(source, []byte(text), 0o666); err != nil {
 			return err

@@ -72,11 +72,11 @@ func (m *Maker) restore(ctx context.Context, mach machine) (*Guest, error) {
 	}
 	if err == nil {
 		// Its clock has stood still since it was saved.
-		err = g.Run(ctx, "date", "--set", fmt.Sprint("@", time.Now().Unix()))
+		err = g.Run(ctx, "date", "--set", fmt.Sprintf("@%.3f", float64(time.Now().UnixMilli())/1000))
 	}
 	if err != nil {
 		defer g.Close()
-		return nil, g.failure("did not restore: " + err.Error())
+		return nil, g.Failure("did not restore: " + err.Error())
 	}
 	return g, nil
 }
@@ -117,12 +117,12 @@ func (g *Guest) connect(ctx context.Context, port string) (err error) {
 // Engine returns one of the guest's engines.
 func (g *Guest) Engine(ctx context.Context, name string) (*engine.Engine, error) {
 	return g.engines.Do(name, func() (*engine.Engine, error) {
-		dial := func(context.Context) (net.Conn, error) { return g.dial(sockets[name]) }
+		dial := func(context.Context) (net.Conn, error) { return g.Dial(sockets[name]) }
 		e, err := engine.Dial(ctx, name, g.spec.String(), dial, g.infos[name], patience)
 		if err != nil {
-			return nil, g.failure("has no " + name + " that answers")
+			return nil, g.Failure("has no " + name + " that answers")
 		}
-		e.Explain = func(what string) error { return g.failure("failed: " + what) }
+		e.Explain = func(what string) error { return g.Failure("failed: " + what) }
 		return e, nil
 	})
 }
@@ -130,8 +130,11 @@ func (g *Guest) Engine(ctx context.Context, name string) (*engine.Engine, error)
 // Socket returns the path at which Connect reaches the guest.
 func (g *Guest) Socket() string { return filepath.Join(g.dir, link.RunPort) }
 
-// failure returns an error that shows the end of the guest's console.
-func (g *Guest) failure(what string) error {
+// Ended is closed when QEMU has ended.
+func (g *Guest) Ended() <-chan struct{} { return g.qemu.Done() }
+
+// Failure returns an error that shows the end of the guest's console.
+func (g *Guest) Failure(what string) error {
 	select {
 	case <-g.qemu.Done():
 		what += ", and QEMU has ended"

@@ -61,7 +61,23 @@ func (p Port) open(request agent.Frame) (stream, error) {
 	return stream{s}, err
 }
 
-func (p Port) dial(socket string) (net.Conn, error) {
+// Offer has connections to a TCP address in the guest joined to ones from dial. It
+// is a guest's only way out, and there can be one.
+func (p Port) Offer(address string, dial func() (net.Conn, error)) error {
+	s, err := p.open(agent.Frame{Kind: agent.Offer, Data: []byte(address)})
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	go link.Forward(p.session, dial)
+	if _, err := io.ReadFull(s, make([]byte, 1)); err != nil {
+		return fmt.Errorf("the guest could not listen at %s: %w", address, err)
+	}
+	return nil
+}
+
+// Dial connects to a socket or a TCP address in the guest.
+func (p Port) Dial(socket string) (net.Conn, error) {
 	s, err := p.open(agent.Frame{Kind: agent.Dial, Data: []byte(socket)})
 	if err != nil {
 		return nil, err
@@ -101,10 +117,16 @@ func (p Port) Exec(ctx context.Context, in io.Reader, out io.Writer, args ...str
 
 // Run runs a command that has to succeed.
 func (p Port) Run(ctx context.Context, args ...string) error {
-	var out strings.Builder
-	code, err := p.Exec(ctx, strings.NewReader(""), &out, args...)
-	if err == nil && code != 0 {
-		return fmt.Errorf("%s ended with code %d in the guest:\n%s", args[0], code, proc.Tail(out.String()))
-	}
+	_, err := p.Output(ctx, strings.NewReader(""), args...)
 	return err
+}
+
+// Output is Run with an input, and returns what the command printed.
+func (p Port) Output(ctx context.Context, in io.Reader, args ...string) (string, error) {
+	var out strings.Builder
+	code, err := p.Exec(ctx, in, &out, args...)
+	if err == nil && code != 0 {
+		return "", fmt.Errorf("%s ended with code %d in the guest:\n%s", args[0], code, proc.Tail(out.String()))
+	}
+	return out.String(), err
 }

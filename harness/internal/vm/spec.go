@@ -39,6 +39,8 @@ type Spec struct {
 	Runtime  string
 	Driver   string
 	Rootless bool
+	// Kubelet is the path of one. With it, the guest is a node and has no engines.
+	Kubelet string
 }
 
 var defaults = Spec{Cgroup: "v2", CPUs: 4, Memory: 2 << 30, Release: "bookworm", Runtime: "runc", Driver: "cgroupfs"}
@@ -106,6 +108,13 @@ func (s Spec) For(n lab.Needs) Spec {
 	s.Rootless = s.Rootless || n.Rootless != nil && *n.Rootless && s.Cgroup == "v2"
 	s.Driver = cmp.Or(s.Driver, n.Driver, s.defaultDriver())
 	return s
+}
+
+// ForNode is For, for a node with so much memory. Emulating CPUs that a case does
+// not need would only slow its kubelet.
+func (s Spec) ForNode(n lab.Needs, memory int64) Spec {
+	s.CPUs, s.Memory = cmp.Or(s.CPUs, min(max(n.MinCPUs, 2), maxCPUs)), memory
+	return s.For(n)
 }
 
 // defaultDriver is systemd for a rootless engine, which can set no limit without it.

@@ -13,6 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // The files of a state.
@@ -60,13 +61,15 @@ func (m *Maker) prepare(ctx context.Context, spec Spec) (machine, error) {
 		return machine{}, err
 	}
 	// A root that was built again has other blocks under the same name.
-	disk, err := os.Stat(filepath.Join(root, "root.img"))
-	if err != nil {
-		return machine{}, err
+	modified := func(file string) string {
+		if info, err := os.Stat(file); err == nil {
+			return info.ModTime().UTC().String()
+		}
+		return ""
 	}
 	attempt := func(accelerator string) (machine, error) {
 		mach := machine{spec: spec, accelerator: accelerator, root: root}
-		key := cache.Key(qemu, bootScript, spec.String(), disk.ModTime().UTC().String(), fmt.Sprint(files, mach.args("", false)))
+		key := cache.Key(qemu, bootScript, spec.roleScript(), spec.String(), modified(filepath.Join(root, "root.img")), modified(spec.Kubelet), fmt.Sprint(files, mach.args("", false)))
 		_, err := c.Ensure(ctx, cache.States, key, func(dir string) error {
 			mach.state = dir
 			return m.saveState(ctx, mach, files)
@@ -84,6 +87,12 @@ func (m *Maker) prepare(ctx context.Context, spec Spec) (machine, error) {
 		_, err = c.Ensure(ctx, cache.States, brokenAccelerator, func(string) error { return nil })
 	}
 	return mach, err
+}
+
+// Prepare does all that Start would have to do first.
+func (m *Maker) Prepare(ctx context.Context, spec Spec) error {
+	_, err := m.prepare(ctx, spec)
+	return err
 }
 
 // saveState boots a machine, asks its engines what they are, and saves it.
@@ -137,7 +146,7 @@ func (m *Maker) boot(ctx context.Context, mach machine, files []image.File, read
 		err = ready(g)
 	}
 	if err != nil {
-		return g.failure("did not boot: " + err.Error())
+		return g.Failure("did not boot: " + err.Error())
 	}
 	return nil
 }
@@ -145,10 +154,6 @@ func (m *Maker) boot(ctx context.Context, mach machine, files []image.File, read
 // recordEngines stores what the guest's engines say of themselves. Every restored
 // guest is this one, and under emulation the asking takes seconds.
 func (g *Guest) recordEngines(ctx context.Context) error {
-	versions, err := packages(g.root)
-	if err != nil {
-		return err
-	}
 	for _, name := range g.spec.Engines() {
 		e, err := g.Engine(ctx, name)
 		if err != nil {
@@ -156,8 +161,9 @@ func (g *Guest) recordEngines(ctx context.Context) error {
 		}
 		info := e.Info
 		info.Swap = new(g.spec.Swap > 0) // boot.sh fails if it cannot turn it on
-		info.Host.Spec, info.Host.Packages = g.spec.String(), versions
-		info.Host.Accelerator, info.Host.Emulated = g.accelerator, g.accelerator == emulation
+		if err := g.Describe(&info.Host); err != nil {
+			return err
+		}
 		g.infos[name] = &info
 	}
 	data, err := json.Marshal(g.infos)
@@ -167,9 +173,19 @@ func (g *Guest) recordEngines(ctx context.Context) error {
 	return os.WriteFile(filepath.Join(g.state, enginesName), data, 0o666)
 }
 
+// Describe adds to a host's facts those that are the guest's own.
+func (g *Guest) Describe(h *result.Host) (err error) {
+	h.Spec, h.Accelerator, h.Emulated = g.spec.String(), g.accelerator, g.accelerator == emulation
+	h.Packages, err = packages(g.root)
+	return err
+}
+
 // Engines returns the engines that a guest has.
 func (s Spec) Engines() []string {
-	if s.Rootless {
+	switch {
+	case s.Kubelet != "":
+		return nil
+	case s.Rootless:
 		return []string{engine.Podman}
 	}
 	return engine.Names

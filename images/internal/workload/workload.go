@@ -44,6 +44,7 @@ func Start(summary string) {
 				os.Exit(0)
 			}
 			fmt.Println("ignoring SIGTERM")
+			Report("sigterm=1")
 		}
 	}()
 	Report("go_version=%s gomaxprocs=%d num_cpu=%d", GoVersion(), runtime.GOMAXPROCS(0), runtime.NumCPU())

@@ -1,9 +1,10 @@
 // Package link carries many streams over the serial port between the harness and
-// a guest. Each stream begins with a frame: an agent.Dial or an agent.Exec.
+// a guest. Each stream begins with a frame: an agent.Dial, Offer or Exec.
 package link
 
 import (
 	"io"
+	"net"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -26,4 +27,34 @@ func Config() *yamux.Config {
 	config.MaxStreamWindowSize = 4 << 20
 	config.LogOutput = io.Discard
 	return config
+}
+
+// Forward joins each connection that a listener accepts to one from dial, until
+// the listener is closed.
+func Forward(listener net.Listener, dial func() (net.Conn, error)) {
+	for {
+		near, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer near.Close()
+			if far, err := dial(); err == nil {
+				Join(near, far)
+			}
+		}()
+	}
+}
+
+// Join copies both ways until either side ends, and then closes both.
+func Join(a, b net.Conn) {
+	ended := make(chan struct{}, 2)
+	for _, pair := range [][2]net.Conn{{a, b}, {b, a}} {
+		go func() {
+			_, _ = io.Copy(pair[0], pair[1]) // the other side sees it end, whatever the cause
+			ended <- struct{}{}
+		}()
+	}
+	<-ended
+	_, _ = a.Close(), b.Close()
 }

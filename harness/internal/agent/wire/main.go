@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"time"
 
@@ -47,12 +48,12 @@ func serve(port *os.File) {
 	for err == nil {
 		var stream net.Conn
 		if stream, err = session.Accept(); err == nil {
-			go answer(stream)
+			go answer(session, stream)
 		}
 	}
 }
 
-func answer(stream net.Conn) {
+func answer(session *yamux.Session, stream net.Conn) {
 	defer stream.Close()
 	in := bufio.NewReader(stream)
 	request, err := agent.Receive(in)
@@ -60,6 +61,8 @@ func answer(stream net.Conn) {
 	case err != nil:
 	case request.Kind == agent.Dial:
 		err = relay(string(request.Data), in, stream)
+	case request.Kind == agent.Offer:
+		err = offer(session, string(request.Data), stream)
 	case request.Kind == agent.Exec:
 		err = execute(request.Args(), in, stream)
 	}
@@ -69,7 +72,11 @@ func answer(stream net.Conn) {
 }
 
 func relay(socket string, in io.Reader, out io.Writer) error {
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
+	network := "tcp"
+	if strings.HasPrefix(socket, "/") {
+		network = "unix"
+	}
+	conn, err := net.Dial(network, socket)
 	if err != nil {
 		return err
 	}
@@ -77,10 +84,27 @@ func relay(socket string, in io.Reader, out io.Writer) error {
 	// However either side ends, the other sees the stream end and can tell why.
 	go func() {
 		_, _ = io.Copy(conn, in)
-		_ = conn.CloseWrite()
+		if half, ok := conn.(interface{ CloseWrite() error }); ok {
+			_ = half.CloseWrite()
+		}
 	}()
 	_, _ = io.Copy(out, conn)
 	return nil
+}
+
+// offer passes connections to an address on to the harness, as long as that stays.
+func offer(session *yamux.Session, address string, ready io.Writer) error {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	go func() {
+		<-session.CloseChan()
+		_ = listener.Close() // which ends the forwarding
+	}()
+	go link.Forward(listener, session.Open)
+	_, err = ready.Write([]byte("\n"))
+	return err
 }
 
 // printer sends what a command prints as frames.

@@ -1,0 +1,128 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/census"
+	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
+)
+
+const (
+	// The kubelet links each container's log here before it starts it, as
+	// POD_NAMESPACE_CONTAINER-ID.log.
+	logs  = "/var/log/containers/"
+	tasks = "/run/containerd/io.containerd.runtime.v2.task/k8s.io/"
+	// mostOutput bounds what one answer holds of one container.
+	mostOutput = 256 << 10
+	idLength   = 64
+)
+
+// containers holds each container that has been seen, by the name of its log.
+type containers map[string]*container
+
+type container struct {
+	census.Container
+	group owncgroup.Group
+	sent  map[string]string
+	// log stays open, as the kubelet may remove it before its end is read.
+	log     *os.File
+	lines   *bufio.Reader
+	partial string
+	gone    bool
+}
+
+func (known containers) look(files []string) (all []census.Container) {
+	entries, _ := os.ReadDir(logs) // there is none before the first pod
+	listed := map[string]bool{}
+	for _, entry := range entries {
+		name := entry.Name()
+		listed[name] = true
+		if parts := strings.SplitN(strings.TrimSuffix(name, ".log"), "_", 3); known[name] == nil && len(parts) == 3 && len(parts[2]) > idLength {
+			cut := len(parts[2]) - idLength
+			known[name] = &container{Container: census.Container{Pod: parts[0], Namespace: parts[1], Name: parts[2][:cut-1], ID: parts[2][cut:]}}
+		}
+	}
+	for name, c := range known {
+		report, wasAlive := c.Container, c.Pid != 0
+		c.readCgroup(&report, files)
+		if c.readLog(&report, name); c.Pid != 0 || wasAlive || report.Stdout+report.Stderr != "" {
+			all = append(all, report)
+		}
+		if !listed[name] && c.Pid == 0 {
+			_ = c.log.Close() // it was only read
+			delete(known, name)
+		}
+	}
+	return all
+}
+
+func (c *container) readCgroup(report *census.Container, files []string) {
+	if c.Pid == 0 && !c.gone {
+		c.find(report)
+	}
+	changed := map[string]string{}
+	for i := 0; i < len(files) && c.Pid != 0; i++ {
+		if text := read(c.group.File(files[i])); text != "" && text != c.sent[files[i]] {
+			changed[files[i]], c.sent[files[i]] = text, text
+		}
+	}
+	// Only what was read while it lived counts: a zombie has no VmRSS.
+	if c.Pid != 0 && !strings.Contains(read("/proc/"+strconv.Itoa(c.Pid)+"/status"), "VmRSS:") {
+		c.Pid, c.gone, changed = 0, true, nil
+	}
+	report.Pid, report.Files = c.Pid, changed
+}
+
+// find looks for the container's first process, which runc names once it has
+// set the limits.
+func (c *container) find(report *census.Container) {
+	pid := read(tasks + c.ID + "/init.pid")
+	proc := "/proc/" + pid + "/"
+	membership, score := read(proc+"cgroup"), read(proc+"oom_score_adj")
+	if pid == "" || score == "" || !strings.Contains(membership, c.ID) {
+		return
+	}
+	var err error
+	if c.group, err = owncgroup.Parse(membership, read("/proc/self/mountinfo")); err != nil {
+		return
+	}
+	c.Pid, _ = strconv.Atoi(pid) // or there would be no such folder
+	c.sent, report.Facts = map[string]string{}, map[string]string{"oom_score_adj": strings.TrimSpace(score)}
+
+	ours, _ := os.Readlink("/proc/self/ns/cgroup")
+	if theirs, err := os.Readlink(proc + "ns/cgroup"); err == nil {
+		report.Facts["cgroupns"] = map[bool]string{true: "host", false: "private"}[theirs == ours]
+	}
+}
+
+// readLog takes in lines of the form "TIME STREAM F|P TEXT", where P marks a piece.
+func (c *container) readLog(report *census.Container, name string) {
+	if c.log == nil {
+		var err error
+		if c.log, err = os.Open(logs + name); err != nil {
+			return
+		}
+		c.lines = bufio.NewReader(c.log)
+	}
+	streams := map[string]*strings.Builder{"stdout": {}, "stderr": {}}
+	for size := 0; size < mostOutput; {
+		line, err := c.lines.ReadString('\n')
+		if c.partial += line; err == io.EOF || line == "" {
+			break
+		}
+		if fields := strings.SplitN(c.partial, " ", 4); len(fields) == 4 && streams[fields[1]] != nil {
+			if fields[2] == "P" {
+				fields[3] = strings.TrimSuffix(fields[3], "\n")
+			}
+			streams[fields[1]].WriteString(fields[3])
+		}
+		size, c.partial = size+len(line), ""
+	}
+	report.Stdout, report.Stderr = streams["stdout"].String(), streams["stderr"].String()
+}

@@ -1,0 +1,89 @@
+//go:build linux
+
+// Node reads a Kubernetes node from inside its guest: the cgroups and the output
+// of its pods, its memory, and the kernel's OOM kills. Pods run as they would
+// anywhere, with no agent in them.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"log"
+	"os"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/census"
+	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
+)
+
+func main() {
+	runtime.GOMAXPROCS(1)
+	own, err := owncgroup.Find()
+	kernelLog, openErr := syscall.Open("/dev/kmsg", syscall.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err := errors.Join(err, openErr); err != nil {
+		log.Fatal(err)
+	}
+	known := containers{}
+	for in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout); ; {
+		var q census.Question
+		if in.Decode(&q) != nil {
+			return
+		}
+		// Kills come last, so that none is missing for a container seen to have ended.
+		answer := census.Answer{Cgroup: own.Version(), Containers: known.look(q.Files), Kills: kills(kernelLog)}
+		measureMemory(&answer)
+		if out.Encode(answer) != nil {
+			return
+		}
+	}
+}
+
+var killLine = regexp.MustCompile(`oom-kill:.*task_memcg=([^,]+),`)
+
+// kills reads the kernel's log to its end, a record at a time.
+func kills(kernelLog int) (cgroups []string) {
+	record := make([]byte, 8<<10)
+	for {
+		n, err := syscall.Read(kernelLog, record)
+		if errors.Is(err, syscall.EPIPE) { // older records were overwritten
+			continue
+		}
+		if err != nil {
+			return cgroups
+		}
+		if m := killLine.FindSubmatch(record[:n]); m != nil {
+			cgroups = append(cgroups, string(m[1]))
+		}
+	}
+}
+
+// measureMemory takes the working set of the root cgroup as cAdvisor does.
+func measureMemory(a *census.Answer) {
+	meminfo := read("/proc/meminfo")
+	a.Capacity, a.Free = keyed(meminfo, "MemTotal:")<<10, keyed(meminfo, "MemFree:")<<10
+	var working int64
+	if a.Cgroup == "v2" {
+		stat := read("/sys/fs/cgroup/memory.stat")
+		working = keyed(stat, "anon") + keyed(stat, "file") - keyed(stat, "inactive_file")
+	} else {
+		working = keyed("usage "+read("/sys/fs/cgroup/memory/memory.usage_in_bytes"), "usage") - keyed(read("/sys/fs/cgroup/memory/memory.stat"), "total_inactive_file")
+	}
+	a.Available = a.Capacity - max(working, 0)
+}
+
+func keyed(text, key string) int64 {
+	_, rest, _ := strings.Cut("\n"+text, "\n"+key+" ")
+	line, _, _ := strings.Cut(rest, "\n")
+	n, _ := strconv.ParseInt(strings.Trim(line, " kB"), 10, 64) // every kernel has these keys
+	return n
+}
+
+// read returns a file's text, or "" if the file has gone with its container.
+func read(name string) string {
+	data, _ := os.ReadFile(name)
+	return string(data)
+}

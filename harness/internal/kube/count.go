@@ -1,0 +1,84 @@
+package kube
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// selected returns the pods that exist and match, on one node or on any.
+func (v *view) selected(selector, node string) (found []*corev1.Pod) {
+	parsed, _ := labels.Parse(selector) // the lab has been checked
+	for _, p := range v.pods {
+		if !p.deleted && parsed.Matches(labels.Set(p.Labels)) {
+			if v.matched[selector] = true; node == "" || p.Spec.NodeName == node {
+				found = append(found, p.Pod)
+			}
+		}
+	}
+	return found
+}
+
+// podsOn is selected for a step, without those that are leaving already.
+func (v *view) podsOn(selector, node string) []*corev1.Pod {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.DeleteFunc(v.selected(selector, node), func(p *corev1.Pod) bool { return p.DeletionTimestamp != nil || ended(p) })
+}
+
+func (v *view) ofPods(subject check.Part) result.Values {
+	found, key := v.selected(subject.Args[0], append(slices.Clone(subject.Args), "")[1]), check.Ref{subject}.String()
+	var serving, terminating, restarted int
+	for _, p := range found {
+		// A pod that is being deleted is out of the endpoints, whatever its probe says.
+		if p.DeletionTimestamp != nil {
+			terminating++
+		} else if ready(p) {
+			serving++
+		}
+		if slices.ContainsFunc(p.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.RestartCount > 0 }) {
+			restarted++
+		}
+	}
+	if least, known := v.least[key]; !known || serving < least {
+		v.least[key] = serving
+	}
+	return result.Values{
+		"count": result.Num(len(found)), "ready": result.Num(serving), "least_ready": result.Num(v.least[key]),
+		"terminating": result.Num(terminating), "restarted": result.Num(restarted),
+	}
+}
+
+// count counts anew after a change, so that none goes unnoticed between steps.
+func (v *view) count() {
+	for _, ref := range v.asked.Reads {
+		if ref[0].Name == "pods" {
+			v.ofPods(ref[0])
+		}
+	}
+}
+
+func (v *view) resetLeast() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	clear(v.least)
+	v.count()
+}
+
+// unmatched returns an error for a selector that never found a pod: a misspelt one
+// would pass every check for 0.
+func (v *view) unmatched() error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, ref := range v.asked.Reads {
+		if ref[0].Name == "pods" && !v.matched[ref[0].Args[0]] {
+			return fmt.Errorf("the selector %q matched no pod in the whole run; check its spelling", ref[0].Args[0])
+		}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package kube
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/model"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
+	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
+)
+
+// kubeletFile is the component of a setting in the kubelet's configuration file.
+const kubeletFile = "KubeletConfiguration"
+
+// settings lists the timers whose defaults are known, as of Kubernetes 1.34. Those
+// with a Value are shortened in every cluster, unless a lab sets them itself.
+var settings = []result.Setting{
+	{Component: kubeletFile, Name: "nodeStatusUpdateFrequency", Default: "10s", Value: "2s"},
+	{Component: kubeletFile, Name: "evictionPressureTransitionPeriod", Default: "5m", Value: "10s"},
+	{Component: kubeletFile, Name: "nodeLeaseDurationSeconds", Default: "40"},
+	{Component: kubeletFile, Name: "imageMinimumGCAge", Default: "2m"},
+	{Component: kubeletFile, Name: "singleProcessOOMKill", Default: "false on v2"},
+	{Component: kubeletFile, Name: "evictionHard", Default: "memory.available 100Mi, nodefs.available 10%, and more"},
+	{Component: lab.Kubelet, Name: "housekeeping-interval", Default: "10s", Value: "2s"},
+	{Component: lab.ControllerManager, Name: "node-monitor-period", Default: "5s", Value: "1s"},
+	{Component: lab.ControllerManager, Name: "node-monitor-grace-period", Default: "50s"},
+	{Component: lab.ControllerManager, Name: "node-startup-grace-period", Default: "1m"},
+	{Component: lab.ControllerManager, Name: "node-eviction-rate", Default: "0.1"},
+	{Component: lab.APIServer, Name: "default-not-ready-toleration-seconds", Default: "300"},
+	{Component: lab.APIServer, Name: "default-unreachable-toleration-seconds", Default: "300"},
+}
+
+// A design is all that two cases must have in common to share a cluster.
+type design struct {
+	guest    vm.Spec
+	nodes    []string
+	version  string // as the lab asks for it, or ""
+	programs toolchain.Kube
+	// changed holds what differs from Kubernetes' defaults, and kubelet those
+	// settings that go in its file.
+	changed []result.Setting
+	kubelet map[string]json.RawMessage
+}
+
+func designOf(k *lab.Cluster, guest vm.Spec, programs toolchain.Kube) (design, error) {
+	guest.Kubelet = programs[lab.Kubelet]
+	d := design{guest: guest, nodes: k.NodeNames(), version: k.Version, programs: programs, kubelet: map[string]json.RawMessage{}}
+	for _, s := range settings {
+		if s.Value != "" {
+			d.set(s.Component, s.Name, s.Value)
+		}
+		if s.Value != "" && s.Component == kubeletFile {
+			d.kubelet[s.Name] = fmt.Appendf(nil, "%q", s.Value)
+		}
+	}
+	data, err := k.Kubelet.JSON()
+	if err == nil {
+		err = json.Unmarshal(data, &d.kubelet)
+	}
+	for name, value := range d.kubelet {
+		d.set(kubeletFile, name, strings.ReplaceAll(string(value), `"`, ""))
+	}
+	for component, flags := range k.Flags {
+		for name, value := range flags {
+			d.set(component, name, value)
+		}
+	}
+	slices.SortFunc(d.changed, func(a, b result.Setting) int { return cmp.Compare(a.Component+" "+a.Name, b.Component+" "+b.Name) })
+	return d, err
+}
+
+func (d *design) set(component, name, value string) {
+	same := func(s result.Setting) bool { return s.Component == component && s.Name == name }
+	s := result.Setting{Component: component, Name: name, Value: value}
+	if i := slices.IndexFunc(settings, same); i >= 0 {
+		s.Default = settings[i].Default
+	}
+	d.changed = append(slices.DeleteFunc(d.changed, same), s)
+}
+
+func (d design) key() string {
+	return fmt.Sprint(d.guest, d.guest.Kubelet, d.nodes, d.version, d.changed)
+}
+
+func (d design) flags(component string) (flags []string) {
+	for _, s := range d.changed {
+		if s.Component == component {
+			flags = append(flags, "--"+s.Name+"="+s.Value)
+		}
+	}
+	return flags
+}
+
+// kubeletConfig returns the kubelet's file: what it needs to run in a guest, with
+// the lab's keys over that.
+func (d design) kubeletConfig() ([]byte, error) {
+	var config map[string]json.RawMessage
+	err := json.Unmarshal(fmt.Appendf(nil, `{
+		"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+		"cgroupDriver": %q, "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+		"failSwapOn": false, "makeIPTablesUtilChains": false, "healthzPort": 0,
+		"tlsCertFile": "/etc/kubernetes/node.pem", "tlsPrivateKeyFile": "/etc/kubernetes/node.pem",
+		"authentication": {"x509": {"clientCAFile": "/etc/kubernetes/ca.pem"}, "webhook": {"enabled": false}},
+		"authorization": {"mode": "AlwaysAllow"}
+	}`, d.guest.Driver), &config)
+	if err != nil {
+		return nil, err
+	}
+	if d.atLeast(1, 35) {
+		config["failCgroupV1"] = json.RawMessage("false")
+	}
+	maps.Copy(config, d.kubelet)
+	return json.Marshal(config)
+}
+
+func (d design) atLeast(major, minor int) bool {
+	version, _ := model.ParseVersion(d.version) // "" is none
+	return version.AtLeast(model.Version{major, minor})
+}

@@ -1,0 +1,150 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+)
+
+const (
+	remotePatience = 30 * time.Second
+	// receiptPrefix begins the name of a session's note that it has a namespace.
+	receiptPrefix = "namespace-"
+)
+
+// A remote is the user's own cluster, of which a session uses one namespace.
+type remote struct {
+	host.Kube
+	pool      *host.Pool
+	client    *client
+	nodes     map[string]*corev1.Node
+	namespace string
+	made      cache.Memo[struct{}, struct{}]
+}
+
+// A receipt lets Clean find a namespace after the harness was killed.
+type receipt struct {
+	Kubeconfigs        []string
+	Context, Namespace string
+}
+
+func (cs *Clusters) remote(ctx context.Context, kube host.Kube) (*remote, error) {
+	return cs.remotes.Do(kube, func() (r *remote, err error) {
+		r = &remote{Kube: kube, pool: cs.pool, nodes: map[string]*corev1.Node{}, namespace: fmt.Sprintf("cgrouplab-%s-%d", cs.pool.Session.ID, cs.pool.Serial.Add(1))}
+		rules := clientcmd.NewDefaultClientConfigLoadingRules()
+		rules.MigrationRules = nil // it is only read
+		if r.client, err = connect(rules, kube.Context); err != nil {
+			return nil, fmt.Errorf("%w; see kubectl config get-contexts", err)
+		}
+		var list corev1.NodeList
+		data, err := r.client.raw.Get().AbsPath("/api/v1/nodes").Param("labelSelector", kube.Selector).Timeout(remotePatience).DoRaw(ctx)
+		if err == nil {
+			err = json.Unmarshal(data, &list)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the nodes of %s cannot be listed: %w", kube.Context, err)
+		}
+		if len(list.Items) == 0 {
+			return nil, fmt.Errorf("no node of %s matches the selector %q; see kubectl get nodes --show-labels", kube.Context, kube.Selector)
+		}
+		for _, n := range list.Items {
+			r.nodes[n.Name] = &n
+		}
+		cs.mu.Lock()
+		defer cs.mu.Unlock()
+		cs.used = append(cs.used, r)
+		return r, nil
+	})
+}
+
+// Nodes returns the names of the nodes that a --host picks.
+func (cs *Clusters) Nodes(ctx context.Context, spec host.Spec) ([]string, error) {
+	r, err := cs.remote(ctx, spec.Kube)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Sorted(maps.Keys(r.nodes)), nil
+}
+
+func (r *remote) receiptPath() string {
+	return filepath.Join(r.pool.Session.Dir, receiptPrefix+r.namespace)
+}
+
+// open makes the namespace, in which the cluster itself refuses any privilege.
+func (r *remote) open(ctx context.Context) error {
+	_, err := r.made.Do(struct{}{}, func() (none struct{}, err error) {
+		note := receipt{Context: r.Context, Namespace: r.namespace}
+		for _, file := range clientcmd.NewDefaultClientConfigLoadingRules().Precedence {
+			abs, _ := filepath.Abs(file) // as it is, if there is no working directory
+			note.Kubeconfigs = append(note.Kubeconfigs, abs)
+		}
+		data, err := json.Marshal(note)
+		if err == nil {
+			err = os.WriteFile(r.receiptPath(), data, 0o600)
+		}
+		if err != nil {
+			return none, err
+		}
+		// It is seen through even if ctx ends, or it might appear after its removal.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), remotePatience)
+		defer cancel()
+		return none, r.client.createNamespace(ctx, r.namespace, map[string]string{"pod-security.kubernetes.io/enforce": "restricted", "cgrouplab.run": r.pool.Session.ID})
+	})
+	return err
+}
+
+func (r *remote) close(ctx context.Context) error {
+	if _, err := os.Stat(r.receiptPath()); err != nil {
+		return nil // it was never made
+	}
+	return deleteNamespace(ctx, r.client, r.namespace)
+}
+
+// deleteNamespace leaves it to the cluster to finish the removal.
+func deleteNamespace(ctx context.Context, c *client, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, remotePatience)
+	defer cancel()
+	if err := c.Resource(namespaces).Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("the namespace %s is left; remove it with kubectl delete namespace: %w", name, err)
+	}
+	return nil
+}
+
+// Clean removes the namespaces of runs that have ended.
+func Clean(ctx context.Context, c *cache.Cache) error {
+	sessions, err := c.Leftovers()
+	for _, session := range sessions {
+		files, _ := filepath.Glob(filepath.Join(session.Dir, receiptPrefix+"*")) // fails only for a bad pattern
+		for _, file := range files {
+			err = errors.Join(err, redeem(ctx, file))
+		}
+	}
+	return err
+}
+
+func redeem(ctx context.Context, file string) error {
+	var note receipt
+	data, err := os.ReadFile(file)
+	if err := errors.Join(err, json.Unmarshal(data, &note)); err != nil {
+		return err
+	}
+	c, err := connect(&clientcmd.ClientConfigLoadingRules{Precedence: note.Kubeconfigs}, note.Context)
+	if err != nil {
+		return fmt.Errorf("the namespace %s is left in %s: %w", note.Namespace, note.Context, err)
+	}
+	return deleteNamespace(ctx, c, note.Namespace)
+}

@@ -1,0 +1,127 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/census"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+)
+
+// askEvery is the pause between two looks at a node.
+const askEvery = 433 * time.Millisecond
+
+// A scene is one run of a case on a throw-away cluster: its Stage.
+type scene struct {
+	*cluster
+	clusters  *Clusters
+	asked     *lab.Cluster
+	timeout   time.Duration
+	namespace string
+	images    map[string]nodeImage
+	clock     *run.Clock
+	view      *view
+
+	stop      context.CancelFunc
+	following sync.WaitGroup
+}
+
+func (sc *scene) Clock() *run.Clock      { return sc.clock }
+func (sc *scene) Host() result.Host      { return sc.host }
+func (sc *scene) Alive() context.Context { return sc.alive }
+
+// Open begins to watch, and makes the manifests that no step starts.
+func (sc *scene) Open(ctx context.Context) error {
+	ctx, sc.stop = context.WithCancel(ctx)
+	api, v := sc.plane.client, sc.view
+	var group errgroup.Group
+	group.Go(func() error { return follow(ctx, api.Resource(nodes), v.sawNode) })
+	group.Go(func() error { return follow(ctx, api.Resource(pods).Namespace(sc.namespace), v.sawPod) })
+	group.Go(func() error { return follow(ctx, api.Resource(endpointSlices).Namespace(sc.namespace), v.sawEndpoints) })
+	if err := cmp.Or(group.Wait(), sc.Refresh(ctx)); err != nil {
+		return err
+	}
+	for _, n := range sc.nodes {
+		sc.following.Go(func() {
+			for ; ctx.Err() == nil && sc.read(n) == nil; time.Sleep(askEvery) {
+				continue
+			}
+		})
+	}
+	for _, m := range sc.asked.Manifests {
+		if !m.Held {
+			if err := sc.apply(ctx, m); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (sc *scene) read(n *node) error {
+	err := n.ask(run.FilesToRead(sc.asked.Own, sc.host.Cgroup), func(a census.Answer) { sc.view.sawCensus(n.name, a) })
+	if err != nil {
+		sc.giveUp(err)
+	}
+	return err
+}
+
+func (sc *scene) Refresh(context.Context) error { return sc.each(sc.read) }
+
+func (sc *scene) Await(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, sc.timeout, fmt.Errorf("pods were left at the case's timeout of %v; raise it, or give steps that say what to wait for", sc.timeout))
+	defer cancel()
+	err := awaitObjects(ctx, sc.plane.client.Resource(pods).Namespace(sc.namespace), func(known map[string]*corev1.Pod) (bool, error) {
+		return len(known) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(known)), func(p *corev1.Pod) bool { return !ended(p) }), nil
+	})
+	// The view has a watch of its own, which may be a moment behind.
+	for err == nil && !sc.view.allEnded() {
+		err = cmp.Or(sc.Refresh(ctx), context.Cause(ctx))
+	}
+	return err
+}
+
+func ended(p *corev1.Pod) bool {
+	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
+}
+
+func (sc *scene) Look() (result.Values, error) { return sc.view.look() }
+
+func (sc *scene) Stale(name string, since time.Duration) bool { return sc.view.stale(name, since) }
+
+func (sc *scene) Doubt(ctx context.Context, err error) error {
+	// A part that has died may show in a call before it shows in its end.
+	if err != nil && ctx.Err() == nil && sc.alive.Err() == nil && !errors.As(err, new(rejection)) {
+		sc.spoilt = true
+		time.Sleep(200 * time.Millisecond)
+	}
+	return cmp.Or(context.Cause(sc.alive), err, sc.view.unmatched())
+}
+
+func (sc *scene) Record(record *result.Record, values result.Values) {
+	record.Observed, record.Settings, record.Containers = maps.Clone(values), sc.design.changed, sc.view.evidence()
+	maps.DeleteFunc(record.Observed, func(name string, _ result.Value) bool {
+		return strings.HasSuffix(name, ".stdout") || strings.HasSuffix(name, ".stderr")
+	})
+}
+
+func (sc *scene) Close(context.Context) {
+	sc.stop()
+	sc.following.Wait()
+	// Under disk pressure a kubelet deletes images.
+	sc.spoilt = sc.spoilt || sc.view.sawDiskPressure()
+	sc.clusters.give(sc.cluster)
+}

@@ -1,0 +1,114 @@
+package kube
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/link"
+	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
+	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
+)
+
+const (
+	// apiInGuest is where a guest finds the API server.
+	apiInGuest  = "127.0.0.1:6443"
+	kubeletPort = "10250"
+)
+
+// tunnel joins the kubelets, by their addresses, to the API server, and that to
+// them. Closing the listener ends the second; the first ends with each port.
+func tunnel(apiAddress, egressSocket string, ports map[string]vm.Port) (net.Listener, error) {
+	for _, port := range ports {
+		if err := port.Offer(apiInGuest, func() (net.Conn, error) { return net.Dial("tcp", apiAddress) }); err != nil {
+			return nil, err
+		}
+	}
+	listener, err := net.Listen("unix", egressSocket)
+	go func() {
+		for err == nil {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go connectKubelet(conn, ports)
+		}
+	}()
+	return listener, err
+}
+
+// connectKubelet answers a CONNECT for a kubelet, and drops any other.
+func connectKubelet(conn net.Conn, ports map[string]vm.Port) {
+	defer conn.Close()
+	request, err := http.ReadRequest(bufio.NewReader(conn))
+	if err != nil {
+		return
+	}
+	address := request.RequestURI
+	if port, ok := ports[address]; ok {
+		if kubelet, err := port.Dial(address); err == nil {
+			fmt.Fprint(conn, "HTTP/1.1 200 OK\r\n\r\n")
+			link.Join(conn, kubelet)
+		}
+	}
+}
+
+// HoldCommand is the hidden command that calls Hold.
+const HoldCommand = "hold-cluster"
+
+// A holding is what Hold needs to know.
+type holding struct {
+	API, Egress string
+	Sockets     map[string]string // of the guests, by their kubelets' addresses
+}
+
+// handOver leaves the cluster up, with its tunnels in a process of their own.
+func (c *cluster) handOver() error {
+	h := holding{API: c.plane.address, Egress: c.plane.path(egressName), Sockets: map[string]string{}}
+	_ = c.egress.Close() // which frees its path
+	for _, n := range c.nodes {
+		n.guest.Disconnect()
+		h.Sockets[n.kubeletAddress()] = n.guest.Socket()
+	}
+	argument, err := json.Marshal(h)
+	self, selfErr := os.Executable()
+	if err := errors.Join(err, selfErr); err != nil {
+		return err
+	}
+	holder, err := proc.Start(exec.Command(self, HoldCommand, string(argument)), proc.Options{Session: c.plane.pool.Session.ID, Log: c.plane.path("tunnel.log"), Keep: true})
+	if err != nil {
+		return err
+	}
+	return holder.Await(context.Background(), "the cluster's tunnel", time.Minute, func(context.Context) error {
+		_, err := os.Stat(h.Egress)
+		return err
+	})
+}
+
+// Hold keeps the tunnels of a cluster that --keep has left up, until ctx ends.
+func Hold(ctx context.Context, argument string) error {
+	var h holding
+	if err := json.Unmarshal([]byte(argument), &h); err != nil {
+		return err
+	}
+	ports := map[string]vm.Port{}
+	for address, socket := range h.Sockets {
+		var err error
+		if ports[address], err = vm.Connect(ctx, socket); err != nil {
+			return err
+		}
+	}
+	listener, err := tunnel(h.API, h.Egress, ports)
+	if err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return listener.Close()
+}

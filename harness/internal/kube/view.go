@@ -1,0 +1,200 @@
+package kube
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/census"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+)
+
+// A view gathers what the API and the nodes say during one run.
+type view struct {
+	asked             *lab.Cluster
+	namespace, cgroup string
+	clock             *run.Clock
+
+	mu      sync.Mutex
+	pods    map[string]*pod
+	nodes   map[string]*nodeView
+	slices  map[string]*discoveryv1.EndpointSlice
+	evicted []string
+	// states holds each subject of the timeline as it was last told.
+	states map[string]string
+	// least holds, for each count of pods that the case reads, the fewest that
+	// were Ready since the last action; matched, the selectors that found any.
+	least   map[string]int
+	matched map[string]bool
+	err     error
+}
+
+// A pod is the latest of its name. One that is gone keeps its last values.
+type pod struct {
+	*corev1.Pod
+	deleted    bool
+	containers map[string]*container
+}
+
+// A container is what its node has said of one, over all its starts.
+type container struct {
+	*run.Tracker
+	ids   []string // of its starts, the latest last
+	pid   int
+	facts map[string]string
+}
+
+type nodeView struct {
+	*corev1.Node
+	census  census.Answer
+	heard   time.Duration
+	kills   []string
+	samples map[string][]result.Value
+}
+
+func newView(asked *lab.Cluster, namespace, cgroup string, clock *run.Clock) *view {
+	v := &view{
+		asked: asked, namespace: namespace, cgroup: cgroup, clock: clock,
+		pods: map[string]*pod{}, nodes: map[string]*nodeView{}, slices: map[string]*discoveryv1.EndpointSlice{},
+		states: map[string]string{}, least: map[string]int{}, matched: map[string]bool{},
+	}
+	for _, name := range asked.NodeNames() {
+		v.nodes[name] = &nodeView{samples: map[string][]result.Value{}}
+	}
+	return v
+}
+
+// change makes a change, and lets a step's conditions see it before the next.
+func (v *view) change(change func()) {
+	v.mu.Lock()
+	change()
+	v.mu.Unlock()
+	v.clock.Measured()
+}
+
+func (v *view) sawPod(seen *corev1.Pod, gone bool) {
+	v.change(func() {
+		p := v.pods[seen.Name]
+		if p == nil || p.UID != seen.UID {
+			p = &pod{containers: map[string]*container{}}
+			v.pods[seen.Name] = p
+		}
+		// A pod that a kubelet would not admit has the same reason.
+		if evicted(seen) && (p.Pod == nil || !evicted(p.Pod)) {
+			v.evicted = append(v.evicted, seen.Name)
+		}
+		p.Pod, p.deleted = seen, gone
+		v.count()
+		v.tellPod(p)
+	})
+}
+
+func evicted(p *corev1.Pod) bool {
+	return p.Status.Reason == "Evicted" && !strings.HasPrefix(p.Status.Message, "Pod was rejected")
+}
+
+func (v *view) sawNode(seen *corev1.Node, _ bool) {
+	v.change(func() {
+		if n := v.nodes[seen.Name]; n != nil {
+			n.Node = seen
+			v.tellNode(seen)
+		}
+	})
+}
+
+func (v *view) sawEndpoints(seen *discoveryv1.EndpointSlice, gone bool) {
+	v.change(func() {
+		if v.slices[seen.Name] = seen; gone {
+			delete(v.slices, seen.Name)
+		}
+	})
+}
+
+func (v *view) sawCensus(name string, a census.Answer) {
+	v.change(func() {
+		for _, c := range a.Containers {
+			if p := v.pods[c.Pod]; p != nil && c.Namespace == v.namespace {
+				v.err = cmp.Or(v.err, v.sawContainer(p, c))
+			}
+		}
+		n := v.nodes[name]
+		n.census, n.heard, n.kills = a, v.clock.Now(), append(n.kills, a.Kills...)
+		v.tellKills(a.Kills)
+		// Once a second is enough for a chart.
+		if times := n.samples["at_ms"]; times == nil || float64(n.heard.Milliseconds())-times[len(times)-1].Float() >= 1000 {
+			n.samples["at_ms"] = append(times, result.Num(n.heard.Milliseconds()))
+			n.samples["memory_available"] = append(n.samples["memory_available"], result.Num(a.Available))
+		}
+	})
+}
+
+func (v *view) sawContainer(p *pod, seen census.Container) error {
+	c := p.containers[seen.Name]
+	switch {
+	case c == nil:
+		c = &container{Tracker: run.NewTracker(v.asked.Own, v.cgroup, v.clock), ids: []string{seen.ID}}
+		p.containers[seen.Name] = c
+	case !slices.Contains(c.ids, seen.ID):
+		c.Restart()
+		c.ids, c.facts = append(c.ids, seen.ID), nil
+	case seen.ID != c.ids[len(c.ids)-1]:
+		return nil // the last words of an earlier start
+	}
+	if c.pid = seen.Pid; seen.Facts != nil {
+		c.facts = seen.Facts
+	}
+	err := cmp.Or(c.Print("stdout", seen.Stdout), c.Print("stderr", seen.Stderr))
+	if c.pid != 0 {
+		err = cmp.Or(err, c.Read(seen.Files))
+	}
+	return err
+}
+
+// process returns a pod's node, and a process in it or 0.
+func (v *view) process(name string) (node string, pid int) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if p := v.pods[name]; p != nil && p.containers[p.Spec.Containers[0].Name] != nil {
+		return p.Spec.NodeName, p.containers[p.Spec.Containers[0].Name].pid
+	}
+	return "", 0
+}
+
+func (v *view) allEnded() bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return len(v.pods) > 0 && !slices.ContainsFunc(slices.Collect(maps.Values(v.pods)), func(p *pod) bool { return !p.deleted && !ended(p.Pod) })
+}
+
+func (v *view) sawDiskPressure() bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.ContainsFunc(v.asked.NodeNames(), func(name string) bool {
+		_, told := v.states[name+" DiskPressure"]
+		return told
+	})
+}
+
+func (v *view) evidence() (all []result.Container) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, name := range v.asked.NodeNames() {
+		all = append(all, result.Container{Name: name, Node: true, Samples: v.nodes[name].samples})
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.pods)) {
+		containers := v.pods[name].containers
+		for _, own := range slices.Sorted(maps.Keys(containers)) {
+			all = append(all, containers[own].Evidence(fmt.Sprint(name, "/", own)))
+		}
+	}
+	return all
+}

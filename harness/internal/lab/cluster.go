@@ -1,0 +1,140 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+const (
+	maxNodes          = 2
+	defaultNodeMemory = 1536 << 20
+)
+
+// The components that take flags.
+const (
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
+	Kubelet           = "kubelet"
+)
+
+// A Cluster is the throw-away cluster of a Kubernetes case, and what runs on it.
+type Cluster struct {
+	origin
+	Version string                       `json:"version,omitzero" jsonschema:"version of Kubernetes, such as 1.34 or 1.34.3"`
+	Nodes   int                          `json:"nodes,omitzero" jsonschema:"1 or 2; 1 by default"`
+	Memory  Quantity                     `json:"memory,omitzero" jsonschema:"memory of each node; 1536Mi by default"`
+	Kubelet Document                     `json:"kubelet,omitzero" jsonschema:"keys of a KubeletConfiguration"`
+	Flags   map[string]map[string]string `json:"flags,omitzero" jsonschema:"flags by component: timers, feature gates and admission plugins"`
+
+	Manifests []*Manifest `json:"-"`
+	// Images holds what each image name in the manifests stands for.
+	Images map[string]*Container `json:"-"`
+	// Own holds the case's own keys for programs, of which App is one.
+	Own *Container `json:"-"`
+	// Reads are the names that the case reads of the cluster.
+	Reads []check.Ref `json:"-"`
+
+	// known holds the names of the objects that the case makes.
+	known []string
+}
+
+// A Quantity is a number of bytes in Kubernetes' spelling.
+type Quantity int64
+
+// UnmarshalText reads 1536Mi or 2Gi.
+func (q *Quantity) UnmarshalText(data []byte) error {
+	const least, most = 768 << 20, 256 << 30
+	n, err := resource.ParseQuantity(string(data))
+	if *q = Quantity(n.Value()); err != nil || *q < least || *q > most || *q%(1<<20) != 0 {
+		return fmt.Errorf("%q is not whole Mi from 768Mi to 256Gi; write a quantity such as 2Gi", data)
+	}
+	return nil
+}
+
+// NodeNames returns the names of the cluster's nodes.
+func (k *Cluster) NodeNames() (names []string) {
+	for i := range k.Nodes {
+		names = append(names, fmt.Sprint("node-", i+1))
+	}
+	return names
+}
+
+var (
+	kubeVersionPattern = regexp.MustCompile(`^1\.\d{2}(\.\d{1,3})?$`)
+	// The control plane runs on the user's machine, so no flag may name a file or an address.
+	flagPattern      = regexp.MustCompile(`^(feature-gates|(en|dis)able-admission-plugins|[a-z-]+-(period|seconds|timeout|interval|duration|rate))$`)
+	flagValuePattern = regexp.MustCompile(`^[\w.,=]+$`)
+)
+
+func (c *Case) buildCluster(keys caseKeys) error {
+	k := keys.Cluster
+	if k.Nodes, k.Memory = cmp.Or(k.Nodes, 1), cmp.Or(k.Memory, defaultNodeMemory); k.Nodes < 1 || k.Nodes > maxNodes {
+		return yamltree.Errorf(k.line("nodes"), "nodes is %d; give 1 or 2", k.Nodes)
+	}
+	if k.Version = strings.TrimPrefix(k.Version, "v"); k.Version != "" && !kubeVersionPattern.MatchString(k.Version) {
+		return yamltree.Errorf(k.line("version"), "%q is not a version of Kubernetes; write one such as 1.34 or 1.34.3", k.Version)
+	}
+	for _, key := range []string{"containers", "parents", "limits", "limits-from", "args", "env", "files", "init"} {
+		if keys.has(key) {
+			return yamltree.Errorf(keys.line(key), "a case with a cluster runs manifests, so %s would do nothing; say it in the manifest", key)
+		}
+	}
+	if n := keys.Needs; n.Engine != "" || n.Rootless != nil {
+		return yamltree.Errorf(n.line(), "a node runs containerd as root; remove needs.engine and needs.rootless")
+	}
+	c.Cluster, k.Own, k.Images = k, &keys.Container, map[string]*Container{}
+	if slices.ContainsFunc(sources, keys.has) {
+		if err := k.Own.locate(c.Lab.dir); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(k.Own.validate(), k.validateFlags(), c.buildManifests(keys))
+}
+
+func (k *Cluster) validateFlags() error {
+	if k.Kubelet.node != nil {
+		if err := want(k.Kubelet.node, yaml.MappingNode); err != nil {
+			return err
+		}
+	}
+	for component, flags := range yamltree.Pairs(yamltree.Get(k.node, "flags")) {
+		if err := suggest.OneOf("component", component.Value, APIServer, ControllerManager, Scheduler, Kubelet); err != nil {
+			return yamltree.At(component.Line, err)
+		}
+		for name, value := range yamltree.Pairs(flags) {
+			if !flagPattern.MatchString(name.Value) || !flagValuePattern.MatchString(value.Value) {
+				return yamltree.Errorf(name.Line, "%s: %s cannot be set; a lab sets timers, feature-gates and admission plugins, without the leading --", name.Value, value.Value)
+			}
+		}
+	}
+	return nil
+}
+
+// App is the name by which a manifest runs the case's own program.
+const App = Lone
+
+// useImage notes that the case runs an image of that name.
+func (k *Cluster) useImage(name string) error {
+	switch {
+	case name == App && k.Own.Workload+k.Own.Image+k.Own.Package == "":
+		return fmt.Errorf("the image %s is the case's own, and it has none; give the case one of %s", App, strings.Join(sources, ", "))
+	case name == App:
+		k.Images[name] = k.Own
+	case slices.Contains(Workloads(), name):
+		k.Images[name] = &Container{Workload: name, Go: k.Own.Go, GoMod: k.Own.GoMod}
+	default:
+		return fmt.Errorf("%w (nodes have no registry: for another image, give it to the case and write app here)", suggest.Unknown("image", name, append(Workloads(), App)))
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package lab
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+)
+
+// ofPod is what can be read of a pod by a plain name. What an engine's inspect
+// or the agent alone could tell is not among it.
+var ofPod = slices.DeleteFunc(slices.Concat(result.OfPod, ofContainer), func(o result.Observation) bool {
+	return slices.Contains([]string{"signal", "refusal", "warnings", "engine_memory_max", "duration_ms"}, o.Name)
+})
+
+// resolve says what ref names in the cluster, and has the case read it.
+func (k *Cluster) resolve(ref check.Ref) (o result.Observation, err error) {
+	args, rest := ref[0].Args, ref[1:]
+	shaped := func(least, most int, bare bool) bool {
+		return len(args) >= least && len(args) <= most && bare == (len(rest) == 0)
+	}
+	switch name := ref[0].Name; {
+	case name == "evicted" && args == nil && len(rest) == 0:
+		o = result.Observation{Name: name, Heading: "Evicted", Kind: result.List}
+	case name == "endpoints" && shaped(1, 1, true):
+		o, err = result.Observation{Name: name, Heading: "Endpoints", Kind: result.Number}, k.knows("service", args[0])
+	case name == "pod" && shaped(1, 2, false):
+		if err = k.knows("pod", args[0]); err == nil {
+			o, err = k.observe(rest, ofPod, result.PodConditions)
+		}
+	case name == "pods" && shaped(1, 2, false):
+		if _, err = labels.Parse(args[0]); err == nil && len(args) == 2 {
+			err = suggest.OneOf("node", args[1], k.NodeNames()...)
+		}
+		if err == nil {
+			o, err = lookUp("count of pods", rest, result.OfPods)
+		}
+	case name == "node" && shaped(1, 1, false) && rest[0].Name != "file" && rest[0].Name != "reported":
+		if err = suggest.OneOf("node", args[0], k.NodeNames()...); err == nil {
+			o, err = k.observe(rest, result.OfNode, result.NodeConditions)
+		}
+	case ref.String() == "go_version": // which go_at_least reads
+		o, err = lookUp("observation", ref, result.OfWorkload)
+	default:
+		err = fmt.Errorf(`a case with a cluster cannot read %s; write pod("NAME").X, pods("SELECTOR").count, node("node-1").X, endpoints("SERVICE") or evicted`, ref)
+	}
+	if err == nil && !slices.ContainsFunc(k.Reads, func(other check.Ref) bool { return other.String() == ref.String() }) {
+		k.Reads = append(k.Reads, ref)
+	}
+	return o, err
+}
+
+func (k *Cluster) observe(ref check.Ref, known []result.Observation, conditions []string) (result.Observation, error) {
+	o := result.Observation{Name: ref.String(), Heading: ref.Last().Name, Kind: result.Text}
+	switch ref[0].Name {
+	case "conditions":
+		o.OneOf = []string{"True", "False", "Unknown", ""}
+	case "reasons":
+		o.Nature = result.Noisy
+	default:
+		k.Own.noteRead(ref)
+		return observe(ref, known, &k.Own.files)
+	}
+	if len(ref) != 2 || ref[0].Args != nil || ref[1].Args != nil {
+		return o, errors.New("name a condition, as in conditions.Ready")
+	}
+	return o, suggest.OneOf("condition", ref[1].Name, conditions...)
+}

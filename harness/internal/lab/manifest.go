@@ -1,0 +1,140 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// A Document is YAML that is for Kubernetes to judge.
+type Document struct{ node *yaml.Node }
+
+func (d *Document) decode(n *yaml.Node) error {
+	d.node = n
+	return nil
+}
+
+// JSON returns the document, which is {} if there is none.
+func (d Document) JSON() ([]byte, error) {
+	if d.node == nil {
+		return []byte("{}"), nil
+	}
+	return yamltree.JSON(d.node)
+}
+
+// A Manifest is objects that are made and deleted together.
+type Manifest struct {
+	Name    string
+	Objects []Object
+	// Held says that it waits for a step to start it.
+	Held bool
+}
+
+// An Object is one Kubernetes object.
+type Object struct {
+	Document
+	File string
+}
+
+// Where returns the file and line of a field, such as "spec.containers[0].name",
+// or of the nearest thing above it that is written.
+func (o Object) Where(field string) string {
+	return fmt.Sprintf("%s:%d", filepath.Base(o.File), yamltree.Nearest(o.node, field).Line)
+}
+
+func (c *Case) buildManifests(keys caseKeys) error {
+	k := c.Cluster
+	for key, value := range yamltree.Pairs(yamltree.Get(keys.node, "manifests")) {
+		if yamltree.IsNull(value) {
+			continue
+		}
+		file, docs := c.Lab.File, []*yaml.Node{value}
+		if value.Kind == yaml.ScalarNode {
+			data, err := c.Lab.readBeside(value.Value)
+			if err != nil {
+				return yamltree.At(value.Line, err)
+			}
+			file = filepath.Join(c.Lab.dir, value.Value)
+			if docs, err = yamltree.Parse(data); err != nil || docs == nil {
+				return yamltree.In(file, cmp.Or(err, yamltree.Errorf(1, "the file holds no object")))
+			}
+		}
+		m := &Manifest{Name: key.Value}
+		for _, doc := range docs {
+			if yamltree.Get(doc, "metadata", "name") == nil && doc.Kind == yaml.MappingNode {
+				line := doc.Line
+				doc = merge(doc, yamltree.Nest([]string{"metadata", "name"}, key))
+				doc.Line = line
+			}
+			if err := k.admit(doc); err != nil {
+				return yamltree.In(file, err)
+			}
+			m.Objects = append(m.Objects, Object{Document{doc}, file})
+		}
+		k.Manifests = append(k.Manifests, m)
+	}
+	return nil
+}
+
+// readBeside reads a file in the lab's folder, which then counts for its hash.
+func (lab *Lab) readBeside(name string) ([]byte, error) {
+	root, name, err := beside(lab.dir, name)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	if info, err := root.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > maxFileSize {
+		return nil, fmt.Errorf("%s is no file of up to %d MiB beside the lab; check its path", name, maxFileSize>>20)
+	}
+	data, err := fs.ReadFile(root.FS(), name)
+	if !lab.hashed[name] {
+		lab.hashed[name], lab.Hash = true, hash(append([]byte(lab.Hash), data...))
+	}
+	return data, err
+}
+
+// ContainerPaths lead to the lists of containers in the built-in kinds.
+var ContainerPaths = [][]string{
+	{"spec", "initContainers"}, {"spec", "containers"},
+	{"spec", "template", "spec", "initContainers"}, {"spec", "template", "spec", "containers"},
+	{"spec", "jobTemplate", "spec", "template", "spec", "initContainers"}, {"spec", "jobTemplate", "spec", "template", "spec", "containers"},
+}
+
+// admit checks what has to be right before an object reaches the API.
+func (k *Cluster) admit(doc *yaml.Node) error {
+	if yamltree.Get(doc, "apiVersion") == nil || yamltree.Get(doc, "kind") == nil {
+		return yamltree.Errorf(doc.Line, "this is no Kubernetes object; give it apiVersion and kind")
+	}
+	if _, err := yamltree.JSON(doc); err != nil {
+		return yamltree.At(doc.Line, err)
+	}
+	k.known = append(k.known, yamltree.Get(doc, "metadata", "name").Value)
+	for _, path := range ContainerPaths {
+		for _, container := range yamltree.Items(yamltree.Get(doc, path...)) {
+			if image := yamltree.Get(container, "image"); image != nil {
+				if err := k.useImage(image.Value); err != nil {
+					return yamltree.At(image.Line, err)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// knows refuses a name that nothing in the case could have. A controller names its
+// pods after itself.
+func (k *Cluster) knows(what, name string) error {
+	for _, known := range k.known {
+		if name == known || strings.HasPrefix(name, known+"-") {
+			return nil
+		}
+	}
+	return suggest.Unknown(what, name, k.known)
+}

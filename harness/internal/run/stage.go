@@ -1,0 +1,73 @@
+package run
+
+import (
+	"context"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// Clusters is where cases run that no engine does.
+type Clusters interface {
+	// Nodes returns the nodes of the user's own cluster that a --host picks.
+	Nodes(ctx context.Context, spec host.Spec) ([]string, error)
+	Site(ctx context.Context, job Job) (Site, error)
+}
+
+// A Site is a place where cases run: an engine, or a cluster.
+type Site interface {
+	// Host returns what is known of the site before any case has run.
+	Host() result.Host
+	// Parallel is how many cases it can run at once.
+	Parallel() int
+	// Ready builds what a case needs, or says with Unfit why it cannot run here.
+	Ready(ctx context.Context, c *lab.Case) error
+	// Stage returns a stage for one run, whose clock has just started.
+	Stage(ctx context.Context, c *lab.Case) (Stage, error)
+}
+
+// A Stage is the things of one run of a case, which its steps act on.
+type Stage interface {
+	Clock() *Clock
+	Host() result.Host
+	// Alive ends when the site has broken down.
+	Alive() context.Context
+	// Open starts all that no step starts.
+	Open(ctx context.Context) error
+	// Await waits until all has ended, for a case without steps.
+	Await(ctx context.Context) error
+	// Act carries out a step that is no wait or hold. If it is refused, or its
+	// command fails, that is no error: ok is false.
+	Act(ctx context.Context, step *lab.Step) (Deed, error)
+	// Refresh has everything measured anew.
+	Refresh(ctx context.Context) error
+	// Look returns the latest observations, with counters as totals.
+	Look() (result.Values, error)
+	// Stale reports whether a value that may have moved has not been measured
+	// since a time.
+	Stale(name string, since time.Duration) bool
+	// Doubt is given the run's error or nil, and returns the best reason not to
+	// trust the run, if there is one.
+	Doubt(ctx context.Context, err error) error
+	// Record puts the evidence in a record, with those of the values worth keeping.
+	Record(record *result.Record, values result.Values)
+	Close(ctx context.Context)
+}
+
+// Unfit is an error that says why a host cannot run a case, which is then skipped.
+type Unfit string
+
+func (u Unfit) Error() string { return string(u) }
+
+// A Deed is what a step says of itself.
+type Deed struct {
+	Values  result.Values
+	Samples map[string][]result.Value // of a load
+}
+
+// Did returns the Deed of a step that was accepted or not, and what it printed.
+func Did(ok bool, output string) Deed {
+	return Deed{Values: result.Values{"ok": result.Bool(ok), "output": result.Str(output)}}
+}

@@ -1,0 +1,89 @@
+package run
+
+import (
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// A Tracker turns what is read of a container from outside into observations. It
+// cannot see a last reading, so a container that has ended keeps the one before.
+// It is for one goroutine at a time.
+type Tracker struct {
+	asked   *lab.Container
+	clock   *Clock
+	gauge   gauge
+	output  *output
+	samples samples
+	// carried holds the counters of the container's earlier starts.
+	carried result.Values
+}
+
+// NewTracker returns a Tracker for a container on a cgroup version.
+func NewTracker(asked *lab.Container, version string, clock *Clock) *Tracker {
+	t := &Tracker{asked: asked, clock: clock}
+	t.reset(version)
+	return t
+}
+
+func (t *Tracker) reset(version string) {
+	t.gauge, t.output = newGauge(t.asked.FileReads()), newOutput(t.asked, t.clock.Now)
+	t.gauge.version, t.gauge.first.phase = version, agent.PhaseBefore // its counters began at 0
+}
+
+// FilesToRead returns the cgroup files that a Tracker needs.
+func FilesToRead(asked *lab.Container, version string) []string {
+	return filesToRead(version, asked.FileReads(), asked.Limits)
+}
+
+// Restart says that the container has been started anew.
+func (t *Tracker) Restart() {
+	transcript := t.output.transcript
+	t.carried = t.Values()
+	t.reset(t.gauge.version)
+	t.output.transcript = transcript
+}
+
+// Read takes in the files that have changed since the last reading.
+func (t *Tracker) Read(changed map[string]string) error {
+	maps.Copy(t.gauge.incoming, changed)
+	err := t.gauge.read(agent.PhaseAlive, t.clock.Now())
+	t.samples.add(t.clock.Now(), t.Values())
+	return err
+}
+
+// Print takes in output on "stdout" or "stderr".
+func (t *Tracker) Print(stream, text string) error {
+	t.output.write(stream, []byte(text))
+	return t.output.err
+}
+
+// Values returns the observations of the container's latest start.
+func (t *Tracker) Values() result.Values {
+	values := t.gauge.values(false)
+	t.output.fill(values)
+	for name, before := range t.carried {
+		if o, _ := result.Describe(name); o.Nature == result.Counter {
+			values[name] = result.Num(round(before.Float() + values[name].Float()))
+		}
+	}
+	return values
+}
+
+// Stale reports whether a value was last measured before a time.
+func (t *Tracker) Stale(name string, since time.Duration) bool {
+	if heard, reported := t.output.heard[name]; reported {
+		return heard < since && name != "go_version" && name != "num_cpu"
+	}
+	o, ofCgroup := result.Find(name, result.OfCgroup)
+	return (ofCgroup && o.Nature != result.Exact || strings.HasPrefix(name, "file(")) && t.gauge.last.at < since
+}
+
+// Evidence returns what a record keeps of the container.
+func (t *Tracker) Evidence(name string) result.Container {
+	return result.Container{Name: name, Output: t.output.transcript.String(), Samples: t.samples.series(), Files: t.gauge.evidence(false)}
+}

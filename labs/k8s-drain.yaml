@@ -1,0 +1,77 @@
+version: 1
+name: k8s-drain
+title: Relabelling copies empties a node faster than a drain, and past its safeguards
+about: >-
+  Under a disruption budget a drain moves one pod at a time, and the service runs one
+  short. A surge marks the node's pods as the cheapest to delete, starts copies of them
+  all elsewhere, and gives each copy the labels once it is Ready; the ReplicaSet then has
+  one too many and deletes the original. That is faster and never runs short. But it is
+  a deletion and no eviction, so no budget is asked. And cost is only the fourth thing
+  that a ReplicaSet looks at: if another replica is not Ready, that one goes instead.
+defaults:
+  cluster: {nodes: 2}
+  timeout: 5m
+  manifests:
+    budget: {apiVersion: policy/v1, kind: PodDisruptionBudget, spec: {maxUnavailable: 1, selector: &selector {matchLabels: &web {app: web}}}}
+    web:
+      apiVersion: apps/v1
+      kind: Deployment
+      spec:
+        replicas: 3
+        selector: *selector
+        template: &template
+          metadata: {labels: *web}
+          spec: {containers: [&server {name: app, image: health, args: [-slow-start=4s], readinessProbe: {httpGet: {path: /readyz, port: 8080}, periodSeconds: 2, timeoutSeconds: 5}}]}
+cases:
+  - name: drain
+    steps:
+      - kubectl: cordon node-2
+      - start: web
+      - &all_up {wait: 'pods("app=web", "node-1").ready == 3'}
+      - &open {kubectl: uncordon node-2, name: before}
+      - kubectl: drain node-1
+      - &moved {wait: 'pods("app=web", "node-1").count == 0 && pods("app=web").ready == 3', name: moved}
+      # Without the budget, a drain evicts them all at once.
+      - stop: budget
+      - kubectl: uncordon node-1
+      - {kubectl: drain node-2, expect: [ok, pods("app=web").least_ready == 0]}
+    expect: [moved.pods("app=web").least_ready == 2]
+  - name: surge, where the budget forbids a drain
+    manifests: {budget: {spec: {maxUnavailable: 0}}}
+    steps:
+      - kubectl: cordon node-2
+      - start: web
+      - *all_up
+      - {kubectl: drain node-1 --timeout=2s, expect: [not ok, output contains "disruption budget"]}
+      - *open
+      - surge: {node: node-1, selector: app=web}
+      - *moved
+    expect:
+      - moved.pods("app=web").least_ready == 3
+      - {check: moved.at_ms - before.at_ms < base.moved.at_ms - base.before.at_ms, against: drain}
+  - name: surge, beside an unready replica
+    manifests:
+      budget: null
+      target: &replica {apiVersion: v1, kind: Pod, metadata: {labels: *web}, spec: {nodeName: node-1, containers: [*server]}}
+      unready: {<<: *replica, spec: {nodeName: node-2, containers: [{<<: *server, args: [-outage]}]}}
+      web: {kind: ReplicaSet, spec: {replicas: 2}}
+      # A copy that kept its original's node.
+      pinned: {<<: *replica, metadata: {name: pinned}}
+      # Its pod has the labels too, but another controller.
+      rival: {apiVersion: apps/v1, kind: ReplicaSet, spec: {selector: *selector, template: *template}}
+    steps:
+      - wait: pod("target").ready && pod("unready").phase == "Running"
+      - start: web
+      - wait: pod("target").owner == "ReplicaSet" && pod("unready").owner == "ReplicaSet"
+      - surge: {node: node-1, selector: app=web}
+      - wait: pod("unready").deleted
+        expect: [pod("target").ready && not pod("target").terminating, pod("target-copy").owner == "ReplicaSet", pod("unready").conditions.DisruptionTarget == ""]
+      - start: pinned
+      - start: rival
+      - wait: pod("pinned").running && pods("app=web").count == 3
+        expect: ['"node.kubernetes.io/unschedulable:NoSchedule" in node("node-1").taints', pods("app=web").terminating == 0]
+table:
+  - {heading: Took, value: moved.at_ms - before.at_ms, unit: ms}
+  - {heading: Least Ready, value: moved.pods("app=web").least_ready}
+  - {heading: Target deleted, value: pod("target").deleted}
+  - {heading: Unready replica deleted, value: pod("unready").deleted}

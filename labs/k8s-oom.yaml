@@ -1,0 +1,85 @@
+version: 1
+name: k8s-oom
+title: OOMKilled restarts one container in place, and 137 alone proves no OOM
+about: >-
+  The kernel kills a container that passes a memory limit, its own or its pod's. The pod
+  stays Running, the kubelet starts that container again, and after the second death it
+  backs off. On cgroup v2 every process in the container dies with the one that was
+  picked, unless the kubelet has singleProcessOOMKill. A memory-backed emptyDir keeps
+  its pages when the container dies, so no restart gets anywhere. And a container that
+  outlives its grace period exits with 137 too, without any OOM.
+links: [Azure/AKS#4154, kubernetes/kubernetes#128339]
+defaults:
+  cluster: {nodes: 1}
+  timeout: 3m
+cases:
+  - name: under-limit
+    manifests:
+      web:
+        apiVersion: v1
+        kind: Pod
+        spec: {containers: [&hog {name: app, image: memhog, args: [-max=40MiB, -hold=5m], resources: {limits: {memory: 64Mi}}}]}
+    steps:
+      - wait: pod("web").allocated == 40*MiB
+      - {hold: pod("web").running, for: 1s}
+    expect: [pod("web").oom_kills == 0, pod("web").restarts == 0]
+  - name: over-limit
+    manifests:
+      web: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *hog, args: [-every=300ms]}, {<<: *hog, name: sibling}]}}
+    steps:
+      - wait: pod("web").phase == "Running"
+      - wait: pod("web").waiting == "CrashLoopBackOff"
+        always: pod("web").phase == "Running"
+    expect:
+      - pod("web").outcome == "oom-killed" && pod("web").last_exit_code == 137 && pod("web").last_reason == "OOMKilled"
+      - pod("web").restarts >= 1 && pod("web").oom_kills >= 2
+      - pod("web", "sibling").running && pod("web", "sibling").restarts == 0
+  - name: past-its-grace-period
+    manifests:
+      web: {apiVersion: v1, kind: Pod, spec: {terminationGracePeriodSeconds: 2, containers: [{<<: *hog, args: [-max=1MiB, -hold=5m, -ignore-term]}]}}
+    steps:
+      - wait: pod("web").allocated > 0
+      - stop: web
+      - wait: pod("web").deleted
+    expect: [pod("web").last_exit_code == 137, pod("web").last_reason == "Error", pod("web").oom_kills == 0]
+  - name: over-the-pods-limit
+    needs: {cgroup: v2}
+    manifests:
+      web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, resources: {limits: {memory: 64Mi}}, containers: [*hog, {<<: *hog, name: sibling}]}}
+    steps:
+      - wait: pod("web").last_reason != "" || pod("web", "sibling").last_reason != ""
+    expect:
+      - pod("web").last_reason == "OOMKilled" || pod("web", "sibling").last_reason == "OOMKilled"
+      - pod("web").oom_kills + pod("web", "sibling").oom_kills > 0
+  - name: full-emptydir
+    manifests:
+      web:
+        apiVersion: v1
+        kind: Pod
+        spec:
+          volumes: [{name: data, emptyDir: {medium: Memory, sizeLimit: 256Mi}}]
+          containers: [{<<: *hog, args: [-file=/data/f, -step=2MiB, -every=20ms], volumeMounts: [{name: data, mountPath: /data}]}]
+    steps:
+      - {wait: pod("web").oom_kills >= 1, expect: [pod("web").allocated > 32*MiB]}
+      - wait: pod("web").waiting == "CrashLoopBackOff"
+    expect: [pod("web").restarts >= 1]
+  - name: child-over-limit
+    manifests: &family
+      web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *hog, args: [-child, -hold=1s]}]}}
+    steps: &end [{wait: 'pod("web").phase in ["Succeeded", "Failed"]'}]
+    expect:
+      - {check: pod("web").outcome == "oom-killed", when: host.cgroup == "v2" && kube_at_least("1.28")}
+      - {check: pod("web").outcome == "child-oom-killed" && pod("web").exit_code == 0, when: host.cgroup == "v1"}
+  - name: child-over-limit, singleProcessOOMKill
+    needs: {cgroup: v2}
+    cluster: {kubelet: {singleProcessOOMKill: true}}
+    manifests: *family
+    steps: *end
+    expect: [pod("web").outcome == "child-oom-killed" && pod("web").exit_code == 0]
+table:
+  - {heading: Phase, value: pod("web").phase}
+  - {heading: Last end, value: pod("web").last_reason}
+  - {heading: Exit, value: pod("web").last_exit_code}
+  - {heading: Kernel's kills, value: pod("web").oom_kills}
+  - {heading: Restarts, value: pod("web").restarts}
+  - {heading: Waiting, value: pod("web").waiting}

@@ -1,0 +1,102 @@
+version: 1
+name: k8s-probes
+title: Readiness takes a pod out, liveness restarts it, and startup holds both off
+about: >-
+  A probe acts after its threshold of failures in a row. The first may come at once or
+  a whole period after the fault, so with a period of 2 s and a threshold of 3 it acts
+  after 4 to 6 s. Readiness only takes the pod out of its service; liveness restarts
+  the container; neither runs until a startup probe has passed. If liveness checks a
+  dependency, an outage restarts every replica at once, and helps none.
+defaults:
+  cluster: {nodes: 1}
+  timeout: 3m
+  manifests:
+    service: {apiVersion: v1, kind: Service, spec: {selector: &web {app: web}, ports: [{port: 8080}]}}
+    web:
+      apiVersion: v1
+      kind: Pod
+      metadata: {labels: *web}
+      spec:
+        containers:
+          - &server
+            name: app
+            image: health
+            startupProbe: {httpGet: {path: /startupz, port: 8080}, periodSeconds: 1, failureThreshold: 60}
+            readinessProbe: &readiness {httpGet: {path: /readyz, port: 8080}, periodSeconds: 2, failureThreshold: 3}
+            livenessProbe: &liveness {<<: *readiness, httpGet: {path: /livez, port: 8080}}
+cases:
+  - name: dependency-down
+    steps:
+      - &up {wait: endpoints("service") == 1 && pod("web").ready}
+      - {kubectl: "get pod web -o jsonpath={.spec.containers[0].livenessProbe.timeoutSeconds}", expect: [ok, output == "1"]}
+      - {hold: endpoints("service") == 1, for: 2s}
+      - {get: "http://web:8080/outage?on=true", name: fault}
+      - {wait: endpoints("service") == 0, name: acted}
+      - get: http://web:8080/outage?on=false
+      - *up
+    expect:
+      - pod("web").restarts == 0
+      # The news takes a moment to arrive.
+      - &in_time acted.at_ms - fault.at_ms > 3500 && acted.at_ms - fault.at_ms < 9000
+      - acted.pod("web").reported.ready_failed >= 3
+  - name: loop-stalled
+    steps:
+      - *up
+      - {get: "http://web:8080/stall?on=true", name: fault}
+      - {wait: not pod("web").running, name: acted}
+      - wait: pod("web").restarts == 1 && pod("web").ready
+    expect: [*in_time, acted.pod("web").reported.live_failed == 3]
+  - name: slow-start
+    manifests: {web: {spec: {containers: [{<<: *server, args: [-slow-start=8s]}]}}}
+    steps:
+      - wait: pod("web").ready && pod("web").reported.live_passed > 0
+    expect:
+      - pod("web").restarts == 0 && pod("web").reported.started_failed >= 3
+      - pod("web").reported.live_failed == 0 && pod("web").reported.ready_failed == 0
+  - name: slow-start, no startup probe
+    manifests: {web: {spec: {containers: [{<<: *server, args: [-slow-start=15s], startupProbe: null}]}}}
+    steps:
+      - {wait: pod("web").restarts == 1, always: not pod("web").ready}
+  - name: three replicas, dependency in readiness
+    manifests:
+      db: &db {apiVersion: v1, kind: Pod, spec: {hostNetwork: true, containers: [{name: app, image: health, args: ["-listen=:9000"]}]}}
+      web: &replicas
+        apiVersion: apps/v1
+        kind: Deployment
+        spec:
+          containers: null
+          replicas: 3
+          selector: {matchLabels: *web}
+          template:
+            metadata: {labels: *web}
+            spec:
+              containers:
+                - &client
+                  <<: *server
+                  startupProbe: {httpGet: {path: /readyz, port: 8080}, periodSeconds: 2, failureThreshold: 60}
+                  env: [{name: NODE, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}]
+                  args: ["-dependency=http://$(NODE):9000/readyz"]
+    steps:
+      - &all_up {wait: endpoints("service") == 3}
+      - &outage {get: "http://db:9000/outage?on=true"}
+      - wait: endpoints("service") == 0
+      - {hold: pods("app=web").restarted == 0, for: 6s}
+  - name: three replicas, dependency in liveness
+    manifests:
+      db: *db
+      web:
+        <<: *replicas
+        spec:
+          containers: null
+          replicas: 3
+          selector: {matchLabels: *web}
+          template: {metadata: {labels: *web}, spec: {containers: [{<<: *client, livenessProbe: *readiness}]}}
+    steps:
+      - *all_up
+      - *outage
+      - wait: pods("app=web").restarted > 0
+      - {wait: pods("app=web").restarted == 3, expect: [elapsed_ms < 6000, pods("app=web").least_ready == 0]}
+table:
+  - {heading: Acted after, value: acted.at_ms - fault.at_ms, unit: ms}
+  - {heading: Pods, value: pods("app=web").count}
+  - {heading: Restarted, value: pods("app=web").restarted}
