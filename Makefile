@@ -49,7 +49,7 @@ results: build
 
 docs: build
 	$(BIN) schema >docs/lab.schema.json
-	$(BIN) doc update README.md results/README.md
+	$(BIN) doc update README.md results/README.md docs/claims.md
 
 lint: bin/golangci-lint-$(GOLANGCI_LINT) bin/actionlint-$(ACTIONLINT)
 	go build ./...

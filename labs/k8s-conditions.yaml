@@ -11,7 +11,7 @@ defaults:
   cluster:
     nodes: 1
     memory: 1536Mi
-    kubelet: {imageMinimumGCAge: 1s, evictionHard: {memory.available: 900Mi, nodefs.available: 78%, pid.available: 90%}}
+    kubelet: {imageMinimumGCAge: 1s, evictionHard: {memory.available: 900Mi, nodefs.available: 82%, pid.available: 90%}}
   timeout: 4m
   manifests:
     besteffort: &late
@@ -77,19 +77,44 @@ cases:
         spec:
           <<: *critical
           volumes: [{name: data, emptyDir: {}}]
-          containers: [{<<: *idle, args: [-file=/data/f, -max=600MiB, -step=100MiB, -every=0s, -hold=5m], volumeMounts: [{name: data, mountPath: /data}]}]
+          containers: [{<<: *idle, args: [-file=/data/f, -max=500MiB, -step=100MiB, -every=0s, -hold=5m], volumeMounts: [{name: data, mountPath: /data}]}]
     steps:
       - {wait: 'node("node-1").taints == ["node.kubernetes.io/disk-pressure:NoSchedule"]', name: tainted}
       - start: besteffort
       - start: burstable
       - start: guaranteed
       - *kept_out
-  - name: not-ready
+  - name: memory, with a second node
     cluster: &pair
       nodes: 2
       flags:
         kube-apiserver: {default-not-ready-toleration-seconds: 5, default-unreachable-toleration-seconds: 5}
         kube-controller-manager: {node-eviction-rate: 10}
+    manifests:
+      besteffort: null
+      burstable: null
+      guaranteed: null
+      hog: {apiVersion: v1, kind: Pod, spec: *critical}
+      web:
+        apiVersion: apps/v1
+        kind: ReplicaSet
+        spec:
+          selector: {matchLabels: &web {app: web}}
+          template:
+            metadata: {labels: *web}
+            spec:
+              containers: [*idle]
+              affinity:
+                nodeAffinity:
+                  preferredDuringSchedulingIgnoredDuringExecution:
+                    - {weight: 100, preference: {matchFields: [{key: metadata.name, operator: In, values: [node-1]}]}}
+    steps:
+      - wait: pods("app=web", "node-1").ready == 1
+      - start: hog
+      - {wait: 'pods("app=web", "node-2").count == 1', name: tainted}
+    expect: ['len(evicted) >= 1 && "node.kubernetes.io/memory-pressure:NoSchedule" in node("node-1").taints']
+  - name: not-ready
+    cluster: *pair
     manifests: &tenants
       besteffort: {metadata: null, spec: {nodeName: node-1}}
       burstable: null

@@ -25,7 +25,7 @@ cases:
         spec:
           priorityClassName: null
           volumes: [{name: data, emptyDir: {}}]
-          initContainers: [{<<: *hog, args: [-file=/data/f, -max=500MiB, -step=100MiB, -every=0s], volumeMounts: &data [{name: data, mountPath: /data}]}]
+          initContainers: [{<<: *hog, name: writer, args: [-file=/data/f, -max=500MiB, -step=100MiB, -every=0s], volumeMounts: &data [{name: data, mountPath: /data}]}]
           containers: [{<<: *hog, args: [-read=/data/f, -hold=5m], volumeMounts: *data}]
     steps:
       - wait: pod("ballast").stdout contains "read"

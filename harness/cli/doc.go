@@ -3,8 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -14,6 +12,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/doc"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
 func (a *app) docCommand() *cobra.Command {
@@ -66,12 +65,8 @@ type stalePage struct {
 // stalePages renders every file before any is written: one fault changes none.
 func (a *app) stalePages(names []string) (pages []stalePage, err error) {
 	for _, name := range names {
-		f, err := os.Open(name)
+		source, err := yamltree.ReadFile(name, doc.MaxSize)
 		if err != nil {
-			return nil, err
-		}
-		source, err := io.ReadAll(io.LimitReader(f, doc.MaxSize+1))
-		if err := errors.Join(err, f.Close()); err != nil {
 			return nil, err
 		}
 		updated, stale, err := doc.Update(name, source, func(args string) (string, error) { return a.renderBlock(filepath.Dir(name), args) })

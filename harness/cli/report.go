@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/claims"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -59,11 +60,17 @@ records, folders of them, or - for standard input; several are merged.`,
 	}
 	format, f := addFormat(cmd, formats...), addRecordFlags(cmd)
 	cmd.Flags().BoolVar(&style.Bare, "bare", false, "leave out each lab's title and text")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	claimsFile := cmd.Flags().String("claims", "", "in place of tables, set the claims in this `file` beside their cases, as Markdown")
+	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		for i, arg := range args {
 			args[i] = locate(arg)
 		}
-		w := report.NewWriter(out, format.Format, style)
+		var w recordWriter = report.NewWriter(out, format.Format, style)
+		if *claimsFile != "" {
+			if w, err = claims.Open(locate(*claimsFile), out); err != nil {
+				return err
+			}
+		}
 		if err := a.read(f, args, w.Write); err != nil {
 			return err
 		}

@@ -86,6 +86,16 @@ func (s *sizeFlags) parse() (headroom float64, err error) {
 // subject returns the one case that the command line describes.
 func (s *sizeFlags) subject(cmd *cobra.Command, f *runFlags, described *caseFlags, args []string) (*lab.Case, error) {
 	draft, words := described.draft(args[0], args[1:])
+	for _, name := range []string{"rate", "duration", "warm-up", "method", "header", "body"} {
+		if cmd.Flags().Changed(name) && s.url == "" {
+			return nil, fmt.Errorf("--%s describes the load that --url names; give that too or, for a lab, change its load step", name)
+		}
+	}
+	for _, name := range []string{"cpus", "cpu-quota", "cpu-period", "cpu-shares", "memory-swap", "memory-reservation"} {
+		if cmd.Flags().Changed(name) {
+			return nil, fmt.Errorf("size chooses --%s itself; leave it out", name)
+		}
+	}
 	var labs []*lab.Lab
 	var err error
 	switch ext := strings.ToLower(filepath.Ext(args[0])); {

@@ -38,7 +38,7 @@ func guardText(d lab.Draft, c *lab.Case, path string) (string, error) {
 		}
 		guard.Set("files."+to, name)
 	}
-	text, err := lab.Text("guard", guard.Map(run.Masked))
+	text, err := lab.Text("guard", guard.Map(run.Masker(c)))
 	return string(text), err
 }
 
@@ -107,6 +107,9 @@ func sizeRows(found size.Result) [][]string {
 		}
 		rows = append(rows, []string{"CPU limit", fmt.Sprintf("one of %dm %s: %s went from %s to %s, with %s throttled",
 			c.MilliCPU, verdict, strings.TrimSuffix(c.Measure, "_ms"), ms(c.WithoutMS), with, ms(c.ThrottledMS))})
+	}
+	if found.Unknown != "" {
+		rows = append(rows, []string{"Not known", strings.Join(strings.Fields(found.Unknown), " ")})
 	}
 	return rows
 }

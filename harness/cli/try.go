@@ -83,7 +83,7 @@ func (f *caseFlags) draft(target string, args []string) (d lab.Draft, words []st
 		}
 		for _, value := range values {
 			// Without its value, a variable is taken from whoever repeats the command.
-			if name, text, _ := strings.Cut(value, "="); flag.Name == "env" && run.Secret(name, text) != "" {
+			if name, text, _ := strings.Cut(value, "="); flag.Name == "env" && run.Secrets(name, text) != nil {
 				value = name
 			}
 			words = append(words, "--"+flag.Name+"="+value)

@@ -1,6 +1,7 @@
 package labtest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,7 @@ func WithLimits(flags ...string) testcontainers.CustomizeRequestOption {
 		return errors.Join(
 			testcontainers.WithHostConfigModifier(func(host *container.HostConfig) {
 				engine.SetResources(&host.Resources, limits)
-				host.CgroupnsMode = container.CgroupnsMode(limits.Cgroupns)
+				host.CgroupnsMode = cmp.Or(container.CgroupnsMode(limits.Cgroupns), host.CgroupnsMode)
 			})(req),
 			testcontainers.WithConfigModifier(w.wrap)(req),
 			testcontainers.WithAdditionalLifecycleHooks(testcontainers.ContainerLifecycleHooks{PostCreates: []testcontainers.ContainerHook{w.install}})(req),

@@ -75,9 +75,6 @@ func Update(name string, source []byte, render func(args string) (string, error)
 
 // scan finds the markers. Its error begins with a line number.
 func scan(source []byte) (markers []marker, err error) {
-	if len(source) > MaxSize {
-		return nil, fmt.Errorf("1: the file is larger than %d MiB; split it", MaxSize>>20)
-	}
 	body := bytes.TrimPrefix(source, bom)
 	isHTML := htmlIn(body)
 	offset, number := 0, 0

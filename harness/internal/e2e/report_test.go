@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/xml"
 	"fmt"
@@ -72,7 +73,7 @@ func TestThePageInChromium(t *testing.T) {
 }
 
 func TestTheDocsAndResultsAreCurrent(t *testing.T) {
-	cgrouplab(t, "doc", "check", filepath.Join(rig.Root, "README.md"), filepath.Join(rig.Root, "results", "README.md")).Want(t, 0)
+	cgrouplab(t, "doc", "check", filepath.Join(rig.Root, "README.md"), filepath.Join(rig.Root, "results", "README.md"), filepath.Join(rig.Root, "docs", "claims.md")).Want(t, 0)
 	tables := string(rig.Must(os.ReadFile(filepath.Join(rig.Root, "results", "README.md")))(t))
 	for _, name := range lab.Shipped() {
 		if !strings.Contains(tables, "\n## "+name+": ") {
@@ -82,11 +83,16 @@ func TestTheDocsAndResultsAreCurrent(t *testing.T) {
 }
 
 // Each whole lab in the manual runs, on a stranger's terms: as it stands there.
+var example = regexp.MustCompile("(?s)```yaml\n(version: .*?)```")
+
 func TestTheManualsExamples(t *testing.T) {
 	examples := 0
 	for _, page := range rig.Must(filepath.Glob(filepath.Join(rig.Root, "docs", "*.md")))(t) {
-		for _, m := range regexp.MustCompile("(?s)```yaml\n(version: .*?)```").FindAllSubmatch(rig.Must(os.ReadFile(page))(t), -1) {
-			examples++
+		for _, m := range example.FindAllSubmatch(rig.Must(os.ReadFile(page))(t), -1) {
+			if examples++; bytes.Contains(m[1], []byte("cluster:")) { // a slow test runs it
+				cgrouplab(t, "lint", rig.File(t, "example.yaml", string(m[1]))).Want(t, 0)
+				continue
+			}
 			cgrouplab(t, "run", "--host=local", "--fail-on-skip", rig.File(t, "example.yaml", string(m[1]))).Want(t, 0, " pass")
 		}
 	}

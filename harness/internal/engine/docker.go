@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -95,11 +96,15 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 	return created.ID, created.Warnings, err
 }
 
-// SetResources puts limits into Docker's form.
+// SetResources puts those limits that are given into Docker's form.
 func SetResources(r *container.Resources, l lab.Limits) {
-	r.Memory, r.MemorySwap, r.MemoryReservation = l.Memory.Bytes, l.MemorySwap.Bytes, l.MemoryReservation.Bytes
-	r.NanoCPUs, r.CPUPeriod, r.CPUQuota, r.CPUShares = l.CPUs.Nano(), l.CPUPeriod, l.CPUQuota, l.CPUShares
-	r.CpusetCpus, r.PidsLimit = l.CpusetCPUs, l.PidsLimit
+	for field, value := range map[*int64]int64{
+		&r.Memory: l.Memory.Bytes, &r.MemorySwap: l.MemorySwap.Bytes, &r.MemoryReservation: l.MemoryReservation.Bytes,
+		&r.NanoCPUs: l.CPUs.Nano(), &r.CPUPeriod: l.CPUPeriod, &r.CPUQuota: l.CPUQuota, &r.CPUShares: l.CPUShares,
+	} {
+		*field = cmp.Or(value, *field)
+	}
+	r.CpusetCpus, r.PidsLimit = cmp.Or(l.CpusetCPUs, r.CpusetCpus), cmp.Or(l.PidsLimit, r.PidsLimit)
 	if l.OOMKillDisable {
 		r.OomKillDisable = new(true)
 	}

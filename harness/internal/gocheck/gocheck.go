@@ -6,8 +6,7 @@ import (
 	"debug/buildinfo"
 	"fmt"
 	"io"
-	"runtime/debug"
-	"slices"
+
 	"strconv"
 	"strings"
 
@@ -26,6 +25,9 @@ type Cell struct {
 	Why    string `json:"why,omitempty"`
 	Fix    string `json:"fix,omitempty"`
 }
+
+// firstHelper is the release from which automaxprocs reads each cgroup version.
+var firstHelper = map[string]model.Version{"v1": {1, 0}, "v2": {1, 5}}
 
 // byGoLine is model.BySetting where the program was built that way.
 const byGoLine = "go-line"
@@ -62,8 +64,12 @@ func Check(name string, binary io.ReaderAt, env []string, cpus int, limit float6
 	given := last(strings.Split(last(env, "GODEBUG"), ","), "containermaxprocs")
 	program.IgnoresQuota = given == "0" || given == "" && last(strings.Split(last(built, "DefaultGODEBUG"), ","), "containermaxprocs") == "0"
 	program.Fixed, _ = strconv.Atoi(last(env, "GOMAXPROCS")) // the runtime too passes over what is no number
-	automatic := last(env, "GOMAXPROCS") == "" && limit > 0 &&
-		slices.ContainsFunc(info.Deps, func(m *debug.Module) bool { return m.Path == "go.uber.org/automaxprocs" })
+	var helper model.Version
+	for _, m := range info.Deps {
+		if m.Path == "go.uber.org/automaxprocs" && last(env, "GOMAXPROCS") == "" && limit > 0 {
+			helper, _ = model.ParseVersion(m.Version) // one that is replaced counts as absent
+		}
+	}
 
 	var cells []Cell
 	for _, cgroup := range []string{"v1", "v2"} {
@@ -75,7 +81,7 @@ func Check(name string, binary io.ReaderAt, env []string, cpus int, limit float6
 				cause = byGoLine
 			}
 			switch c.GoMaxProcs = procs; {
-			case automatic:
+			case helper.AtLeast(firstHelper[cgroup]):
 				c.GoMaxProcs, c.Why = max(int(limit), 1), "it links go.uber.org/automaxprocs, which rounds the limit down if the program calls it"
 			case limit > 0 && procs > place.Fitting():
 				c.Misses, c.Cause, c.Why, c.Fix = true, cause, advice[cause].why, fmt.Sprintf(advice[cause].fix, place.Fitting())

@@ -27,6 +27,7 @@ import (
 var (
 	pods           = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
 	nodes          = schema.GroupVersionResource{Version: "v1", Resource: "nodes"}
+	events         = schema.GroupVersionResource{Version: "v1", Resource: "events"}
 	namespaces     = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
 	endpointSlices = schema.GroupVersionResource{Group: "discovery.k8s.io", Version: "v1", Resource: "endpointslices"}
 )

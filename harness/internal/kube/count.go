@@ -2,7 +2,9 @@ package kube
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -70,13 +72,16 @@ func (v *view) resetLeast() {
 	v.count()
 }
 
-// unmatched returns an error for a selector that never found a pod: a misspelt one
-// would pass every check for 0.
-func (v *view) unmatched() error {
+// unmatched returns an error for a selector in the checks that never found a pod:
+// a misspelt one would pass every check for 0.
+func (v *view) unmatched(checks []result.Check) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, ref := range v.asked.Reads {
-		if ref[0].Name == "pods" && !v.matched[ref[0].Args[0]] {
+		read := func(c result.Check) bool {
+			return slices.ContainsFunc(slices.Collect(maps.Keys(c.Seen)), func(name string) bool { return strings.HasSuffix(name, ref.String()) })
+		}
+		if ref[0].Name == "pods" && !v.matched[ref[0].Args[0]] && slices.ContainsFunc(checks, read) {
 			return fmt.Errorf("the selector %q matched no pod in the whole run; check its spelling", ref[0].Args[0])
 		}
 	}

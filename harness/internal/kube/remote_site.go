@@ -68,11 +68,11 @@ type lonePod struct {
 	seen  run.Replayed
 }
 
-func (p *lonePod) Clock() *run.Clock                        { return p.clock }
-func (p *lonePod) Alive() context.Context                   { return context.Background() }
-func (p *lonePod) Refresh(context.Context) error            { return nil }
-func (p *lonePod) Stale(string, time.Duration) bool         { return false }
-func (p *lonePod) Doubt(_ context.Context, err error) error { return err }
+func (p *lonePod) Clock() *run.Clock                                          { return p.clock }
+func (p *lonePod) Alive() context.Context                                     { return context.Background() }
+func (p *lonePod) Refresh(context.Context) error                              { return nil }
+func (p *lonePod) Stale(string, time.Duration) bool                           { return false }
+func (p *lonePod) Doubt(_ context.Context, _ []result.Check, err error) error { return err }
 
 func (p *lonePod) Act(context.Context, *lab.Step) (run.Deed, error) {
 	return run.Deed{}, errors.ErrUnsupported

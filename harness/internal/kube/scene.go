@@ -51,6 +51,7 @@ func (sc *scene) Open(ctx context.Context) error {
 	group.Go(func() error { return follow(ctx, api.Resource(nodes), v.sawNode) })
 	group.Go(func() error { return follow(ctx, api.Resource(pods).Namespace(sc.namespace), v.sawPod) })
 	group.Go(func() error { return follow(ctx, api.Resource(endpointSlices).Namespace(sc.namespace), v.sawEndpoints) })
+	group.Go(func() error { return follow(ctx, api.Resource(events).Namespace(sc.namespace), v.sawEvent) })
 	if err := cmp.Or(group.Wait(), sc.Refresh(ctx)); err != nil {
 		return err
 	}
@@ -102,13 +103,13 @@ func (sc *scene) Look() (result.Values, error) { return sc.view.look() }
 
 func (sc *scene) Stale(name string, since time.Duration) bool { return sc.view.stale(name, since) }
 
-func (sc *scene) Doubt(ctx context.Context, err error) error {
+func (sc *scene) Doubt(ctx context.Context, checks []result.Check, err error) error {
 	// A part that has died may show in a call before it shows in its end.
 	if err != nil && ctx.Err() == nil && sc.alive.Err() == nil && !errors.As(err, new(rejection)) {
 		sc.spoilt = true
 		time.Sleep(200 * time.Millisecond)
 	}
-	return cmp.Or(context.Cause(sc.alive), err, sc.view.unmatched())
+	return cmp.Or(context.Cause(sc.alive), err, sc.view.unmatched(checks))
 }
 
 func (sc *scene) Record(record *result.Record, values result.Values) {

@@ -23,6 +23,8 @@ func (v *view) tellPod(p *pod) {
 	switch {
 	case state == "Starting":
 		text += " on " + p.Spec.NodeName
+	case state == "Evicted" && p.counted:
+		text += ": " + strings.TrimSpace(p.eviction)
 	case state == p.Status.Reason && p.Status.Message != "":
 		text += ": " + strings.TrimSpace(p.Status.Message)
 	}
@@ -38,6 +40,8 @@ func stateOf(p *pod) string {
 		return ""
 	case p.DeletionTimestamp != nil:
 		return "Terminating"
+	case p.counted:
+		return "Evicted"
 	case ended(p.Pod):
 		return cmp.Or(p.Status.Reason, string(p.Status.Phase))
 	case p.Spec.NodeName == "":

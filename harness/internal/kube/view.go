@@ -43,6 +43,9 @@ type pod struct {
 	*corev1.Pod
 	deleted    bool
 	containers map[string]*container
+	// eviction is the kubelet's message, and counted says that it is in evicted.
+	eviction string
+	counted  bool
 }
 
 // A container is what its node has said of one, over all its starts.
@@ -88,18 +91,33 @@ func (v *view) sawPod(seen *corev1.Pod, gone bool) {
 			p = &pod{containers: map[string]*container{}}
 			v.pods[seen.Name] = p
 		}
-		// A pod that a kubelet would not admit has the same reason.
-		if evicted(seen) && (p.Pod == nil || !evicted(p.Pod)) {
-			v.evicted = append(v.evicted, seen.Name)
-		}
 		p.Pod, p.deleted = seen, gone
+		v.noteEviction(p, seen.Status.Reason, seen.Status.Message)
 		v.count()
 		v.tellPod(p)
 	})
 }
 
-func evicted(p *corev1.Pod) bool {
-	return p.Status.Reason == "Evicted" && !strings.HasPrefix(p.Status.Message, "Pod was rejected")
+// sawEvent is for evictions. When a pod exits at once on SIGTERM, the kubelet may
+// lose the reason from its status, and leave it as Succeeded.
+func (v *view) sawEvent(seen *corev1.Event, _ bool) {
+	v.change(func() {
+		if p := v.pods[seen.InvolvedObject.Name]; p != nil && p.UID == seen.InvolvedObject.UID && seen.Source.Component == "kubelet" {
+			v.noteEviction(p, seen.Reason, seen.Message)
+			v.tellPod(p)
+		}
+	})
+}
+
+// noteEviction counts a pod as evicted once it has ended. One that a kubelet would
+// not admit has the same reason, and is not counted.
+func (v *view) noteEviction(p *pod, reason, message string) {
+	if reason == "Evicted" && !strings.Contains(message, "The node had condition") {
+		p.eviction = message
+	}
+	if p.eviction != "" && (ended(p.Pod) || p.deleted) && !p.counted {
+		p.counted, v.evicted = true, append(v.evicted, p.Name)
+	}
 }
 
 func (v *view) sawNode(seen *corev1.Node, _ bool) {

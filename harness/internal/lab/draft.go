@@ -68,6 +68,9 @@ func (d Draft) Drafts(key string) (items []Draft) {
 	return items
 }
 
+// Has reports whether the draft gives a key.
+func (d Draft) Has(key string) bool { return yamltree.Get(d.node, key) != nil }
+
 // Overlay sets the keys of another draft.
 func (d *Draft) Overlay(top Draft) { d.node = merge(d.node, top.node) }
 

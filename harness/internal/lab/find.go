@@ -2,7 +2,6 @@ package lab
 
 import (
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
 // Shipped returns the names of the labs that are built in.
@@ -74,7 +74,7 @@ func readArg(arg string, options Options) ([]*Lab, error) {
 	}
 	labs := make([]*Lab, len(files))
 	for i, file := range files {
-		data, err := readBounded(file, maxFileSize)
+		data, err := yamltree.ReadFile(file, maxFileSize)
 		if err != nil {
 			return nil, err
 		}
@@ -103,15 +103,4 @@ func readShipped(name string, options Options) (*Lab, error) {
 	}
 	lab.Shipped = true
 	return lab, nil
-}
-
-// readBounded reads at most one byte more than limit, so that the caller can
-// tell a file that is too large without reading it all.
-func readBounded(name string, limit int64) ([]byte, error) {
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, limit+1))
 }

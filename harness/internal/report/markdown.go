@@ -118,3 +118,19 @@ func (t table) writeMarkdown(w *bufio.Writer) {
 		fmt.Fprint(w, paragraph(t.Caption), "\n\n")
 	}
 }
+
+// MarkdownGrid returns a section with a table, of which the first row is the head.
+// Its cells may be sentences, so they are not lined up.
+func MarkdownGrid(heading string, rows [][]string) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "## %s\n\n", escapeMarkdown(heading))
+	for i, cells := range rows {
+		for _, text := range cells {
+			b.WriteString("| " + escapeMarkdown(text) + " ")
+		}
+		if b.WriteString("|\n"); i == 0 {
+			b.WriteString(strings.Repeat("|---", len(cells)) + "|\n")
+		}
+	}
+	return b.String()
+}

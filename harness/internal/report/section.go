@@ -65,8 +65,14 @@ func remarks(rows []*row) []remark {
 			about[n] = append(about[n], w)
 		}
 	}
+	order := func(a, b note) int {
+		if a.kind == noteEvents && b.kind == noteEvents {
+			return cmp.Or(compareRows(about[a][0], about[b][0]), compareNotes(a, b))
+		}
+		return compareNotes(a, b)
+	}
 	var all []remark
-	for _, n := range slices.SortedFunc(maps.Keys(about), compareNotes) {
+	for _, n := range slices.SortedFunc(maps.Keys(about), order) {
 		var names []string
 		for _, w := range about[n][:min(len(about[n]), maxNamed)] {
 			names = append(names, w.title())

@@ -26,7 +26,7 @@ func (r *Runner) blank(job Job) *result.Record {
 		Observed: result.Values{}, Checks: []result.Check{}, Source: source,
 	}
 	for key, value := range c.Params {
-		record.Params[key] = Masked(key, value)
+		record.Params[key] = masked(key, value)
 	}
 	return record
 }

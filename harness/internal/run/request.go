@@ -115,7 +115,7 @@ func requestOf(c *lab.Container) result.Request {
 		request.Package = "./" + filepath.Base(c.Package)
 	}
 	for name, value := range c.Env {
-		request.Env[name] = Masked(name, value)
+		request.Env[name] = masked(name, value)
 	}
 	return request
 }

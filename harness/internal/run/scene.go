@@ -225,7 +225,7 @@ func (sc *scene) Stale(name string, since time.Duration) bool {
 	return len(sc.boxes) == 1 && sc.boxes[0].watch.Load().stale(name, since, 4*every)
 }
 
-func (sc *scene) Doubt(ctx context.Context, err error) error {
+func (sc *scene) Doubt(ctx context.Context, _ []result.Check, err error) error {
 	if err != nil {
 		return sc.site.diagnose(ctx, err)
 	}

@@ -2,7 +2,7 @@ package run
 
 import (
 	"cmp"
-	"net/url"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,25 +19,33 @@ const leastSought = 6
 
 var secretName = regexp.MustCompile(`(?i)secret|token|passw|passphrase|credential|authorization|cookie|apikey|(^|[_.-])(key|pass|pwd|auth|dsn|salt)([_.-]|$)`)
 
-// Secret returns the part of a variable or header that looks like a secret: all
-// of it by its name, or the password in a URL.
-func Secret(name, value string) string {
-	if secretName.MatchString(name) {
-		return value
+// These find a secret within a value: user:password@, and a pair such as token=x.
+var (
+	password = regexp.MustCompile(`(?:^|//)[^\s:/@]*:([^\s/]+)@`)
+	pair     = regexp.MustCompile(`([\w.-]+)=([^\s&;]+)`)
+)
+
+// Secrets returns the parts of a variable or header that look like secrets.
+func Secrets(name, value string) (found []string) {
+	if secretName.MatchString(name) && value != "" {
+		// The last word of "Bearer x" may turn up by itself.
+		return []string{value, value[strings.LastIndex(strings.TrimSpace(value), " ")+1:]}
 	}
-	if u, err := url.Parse(value); err == nil && u.User != nil {
-		// As it is written, which Password would decode.
-		_, rest, _ := strings.Cut(value, "//")
-		_, password, _ := strings.Cut(rest[:max(strings.LastIndex(rest, "@"), 0)], ":")
-		return password
+	if m := password.FindStringSubmatch(value); m != nil {
+		found = append(found, m[1])
 	}
-	return ""
+	for _, m := range pair.FindAllStringSubmatch(value, -1) {
+		if secretName.MatchString(m[1]) {
+			found = append(found, m[2])
+		}
+	}
+	return found
 }
 
-// Masked returns the value of a variable without its secret.
-func Masked(name, value string) string {
-	if secret := Secret(name, value); secret != "" {
-		return strings.ReplaceAll(value, secret, Mask)
+// masked returns the value of a variable without its secrets.
+func masked(name, value string) string {
+	for _, secret := range Secrets(name, value) {
+		value = strings.ReplaceAll(value, secret, Mask)
 	}
 	return value
 }
@@ -45,20 +53,44 @@ func Masked(name, value string) string {
 // secretsOf returns the texts to mask wherever they turn up in a case's record,
 // the longest first.
 func secretsOf(c *lab.Case) (secrets []string) {
-	add := func(pairs map[string]string) {
-		for name, value := range pairs {
-			if secret := Secret(name, value); len(secret) >= leastSought {
-				secrets = append(secrets, secret)
+	for name, value := range named(c) {
+		secrets = append(secrets, Secrets(name, value)...)
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < leastSought })
+}
+
+// named yields a case's variables and headers, and its URLs under no name.
+func named(c *lab.Case) iter.Seq2[string, string] {
+	var all []map[string]string
+	for _, container := range c.Containers {
+		all = append(all, container.Env)
+	}
+	for _, step := range c.Steps {
+		all = append(all, step.Request.Header, map[string]string{"": step.Request.URL})
+	}
+	return func(yield func(name, value string) bool) {
+		for _, pairs := range all {
+			for name, value := range pairs {
+				if !yield(name, value) {
+					return
+				}
 			}
 		}
 	}
-	for _, container := range c.Containers {
-		add(container.Env)
+}
+
+// Masker returns a function that takes a case's secrets out of the value of a key.
+func Masker(c *lab.Case) func(key, value string) string {
+	return func(key, text string) string {
+		for name, value := range named(c) {
+			if name == key && value == text {
+				text = masked(name, text)
+			}
+		}
+		for _, secret := range secretsOf(c) {
+			text = strings.ReplaceAll(text, secret, Mask)
+		}
+		return text
 	}
-	for _, step := range c.Steps {
-		add(step.Request.Header)
-		add(map[string]string{"": step.Request.URL})
-	}
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	return secrets
 }

@@ -48,9 +48,9 @@ type Stage interface {
 	// Stale reports whether a value that may have moved has not been measured
 	// since a time.
 	Stale(name string, since time.Duration) bool
-	// Doubt is given the run's error or nil, and returns the best reason not to
+	// Doubt is given the run's checks and its error or nil, and returns the best reason not to
 	// trust the run, if there is one.
-	Doubt(ctx context.Context, err error) error
+	Doubt(ctx context.Context, checks []result.Check, err error) error
 	// Record puts the evidence in a record, with those of the values worth keeping.
 	Record(record *result.Record, values result.Values)
 	Close(ctx context.Context)

@@ -29,9 +29,6 @@ func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.
 	maps.Copy(st.known, c.ParamValues())
 	finished, err := play(ctx, st, c)
 	values, watchErr := stage.Look()
-	if _, skipped := errors.AsType[Unfit](err); !skipped {
-		err = stage.Doubt(ctx, cmp.Or(err, watchErr))
-	}
 	// Some of a node's facts are known only once a pod has run there.
 	record.Host = stage.Host()
 	maps.Copy(st.known, record.Host.Values())
@@ -41,6 +38,9 @@ func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.
 		}
 	}
 
+	if _, skipped := errors.AsType[Unfit](err); !skipped {
+		err = stage.Doubt(ctx, st.checks, cmp.Or(err, watchErr))
+	}
 	maps.Copy(values, st.kept)
 	record.ElapsedMS = milliseconds(clock.Now()).Float()
 	stage.Record(record, values)

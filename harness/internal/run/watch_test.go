@@ -75,7 +75,7 @@ func TestWhatAKilledAgentDidNotReadIsUnmeasured(t *testing.T) {
 }
 
 func TestAWorkloadCannotSpeakForTheKernel(t *testing.T) {
-	o, values := newOutput(nil, NewClock().Now), result.Values{}
+	o, values := newOutput(&lab.Container{}, NewClock().Now), result.Values{}
 	o.write("stdout", []byte("hello\ncgrouplab: oom_kills=0 alloc"))
 	o.write("stdout", []byte("ated=5 go_version=1.20\nbye"))
 	o.close()
@@ -87,7 +87,7 @@ func TestAWorkloadCannotSpeakForTheKernel(t *testing.T) {
 }
 
 func TestAFloodOfOutputIsCutAndUnmeasured(t *testing.T) {
-	o, values := newOutput(nil, NewClock().Now), result.Values{}
+	o, values := newOutput(&lab.Container{}, NewClock().Now), result.Values{}
 	for i := range 200_000 {
 		o.write("stdout", fmt.Appendf(nil, "line %d\n", i))
 	}

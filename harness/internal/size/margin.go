@@ -17,12 +17,11 @@ type Margin struct {
 	Survived int64 `json:"survived"`
 }
 
-// findMargin searches below a limit that is survived, in at most so many runs.
-func findMargin(limit int64, runs int, survives func(limit int64) (bool, error)) (*Margin, error) {
+// findMargin searches below a limit that is survived, for as long as runs are left.
+func findMargin(limit int64, left func() int, survives func(limit int64) (bool, error)) (*Margin, error) {
 	var died int64
 	m := &Margin{Survived: limit}
 	probe := func(limit int64) error {
-		runs--
 		lives, err := survives(limit)
 		if lives {
 			m.Survived = limit
@@ -35,7 +34,7 @@ func findMargin(limit int64, runs int, survives func(limit int64) (bool, error))
 	between := func() float64 { return math.Sqrt(float64(died) * float64(m.Survived)) }
 
 	// Most programs die soon below their peak, so the first step down is short.
-	for share := 0.65; runs > 1; share *= 0.65 {
+	for share := 0.65; left() > 1; share *= 0.65 {
 		next := whole(share * float64(m.Survived))
 		if died > 0 {
 			next = whole(between())
@@ -48,15 +47,15 @@ func findMargin(limit int64, runs int, survives func(limit int64) (bool, error))
 		}
 	}
 	for fatal := whole(between() / blur); died > 0; fatal = whole(float64(fatal) / blur) {
-		if died > fatal && runs > 0 {
+		if died > fatal && left() > 0 {
 			if err := probe(fatal); err != nil {
 				return nil, err
 			}
 		}
-		if died < m.Survived && (died <= fatal || runs == 0) {
+		if died < m.Survived && (died <= fatal || left() == 0) {
 			m.Fatal = died
 		}
-		if m.Fatal > 0 || runs == 0 || fatal == leastLimit {
+		if m.Fatal > 0 || left() == 0 || fatal == leastLimit {
 			break
 		}
 	}

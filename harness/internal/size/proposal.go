@@ -118,8 +118,8 @@ func (s *Study) tryCPULimit(ctx context.Context, p Proposal, free *result.Record
 	if c.ThrottledMS = limited.Observed[prefix+"throttled_ms"].Float(); c.WithMS == 0 {
 		c.ThrottledMS = limited.Observed["throttled_ms"].Float()
 	}
-	if !survived(limited) && c.ThrottledMS == 0 {
-		return nil, fmt.Errorf("the run with a CPU limit went wrong: %s", trouble(limited))
+	if limited.Verdict == result.Error || !survived(limited) && c.ThrottledMS == 0 {
+		return nil, fmt.Errorf("the run with a CPU limit of %dm went wrong: %s", c.MilliCPU, trouble(limited))
 	}
 	// Without throttling, any difference is chance.
 	c.Hurts = c.ThrottledMS > 0 && (!survived(limited) || c.WithMS > 1.2*c.WithoutMS+1)

@@ -16,7 +16,8 @@ import (
 const (
 	mib = 1 << 20
 	// maxRuns bounds a whole study.
-	maxRuns = 10
+	maxRuns   = 10
+	maxProofs = 3
 	// ceiling is the memory limit of the first run, unless the case has its own.
 	ceiling = 2048 * mib
 )
@@ -37,13 +38,15 @@ type Study struct {
 
 // A Result is what a study found. With a Warning it proposes nothing.
 type Result struct {
-	Warning  string      `json:"warning,omitempty"`
-	Measured Usage       `json:"measured"`
-	Proposal *Proposal   `json:"proposal,omitempty"`
-	Margin   *Margin     `json:"margin,omitempty"`
-	CPULimit *CPULimit   `json:"cpu_limit,omitempty"`
-	Runs     int         `json:"runs"`
-	Host     result.Host `json:"host"`
+	Warning  string    `json:"warning,omitempty"`
+	Measured Usage     `json:"measured"`
+	Proposal *Proposal `json:"proposal,omitempty"`
+	Margin   *Margin   `json:"margin,omitempty"`
+	CPULimit *CPULimit `json:"cpu_limit,omitempty"`
+	// Unknown says why the Margin or the CPULimit is missing.
+	Unknown string      `json:"unknown,omitempty"`
+	Runs    int         `json:"runs"`
+	Host    result.Host `json:"host"`
 	// Guard is the case that proved the proposal.
 	Guard lab.Draft `json:"-"`
 }
@@ -56,12 +59,12 @@ func (f Failure) Error() string { return string(f) }
 // Sizable returns why a case cannot be sized, if it cannot.
 func Sizable(c *lab.Case) error {
 	switch {
-	case len(c.Containers) != 1 || c.Containers[0].Name() != lab.Lone:
-		return fmt.Errorf("%s has containers or a cluster; size takes a case that runs one program, under its own keys", c.ID())
+	case c.Cluster != nil || c.Parents != nil || c.Draft().Has("containers"):
+		return fmt.Errorf("%s has containers, parents or a cluster; size takes a case that runs one program, under its own keys", c.ID())
 	case !c.Containers[0].Watched():
 		return errors.New("size reads the cgroup through the agent; remove init: false")
-	case slices.ContainsFunc(c.Steps, func(s *lab.Step) bool { return s.Verb == lab.Update || s.Verb == lab.Stop }):
-		return fmt.Errorf("%s updates or stops its container, which would undo what size sets; remove that step", c.ID())
+	case c.NeedsHelper() || slices.ContainsFunc(c.Steps, func(s *lab.Step) bool { return s.Verb == lab.Update || s.Verb == lab.Stop }):
+		return fmt.Errorf("%s has cgroup-conf, an update or a stop, which would undo what size sets; remove that", c.ID())
 	}
 	return nil
 }
@@ -76,7 +79,17 @@ func (s *Study) Do(ctx context.Context) (Result, error) {
 		found, first, err = s.measure(ctx)
 	}
 	if err == nil && found.Warning == "" {
-		err = s.propose(ctx, &found, first)
+		first, err = s.prove(ctx, &found, first)
+	}
+	// From here on a run that goes wrong costs only its own answer.
+	if p := found.Proposal; p != nil {
+		var cpuErr, marginErr error
+		found.CPULimit, cpuErr = s.tryCPULimit(ctx, *p, first)
+		left := func() int { return maxRuns - s.runs }
+		found.Margin, marginErr = findMargin(p.MemoryLimit, left, func(limit int64) (bool, error) { return s.survives(ctx, *p, limit) })
+		if trouble := errors.Join(cpuErr, marginErr); trouble != nil {
+			found.Unknown, err = trouble.Error(), ctx.Err()
+		}
 	}
 	found.Runs = s.runs
 	return found, err
@@ -107,31 +120,39 @@ func (s *Study) measure(ctx context.Context) (found Result, r *result.Record, er
 		found.Measured.Growth = 0 // a job that has ended has shown its peak
 	} else if found.Measured.Growth > 0 {
 		found.Warning = fmt.Sprintf("its memory was still growing at the end, by %.1f MiB a minute, so any limit would be a guess; "+
-			"run it for longer with --warm-up or --duration, or look for a leak", found.Measured.Growth*60/mib)
+			"give it a longer load, or look for a leak", found.Measured.Growth*60/mib)
 	}
 	return found, r, err
 }
 
-func (s *Study) propose(ctx context.Context, found *Result, first *result.Record) error {
-	p := propose(found.Measured, s.Headroom, !first.Observed["gomaxprocs"].IsZero())
-	found.Guard = p.apply(s.base)
-	found.Guard.SetList("expect", []string{
-		fmt.Sprintf("memory_max == %d*MiB", p.MemoryLimit/mib), "oom_kills == 0", fmt.Sprintf("outcome == %q", first.Observed["outcome"]),
-	})
-	proof, err := s.try(ctx, "proposal", found.Guard)
-	switch {
-	case err != nil:
-		return err
-	case proof.Verdict == result.Error && !killed(proof):
-		return errors.New(proof.Reason)
-	case proof.Verdict != result.Pass:
-		return Failure(fmt.Sprintf("it did not survive the proposed limit of %d MiB, so its use varies from run to run; raise --headroom: %s", p.MemoryLimit/mib, trouble(proof)))
+// prove runs proposals until one is survived with room to spare. A run that peaks
+// higher than the first, or is killed, shows that the first had missed the peak.
+func (s *Study) prove(ctx context.Context, found *Result, first *result.Record) (*result.Record, error) {
+	for tries := 1; ; tries++ {
+		p := propose(found.Measured, s.Headroom, !first.Observed["gomaxprocs"].IsZero())
+		found.Guard = p.apply(s.base)
+		found.Guard.SetList("expect", []string{
+			fmt.Sprintf("memory_max == %d*MiB", p.MemoryLimit/mib), "oom_kills == 0", fmt.Sprintf("outcome == %q", first.Observed["outcome"]),
+		})
+		proof, err := s.try(ctx, "proposal", found.Guard)
+		switch {
+		case err != nil:
+			return nil, err
+		case killed(proof) && tries < maxProofs:
+			found.Measured.WorkingSetPeak = float64(p.MemoryLimit)
+			continue
+		case proof.Verdict == result.Error && !killed(proof):
+			return nil, errors.New(proof.Reason)
+		case proof.Verdict != result.Pass:
+			return nil, Failure(fmt.Sprintf("it did not get through a run under the proposed limit of %d MiB; raise --headroom: %s", p.MemoryLimit/mib, trouble(proof)))
+		}
+		again, err := usageOf(proof, s.load)
+		if err != nil || tries == maxProofs || again.WorkingSetPeak <= found.Measured.WorkingSetPeak*(1+s.Headroom/3) {
+			found.Proposal = &p
+			return proof, nil
+		}
+		found.Measured.WorkingSetPeak = again.WorkingSetPeak
 	}
-	found.Proposal = &p
-	if found.CPULimit, err = s.tryCPULimit(ctx, p, proof); err == nil {
-		found.Margin, err = findMargin(p.MemoryLimit, maxRuns-s.runs, func(limit int64) (bool, error) { return s.survives(ctx, p, limit) })
-	}
-	return err
 }
 
 // prepare makes the case that every run starts from: no CPU limit, and its last
@@ -173,7 +194,7 @@ func (s *Study) try(ctx context.Context, name string, d lab.Draft) (r *result.Re
 			return nil, err
 		case r.Verdict == result.Skip:
 			return nil, errors.New(r.Reason)
-		case again || r.Verdict != result.Error || !r.Observed["running"].True() || r.Observed["nr_throttled"].Float() > 0 || name == "measure":
+		case again || s.runs == maxRuns || r.Verdict != result.Error || !r.Observed["running"].True() || name == "measure":
 			return r, nil
 		}
 	}
@@ -184,12 +205,10 @@ func (s *Study) survives(ctx context.Context, p Proposal, limit int64) (bool, er
 	switch {
 	case err != nil:
 		return false, err
-	case r.Observed["outcome"].String() == result.Refused:
-		return false, errors.New(r.Observed["refusal"].String())
-	case r.Verdict == result.Error && !killed(r):
-		return false, errors.New(r.Reason)
+	case killed(r) || survived(r):
+		return survived(r), nil
 	}
-	return survived(r), nil
+	return false, fmt.Errorf("under %s it was not OOM-killed, yet did not get through: %s", dockerSize(limit), trouble(r))
 }
 
 func killed(r *result.Record) bool { return r.Observed["oom_kills"].Float() > 0 }

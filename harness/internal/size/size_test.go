@@ -11,7 +11,7 @@ func TestTheFatalLimitLiesJustBelowThePointOfDeath(t *testing.T) {
 	for range 2000 {
 		needs := (10 + 2000*random.Float64()) * mib
 		limit, runs := int64(needs*(1.05+random.Float64())), 0
-		m, err := findMargin(limit, 7, func(limit int64) (bool, error) { runs++; return float64(limit) >= needs, nil })
+		m, err := findMargin(limit, func() int { return 7 - runs }, func(limit int64) (bool, error) { runs++; return float64(limit) >= needs, nil })
 		if err != nil || runs > 7 || float64(m.Fatal) >= needs || 1.25*float64(m.Fatal) < needs || float64(m.Survived) < needs {
 			t.Fatalf("needs %.0f under %d: %+v in %d runs, %v", needs, limit, m, runs, err)
 		}
@@ -19,7 +19,7 @@ func TestTheFatalLimitLiesJustBelowThePointOfDeath(t *testing.T) {
 }
 
 func TestNoLimitIsCalledFatalUnlessItKilled(t *testing.T) {
-	m, _ := findMargin(20*mib, 7, func(int64) (bool, error) { return true, nil })
+	m, _ := findMargin(20*mib, func() int { return 7 }, func(int64) (bool, error) { return true, nil })
 	if *m != (Margin{Survived: 6 * mib}) {
 		t.Errorf("got %+v", m)
 	}

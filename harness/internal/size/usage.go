@@ -40,7 +40,11 @@ func usageOf(r *result.Record, step string) (Usage, error) {
 	}
 	// The kernel's peak catches a spike between two readings, but has the page
 	// cache in it.
-	spike := r.Observed["memory_peak"].Float() - r.Observed["inactive_file"].Float()
+	cache := r.Observed["inactive_file"].Float()
+	for i, used := range samples["memory_usage"] {
+		cache = max(cache, used.Float()-samples["working_set"][i].Float())
+	}
+	spike := r.Observed["memory_peak"].Float() - cache
 	return Usage{
 		WorkingSetP99: p99(memory), WorkingSetPeak: max(r.Observed["working_set_peak"].Float(), spike),
 		CPUP99: p99(rates(times, cpu)), Growth: growth(times, memory),
@@ -64,12 +68,15 @@ func p99(values []float64) float64 {
 	return slices.Sorted(slices.Values(values))[(99*len(values)+99)/100-1]
 }
 
-// growth returns the rise in a second, if each third of the series peaks clearly
-// above the one before. A heap that is collected now and then does not.
+// growth returns the rise in a second, if the last third of the series peaks above
+// the rest: clearly, or a little after the second has too. A heap that is
+// collected now and then does not.
 func growth(times, memory []float64) float64 {
+	const noise = mib / 2
 	n := len(memory)
 	first, second, last := slices.Max(memory[:n/3]), slices.Max(memory[n/3:2*n/3]), slices.Max(memory[2*n/3:])
-	if noise := max(0.02*first, mib/2); second-first < noise || last-second < noise {
+	steady, sudden := second-first > noise && last-second > noise, slices.Min(memory[n-n/10-1:]) > 1.1*max(first, second)+noise
+	if !steady && !sudden {
 		return 0
 	}
 	return (last - first) / ((times[n-1] - times[n/3-1]) / 1000)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
@@ -55,6 +56,25 @@ func In(file string, err error) error {
 		placed.File = file
 	}
 	return err
+}
+
+// ReadFile reads a file, unless it is larger than a limit of whole MiB.
+func ReadFile(name string, limit int64) ([]byte, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return ReadAll(name, f, limit)
+}
+
+// ReadAll is ReadFile for a stream.
+func ReadAll(name string, in io.Reader, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(in, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s: the file is larger than %d MiB; split it", name, limit>>20)
+	}
+	return data, err
 }
 
 // Parse returns the documents of a file that are not empty.

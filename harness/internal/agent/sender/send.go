@@ -6,13 +6,16 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	vegeta "github.com/tsenart/vegeta/v12/lib"
@@ -48,7 +51,7 @@ func carryOut(ctx context.Context, order load.Order) load.Report {
 	if order.Rate == 0 {
 		keep = maxBody
 	}
-	attacker := vegeta.NewAttacker(vegeta.Client(&http.Client{Transport: transport, Timeout: order.Timeout}),
+	attacker := vegeta.NewAttacker(vegeta.Client(&http.Client{Transport: once{transport}, Timeout: order.Timeout}),
 		vegeta.Redirects(vegeta.NoFollow), vegeta.MaxBody(keep), vegeta.MaxWorkers(maxInFlight))
 	defer context.AfterFunc(ctx, func() { attacker.Stop() })()
 
@@ -61,6 +64,20 @@ func carryOut(ctx context.Context, order load.Order) load.Report {
 		t.add(result)
 	}
 	return t.report()
+}
+
+// once fails a request that the transport had to send again, as it silently does
+// with a GET whose connection the server has dropped.
+type once struct{ http.RoundTripper }
+
+func (o once) RoundTrip(r *http.Request) (*http.Response, error) {
+	var sent atomic.Int32
+	trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { sent.Add(1) }}
+	reply, err := o.RoundTripper.RoundTrip(r.WithContext(httptrace.WithClientTrace(r.Context(), trace)))
+	if err == nil && sent.Load() > 1 {
+		return nil, errors.Join(errors.New("the server dropped the connection"), reply.Body.Close())
+	}
+	return reply, err
 }
 
 // opens waits until something accepts connections at an address.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 )
 
 var (
@@ -29,6 +30,12 @@ func main() {
 		mu.Lock()
 		defer mu.Unlock()
 		leaked = append(leaked, bytes.Clone(index[:1<<20]))
+	})
+	var calls atomic.Int32
+	http.HandleFunc("/flaky", func(http.ResponseWriter, *http.Request) {
+		if calls.Add(1) == 3 {
+			panic(http.ErrAbortHandler)
+		}
 	})
 	http.HandleFunc("/echo", func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); r.Method+r.Header.Get("X-Word")+string(body) != "PUTab" {

@@ -1,0 +1,122 @@
+//go:build slow
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/kube"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+)
+
+func TestTheKubernetesLabs(t *testing.T) {
+	for _, name := range lab.Shipped() {
+		if strings.HasPrefix(name, "k8s-") {
+			t.Run(name, func(t *testing.T) { cgrouplab(t, "run", name, "--fail-on-skip").Want(t, 0) })
+		}
+	}
+	cgrouplab(t, "run", "k8s-limits", "k8s-oom", "--host=vm:v1").Want(t, 0, "8 pass, 2 skip")
+}
+
+func TestWhatGoesWrongOnACluster(t *testing.T) {
+	dir := project(t, map[string]string{
+		"bad.yaml": "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n    - name: a\n      image: memhog\n      resources:\n        limits: {memory: 1Mi}\n        requests: {memory: 2Mi}\n",
+		"lab.yaml": `version: 1
+name: wrong
+defaults: {cluster: {}, timeout: 2m}
+cases:
+  - {name: rejected, manifests: {bad: bad.yaml}, expect: [len(evicted) == 0]}
+  - name: misspelt
+    manifests: {bad: {apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: memhog,
+      resource: {}}]}}}
+    steps: [{start: bad}]
+    expect: [len(evicted) == 0]
+  - {name: no-match, steps: [{wait: 'pods("app=wbe").count == 0'}]}
+  - name: own-package
+    package: ./cmd/api
+    manifests: {api: {apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: app}]}}}
+    steps:
+      - {load: {url: "http://api:8080/search", rate: 7, duration: 3s}, expect: [errors == 0, p50_ms > 0, pod("api").cpu_ms > 0]}
+      - {kubectl: logs api, expect: [ok, output contains "plain"]}
+      - kubectl: run late --image=catcg --restart=Never
+      - wait: pod("late").phase == "Succeeded"
+    expect: [pod("api").gomaxprocs == 2, pod("late").stdout contains "memory"]
+  - {name: no-steps, manifests: {job: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{name: a, image: memhog, args: [-max=1m, -exit=3]}]}}}, expect: [pod("job").outcome == "completed"]}
+  - {name: bad-flag, cluster: {flags: {kube-scheduler: {no-such-period: 1s}}}, expect: [len(evicted) == 0]}
+  - {name: bad-key, cluster: {kubelet: {evictionHrad: {}}}, expect: [len(evicted) == 0]}
+  - {name: bad-value, cluster: {kubelet: {evictionHard: {memory.available: lots}}}, expect: [len(evicted) == 0]}
+`})
+	run := in(t, dir, "run", "lab.yaml").Want(t, 1, "1 pass, 2 fail, 5 error", "bad.yaml:9: the API rejects this", "lab.yaml:8: the API rejects this",
+		`"app=wbe" matched no pod`, `outcome = "failed"`, "unknown flag: --no-such-period", "evictionHrad", "the kubelet of node-1 did not get it ready")
+	wantNoTrace(t, run.Records[0].RunID)
+}
+
+func TestAnInterruptedClusterLeavesNothing(t *testing.T) {
+	file := rig.Lab(t, "defaults: {cluster: {}, timeout: 5m}\ncases:\n  - {name: a, expect: [len(evicted) == 0], steps: [{kubectl: version}]}\n  - {name: b, steps: [{wait: len(evicted) > 0}]}\n")
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		cmd := rig.Bare(t, "run", file)
+		wait := rig.Start(t, cmd)
+		id := firstRecord(t, cmd)
+		_ = cmd.Process.Signal(signal)
+		if wait(); signal == syscall.SIGKILL {
+			cgrouplab(t, "clean").Want(t, 0)
+		}
+		wantNoTrace(t, id)
+	}
+}
+
+// TestTheUsersCluster has a kept throw-away cluster play the user's own. Its case
+// is there to give the nodes their images, as they can reach no registry.
+func TestTheUsersCluster(t *testing.T) {
+	kept := cgrouplab(t, "run", "--keep", "--host=vm:v1,cpus=4", rig.Lab(t, `cases:
+  - name: up
+    cluster: {nodes: 2}
+    go: "1.25"
+    steps: [{kubectl: run a --image=cpuspin --dry-run=client}, {kubectl: run b --image=memhog --dry-run=client}, {kubectl: label node node-2 pool=web}]
+    expect: [len(evicted) == 0]
+`)).Want(t, 0)
+	defer cgrouplab(t, "clean")
+	line := regexp.MustCompile(`(\S+) --kubeconfig (\S+)`).FindStringSubmatch(kept.Stderr)
+	t.Setenv("KUBECONFIG", line[2])
+	namespaces := func() int {
+		return strings.Count(string(rig.Must(exec.Command(line[1], "get", "namespaces", "--field-selector=status.phase=Active").Output())(t)), "cgrouplab-")
+	}
+
+	t.Log(cgrouplab(t, "run", "nodes", "--host=kube:cgrouplab").Want(t, 0, "2 known-bug", "node-1", "node-2").Stdout)
+	const web = "--host=kube:cgrouplab,selector=pool=web"
+	cgrouplab(t, "run", "oom", "--go=1.25", web).Want(t, 0, "4 pass")
+	cgrouplab(t, "try", "memhog", web).Want(t, 3, "could press the node")
+	where, image := push(t, "cpuspin", "--go=1.25")
+	cgrouplab(t, "run", "nodes", web+",registry="+where).Want(t, 3, "cannot get the image "+image)
+	if n := namespaces(); n != 0 {
+		t.Errorf("%d namespaces are left", n)
+	}
+
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		cmd := rig.Bare(t, "try", "cpuspin", "--go=1.25", "--cpus=0.1", web, "--", "-for=1m")
+		wait := rig.Start(t, cmd)
+		until(t, "it has a namespace", func() bool { return namespaces() > 0 })
+		_ = cmd.Process.Signal(signal)
+		if wait(); signal == syscall.SIGINT && namespaces() > 0 {
+			t.Error("an interrupt leaves the namespace")
+		}
+	}
+	// The command would take the kept cluster away too.
+	if err := kube.Clean(t.Context(), rig.Pool.Cache); err != nil || namespaces() > 0 {
+		t.Errorf("cleaning leaves the namespace: %v", err)
+	}
+	cgrouplab(t, "clean")
+	wantNoTrace(t, kept.Records[0].RunID)
+}
+
+func TestTheManualsCluster(t *testing.T) {
+	page := rig.Must(os.ReadFile(filepath.Join(rig.Root, "docs", "kubernetes.md")))(t)
+	cgrouplab(t, "run", rig.File(t, "example.yaml", string(example.FindSubmatch(page)[1]))).Want(t, 0, "1 pass")
+}
