@@ -15,7 +15,7 @@ var layers = [][]string{
 	{"suggest", "yamltree", "cache", "proc"},
 	{"cgroup", "model"},
 	{"agent", "result"},
-	{"report", "doc", "check", "gocheck", "claims"},
+	{"report", "doc", "check", "gocheck", "claims", "explain"},
 	{"lab"}, {"size"}, {"toolchain"}, {"image"}, {"engine"}, {"vm"}, {"host"}, {"run"}, {"kube"}, {"cli", "labtest"},
 	{"rig", "e2e", "bench"},
 }

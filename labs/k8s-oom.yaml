@@ -45,7 +45,14 @@ cases:
   - name: over-the-pods-limit
     needs: {cgroup: v2}
     manifests:
-      web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, resources: {limits: {memory: 64Mi}}, containers: [*hog, {<<: *hog, name: sibling}]}}
+      web:
+        apiVersion: v1
+        kind: Pod
+        spec:
+          restartPolicy: Never
+          resources: {limits: {memory: 64Mi}}
+          # Each stays at 40 MiB, within its own limit.
+          containers: [&modest {<<: *hog, resources: {requests: {memory: 16Mi}, limits: {memory: 64Mi}}}, {<<: *modest, name: sibling}]
     steps:
       - wait: pod("web").last_reason != "" || pod("web", "sibling").last_reason != ""
     expect:

@@ -130,7 +130,8 @@ Exit codes: 0 passed, 1 a check failed, 2 bad usage or input, 3 could not tell.`
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		a.runCommand(), a.tryCommand(), a.sizeCommand(), a.checkGoCommand(), a.listCommand(), a.lintCommand(),
+		a.runCommand(), a.tryCommand(), a.sizeCommand(), a.checkGoCommand(), a.explainCommand(),
+		a.listCommand(), a.lintCommand(),
 		a.reportCommand(a.stdout, a.style, report.Formats, filepath.Clean), a.diffCommand(), a.docCommand(), a.schemaCommand(),
 		a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.vmCommand(), a.versionCommand(), holdCommand(),
 	)

@@ -88,7 +88,11 @@ func (c *Case) buildCast(keys caseKeys) error {
 			continue
 		}
 		var merged caseKeys
-		if err := cmp.Or(c.claim(key.Value), decode(merge(keys.node, own), &merged)); err != nil {
+		node, err := c.Lab.withLimitsFrom(merge(keys.node, own))
+		if err == nil {
+			err = cmp.Or(c.claim(key.Value), decode(node, &merged))
+		}
+		if err != nil {
 			return yamltree.At(key.Line, err)
 		}
 		container := &merged.Container

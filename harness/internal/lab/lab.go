@@ -14,6 +14,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/explain"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -38,9 +40,10 @@ type Lab struct {
 	Shipped bool
 	Hash    string
 
-	hashed map[string]bool // the files beside it that count for Hash
-	dir    string          // where its paths begin
-	byName map[string][]*Case
+	hashed    map[string]bool // the files beside it that count for Hash
+	dir       string          // where its paths begin
+	manifests cache.Memo[string, *explain.Explanation]
+	byName    map[string][]*Case
 }
 
 // Options are the choices of the command line that change a lab.

@@ -1,5 +1,7 @@
 package model
 
+import "cmp"
+
 // The formulas of pkg/kubelet/cm/helpers_linux.go in kubernetes/kubernetes.
 
 // Period is the CPU period, in microseconds, of the kubelet and of --cpus.
@@ -10,3 +12,35 @@ func Shares(milliCPU int64) int64 { return clampShares(min(milliCPU, maxShares) 
 
 // Quota returns the CPU time in each Period of a CPU limit, in microseconds.
 func Quota(milliCPU int64) int64 { return max(milliCPU*(Period/1000), 1000) }
+
+// Page is the size to which the kernel rounds a memory limit down, on amd64.
+const Page = 4096
+
+// The QoS classes.
+const (
+	Guaranteed = "Guaranteed"
+	Burstable  = "Burstable"
+	BestEffort = "BestEffort"
+)
+
+// GuaranteedScore is the oom_score_adj of that class, and of system-node-critical pods.
+const GuaranteedScore = -997
+
+// BurstableScore returns the oom_score_adj for a memory request, which lies between
+// those of the other classes; see pkg/kubelet/qos/policy.go.
+func BurstableScore(request, capacity int64) int64 {
+	return min(max(1000-1000*min(request, capacity)/capacity, 1000+GuaranteedScore), 999)
+}
+
+// A Tenant is a pod as a kubelet under memory pressure sees it.
+type Tenant struct{ Usage, Request, Priority int64 }
+
+// CriticalPriority is the one from which a pod is never evicted.
+const CriticalPriority = 2_000_000_000
+
+// CompareForEviction puts the pod that goes first first; see rankMemoryPressure in
+// pkg/kubelet/eviction/helpers.go.
+func CompareForEviction(a, b Tenant) int {
+	within := func(t Tenant) int64 { return min(max(t.Request-t.Usage+1, 0), 1) }
+	return cmp.Or(cmp.Compare(within(a), within(b)), cmp.Compare(a.Priority, b.Priority), cmp.Compare(b.Usage-b.Request, a.Usage-a.Request))
+}

@@ -23,8 +23,8 @@ func escapeMarkdown(text string) string {
 	})
 }
 
-// paragraph also keeps the start of a text from opening a list or a heading.
-func paragraph(text string) string {
+// Paragraph returns text as Markdown that shows it as it is, and opens no list or heading.
+func Paragraph(text string) string {
 	return blockStart.ReplaceAllString(escapeMarkdown(strings.TrimSpace(text)), `$1\$2`)
 }
 
@@ -49,7 +49,7 @@ func (s section) writeMarkdown(w *bufio.Writer) {
 		fmt.Fprintf(w, "## %s\n\n", escapeMarkdown(s.Heading))
 	}
 	for line := range strings.Lines(s.About) {
-		if text := paragraph(line); text != "" {
+		if text := Paragraph(line); text != "" {
 			fmt.Fprint(w, text, "\n\n")
 		}
 	}
@@ -115,7 +115,7 @@ func (t table) writeMarkdown(w *bufio.Writer) {
 	}
 	fmt.Fprintln(w)
 	if t.Caption != "" {
-		fmt.Fprint(w, paragraph(t.Caption), "\n\n")
+		fmt.Fprint(w, Paragraph(t.Caption), "\n\n")
 	}
 }
 

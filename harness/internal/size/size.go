@@ -59,8 +59,8 @@ func (f Failure) Error() string { return string(f) }
 // Sizable returns why a case cannot be sized, if it cannot.
 func Sizable(c *lab.Case) error {
 	switch {
-	case c.Cluster != nil || c.Parents != nil || c.Draft().Has("containers"):
-		return fmt.Errorf("%s has containers, parents or a cluster; size takes a case that runs one program, under its own keys", c.ID())
+	case c.Cluster != nil || c.Parents != nil || c.Draft().Has("containers") || c.Draft().Has("limits-from"):
+		return fmt.Errorf("%s has containers, parents, limits-from or a cluster; size takes a case that runs one program, under its own keys", c.ID())
 	case !c.Containers[0].Watched():
 		return errors.New("size reads the cgroup through the agent; remove init: false")
 	case c.NeedsHelper() || slices.ContainsFunc(c.Steps, func(s *lab.Step) bool { return s.Verb == lab.Update || s.Verb == lab.Stop }):

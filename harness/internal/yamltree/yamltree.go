@@ -15,7 +15,7 @@ import (
 	"go.yaml.in/yaml/v4/plugin/tabindent"
 )
 
-// The limits on one document, after its aliases are expanded.
+// The limits on nesting, and on the values that aliases add to a file.
 const (
 	maxDepth = 64
 	maxNodes = 1_000_000
@@ -85,6 +85,7 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 		return nil, err
 	}
 	var docs []*yaml.Node
+	budget := maxNodes + len(data) // no file holds more values than bytes
 	for {
 		var doc yaml.Node
 		err := loader.Load(&doc)
@@ -97,7 +98,6 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		budget := maxNodes
 		root, err := expand(doc.Content[0], 0, &budget)
 		if err != nil {
 			return nil, err

@@ -1,0 +1,152 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/compose-spec/compose-go/v2/dotenv"
+	compose "github.com/compose-spec/compose-go/v2/template"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// composeKeys holds, for each flag of docker run, the keys of a service that set it.
+var composeKeys = map[string][]string{
+	"memory": {"deploy.resources.limits.memory", "mem_limit"}, "memory-swap": {"memswap_limit"},
+	"cpus": {"deploy.resources.limits.cpus", "cpus"}, "cpu-quota": {"cpu_quota"}, "cpu-period": {"cpu_period"}, "cpu-shares": {"cpu_shares"},
+	"cpuset-cpus": {"cpuset"}, "cgroupns": {"cgroup"}, "oom-score-adj": {"oom_score_adj"},
+}
+
+// maxExtends bounds a chain of services that extend one another.
+const maxExtends = 32
+
+// A project is a Compose file, with the variables that Compose would have.
+type project struct {
+	services  *yaml.Node
+	variables map[string]string
+}
+
+func readCompose(file string, doc *yaml.Node, node Node) (workloads []*Workload, err error) {
+	p := project{services: yamltree.Get(doc, "services"), variables: map[string]string{}}
+	for _, pair := range os.Environ() {
+		name, value, _ := strings.Cut(pair, "=")
+		p.variables[name] = value
+	}
+	if path := filepath.Join(filepath.Dir(file), ".env"); isFile(path) {
+		saved, err := dotenv.GetEnvFromFile(p.variables, []string{path})
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(saved, p.variables)
+		p.variables = saved
+	}
+	if include := yamltree.Get(doc, "include"); include != nil {
+		return nil, yamltree.Errorf(include.Line, "it includes other files; pipe docker compose config into explain -")
+	}
+	for name, service := range yamltree.Pairs(p.services) {
+		c, err := p.explain(name, service, node)
+		if err != nil {
+			return nil, err
+		}
+		workloads = append(workloads, &Workload{Name: name.Value, Kind: "service", line: name.Line, containers: []*Container{c}})
+	}
+	if workloads == nil {
+		return nil, yamltree.Errorf(p.services.Line, "services is not a map of services by name; is this a Compose file?")
+	}
+	return workloads, nil
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// lineage returns a service and those that it extends, the nearest first.
+func (p project) lineage(service *yaml.Node) ([]*yaml.Node, error) {
+	for all := []*yaml.Node{service}; ; all = append(all, service) {
+		extends := yamltree.Get(service, "extends")
+		if extends == nil {
+			return all, nil
+		}
+		name := cmp.Or(extends.Value, textOf(extends, "service"))
+		if service = yamltree.Get(p.services, name); service == nil || textOf(extends, "file") != "" || len(all) > maxExtends {
+			return nil, yamltree.Errorf(extends.Line, "it extends %q, which is not a service of this file, or extends itself; pipe docker compose config into explain -", name)
+		}
+	}
+}
+
+// expand fills in a value's variables, and reports whether all were set.
+func (p project) expand(text string) (string, bool) {
+	filled, err := compose.SubstituteWithOptions(text, func(name string) (string, bool) {
+		value, set := p.variables[name]
+		return value, set
+	}, compose.WithoutLogging)
+	// If one that is unset counts, the result depends on what it would be.
+	unset := func(v compose.Variable) bool {
+		_, set := p.variables[v.Name]
+		return !set && v.DefaultValue == "" && !strings.Contains(text, v.Name+":-}")
+	}
+	return filled, err == nil && !slices.ContainsFunc(slices.Collect(maps.Values(compose.ExtractVariables(map[string]any{"": text}, nil))), unset)
+}
+
+func (p project) explain(name, service *yaml.Node, node Node) (*Container, error) {
+	if service.Kind != yaml.MappingNode {
+		return nil, yamltree.Errorf(name.Line, "the service %s is not a map of keys; is this a Compose file?", name.Value)
+	}
+	lineage, err := p.lineage(service)
+	if err != nil {
+		return nil, err
+	}
+	written := func(flag string) *yaml.Node {
+		for _, s := range lineage {
+			for _, key := range composeKeys[flag] {
+				if n := yamltree.Get(s, strings.Split(key, ".")...); n != nil && !yamltree.IsNull(n) {
+					return n
+				}
+			}
+		}
+		return yamltree.Text("", name.Line)
+	}
+	value := func(flag string) string {
+		text := written(flag).Value
+		if filled, known := p.expand(text); known && written(flag).Kind == yaml.ScalarNode {
+			return filled
+		}
+		return cmp.Or(text, "a list or map")
+	}
+	l := engineLimits{cpuset: value("cpuset-cpus"), namespace: value("cgroupns"), line: func(flag string) int { return written(flag).Line }}
+	if err := l.parse(value); err != nil {
+		return nil, err
+	}
+
+	c := &Container{Name: name.Value, Line: name.Line, env: map[string]variable{}}
+	for _, s := range slices.Backward(lineage) {
+		c.envFrom = c.envFrom || yamltree.Get(s, "env_file") != nil
+		p.addVariables(c, yamltree.Get(s, "environment"))
+	}
+	l.explain(c, node)
+	return c, nil
+}
+
+func (p project) addVariables(c *Container, environment *yaml.Node) {
+	add := func(name, text string, given bool, line int) {
+		if !given {
+			text = fmt.Sprintf("${%s}", name)
+		}
+		value, known := p.expand(text)
+		c.env[name] = variable{map[bool]string{true: value}[known], known, line}
+	}
+	for key, value := range yamltree.Pairs(environment) {
+		add(key.Value, value.Value, !yamltree.IsNull(value), key.Line)
+	}
+	for _, item := range yamltree.Items(environment) {
+		name, text, given := strings.Cut(item.Value, "=")
+		add(name, text, given, item.Line)
+	}
+}

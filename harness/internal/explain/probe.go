@@ -1,0 +1,65 @@
+package explain
+
+import (
+	"cmp"
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// A Probe says when one acts, in seconds after a fault or, for a startup probe,
+// after the container's start.
+type Probe struct {
+	Kind     string `json:"kind"`
+	Earliest int64  `json:"earliest_s"`
+	Latest   int64  `json:"latest_s"`
+	// IfHung is the latest if each try runs into its timeout.
+	IfHung int64 `json:"latest_if_hung_s"`
+}
+
+// timeProbe follows pkg/kubelet/prober/worker.go: the first failure comes up to a
+// period after the fault, and each try waits for the one before it.
+func timeProbe(kind string, p *corev1.Probe) Probe {
+	period, failures, timeout := int64(cmp.Or(p.PeriodSeconds, 10)), int64(cmp.Or(p.FailureThreshold, 3)), int64(cmp.Or(p.TimeoutSeconds, 1))
+	var delay int64
+	if kind == "startup" {
+		delay = int64(p.InitialDelaySeconds)
+	}
+	return Probe{kind, delay + (failures-1)*period, delay + failures*period, delay + period + (failures-1)*max(period, timeout) + timeout}
+}
+
+func (m member) explainProbes() {
+	live, ready := m.spec.LivenessProbe, m.spec.ReadinessProbe
+	for i, p := range []*corev1.Probe{m.spec.StartupProbe, ready, live} {
+		if p != nil {
+			m.Probes = append(m.Probes, timeProbe([]string{"startup", "readiness", "liveness"}[i], p))
+		}
+	}
+	if live == nil || ready == nil {
+		return
+	}
+	line := lineOf(m.node, "livenessProbe")
+	if reflect.DeepEqual(m.handlerOf(live), m.handlerOf(ready)) {
+		m.warn("liveness-is-readiness", line, "k8s-probes", "point liveness at something that fails only when a restart would help",
+			"liveness asks the same as readiness, so whatever makes the pods unready, such as a dependency, restarts them all")
+	}
+	if restarts, leaves := timeProbe("", live).Earliest, timeProbe("", ready).Earliest; restarts < leaves {
+		m.warn("liveness-sooner", line, "k8s-probes", "give liveness a higher failureThreshold or periodSeconds",
+			"liveness can restart the container %d s after a fault, while readiness sends it traffic for at least %d s", restarts, leaves)
+	}
+}
+
+// handlerOf returns what a probe asks, with its port as a number.
+func (m member) handlerOf(p *corev1.Probe) *corev1.ProbeHandler {
+	h := p.ProbeHandler.DeepCopy()
+	for _, port := range m.spec.Ports {
+		if h.HTTPGet != nil && port.Name != "" && h.HTTPGet.Port.StrVal == port.Name {
+			h.HTTPGet.Port = intstr.FromInt32(port.ContainerPort)
+		}
+	}
+	if h.HTTPGet != nil {
+		h.HTTPGet.Scheme = cmp.Or(h.HTTPGet.Scheme, corev1.URISchemeHTTP)
+	}
+	return h
+}

@@ -1,0 +1,150 @@
+package explain
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// Write writes the explanation as text, Markdown or JSON.
+func (e *Explanation) Write(out io.Writer, format report.Format, style report.Style) error {
+	w := bufio.NewWriter(out)
+	lines := json.NewEncoder(w)
+	lines.SetEscapeHTML(false)
+	for _, workload := range e.workloads {
+		if format != report.JSON {
+			e.section(w, format, style, workload.heading(), workload.summary(), e.rows(workload), e.warnings(workload))
+			continue
+		}
+		for _, c := range workload.containers {
+			// A failure to write shows in Flush.
+			_ = lines.Encode(struct {
+				*Workload
+				*Container
+			}{workload, c})
+		}
+	}
+	if rows := e.evictionRows(); len(rows) > 1 && format != report.JSON {
+		e.section(w, format, style, "Order of eviction under memory pressure", nil, rows, nil)
+	}
+	return w.Flush()
+}
+
+func (e *Explanation) section(w *bufio.Writer, format report.Format, style report.Style, heading string, summary []string, rows [][]string, warnings []string) {
+	if format == report.Markdown {
+		fmt.Fprintln(w, report.MarkdownGrid(heading, rows))
+		for _, text := range slices.Concat(summary, warnings) {
+			fmt.Fprint(w, report.Paragraph(strings.ReplaceAll(text, "\n ", "")), "\n\n")
+		}
+		return
+	}
+	fmt.Fprint(w, report.Indent("", strings.Join(append([]string{heading}, summary...), "\n  ")), "\n")
+	_ = report.WriteGrid(w, style, rows) // a failure shows in Flush
+	for _, text := range warnings {
+		fmt.Fprint(w, "\n", report.Indent("", text))
+	}
+	fmt.Fprintln(w)
+}
+
+func (w *Workload) heading() string {
+	return report.Printable(fmt.Sprintf("%s %s (line %d)", w.Kind, strings.TrimPrefix(w.Namespace+"/"+w.Name, "/"), w.line))
+}
+
+func (w *Workload) summary() []string {
+	if w.QoS == "" {
+		return nil
+	}
+	return []string{
+		report.Printable(fmt.Sprintf("%s, as %s.", w.QoS, w.QoSReason)),
+		fmt.Sprintf("The scheduler counts %sm of CPU and %s of memory.", w.MilliCPU, report.Human(w.Memory, result.Bytes, false)),
+	}
+}
+
+func (e *Explanation) warnings(w *Workload) (texts []string) {
+	for _, c := range w.containers {
+		for _, warning := range c.Warnings {
+			texts = append(texts, fmt.Sprintf("%s:%d: warning: %s.\n  Fix: %s.\n  See it: cgrouplab run %s",
+				report.Printable(e.file), warning.Line, report.Printable(warning.Consequence), report.Printable(warning.Fix), warning.Lab))
+		}
+	}
+	return texts
+}
+
+// rows returns a table with a column for each container, and the figures that the
+// kernel's files will hold.
+func (e *Explanation) rows(w *Workload) (rows [][]string) {
+	row := func(label string, cell func(*Container) string) {
+		cells := []string{label}
+		for _, c := range w.containers {
+			cells = append(cells, cell(c))
+		}
+		if slices.ContainsFunc(cells[1:], func(text string) bool { return text != "" }) {
+			rows = append(rows, cells)
+		}
+	}
+	value := func(label string, of func(*Container) result.Value, needs string) {
+		row(label, func(c *Container) string { return cmp.Or(of(c).String(), strings.TrimSpace("unknown "+needs)) })
+	}
+	file := func(v1, v2 string) string {
+		return map[string]string{"v1": v1, "v2": v2, "": v1 + ", " + v2}[e.node.Cgroup]
+	}
+	missing := func(flags map[string]bool) string {
+		maps.DeleteFunc(flags, func(_ string, given bool) bool { return given })
+		if len(flags) == 0 {
+			return ""
+		}
+		return "(" + strings.Join(slices.Sorted(maps.Keys(flags)), ", ") + ")"
+	}
+
+	row("Container", func(c *Container) string { return strings.TrimSuffix(c.Name+" ("+c.Role+")", " ()") })
+	value(file("memory.limit_in_bytes", "memory.max"), func(c *Container) result.Value { return c.MemoryMax }, "")
+	value(file("swap in memsw", "memory.swap.max"), func(c *Container) result.Value { return c.SwapMax }, missing(map[string]bool{"--cgroup": e.node.Cgroup != ""}))
+	value(file("cpu.cfs_quota_us", "cpu.max quota"), func(c *Container) result.Value { return c.Quota }, "")
+	value(file("cpu.cfs_period_us", "cpu.max period"), func(c *Container) result.Value { return c.Period }, "")
+	if e.node.Cgroup != "v2" {
+		value("cpu.shares", func(c *Container) result.Value { return c.Shares }, "")
+	}
+	if e.node.Cgroup != "v1" {
+		row("cpu.weight", func(c *Container) string {
+			if either := e.node.weights(int64(c.Shares.Float())); c.Weight.IsZero() {
+				return fmt.Sprintf("%s or %s (--runtime)", either[0], either[1])
+			}
+			return c.Weight.String()
+		})
+	}
+	value("oom_score_adj", func(c *Container) result.Value { return c.Score }, missing(map[string]bool{"--node-memory": e.node.Memory > 0 || w.QoS == ""}))
+	for _, version := range goVersions {
+		value("GOMAXPROCS, Go "+version.Minor(), func(c *Container) result.Value { return c.GoMaxProcs[version.Minor()] },
+			missing(map[string]bool{"--node-cpus": e.node.CPUs > 0, "--cgroup": e.node.Cgroup != "" || version[1] != 25}))
+	}
+	for _, kind := range []string{"startup", "readiness", "liveness"} {
+		row(kind+" acts after", func(c *Container) string {
+			if i := slices.IndexFunc(c.Probes, func(p Probe) bool { return p.Kind == kind }); i >= 0 {
+				return fmt.Sprintf("%d to %d s; %d if it hangs", c.Probes[i].Earliest, c.Probes[i].Latest, c.Probes[i].IfHung)
+			}
+			return ""
+		})
+	}
+	return rows
+}
+
+func (e *Explanation) evictionRows() [][]string {
+	ranked := slices.DeleteFunc(slices.Clone(e.workloads), func(w *Workload) bool { return w.Eviction.IsZero() })
+	slices.SortStableFunc(ranked, func(a, b *Workload) int {
+		return cmp.Or(cmp.Compare(a.Eviction.Kind(), b.Eviction.Kind()), cmp.Compare(a.Eviction.Float(), b.Eviction.Float()))
+	})
+	rows := [][]string{{"Turn", "Pod", "Class", "Uses", "Requests", "Priority"}}
+	for _, w := range ranked {
+		size := func(n int64) string { return report.Human(result.Num(n), result.Bytes, false) }
+		rows = append(rows, []string{w.Eviction.String(), w.Name, w.QoS, size(w.tenant.Usage), size(w.tenant.Request), fmt.Sprint(w.tenant.Priority)})
+	}
+	return rows
+}

@@ -1,0 +1,49 @@
+version: 1
+name: k8s-mistakes
+title: Four slips in a manifest, and what each one does
+about: >-
+  In a quantity, m means a thousandth, so 128m of memory is less than a byte: the API
+  takes it, and the container never starts. A request above its limit is rejected at
+  once. GOMEMLIMIT has units of its own, and Go dies at start on Kubernetes' 48Mi. And a
+  GOMEMLIMIT that is as high as the memory limit comes too late to save anything.
+defaults:
+  cluster: {nodes: 1}
+  timeout: 2m
+  steps: [{wait: 'pod("web").phase in ["Succeeded", "Failed"]'}]
+cases:
+  - name: none
+    manifests:
+      web:
+        apiVersion: v1
+        kind: Pod
+        spec:
+          restartPolicy: Never
+          containers:
+            - &app {name: app, image: gcpress, args: [-garbage=100MiB], env: [{name: GOMEMLIMIT, value: 48MiB}], resources: {limits: {memory: 64Mi}}}
+    expect: [pod("web").last_reason == "Completed"]
+  - name: 128m-of-memory
+    manifests:
+      web: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *app, resources: {limits: {memory: 128m}}}]}}
+    steps:
+      - wait: pod("web").conditions.PodReadyToStartContainers == "False"
+      - {hold: pod("web").phase == "Pending" && not pod("web").running, for: 8s}
+      - {kubectl: get events --field-selector=reason=FailedCreatePodSandBox -o name, expect: [ok, output != ""]}
+  - name: request-above-limit
+    manifests:
+      web: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *app, resources: {requests: {memory: 65Mi}, limits: {memory: 64Mi}}}]}}
+    steps: [{start: web, expect: [not ok, output contains "less than or equal to memory limit"]}]
+  - name: gomemlimit-in-Mi
+    manifests:
+      web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *app, env: [{name: GOMEMLIMIT, value: 48Mi}]}]}}
+    expect: [pod("web").last_exit_code == 2, pod("web").stderr contains "malformed GOMEMLIMIT"]
+  - name: gomemlimit-at-the-limit
+    manifests:
+      web:
+        apiVersion: v1
+        kind: Pod
+        spec: {restartPolicy: Never, containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 64MiB}]}]}
+    expect: [pod("web").last_exit_code == 137, pod("web").oom_kills > 0]
+table:
+  - {heading: Phase, value: pod("web").phase}
+  - {heading: Last end, value: pod("web").last_reason}
+  - {heading: Exit, value: pod("web").last_exit_code}
