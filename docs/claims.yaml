@@ -10,13 +10,13 @@ Eviction:
   EV8: {claim: "Pods go one at a time, and no disruption budget is asked", cases: [k8s-eviction/order, k8s-eviction/one-eviction]}
   EV9: {claim: "A hard eviction allows 2 s, whatever the pod's grace period", only: "from 1.31; by the source, earlier kubelets allow the whole period", cases: [k8s-eviction/one-eviction]}
   EV10: {claim: "The pod ends as Failed and Evicted, with a DisruptionTarget condition", cases: [k8s-eviction/one-eviction]}
-  EV11: {claim: "The condition outlasts the pressure by a quiet spell, 5 minutes by default", holds: shown with the spell set to 10 s, cases: [k8s-eviction/one-eviction]}
+  EV11: {claim: "The condition outlasts the pressure by a quiet spell, 5 minutes by default", holds: shown with the spell set to 25 s, cases: [k8s-eviction/one-eviction]}
 Node conditions:
   NC1: {claim: "Of a node's conditions, only Ready is healthy when True", cases: [k8s-conditions/healthy, k8s-conditions/network]}
   NC2: {claim: The other four only keep new pods away, only: "of their taints; under pressure the kubelet itself evicts", cases: [k8s-conditions/network, k8s-conditions/disk, k8s-conditions/pids, k8s-eviction/one-eviction]}
   NC3: {claim: They keep Burstable and Guaranteed pods away too, cases: [k8s-conditions/memory, k8s-conditions/disk, k8s-conditions/pids, k8s-conditions/network]}
   NC4: {claim: Ready False brings the not-ready taint as NoSchedule and NoExecute, only: while some other node is Ready, cases: [k8s-conditions/not-ready, k8s-conditions/unreachable]}
-  NC5: {claim: Every pod is given a toleration of 300 s for it, cases: [k8s-conditions/healthy]}
+  NC5: {claim: Every pod is given a toleration of 300 s for it, only: "unless it has one, as a DaemonSet's pods do", cases: [k8s-conditions/healthy, k8s-conditions/not-ready]}
   NC6: {claim: After 50 s of silence a node is Unknown and unreachable, only: "from 1.32; by the source, 40 s before", cases: [k8s-conditions/unreachable]}
   NC7: {claim: False and Unknown cost a pod the same, holds: "on both it is deleted after its toleration, and stays Terminating", cases: [k8s-conditions/not-ready, k8s-conditions/unreachable]}
   NC8: {claim: A DaemonSet's pods tolerate these taints, cases: [k8s-conditions/not-ready, k8s-conditions/unreachable]}
@@ -30,14 +30,14 @@ Requests, limits and OOM:
   RL7: {claim: A CPU request of 500m becomes 512 shares, cases: ["k8s-limits/500m and 100M, spinning"]}
   RL8: {claim: "A request of 25m and limits of 100m and 64Mi become 25, 10000 and 67108864", cases: ["k8s-limits/25m and 32Mi, up to 100m and 64Mi"]}
   RL9: {claim: The memory request is in no cgroup file, holds: with the default feature gates, cases: ["k8s-limits/25m and 32Mi, up to 100m and 64Mi"]}
-  RL10: {claim: "A hog that takes 10 MiB at a time dies under 64 MiB with 137, and the engine's OOM flag is set", only: "under Docker; podman 4.3 leaves the flag unset", cases: [oom/over-limit]}
+  RL10: {claim: "A hog that takes 10 MiB at a time dies under 64 MiB with 137", holds: "the engine's OOM flag, which podman 4.3 leaves unset, is only recorded", cases: [oom/over-limit]}
   RL11: {claim: "Threads share one quota, so two spend it in half the period", cases: [throttle/two-threads]}
   RL12: {claim: Two threads on a quota of one CPU are throttled in nearly every period, cases: [throttle/two-threads]}
   RL13: {claim: One thread on that quota is hardly throttled, only: "of the time lost; the count of periods can be high", cases: [throttle/one-thread]}
   RL14: {claim: Without a quota no periods are counted, cases: [throttle/no-quota]}
   RL15: {claim: "The three runs get through 2,809, 3,729 and 4,996 million loops", untested: the figures belong to one program on one machine}
   RL16: {claim: Go 1.24 ignores the quota, cases: [gomaxprocs/1-cpu]}
-  RL17: {claim: From Go 1.25 GOMAXPROCS follows the quota down to a floor of 2, cases: [gomaxprocs/1-cpu, gomaxprocs/0.5-cpus]}
+  RL17: {claim: From Go 1.25 GOMAXPROCS follows the quota down to a floor of 2, cases: [gomaxprocs/1-cpu, gomaxprocs/0.5-cpus, gomaxprocs/2.1-cpus]}
   RL18: {claim: "On v1 with four CPUs and a limit of one, Go 1.25 takes 4, or 2 in a private namespace, and 1.26 takes 2", cases: [gomaxprocs/1-cpu]}
   RL19: {claim: "The cause is a wrongly joined path, mended in 1.26 and not in 1.25", holds: up to 1.25.10, cases: [gomaxprocs/1-cpu]}
   RL20: {claim: On v1 both engines leave containers in the host's cgroup namespace, cases: [limits/no-limits]}

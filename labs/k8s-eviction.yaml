@@ -34,7 +34,12 @@ cases:
         for: 13s
         always: [node("node-1").memory_free < 900*MiB, node("node-1").memory_available > 900*MiB]
     expect: [len(evicted) == 0]
-  - name: one-eviction
+  - name: order
+    manifests: &four
+      high: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, value: 1000}
+      besteffort: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *hog, args: [-max=20MiB, -hold=5m]}]}}
+      burs  - name: one-eviction
+    cluster: {kubelet: {evictionPressureTransitionPeriod: 25s}}
     manifests:
       victim:
         apiVersion: v1
@@ -54,17 +59,14 @@ cases:
         expect: [{check: elapsed_ms > 500 && elapsed_ms < 6000, when: kube_at_least("1.31")}]
       - wait: pod("victim").phase == "Failed" && pods("app=web").count == 2 && node("node-1").conditions.MemoryPressure == "True"
       - stop: ballast
-      - {wait: not pod("ballast").running, expect: [node("node-1").conditions.MemoryPressure == "True"]}
-      - {wait: node("node-1").conditions.MemoryPressure == "False", name: cleared}
+      - wait: not pod("ballast").running
+      # The quiet spell runs from the kubelet's last check, which may be 10 s old.
+      - {wait: node("node-1").conditions.MemoryPressure == "False", name: cleared, expect: [elapsed_ms > 12000]}
     expect:
       - evicted == ["victim"] && pod("victim").reason == "Evicted" && not pod("victim").deleted
       - 'pod("victim").message matches "^The node was low on resource: memory. Threshold quantity: 900Mi, available: \\w+. Container app was using \\w+, request is 0, has larger"'
       - pod("victim").conditions.DisruptionTarget == "True" && pod("victim").reasons.DisruptionTarget startsWith "TerminationByKubelet"
-  - name: order
-    manifests: &four
-      high: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, value: 1000}
-      besteffort: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *hog, args: [-max=20MiB, -hold=5m]}]}}
-      burstable:
+table:
         apiVersion: v1
         kind: Pod
         spec: {containers: [&burstable {<<: *hog, args: [-max=60MiB, -hold=5m], resources: {requests: {memory: 10Mi}}}]}

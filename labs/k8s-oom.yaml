@@ -65,11 +65,12 @@ cases:
         kind: Pod
         spec:
           volumes: [{name: data, emptyDir: {medium: Memory, sizeLimit: 256Mi}}]
-          containers: [{<<: *hog, args: [-file=/data/f, -step=2MiB, -every=20ms], volumeMounts: [{name: data, mountPath: /data}]}]
+          containers: [{<<: *hog, args: [-file=/data, -step=2MiB, -every=20ms], volumeMounts: [{name: data, mountPath: /data}]}]
     steps:
-      - {wait: pod("web").oom_kills >= 1, expect: [pod("web").allocated > 32*MiB]}
-      - wait: pod("web").waiting == "CrashLoopBackOff"
-    expect: [pod("web").restarts >= 1]
+      - {wait: pod("web").oom_kills >= 1, expect: [pod("web").stdout contains "allocated 32"]}
+      - wait: pod("web").waiting == "CrashLoopBackOff" && pod("web").restarts >= 1
+    # The second start did not get a quarter as far.
+    expect: [not (pod("web").stdout contains "allocated 8"), pod("web").last_exit_code != 0]
   - name: child-over-limit
     manifests: &family
       web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *hog, args: [-child, -hold=1s]}]}}

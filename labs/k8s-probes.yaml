@@ -28,7 +28,7 @@ cases:
   - name: dependency-down
     steps:
       - &up {wait: endpoints("service") == 1 && pod("web").ready}
-      - {kubectl: "get pod web -o jsonpath={.spec.containers[0].livenessProbe.timeoutSeconds}", expect: [ok, output == "1"]}
+      - {kubectl: "get pod web -o jsonpath={..timeoutSeconds}", expect: [ok, output == "1 1 1"]}
       - {hold: endpoints("service") == 1, for: 2s}
       - {get: "http://web:8080/outage?on=true", name: fault}
       - {wait: endpoints("service") == 0, name: acted}
@@ -45,7 +45,11 @@ cases:
       - {get: "http://web:8080/stall?on=true", name: fault}
       - {wait: not pod("web").running, name: acted}
       - wait: pod("web").restarts == 1 && pod("web").ready
-    expect: [*in_time, acted.pod("web").reported.live_failed == 3]
+    expect:
+      - *in_time
+      # By the server's own clock, the third failure is the last.
+      - acted.pod("web").reported.live_failed == 3
+      - acted.pod("web").reported.live_failed_after_ms > 3600 && acted.pod("web").reported.live_failed_after_ms < 6600
   - name: slow-start
     manifests: {web: {spec: {containers: [{<<: *server, args: [-slow-start=8s]}]}}}
     steps:

@@ -29,6 +29,8 @@ var (
 	started  = time.Now()
 	lastTurn atomic.Int64 // of the work loop, since started
 
+	switched atomic.Int64 // when a switch last took effect, since started
+
 	outage, stalled, unreachable atomic.Bool
 )
 
@@ -89,6 +91,7 @@ func probe(name string, healthy func() bool) http.HandlerFunc {
 			fmt.Fprintln(w, name)
 		} else {
 			failed.Add(1)
+			workload.Report("%s_failed_after_ms=%d", name, (time.Since(started) - time.Duration(switched.Load())).Milliseconds())
 			http.Error(w, "not "+name, http.StatusServiceUnavailable)
 		}
 		workload.Report("%s_passed=%d %[1]s_failed=%[3]d", name, passed.Load(), failed.Load())
@@ -108,6 +111,7 @@ func toggle(state *atomic.Bool) http.HandlerFunc {
 		for state == &stalled && isStarted() && isLive() == stalled.Load() {
 			time.Sleep(tick / 10)
 		}
+		switched.Store(int64(time.Since(started)))
 		fmt.Println(r.URL.Path, "is now", on)
 	}
 }

@@ -42,3 +42,10 @@ func readFile(path string) error {
 	fmt.Println("read", workload.Size(n))
 	return err
 }
+
+func create(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return os.CreateTemp(path, "memhog")
+	}
+	return os.Create(path)
+}

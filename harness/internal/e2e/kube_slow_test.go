@@ -54,7 +54,7 @@ cases:
   - {name: bad-value, cluster: {kubelet: {evictionHard: {memory.available: lots}}}, expect: [len(evicted) == 0]}
 `})
 	run := in(t, dir, "run", "lab.yaml").Want(t, 1, "1 pass, 2 fail, 5 error", "bad.yaml:9: the API rejects this", "lab.yaml:8: the API rejects this",
-		`"app=wbe" matched no pod`, `outcome = "failed"`, "unknown flag: --no-such-period", "evictionHrad", "the kubelet of node-1 did not get it ready")
+		`"app=wbe" matched no pod`, `outcome = "failed"`, "unknown flag: --no-such-period", "evictionHrad", "the kubelet of node-1 is not at work")
 	wantNoTrace(t, run.Records[0].RunID)
 }
 

@@ -113,14 +113,10 @@ func (d design) kubeletConfig() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.atLeast(1, 35) {
+	// Older kubelets do not know this key, and from 1.35 they refuse v1 without it.
+	if version, err := model.ParseVersion(d.version); err != nil || version.AtLeast(model.Version{1, 31}) {
 		config["failCgroupV1"] = json.RawMessage("false")
 	}
 	maps.Copy(config, d.kubelet)
 	return json.Marshal(config)
-}
-
-func (d design) atLeast(major, minor int) bool {
-	version, _ := model.ParseVersion(d.version) // "" is none
-	return version.AtLeast(model.Version{major, minor})
 }

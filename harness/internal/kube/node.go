@@ -76,7 +76,7 @@ func (n *node) kubeletFailure(ctx context.Context, late bool) error {
 	if err != nil || log == "" {
 		return nil // a guest that has died is noticed elsewhere
 	}
-	return fmt.Errorf("the kubelet of %s did not get it ready; its log ends:\n%s", n.name, proc.Tail(log))
+	return fmt.Errorf("the kubelet of %s is not at work; its log ends:\n%s", n.name, proc.Tail(log))
 }
 
 // checkConfig refuses a key that the kubelet has passed over, as it only warns.

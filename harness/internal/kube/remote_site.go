@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,6 +47,10 @@ func (s *remoteSite) Ready(ctx context.Context, c *lab.Case) error {
 	}
 	if c.Needs.MinCPUs > s.host.CPUs {
 		return run.Unfit(fmt.Sprintf("needs %d CPUs, and the node has %d", c.Needs.MinCPUs, s.host.CPUs))
+	}
+	// Within its own request, a hog would be the last pod to be evicted.
+	if most := s.nodes[s.host.Node].Status.Allocatable.Memory().Value() / 20; c.Containers[0].Limits.Memory.Bytes > most && !slices.Contains(harmless, c.Containers[0].Workload) {
+		return run.Unfit(fmt.Sprintf("it is refused, as a memory limit above %d MiB, a twentieth of the node, could press it", most>>20))
 	}
 	// The image's tag comes from its content.
 	_, err := run.Build(ctx, s.pool.Builder, c.Containers[0], s.host.Arch)

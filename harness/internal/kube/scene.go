@@ -35,6 +35,9 @@ type scene struct {
 	clock     *run.Clock
 	view      *view
 
+	// stopped holds the units that a step has stopped, such as "node-1/kubelet".
+	stopped map[string]bool
+
 	stop      context.CancelFunc
 	following sync.WaitGroup
 }
@@ -109,7 +112,26 @@ func (sc *scene) Doubt(ctx context.Context, checks []result.Check, err error) er
 		sc.spoilt = true
 		time.Sleep(200 * time.Millisecond)
 	}
-	return cmp.Or(context.Cause(sc.alive), err, sc.view.unmatched(checks))
+	return cmp.Or(context.Cause(sc.alive), err, sc.each(func(n *node) error { return sc.checkUnits(ctx, n) }), sc.view.unmatched(checks))
+}
+
+// checkUnits finds a kubelet that has died by itself. For most of a minute the API
+// would go on showing its last words, and a check that nothing changes would pass.
+func (sc *scene) checkUnits(ctx context.Context, n *node) error {
+	for _, unit := range []string{"kubelet", "containerd"} {
+		if !sc.stopped[n.name+"/"+unit] && !sc.stopped[n.name+"/containerd"] && n.guest.Run(ctx, "pgrep", "--exact", unit) != nil && ctx.Err() == nil {
+			sc.spoilt = true
+			return errors.Join(fmt.Errorf("the %s of %s has died", unit, n.name), n.kubeletFailure(ctx, false))
+		}
+	}
+	return nil
+}
+
+// Cue is told of each step before it begins.
+func (sc *scene) Cue(step *lab.Step) {
+	if step.Verb != lab.Wait && step.Verb != lab.Hold {
+		sc.view.resetLeast()
+	}
 }
 
 func (sc *scene) Record(record *result.Record, values result.Values) {

@@ -102,7 +102,7 @@ func (s *site) Stage(ctx context.Context, c *lab.Case) (run.Stage, error) {
 	clock := run.NewClock()
 	k.last = &scene{
 		cluster: k, clusters: s.clusters, asked: c.Cluster, timeout: c.Timeout, namespace: namespace, images: images,
-		clock: clock, view: newView(c.Cluster, namespace, k.host.Cgroup, clock),
+		stopped: map[string]bool{}, clock: clock, view: newView(c.Cluster, k.host.Cgroup, clock),
 	}
 	return k.last, nil
 }

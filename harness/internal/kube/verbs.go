@@ -17,7 +17,6 @@ import (
 )
 
 func (sc *scene) Act(ctx context.Context, step *lab.Step) (run.Deed, error) {
-	sc.view.resetLeast()
 	var err error
 	switch step.Verb {
 	case lab.Kubectl:
@@ -51,7 +50,7 @@ func (sc *scene) startOrStop(ctx context.Context, step *lab.Step) error {
 		}
 	}
 	name, unit, _ := strings.Cut(step.Target, "/")
-	sc.spoilt = true
+	sc.spoilt, sc.stopped[step.Target] = true, step.Verb == lab.Stop
 	return sc.node(name).guest.Run(ctx, "systemctl", step.Verb, unit)
 }
 

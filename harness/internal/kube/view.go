@@ -20,9 +20,9 @@ import (
 
 // A view gathers what the API and the nodes say during one run.
 type view struct {
-	asked             *lab.Cluster
-	namespace, cgroup string
-	clock             *run.Clock
+	asked  *lab.Cluster
+	cgroup string
+	clock  *run.Clock
 
 	mu      sync.Mutex
 	pods    map[string]*pod
@@ -64,9 +64,9 @@ type nodeView struct {
 	samples map[string][]result.Value
 }
 
-func newView(asked *lab.Cluster, namespace, cgroup string, clock *run.Clock) *view {
+func newView(asked *lab.Cluster, cgroup string, clock *run.Clock) *view {
 	v := &view{
-		asked: asked, namespace: namespace, cgroup: cgroup, clock: clock,
+		asked: asked, cgroup: cgroup, clock: clock,
 		pods: map[string]*pod{}, nodes: map[string]*nodeView{}, slices: map[string]*discoveryv1.EndpointSlice{},
 		states: map[string]string{}, least: map[string]int{}, matched: map[string]bool{},
 	}
@@ -140,7 +140,7 @@ func (v *view) sawEndpoints(seen *discoveryv1.EndpointSlice, gone bool) {
 func (v *view) sawCensus(name string, a census.Answer) {
 	v.change(func() {
 		for _, c := range a.Containers {
-			if p := v.pods[c.Pod]; p != nil && c.Namespace == v.namespace {
+			if p := v.pods[c.Pod]; p != nil && c.PodUID == string(p.UID) {
 				v.err = cmp.Or(v.err, v.sawContainer(p, c))
 			}
 		}
@@ -173,6 +173,8 @@ func (v *view) sawContainer(p *pod, seen census.Container) error {
 	err := cmp.Or(c.Print("stdout", seen.Stdout), c.Print("stderr", seen.Stderr))
 	if c.pid != 0 {
 		err = cmp.Or(err, c.Read(seen.Files))
+	} else {
+		c.Unseen()
 	}
 	return err
 }

@@ -99,7 +99,17 @@ func (c *Case) buildCluster(keys caseKeys) error {
 			return err
 		}
 	}
-	return cmp.Or(k.Own.validate(), k.validateFlags(), c.buildManifests(keys))
+	if err := cmp.Or(k.Own.validate(), k.validateFlags(), c.buildManifests(keys)); err != nil {
+		return err
+	}
+	for _, m := range k.Manifests {
+		for _, o := range m.Objects {
+			if keys.Steps == nil && cmp.Or(yamltree.Get(o.node, "spec", "template"), yamltree.Get(o.node, "spec", "jobTemplate")) != nil {
+				return yamltree.Errorf(keys.line("manifests", m.Name), "%s may always make another pod, so the case has no end; give it steps, such as a wait", m.Name)
+			}
+		}
+	}
+	return nil
 }
 
 func (k *Cluster) validateFlags() error {

@@ -163,7 +163,9 @@ func (d *Diff) compareValues(a, b *series) (x Difference, differs bool) {
 		x.A, x.B = raw(kindsA), raw(kindsB)
 		return x, !slices.Equal(kindsA, kindsB)
 	}
-	untestable := func(v result.Value) bool { return v.Kind() == result.Text || v == result.Unlimited }
+	untestable := func(v result.Value) bool {
+		return v.Kind() == result.Text || v.Kind() == result.List || v == result.Unlimited
+	}
 	switch {
 	case slices.ContainsFunc(slices.Concat(kindsA, kindsB), untestable) || len(kindsA) <= 1 && slices.Equal(kindsA, kindsB):
 		return x, false

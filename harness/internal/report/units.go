@@ -18,7 +18,7 @@ func Human(v result.Value, unit result.Unit, exact bool) string {
 		return "yes"
 	case v.Kind() == result.Flag:
 		return "no"
-	case v.Kind() == result.Text || v == result.Unlimited:
+	case v.Kind() != result.Number || v == result.Unlimited:
 		return v.String()
 	}
 	per, suffix := scale(v.Float(), unit, exact)

@@ -11,16 +11,17 @@ import (
 )
 
 // A Tracker turns what is read of a container from outside into observations. It
-// cannot see a last reading, so a container that has ended keeps the one before.
-// It is for one goroutine at a time.
+// never gets a last reading, so once the container has ended, its cgroup's counters
+// and peaks are unmeasured. It is for one goroutine at a time.
 type Tracker struct {
 	asked   *lab.Container
 	clock   *Clock
 	gauge   gauge
 	output  *output
 	samples samples
-	// carried holds the counters of the container's earlier starts.
+	// carried holds the values of the container's earlier starts.
 	carried result.Values
+	unseen  bool
 }
 
 // NewTracker returns a Tracker for a container on a cgroup version.
@@ -48,8 +49,12 @@ func (t *Tracker) Restart() {
 	t.output.transcript = transcript
 }
 
+// Unseen says that the container is not running: not yet, or no more.
+func (t *Tracker) Unseen() { t.unseen = true }
+
 // Read takes in the files that have changed since the last reading.
 func (t *Tracker) Read(changed map[string]string) error {
+	t.unseen = false
 	maps.Copy(t.gauge.incoming, changed)
 	err := t.gauge.read(agent.PhaseAlive, t.clock.Now())
 	t.samples.add(t.clock.Now(), t.Values())
@@ -65,9 +70,13 @@ func (t *Tracker) Print(stream, text string) error {
 // Values returns the observations of the container's latest start.
 func (t *Tracker) Values() result.Values {
 	values := t.gauge.values(false)
+	maps.DeleteFunc(values, func(name string, _ result.Value) bool {
+		o, _ := result.Describe(name)
+		return o.Nature == result.Counter && (t.unseen || t.carried != nil) || t.unseen && (o.Nature == result.Noisy || strings.HasPrefix(name, "file("))
+	})
 	t.output.fill(values)
 	for name, before := range t.carried {
-		if o, _ := result.Describe(name); o.Nature == result.Counter {
+		if o, _ := result.Find(name, result.OfWorkload); o.Nature == result.Counter {
 			values[name] = result.Num(round(before.Float() + values[name].Float()))
 		}
 	}

@@ -8,7 +8,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// JSON returns a tree as JSON. Keys and timestamps stay the text that they are.
+// JSON returns a tree as JSON for Kubernetes. A key whose value is null is left out,
+// and keys and timestamps stay the text that they are.
 func JSON(n *yaml.Node) ([]byte, error) { return appendJSON(nil, n) }
 
 func appendJSON(out []byte, n *yaml.Node) (_ []byte, err error) {
@@ -19,27 +20,42 @@ func appendJSON(out []byte, n *yaml.Node) (_ []byte, err error) {
 				return nil, At(n.Line, err)
 			}
 		}
+		if flag, ok := oldFlags[strings.ToLower(n.Value)]; ok && n.Style == 0 {
+			value = flag
+		}
 		text, err := json.Marshal(value)
 		return append(out, text...), At(n.Line, err)
 	}
-	brackets := map[yaml.Kind]string{yaml.MappingNode: "{}", yaml.SequenceNode: "[]"}[n.Kind]
-	out = append(out, brackets[0])
-	for i, child := range n.Content {
-		switch {
-		case n.Kind == yaml.MappingNode && i%2 == 1:
-			out = append(out, ':')
-		case i > 0:
-			out = append(out, ',')
+	if n.Kind == yaml.SequenceNode {
+		out = append(out, '[')
+		for _, item := range n.Content {
+			if out, err = appendJSON(separated(out), item); err != nil {
+				return nil, err
+			}
 		}
-		if n.Kind == yaml.MappingNode && i%2 == 0 {
-			child = Text(child.Value, child.Line)
-		}
-		if out, err = appendJSON(out, child); err != nil {
-			return nil, err
+		return append(out, ']'), nil
+	}
+	out = append(out, '{')
+	for key, value := range Pairs(n) {
+		if !IsNull(value) {
+			name, _ := json.Marshal(key.Value) // any text can be
+			if out, err = appendJSON(append(append(separated(out), name...), ':'), value); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return append(out, brackets[1]), nil
+	return append(out, '}'), nil
 }
+
+func separated(out []byte) []byte {
+	if last := out[len(out)-1]; last == '[' || last == '{' {
+		return out
+	}
+	return append(out, ',')
+}
+
+// oldFlags are the words that YAML 1.1, and so kubectl, takes for true and false.
+var oldFlags = map[string]bool{"yes": true, "on": true, "no": false, "off": false}
 
 // Nearest follows a path such as "spec.containers[0].env[NAME]" as far as it leads.
 func Nearest(n *yaml.Node, path string) *yaml.Node {

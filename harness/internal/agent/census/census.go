@@ -21,7 +21,7 @@ type Answer struct {
 
 // A Container is one start of a container of a pod.
 type Container struct {
-	ID, Namespace, Pod, Name string
+	ID, Pod, PodUID, Name string
 	// Pid is its first process, or 0 if that has ended.
 	Pid int
 	// Facts are named as checks name them, and sent once.

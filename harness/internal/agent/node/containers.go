@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"io"
 	"os"
+	"path"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,6 @@ const (
 	tasks = "/run/containerd/io.containerd.runtime.v2.task/k8s.io/"
 	// mostOutput bounds what one answer holds of one container.
 	mostOutput = 256 << 10
-	idLength   = 64
 )
 
 // containers holds each container that has been seen, by the name of its log.
@@ -34,7 +34,17 @@ type container struct {
 	log     *os.File
 	lines   *bufio.Reader
 	partial string
-	gone    bool
+	// It has ended; it has been in an answer.
+	gone, told bool
+}
+
+// newContainer reads the names in a log's link, which leads to
+// NAMESPACE_POD_UID/CONTAINER/START.log.
+func newContainer(link string) *container {
+	target, _ := os.Readlink(logs + link) // without it, no pod claims the container
+	owner := append(strings.Split(path.Base(path.Dir(path.Dir(target))), "_"), "", "")
+	id := strings.TrimSuffix(link[strings.LastIndex(link, "-")+1:], ".log")
+	return &container{Container: census.Container{ID: id, Pod: owner[1], PodUID: owner[2], Name: path.Base(path.Dir(target))}}
 }
 
 func (known containers) look(files []string) (all []census.Container) {
@@ -43,16 +53,15 @@ func (known containers) look(files []string) (all []census.Container) {
 	for _, entry := range entries {
 		name := entry.Name()
 		listed[name] = true
-		if parts := strings.SplitN(strings.TrimSuffix(name, ".log"), "_", 3); known[name] == nil && len(parts) == 3 && len(parts[2]) > idLength {
-			cut := len(parts[2]) - idLength
-			known[name] = &container{Container: census.Container{Pod: parts[0], Namespace: parts[1], Name: parts[2][:cut-1], ID: parts[2][cut:]}}
+		if known[name] == nil {
+			known[name] = newContainer(name)
 		}
 	}
 	for name, c := range known {
 		report, wasAlive := c.Container, c.Pid != 0
 		c.readCgroup(&report, files)
-		if c.readLog(&report, name); c.Pid != 0 || wasAlive || report.Stdout+report.Stderr != "" {
-			all = append(all, report)
+		if c.readLog(&report, name); c.Pid != 0 || wasAlive || !c.told || report.Stdout+report.Stderr != "" {
+			all, c.told = append(all, report), true
 		}
 		if !listed[name] && c.Pid == 0 {
 			_ = c.log.Close() // it was only read
