@@ -1,10 +1,10 @@
 version: 1
 name: k8s-mistakes
-title: Four slips in a manifest, and what each one does
+title: Some slips in a manifest, and what each one does
 about: >-
   In a quantity, m means a thousandth, so 128m of memory is less than a byte: the API
   takes it, and the container never starts. A request above its limit is rejected at
-  once. GOMEMLIMIT has units of its own, and Go dies at start on Kubernetes' 48Mi. And a
+  once, as is a limit above a LimitRange's. GOMEMLIMIT has units of its own, and Go dies at start on Kubernetes' 48Mi. And a
   GOMEMLIMIT that is as high as the memory limit comes too late to save anything.
 defaults:
   cluster: {nodes: 1}
@@ -32,6 +32,11 @@ cases:
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *app, resources: {requests: {memory: 65Mi}, limits: {memory: 64Mi}}}]}}
     steps: [{start: web, expect: [not ok, output contains "less than or equal to memory limit"]}]
+  - name: out-of-range
+    manifests:
+      range: {apiVersion: v1, kind: LimitRange, spec: {limits: [{type: Container, max: {memory: 32Mi}}]}}
+      web: {apiVersion: v1, kind: Pod, spec: {containers: [*app]}}
+    steps: [{start: web, expect: [not ok, output contains "maximum memory usage per Container is 32Mi"]}]
   - name: gomemlimit-in-Mi
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *app, env: [{name: GOMEMLIMIT, value: 48Mi}]}]}}

@@ -16,7 +16,7 @@ var classed = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
 
 // admit fills in what the API server would, in its order: a request from its limit,
 // and then both from the namespace's LimitRanges.
-func admit(pod *corev1.Pod, ranges []corev1.LimitRangeItem) {
+func admit(pod *corev1.Pod, ranges []limitRange) {
 	for _, c := range containersOf(pod) {
 		fill(&c.Resources.Requests, c.Resources.Limits)
 	}

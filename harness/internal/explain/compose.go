@@ -2,15 +2,20 @@ package explain
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 	compose "github.com/compose-spec/compose-go/v2/template"
+	"github.com/sirupsen/logrus"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
@@ -19,9 +24,12 @@ import (
 // composeKeys holds, for each flag of docker run, the keys of a service that set it.
 var composeKeys = map[string][]string{
 	"memory": {"deploy.resources.limits.memory", "mem_limit"}, "memory-swap": {"memswap_limit"},
-	"cpus": {"deploy.resources.limits.cpus", "cpus"}, "cpu-quota": {"cpu_quota"}, "cpu-period": {"cpu_period"}, "cpu-shares": {"cpu_shares"},
+	"memory-reservation": {"deploy.resources.reservations.memory", "mem_reservation"},
+	"cpus":               {"deploy.resources.limits.cpus", "cpus"}, "cpu-quota": {"cpu_quota"}, "cpu-period": {"cpu_period"}, "cpu-shares": {"cpu_shares"},
 	"cpuset-cpus": {"cpuset"}, "cgroupns": {"cgroup"}, "oom-score-adj": {"oom_score_adj"},
 }
+
+var defaultName = regexp.MustCompile(`^((?:.*/)?(?:docker-)?compose)\.ya?ml$`)
 
 // maxExtends bounds a chain of services that extend one another.
 const maxExtends = 32
@@ -49,6 +57,10 @@ func readCompose(file string, doc *yaml.Node, node Node) (workloads []*Workload,
 	if include := yamltree.Get(doc, "include"); include != nil {
 		return nil, yamltree.Errorf(include.Line, "it includes other files; pipe docker compose config into explain -")
 	}
+	if m := defaultName.FindStringSubmatch(file); m != nil && (isFile(m[1]+".override.yaml") || isFile(m[1]+".override.yml")) {
+		return nil, errors.New("an override file lies beside it, which Compose would merge; pipe docker compose config into explain -")
+	}
+	logrus.SetOutput(io.Discard) // the library would warn of each variable that is unset
 	for name, service := range yamltree.Pairs(p.services) {
 		c, err := p.explain(name, service, node)
 		if err != nil {
@@ -90,14 +102,14 @@ func (p project) expand(text string) (string, bool) {
 	// If one that is unset counts, the result depends on what it would be.
 	unset := func(v compose.Variable) bool {
 		_, set := p.variables[v.Name]
-		return !set && v.DefaultValue == "" && !strings.Contains(text, v.Name+":-}")
+		return !set && v.DefaultValue == "" && !strings.Contains(text, v.Name+":-}") && !strings.Contains(text, v.Name+"-}")
 	}
 	return filled, err == nil && !slices.ContainsFunc(slices.Collect(maps.Values(compose.ExtractVariables(map[string]any{"": text}, nil))), unset)
 }
 
 func (p project) explain(name, service *yaml.Node, node Node) (*Container, error) {
-	if service.Kind != yaml.MappingNode {
-		return nil, yamltree.Errorf(name.Line, "the service %s is not a map of keys; is this a Compose file?", name.Value)
+	if err := checkKeys(name, service); err != nil {
+		return nil, err
 	}
 	lineage, err := p.lineage(service)
 	if err != nil {
@@ -106,7 +118,7 @@ func (p project) explain(name, service *yaml.Node, node Node) (*Container, error
 	written := func(flag string) *yaml.Node {
 		for _, s := range lineage {
 			for _, key := range composeKeys[flag] {
-				if n := yamltree.Get(s, strings.Split(key, ".")...); n != nil && !yamltree.IsNull(n) {
+				if n := yamltree.Get(s, strings.Split(key, ".")...); n != nil && !yamltree.IsNull(n) && n.Tag != "!reset" {
 					return n
 				}
 			}
@@ -115,6 +127,9 @@ func (p project) explain(name, service *yaml.Node, node Node) (*Container, error
 	}
 	value := func(flag string) string {
 		text := written(flag).Value
+		if length, err := time.ParseDuration(text); err == nil && (flag == "cpu-quota" || flag == "cpu-period") {
+			return fmt.Sprint(length.Microseconds())
+		}
 		if filled, known := p.expand(text); known && written(flag).Kind == yaml.ScalarNode {
 			return filled
 		}
@@ -132,6 +147,29 @@ func (p project) explain(name, service *yaml.Node, node Node) (*Container, error
 	}
 	l.explain(c, node)
 	return c, nil
+}
+
+// checkKeys refuses what would otherwise be read as a service without limits.
+func checkKeys(name, service *yaml.Node) error {
+	if resources := yamltree.Get(service, "resources"); service.Kind != yaml.MappingNode || resources != nil || yamltree.Get(service, "enabled") != nil {
+		return yamltree.Errorf(name.Line, "%s is no Compose service; if these are a chart's values, pipe helm template into explain -", name.Value)
+	}
+	for path, names := range map[string][]string{
+		"": {"mem_limit", "memswap_limit", "cpu_quota", "cpu_period", "cpu_shares", "deploy"}, "deploy": {"resources"},
+		"deploy.resources": {"limits"}, "deploy.resources.limits": {"memory", "cpus"},
+	} {
+		for key := range yamltree.Pairs(yamltree.Get(service, strings.FieldsFunc(path, func(r rune) bool { return r == '.' })...)) {
+			if meant := misspelt(key.Value, names...); meant != "" && key.Value != "develop" {
+				return yamltree.Errorf(key.Line, "Compose knows no key %s here; write %s", key.Value, meant)
+			}
+		}
+	}
+	for _, keys := range composeKeys {
+		if long, short := textOf(service, strings.Split(keys[0], ".")...), textOf(service, keys[len(keys)-1]); long != "" && short != "" && !strings.EqualFold(long, short) {
+			return yamltree.Errorf(lineOf(service, keys[1]), "%s is %s and %s is %s; keep one", keys[0], long, keys[1], short)
+		}
+	}
+	return nil
 }
 
 func (p project) addVariables(c *Container, environment *yaml.Node) {

@@ -6,8 +6,10 @@ package explain
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
@@ -49,7 +51,8 @@ type Workload struct {
 	line       int
 	containers []*Container
 	tenant     model.Tenant
-	// unranked names a priority class that is not in the input.
+	static     bool // a kubelet never evicts such a pod
+	// unranked names what its turn depends on, if that is not in the input.
 	unranked string
 }
 
@@ -126,10 +129,10 @@ func read(file string, data []byte, node Node) ([]*Workload, error) {
 	if isRunLine(data) {
 		return readRunLines(string(data), node)
 	}
-	docs, err := yamltree.Parse(data)
+	docs, err := parse(data)
 	switch {
 	case err != nil:
-		return nil, cmp.Or(unrendered(data, err), err)
+		return nil, err
 	case len(docs) == 0:
 		return nil, yamltree.Errorf(1, "it is empty; give Kubernetes manifests, a Compose file or a docker run line")
 	case len(docs) == 1 && yamltree.Get(docs[0], "services") != nil && yamltree.Get(docs[0], "kind") == nil:
@@ -142,14 +145,32 @@ func read(file string, data []byte, node Node) ([]*Workload, error) {
 	return workloads, err
 }
 
+// What JSON allows and YAML does not: an object straight after another, as from
+// jq, and a character as two escapes.
+var (
+	nextObject = regexp.MustCompile(`(?m)(\}\r?\n)\{`)
+	surrogate  = regexp.MustCompile(`\\u[dD][89a-fA-F]`)
+)
+
+func parse(data []byte) ([]*yaml.Node, error) {
+	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && json.NewDecoder(bytes.NewReader(data)).Decode(new(json.RawMessage)) == nil {
+		data = surrogate.ReplaceAllLiteral(nextObject.ReplaceAll(data, []byte("$1--- {")), []byte(`\u25`))
+	}
+	docs, err := yamltree.Parse(data)
+	return docs, cmp.Or(unrendered(data, err), err)
+}
+
 // unrendered returns a better error if a template's mark is what does not parse.
 func unrendered(data []byte, err error) error {
 	placed, ok := errors.AsType[*yamltree.Error](err)
+	if !ok {
+		return nil
+	}
 	number := 0
 	for line := range bytes.Lines(data) {
 		number++
 		before, _, found := bytes.Cut(line, []byte("{{"))
-		if ok && found && number <= placed.Line && !bytes.ContainsAny(before, `"'#`) && (number >= placed.Line-2 || len(bytes.TrimSpace(before)) == 0) {
+		if found && number <= placed.Line && !bytes.ContainsAny(before, `"'#`) && (number >= placed.Line-2 || len(bytes.TrimSpace(before)) == 0) {
 			return yamltree.Errorf(number, "%.80q is a template; render it first, as with helm template", bytes.TrimSpace(line))
 		}
 	}

@@ -87,7 +87,21 @@ func TestLimitRange(t *testing.T) {
 	want(t, withApp("")+limits("default"), v1, "memory_max:1073741824", "cpu_quota_us:100000", "cpu_shares:102", "pod_memory_request:1073741824")
 	want(t, withApp("resources: {limits: {cpu: 2}}")+limits("default"), v1, "qos:Guaranteed", "cpu_shares:2048")
 	want(t, withApp("resources: {requests: {cpu: 2}}")+limits("default"), v1, "rule:request-above-limit")
-	want(t, withApp("")+limits("other"), v1, "qos:BestEffort")
+	want(t, strings.Replace(withApp(""), "name: p", "namespace: own", 1)+limits("other"), v1, "qos:BestEffort")
+	want(t, withApp("")+limits("one")+limits("two"), v1, "LimitRanges for several")
+	want(t, withApp("resources: {limits: {memory: 1Gi}}")+"---\nkind: LimitRange\nspec: {limits: [{type: Container, max: {memory: 1G}}]}", v1, "rule:out-of-range,line:7")
+}
+
+func TestOverhead(t *testing.T) {
+	pod := withApp("resources: {requests: {cpu: 1}}") + "  runtimeClassName: kata\n"
+	want(t, pod, v1, "!pod_cpu_request_m")
+	want(t, pod+"---\napiVersion: node.k8s.io/v1\nkind: RuntimeClass\nmetadata: {name: kata}\noverhead: {podFixed: {cpu: 250m}}", v1, "pod_cpu_request_m:1250")
+}
+
+func TestWhatKubectlTakes(t *testing.T) {
+	const pod = `{"kind": "Pod", "metadata": {"annotations": {"a": "\ud83d\ude00"}}, "spec": {"containers": [{"name": "app"}]}}` + "\n"
+	want(t, pod+pod, v1, "line:1", "line:2")
+	want(t, withApp("stdin: yes"), v1, "container:app")
 }
 
 func TestOrderOfEviction(t *testing.T) {
@@ -148,6 +162,9 @@ func TestRunLines(t *testing.T) {
 		"workload:api", "memory_max:67108864,swap_max:67108864,cpu_quota_us:29000", "cpu_shares:1024,cpu_weight:100,oom_score_adj:0", "1.26:3")
 	want(t, "podman run --cpus=0.29 --memory-swap -1 -m 1g --cgroupns private --cpuset-cpus 0-3 x\ndocker run y", v1,
 		"swap_max:unlimited,cpu_quota_us:28999", "gomaxprocs:{1.24:4,1.25:2,1.26:2}", "container:y,line:2")
+	want(t, "ID=$(docker --context x run --name $(basename $PWD) \\\n `# limits` \\\n -m 1g a sh -c 'x\ny') && sudo -E docker run -m 2g $IMAGE", v1,
+		"memory_max:1073741824", "line:4,memory_max:2147483648")
+	want(t, "docker run \\\n -p 5000:5000 \\\n -m 500 --cpus 16 x", v1, "rule:engine-refuses,line:3", "!cpu_quota_us")
 }
 
 func TestCompose(t *testing.T) {
@@ -196,6 +213,11 @@ func TestBadInputNamesItsLineAndValue(t *testing.T) {
 		"services:\n  a: {cpus: $UNSET}":                              `in:2: cpus is "$UNSET"`,
 		"services:\n  a: {extends: a}":                                "in:2: it extends",
 		"docker run \\\n -m lots x":                                   `in:2: memory is "lots"`,
+		"docker run $OPTIONS -m 1g x":                                 `in:1: "$OPTIONS" stands where the image belongs`,
+		"docker run ^\n -m 1g x":                                      "stands where the image belongs",
+		"docker run --memroy 1g x":                                    "write --memory",
+		"services:\n  a: {mem_limt: 1g}":                              "in:2: Compose knows no key mem_limt",
+		"services:\n  a: {resources: {}}":                             "is no Compose service",
 		"docker run --rm":                                             "in:1: the command names no image",
 		bomb:                                                          "aliases expand",
 		strings.Repeat("[", 100):                                      "in:1: ",

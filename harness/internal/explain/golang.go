@@ -56,7 +56,7 @@ func (c *Container) explainGo(node Node) {
 	case program.Fixed > 2*fitting:
 		c.warn("gomaxprocs-high", procs.line, "throttle", fmt.Sprintf("set it to %d", fitting),
 			"GOMAXPROCS is %d under a limit of %v CPUs, so its threads spend the quota early in each period and then all wait", program.Fixed, v1.Limit)
-	case likely && !given && v1.Namespace == "host" && v1.CPUs > fitting:
+	case likely && program.Fixed <= 0 && given == procs.known && (given || !c.envFrom) && v1.Namespace == "host" && v1.CPUs > fitting:
 		c.warn("go-1.25-on-v1", c.cpuLine, "k8s-gomaxprocs", fmt.Sprintf("build with Go 1.26, or set GOMAXPROCS=%d", fitting),
 			"on cgroup v1 a program built with Go 1.25 misses this CPU limit, and runs a thread for each of the node's CPUs (golang/go#76390)")
 	}
@@ -74,6 +74,8 @@ func (c *Container) checkGoMemLimit() {
 			fix = "write " + m[1] + strings.ToUpper(m[2]) + "iB"
 		}
 		c.warn("gomemlimit-unreadable", v.line, "k8s-mistakes", fix, "Go cannot read GOMEMLIMIT=%.40s, and a Go program crashes at start", v.value)
+	case bytes < 1<<20:
+		c.warn("gomemlimit-low", v.line, "gc-thrash", "give it a unit, or no divisor", "GOMEMLIMIT=%s is that many bytes, so Go collects without pause", v.value)
 	case bytes != math.MaxInt64 && c.limit > 0 && bytes >= c.limit:
 		c.warn("gomemlimit-high", v.line, "k8s-mistakes", fmt.Sprintf("set it to about 90%% of the limit, %dMiB", c.limit/10*9>>20),
 			"GOMEMLIMIT=%s is not below the memory limit, so the kernel kills the program before the collector holds it back", v.value)

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,9 +12,9 @@ import (
 
 // ReadManifests is Read for Kubernetes manifests alone.
 func ReadManifests(file string, data []byte) (*Explanation, error) {
-	docs, err := yamltree.Parse(data)
+	docs, err := parse(data)
 	if err != nil {
-		return nil, yamltree.In(file, cmp.Or(unrendered(data, err), err))
+		return nil, yamltree.In(file, err)
 	}
 	workloads, err := readManifests(docs, Node{})
 	return &Explanation{workloads: workloads}, yamltree.In(file, err)

@@ -22,6 +22,7 @@ type pod struct {
 	*corev1.Pod
 	written *yaml.Node
 	class   string
+	ranges  []limitRange
 }
 
 func (b *bundle) explain(o object, node Node) (*Workload, error) {
@@ -37,21 +38,37 @@ func (b *bundle) explain(o object, node Node) (*Workload, error) {
 	if len(p.Spec.Containers) == 0 {
 		return nil, yamltree.Errorf(o.Line, "the %s %s has no containers; list them under %s.containers", o.kind, w.Name, strings.Join(specPaths[o.kind], "."))
 	}
-	ranges := b.ranges[o.namespace()]
-	if yamltree.Get(o.Node, "metadata", "uid") != nil && o.kind == "Pod" {
-		ranges = nil // it comes from a cluster, and has had its defaults
+	if misplaced := yamltree.Get(o.Node, "spec", "template", "resources"); misplaced != nil {
+		return nil, yamltree.Errorf(misplaced.Line, "resources stands outside any container, and sets nothing; indent it under one")
 	}
-	admit(p.Pod, ranges)
+	// A pod that comes from a cluster has had its defaults.
+	admitted := yamltree.Get(o.Node, "metadata", "uid") != nil && o.kind == "Pod"
+	if !admitted {
+		if p.ranges, err = b.rangesFor(o); err != nil {
+			return nil, err
+		}
+	}
+	admit(p.Pod, p.ranges)
+	overheadKnown := admitted || p.Spec.Overhead != nil || p.Spec.RuntimeClassName == nil
+	if !overheadKnown {
+		p.Spec.Overhead, overheadKnown = b.overheads[*p.Spec.RuntimeClassName]
+	}
 	w.QoS, w.QoSReason = classOf(p.Pod)
 	p.class = w.QoS
 
 	requests := totals.PodRequests(p.Pod, totals.PodResourcesOptions{})
-	w.MilliCPU, w.Memory = result.Num(requests.Cpu().MilliValue()), result.Num(requests.Memory().Value())
+	if overheadKnown {
+		w.MilliCPU, w.Memory = result.Num(requests.Cpu().MilliValue()), result.Num(requests.Memory().Value())
+	} else {
+		w.unranked = "RuntimeClass " + *p.Spec.RuntimeClassName
+	}
+	w.static = cmp.Or(textOf(o.Node, "metadata", "annotations", "kubernetes.io/config.source"), "api") != "api" ||
+		textOf(o.Node, "metadata", "annotations", corev1.MirrorPodAnnotationKey) != ""
 	priority, known := b.priorities[p.Spec.PriorityClassName]
 	if p.Spec.Priority != nil {
 		priority = int64(*p.Spec.Priority)
 	} else if !known {
-		w.unranked = p.Spec.PriorityClassName
+		w.unranked = "PriorityClass " + p.Spec.PriorityClassName
 	}
 	w.tenant = model.Tenant{Request: requests.Memory().Value(), Priority: priority}
 
@@ -108,7 +125,7 @@ func (m member) explain(node Node) {
 
 	m.env, m.envFrom = map[string]variable{}, len(m.spec.EnvFrom) > 0
 	for i, e := range m.spec.Env {
-		v := variable{value: e.Value, known: !strings.Contains(e.Value, "$("), line: lineOf(m.node, fmt.Sprintf("env[%d].value", i))}
+		v := variable{value: e.Value, known: !strings.Contains(e.Value, "$(") && !strings.Contains(e.Value, "${"), line: lineOf(m.node, fmt.Sprintf("env[%d].value", i))}
 		if e.ValueFrom != nil {
 			v.value, v.known = m.downward(e.ValueFrom.ResourceFieldRef)
 		}
@@ -157,38 +174,4 @@ func (m member) score(capacity int64) result.Value {
 		return result.Value{}
 	}
 	return result.Num(model.BurstableScore(request, max(capacity, 1)))
-}
-
-// rank gives the workloads whose usage is known their turns in an eviction.
-func rank(workloads []*Workload, usage map[string]int64) error {
-	var ranked []*Workload
-	found := map[string]bool{}
-	for _, w := range workloads {
-		used, given := usage[w.Name]
-		switch w.tenant.Usage = used; {
-		case !given:
-			continue
-		case found[w.Name]:
-			return yamltree.Errorf(w.line, "a second workload is named %s, so --usage could mean either; explain them apart", w.Name)
-		case w.unranked != "":
-			return yamltree.Errorf(w.line, "the order of eviction depends on the PriorityClass %s; add it to the input", w.unranked)
-		case w.tenant.Priority >= model.CriticalPriority:
-			w.Eviction = result.Str("never")
-		default:
-			ranked = append(ranked, w)
-		}
-		found[w.Name] = true
-	}
-	for name := range usage {
-		if !found[name] {
-			return fmt.Errorf("--usage names %s, and no workload has that name", name)
-		}
-	}
-	slices.SortStableFunc(ranked, func(a, b *Workload) int { return model.CompareForEviction(a.tenant, b.tenant) })
-	for i, w := range ranked {
-		if w.Eviction = result.Num(i + 1); i > 0 && model.CompareForEviction(ranked[i-1].tenant, w.tenant) == 0 {
-			w.Eviction = ranked[i-1].Eviction
-		}
-	}
-	return nil
 }

@@ -44,9 +44,9 @@ func (m member) explainProbes() {
 		m.warn("liveness-is-readiness", line, "k8s-probes", "point liveness at something that fails only when a restart would help",
 			"liveness asks the same as readiness, so whatever makes the pods unready, such as a dependency, restarts them all")
 	}
-	if restarts, leaves := timeProbe("", live).Earliest, timeProbe("", ready).Earliest; restarts < leaves {
+	if restarts, leaves := timeProbe("", live), timeProbe("", ready); cmp.Or(restarts.Earliest-leaves.Earliest, restarts.Latest-leaves.Latest) < 0 {
 		m.warn("liveness-sooner", line, "k8s-probes", "give liveness a higher failureThreshold or periodSeconds",
-			"liveness can restart the container %d s after a fault, while readiness sends it traffic for at least %d s", restarts, leaves)
+			"liveness restarts the container %d to %d s after a fault, while readiness sends it traffic for %d to %d s", restarts.Earliest, restarts.Latest, leaves.Earliest, leaves.Latest)
 	}
 }
 
@@ -56,6 +56,9 @@ func (m member) handlerOf(p *corev1.Probe) *corev1.ProbeHandler {
 	for _, port := range m.spec.Ports {
 		if h.HTTPGet != nil && port.Name != "" && h.HTTPGet.Port.StrVal == port.Name {
 			h.HTTPGet.Port = intstr.FromInt32(port.ContainerPort)
+		}
+		if h.TCPSocket != nil && port.Name != "" && h.TCPSocket.Port.StrVal == port.Name {
+			h.TCPSocket.Port = intstr.FromInt32(port.ContainerPort)
 		}
 	}
 	if h.HTTPGet != nil {

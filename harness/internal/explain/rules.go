@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	totals "k8s.io/component-helpers/resource"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
@@ -17,13 +18,13 @@ import (
 // pod's fields that the API does not know, and path leads to the container's.
 func (m member) check(unknown []string, path string) {
 	for _, name := range classed {
-		for _, list := range []string{"requests", "limits"} {
-			if written := yamltree.Get(m.node, "resources", list, string(name)); written != nil && !yamltree.IsNull(written) {
-				m.checkSpelling(name, strings.TrimSpace(written.Value), written.Line)
-			}
-		}
-		if m.checkRequest(name, m.spec.Resources, m.node); m.pod.Spec.Resources != nil && m.Name == m.pod.Spec.Containers[0].Name {
-			m.checkRequest(name, *m.pod.Spec.Resources, m.pod.written)
+		m.checkSpellings(name, yamltree.Get(m.node, "resources"), "requests", "limits")
+		m.checkRequest(name, m.spec.Resources, m.node)
+		m.checkBounds(name)
+		// What is the whole pod's is told with its first container.
+		if whole := m.pod.Spec.Resources; whole != nil && m.Name == m.pod.Spec.Containers[0].Name {
+			m.checkSpellings(name, yamltree.Get(m.pod.written, "resources"), "requests", "limits")
+			m.checkRequest(name, *whole, m.pod.written)
 		}
 	}
 	// Other fields may be those of a newer Kubernetes.
@@ -41,6 +42,35 @@ var (
 	aboutResources = regexp.MustCompile(`(?i)^(res\w*r\w*ce|limit|request|memory|cpu)`)
 	digits         = regexp.MustCompile(`^[\d.]+`)
 )
+
+func (m member) checkSpellings(name corev1.ResourceName, resources *yaml.Node, lists ...string) {
+	for _, list := range lists {
+		if written := yamltree.Get(resources, list, string(name)); written != nil && !yamltree.IsNull(written) {
+			m.checkSpelling(name, strings.TrimSpace(written.Value), written.Line)
+		}
+	}
+}
+
+// checkBounds holds the container against its pod's limit and its LimitRanges.
+func (m member) checkBounds(name corev1.ResourceName) {
+	limit, request := amount(m.spec.Resources.Limits, name), amount(m.spec.Resources.Requests, name)
+	outside := func(list string, value *resource.Quantity, bounds corev1.ResourceList, side int, whose string) {
+		if bound, has := bounds[name]; has && value.Cmp(bound) == side {
+			m.warn("out-of-range", lineOf(m.node, "resources."+list+"."+string(name)), "k8s-mistakes", "bring it within that",
+				"%s of %s is beyond %s of %s, so the API rejects the pod", value, name, whose, &bound)
+		}
+	}
+	if whole := m.pod.Spec.Resources; whole != nil {
+		outside("limits", limit, whole.Limits, +1, "the pod's limit")
+	}
+	for _, r := range m.pod.ranges {
+		if r.Type == corev1.LimitTypeContainer {
+			m.checkSpellings(name, r.written, "default", "defaultRequest")
+			outside("limits", limit, r.Max, +1, "the LimitRange's max")
+			outside("requests", request, r.Min, -1, "the LimitRange's min")
+		}
+	}
+}
 
 func (m member) checkSpelling(name corev1.ResourceName, text string, line int) {
 	q, _ := ParseQuantity(text) // it has been decoded

@@ -4,25 +4,26 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"math"
 	"regexp"
-	"strconv"
 	"strings"
 
-	"github.com/docker/go-units"
+	"github.com/agnivade/levenshtein"
+	"github.com/distribution/reference"
 	"github.com/google/shlex"
 	"github.com/spf13/pflag"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
-const runCommand = `[ \t]*(?:\$\s+)?(?:sudo\s+)?(docker|podman)\s+(?:container\s+)?(?:run|create)\s`
-
 var (
-	startsWithRun = regexp.MustCompile(`\A(?:\s*#.*\n)*\s*` + runCommand)
-	// A command goes on past a line that ends in a backslash.
-	runLine = regexp.MustCompile(`(?m)^` + runCommand + `((?:\\[ \t]*\r?\n|.)*)`)
-	joint   = regexp.MustCompile(`\\[ \t]*\r?\n`)
+	// A command may follow other words, as in sudo -E docker --context x run.
+	command       = regexp.MustCompile(`\b(docker|podman)\s+(?:-\S+\s+(?:\w\S*\s+)??)*?(?:container\s+)?(?:run|create)\s`)
+	startsWithRun = regexp.MustCompile(`\A(?:\s*#.*\n)*\s*(?:\$\s+)?(?:sudo\s+(?:-\w+\s+)*)?(?:\w+=\$\()?` + command.String())
+	// Its words go on past a backslash and within quotes, up to what ends a command.
+	arguments    = regexp.MustCompile("\\A(?:\\\\[ \t]*\r?\n|\\\\.|'[^']*'|\"(?:\\\\.|[^\"\\\\])*\"|" + substitution.String() + "|[^\n;&|)])*")
+	substitution = regexp.MustCompile("\\$\\([^)]*\\)|`[^`\n]*`")
+	joint        = regexp.MustCompile("\\\\[ \t]*\r?\n|`#[^`\n]*`")
+	comment      = regexp.MustCompile(`(?m)^[ \t]*#.*`)
 	// switches are the flags of docker run and podman run that take no value.
 	switches = strings.Fields(`detach:d interactive:i tty:t publish-all:P quiet:q rm init privileged read-only no-healthcheck oom-kill-disable
 		sig-proxy disable-content-trust use-api-socket env-host http-proxy no-hosts no-hostname passwd read-only-tmpfs replace rmi rootfs tls-verify unsetenv-all`)
@@ -31,20 +32,24 @@ var (
 func isRunLine(data []byte) bool { return startsWithRun.Match(data[:min(len(data), 64<<10)]) }
 
 func readRunLines(text string, node Node) (workloads []*Workload, err error) {
-	line, counted := 1, 0
-	for _, m := range runLine.FindAllStringSubmatchIndex(text, -1) {
-		line, counted = line+strings.Count(text[counted:m[4]], "\n"), m[4]
-		w, err := readRunLine(text[m[2]:m[3]], text[m[4]:m[5]], line, node)
+	text = comment.ReplaceAllString(text, "")
+	for line := 1; ; {
+		m := command.FindStringSubmatchIndex(text)
+		if m == nil {
+			return workloads, nil
+		}
+		line += strings.Count(text[:m[1]], "\n")
+		words := arguments.FindString(text[m[1]:])
+		w, err := readRunLine(text[m[2]:m[3]], words, line, node)
 		if err != nil {
 			return nil, yamltree.At(line, err)
 		}
-		workloads = append(workloads, w)
+		workloads, line, text = append(workloads, w), line+strings.Count(words, "\n"), text[m[1]+len(words):]
 	}
-	return workloads, nil
 }
 
 func readRunLine(engine, text string, first int, node Node) (*Workload, error) {
-	words, err := shlex.Split(joint.ReplaceAllString(text, " "))
+	words, err := shlex.Split(substitution.ReplaceAllLiteralString(joint.ReplaceAllString(text, " "), "$SUBSTITUTED"))
 	if err != nil {
 		return nil, fmt.Errorf("the command cannot be split into words: %w", err)
 	}
@@ -57,7 +62,7 @@ func readRunLine(engine, text string, first int, node Node) (*Workload, error) {
 		flags.BoolP(long, short, false, "")
 	}
 	given := map[string]*string{}
-	for _, names := range strings.Fields("memory:m memory-swap cpus cpu-quota cpu-period cpu-shares:c cpuset-cpus cgroupns oom-score-adj name env-file hostname:h publish:p volume:v user:u workdir:w label:l attach:a") {
+	for _, names := range strings.Fields("memory:m memory-swap memory-reservation cgroup-conf cgroups cpus cpu-quota cpu-period cpu-shares:c cpuset-cpus cgroupns oom-score-adj name env-file hostname:h publish:p volume:v user:u workdir:w label:l attach:a") {
 		long, short, _ := strings.Cut(names, ":")
 		given[long] = flags.StringP(long, short, "", "")
 	}
@@ -66,9 +71,19 @@ func readRunLine(engine, text string, first int, node Node) (*Workload, error) {
 		return nil, cmp.Or(err, fmt.Errorf("the command names no image; put one after the flags"))
 	}
 
-	lineWith := func(word string) int { return first + strings.Count(text[:max(strings.Index(text, word), 0)], "\n") }
+	// The last of a flag is the one that counts.
+	lineWith := func(pattern string) int {
+		found := regexp.MustCompile(`(?:^|[\s"'=])()(?:`+pattern+`)`).FindAllStringSubmatchIndex(text, -1)
+		if found == nil {
+			return first
+		}
+		return first + strings.Count(text[:found[len(found)-1][2]], "\n")
+	}
+	if err := checkWords(words, flags, func(word string) int { return lineWith(regexp.QuoteMeta(word)) }); err != nil {
+		return nil, err
+	}
 	l := engineLimits{podman: engine == "podman", cpuset: *given["cpuset-cpus"], namespace: *given["cgroupns"], line: func(flag string) int {
-		return lineWith(cmp.Or(regexp.MustCompile(`--`+flag+`[\s=]`).FindString(text), *given[flag]))
+		return lineWith(`--` + flag + `[\s=]` + map[string]string{"memory": `|-m`, "cpu-shares": `|-c[\s=\d]`}[flag])
 	}}
 	if err := l.parse(func(flag string) string { return *given[flag] }); err != nil {
 		return nil, err
@@ -80,54 +95,41 @@ func readRunLine(engine, text string, first int, node Node) (*Workload, error) {
 		if known = known && !strings.Contains(value, "$"); !known {
 			value = ""
 		}
-		c.env[key] = variable{value, known, lineWith(key + "=")}
+		if strings.HasPrefix(key, "GO") {
+			c.env[key] = variable{value, known, lineWith(regexp.QuoteMeta(key) + "=")}
+		}
 	}
 	l.explain(c, node)
 	return &Workload{Name: name, Kind: engine + " run", line: first, containers: []*Container{c}}, nil
 }
 
-// parse reads the numbers among the flags, from their texts.
-func (l *engineLimits) parse(textOf func(flag string) string) (err error) {
-	const size, whole = "a size such as 512m or 2g", "a whole number"
-	read := func(flag, want string, parse func(string) error) {
-		if text := textOf(flag); text != "" && err == nil && parse(text) != nil {
-			err = yamltree.Errorf(l.line(flag), "%s is %.80q; write %s, with any variable filled in", flag, text, want)
+// checkWords refuses a command whose limits would be read as absent, although
+// they may be there.
+func checkWords(words []string, flags *pflag.FlagSet, line func(word string) int) error {
+	image, rest := flags.Arg(0), flags.Args()[1:]
+	if _, err := reference.ParseAnyReference(image); err != nil && (!strings.Contains(image, "$") || len(rest) > 0 && !strings.ContainsAny(image, ":/")) {
+		return yamltree.Errorf(line(image), "%.80q stands where the image belongs, and what follows may be flags; fill it in, and join lines with a backslash", image)
+	}
+	for _, word := range words[:len(words)-flags.NArg()] {
+		name, _, _ := strings.Cut(word, "=")
+		if name == "--cgroup-conf" || name == "--cgroups" {
+			return yamltree.Errorf(line(name), "%s changes the cgroup behind the other flags, so nothing can be said; leave it out", name)
+		}
+		if long, ok := strings.CutPrefix(name, "--"); ok && flags.Lookup(long) == nil {
+			if meant := misspelt(long, "memory", "memory-swap", "cpus", "cpu-quota", "cpu-period", "cpu-shares"); meant != "" && long != "gpus" {
+				return yamltree.Errorf(line(name), "there is no flag %s; write --%s", name, meant)
+			}
 		}
 	}
-	within := func(n *int64, least, most int64, parse func(string) (int64, error)) func(string) error {
-		return func(text string) (err error) {
-			if *n, err = parse(text); text == "-1" {
-				*n, err = -1, nil
-			}
-			if err == nil && (*n < least || *n > most) {
-				return strconv.ErrRange
-			}
-			return err
-		}
-	}
-	integer := func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) }
-	read("memory", size, within(&l.memory, 0, 1<<50, units.RAMInBytes))
-	read("memory-swap", size, within(&l.swap, -1, 1<<50, units.RAMInBytes))
-	read("cpu-quota", whole+" of microseconds", within(&l.quota, -1, 1<<44, integer))
-	read("cpu-period", whole+" of microseconds, up to 1000000", within(&l.period, 0, 1e6, integer))
-	read("cpu-shares", whole+" up to 262144", within(&l.shares, 0, 262144, integer))
-	read("oom-score-adj", whole+" from -1000 to 1000", func(text string) error {
-		l.score = new(int64)
-		return within(l.score, -1000, 1000, integer)(text)
-	})
-	read("cpus", "a number of CPUs such as 0.5", func(text string) (err error) {
-		if l.cpus, err = strconv.ParseFloat(text, 64); err == nil && (math.IsNaN(l.cpus) || l.cpus < 0 || l.cpus > 1e5) {
-			return strconv.ErrRange
-		}
-		return err
-	})
-	read("cpuset-cpus", "a list of CPUs such as 0-1,3", func(text string) error {
-		if !cpuList.MatchString(text) {
-			return strconv.ErrSyntax
-		}
-		return nil
-	})
-	return err
+	return nil
 }
 
-var cpuList = regexp.MustCompile(`^\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?){0,199}$`)
+// misspelt returns the name that a word is a slip away from, or "".
+func misspelt(word string, names ...string) string {
+	for _, name := range names {
+		if distance := levenshtein.ComputeDistance(word, name); distance == 1 || distance == 2 && len(name) > 5 {
+			return name
+		}
+	}
+	return ""
+}

@@ -62,10 +62,11 @@ func (w *Workload) summary() []string {
 	if w.QoS == "" {
 		return nil
 	}
-	return []string{
-		report.Printable(fmt.Sprintf("%s, as %s.", w.QoS, w.QoSReason)),
-		fmt.Sprintf("The scheduler counts %sm of CPU and %s of memory.", w.MilliCPU, report.Human(w.Memory, result.Bytes, false)),
+	counted := fmt.Sprintf("The scheduler counts %sm of CPU and %s of memory.", w.MilliCPU, report.Human(w.Memory, result.Bytes, false))
+	if w.Memory.IsZero() {
+		counted = "What the scheduler counts is unknown, as its RuntimeClass is not in the input."
 	}
+	return []string{report.Printable(fmt.Sprintf("%s, as %s.", w.QoS, w.QoSReason)), counted}
 }
 
 func (e *Explanation) warnings(w *Workload) (texts []string) {
@@ -114,10 +115,10 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 	}
 	if e.node.Cgroup != "v1" {
 		row("cpu.weight", func(c *Container) string {
-			if either := e.node.weights(int64(c.Shares.Float())); c.Weight.IsZero() {
+			if either := e.node.weights(int64(c.Shares.Float())); c.Weight.IsZero() && !c.Shares.IsZero() {
 				return fmt.Sprintf("%s or %s (--runtime)", either[0], either[1])
 			}
-			return c.Weight.String()
+			return cmp.Or(c.Weight.String(), "unknown")
 		})
 	}
 	value("oom_score_adj", func(c *Container) result.Value { return c.Score }, missing(map[string]bool{"--node-memory": e.node.Memory > 0 || w.QoS == ""}))

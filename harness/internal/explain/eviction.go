@@ -1,0 +1,44 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/model"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// rank gives the workloads whose usage is known their turns in an eviction.
+func rank(workloads []*Workload, usage map[string]int64) error {
+	var ranked []*Workload
+	found := map[string]bool{}
+	for _, w := range workloads {
+		used, given := usage[w.Name]
+		switch w.tenant.Usage = used; {
+		case !given:
+			continue
+		case found[w.Name]:
+			return yamltree.Errorf(w.line, "a second workload is named %s, so --usage could mean either; explain them apart", w.Name)
+		case w.unranked != "":
+			return yamltree.Errorf(w.line, "the order of eviction depends on the %s; add it to the input", w.unranked)
+		case w.tenant.Priority >= model.CriticalPriority || w.static:
+			w.Eviction = result.Str("never")
+		default:
+			ranked = append(ranked, w)
+		}
+		found[w.Name] = true
+	}
+	for name := range usage {
+		if !found[name] {
+			return fmt.Errorf("--usage names %s, and no workload has that name", name)
+		}
+	}
+	slices.SortStableFunc(ranked, func(a, b *Workload) int { return model.CompareForEviction(a.tenant, b.tenant) })
+	for i, w := range ranked {
+		if w.Eviction = result.Num(i + 1); i > 0 && model.CompareForEviction(ranked[i-1].tenant, w.tenant) == 0 {
+			w.Eviction = ranked[i-1].Eviction
+		}
+	}
+	return nil
+}
