@@ -6,12 +6,12 @@ about: >-
   and an unavailable network it is NoSchedule, which no QoS class tolerates. A node
   that reports itself not Ready, or falls silent, gets NoExecute as well, and its pods
   are deleted once their toleration runs out, 300 s by default. A DaemonSet's pods
-  tolerate that for ever. When no node at all is Ready, nothing is thrown off.
+  tolerate that for ever. When no node at all is Ready, NoExecute is lifted.
 defaults:
   cluster:
     nodes: 1
     memory: 1536Mi
-    kubelet: {imageMinimumGCAge: 1s, evictionHard: {memory.available: 900Mi, nodefs.available: 82%, pid.available: 90%}}
+    kubelet: {evictionHard: {memory.available: 900Mi, nodefs.available: 82%, pid.available: 90%}}
   timeout: 4m
   manifests:
     besteffort: &late
@@ -151,10 +151,11 @@ cases:
           - {check: elapsed_ms > 38000 && elapsed_ms < 55000, when: kube_at_least("1.32")}
       - *thrown_off
       - *stays
-      # The one node that is left falls silent too.
+      # When the last node falls silent too, the first loses its NoExecute. The last may
+      # get one in the same moment, by a race in the controller.
       - stop: node-2/kubelet
       - wait: node("node-2").conditions.Ready == "Unknown" && not ("node.kubernetes.io/unreachable:NoExecute" in node("node-1").taints)
-      - {hold: 'not ("node.kubernetes.io/unreachable:NoExecute" in node("node-2").taints)', for: 3s}
+      - {hold: 'node("node-1").taints == ["node.kubernetes.io/unreachable:NoSchedule"]', for: 3s}
 table:
   - {heading: Taints, value: tainted.node("node-1").taints}
   - {heading: Newcomers placed, value: 'pods("app=late", "node-1").count'}

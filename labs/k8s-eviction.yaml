@@ -38,7 +38,32 @@ cases:
     manifests: &four
       high: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, value: 1000}
       besteffort: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *hog, args: [-max=20MiB, -hold=5m]}]}}
-      burs  - name: one-eviction
+      burstable:
+        apiVersion: v1
+        kind: Pod
+        spec: {containers: [&burstable {<<: *hog, args: [-max=60MiB, -hold=5m], resources: {requests: {memory: 10Mi}}}]}
+      important: {apiVersion: v1, kind: Pod, spec: {priorityClassName: high, containers: [{<<: *hog, args: [-max=80MiB, -hold=5m]}]}}
+      guaranteed:
+        apiVersion: v1
+        kind: Pod
+        spec: {containers: [{<<: *hog, args: [-max=40MiB, -hold=5m], resources: {limits: {cpu: 500m, memory: 64Mi}}}]}
+    steps: &press
+      - wait: >-
+          pod("besteffort").allocated == 20*MiB && pod("burstable").allocated == 60*MiB &&
+          pod("important").allocated == 80*MiB && pod("guaranteed").allocated == 40*MiB
+      - start: ballast
+      - {wait: len(evicted) >= 1, expect: [pod("guaranteed").running]}
+      - wait: len(evicted) == 4
+    expect:
+      - evicted == ["burstable", "besteffort", "important", "guaranteed"]
+      - &classes pod("besteffort").qos == "BestEffort" && pod("burstable").qos == "Burstable" && pod("guaranteed").qos == "Guaranteed"
+  - name: order, with a larger request
+    manifests:
+      <<: *four
+      burstable: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *burstable, resources: {requests: {memory: 200Mi}}}]}}
+    steps: *press
+    expect: ['evicted == ["besteffort", "important", "guaranteed", "burstable"]', *classes]
+  - name: one-eviction
     cluster: {kubelet: {evictionPressureTransitionPeriod: 25s}}
     manifests:
       victim:
@@ -66,31 +91,6 @@ cases:
       - evicted == ["victim"] && pod("victim").reason == "Evicted" && not pod("victim").deleted
       - 'pod("victim").message matches "^The node was low on resource: memory. Threshold quantity: 900Mi, available: \\w+. Container app was using \\w+, request is 0, has larger"'
       - pod("victim").conditions.DisruptionTarget == "True" && pod("victim").reasons.DisruptionTarget startsWith "TerminationByKubelet"
-table:
-        apiVersion: v1
-        kind: Pod
-        spec: {containers: [&burstable {<<: *hog, args: [-max=60MiB, -hold=5m], resources: {requests: {memory: 10Mi}}}]}
-      important: {apiVersion: v1, kind: Pod, spec: {priorityClassName: high, containers: [{<<: *hog, args: [-max=80MiB, -hold=5m]}]}}
-      guaranteed:
-        apiVersion: v1
-        kind: Pod
-        spec: {containers: [{<<: *hog, args: [-max=40MiB, -hold=5m], resources: {limits: {cpu: 500m, memory: 64Mi}}}]}
-    steps: &press
-      - wait: >-
-          pod("besteffort").allocated == 20*MiB && pod("burstable").allocated == 60*MiB &&
-          pod("important").allocated == 80*MiB && pod("guaranteed").allocated == 40*MiB
-      - start: ballast
-      - {wait: len(evicted) >= 1, expect: [pod("guaranteed").running]}
-      - wait: len(evicted) == 4
-    expect:
-      - evicted == ["burstable", "besteffort", "important", "guaranteed"]
-      - &classes pod("besteffort").qos == "BestEffort" && pod("burstable").qos == "Burstable" && pod("guaranteed").qos == "Guaranteed"
-  - name: order, with a larger request
-    manifests:
-      <<: *four
-      burstable: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *burstable, resources: {requests: {memory: 200Mi}}}]}}
-    steps: *press
-    expect: ['evicted == ["besteffort", "important", "guaranteed", "burstable"]', *classes]
 table:
   - {heading: "Evicted, in order", value: evicted}
   - {heading: SIGTERM to SIGKILL, value: stop.elapsed_ms}

@@ -5,7 +5,7 @@ about: >-
   In a quantity, m means a thousandth, so 128m of memory is less than a byte: the API
   takes it, and the container never starts. A request above its limit is rejected at
   once, as is a limit above a LimitRange's. GOMEMLIMIT has units of its own, and Go dies at start on Kubernetes' 48Mi. And a
-  GOMEMLIMIT that is as high as the memory limit comes too late to save anything.
+  GOMEMLIMIT above the memory limit comes too late to save anything.
 defaults:
   cluster: {nodes: 1}
   timeout: 2m
@@ -41,12 +41,12 @@ cases:
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *app, env: [{name: GOMEMLIMIT, value: 48Mi}]}]}}
     expect: [pod("web").last_exit_code == 2, pod("web").stderr contains "malformed GOMEMLIMIT"]
-  - name: gomemlimit-at-the-limit
+  - name: gomemlimit-above-the-limit
     manifests:
       web:
         apiVersion: v1
         kind: Pod
-        spec: {restartPolicy: Never, containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 64MiB}]}]}
+        spec: {restartPolicy: Never, containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 96MiB}]}]}
     expect: [pod("web").last_exit_code == 137, pod("web").oom_kills > 0]
 table:
   - {heading: Phase, value: pod("web").phase}

@@ -19,7 +19,7 @@ func TestARealEviction(t *testing.T) {
 	cmd := rig.Bare(t, "run", "k8s-eviction", "--case=one-eviction", "--fail-on-skip")
 	cmd.Env = append(cmd.Env, "KUBECONFIG="+rig.File(t, "config", "not: [a kubeconfig"))
 	run := rig.Finish(t, cmd).Want(t, 0, "1 pass", "pod victim: Evicted: The node was low on resource: memory",
-		"node-1 taint memory-pressure:NoSchedule is set", "evictionPressureTransitionPeriod: 10s (default 5m)")
+		"node-1 taint memory-pressure:NoSchedule is set", "evictionPressureTransitionPeriod: 25s (default 5m)")
 	cgrouplab(t, "report", cmd.Dir, "--format=html").Want(t, 0, "Memory available, pods, conditions and taints", "<title>Evicted</title>")
 	wantNoTrace(t, run.Records[0].RunID)
 }

@@ -78,6 +78,6 @@ func (c *Container) checkGoMemLimit() {
 		c.warn("gomemlimit-low", v.line, "gc-thrash", "give it a unit, or no divisor", "GOMEMLIMIT=%s is that many bytes, so Go collects without pause", v.value)
 	case bytes != math.MaxInt64 && c.limit > 0 && bytes >= c.limit:
 		c.warn("gomemlimit-high", v.line, "k8s-mistakes", fmt.Sprintf("set it to about 90%% of the limit, %dMiB", c.limit/10*9>>20),
-			"GOMEMLIMIT=%s is not below the memory limit, so the kernel kills the program before the collector holds it back", v.value)
+			"GOMEMLIMIT=%s is not below the memory limit, so it leaves no room, and the kernel can kill the program before the collector holds it back", v.value)
 	}
 }

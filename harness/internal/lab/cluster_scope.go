@@ -21,26 +21,26 @@ var ofPod = slices.DeleteFunc(slices.Concat(result.OfPod, ofContainer), func(o r
 // resolve says what ref names in the cluster, and has the case read it.
 func (k *Cluster) resolve(ref check.Ref) (o result.Observation, err error) {
 	args, rest := ref[0].Args, ref[1:]
-	shaped := func(least, most int, bare bool) bool {
-		return len(args) >= least && len(args) <= most && bare == (len(rest) == 0)
+	shaped := func(most int, bare bool) bool {
+		return len(args) > 0 && len(args) <= most && bare == (len(rest) == 0)
 	}
 	switch name := ref[0].Name; {
 	case name == "evicted" && args == nil && len(rest) == 0:
 		o = result.Observation{Name: name, Heading: "Evicted", Kind: result.List}
-	case name == "endpoints" && shaped(1, 1, true):
+	case name == "endpoints" && shaped(1, true):
 		o, err = result.Observation{Name: name, Heading: "Endpoints", Kind: result.Number}, k.knows("service", args[0])
-	case name == "pod" && shaped(1, 2, false):
+	case name == "pod" && shaped(2, false):
 		if err = k.knows("pod", args[0]); err == nil {
 			o, err = k.observe(rest, ofPod, result.PodConditions)
 		}
-	case name == "pods" && shaped(1, 2, false):
+	case name == "pods" && shaped(2, false):
 		if _, err = labels.Parse(args[0]); err == nil && len(args) == 2 {
 			err = suggest.OneOf("node", args[1], k.NodeNames()...)
 		}
 		if err == nil {
 			o, err = lookUp("count of pods", rest, result.OfPods)
 		}
-	case name == "node" && shaped(1, 1, false) && rest[0].Name != "file" && rest[0].Name != "reported":
+	case name == "node" && shaped(1, false) && rest[0].Name != "file" && rest[0].Name != "reported":
 		if err = suggest.OneOf("node", args[0], k.NodeNames()...); err == nil {
 			o, err = k.observe(rest, result.OfNode, result.NodeConditions)
 		}

@@ -18,7 +18,8 @@ type Document struct{ node *yaml.Node }
 
 func (d *Document) decode(n *yaml.Node) error {
 	d.node = n
-	return nil
+	_, err := d.JSON()
+	return err
 }
 
 // JSON returns the document, which is {} if there is none.
@@ -111,9 +112,6 @@ var ContainerPaths = [][]string{
 func (k *Cluster) admit(doc *yaml.Node) error {
 	if yamltree.Get(doc, "apiVersion") == nil || yamltree.Get(doc, "kind") == nil {
 		return yamltree.Errorf(doc.Line, "this is no Kubernetes object; give it apiVersion and kind")
-	}
-	if _, err := yamltree.JSON(doc); err != nil {
-		return yamltree.At(doc.Line, err)
 	}
 	k.known = append(k.known, yamltree.Get(doc, "metadata", "name").Value)
 	for _, path := range ContainerPaths {

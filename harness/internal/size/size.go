@@ -157,7 +157,7 @@ func (s *Study) prove(ctx context.Context, found *Result, first *result.Record) 
 
 // prepare makes the case that every run starts from: no CPU limit, and its last
 // load named and made so many times as long.
-func (s *Study) prepare(times time.Duration) {
+func (s *Study) prepare(times int) {
 	s.base = s.Case.Draft()
 	s.base.Unset("limits.cpus", "limits.cpu-quota", "limits.cpu-period", "limits.memory-reservation", "env.GOMEMLIMIT")
 	if s.Case.Containers[0].Workload == "" {
@@ -170,10 +170,11 @@ func (s *Study) prepare(times time.Duration) {
 				s.load = "sized"
 			}
 			steps[i].Set("name", s.load)
-			steps[i].Set("load.duration", (times * step.Request.Duration).String())
+			length := time.Duration(times) * step.Request.Duration
+			steps[i].Set("load.duration", length.String())
 			steps[i].Unset("timeout")
 			s.base.SetDrafts("steps", steps...)
-			s.base.Set("timeout", (s.Case.Timeout + (times-1)*step.Request.Duration).String())
+			s.base.Set("timeout", (s.Case.Timeout + length - step.Request.Duration).String())
 			break
 		}
 	}
