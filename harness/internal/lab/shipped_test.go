@@ -1,0 +1,63 @@
+package lab
+
+import (
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+func TestEveryShippedCheckCanFail(t *testing.T) {
+	labs, err := Read(Shipped(), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, l := range labs {
+		for _, c := range l.Cases {
+			all := slices.Clone(c.Expect)
+			for _, step := range c.Steps {
+				if all = slices.Concat(all, step.Expect, step.Always); step.Until != nil {
+					all = append(all, *step.Until)
+				}
+			}
+			for _, e := range all {
+				if !canFail(random, c, e) {
+					t.Errorf("%s:%d: no observation fails %s", l.File, e.Line, e.Check.Text)
+				}
+			}
+		}
+	}
+}
+
+var quoted = regexp.MustCompile(`"([^"]*)"`)
+
+// canFail feeds a check wrong observations, as where it applies, until one fails it.
+func canFail(random *rand.Rand, c *Case, e check.Expectation) bool {
+	e.When, e.Bug = nil, nil
+	texts := []string{"", "wrong"}
+	for _, m := range quoted.FindAllStringSubmatch(e.Check.Text, -1) {
+		texts = append(texts, m[1])
+	}
+	for range 1000 {
+		values := result.Values{}
+		for _, read := range e.Check.Reads {
+			text := texts[random.IntN(len(texts))]
+			values[read.Ref.String()] = map[result.Kind]result.Value{
+				result.Number: result.Num([]int{0, 1, 7, 1 << 20, 1 << 40}[random.IntN(5)]),
+				result.Flag:   result.Bool(random.IntN(2) == 0), result.Text: result.Str(text), result.List: result.Strs([]string{text}),
+			}[read.Kind]
+		}
+		values["host.runtime"], values["host.runtime_version"], values["go_version"] = result.Str("runc"), result.Str("1.1.5"), result.Str("1.25.0")
+		for name, v := range c.ParamValues() {
+			values[name] = v
+		}
+		if e.Judge(values).Verdict == result.Fail {
+			return true
+		}
+	}
+	return false
+}
