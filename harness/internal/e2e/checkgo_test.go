@@ -63,7 +63,7 @@ func TestCheckGoAgreesWithTheKernel(t *testing.T) {
 func TestCheckGoOnWhatIsNotGo(t *testing.T) {
 	cgrouplab(t, "check-go", rig.Binary).Want(t, 0, "kept")
 	cgrouplab(t, "check-go", rig.Must(exec.LookPath("sh"))(t)).Want(t, 2, "is not a Go program")
-	image := rig.ImageOf(t, "example/shell:1", []string{"sh"}, rig.Programs(t, "sh")...)
-	cgrouplab(t, "check-go", image).Want(t, 2, "sh in example/shell:1 is not a Go program")
+	image := rig.ImageOf(t, "example/not-go:1", []string{"sh"}, rig.Programs(t, "sh")...)
+	cgrouplab(t, "check-go", image).Want(t, 2, "sh in example/not-go:1 is not a Go program")
 	cgrouplab(t, "check-go", image, "--path=/api").Want(t, 2, "the image has no /api")
 }

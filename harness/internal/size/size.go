@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
@@ -195,7 +196,7 @@ func (s *Study) try(ctx context.Context, name string, d lab.Draft) (r *result.Re
 			return nil, err
 		case r.Verdict == result.Skip:
 			return nil, errors.New(r.Reason)
-		case again || s.runs == maxRuns || r.Verdict != result.Error || !r.Observed["running"].True() || name == "measure":
+		case again || s.runs == maxRuns || r.Verdict != result.Error || !r.Observed["running"].True() || strings.Contains(r.Reason, "did not open"):
 			return r, nil
 		}
 	}
