@@ -41,7 +41,7 @@ func TestSizeOnRealServers(t *testing.T) {
 	})
 	t.Run("caddy", func(t *testing.T) {
 		dir, image := t.TempDir(), debianImage(t, "example/caddy:bookworm", "caddy")
-		tryTheClaims(t, dir, size(t, dir, append(load, image, "--url=http://app:8080/", "--", "caddy", "file-server", "--browse", "--root=/etc/apt", "--listen=:8080")...))
+		tryTheClaims(t, dir, size(t, dir, append(load, image, "--url=http://app:8080/debian_version", "--", "caddy", "file-server", "--root=/etc", "--listen=:8080")...))
 	})
 }
 
