@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
@@ -88,6 +89,37 @@ func TestAHoldSeesEveryReport(t *testing.T) {
     args: [sh, -c, "echo cgrouplab: x=0; sleep 1; printf 'cgrouplab: x=1\\ncgrouplab: x=0\\n'; sleep 30"]
     steps: [{wait: reported.x == 0}, {hold: reported.x == 0, for: 20s}]
 `)).Want(t, 1, "saw reported.x = 1")
+}
+
+func TestACheckSeesAllOfAStepsOutputOrNone(t *testing.T) {
+	image := rig.ImageOf(t, "example/talker:1", nil, rig.Programs(t, "seq", "sleep")...)
+	dir := project(t, map[string]string{"lab.yaml": `version: 1
+name: long
+cases:
+  - name: exec
+    image: ` + image + `
+    args: [sleep, "60"]
+    steps:
+      - {exec: {app: [seq, "20000"]}, name: long, expect: [output contains "10000"]}
+      - {exec: {app: [seq, "400000"]}, name: longer}
+    expect: [long.output contains "10000", not (longer.output contains "200000")]
+  - name: get
+    package: ./cmd/api
+    steps:
+      - {get: "http://app:8080/page?bytes=1048576", name: long, expect: [output endsWith "!"]}
+      - {get: "http://app:8080/page?bytes=1048577", name: longer}
+    expect: [long.output endsWith "!", not (longer.output contains "!")]
+`})
+	for _, r := range in(t, dir, "run", "lab.yaml").Want(t, 3, "2 error").Records {
+		for _, c := range r.Checks {
+			if (c.Verdict == result.Pass) == strings.Contains(c.Check, "longer") {
+				t.Errorf("%s: %s gave %s", r.Case, c.Check, c.Verdict)
+			}
+		}
+		if line, _ := r.Line(); len(line) > 200<<10 || !strings.Contains(r.Reason, "longer.output was not measured") {
+			t.Errorf("%s: a record of %d bytes says %q", r.Case, len(line), r.Reason)
+		}
+	}
 }
 
 func TestACaseSharesTheErrorOfTheOneItIsAgainst(t *testing.T) {

@@ -69,11 +69,13 @@ func (sc *scene) kubectl(ctx context.Context, args []string) (run.Deed, error) {
 	sc.spoilt = sc.spoilt || !slices.Contains([]string{"get", "describe", "logs", "version", "wait", "run"}, args[0])
 	cmd := proc.Command(ctx, sc.design.programs["kubectl"], args...)
 	cmd.Dir, cmd.Env = sc.plane.dir, []string{"HOME=" + sc.plane.dir, "KUBECONFIG=" + sc.plane.kubeconfig(), "PATH="}
-	output, err := cmd.CombinedOutput()
+	var output run.Printout
+	cmd.Stdout, cmd.Stderr = &output, &output
+	err := cmd.Run()
 	if _, ran := errors.AsType[*exec.ExitError](err); ctx.Err() != nil || err != nil && !ran {
 		return run.Deed{}, cmp.Or(ctx.Err(), err)
 	}
-	return run.Did(err == nil, string(output)), nil
+	return output.Deed(err == nil), nil
 }
 
 // request has a sender on the pod's node enter its network namespace.

@@ -54,7 +54,7 @@ type process struct {
 	ended  chan struct{}
 	status *agent.Status
 	lines  lineBuffer
-	text   excerpt
+	text   Printout
 	output *output
 }
 
@@ -86,12 +86,12 @@ func (p *process) line(line []byte) {
 	}
 }
 
-// finishExec returns whether the second process exited with 0, and what it printed.
-func (w *watch) finishExec() (ok bool, output string) {
+// finishExec returns what the second process did. It is ok if it exited with 0.
+func (w *watch) finishExec() (deed Deed) {
 	w.locked(func() {
 		p := w.second
 		p.line(p.lines.partial)
-		ok, output, w.second = p.status != nil && *p.status == 0, p.text.String(), nil
+		deed, w.second = p.text.Deed(p.status != nil && *p.status == 0), nil
 	})
-	return ok, output
+	return deed
 }

@@ -41,6 +41,9 @@ type Server struct {
 // one that never listens is an error, or "not ok" would pass without a request.
 func (s *Sender) Send(ctx context.Context, step *lab.Step, server Server, clock *Clock) (Deed, error) {
 	order := step.Request
+	if step.Verb == lab.Get {
+		order.Keep = maxChecked + 1 // to tell a body that is too long
+	}
 	// The sender gives up first, as it can tell why.
 	deadline, _ := ctx.Deadline()
 	left := time.Until(deadline)
@@ -58,16 +61,25 @@ func (s *Sender) Send(ctx context.Context, step *lab.Step, server Server, clock 
 		return Deed{}, fmt.Errorf("the sender fell behind: one request in a hundred left %.0f ms late, and %v is allowed; lower the rate, or use a quieter host", report.LateMS, late)
 	}
 
-	deed := Did(report.Errors == 0, report.Trouble)
-	if step.Verb == lab.Get && report.Status != 0 {
-		deed.Values["status"], deed.Values["output"] = result.Num(report.Status), result.Str(report.Body)
+	output, answered := report.Trouble, step.Verb == lab.Get && report.Status != 0
+	switch {
+	case answered:
+		output = report.Body
+	// A server may take a moment to be known as dead.
+	case report.Errors > 0 && report.Status == 0 && server.Ended != nil && (ended || closesWithin(server.Ended, 4*s.allowance())):
+		output = fmt.Sprintf("%s ended during the %s: %s", step.Target, step.Verb, server.Fate())
+	case report.Errors > 0 && step.Verb == lab.Load:
+		output = fmt.Sprintf("%d of %d requests failed, the first with: %s", report.Errors, report.Requests, report.Trouble)
+	}
+	deed := Did(report.Errors == 0, output)
+	if answered {
+		deed.Values["status"] = result.Num(report.Status)
+	}
+	if len(report.Body) > maxChecked { // and the sender has kept no more of it
+		deed.shown = fmt.Sprintf("[a body of more than %d bytes]", maxChecked)
 	}
 	if step.Verb == lab.Load {
 		deed.addLoad(report, clock.Now()-report.Took)
-	}
-	// A server may take a moment to be known as dead.
-	if report.Errors > 0 && report.Status == 0 && server.Ended != nil && (ended || closesWithin(server.Ended, 4*s.allowance())) {
-		deed.Values["output"] = result.Str(fmt.Sprintf("%s ended during the %s: %s", step.Target, step.Verb, server.Fate()))
 	}
 	return deed, nil
 }
@@ -104,9 +116,6 @@ func (d *Deed) addLoad(report load.Report, began time.Duration) {
 	d.Values["requests"], d.Values["errors"], d.Values["late_ms"] = result.Num(report.Requests), result.Num(report.Errors), result.Num(report.LateMS)
 	for name, ms := range report.Percentiles {
 		d.Values[name] = result.Num(ms)
-	}
-	if report.Errors > 0 {
-		d.Values["output"] = result.Str(fmt.Sprintf("%d of %d requests failed, the first with: %s", report.Errors, report.Requests, report.Trouble))
 	}
 	d.Samples = map[string][]result.Value{}
 	for _, slice := range report.Slices {

@@ -62,14 +62,3 @@ type Stage interface {
 type Unfit string
 
 func (u Unfit) Error() string { return string(u) }
-
-// A Deed is what a step says of itself.
-type Deed struct {
-	Values  result.Values
-	Samples map[string][]result.Value // of a load
-}
-
-// Did returns the Deed of a step that was accepted or not, and what it printed.
-func Did(ok bool, output string) Deed {
-	return Deed{Values: result.Values{"ok": result.Bool(ok), "output": result.Str(output)}}
-}

@@ -23,7 +23,7 @@ type story struct {
 	// bases holds the values of each case that checks are against, under "base.".
 	bases  map[string]result.Values
 	checks []result.Check
-	kept   result.Values // the named steps' values
+	kept   result.Values // the named steps' values, as a record keeps them
 }
 
 // errTimeout is the cause of a step that ran out of time.
@@ -43,7 +43,7 @@ func (s *story) tell(ctx context.Context, steps []*lab.Step) (finished bool, err
 			event.Text += fmt.Sprint(" for ", step.For)
 		}
 		deed, err := s.step(ctx, step)
-		if event.Output, event.Samples = deed.Values["output"].String(), deed.Samples; deed.Samples != nil {
+		if event.Output, event.Samples = deed.shown, deed.Samples; deed.Samples != nil {
 			event.Target = step.Target
 		}
 		event.ElapsedMS = milliseconds(s.clock.Now() - begun).Float()
@@ -96,10 +96,11 @@ func (s *story) step(ctx context.Context, step *lab.Step) (Deed, error) {
 	for _, e := range step.Expect {
 		s.checks = append(s.checks, s.judge(e, view))
 	}
-	for name, v := range view {
-		if step.Name != "" {
+	if step.Name != "" {
+		for name, v := range view {
 			s.known[step.Name+"."+name], s.kept[step.Name+"."+name] = v, v
 		}
+		s.kept[step.Name+".output"] = result.Str(own.shown)
 	}
 	return own, nil
 }

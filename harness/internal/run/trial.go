@@ -41,9 +41,10 @@ func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.
 	if _, skipped := errors.AsType[Unfit](err); !skipped {
 		err = stage.Doubt(ctx, st.checks, cmp.Or(err, watchErr))
 	}
-	maps.Copy(values, st.kept)
 	record.ElapsedMS = milliseconds(clock.Now()).Float()
-	stage.Record(record, values)
+	recorded := maps.Clone(values)
+	maps.Copy(recorded, st.kept)
+	stage.Record(record, recorded)
 	if len(c.Steps) > 0 || len(c.Containers) != 1 {
 		record.Timeline = clock.timeline()
 	}

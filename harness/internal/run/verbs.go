@@ -109,7 +109,7 @@ func (b *box) exec(ctx context.Context, args []string) (Deed, error) {
 	case <-ctx.Done():
 		return Deed{}, ctx.Err()
 	}
-	return Did(w.finishExec()), nil
+	return w.finishExec(), nil
 }
 
 func (b *box) update(ctx context.Context, limits lab.Limits) error {

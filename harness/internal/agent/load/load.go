@@ -9,9 +9,11 @@ import "time"
 type Order struct {
 	URL, Method, Body string
 	Header            map[string]string
-	// Rate is the requests in a second. At 0 there is just one, whose body is kept.
+	// Rate is the requests in a second. At 0 there is just one.
 	Rate     int
 	Duration time.Duration
+	// Keep is how many bytes of a reply's body to report.
+	Keep int64
 	// Timeout bounds one request, and Patience the wait for the port to open.
 	Timeout, Patience time.Duration
 }

@@ -23,11 +23,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 )
 
-const (
-	maxBody = 64 << 10
-	// maxInFlight keeps a server that hangs from taking all the sender's memory.
-	maxInFlight = 10_000
-)
+// maxInFlight keeps a server that hangs from taking all the sender's memory.
+const maxInFlight = 10_000
 
 func carryOut(ctx context.Context, order load.Order) load.Report {
 	target, err := url.Parse(order.URL)
@@ -47,12 +44,8 @@ func carryOut(ctx context.Context, order load.Order) load.Report {
 		MaxIdleConnsPerHost: maxInFlight,
 	}
 	defer transport.CloseIdleConnections()
-	var keep int64
-	if order.Rate == 0 {
-		keep = maxBody
-	}
 	attacker := vegeta.NewAttacker(vegeta.Client(&http.Client{Transport: once{transport}, Timeout: order.Timeout}),
-		vegeta.Redirects(vegeta.NoFollow), vegeta.MaxBody(keep), vegeta.MaxWorkers(maxInFlight))
+		vegeta.Redirects(vegeta.NoFollow), vegeta.MaxBody(order.Keep), vegeta.MaxWorkers(maxInFlight))
 	defer context.AfterFunc(ctx, func() { attacker.Stop() })()
 
 	request := vegeta.Target{Method: cmp.Or(order.Method, http.MethodGet), URL: order.URL, Body: []byte(order.Body), Header: http.Header{}}

@@ -8,6 +8,7 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"strconv"
 	"sync"
 	"sync/atomic"
 )
@@ -30,6 +31,10 @@ func main() {
 		mu.Lock()
 		defer mu.Unlock()
 		leaked = append(leaked, bytes.Clone(index[:1<<20]))
+	})
+	http.HandleFunc("/page", func(w http.ResponseWriter, r *http.Request) {
+		size, _ := strconv.Atoi(r.FormValue("bytes"))
+		fmt.Fprintf(w, "%s!", index[:size-1])
 	})
 	var calls atomic.Int32
 	http.HandleFunc("/flaky", func(http.ResponseWriter, *http.Request) {
