@@ -3,6 +3,7 @@ package vm
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -108,8 +109,7 @@ func (m *Maker) saveState(ctx context.Context, mach machine, files []image.File)
 	if mach.accelerator != emulation {
 		return m.boot(ctx, mach, files, acceleratedBoot, save)
 	}
-	start := time.Now()
-	if err := m.boot(ctx, mach, files, firstEmulatedBoot, save); err == nil || ctx.Err() != nil || time.Since(start) < firstEmulatedBoot {
+	if err := m.boot(ctx, mach, files, firstEmulatedBoot, save); !errors.As(err, new(slowBoot)) {
 		return err
 	}
 	c.Say("%s is not ready after %v, so it boots once more", mach.spec, firstEmulatedBoot)
@@ -134,12 +134,16 @@ func (m *Maker) TimeBoot(ctx context.Context, spec Spec) (took time.Duration, er
 	return took, err
 }
 
+// A slowBoot is the error of a boot that ran out of time.
+type slowBoot struct{ error }
+
 // boot boots a machine on new disks, and calls ready once its engines answer.
 func (m *Maker) boot(ctx context.Context, mach machine, files []image.File, limit time.Duration, ready func(*Guest) error) error {
 	if err := makeDisks(ctx, mach, files); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it was not ready after %v", limit))
+	late := fmt.Errorf("it was not ready after %v", limit)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, late)
 	defer cancel()
 	g, err := m.launch(ctx, mach, false)
 	if err != nil {
@@ -152,10 +156,13 @@ func (m *Maker) boot(ctx context.Context, mach machine, files []image.File, limi
 	if err == nil {
 		err = ready(g)
 	}
-	if err != nil {
-		return g.Failure("did not boot: " + err.Error())
+	if err == nil {
+		return nil
 	}
-	return nil
+	if err = g.Failure("did not boot: " + err.Error()); errors.Is(context.Cause(ctx), late) {
+		return slowBoot{err}
+	}
+	return err
 }
 
 // recordEngines stores what the guest's engines say of themselves. Every restored
