@@ -21,6 +21,21 @@ const (
 	minBusyWindow = time.Second
 )
 
+// errBusy says, in CPUs, why a host was too busy. Stolen is a part of others.
+type errBusy struct{ others, stolen, idle float64 }
+
+// passing reports that the host was quiet but for its hypervisor, whose other
+// guests come and go.
+func (e errBusy) passing() bool { return e.others-e.stolen <= busyCPUs }
+
+func (e errBusy) Error() string {
+	work := "other work"
+	if e.passing() {
+		work += ", the hypervisor's included,"
+	}
+	return fmt.Sprintf("the host was too busy for a measure of CPU time: %s took %.1f CPUs and %.1f stood idle; run it again on a quiet host", work, e.others, e.idle)
+}
+
 // watchBeneath begins to watch the machine under a guest, whose own kernel cannot
 // see other work there. The function returns an error if that competed with it.
 func watchBeneath(guest *vm.Guest) func() error {
@@ -67,28 +82,35 @@ func tooBusy(boxes []*box) error {
 
 // competition judges two copies of the first line of /proc/stat, a window apart.
 func competition(before, after string, window time.Duration, ownMS float64) error {
-	busyBefore, idleBefore := hostTimes(before)
-	busyAfter, idleAfter := hostTimes(after)
-	windowMS := float64(window.Milliseconds())
-	others, idle := (busyAfter-busyBefore-ownMS)/windowMS, (idleAfter-idleBefore)/windowMS
-	if window < minBusyWindow || others <= busyCPUs || idle >= spareCPUs {
+	from, to, windowMS := readHostTimes(before), readHostTimes(after), float64(window.Milliseconds())
+	used := errBusy{
+		others: (to.busy - from.busy - ownMS) / windowMS,
+		stolen: (to.stolen - from.stolen) / windowMS,
+		idle:   (to.idle - from.idle) / windowMS,
+	}
+	if window < minBusyWindow || used.others <= busyCPUs || used.idle >= spareCPUs {
 		return nil
 	}
-	return fmt.Errorf("the host was too busy for a measure of CPU time: other work took %.1f CPUs and %.1f stood idle; run it again on a quiet host", others, idle)
+	return used
 }
 
-// hostTimes returns the milliseconds that all CPUs have been busy and idle.
-// Time that a hypervisor took counts as busy. See proc_stat(5).
-func hostTimes(line string) (busy, idle float64) {
+// hostTimes are the milliseconds that all CPUs have spent. What a hypervisor has
+// stolen counts as busy too.
+type hostTimes struct{ busy, stolen, idle float64 }
+
+// readHostTimes reads the first line of /proc/stat; see proc_stat(5).
+func readHostTimes(line string) (t hostTimes) {
 	const tickMS = 10 // USER_HZ is 100 on every architecture that Go supports
 	for i, field := range strings.Fields(line) {
 		ticks, _ := strconv.ParseFloat(field, 64) // the label "cpu" counts as 0
-		switch {
+		switch ms := ticks * tickMS; {
 		case i == 4 || i == 5:
-			idle += ticks * tickMS
-		case i <= 8:
-			busy += ticks * tickMS
+			t.idle += ms
+		case i < 8:
+			t.busy += ms
+		case i == 8:
+			t.busy, t.stolen = t.busy+ms, ms
 		}
 	}
-	return busy, idle
+	return t
 }

@@ -16,7 +16,6 @@ import (
 const (
 	maxLine     = 64 << 10 // a longer line is cut in pieces
 	maxChecked  = 1 << 20  // past this, checks cannot read the stream
-	maxRecorded = 8 << 10  // of the start, and as much of the end
 	maxReported = 256      // names in report lines
 )
 
@@ -161,27 +160,4 @@ func (b *lineBuffer) write(data []byte, emit func([]byte)) {
 			b.partial = b.partial[:0]
 		}
 	}
-}
-
-// An excerpt keeps the start and the end of a text of any length.
-type excerpt struct {
-	head, tail []byte
-	total      int
-}
-
-func (e *excerpt) write(data []byte) {
-	e.total += len(data)
-	n := min(len(data), maxRecorded-len(e.head))
-	e.head, e.tail = append(e.head, data[:n]...), append(e.tail, data[n:]...)
-	if len(e.tail) > 4*maxRecorded {
-		e.tail = e.tail[:copy(e.tail, e.tail[len(e.tail)-maxRecorded:])]
-	}
-}
-
-func (e *excerpt) String() string {
-	tail := e.tail[max(0, len(e.tail)-maxRecorded):]
-	if left := e.total - len(e.head) - len(tail); left > 0 {
-		return fmt.Sprintf("%s\n[%d bytes left out]\n%s", e.head, left, tail)
-	}
-	return string(e.head) + string(tail)
 }

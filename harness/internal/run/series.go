@@ -2,11 +2,19 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// The tries at one repeat span about a minute, as a burst of stolen time may.
+const (
+	mostTries    = 4
+	betweenTries = 15 * time.Second
 )
 
 // A series is the repeats of one job.
@@ -27,16 +35,11 @@ func (r *Runner) runOnce(ctx context.Context, s *series, repeat int) error {
 		return err
 	}
 	defer end()
-	if s.Case.Needs.Alone {
-		r.kept.quiet(ctx)
-	}
 	if r.Started != nil {
 		r.Started(s.Job)
 	}
 
-	record := r.blank(s.Job)
-	record.Repeat, record.Host, record.Provisional = repeat, s.site.Host(), s.Case.Summarised
-	s.next(ctx, record)
+	record := r.measure(ctx, s, repeat)
 	if ctx.Err() != nil {
 		return ctx.Err() // a run that was cut short has shown nothing
 	}
@@ -58,8 +61,29 @@ func (r *Runner) runOnce(ctx context.Context, s *series, repeat int) error {
 	return r.emit(s.Case, summary)
 }
 
+// measure returns the record of one repeat. A run that a hypervisor has spoilt is
+// made again whatever its checks said, so this favours no verdict.
+func (r *Runner) measure(ctx context.Context, s *series, repeat int) *result.Record {
+	for try := 1; ; try++ {
+		if s.Case.Needs.Alone {
+			r.kept.quiet(ctx)
+		}
+		record := r.blank(s.Job)
+		record.Repeat, record.Host, record.Provisional = repeat, s.site.Host(), s.Case.Summarised
+		busy, spoilt := errors.AsType[errBusy](s.next(ctx, record))
+		if !spoilt || !busy.passing() || try == mostTries {
+			return record
+		}
+		r.Pool.Cache.Say("the hypervisor took %.1f CPUs during %s, so it runs again in %v", busy.stolen, s.Case.ID(), betweenTries)
+		if closesWithin(ctx.Done(), betweenTries) {
+			return record
+		}
+	}
+}
+
 // next runs the case once more, unless one that it is against has shown nothing.
-func (s *series) next(ctx context.Context, record *result.Record) {
+// The error is the record's reason not to trust the run.
+func (s *series) next(ctx context.Context, record *result.Record) (err error) {
 	bases := map[string]result.Values{}
 	for _, base := range s.bases {
 		if v := base.latest.Verdict; v == result.Skip || v == result.Error {
@@ -69,9 +93,10 @@ func (s *series) next(ctx context.Context, record *result.Record) {
 	}
 	var values result.Values
 	if record.Verdict == "" {
-		values = carryOut(ctx, s.site, s.Case, bases, record)
+		values, err = carryOut(ctx, s.site, s.Case, bases, record)
 	}
 	if len(s.Case.Troupe) > 1 { // and so it runs alone
 		s.latest, s.asBase = record, values
 	}
+	return err
 }

@@ -13,11 +13,12 @@ import (
 
 // carryOut runs a case once and fills in its record. Bases holds the values of
 // the cases that it is against, and it returns its own, as they would read them.
-func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.Values, record *result.Record) result.Values {
+// The error is the record's reason not to trust the run.
+func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.Values, record *result.Record) (result.Values, error) {
 	stage, err := s.Stage(ctx, c)
 	if err != nil {
 		conclude(record, c, nil, err)
-		return nil
+		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -62,7 +63,7 @@ func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.
 	for name, v := range all {
 		asBase[lab.Base+"."+name] = v
 	}
-	return asBase
+	return asBase, err
 }
 
 // play sets the scene and runs the case to its end. It reports whether it got there.
@@ -93,6 +94,9 @@ func conclude(record *result.Record, c *lab.Case, checks []result.Check, err err
 	if err != nil {
 		record.Verdict, record.Reason = result.Error, err.Error()
 		return
+	}
+	for _, c := range checks {
+		shorten(c.Seen)
 	}
 	record.Checks = append(record.Checks, checks...)
 	record.Verdict, record.Reason = check.Conclude(checks)

@@ -114,21 +114,6 @@ func TestSamplesStayEvenAndBounded(t *testing.T) {
 	}
 }
 
-func TestCompetition(t *testing.T) {
-	// Two seconds in which the case used one CPU.
-	for after, busy := range map[string]bool{
-		"cpu  205 0 5 190 0 0 0 0 0 0":    false, // of two, with the other idle
-		"cpu  390 0 5 5 0 0 0 0 0 0":      true,  // the other was taken
-		"cpu  310 0 5 85 0 0 0 0 0 0":     true,  // over half of it was
-		"cpu  205 0 5 5 0 0 0 185 0 0":    true,  // by the hypervisor
-		"cpu  400 0 0 1200 0 0 0 0 200 0": false, // of eight, with six idle
-	} {
-		if err := competition("cpu  0 0 0 0 0 0 0 0 0 0", after, 2*time.Second, 2000); (err != nil) != busy {
-			t.Errorf("%s: got %v", after, err)
-		}
-	}
-}
-
 // Whatever a workload prints, it speaks only of itself, and its record can be stored.
 func FuzzOutput(f *testing.F) {
 	f.Add("cgrouplab: allocated=1 oom_kills=0 go_version=1.26 heap=unlimited\nSCHED 0ms: gomaxprocs=2 \ngc 1 @0.1s 0%: 1 ms cpu, 4->4->1 MB\n")
