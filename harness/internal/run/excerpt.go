@@ -32,13 +32,12 @@ func (e *excerpt) String() string {
 	return string(e.head) + string(tail)
 }
 
-// shorten replaces each text with its excerpt.
-func shorten(values result.Values) {
-	for name, v := range values {
-		if v.Kind() == result.Text {
-			var e excerpt
-			e.write([]byte(v.String()))
-			values[name] = result.Str(e.String())
-		}
+// shortened returns the excerpt of a text, and any other value as it is.
+func shortened(v result.Value) result.Value {
+	if v.Kind() != result.Text {
+		return v
 	}
+	var e excerpt
+	e.write([]byte(v.String()))
+	return result.Str(e.String())
 }

@@ -55,7 +55,9 @@ func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.
 		shown = st.complete(values, c.Bases[0].Name)
 	}
 	for _, column := range c.Columns {
-		record.Columns = append(record.Columns, column.Eval(shown))
+		cell := column.Eval(shown)
+		cell.Value = shortened(cell.Value)
+		record.Columns = append(record.Columns, cell)
 	}
 	conclude(record, c, st.checks, err)
 
@@ -96,7 +98,9 @@ func conclude(record *result.Record, c *lab.Case, checks []result.Check, err err
 		return
 	}
 	for _, c := range checks {
-		shorten(c.Seen)
+		for name, v := range c.Seen {
+			c.Seen[name] = shortened(v)
+		}
 	}
 	record.Checks = append(record.Checks, checks...)
 	record.Verdict, record.Reason = check.Conclude(checks)
