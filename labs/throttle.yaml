@@ -22,7 +22,9 @@ cases:
       # Up to 50 ms for each of two threads in 20 periods.
       - throttled_ms > 800
       - {check: throttled_ms > duration_ms / 2, when: host.emulated}
-      - cpu_ms <= 100 * (nr_periods + 1)
+      # A CPU may begin with a slice of 5 ms in hand. It is charged only at a tick,
+      # of up to 10 ms, and what it overdraws in the last period is never paid back.
+      - cpu_ms <= 100 * (nr_periods + 1) + 2 * (5 + 10)
   - name: one-thread
     args: [-threads=1]
     limits: {cpus: 1}
