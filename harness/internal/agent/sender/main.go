@@ -10,13 +10,19 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 )
 
+// ballast makes collections rare, as their pauses would count as the server's
+// latency. Unlike a high GOGC, it adds no more than this to a large heap.
+const ballast = 32 << 20
+
 func main() {
+	defer runtime.KeepAlive(make([]byte, ballast))
 	type job struct {
 		load.Order
 		ctx context.Context
