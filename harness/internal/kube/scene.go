@@ -142,7 +142,7 @@ func (sc *scene) Cue(step *lab.Step) {
 }
 
 func (sc *scene) Record(record *result.Record, values result.Values) {
-	record.Observed, record.Settings, record.Containers = maps.Clone(values), sc.design.changed, sc.view.evidence()
+	record.Observed, record.Settings, record.Containers = values, sc.design.changed, sc.view.evidence()
 	maps.DeleteFunc(record.Observed, func(name string, _ result.Value) bool {
 		return strings.HasSuffix(name, ".stdout") || strings.HasSuffix(name, ".stderr")
 	})

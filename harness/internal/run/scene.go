@@ -242,13 +242,12 @@ func (sc *scene) Doubt(ctx context.Context, _ []result.Check, err error) error {
 // Record keeps no output among the values, as it has that once for each container,
 // and a lone container's values under their bare names only.
 func (sc *scene) Record(record *result.Record, values result.Values) {
-	kept := maps.Clone(values)
-	maps.DeleteFunc(kept, func(name string, _ result.Value) bool {
+	maps.DeleteFunc(values, func(name string, _ result.Value) bool {
 		path := strings.Split(name, ".")
 		last := path[len(path)-1]
 		return last == "stdout" || last == "stderr" || len(sc.boxes) == 1 && slices.Contains(path[:min(2, len(path)-1)], sc.boxes[0].asked.Name())
 	})
-	record.Observed = kept
+	record.Observed = values
 	for _, b := range sc.boxes {
 		record.Containers = append(record.Containers, b.evidence())
 	}

@@ -54,6 +54,7 @@ type Stage interface {
 	// trust the run, if there is one.
 	Doubt(ctx context.Context, checks []result.Check, err error) error
 	// Record puts the evidence in a record, with those of the values worth keeping.
+	// The map is its own to change.
 	Record(record *result.Record, values result.Values)
 	Close(ctx context.Context)
 }
