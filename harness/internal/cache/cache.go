@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -55,6 +56,9 @@ func (c *Cache) Has(kind Kind, name string) bool { return verify(c.Path(kind, na
 // Ensure returns the directory of an entry. If the entry is missing, was left
 // half made or has been damaged, build fills an empty directory first.
 func (c *Cache) Ensure(ctx context.Context, kind Kind, name string, build func(dir string) error) (string, error) {
+	if !filepath.IsLocal(name) || filepath.Base(name) != name || name == "." {
+		return "", fmt.Errorf("%q cannot be the name of a cache entry", name)
+	}
 	dir := c.Path(kind, name)
 	if verify(dir) == nil {
 		return dir, nil
@@ -62,7 +66,7 @@ func (c *Cache) Ensure(ctx context.Context, kind Kind, name string, build func(d
 	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
 		return "", fmt.Errorf("%w; set CGROUPLAB_CACHE to a folder that you can write", err)
 	}
-	lock := flock.New(dir + ".lock")
+	lock := flock.New(dir + lockSuffix)
 	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
 		return "", err
 	}
@@ -74,7 +78,10 @@ func (c *Cache) Ensure(ctx context.Context, kind Kind, name string, build func(d
 	case !errors.Is(err, errUnsealed):
 		c.Say("the cached %s/%s is damaged (%v); making it again", kind, name, err)
 	}
-	err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o777))
+	if err := removeOwnDir(dir); err != nil {
+		return "", err
+	}
+	err := os.Mkdir(dir, 0o777)
 	if err == nil {
 		err = build(dir)
 	}
@@ -82,7 +89,7 @@ func (c *Cache) Ensure(ctx context.Context, kind Kind, name string, build func(d
 		err = seal(dir)
 	}
 	if err != nil {
-		return "", errors.Join(err, os.RemoveAll(dir))
+		return "", errors.Join(err, removeOwnDir(dir))
 	}
 	return dir, nil
 }
@@ -144,7 +151,40 @@ func (c *Cache) Free() error {
 		}
 	}
 	for _, kind := range Kinds {
-		err = errors.Join(err, os.RemoveAll(c.Path(kind, "")))
+		err = errors.Join(err, c.removeEntries(kind))
 	}
+	return err
+}
+
+// Beside each entry there is an empty lock file, and while it is being fetched there may be a scratch directory.
+const (
+	lockSuffix = ".lock"
+	// ScratchSuffix is added to an entry's path to name its scratch directory.
+	ScratchSuffix = ".download"
+)
+
+// removeEntries deletes only what has one of the cache's lock files beside it. CGROUPLAB_CACHE may name a
+// directory in which the user has an images or tools directory of their own.
+func (c *Cache) removeEntries(kind Kind) error {
+	dir, err := OwnDir(c.Path(kind, ""))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	files, err := os.ReadDir(dir)
+	for _, file := range files {
+		entry, isLock := strings.CutSuffix(filepath.Join(dir, file.Name()), lockSuffix)
+		if info, statErr := file.Info(); statErr != nil || !isLock || !info.Mode().IsRegular() || info.Size() > 0 {
+			continue
+		}
+		removeErr := errors.Join(removeOwnDir(entry), removeOwnDir(entry+ScratchSuffix))
+		if removeErr == nil {
+			removeErr = os.Remove(entry + lockSuffix)
+		}
+		err = errors.Join(err, removeErr)
+	}
+	_ = os.Remove(dir) // this fails, as it should, if the user has files there
 	return err
 }

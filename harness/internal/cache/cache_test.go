@@ -52,11 +52,11 @@ func TestALiveSessionIsNoLeftover(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Remove()
-	if left, _ := c.Leftovers(); len(left) != 0 || !c.Alive(s.ID) || c.Free() == nil {
+	if left, _ := c.Leftovers(); len(left) != 0 || c.Ended(s.ID) || c.Free() == nil {
 		t.Errorf("while it lives, the leftovers are %v", left)
 	}
 	_ = s.lock.Close() // as the kernel does at its death
-	if left, _ := c.Leftovers(); len(left) != 1 || c.Alive(s.ID) {
+	if left, _ := c.Leftovers(); len(left) != 1 || !c.Ended(s.ID) || c.Ended("") {
 		t.Errorf("after its death, the leftovers are %v", left)
 	}
 }
@@ -76,4 +76,65 @@ func TestATurnAloneWaitsForOthers(t *testing.T) {
 		t.Fatal(err)
 	}
 	end()
+}
+
+func TestFreeKeepsTheUsersOwnFiles(t *testing.T) {
+	c := &Cache{Dir: t.TempDir()}
+	entry, err := c.Ensure(t.Context(), Images, "x", func(string) error { return nil })
+	if err != nil {
+		t.Fatal(err)
+	}
+	own := []string{"images/photos/cat.png", "images/.lock", "tools/yarn/main.js", "tools/yarn.lock"}
+	for _, name := range own {
+		path := filepath.Join(c.Dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("mine"), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := c.Free(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(entry); err == nil {
+		t.Error("the entry was not removed")
+	}
+	for _, name := range own {
+		if _, err := os.Stat(filepath.Join(c.Dir, name)); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestEnsureRefusesANameOutsideItsKind(t *testing.T) {
+	c := &Cache{Dir: t.TempDir()}
+	for _, name := range []string{"", ".", "..", "../runs", "a/b"} {
+		if _, err := c.Ensure(t.Context(), Images, name, func(string) error { return nil }); err == nil {
+			t.Errorf("%q was accepted", name)
+		}
+	}
+}
+
+func TestADirectoryOfAnotherUserIsNotOurs(t *testing.T) {
+	if dir, err := dirOwnedBy(os.Geteuid()+1, t.TempDir()); err == nil {
+		t.Errorf("%s was accepted", dir)
+	}
+}
+
+func TestASessionOutlivesItsNamespaceRecord(t *testing.T) {
+	c := &Cache{Dir: t.TempDir()}
+	s, err := c.Begin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	record := filepath.Join(s.Dir, NamespacePrefix+"x")
+	if err := os.WriteFile(record, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	err = s.Remove()
+	if left, _ := c.Leftovers(); err == nil || len(left) != 1 {
+		t.Fatalf("got %v, and the leftovers %v", err, left)
+	}
+	err = errors.Join(os.Remove(record), s.Remove())
+	if left, _ := c.Leftovers(); err != nil || len(left) != 0 {
+		t.Errorf("got %v, and the leftovers %v", err, left)
+	}
 }

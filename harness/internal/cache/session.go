@@ -4,10 +4,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -54,9 +56,6 @@ func (c *Cache) Owner() string {
 	return Key(machine, c.Dir)
 }
 
-// Alive reports whether the session of that ID is still running.
-func (c *Cache) Alive(id string) bool { return idPattern.MatchString(id) && c.session(id).Alive() }
-
 // Leftovers returns the sessions whose process has ended without removing them.
 func (c *Cache) Leftovers() ([]*Session, error) {
 	unlock, err := c.lockSessions()
@@ -80,7 +79,7 @@ func (c *Cache) sessions() []*Session {
 
 func (c *Cache) session(id string) *Session {
 	dir := filepath.Join(c.Dir, sessionsDir, id)
-	return &Session{ID: id, Dir: dir, Short: filepath.Join(shared, "cgrouplab-"+id), lock: flock.New(filepath.Join(dir, "lock"))}
+	return &Session{ID: id, Dir: dir, Short: shortDir(id), lock: flock.New(filepath.Join(dir, "lock"))}
 }
 
 // lockSessions keeps others from seeing a session that is not yet locked.
@@ -92,15 +91,77 @@ func (c *Cache) lockSessions() (unlock func(), err error) {
 	return func() { _ = lock.Close() }, lock.Lock()
 }
 
-// Alive reports whether the session's process still runs.
+// Alive reports whether the session's process may still be running. If the lock cannot be tested, the answer is
+// yes, so that nothing is taken from a live run.
 func (s *Session) Alive() bool {
 	probe := flock.New(s.lock.Path())
 	defer probe.Close()
 	free, err := probe.TryRLock()
-	return err == nil && !free
+	return !free && !errors.Is(err, fs.ErrNotExist)
 }
 
-// Remove deletes the session's files.
+// Remove deletes the session's files and releases its lock.
 func (s *Session) Remove() error {
-	return errors.Join(os.RemoveAll(s.Short), os.RemoveAll(s.Dir), s.lock.Close())
+	defer s.lock.Close()
+	paths, err := s.Contents()
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		err = errors.Join(err, os.RemoveAll(path))
+	}
+	if err != nil {
+		return err
+	}
+	// Dir goes last, because it is how clean finds the session.
+	for _, dir := range []string{s.Short, s.Dir} {
+		if err := os.Remove(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s is kept, since it records a namespace that has not been deleted: %w", dir, err)
+		}
+	}
+	return nil
 }
+
+// Ended reports whether id names a session of this cache that is no longer running.
+func (c *Cache) Ended(id string) bool { return idPattern.MatchString(id) && !c.session(id).Alive() }
+
+// NamespacePrefix begins the name of a file in Dir that records a namespace in the user's cluster. The file is
+// deleted once the namespace has been. Until then the session cannot be removed, so that clean can try again.
+const NamespacePrefix = "namespace-"
+
+// OwnDirs returns those of the session's two directories that exist, each checked by OwnDir.
+func (s *Session) OwnDirs() ([]string, error) {
+	if !idPattern.MatchString(s.ID) || !strings.HasSuffix(s.Dir, "/"+sessionsDir+"/"+s.ID) || s.Short != shortDir(s.ID) {
+		return nil, fmt.Errorf("%q and %q are not the directories of the run %q, so they were left alone", s.Dir, s.Short, s.ID)
+	}
+	var dirs []string
+	for _, path := range []string{s.Dir, s.Short} {
+		dir, err := OwnDir(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		dirs = append(dirs, dir)
+	}
+	return dirs, nil
+}
+
+// Contents returns the paths in the session's directories that can be deleted: all but the namespace records.
+func (s *Session) Contents() ([]string, error) {
+	dirs, err := s.OwnDirs()
+	var paths []string
+	for _, dir := range dirs {
+		entries, readErr := os.ReadDir(dir)
+		err = errors.Join(err, readErr)
+		for _, entry := range entries {
+			if !strings.HasPrefix(entry.Name(), NamespacePrefix) {
+				paths = append(paths, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	return paths, err
+}
+
+func shortDir(id string) string { return filepath.Join(shared, "cgrouplab-"+id) }

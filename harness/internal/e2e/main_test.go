@@ -47,7 +47,7 @@ func firstRecord(t *testing.T, cmd *exec.Cmd) string {
 
 func containers(t *testing.T, name, runID string) int {
 	t.Helper()
-	found, err := rig.Engine(t, name).Labelled(t.Context(), "cgrouplab.run="+runID)
+	found, err := rig.Engine(t, name).ListByLabel(t.Context(), "cgrouplab.run="+runID)
 	if err != nil {
 		t.Fatal(err)
 	}

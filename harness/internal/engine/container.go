@@ -202,15 +202,21 @@ func (c *Container) Remove(ctx context.Context) error {
 	}
 }
 
-// Labelled returns the containers that carry a label, given as KEY or
-// KEY=VALUE, each with all of its labels.
-func (e *Engine) Labelled(ctx context.Context, label string) (map[*Container]map[string]string, error) {
+// A Listed is a container that ListByLabel found.
+type Listed struct {
+	*Container
+	Labels  map[string]string
+	ImageID string
+}
+
+// ListByLabel returns the containers that carry a label, given as KEY or KEY=VALUE.
+func (e *Engine) ListByLabel(ctx context.Context, label string) ([]Listed, error) {
 	ctx, cancel := e.bound(ctx)
 	defer cancel()
 	list, err := e.api.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", label)})
-	found := map[*Container]map[string]string{}
+	var found []Listed
 	for _, item := range list.Items {
-		found[&Container{ID: item.ID, engine: e}] = item.Labels
+		found = append(found, Listed{&Container{ID: item.ID, engine: e}, item.Labels, item.ImageID})
 	}
 	return found, err
 }

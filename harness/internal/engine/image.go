@@ -28,6 +28,7 @@ type Image struct {
 	Entrypoint, Cmd []string
 	Env             []string
 	WorkingDir      string
+	Labels          map[string]string
 }
 
 // errNoImage is the cause when an engine does not hold an image.
@@ -47,6 +48,7 @@ func (e *Engine) Image(ctx context.Context, ref string) (Image, error) {
 	img := Image{ID: r.ID, Arch: r.Architecture}
 	if r.Config != nil {
 		img.Entrypoint, img.Cmd, img.Env, img.WorkingDir = r.Config.Entrypoint, r.Config.Cmd, r.Config.Env, r.Config.WorkingDir
+		img.Labels = r.Config.Labels
 	}
 	return img, nil
 }

@@ -14,5 +14,5 @@ func StartPrivate(_ context.Context, name string, _ *cache.Session, _ bool) (*En
 	return nil, fmt.Errorf("%s %w or not running: start Docker Desktop, or run podman machine start", name, ErrNotInstalled)
 }
 
-// Dismantle removes a session's files.
-func Dismantle(_ context.Context, session *cache.Session) error { return session.Remove() }
+// Teardown removes a session's files.
+func Teardown(_ context.Context, session *cache.Session) error { return session.Remove() }

@@ -3,7 +3,7 @@ package host
 import (
 	"context"
 	"errors"
-	"maps"
+	"fmt"
 	"slices"
 	"time"
 
@@ -31,7 +31,9 @@ func Clean(ctx context.Context, c *cache.Cache, images bool) (Cleaned, error) {
 		if err != nil {
 			continue
 		}
-		n, err := removeLabelled(ctx, e, runLabel, func(labels map[string]string) bool { return abandoned(c, labels) })
+		n, err := removeLabelled(ctx, e, runLabel, func(found engine.Listed) bool {
+			return abandoned(c, found.Labels) && !inheritsLabel(ctx, e, found)
+		})
 		cleaned.Containers, errs = cleaned.Containers+n, append(errs, err)
 		if images {
 			n, err := e.RemoveBuilt(ctx)
@@ -41,7 +43,11 @@ func Clean(ctx context.Context, c *cache.Cache, images bool) (Cleaned, error) {
 	}
 	leftovers, err := c.Leftovers()
 	for _, session := range leftovers {
-		cleaned.Runs, errs = cleaned.Runs+1, append(errs, engine.Dismantle(ctx, session))
+		if err := engine.Teardown(ctx, session); err != nil {
+			errs = append(errs, err)
+		} else {
+			cleaned.Runs++
+		}
 	}
 	return cleaned, errors.Join(append(errs, err)...)
 }
@@ -50,26 +56,31 @@ func Clean(ctx context.Context, c *cache.Cache, images bool) (Cleaned, error) {
 // run of another user or machine lives cannot be known, so its deadline decides.
 func abandoned(c *cache.Cache, labels map[string]string) bool {
 	if labels[ownerLabel] == c.Owner() {
-		return !c.Alive(labels[runLabel])
+		return c.Ended(labels[runLabel])
 	}
 	deadline, err := time.Parse(time.RFC3339, labels[deadlineLabel])
 	return err == nil && time.Since(deadline) > 10*time.Minute
 }
 
-func removeLabelled(ctx context.Context, e *engine.Engine, label string, chosen func(labels map[string]string) bool) (removed int, err error) {
-	containers, err := e.Labelled(ctx, label)
+// removeLabelled removes the chosen containers among those with a label, and returns how many it removed.
+func removeLabelled(ctx context.Context, e *engine.Engine, label string, chosen func(engine.Listed) bool) (int, error) {
+	containers, err := e.ListByLabel(ctx, label)
 	// Senders go first, and helpers last.
-	turn := func(c *engine.Container) int {
-		return len(containers[c][HelperLabel]) - len(containers[c][SenderLabel])
-	}
-	for _, container := range slices.SortedFunc(maps.Keys(containers), func(a, b *engine.Container) int { return turn(a) - turn(b) }) {
-		if !chosen(containers[container]) {
+	order := func(c engine.Listed) int { return len(c.Labels[HelperLabel]) - len(c.Labels[SenderLabel]) }
+	slices.SortFunc(containers, func(a, b engine.Listed) int { return order(a) - order(b) })
+	removed := 0
+	for _, c := range containers {
+		if !chosen(c) {
 			continue
 		}
-		if containers[container][HelperLabel] != "" {
-			Dismiss(ctx, container, e.Patience)
+		if c.Labels[HelperLabel] != "" {
+			Dismiss(ctx, c.Container, e.Patience)
 		}
-		removed, err = removed+1, errors.Join(err, container.Remove(ctx))
+		if removeErr := c.Remove(ctx); removeErr != nil {
+			err = errors.Join(err, fmt.Errorf("%s could not remove the container %.12s: %w", e.Name(), c.ID, removeErr))
+		} else {
+			removed++
+		}
 	}
 	return removed, err
 }
@@ -80,4 +91,11 @@ func Dismiss(ctx context.Context, helper *engine.Container, patience time.Durati
 	if helper.Signal(ctx, "TERM") == nil {
 		_, _ = helper.Await(ctx, patience, engine.HasEnded) // it is removed by force next
 	}
+}
+
+// inheritsLabel reports whether a container may have got the run label from its image. The user's own containers
+// do if they come from a docker commit of one of ours.
+func inheritsLabel(ctx context.Context, e *engine.Engine, found engine.Listed) bool {
+	img, err := e.Image(ctx, found.ImageID)
+	return err != nil || img.Labels[runLabel] == found.Labels[runLabel]
 }

@@ -74,7 +74,7 @@ func (p *Pool) Close(ctx context.Context) error {
 			defer e.Close()
 			// A private engine's containers go with it, even if it has died.
 			if errs[i] = e.Check(ctx); errs[i] == nil {
-				_, errs[i] = removeLabelled(ctx, e, runLabel+"="+p.Session.ID, func(map[string]string) bool { return true })
+				_, errs[i] = removeLabelled(ctx, e, runLabel+"="+p.Session.ID, func(engine.Listed) bool { return true })
 			}
 			if e.Private() {
 				errs[i] = nil
@@ -82,7 +82,7 @@ func (p *Pool) Close(ctx context.Context) error {
 		})
 	}
 	wg.Wait()
-	left, err := errors.Join(errs...), engine.Dismantle(ctx, p.Session)
+	left, err := errors.Join(errs...), engine.Teardown(ctx, p.Session)
 	// Containers that are left may yet make their parents again, so Clean has to know of the session.
 	if left != nil {
 		err = errors.Join(left, err, os.MkdirAll(p.Session.Dir, 0o700))

@@ -190,3 +190,6 @@ func awaitObjects[T any](ctx context.Context, objects dynamic.ResourceInterface,
 	}
 	return err
 }
+
+// server returns the API server's host and port.
+func (c *client) server() string { return c.raw.Get().URL().Host }

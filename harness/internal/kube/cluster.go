@@ -50,7 +50,10 @@ func start(ctx context.Context, pool *host.Pool, d design) (*cluster, error) {
 	dir := filepath.Join(pool.Session.Short, fmt.Sprint("kube", pool.Serial.Add(1)))
 	c := &cluster{design: d, plane: &plane{pool: pool, design: d, dir: dir, daemons: map[string]*proc.Daemon{}}}
 	c.alive, c.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
-	if err := errors.Join(os.Mkdir(dir, 0o700), c.boot(ctx)); err != nil {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := c.boot(ctx); err != nil {
 		c.close()
 		return nil, err
 	}

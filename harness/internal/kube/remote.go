@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,8 +24,6 @@ import (
 
 const (
 	remotePatience = 30 * time.Second
-	// receiptPrefix begins the name of a session's note that it has a namespace.
-	receiptPrefix = "namespace-"
 )
 
 // A remote is the user's own cluster, of which a session uses one namespace.
@@ -40,6 +40,8 @@ type remote struct {
 type receipt struct {
 	Kubeconfigs        []string
 	Context, Namespace string
+	// Server is the API server's address, since a context may come to name another cluster.
+	Server string
 }
 
 func (cs *Clusters) remote(ctx context.Context, kube host.Kube) (*remote, error) {
@@ -83,13 +85,13 @@ func (cs *Clusters) Nodes(ctx context.Context, spec host.Spec) ([]string, error)
 }
 
 func (r *remote) receiptPath() string {
-	return filepath.Join(r.pool.Session.Dir, receiptPrefix+r.namespace)
+	return filepath.Join(r.pool.Session.Dir, cache.NamespacePrefix+r.namespace)
 }
 
 // open makes the namespace, in which the cluster itself refuses any privilege.
 func (r *remote) open(ctx context.Context) error {
 	_, err := r.made.Do(struct{}{}, func() (none struct{}, err error) {
-		note := receipt{Context: r.Context, Namespace: r.namespace}
+		note := receipt{Context: r.Context, Namespace: r.namespace, Server: r.client.server()}
 		for _, file := range clientcmd.NewDefaultClientConfigLoadingRules().Precedence {
 			abs, _ := filepath.Abs(file) // as it is, if there is no working directory
 			note.Kubeconfigs = append(note.Kubeconfigs, abs)
@@ -113,7 +115,10 @@ func (r *remote) close(ctx context.Context) error {
 	if _, err := os.Stat(r.receiptPath()); err != nil {
 		return nil // it was never made
 	}
-	return deleteNamespace(ctx, r.client, r.namespace)
+	if err := deleteNamespace(ctx, r.client, r.namespace); err != nil {
+		return err
+	}
+	return os.Remove(r.receiptPath())
 }
 
 // deleteNamespace leaves it to the cluster to finish the removal.
@@ -126,27 +131,43 @@ func deleteNamespace(ctx context.Context, c *client, name string) error {
 	return nil
 }
 
-// Clean removes the namespaces of runs that have ended.
+// Clean deletes the namespaces of runs that have ended. The record of one that it cannot delete is kept.
 func Clean(ctx context.Context, c *cache.Cache) error {
 	sessions, err := c.Leftovers()
 	for _, session := range sessions {
-		files, _ := filepath.Glob(filepath.Join(session.Dir, receiptPrefix+"*")) // fails only for a bad pattern
-		for _, file := range files {
-			err = errors.Join(err, redeem(ctx, file))
+		if _, dirErr := session.OwnDirs(); dirErr != nil {
+			continue // the session's teardown reports this
+		}
+		names, _ := fs.Glob(os.DirFS(session.Dir), cache.NamespacePrefix+"*") // Glob fails only for a bad pattern
+		for _, name := range names {
+			file := filepath.Join(session.Dir, name)
+			if deleteErr := deleteRecorded(ctx, session, file); deleteErr != nil {
+				err = errors.Join(err, fmt.Errorf("%w; if that cluster no longer exists, delete %s", deleteErr, file))
+			}
 		}
 	}
 	return err
 }
 
-func redeem(ctx context.Context, file string) error {
+// deleteRecorded deletes the namespace that a file records, and then the file.
+func deleteRecorded(ctx context.Context, session *cache.Session, file string) error {
 	var note receipt
 	data, err := os.ReadFile(file)
 	if err := errors.Join(err, json.Unmarshal(data, &note)); err != nil {
 		return err
 	}
+	if !strings.HasPrefix(note.Namespace, "cgrouplab-"+session.ID+"-") {
+		return fmt.Errorf("the namespace %q is not of the run %s, so it was left alone", note.Namespace, session.ID)
+	}
 	c, err := connect(&clientcmd.ClientConfigLoadingRules{Precedence: note.Kubeconfigs}, note.Context)
+	if err == nil && note.Server != "" && note.Server != c.server() {
+		err = fmt.Errorf("the context no longer leads to %s", note.Server)
+	}
 	if err != nil {
 		return fmt.Errorf("the namespace %s is left in %s: %w", note.Namespace, note.Context, err)
 	}
-	return deleteNamespace(ctx, c, note.Namespace)
+	if err := deleteNamespace(ctx, c, note.Namespace); err != nil {
+		return err
+	}
+	return os.Remove(file)
 }

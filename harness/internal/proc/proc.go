@@ -76,7 +76,7 @@ type Daemon struct {
 type Options struct {
 	Session string
 	Log     string // the file for its output
-	// Keep lets it outlive the harness, until Sweep.
+	// Keep lets it outlive the harness, until KillSession.
 	Keep bool
 }
 

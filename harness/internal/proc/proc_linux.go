@@ -1,11 +1,13 @@
 package proc
 
 import (
-	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -21,31 +23,56 @@ func Abrupt(cmd *exec.Cmd) {
 // guard has nothing to do where the kernel sends the signal.
 func guard(int) (release func()) { return func() {} }
 
-// Sweep ends the processes that a session started, however distantly, and
-// returns how many there were. They get SIGTERM, and SIGKILL after grace.
-func Sweep(session string, grace time.Duration) int {
-	found := signalAll(session, syscall.SIGTERM)
-	for start := time.Now(); found > 0 && time.Since(start) < grace+5*time.Second; time.Sleep(20 * time.Millisecond) {
-		var signal syscall.Signal // 0 only asks whether a process is there
+// KillSession ends the processes that a session started, and their descendants. They get SIGTERM, and SIGKILL
+// after the grace period.
+func KillSession(session string, grace time.Duration) {
+	remaining := signalSession(session, syscall.SIGTERM)
+	for start := time.Now(); remaining > 0 && time.Since(start) < grace+5*time.Second; {
+		time.Sleep(20 * time.Millisecond)
+		var signal syscall.Signal // 0 only tests whether a process exists
 		if time.Since(start) >= grace {
 			signal = syscall.SIGKILL
 		}
-		if signalAll(session, signal) == 0 {
-			break
+		remaining = signalSession(session, signal)
+	}
+}
+
+// signalSession signals the session's processes, and returns how many there were.
+func signalSession(session string, signal syscall.Signal) int {
+	found := 0
+	dirs, _ := filepath.Glob("/proc/[0-9]*") // Glob fails only for a bad pattern
+	for _, dir := range dirs {
+		pid, _ := strconv.Atoi(filepath.Base(dir))
+		ours := func() bool { return inSession(dir, session) }
+		if ours() && SignalIf(pid, signal, ours) {
+			found++
 		}
 	}
 	return found
 }
 
-func signalAll(session string, signal syscall.Signal) (found int) {
-	files, _ := filepath.Glob("/proc/[0-9]*/environ") // fails only for a bad pattern
-	for _, file := range files {
-		environ, _ := os.ReadFile(file) // unreadable if it is gone, or not ours
-		if bytes.Contains(environ, []byte(marker+session+"\x00")) {
-			if pid, err := strconv.Atoi(filepath.Base(filepath.Dir(file))); err == nil && syscall.Kill(pid, signal) == nil {
-				found++
-			}
-		}
+// inSession reports whether the process with that directory in /proc is the current user's, and has exactly the
+// session's variable.
+func inSession(dir, session string) bool {
+	environ, _ := os.ReadFile(dir + "/environ") // unreadable if the process has ended or is another user's
+	if session == "" || !slices.Contains(strings.Split(string(environ), "\x00"), marker+session) {
+		return false
 	}
-	return found
+	status, _ := os.ReadFile(dir + "/status")
+	return strings.Contains(string(status), fmt.Sprintf("\nUid:\t%d\t", os.Getuid()))
+}
+
+// SignalIf signals a process if stillOurs is true, and reports whether it did. It takes a handle on the process
+// before it asks, so the signal cannot reach another process that has reused the ID.
+func SignalIf(pid int, signal syscall.Signal, stillOurs func() bool) bool {
+	// cgroup.procs shows 0 for a process in another PID namespace, and kill(2) takes 0 for our own process group.
+	if pid <= 1 || pid == os.Getpid() {
+		return false
+	}
+	process, err := os.FindProcess(pid)
+	if err != nil {
+		return false
+	}
+	defer process.Release()
+	return stillOurs() && process.Signal(signal) == nil
 }

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"strconv"
 	"syscall"
-	"time"
 )
 
 func endWithParent(*syscall.SysProcAttr) {}
@@ -30,6 +29,3 @@ func guard(pid int) (release func()) {
 		_ = cmd.Wait()
 	}
 }
-
-// Sweep finds no processes without /proc.
-func Sweep(string, time.Duration) int { return 0 }

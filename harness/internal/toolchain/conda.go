@@ -19,7 +19,7 @@ func (f *Finder) Conda(ctx context.Context, platform, name, version string) (str
 			return errors.New("micromamba is not installed")
 		}
 		f.Cache.Say("fetching %s %s from conda-forge", name, version)
-		scratch := dir + ".download"
+		scratch := dir + cache.ScratchSuffix
 		defer os.RemoveAll(scratch)
 		// micromamba wants to make the directory itself.
 		if err := os.Remove(dir); err != nil {

@@ -48,7 +48,7 @@ FailureAction=poweroff-immediate
 WantedBy=multi-user.target
 UNIT
 # The engines start once they are configured, and nothing runs on a timer.
-rm -rf "$root"/etc/systemd/system/*.wants
+rm -rf "${root:?}"/etc/systemd/system/*.wants
 chroot "$root" systemctl enable cgrouplab.service apparmor.service
 chroot "$root" systemctl mask getty.target timers.target systemd-journal-flush.service
 chroot "$root" useradd --create-home --uid 1000 --shell /bin/bash lab

@@ -13,6 +13,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"regexp"
 	"syscall"
 	"time"
 
@@ -24,6 +25,10 @@ func main() {
 	systemd := flag.Bool("systemd", false, "have systemd make the parents, as slices")
 	deadline := flag.Duration("deadline", time.Minute, "clean up and end after this long")
 	flag.Parse()
+	// An empty name would stand for the root of the host's hierarchy, whose processes remove would kill.
+	if !rootPattern.MatchString(*root) {
+		log.Fatalf("-root is %q, which is not the name of a run's cgroup", *root)
+	}
 	t := newTree(*root, *systemd)
 
 	signals := make(chan os.Signal, 1)
@@ -55,3 +60,5 @@ func main() {
 		log.Fatal(err)
 	}
 }
+
+var rootPattern = regexp.MustCompile(`^cgrouplab_\d{8}_\d{6}_[0-9a-f]{6}_\d+$`)

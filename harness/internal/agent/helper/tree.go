@@ -63,6 +63,9 @@ func (t *tree) manager(parent []string) (cgroups.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
+	if m.Exists() {
+		return nil, fmt.Errorf("the cgroup %s already exists, so it is not this run's", name)
+	}
 	t.parents[name], t.made = m, append(t.made, m)
 	return m, m.Apply(-1)
 }
@@ -157,7 +160,10 @@ func (t *tree) remove() (err error) {
 	for _, m := range slices.Backward(t.made) {
 		pids, _ := m.GetAllPids() // one that stays fails the removal
 		for _, pid := range pids {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
+			// A process in another PID namespace is listed as 0, which kill(2) takes for our own process group.
+			if pid > 1 {
+				_ = syscall.Kill(pid, syscall.SIGKILL)
+			}
 		}
 		err = errors.Join(err, m.Destroy())
 	}
