@@ -93,12 +93,17 @@ func (c *console) finished(r *result.Record) {
 	}
 	var lines strings.Builder
 	bad := (r.Verdict == result.Fail || r.Verdict == result.Error) && !r.Provisional
-	if !c.live || bad {
+	if !c.live || bad || r.Cautions != nil {
 		verdict := report.Style{Colour: c.live}.Verdict(r.Verdict, fmt.Sprintf("%-9s", r.Verdict))
 		fmt.Fprintf(&lines, "%s %s\n", verdict, report.Printable(report.Name(r)))
 	}
 	if reason, _, _ := strings.Cut(r.Reason, "\n"); bad || r.Verdict == result.Skip && !c.live {
 		lines.WriteString(report.Indent("          ", reason))
+	}
+	for _, caution := range r.Cautions {
+		if !r.Summary {
+			lines.WriteString(report.Indent("caution:  ", caution))
+		}
 	}
 	for _, container := range r.Containers {
 		for _, warning := range container.Warnings {

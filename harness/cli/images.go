@@ -154,8 +154,11 @@ func loadAlias(ctx context.Context, name string, img *image.Image) error {
 		_, err = proc.Output(load)
 		return err
 	}
-	if err != nil {
+	if errors.Is(err, engine.ErrNotRunning) {
 		return fmt.Errorf("%w; start it, or write the image to a file with images save", err)
+	}
+	if err != nil {
+		return err
 	}
 	defer e.Close()
 	return e.LoadAlias(ctx, img)

@@ -41,11 +41,12 @@ func (a *app) listCommand() *cobra.Command {
 
 func (a *app) lintCommand() *cobra.Command {
 	type finding struct {
-		File  string `json:"file"`
-		Lab   string `json:"lab,omitempty"`
-		Cases int    `json:"case_count,omitempty"`
-		Line  int    `json:"line,omitempty"`
-		Error string `json:"error,omitempty"`
+		File     string        `json:"file"`
+		Lab      string        `json:"lab,omitempty"`
+		Cases    int           `json:"case_count,omitempty"`
+		Line     int           `json:"line,omitempty"`
+		Error    string        `json:"error,omitempty"`
+		Cautions []lab.Caution `json:"cautions,omitempty"`
 	}
 	cmd := &cobra.Command{Use: "lint FILE...", Short: "Check lab files without running them", Args: cobra.MinimumNArgs(1)}
 	format := addFormat(cmd)
@@ -55,7 +56,12 @@ func (a *app) lintCommand() *cobra.Command {
 		for _, arg := range args {
 			labs, err := lab.Read([]string{arg}, lab.Options{})
 			for _, l := range labs {
-				findings = append(findings, finding{File: l.File, Lab: l.Name, Cases: len(l.Cases)})
+				findings = append(findings, finding{File: l.File, Lab: l.Name, Cases: len(l.Cases), Cautions: l.Cautions()})
+				for _, caution := range l.Cautions() {
+					if format.Format != report.JSON {
+						a.console.say("%s:%d: caution: %s", l.File, caution.Line, caution.Text)
+					}
+				}
 			}
 			if err == nil {
 				continue
@@ -75,7 +81,11 @@ func (a *app) lintCommand() *cobra.Command {
 			return failed
 		}
 		return errors.Join(failed, show(a, format.Format, findings, []string{"File", "Lab", "Result"}, func(f finding) []string {
-			return []string{f.File, f.Lab, "ok, " + plural(f.Cases, "case")}
+			text := "ok, " + plural(f.Cases, "case")
+			if f.Cautions != nil {
+				text += ", " + plural(len(f.Cautions), "caution")
+			}
+			return []string{f.File, f.Lab, text}
 		}))
 	}
 	return cmd

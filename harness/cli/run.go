@@ -115,7 +115,7 @@ func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out rec
 		if err != nil {
 			return err
 		}
-		start, tally := time.Now(), result.Tally{}
+		start, tally, cautions := time.Now(), result.Tally{}, 0
 		runner.Source = func(l *lab.Lab) result.Source {
 			return result.Source{File: publicPath(l.File), Args: args(l), Go: f.goTexts, Cgrouplab: version()}
 		}
@@ -124,6 +124,9 @@ func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out rec
 				return fmt.Errorf("the records cannot be stored: %w", err)
 			}
 			tally.Add(r)
+			if !r.Summary {
+				cautions += len(r.Cautions)
+			}
 			a.console.finished(r)
 			return out.Write(r)
 		}
@@ -131,13 +134,17 @@ func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out rec
 		err = runner.Run(ctx, jobs)
 		stop()
 		err = errors.Join(err, out.Close(), log.Close())
-		a.console.say("\n%s in %v; the records are in %s", cmp.Or(tally.String(), "nothing ran"), time.Since(start).Round(100*time.Millisecond), log.Path())
-		return judge(tally, f.failOnSkip, err)
+		counts := cmp.Or(tally.String(), "nothing ran")
+		if cautions > 0 {
+			counts += ", with " + plural(cautions, "caution") + ","
+		}
+		a.console.say("\n%s in %v; the records are in %s", counts, time.Since(start).Round(100*time.Millisecond), log.Path())
+		return judge(tally, cautions, f, err)
 	})
 }
 
 // judge returns the exit of a run, which err may have cut short.
-func judge(tally result.Tally, failOnSkip bool, err error) error {
+func judge(tally result.Tally, cautions int, f *runFlags, err error) error {
 	switch {
 	case tally[result.Fail] > 0:
 		return exit{exitFailed, err}
@@ -145,7 +152,9 @@ func judge(tally result.Tally, failOnSkip bool, err error) error {
 		return exit{exitUnknown, err}
 	case tally.Ran() == 0:
 		return exit{exitUnknown, errors.New("every case was skipped, so nothing was shown")}
-	case failOnSkip && tally[result.Skip] > 0:
+	case f.strict && cautions > 0:
+		return exit{exitUnknown, fmt.Errorf("%s under --strict", plural(cautions, "caution"))}
+	case f.failOnSkip && tally[result.Skip] > 0:
 		return exit{exitUnknown, fmt.Errorf("%d skipped under --fail-on-skip", tally[result.Skip])}
 	}
 	return nil

@@ -19,11 +19,11 @@ const maxJobs = 256
 
 // runFlags are the flags of every command that runs cases.
 type runFlags struct {
-	hostTexts, engines, goTexts []string
-	glob, out, shardText        string
-	repeat, jobs                int
-	failOnSkip, dryRun, keep    bool
-	format                      *formatFlag
+	hostTexts, engines, goTexts      []string
+	glob, out, shardText             string
+	repeat, jobs                     int
+	failOnSkip, strict, dryRun, keep bool
+	format                           *formatFlag
 
 	hosts   []host.Spec
 	shard   run.Shard
@@ -49,6 +49,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.IntVar(&f.jobs, "jobs", 0, "run this many cases at once (default: by the host's CPUs)")
 	flags.StringVar(&f.shardText, "shard", "", "run only part `I/N` of the cases; report merges the parts")
 	flags.BoolVar(&f.failOnSkip, "fail-on-skip", false, "exit with 3 if any case is skipped")
+	flags.BoolVar(&f.strict, "strict", false, "exit with 3 if any run has a caution")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show where each case would run, and run none")
 	flags.BoolVar(&f.keep, "keep", false, "leave containers, engines and guests up to look at, until cgrouplab clean")
 	return f

@@ -39,7 +39,7 @@ func guardText(d lab.Draft, c *lab.Case, path string) (string, error) {
 		guard.Set("files."+to, name)
 	}
 	text, err := lab.Text("guard", guard.Map(run.Masker(c)))
-	return string(text), err
+	return "# In CI, run this with: cgrouplab run --strict --fail-on-skip FILE\n" + string(text), err
 }
 
 func (a *app) showSize(format report.Format, study *size.Study, found size.Result, save string) error {

@@ -47,6 +47,7 @@ func addCaseFlags(cmd *cobra.Command) *caseFlags {
 	f.set.StringArray("file", nil, "copy a file or folder of the working directory in: `PATH:TARGET`")
 	f.set.Bool("go-trace", true, "read GOMAXPROCS and the heap of your own program from the Go runtime's trace")
 	f.set.Bool("init", true, "watch the cgroup from an agent that runs as PID 1")
+	f.set.Bool("healthcheck", false, "run the image's HEALTHCHECK, as docker run does")
 	f.set.String("timeout", "60s", "kill the program after this long")
 	f.set.String("go-mod", "", "go line of the workload's module")
 	cmd.Flags().AddFlagSet(f.set)
@@ -91,7 +92,7 @@ func (f *caseFlags) draft(target string, args []string) (d lab.Draft, words []st
 				from, to, _ := strings.Cut(pair, ":")
 				d.Set("files."+to, from)
 			}
-		case "init", "timeout", "go-mod", "go-trace":
+		case "init", "timeout", "go-mod", "go-trace", "healthcheck":
 			d.Set(flag.Name, values[0])
 		case "cgroup-conf":
 			for _, setting := range values {

@@ -54,7 +54,7 @@ const (
 const (
 	Begin Kind = 'B' // start the workload, which -gate held back
 	Read  Kind = 'R' // take a reading now
-	Stop  Kind = 'S' // send SIGTERM, and SIGKILL after -stop-timeout
+	Stop  Kind = 'S' // send -stop-signal, and SIGKILL after -stop-timeout
 	Exec  Kind = 'E' // start a second process; Data is its arguments, as from JoinArgs
 	Dial  Kind = 'D' // in a guest, connect the stream to the socket or TCP address Data
 	Offer Kind = 'O' // in a guest, listen at the TCP address Data, and open a stream for each connection

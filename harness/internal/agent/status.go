@@ -2,9 +2,6 @@ package agent
 
 import "strconv"
 
-// SIGKILL is that signal's number on Linux, whatever the harness runs on.
-const SIGKILL = 9
-
 // A Status is a Linux wait status; see wait(2).
 type Status uint32
 

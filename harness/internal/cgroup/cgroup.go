@@ -108,7 +108,7 @@ func Parse(version string, files Files) (map[string]float64, error) {
 		if !ok {
 			continue
 		}
-		n, err := Number(word)
+		n, err := Number(s.file, word)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", s.file, err))
 			continue
@@ -131,18 +131,22 @@ func Parse(version string, files Files) (map[string]float64, error) {
 // Cpuset returns the list of CPUs that a cgroup may use, such as "0-1".
 func Cpuset(version string, files Files) (string, bool) { return field(0)(files[cpusetFile[version]]) }
 
-// Number parses one figure of a cgroup file. The kernel has three spellings of
-// no limit: "max", -1, and the largest whole number of pages below 2^63.
-func Number(word string) (float64, error) {
-	if word == "max" || word == "-1" {
+// Number parses one figure of a cgroup file. The kernel has three spellings of no limit: "max", the largest
+// whole number of pages below 2^63, and -1 in the v1 files that hold a CPU budget. Elsewhere, as in
+// cpu.weight.nice, -1 is a number.
+func Number(file, word string) (float64, error) {
+	if word == "max" || word == "-1" && (file == "cpu.cfs_quota_us" || file == "cpu.rt_runtime_us") {
 		return math.Inf(1), nil
 	}
-	n, err := strconv.ParseUint(word, 10, 64)
-	if err != nil {
-		return 0, fmt.Errorf("%q is not a number", word)
-	}
+	digits, negative := strings.CutPrefix(word, "-")
+	n, err := strconv.ParseUint(digits, 10, 64)
 	const largestPage = 256 << 10
-	if n >= 1<<63-largestPage {
+	switch {
+	case err != nil || negative && (n == 0 || !slices.Contains(signedFiles, file)):
+		return 0, fmt.Errorf("%q is not a number", word)
+	case negative:
+		return -float64(n), nil
+	case n >= 1<<63-largestPage:
 		return math.Inf(1), nil
 	}
 	return float64(n), nil
@@ -179,3 +183,6 @@ func stalled(kind string) func(string) (string, bool) {
 		return total, ok
 	}
 }
+
+// signedFiles are the files whose figure may be negative.
+var signedFiles = []string{"cpu.weight.nice"}

@@ -87,3 +87,14 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestMinusOneIsUnlimitedOnlyInAQuota(t *testing.T) {
+	for file, want := range map[string]float64{"cpu.cfs_quota_us": unlimited, "cpu.rt_runtime_us": unlimited, "cpu.weight.nice": -1} {
+		if got, err := Number(file, "-1"); got != want || err != nil {
+			t.Errorf("%s: got %v, %v", file, got, err)
+		}
+	}
+	if got, err := Number("memory.max", "-1"); err == nil {
+		t.Errorf("memory.max: got %v, though the kernel never writes -1 there", got)
+	}
+}

@@ -17,6 +17,7 @@ var constants = map[string]float64{"KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 3
 // their names.
 type env struct {
 	Number  func(key string) (float64, error)                         `expr:"#number"`
+	File    func(key, file string) (float64, error)                   `expr:"#file"`
 	Text    func(key string) (string, error)                          `expr:"#text"`
 	Flag    func(key string) (bool, error)                            `expr:"#flag"`
 	List    func(key string) ([]string, error)                        `expr:"#list"`
@@ -25,52 +26,6 @@ type env struct {
 	Modulo  func(a, b float64) float64                                `expr:"#modulo"`
 	AtLeast func(have, want string) (bool, error)                     `expr:"#atLeast"`
 	Weight  func(runtime, version string, n float64) (float64, error) `expr:"#weight"`
-}
-
-// newEnv returns an env that reads values, and notes in seen what it read.
-func newEnv(values, seen result.Values) env {
-	get := func(key string, kind result.Kind) (result.Value, error) {
-		v := values[key]
-		seen[key] = v
-		switch {
-		case v.IsZero():
-			return v, fmt.Errorf("%s was not measured", key)
-		case v.Kind() == kind || kind == result.Text:
-			return v, nil
-		}
-		// A cgroup file is text, and may be compared with a number.
-		n, err := cgroup.Number(v.String())
-		if err != nil || kind != result.Number {
-			return v, fmt.Errorf("%s is %s, which is the wrong type here", key, v.Literal())
-		}
-		return result.Num(n), nil
-	}
-	return env{
-		Number:  func(key string) (float64, error) { v, err := get(key, result.Number); return v.Float(), err },
-		Text:    func(key string) (string, error) { v, err := get(key, result.Text); return v.String(), err },
-		Flag:    func(key string) (bool, error) { v, err := get(key, result.Flag); return v.True(), err },
-		List:    func(key string) ([]string, error) { v, err := get(key, result.List); return v.Items(), err },
-		Defined: defined,
-		Divisor: divisor,
-		Modulo:  math.Mod,
-		AtLeast: atLeast,
-		Weight:  weight,
-	}
-}
-
-// defined stops a NaN, which would make every != true.
-func defined(n float64) (float64, error) {
-	if math.IsNaN(n) {
-		return 0, errors.New("the arithmetic has no result, as with unlimited - unlimited")
-	}
-	return n, nil
-}
-
-func divisor(n float64) (float64, error) {
-	if n == 0 {
-		return 0, errors.New("division by zero")
-	}
-	return n, nil
 }
 
 func atLeast(have, want string) (bool, error) {
@@ -86,4 +41,86 @@ func weight(runtime, version string, shares float64) (float64, error) {
 	}
 	w, err := model.Weight(runtime, v, int64(shares))
 	return float64(w), err
+}
+
+// An evaluation is one run of an expression over values.
+type evaluation struct {
+	values result.Values
+	// seen holds the values that the expression read.
+	seen result.Values
+	// usedUnlimited is set if unlimited took part in arithmetic.
+	usedUnlimited bool
+}
+
+func (ev *evaluation) env() env {
+	return env{
+		Number: func(key string) (float64, error) {
+			v, err := ev.get(key, result.Number)
+			return v.Float(), err
+		},
+		Text: func(key string) (string, error) {
+			v, err := ev.get(key, result.Text)
+			return v.String(), err
+		},
+		Flag: func(key string) (bool, error) {
+			v, err := ev.get(key, result.Flag)
+			return v.True(), err
+		},
+		List: func(key string) ([]string, error) {
+			v, err := ev.get(key, result.List)
+			return v.Items(), err
+		},
+		File:    ev.fileNumber,
+		Defined: ev.defined,
+		Divisor: ev.divisor,
+		Modulo:  math.Mod,
+		AtLeast: atLeast,
+		Weight:  weight,
+	}
+}
+
+// get returns a value of the given kind. Any value can be read as text.
+func (ev *evaluation) get(key string, kind result.Kind) (result.Value, error) {
+	v := ev.values[key]
+	ev.seen[key] = v
+	switch {
+	case v.IsZero():
+		return v, fmt.Errorf("%s was not measured", key)
+	case v.Kind() != kind && kind != result.Text:
+		return v, wrongType(key, v)
+	}
+	return v, nil
+}
+
+// fileNumber returns the content of a cgroup file as a number.
+func (ev *evaluation) fileNumber(key, file string) (float64, error) {
+	v, err := ev.get(key, result.Text)
+	if err != nil || v.Kind() == result.Number {
+		return v.Float(), err
+	}
+	n, err := cgroup.Number(file, v.String())
+	if err != nil {
+		return 0, wrongType(key, v)
+	}
+	return n, nil
+}
+
+func wrongType(key string, v result.Value) error {
+	return fmt.Errorf("%s is %s, which is the wrong type here", key, v.Literal())
+}
+
+// defined rejects a NaN, which would make every != true.
+func (ev *evaluation) defined(n float64) (float64, error) {
+	if math.IsNaN(n) {
+		return 0, errors.New("the arithmetic has no result, as with unlimited - unlimited")
+	}
+	ev.usedUnlimited = ev.usedUnlimited || math.IsInf(n, 0)
+	return n, nil
+}
+
+func (ev *evaluation) divisor(n float64) (float64, error) {
+	if n == 0 {
+		return 0, errors.New("division by zero")
+	}
+	return ev.defined(n)
 }

@@ -13,7 +13,9 @@ import (
 	"reflect"
 
 	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -30,7 +32,7 @@ var builtins = []string{"abs", "ceil", "floor", "round", "min", "max", "len", "t
 type Expr struct {
 	Text string
 	// Reads holds each observation that the expression names.
-	Reads []Read
+	Reads []*Read
 	// Plain says that the expression is nothing but its one Read.
 	Plain bool
 
@@ -41,6 +43,9 @@ type Expr struct {
 type Read struct {
 	Ref Ref
 	result.Observation
+	// Compared holds the literals that the expression compares it with, by ==, != or in.
+	Compared []string
+	Owner
 }
 
 // Condition compiles an expression that is true or false.
@@ -74,26 +79,9 @@ func Compile(text string, scope Scope) (*Expr, error) {
 
 // Eval returns the expression's value, and the observations that it read.
 func (e *Expr) Eval(values result.Values) (result.Value, result.Values, error) {
-	seen := result.Values{}
-	out, err := expr.Run(e.program, newEnv(values, seen))
-	if err != nil {
-		return result.Value{}, seen, cause(err)
-	}
-	switch v := out.(type) {
-	case bool:
-		return result.Bool(v), seen, nil
-	case string:
-		return result.Str(v), seen, nil
-	case []string:
-		return result.Strs(v), seen, nil
-	case int:
-		return result.Num(v), seen, nil
-	case float64:
-		if !math.IsNaN(v) && !math.IsInf(v, -1) {
-			return result.Num(v), seen, nil
-		}
-	}
-	return result.Value{}, seen, fmt.Errorf("%v is no number, text or flag", out)
+	ev := &evaluation{values: values, seen: result.Values{}}
+	v, err := e.run(ev)
+	return v, ev.seen, err
 }
 
 // cause strips the drawing of the source that the library puts in its errors.
@@ -107,3 +95,64 @@ func cause(err error) error {
 	}
 	return errors.New(located.Message)
 }
+
+// An Owner says whose value a Read is. Package lab fills it in, since it knows a case's containers and steps.
+type Owner struct {
+	// Container is the container that the value describes: NAME, or in a cluster POD or POD/CONTAINER.
+	Container string
+	// FromAPI is set for what Kubernetes says of the container's pod. That goes on after the container's end.
+	FromAPI bool
+	// Fixed is set for a value that can no longer change: the host's, the matrix's, a baseline's or an
+	// earlier step's.
+	Fixed bool
+}
+
+// UsesUnlimited reports whether the expression calculates with unlimited on these values, as a share of a limit
+// that is not set does.
+func (e *Expr) UsesUnlimited(values result.Values) bool {
+	ev := &evaluation{values: values, seen: result.Values{}}
+	_, err := e.run(ev)
+	return err == nil && ev.usedUnlimited
+}
+
+func (e *Expr) run(ev *evaluation) (result.Value, error) {
+	out, err := expr.Run(e.program, ev.env())
+	if err != nil {
+		return result.Value{}, cause(err)
+	}
+	switch v := out.(type) {
+	case bool:
+		return result.Bool(v), nil
+	case string:
+		return result.Str(v), nil
+	case []string:
+		return result.Strs(v), nil
+	case int:
+		return result.Num(v), nil
+	case float64:
+		if !math.IsNaN(v) && !math.IsInf(v, -1) {
+			return result.Num(v), nil
+		}
+	}
+	return result.Value{}, fmt.Errorf("%v is no number, text or flag", out)
+}
+
+// Conjuncts returns the parts of a condition that && joins. All of them must be true for it to be.
+func (e *Expr) Conjuncts() []string {
+	var split func(ast.Node) []string
+	split = func(node ast.Node) []string {
+		if n, ok := node.(*ast.BinaryNode); ok && isAnd(n) {
+			return append(split(n.Left), split(n.Right)...)
+		}
+		return []string{node.String()}
+	}
+	return split(e.syntax())
+}
+
+// syntax returns the expression as it was written, before its names were rewritten.
+func (e *Expr) syntax() ast.Node {
+	tree, _ := parser.Parse(e.Text) // it has been compiled, so it parses
+	return tree.Node
+}
+
+func isAnd(n *ast.BinaryNode) bool { return n.Operator == "&&" || n.Operator == "and" }

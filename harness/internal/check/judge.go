@@ -19,6 +19,8 @@ type Expectation struct {
 	AtLeast int
 	// Against names the case whose run it reads as base, if there is one.
 	Against string
+	// Conjuncts are the parts of a wait's condition that && joins.
+	Conjuncts []*Expr
 	// These are as in result.Check.
 	Condition, Implied bool
 }
@@ -121,4 +123,25 @@ func describe(c result.Check) string {
 		parts = append(parts, "saw "+c.Seen.String())
 	}
 	return strings.Join(parts, "; ")
+}
+
+// Evaluated returns those of the expectation's expressions that decide its verdict on these values.
+func (e Expectation) Evaluated(values result.Values) []*Expr {
+	var evaluated []*Expr
+	applies := func(when *Expr) bool {
+		if when == nil {
+			return true
+		}
+		evaluated = append(evaluated, when)
+		v, _, _ := when.Eval(values)
+		return v.True()
+	}
+	if !applies(e.When) {
+		return evaluated
+	}
+	evaluated = append(evaluated, e.Check)
+	if e.Bug != nil && applies(e.Bug.When) {
+		evaluated = append(evaluated, e.Bug.Instead)
+	}
+	return evaluated
 }

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/expr-lang/expr/ast"
 
@@ -51,7 +52,7 @@ type rewriter struct {
 	inner   map[ast.Node]bool // a node that only begins a longer path
 	numeric map[ast.Node]bool // a node that is used as a number
 	getters map[ast.Node]*Read
-	reads   []Read
+	reads   []*Read
 	err     error
 }
 
@@ -131,12 +132,15 @@ func (r *rewriter) getter(ref Ref, numeric bool) ast.Node {
 	if err != nil {
 		r.fail(err)
 	}
-	if numeric && ref.Last().Name == "file" {
+	key := &ast.StringNode{Value: ref.String()}
+	node := call(getterNames[o.Kind], key)
+	// A cgroup file is text, and may be compared with a number.
+	if last := ref.Last(); numeric && last.Name == "file" && len(last.Args) > 0 {
 		o.Kind = result.Number
+		node = call("#file", key, &ast.StringNode{Value: last.Args[0]})
 	}
-	name := map[result.Kind]string{result.Number: "#number", result.Text: "#text", result.Flag: "#flag", result.List: "#list"}[o.Kind]
-	node, read := call(name, &ast.StringNode{Value: ref.String()}), Read{ref, o}
-	r.getters[node] = &read
+	read := &Read{Ref: ref, Observation: o}
+	r.getters[node] = read
 	r.reads = append(r.reads, read)
 	return node
 }
@@ -194,12 +198,20 @@ func (r *rewriter) guard(node *ast.Node) {
 	}
 }
 
-// checkChoices refuses a literal that an observation can never be.
+// checkChoices notes the literals that an observation is compared with, and rejects one that it can never be.
 func (r *rewriter) checkChoices(observed, literal ast.Node) {
-	if read := r.getters[observed]; read != nil && read.OneOf != nil {
-		for _, text := range literalTexts(literal) {
-			if err := suggest.OneOf(read.Name, text, read.OneOf...); err != nil {
-				r.fail(err)
+	read := r.getters[observed]
+	if read == nil {
+		return
+	}
+	for _, item := range itemsOf(literal) {
+		switch n := item.(type) {
+		case *ast.IntegerNode:
+			read.Compared = append(read.Compared, strconv.Itoa(n.Value))
+		case *ast.StringNode:
+			read.Compared = append(read.Compared, n.Value)
+			if read.OneOf != nil {
+				r.fail(suggest.OneOf(read.Name, n.Value, read.OneOf...))
 			}
 		}
 	}
@@ -213,11 +225,7 @@ func indexes(n *ast.MemberNode) bool {
 
 // literalTexts returns the texts of a string literal or a list of them.
 func literalTexts(node ast.Node) []string {
-	nodes := []ast.Node{node}
-	if list, ok := node.(*ast.ArrayNode); ok {
-		nodes = list.Nodes
-	}
-	texts, _ := stringsOf(nodes)
+	texts, _ := stringsOf(itemsOf(node))
 	return texts
 }
 
@@ -228,4 +236,16 @@ func call(name string, args ...ast.Node) ast.Node {
 // float makes an integer fit a float64 parameter, and leaves text a type error.
 func float(node ast.Node) ast.Node {
 	return &ast.BinaryNode{Operator: "*", Left: node, Right: &ast.FloatNode{Value: 1}}
+}
+
+var getterNames = map[result.Kind]string{
+	result.Number: "#number", result.Text: "#text", result.Flag: "#flag", result.List: "#list",
+}
+
+// itemsOf returns the items of a list, or else the node itself.
+func itemsOf(node ast.Node) []ast.Node {
+	if list, ok := node.(*ast.ArrayNode); ok {
+		return list.Nodes
+	}
+	return []ast.Node{node}
 }

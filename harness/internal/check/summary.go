@@ -10,9 +10,10 @@ import (
 
 // A Summary judges the repeats of a case that has at_least.
 type Summary struct {
-	runs   int
-	passed int
-	checks []*tally
+	runs     int
+	passed   int
+	checks   []*tally
+	cautions []string
 	// broken is the reason of the first run that ended in error or skip before
 	// its checks could speak.
 	broken  string
@@ -29,6 +30,11 @@ type tally struct {
 // Add takes in one repeat.
 func (s *Summary) Add(r *result.Record) {
 	s.runs++
+	for _, caution := range r.Cautions {
+		if !slices.Contains(s.cautions, caution) {
+			s.cautions = append(s.cautions, caution)
+		}
+	}
 	if r.Verdict == result.Pass || r.Verdict == result.KnownBug {
 		s.passed++
 	}
@@ -67,7 +73,7 @@ func (t *tally) add(c result.Check) {
 // that ended in error is never counted as one of those that may fail.
 func (s *Summary) Fill(r *result.Record) {
 	r.Summary, r.Score = true, &result.Score{K: s.passed, N: s.runs}
-	r.Checks = []result.Check{}
+	r.Checks, r.Cautions = []result.Check{}, s.cautions
 	for _, t := range s.checks {
 		c := t.Check
 		if c.Verdict != result.Skip {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -30,6 +31,10 @@ type Spec struct {
 	Volume string
 	// Bare saves the time of setting up names such as localhost.
 	Bare bool
+	// NoStdin gives it /dev/null as its standard input, as docker run does without -i.
+	NoStdin bool
+	// Healthcheck is the health check to run, or nil for none. Its processes count towards the container's limits.
+	Healthcheck *container.HealthConfig
 	// NetworkOf is a container whose network namespace it joins.
 	NetworkOf string
 	// Builder is for the one container that builds a guest's root: it has the
@@ -59,6 +64,7 @@ type Container struct {
 	ID       string
 	Warnings []string
 	engine   *Engine
+	spec     Spec
 	started  bool
 }
 
@@ -77,7 +83,7 @@ func (e *Engine) Create(ctx context.Context, spec Spec) (*Container, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Container{ID: id, Warnings: warnings, engine: e}, nil
+	return &Container{ID: id, Warnings: warnings, engine: e, spec: spec}, nil
 }
 
 // Unpack extracts a tar stream into a directory of the container.
@@ -91,7 +97,8 @@ func (c *Container) Unpack(ctx context.Context, dir string, archive io.ReadClose
 
 // A Stream is a container's standard input and output.
 type Stream struct {
-	attached client.HijackedResponse
+	attached         client.HijackedResponse
+	stopHealthchecks context.CancelFunc
 }
 
 // Start attaches to the container and then starts it, so that no output is lost.
@@ -102,7 +109,7 @@ func (c *Container) Start(ctx context.Context) (*Stream, error) {
 		return nil, err
 	}
 	c.started = true
-	attached, err := c.engine.api.ContainerAttach(ctx, c.ID, client.ContainerAttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	attached, err := c.engine.api.ContainerAttach(ctx, c.ID, client.ContainerAttachOptions{Stream: true, Stdin: !c.spec.NoStdin, Stdout: true, Stderr: true})
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +117,11 @@ func (c *Container) Start(ctx context.Context) (*Stream, error) {
 		attached.Close()
 		return nil, err
 	}
-	return &Stream{attached.HijackedResponse}, nil
+	running, stopHealthchecks := context.WithCancel(c.engine.alive)
+	if health := c.spec.Healthcheck; health != nil {
+		go c.engine.dialect.checkHealth(running, c.ID, cmp.Or(health.Interval, defaultHealthInterval))
+	}
+	return &Stream{attached.HijackedResponse, stopHealthchecks}, nil
 }
 
 // Write writes to the container's standard input.
@@ -118,12 +129,16 @@ func (s *Stream) Write(data []byte) (int, error) { return s.attached.Conn.Write(
 
 // Copy passes on the container's output until it ends or the stream is closed.
 func (s *Stream) Copy(stdout, stderr io.Writer) error {
+	defer s.stopHealthchecks()
 	_, err := stdcopy.StdCopy(stdout, stderr, s.attached.Reader)
 	return err
 }
 
 // Close detaches from the container, which runs on.
-func (s *Stream) Close() { s.attached.Close() }
+func (s *Stream) Close() {
+	s.stopHealthchecks()
+	s.attached.Close()
+}
 
 // State is what the engine says of a container.
 type State struct {
@@ -220,3 +235,6 @@ func (e *Engine) ListByLabel(ctx context.Context, label string) ([]Listed, error
 	}
 	return found, err
 }
+
+// defaultHealthInterval is the interval, and the timeout, of a HEALTHCHECK that names none.
+const defaultHealthInterval = 30 * time.Second

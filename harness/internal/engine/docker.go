@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
@@ -58,9 +59,8 @@ func (d docker) info(ctx context.Context) (Info, error) {
 func (d docker) create(ctx context.Context, spec Spec) (string, []string, error) {
 	config := &container.Config{
 		Image: spec.Image, Entrypoint: spec.Command, Env: spec.Env, Labels: spec.Labels,
-		OpenStdin: true, NetworkDisabled: spec.Bare,
-		// A health check would run in the cgroup, and be counted with the workload.
-		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+		OpenStdin: !spec.NoStdin, NetworkDisabled: spec.Bare,
+		Healthcheck: cmp.Or(spec.Healthcheck, &container.HealthConfig{Test: []string{"NONE"}}),
 	}
 	host := &container.HostConfig{
 		CgroupnsMode: container.CgroupnsMode(spec.Limits.Cgroupns),
@@ -110,7 +110,7 @@ func SetResources(r *container.Resources, l lab.Limits) {
 	}
 }
 
-func (docker) vet(context.Context, Image) error { return nil }
+func (docker) vet(_ context.Context, img Image) (Image, error) { return img, nil }
 
 func (docker) prepare(context.Context, string, bool) error { return nil }
 
@@ -125,3 +125,5 @@ func (d docker) remove(ctx context.Context, id string) error {
 	_, err := d.api.ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 	return err
 }
+
+func (docker) checkHealth(context.Context, string, time.Duration) {}

@@ -50,7 +50,7 @@ type Engine struct {
 	api     *client.Client
 	dialect dialect
 	images  cache.Memo[string, Image]
-	vetted  cache.Memo[string, struct{}]
+	vetted  cache.Memo[string, Image]
 	stop    func()
 	// alive ends, with the reason, when the engine is given up.
 	alive  context.Context
@@ -69,8 +69,10 @@ type Info struct {
 // A dialect is the part of an engine's API that is its own.
 type dialect interface {
 	info(ctx context.Context) (Info, error)
-	// vet refuses an image that could reach past its container.
-	vet(ctx context.Context, img Image) error
+	// vet completes an image's description, and rejects an image that could reach past its container.
+	vet(ctx context.Context, img Image) (Image, error)
+	// checkHealth runs a container's health check at its interval until ctx ends, unless the engine does so itself.
+	checkHealth(ctx context.Context, id string, interval time.Duration)
 	create(ctx context.Context, spec Spec) (id string, warnings []string, err error)
 	// prepare does what has to come before an attach, be it to start the
 	// container for the first time or again.

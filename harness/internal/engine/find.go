@@ -30,9 +30,6 @@ var (
 	ErrNotInstalled = errors.New("is not installed")
 )
 
-// ErrNamed is the cause when the engine that the user named cannot be used.
-var ErrNamed = errors.New("start it, or change the DOCKER_HOST, Docker context or CONTAINER_HOST that names it")
-
 // Find connects to the engine that the user has running. A place that the user
 // named has to answer; the usual places are tried in turn.
 func Find(ctx context.Context, name string) (*Engine, error) {
@@ -44,18 +41,18 @@ func Find(ctx context.Context, name string) (*Engine, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w; %w", err, ErrNamed)
+		return nil, namedError(name, named, err)
 	}
 	failure := fmt.Errorf("%s %w", name, ErrNotRunning)
 	for _, socket := range usualSockets(name) {
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+		err := knock(socket)
 		if errors.Is(err, fs.ErrPermission) && name == Docker {
-			failure = fmt.Errorf("you may not open %s; join the group that owns it, or use --engine podman", socket)
+			failure = fmt.Errorf("%w, or use --engine podman", noPermission(socket))
 		}
 		if err != nil {
 			continue
 		}
-		_ = conn.Close() // it was only a knock
+
 		if e, err := connect(ctx, name, socketEndpoint(socket), nil, localPatience); !errors.Is(err, errOtherEngine) {
 			return e, err
 		}
@@ -152,4 +149,30 @@ func podmanEndpoint(host string) (*endpoint, error) {
 	}
 	args, err := remote.Command(flags, command...)
 	return &endpoint{host, dialing(func(ctx context.Context) (net.Conn, error) { return commandconn.New(ctx, "ssh", args...) })}, err
+}
+
+// A NamedError says that the engine which the user named, by a variable or a Docker context, cannot be used.
+type NamedError struct{ error }
+
+func namedError(name string, at *endpoint, err error) NamedError {
+	if at != nil {
+		// The client library does not keep the cause of a failed connection.
+		if socket, ok := strings.CutPrefix(at.address, "unix://"); ok && errors.Is(knock(socket), fs.ErrPermission) {
+			return NamedError{fmt.Errorf("%s: %w", name, noPermission(socket))}
+		}
+	}
+	return NamedError{fmt.Errorf("%w; start it, or change the DOCKER_HOST, Docker context or CONTAINER_HOST that names it", err)}
+}
+
+func noPermission(socket string) error {
+	return fmt.Errorf("you have no permission to open %s; join the group that owns it and log in again", socket)
+}
+
+// knock tests whether a socket accepts a connection.
+func knock(socket string) error {
+	conn, err := net.DialTimeout("unix", socket, localPatience)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }

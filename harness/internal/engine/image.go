@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/moby/moby/api/pkg/authconfig"
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
 
@@ -29,6 +30,9 @@ type Image struct {
 	Env             []string
 	WorkingDir      string
 	Labels          map[string]string
+	StopSignal      string
+	// Healthcheck is nil if the image has none.
+	Healthcheck *container.HealthConfig
 }
 
 // errNoImage is the cause when an engine does not hold an image.
@@ -48,7 +52,7 @@ func (e *Engine) Image(ctx context.Context, ref string) (Image, error) {
 	img := Image{ID: r.ID, Arch: r.Architecture}
 	if r.Config != nil {
 		img.Entrypoint, img.Cmd, img.Env, img.WorkingDir = r.Config.Entrypoint, r.Config.Cmd, r.Config.Env, r.Config.WorkingDir
-		img.Labels = r.Config.Labels
+		img.Labels, img.StopSignal, img.Healthcheck = r.Config.Labels, r.Config.StopSignal, enabled(r.Config.Healthcheck)
 	}
 	return img, nil
 }
@@ -139,14 +143,14 @@ func (e *Engine) Obtain(ctx context.Context, ref string, say func(string, ...any
 	})
 }
 
-// Vet returns an error if an image of the user's could reach past its container.
-func (e *Engine) Vet(ctx context.Context, img Image) error {
-	_, err := e.vetted.Do(img.ID, func() (struct{}, error) {
+// Vet returns an image of the user's with all that the engine knows of it, or an error if the image could reach
+// past its container.
+func (e *Engine) Vet(ctx context.Context, img Image) (Image, error) {
+	return e.vetted.Do(img.ID, func() (Image, error) {
 		ctx, cancel := e.bound(ctx)
 		defer cancel()
-		return struct{}{}, e.dialect.vet(ctx, img)
+		return e.dialect.vet(ctx, img)
 	})
-	return err
 }
 
 // pull pulls with the credentials of docker login or podman login, if there are any.
@@ -199,4 +203,12 @@ func (e *Engine) RemoveBuilt(ctx context.Context) (removed int, err error) {
 		}
 	}
 	return removed, err
+}
+
+// enabled returns a health check, or nil if it has no command.
+func enabled(health *container.HealthConfig) *container.HealthConfig {
+	if health == nil || len(health.Test) == 0 || health.Test[0] == "NONE" {
+		return nil
+	}
+	return health
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
@@ -110,20 +111,25 @@ var runtimeAnnotation = regexp.MustCompile(`^(org\.systemd|run\.oci|io\.podman|i
 
 // vet is for what podman takes from an image: it fills a variable without a value
 // from its own environment, and before 4.5.1 it hands annotations to the runtime.
-func (p podman) vet(ctx context.Context, img Image) error {
+// It also reads the health check, which podman's Docker layer leaves out.
+func (p podman) vet(ctx context.Context, img Image) (Image, error) {
 	for _, variable := range img.Env {
 		if !strings.Contains(variable, "=") {
-			return fmt.Errorf("it asks for the host's variable %q; give that a value in the image", variable)
+			return img, fmt.Errorf("it asks for the host's variable %q; give that a value in the image", variable)
 		}
 	}
-	var reply struct{ Annotations map[string]string }
+	var reply struct {
+		Annotations map[string]string
+		Healthcheck *container.HealthConfig
+	}
 	err := p.call(ctx, http.MethodGet, "/images/"+strings.TrimPrefix(img.ID, "sha256:")+"/json", nil, &reply)
 	for name := range reply.Annotations {
 		if runtimeAnnotation.MatchString(name) {
-			return fmt.Errorf("its annotation %q would act on the host; build it without that", name)
+			return img, fmt.Errorf("its annotation %q would act on the host; build it without that", name)
 		}
 	}
-	return err
+	img.Healthcheck = cmp.Or(img.Healthcheck, enabled(reply.Healthcheck))
+	return img, err
 }
 
 func (p podman) create(ctx context.Context, spec Spec) (string, []string, error) {
@@ -169,4 +175,15 @@ func (p podman) update(ctx context.Context, id string, limits lab.Limits) error 
 // remove gives no time to stop: podman's force would wait ten seconds.
 func (p podman) remove(ctx context.Context, id string) error {
 	return p.call(ctx, http.MethodDelete, fmt.Sprintf("/containers/%s?force=true&timeout=0&volumes=true&v=true", id), nil, nil)
+}
+
+// checkHealth does what podman's systemd timer would, so that health checks run on a host without systemd too.
+func (p podman) checkHealth(ctx context.Context, id string, interval time.Duration) {
+	for ctx.Err() == nil {
+		_ = p.call(ctx, http.MethodGet, "/containers/"+id+"/healthcheck", nil, nil) // as in Docker, a failure changes nothing
+		select {
+		case <-ctx.Done():
+		case <-time.After(interval):
+		}
+	}
 }

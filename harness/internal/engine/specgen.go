@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"strings"
 
+	"github.com/moby/moby/api/types/container"
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
@@ -26,20 +28,18 @@ type specgen struct {
 	Log     struct {
 		Driver string `json:"driver"`
 	} `json:"log_configuration"`
-	Health struct {
-		Test []string
-	} `json:"healthconfig"`
-	NoNewPrivileges bool                  `json:"no_new_privileges"`
-	CapAdd          []string              `json:"cap_add,omitempty"`
-	AppArmor        string                `json:"apparmor_profile,omitempty"`
-	SELinux         []string              `json:"selinux_opts,omitempty"`
-	PidNS           namespace             `json:"pidns"`
-	NetNS           namespace             `json:"netns"`
-	CgroupNS        namespace             `json:"cgroupns"`
-	CgroupParent    string                `json:"cgroup_parent,omitempty"`
-	Resources       *specs.LinuxResources `json:"resource_limits,omitempty"`
-	Mounts          []specs.Mount         `json:"mounts,omitempty"`
-	Volumes         []volume              `json:"volumes,omitempty"`
+	Health          container.HealthConfig `json:"healthconfig"`
+	NoNewPrivileges bool                   `json:"no_new_privileges"`
+	CapAdd          []string               `json:"cap_add,omitempty"`
+	AppArmor        string                 `json:"apparmor_profile,omitempty"`
+	SELinux         []string               `json:"selinux_opts,omitempty"`
+	PidNS           namespace              `json:"pidns"`
+	NetNS           namespace              `json:"netns"`
+	CgroupNS        namespace              `json:"cgroupns"`
+	CgroupParent    string                 `json:"cgroup_parent,omitempty"`
+	Resources       *specs.LinuxResources  `json:"resource_limits,omitempty"`
+	Mounts          []specs.Mount          `json:"mounts,omitempty"`
+	Volumes         []volume               `json:"volumes,omitempty"`
 }
 
 type namespace struct {
@@ -53,11 +53,15 @@ func newSpecgen(spec Spec, host result.Host) (specgen, error) {
 	resources, err := podmanResources(spec.Limits, host)
 	s := specgen{
 		Image: spec.Image, Entrypoint: spec.Command, Env: map[string]string{}, Labels: spec.Labels,
-		Stdin: true, Systemd: "false", NoNewPrivileges: true,
+		Stdin: !spec.NoStdin, Systemd: "false", NoNewPrivileges: true,
 		NetNS: namespace{Mode: "none"}, CgroupNS: namespace{Mode: spec.Limits.Cgroupns},
 		CgroupParent: spec.Parent, Resources: resources,
 	}
 	s.Log.Driver, s.Health.Test = "none", []string{"NONE"}
+	// Without an interval, podman sets no systemd timer. checkHealth takes its place.
+	if health := spec.Healthcheck; health != nil {
+		s.Health = container.HealthConfig{Test: health.Test, Timeout: cmp.Or(health.Timeout, defaultHealthInterval)}
+	}
 	for _, variable := range spec.Env {
 		name, value, _ := strings.Cut(variable, "=")
 		s.Env[name] = value

@@ -25,7 +25,7 @@ func Clean(ctx context.Context, c *cache.Cache, images bool) (Cleaned, error) {
 	var errs []error
 	for _, name := range engine.Names {
 		e, err := engine.Find(ctx, name)
-		if errors.Is(err, engine.ErrNamed) {
+		if errors.As(err, new(engine.NamedError)) {
 			errs = append(errs, err)
 		}
 		if err != nil {

@@ -31,7 +31,7 @@ func (p *Pool) Local(ctx context.Context, name string) (*engine.Engine, error) {
 func (p *Pool) anyLocal(ctx context.Context) (*engine.Engine, error) {
 	for _, name := range engine.Names {
 		// An engine that the user pointed us to is never passed over for another.
-		if e, err := p.running(ctx, name); err == nil || errors.Is(err, engine.ErrNamed) {
+		if e, err := p.running(ctx, name); err == nil || errors.As(err, new(engine.NamedError)) {
 			return e, err
 		}
 	}

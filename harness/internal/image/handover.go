@@ -35,20 +35,24 @@ func (img *Image) Push(ctx context.Context, registry string) error {
 	return remote.Write(tag, stored, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
 }
 
-// Retag saves the image in an archive to a file, under another tag.
-func Retag(archive io.ReadCloser, tag, arch, file string) error {
+// Retag saves the image in an archive to a file, under another tag, and returns its ID.
+func Retag(archive io.ReadCloser, tag, arch, file string) (string, error) {
 	original := file + ".original"
 	defer os.Remove(original)
 	if err := Save(archive, original); err != nil {
-		return err
+		return "", err
 	}
 	img, err := tarball.ImageFromPath(original, nil)
 	if err != nil {
-		return err
+		return "", err
 	}
 	config, err := img.ConfigFile()
-	if err == nil && config.Architecture != arch {
-		return fmt.Errorf("it is built for %s and the host is %s; use an image for the host's architecture", config.Architecture, arch)
+	if err != nil {
+		return "", err
 	}
-	return Save(export(tag, img, err), file)
+	if config.Architecture != arch {
+		return "", fmt.Errorf("it is built for %s and the host is %s; use an image for the host's architecture", config.Architecture, arch)
+	}
+	id, err := img.ConfigName()
+	return id.String(), Save(export(tag, img, err), file)
 }

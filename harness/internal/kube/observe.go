@@ -125,7 +125,14 @@ func (v *view) ofContainer(p *pod, name string) result.Values {
 	}
 	if n := v.nodes[p.Spec.NodeName]; n != nil && c != nil && !n.lossy {
 		values["oom_kills"] = result.Num(n.killsIn(c.ids...))
-		c.life(values, n, last)
+		latest := p.attempt(name, c.ids[len(c.ids)-1])
+		if c.pid != 0 {
+			values["outcome"] = result.Str(result.Running)
+		} else if ending := latest.ending(p, n); ending.Outcome != "" {
+			values["outcome"], values["exit_code"] = result.Str(ending.Outcome), ending.ExitCode
+		} else {
+			values["exit_code"] = ending.ExitCode
+		}
 	}
 	return values
 }
@@ -137,29 +144,6 @@ func (p *pod) status(name string) corev1.ContainerStatus {
 		}
 	}
 	return corev1.ContainerStatus{}
-}
-
-// life adds the outcome of the container's latest start. A code above 128 without
-// a kill in the kernel's log may be a signal's or the program's own, so it has none.
-func (c *container) life(values result.Values, n *nodeView, last *corev1.ContainerStateTerminated) {
-	id := c.ids[len(c.ids)-1]
-	if c.pid != 0 {
-		values["outcome"] = result.Str(result.Running)
-	}
-	if c.pid != 0 || last == nil || !strings.HasSuffix(last.ContainerID, id) {
-		return
-	}
-	values["exit_code"] = result.Num(int(last.ExitCode))
-	switch kills := n.killsIn(id); {
-	case kills > 0 && last.ExitCode == 137:
-		values["outcome"] = result.Str(result.OOMKilled)
-	case kills > 0:
-		values["outcome"] = result.Str(result.ChildOOMKilled)
-	case last.ExitCode == 0:
-		values["outcome"] = result.Str(result.Completed)
-	case last.ExitCode <= 128:
-		values["outcome"] = result.Str(result.Failed)
-	}
 }
 
 func (n *nodeView) killsIn(ids ...string) (count int) {

@@ -66,11 +66,12 @@ func (s *remoteSite) Stage(ctx context.Context, c *lab.Case) (run.Stage, error) 
 // agent wraps the workload, and its frames come back as the pod's log.
 type lonePod struct {
 	remoteSite
-	asked *lab.Case
-	clock *run.Clock
-	name  string
-	push  string // the command that supplies its image
-	seen  run.Replayed
+	asked  *lab.Case
+	clock  *run.Clock
+	name   string
+	digest string
+	push   string // the command that supplies its image
+	seen   run.Replayed
 }
 
 func (p *lonePod) Clock() *run.Clock                                          { return p.clock }
@@ -90,6 +91,7 @@ func (p *lonePod) Open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	p.digest = built.Digest
 	p.push = "cgrouplab images push REGISTRY " + c.Workload + c.Package + " --arch " + p.host.Arch
 	for _, flag := range [][2]string{{"--go", string(c.Go)}, {"--go-mod", string(c.GoMod)}, {"--tags", strings.Join(c.Tags, ",")}} {
 		if flag[1] != "" {
@@ -139,7 +141,7 @@ func (p *lonePod) Await(ctx context.Context) error {
 	}
 	p.seen, err = run.Replay(container, log, engine.State{Ended: true, ExitCode: int(end.ExitCode), OOMKilled: end.Reason == "OOMKilled"})
 	delete(p.seen.Values, "engine_memory_max") // a pod has no inspect
-	p.host.Cgroup = p.seen.Cgroup
+	p.host.Cgroup, p.seen.Evidence.ImageDigest = p.seen.Cgroup, p.digest
 	if want := p.asked.Needs.Cgroup; err == nil && want != "" && want != p.host.Cgroup {
 		return run.Unfit(fmt.Sprintf("needs cgroup %s, and the node has %s", want, p.host.Cgroup))
 	}
@@ -168,4 +170,11 @@ func (p *lonePod) Close(ctx context.Context) {
 	if p.name != "" && !p.pool.Keep {
 		_ = p.client.Resource(pods).Namespace(p.namespace).Delete(ctx, p.name, metav1.DeleteOptions{}) // or it goes with the namespace
 	}
+}
+
+func (p *lonePod) Statuses() []run.Status {
+	if p.seen.Values == nil {
+		return nil
+	}
+	return []run.Status{p.seen.Status}
 }

@@ -143,6 +143,10 @@ func (sc *scene) Cue(step *lab.Step) {
 
 func (sc *scene) Record(record *result.Record, values result.Values) {
 	record.Observed, record.Settings, record.Containers = values, sc.design.changed, sc.view.evidence()
+	record.Images = map[string]string{}
+	for name, img := range sc.images {
+		record.Images[name] = img.digest
+	}
 	maps.DeleteFunc(record.Observed, func(name string, _ result.Value) bool {
 		return strings.HasSuffix(name, ".stdout") || strings.HasSuffix(name, ".stderr")
 	})
@@ -155,3 +159,5 @@ func (sc *scene) Close(context.Context) {
 	sc.spoilt = sc.spoilt || sc.view.sawDiskPressure()
 	sc.clusters.give(sc.cluster)
 }
+
+func (sc *scene) Statuses() []run.Status { return sc.view.statuses() }

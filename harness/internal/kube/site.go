@@ -23,7 +23,7 @@ type site struct {
 }
 
 // A nodeImage is an archive to give to nodes, and the tag that it has there.
-type nodeImage struct{ tag, archive string }
+type nodeImage struct{ tag, archive, digest string }
 
 func (s *site) Host() result.Host { return result.Host{Spec: s.guest.String()} }
 
@@ -60,7 +60,7 @@ func (s *site) image(ctx context.Context, c *lab.Container) (nodeImage, error) {
 		if err != nil {
 			return nodeImage{}, err
 		}
-		return nodeImage{built.Tag, built.Archive}, nil
+		return nodeImage{built.Tag, built.Archive, built.Digest}, nil
 	}
 	return s.exported.Do(c.Image, func() (nodeImage, error) {
 		archive, err := pool.ExportImage(ctx, c.Image)
@@ -69,8 +69,9 @@ func (s *site) image(ctx context.Context, c *lab.Container) (nodeImage, error) {
 		}
 		// Under a tag such as latest, a kubelet would want to pull it.
 		key := cache.Key(c.Image)
-		img := nodeImage{"cgrouplab/app:" + key, filepath.Join(pool.Session.Dir, key+".tar")}
-		if err := image.Retag(archive, img.tag, runtime.GOARCH, img.archive); err != nil {
+		img := nodeImage{tag: "cgrouplab/app:" + key, archive: filepath.Join(pool.Session.Dir, key+".tar")}
+		img.digest, err = image.Retag(archive, img.tag, runtime.GOARCH, img.archive)
+		if err != nil {
 			return img, fmt.Errorf("the image %s: %w", c.Image, err)
 		}
 		return img, nil

@@ -43,6 +43,10 @@ type pod struct {
 	*corev1.Pod
 	deleted    bool
 	containers map[string]*container
+	// attempts holds the starts of each container, in order.
+	attempts map[string][]*attempt
+	// endedAt is when its phase became Succeeded or Failed, or 0.
+	endedAt time.Duration
 	// eviction is the kubelet's message, and counted says that it is in evicted.
 	eviction string
 	counted  bool
@@ -61,6 +65,7 @@ type nodeView struct {
 	census  census.Answer
 	heard   time.Duration
 	kills   []string
+	victims []int
 	samples map[string][]result.Value
 	// killTimes holds when each of kills was heard of. With lossy, some may be missing.
 	killTimes []time.Duration
@@ -101,10 +106,11 @@ func (v *view) sawPod(seen *corev1.Pod, gone bool) {
 	v.change(func() {
 		p := v.pods[seen.Name]
 		if p == nil || p.UID != seen.UID {
-			p = &pod{containers: map[string]*container{}}
+			p = &pod{containers: map[string]*container{}, attempts: map[string][]*attempt{}}
 			v.pods[seen.Name] = p
 		}
 		p.Pod, p.deleted = seen, gone
+		p.noteTerminations(v.clock.Now())
 		v.noteEviction(p, seen.Status.Reason, seen.Status.Message)
 		v.count()
 		v.tellPod(p)
@@ -160,6 +166,7 @@ func (v *view) sawCensus(name string, a census.Answer) {
 		n := v.nodes[name]
 		n.census, n.heard = a, v.clock.Now()
 		n.addKills(a.Kills)
+		n.victims = append(n.victims, a.Victims...)
 		v.tellKills(a.Kills)
 		// Once a second is enough for a chart.
 		if times := n.samples["at_ms"]; times == nil || float64(n.heard.Milliseconds())-times[len(times)-1].Float() >= 1000 {
@@ -170,6 +177,11 @@ func (v *view) sawCensus(name string, a census.Answer) {
 }
 
 func (v *view) sawContainer(p *pod, seen census.Container) error {
+	a := p.attempt(seen.Name, seen.ID)
+	a.mainPid = seen.MainPid
+	if seen.Pid == 0 && seen.MainPid != 0 {
+		a.markEnded(v.clock.Now())
+	}
 	c := p.containers[seen.Name]
 	switch {
 	case c == nil:

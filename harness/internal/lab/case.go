@@ -39,8 +39,7 @@ type Case struct {
 	Columns    []Column
 	// Unjudged is "expect: none". Summarised says that some check has at_least.
 	Unjudged, Summarised bool
-	// Refusable says that some check reckons with "refused", or with refusal.
-	Refusable bool
+	Cautions             []Caution
 
 	// Bases are the cases that its checks are against, and Troupe is all that are
 	// linked to it that way, itself included. It runs after those of less Depth.

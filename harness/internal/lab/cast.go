@@ -88,7 +88,7 @@ func (c *Case) buildCast(keys caseKeys) error {
 			continue
 		}
 		var merged caseKeys
-		node, err := c.Lab.withLimitsFrom(merge(keys.node, own))
+		node, err := c.Lab.withLimitsFrom(mergeCase(keys.node, own))
 		if err == nil {
 			err = cmp.Or(c.claim(key.Value), decode(node, &merged))
 		}
@@ -104,6 +104,10 @@ func (c *Case) buildCast(keys caseKeys) error {
 	}
 	if c.Containers == nil {
 		return yamltree.Errorf(written.Line, "every container is null, so there is nothing to run; keep one")
+	}
+	runsImage := slices.ContainsFunc(c.Containers, func(container *Container) bool { return container.Image != "" })
+	if i := slices.IndexFunc(c.Containers, (*Container).RunsHealthcheck); i >= 0 && !runsImage {
+		return yamltree.Errorf(c.Containers[i].line("healthcheck"), "only an image can have a HEALTHCHECK, and the case runs none; remove healthcheck")
 	}
 	return nil
 }

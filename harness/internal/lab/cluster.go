@@ -85,7 +85,7 @@ func (c *Case) buildCluster(keys caseKeys) error {
 	if k.Version = strings.TrimPrefix(k.Version, "v"); k.Version != "" && !kubeVersionPattern.MatchString(k.Version) {
 		return yamltree.Errorf(k.line("version"), "%q is not a version of Kubernetes; write one such as 1.34 or 1.34.3", k.Version)
 	}
-	for _, key := range []string{"containers", "parents", "limits", "limits-from", "args", "env", "files", "init"} {
+	for _, key := range []string{"containers", "parents", "limits", "limits-from", "args", "env", "files", "init", "healthcheck"} {
 		if keys.has(key) {
 			return yamltree.Errorf(keys.line(key), "a case with a cluster runs manifests, so %s would do nothing; say it in the manifest", key)
 		}

@@ -87,7 +87,7 @@ func (c *Case) addColumn(written column) error {
 		return yamltree.At(written.Value.line, err)
 	}
 	col := Column{value: value, blank: result.Column{Heading: written.Heading, Expr: value.Text, Unit: written.Unit}}
-	col.blank.Exact = !slices.ContainsFunc(value.Reads, func(r check.Read) bool { return r.Nature != result.Exact })
+	col.blank.Exact = !slices.ContainsFunc(value.Reads, func(r *check.Read) bool { return r.Nature != result.Exact })
 	if value.Plain {
 		read := value.Reads[0]
 		col.blank.Heading = cmp.Or(written.Heading, c.heading(read))
@@ -104,7 +104,7 @@ func (c *Case) addColumn(written column) error {
 }
 
 // heading names an observation, after the step and container that it is of.
-func (c *Case) heading(read check.Read) string {
+func (c *Case) heading(read *check.Read) string {
 	owner := read.Ref[:len(read.Ref)-1].String()
 	if c.Cluster != nil {
 		owner = ""

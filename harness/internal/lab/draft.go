@@ -72,7 +72,7 @@ func (d Draft) Drafts(key string) (items []Draft) {
 func (d Draft) Has(key string) bool { return yamltree.Get(d.node, key) != nil }
 
 // Overlay sets the keys of another draft.
-func (d *Draft) Overlay(top Draft) { d.node = merge(d.node, top.node) }
+func (d *Draft) Overlay(top Draft) { d.node = mergeCase(d.node, top.node) }
 
 // Map returns the draft with each value changed, given the key that it is under.
 func (d Draft) Map(change func(key, value string) string) Draft {
@@ -107,7 +107,7 @@ func (d *Draft) Unset(keys ...string) {
 }
 
 func (d *Draft) set(key string, value *yaml.Node) {
-	d.node = merge(d.node, yamltree.Nest(axis{key: key}.path(), value))
+	d.node = mergeCase(d.node, yamltree.Nest(axis{key: key}.path(), value))
 }
 
 // Text returns the file of a lab of the cases.

@@ -38,10 +38,10 @@ func (c *Case) compileAll(list []expectation, v view) ([]check.Expectation, erro
 				return nil, yamltree.At(c.againstLine, err)
 			}
 		}
-		if compiled[i], err = e.compile(c.scope(v)); err != nil {
+		if compiled[i], err = e.compile(c, v); err != nil {
 			return nil, err
 		}
-		c.Refusable = c.Refusable || strings.Contains(e.Check.text+e.When.text, "refus")
+
 		if e.AtLeast != nil {
 			if *e.AtLeast < 1 || *e.AtLeast > c.writtenRepeat {
 				return nil, yamltree.Errorf(e.line("at_least"), "at_least is %d; give a number from 1 to the case's repeat, %d", *e.AtLeast, c.writtenRepeat)
@@ -54,13 +54,13 @@ func (c *Case) compileAll(list []expectation, v view) ([]check.Expectation, erro
 	return compiled, nil
 }
 
-func (e expectation) compile(scope check.Scope) (check.Expectation, error) {
+func (e expectation) compile(c *Case, v view) (check.Expectation, error) {
 	var first error
 	condition := func(x expression) *check.Expr {
 		if x.line == 0 {
 			return nil
 		}
-		compiled, err := check.Condition(x.text, scope)
+		compiled, err := c.compileCondition(x.text, v)
 		first = cmp.Or(first, yamltree.At(x.line, err))
 		return compiled
 	}
@@ -85,7 +85,7 @@ func (e expectation) compile(scope check.Scope) (check.Expectation, error) {
 
 // mustObserve refuses an expression whose result the run could not change.
 func mustObserve(x *check.Expr) error {
-	if !slices.ContainsFunc(x.Reads, func(r check.Read) bool { return r.Ref[0].Name != "params" }) {
+	if !slices.ContainsFunc(x.Reads, func(r *check.Read) bool { return r.Ref[0].Name != "params" }) {
 		return fmt.Errorf("%q reads no observation, so it tests nothing; name one, such as outcome", x.Text)
 	}
 	return nil
@@ -116,6 +116,15 @@ func (c *Case) compileStep(n int, s stepKeys) (err error) {
 		return err
 	}
 
+	if step.Until != nil {
+		for _, text := range step.Until.Check.Conjuncts() {
+			part, err := c.compileCondition(text, view{steps: c.Steps[:n]})
+			if err != nil {
+				return yamltree.At(step.Line, err)
+			}
+			step.Until.Conjuncts = append(step.Until.Conjuncts, part)
+		}
+	}
 	own := view{steps: c.Steps[:n], own: step}
 	if step.Expect, err = c.compileAll(s.Expect, own); err != nil || step.Verb == Wait || step.Verb == Hold {
 		return err
@@ -124,7 +133,7 @@ func (c *Case) compileStep(n int, s stepKeys) (err error) {
 	var excused []string
 	var against string
 	for _, e := range step.Expect {
-		if slices.ContainsFunc(e.Check.Reads, func(r check.Read) bool { return slices.Contains([]string{"ok", "status", "errors"}, r.Ref.String()) }) {
+		if slices.ContainsFunc(e.Check.Reads, func(r *check.Read) bool { return slices.Contains([]string{"ok", "status", "errors"}, r.Ref.String()) }) {
 			if e.When == nil {
 				return nil
 			}

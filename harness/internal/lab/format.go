@@ -46,20 +46,21 @@ type caseKeys struct {
 // A Container is something to run, and the limits to run it under.
 type Container struct {
 	origin
-	Workload   string             `json:"workload,omitzero" jsonschema:"a shipped workload"`
-	Image      string             `json:"image,omitzero" jsonschema:"any image"`
-	Package    string             `json:"package,omitzero" jsonschema:"a main package of yours, by its path from the lab"`
-	Tags       List               `json:"tags,omitzero" jsonschema:"build tags of the package"`
-	Files      map[string]string  `json:"files,omitzero" jsonschema:"paths in the container, each with a file or folder beside the lab to copy there"`
-	GoTrace    *bool              `json:"go-trace,omitzero" jsonschema:"read gomaxprocs, gc_cycles and heap_peak from the Go runtime's trace; by default where the lab reads one"`
-	Go         GoVersion          `json:"go,omitzero" jsonschema:"version of Go to build with, such as 1.25 or 1.25.8"`
-	GoMod      GoVersion          `json:"go-mod,omitzero" jsonschema:"go line of the workload's module; follows go by default"`
-	Args       []string           `json:"args,omitzero" jsonschema:"arguments, as after the image in docker run"`
-	Env        map[string]string  `json:"env,omitzero" jsonschema:"environment variables"`
-	Limits     Limits             `json:"limits,omitzero" jsonschema:"flags of docker run"`
-	LimitsFrom string             `json:"limits-from,omitzero" jsonschema:"FILE#CONTAINER: the limits and variables that a kubelet would give that container of a manifest"`
-	Init       *bool              `json:"init,omitzero" jsonschema:"false runs the program as PID 1, without the agent that reads the cgroup"`
-	Capture    map[string]Pattern `json:"capture,omitzero" jsonschema:"numbers to take from the output, each by a regular expression with one group; read as reported.NAME"`
+	Workload    string             `json:"workload,omitzero" jsonschema:"a shipped workload"`
+	Image       string             `json:"image,omitzero" jsonschema:"any image"`
+	Package     string             `json:"package,omitzero" jsonschema:"a main package of yours, by its path from the lab"`
+	Tags        List               `json:"tags,omitzero" jsonschema:"build tags of the package"`
+	Files       map[string]string  `json:"files,omitzero" jsonschema:"paths in the container, each with a file or folder beside the lab to copy there"`
+	GoTrace     *bool              `json:"go-trace,omitzero" jsonschema:"read gomaxprocs, gc_cycles and heap_peak from the Go runtime's trace; by default where the lab reads one"`
+	Go          GoVersion          `json:"go,omitzero" jsonschema:"version of Go to build with, such as 1.25 or 1.25.8"`
+	GoMod       GoVersion          `json:"go-mod,omitzero" jsonschema:"go line of the workload's module; follows go by default"`
+	Args        []string           `json:"args,omitzero" jsonschema:"arguments, as after the image in docker run"`
+	Env         map[string]string  `json:"env,omitzero" jsonschema:"environment variables"`
+	Limits      Limits             `json:"limits,omitzero" jsonschema:"flags of docker run"`
+	LimitsFrom  string             `json:"limits-from,omitzero" jsonschema:"FILE#CONTAINER: the limits and variables that a kubelet would give that container of a manifest"`
+	Init        *bool              `json:"init,omitzero" jsonschema:"false runs the program as PID 1, without the agent that reads the cgroup"`
+	Healthcheck *bool              `json:"healthcheck,omitzero" jsonschema:"true runs the image's HEALTHCHECK, as docker run does; it is off by default, as in Kubernetes"`
+	Capture     map[string]Pattern `json:"capture,omitzero" jsonschema:"numbers to take from the output, each by a regular expression with one group; read as reported.NAME"`
 
 	name      string
 	held      bool
@@ -169,3 +170,6 @@ func (e *expression) decode(n *yaml.Node) error {
 type expressions []expression
 
 func (e *expressions) decode(n *yaml.Node) error { return decode(asList(n), (*[]expression)(e)) }
+
+// RunsHealthcheck reports whether the image's HEALTHCHECK is to run, if it has one.
+func (c *Container) RunsHealthcheck() bool { return c.Healthcheck != nil && *c.Healthcheck }

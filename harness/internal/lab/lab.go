@@ -104,6 +104,7 @@ func (lab *Lab) parse(data []byte, options Options) error {
 	if err := lab.compile(f.Table); err != nil {
 		return err
 	}
+	lab.findCautions()
 	return lab.link()
 }
 
@@ -196,9 +197,9 @@ func (f *file) matrixOf(keys caseKeys, options Options) (matrix, error) {
 // expand returns the keys of a case with its defaults and the nth combination
 // of its matrix.
 func (f *file) expand(keys caseKeys, m matrix, n int) *yaml.Node {
-	node := merge(yamltree.Get(f.node, "defaults"), keys.node)
+	node := mergeCase(yamltree.Get(f.node, "defaults"), keys.node)
 	for i, value := range m.combination(n) {
-		node = merge(node, yamltree.Nest(m[i].path(), value))
+		node = mergeCase(node, yamltree.Nest(m[i].path(), value))
 		node.Line = keys.line()
 	}
 	return node

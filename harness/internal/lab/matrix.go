@@ -39,12 +39,14 @@ func (m *matrix) decode(n *yaml.Node) error {
 	return want(n, yaml.MappingNode)
 }
 
-// path splits the axis's key at its dots, but not those in the name of a
-// variable or a file.
+// path splits the axis's key at its dots, but not at those in the name of a variable, a file or a header.
 func (a axis) path() []string {
 	path := strings.Split(a.key, ".")
-	if i := slices.IndexFunc(path, func(key string) bool { return slices.Contains([]string{"env", "cgroup-conf", "files", "header"}, key) }); i >= 0 && i < len(path)-1 {
-		return append(path[:i+1], strings.Join(path[i+1:], "."))
+	for i, key := range path[:len(path)-1] {
+		isName := i == 1 && (path[0] == "containers" || path[0] == "parents" || path[0] == "manifests")
+		if !isName && slices.Contains([]string{"env", "cgroup-conf", "files", "header"}, key) {
+			return append(path[:i+1], strings.Join(path[i+1:], "."))
+		}
 	}
 	return path
 }
@@ -119,27 +121,48 @@ func label(n *yaml.Node) string {
 // sources are the keys that say what a container runs. It has only one.
 var sources = []string{"workload", "image", "package"}
 
-// merge returns base overlaid by top, and changes neither: maps merge, expect
-// lists add up, and anything else is replaced.
+// merge returns base overlaid by top, and changes neither. Maps merge, and anything else is replaced.
 func merge(base, top *yaml.Node) *yaml.Node {
+	return mergeMaps(base, top, func(_ string, base, top *yaml.Node) *yaml.Node { return merge(base, top) })
+}
+
+// mergeCase is merge for the keys of a case or of one of its containers. At that level, and at no other, expect
+// lists add up, and a new workload, image or package replaces the old one.
+func mergeCase(base, top *yaml.Node) *yaml.Node {
+	givesSource := slices.ContainsFunc(sources, func(key string) bool {
+		n := yamltree.Get(top, key)
+		return n != nil && !yamltree.IsNull(n)
+	})
+	if givesSource && base != nil {
+		for _, key := range sources {
+			if yamltree.Get(top, key) == nil {
+				base = yamltree.Without(base, key)
+			}
+		}
+	}
+	return mergeMaps(base, top, func(key string, base, top *yaml.Node) *yaml.Node {
+		switch {
+		case key == "expect" && base.Kind == yaml.SequenceNode && top.Kind == yaml.SequenceNode:
+			sum := *top
+			sum.Content = slices.Concat(base.Content, top.Content)
+			return &sum
+		case key == "containers":
+			return mergeMaps(base, top, func(_ string, base, top *yaml.Node) *yaml.Node { return mergeCase(base, top) })
+		}
+		return merge(base, top)
+	})
+}
+
+// mergeMaps merges one level of two maps, and calls resolve for each key that both have.
+func mergeMaps(base, top *yaml.Node, resolve func(key string, base, top *yaml.Node) *yaml.Node) *yaml.Node {
 	if base == nil || base.Kind != yaml.MappingNode || top.Kind != yaml.MappingNode {
 		return top
 	}
 	out := *top
 	out.Content = nil
-	newSource := slices.ContainsFunc(sources, func(key string) bool { return yamltree.Get(top, key) != nil })
 	for key, value := range yamltree.Pairs(base) {
-		over := yamltree.Get(top, key.Value)
-		switch {
-		case over == nil && newSource && slices.Contains(sources, key.Value):
-			continue
-		case over == nil:
-		case key.Value == "expect" && value.Kind == yaml.SequenceNode && over.Kind == yaml.SequenceNode:
-			sum := *over
-			sum.Content = slices.Concat(value.Content, over.Content)
-			value = &sum
-		default:
-			value = merge(value, over)
+		if over := yamltree.Get(top, key.Value); over != nil {
+			value = resolve(key.Value, value, over)
 		}
 		out.Content = append(out.Content, key, value)
 	}

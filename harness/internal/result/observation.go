@@ -40,6 +40,7 @@ const (
 	Exact   Nature = iota // the same whenever the setup is
 	Gauge                 // rises and falls; read while the workload is alive
 	Counter               // only rises; shown as the rise over a run or a step
+	Peak                  // the highest value so far, over all of a container's starts
 	Noisy                 // any other value that varies by chance
 )
 
@@ -80,10 +81,10 @@ var OfCgroup = []Observation{
 	{Name: "memory_high", Heading: "memory.high", Kind: Number, Unit: Bytes},
 	{Name: "swap_max", Heading: "Swap limit", Kind: Number, Unit: Bytes},
 	{Name: "memory_reservation", Heading: "Reservation", Kind: Number, Unit: Bytes},
-	{Name: "memory_peak", Heading: "Peak memory", Kind: Number, Unit: Bytes, Nature: Noisy},
+	{Name: "memory_peak", Heading: "Peak memory", Kind: Number, Unit: Bytes, Nature: Peak},
 	{Name: "memory_usage", Heading: "Memory", Kind: Number, Unit: Bytes, Nature: Gauge},
 	{Name: "working_set", Heading: "Working set", Kind: Number, Unit: Bytes, Nature: Gauge},
-	{Name: "working_set_peak", Heading: "Peak working set", Kind: Number, Unit: Bytes, Nature: Noisy},
+	{Name: "working_set_peak", Heading: "Peak working set", Kind: Number, Unit: Bytes, Nature: Peak},
 	{Name: "memory_anon", Heading: "Anonymous", Kind: Number, Unit: Bytes, Nature: Gauge},
 	{Name: "page_cache", Heading: "Page cache", Kind: Number, Unit: Bytes, Nature: Gauge},
 	{Name: "active_file", Heading: "Active file", Kind: Number, Unit: Bytes, Nature: Gauge},
@@ -119,7 +120,7 @@ var OfWorkload = []Observation{
 	{Name: "gomemlimit", Heading: "GOMEMLIMIT", Kind: Number, Unit: Bytes},
 	{Name: "allocated", Heading: "Allocated", Kind: Number, Unit: Bytes, Nature: Noisy},
 	{Name: "heap", Heading: "Heap", Kind: Number, Unit: Bytes, Nature: Noisy},
-	{Name: "heap_peak", Heading: "Peak heap", Kind: Number, Unit: Bytes, Nature: Noisy},
+	{Name: "heap_peak", Heading: "Peak heap", Kind: Number, Unit: Bytes, Nature: Peak},
 	{Name: "gc_cycles", Heading: "GC cycles", Kind: Number, Nature: Counter},
 	{Name: "gc_cpu_ms", Heading: "GC time", Kind: Number, Unit: Milliseconds, Nature: Counter},
 	{Name: "iterations", Heading: "Iterations", Kind: Number, Nature: Counter},
@@ -154,7 +155,7 @@ var OfHost = []Observation{
 	{Name: "cpus", Heading: "Host CPUs", Kind: Number},
 	{Name: "arch", Heading: "Architecture", Kind: Text},
 	{Name: "kernel", Heading: "Kernel", Kind: Text},
-	{Name: "engine", Heading: "Engine", Kind: Text, OneOf: []string{"docker", "podman", "containerd", "cri-o"}},
+	{Name: "engine", Heading: "Engine", Kind: Text, OneOf: Engines},
 	{Name: "engine_version", Heading: "Engine version", Kind: Text},
 	{Name: "runtime", Heading: "Runtime", Kind: Text},
 	{Name: "runtime_version", Heading: "Runtime version", Kind: Text},
@@ -185,8 +186,11 @@ func Describe(name string) (Observation, bool) {
 	if strings.Contains(name, "(") {
 		name = subject.ReplaceAllString(name, "")
 	}
-	if strings.Contains(name, "reported.") || strings.ContainsAny(name, " +-*/(") {
+	if strings.Contains("."+name, ".reported.") || strings.ContainsAny(name, " +-*/(") {
 		return Observation{}, false
 	}
 	return Find(name[strings.LastIndex(name, ".")+1:], OfContainer, OfCgroup, OfWorkload, OfStep, OfGet, OfLoad, OfPod, OfNode)
 }
+
+// Engines lists the values of host.engine.
+var Engines = []string{"docker", "podman", "containerd", "cri-o"}

@@ -37,6 +37,8 @@ type Record struct {
 	Reason    string            `json:"reason"`
 	Observed  Values            `json:"observed"`
 	Checks    []Check           `json:"checks"`
+	// Cautions are reasons to doubt that the run tested what its author meant. They do not change the verdict.
+	Cautions []string `json:"cautions,omitempty"`
 
 	// A case with at_least ends with a Summary, whose verdict counts in place
 	// of those of its Provisional runs. It passed in K of N.
@@ -47,9 +49,11 @@ type Record struct {
 	ElapsedMS  float64     `json:"elapsed_ms,omitempty"`
 	Columns    []Column    `json:"columns,omitempty"`
 	Containers []Container `json:"containers,omitempty"`
-	Timeline   []Event     `json:"timeline,omitempty"`
-	Settings   []Setting   `json:"settings,omitempty"`
-	Source     Source      `json:"source"`
+	// Images holds the digest of each image of a cluster, by its name in the manifests.
+	Images   map[string]string `json:"images,omitempty"`
+	Timeline []Event           `json:"timeline,omitempty"`
+	Settings []Setting         `json:"settings,omitempty"`
+	Source   Source            `json:"source"`
 }
 
 // A Score says that something held in K of N repeats.

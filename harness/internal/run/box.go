@@ -121,6 +121,7 @@ func (b *box) refused(ctx context.Context, spec engine.Spec, failure error) bool
 	if len(spec.Limits.Flags()) == 0 && spec.Parent == "" || cannotExec || !b.site.Denied(ctx, failure) {
 		return false
 	}
+	spec.Healthcheck, spec.NoStdin = nil, false
 	spec.Limits, spec.Parent, spec.Command = lab.Limits{}, "", []string{agent.Path, "-gate", "-timeout=" + b.site.Patience.String()}
 	if !b.program.ours {
 		spec.Volume = agent.Dir

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"bytes"
 	"strconv"
 	"strings"
 	"time"
@@ -51,47 +50,44 @@ func (w *watch) stale(name string, since, slack time.Duration) bool {
 
 // A process is one that an exec step started.
 type process struct {
-	ended  chan struct{}
-	status *agent.Status
-	lines  lineBuffer
-	text   Printout
-	output *output
+	ended   chan struct{}
+	status  *agent.Status
+	scanner *scanner
+	text    Printout
 }
 
 func (w *watch) expectExec() *process {
-	p := &process{ended: make(chan struct{}), output: w.output}
-	w.locked(func() { w.second = p })
+	p := &process{ended: make(chan struct{})}
+	w.locked(func() {
+		p.scanner = w.output.newScanner(p.text.write)
+		p.scanner.fromExec = true
+		w.second = p
+	})
 	return p
-}
-
-func (p *process) frame(f agent.Frame) error {
-	switch {
-	case p == nil || p.status != nil:
-	case f.Kind == agent.Printed:
-		p.lines.write(f.Data, p.line)
-	default:
-		status, err := agent.ParseStatus(f.Data)
-		p.status = &status
-		close(p.ended)
-		return err
-	}
-	return nil
-}
-
-// line drops report lines, which speak only for the workload.
-func (p *process) line(line []byte) {
-	if !bytes.HasPrefix(line, []byte(reportPrefix)) {
-		p.text.write(line)
-		p.output.search(line)
-	}
 }
 
 // finishExec returns what the second process did. It is ok if it exited with 0.
 func (w *watch) finishExec() (deed Deed) {
 	w.locked(func() {
 		p := w.second
-		p.line(p.lines.partial)
+		p.scanner.close()
 		deed, w.second = p.text.Deed(p.status != nil && *p.status == 0), nil
 	})
 	return deed
+}
+
+func (p *process) write(data []byte) {
+	if p != nil && p.status == nil {
+		p.scanner.write(data)
+	}
+}
+
+func (p *process) end(data []byte) error {
+	if p == nil || p.status != nil {
+		return nil
+	}
+	status, err := agent.ParseStatus(data)
+	p.status = &status
+	close(p.ended)
+	return err
 }

@@ -113,7 +113,7 @@ func fileValue(files cgroup.Files, args []string) result.Value {
 		return result.Str(strings.TrimSpace(text))
 	}
 	word, _ := cgroup.Key(text, args[1])
-	if n, err := cgroup.Number(word); err == nil {
+	if n, err := cgroup.Number(args[0], word); err == nil {
 		return result.Num(n)
 	}
 	return result.Value{}

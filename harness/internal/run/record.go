@@ -85,6 +85,7 @@ func scrub(record *result.Record, scrubber *strings.Replacer) {
 	record.Source.Args = slices.Clone(record.Source.Args)
 	list(record.Source.Args)
 	texts(&record.Reason)
+	list(record.Cautions)
 	values(record.Observed)
 	for i := range record.Checks {
 		texts(&record.Checks[i].Check, &record.Checks[i].Reason)

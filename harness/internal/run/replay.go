@@ -30,6 +30,7 @@ type Replayed struct {
 	Evidence result.Container
 	Cgroup   string
 	Readings int
+	Status   Status
 }
 
 // Replay reads frames, with what the engine or the kubelet says of their container.
@@ -48,6 +49,7 @@ func Replay(asked *lab.Container, frames []byte, state engine.State) (r Replayed
 		w.end(state, nil)
 	}
 	r.Values, r.Evidence, r.Cgroup = w.values(), w.evidence(), w.gauge.version
+	r.Status = w.status()
 	r.Evidence.Name, r.Evidence.Request = asked.Name(), requestOf(asked)
 	delete(r.Values, "warnings")
 	return r, w.failure()

@@ -22,9 +22,13 @@ func (b *box) spec() engine.Spec {
 	_, grace := b.site.pace()
 	spec := engine.Spec{
 		Image: b.program.ID, Command: b.program.command, Limits: b.asked.Limits.OfEngine(), Parent: b.parent,
-		Bare:   b.asked.Workload != "" && !b.asked.Serves(),
-		Env:    append(environment(b.asked.Env), "CGROUPLAB=1"),
-		Labels: b.site.pool.Labels(time.Now().Add(b.timeout + grace)),
+		Bare:    b.asked.Workload != "" && !b.asked.Serves(),
+		Env:     append(environment(b.asked.Env), "CGROUPLAB=1"),
+		Labels:  b.site.pool.Labels(time.Now().Add(b.timeout + grace)),
+		NoStdin: !b.asked.Watched(),
+	}
+	if b.asked.RunsHealthcheck() {
+		spec.Healthcheck = b.program.Healthcheck
 	}
 	if !b.asked.Watched() && b.asked.Traced() {
 		spec.Env = append(spec.Env, "GODEBUG="+b.godebug())
@@ -44,7 +48,8 @@ func (b *box) agentCommand() []string {
 		files = append(files, agent.HostCPU)
 	}
 	every, _ := b.site.pace()
-	return agentCommand(files, every, b.timeout, b.godebug(), "-stop-timeout="+b.stopTimeout().String(), fmt.Sprint("-gate=", len(b.asked.Limits.CgroupConf) > 0))
+	return agentCommand(files, every, b.timeout, b.godebug(), "-stop-timeout="+b.stopTimeout().String(),
+		fmt.Sprint("-stop-signal=", b.program.stopSignal), fmt.Sprint("-gate=", len(b.asked.Limits.CgroupConf) > 0))
 }
 
 // agentCommand returns the words to put before a workload's command.
@@ -99,7 +104,19 @@ func (b *box) evidence() result.Container {
 	if c.Watched() {
 		words = append(words, "--init")
 	}
-	words = append(append(words, "--network=none"), evidence.Request.Limits...)
+	words = append(words, "--network=none")
+	// The shipped workloads are the same with and without this, but an image may hold setuid programs.
+	if c.Image != "" {
+		words = append(words, "--security-opt=no-new-privileges")
+	}
+	if b.program.Healthcheck != nil && !c.RunsHealthcheck() {
+		words = append(words, "--no-healthcheck")
+	}
+	if b.program.Healthcheck != nil && c.Healthcheck == nil {
+		evidence.Warnings = append(slices.Clone(evidence.Warnings),
+			"the HEALTHCHECK of "+c.Image+" was not run, as in Kubernetes; to run it as docker run does, set healthcheck: true")
+	}
+	words = append(words, evidence.Request.Limits...)
 	for _, to := range slices.Sorted(maps.Keys(c.Files)) {
 		words = append(words, "-v", "./"+path.Clean(c.Files[to])+":"+to+":ro")
 	}

@@ -101,10 +101,7 @@ func (sc *scene) Open(ctx context.Context) error {
 				return err
 			}
 		}
-		// A story could pass without one of its cast, and so prove nothing.
-		if message := b.watch.Load().refusal(); message != "" && (c.Steps != nil || len(sc.boxes) > 1) && !c.Refusable && !c.Unjudged {
-			return fmt.Errorf("%s was refused, and no check expects that: %s", b.asked.Name(), message)
-		}
+
 	}
 	return nil
 }
@@ -158,6 +155,7 @@ func (sc *scene) Act(ctx context.Context, step *lab.Step) (_ Deed, err error) {
 	case lab.Start:
 		if err = b.start(ctx); err == nil && b.watch.Load().refusal() != "" {
 			err = refusal(b.watch.Load().refusal())
+			b.watch.Load().markIntended()
 		}
 	case lab.Stop:
 		err = b.stop(ctx)
@@ -254,4 +252,12 @@ func (sc *scene) Record(record *result.Record, values result.Values) {
 	for _, p := range sc.parents {
 		record.Containers = append(record.Containers, p.evidence())
 	}
+}
+
+func (sc *scene) Statuses() []Status {
+	statuses := make([]Status, len(sc.boxes))
+	for i, b := range sc.boxes {
+		statuses[i] = b.watch.Load().status()
+	}
+	return statuses
 }

@@ -64,6 +64,7 @@ func (r *Runner) runOnce(ctx context.Context, s *series, repeat int) error {
 // measure returns the record of one repeat. A run that a hypervisor has spoilt is
 // made again whatever its checks said, so this favours no verdict.
 func (r *Runner) measure(ctx context.Context, s *series, repeat int) *result.Record {
+	var retries []string
 	for try := 1; ; try++ {
 		if s.Case.Needs.Alone {
 			r.kept.quiet(ctx)
@@ -71,10 +72,12 @@ func (r *Runner) measure(ctx context.Context, s *series, repeat int) *result.Rec
 		record := r.blank(s.Job)
 		record.Repeat, record.Host, record.Provisional = repeat, s.site.Host(), s.Case.Summarised
 		busy, spoilt := errors.AsType[errBusy](s.next(ctx, record))
+		record.Cautions = append(record.Cautions, retries...)
 		if !spoilt || !busy.passing() || try == mostTries {
 			return record
 		}
 		r.Pool.Cache.Say("the hypervisor took %.1f CPUs during %s, so it runs again in %v", busy.stolen, s.Case.ID(), betweenTries)
+		retries = []string{fmt.Sprintf("the host was disturbed by its hypervisor, so the run was made again; this is try %d", try+1)}
 		if closesWithin(ctx.Done(), betweenTries) {
 			return record
 		}

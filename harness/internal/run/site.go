@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
@@ -27,10 +29,11 @@ type site struct {
 // A program is what a container runs.
 type program struct {
 	engine.Image
-	name      string // as a person would give it to docker run
-	digest    string
-	command   []string
-	goVersion string // of a package
+	name       string // as a person would give it to docker run
+	digest     string
+	command    []string
+	goVersion  string // of a package
+	stopSignal int
 	// ours says that the image holds the agent already.
 	ours bool
 }
@@ -79,7 +82,7 @@ func (s *site) program(ctx context.Context, c *lab.Container) (program, error) {
 		return program{}, err
 	}
 	held, err := s.Built(ctx, built)
-	return program{Image: held, name: built.Alias, digest: built.Digest, goVersion: built.GoVersion, command: slices.Concat(held.Entrypoint, c.Args), ours: true}, err
+	return program{Image: held, name: built.Alias, digest: built.Digest, goVersion: built.GoVersion, command: slices.Concat(held.Entrypoint, c.Args), stopSignal: agent.SIGTERM, ours: true}, err
 }
 
 // Build returns the image of a container that runs a workload or a package.
@@ -98,21 +101,30 @@ func (s *site) usersImage(ctx context.Context, c *lab.Container) (program, error
 	case held.Arch != s.Info.Host.Arch:
 		return program{}, fmt.Errorf("the image %s is built for %s and the host is %s; use an image for the host's architecture", c.Image, held.Arch, s.Info.Host.Arch)
 	}
-	if err := s.Vet(ctx, held); err != nil {
+	held, err = s.Vet(ctx, held)
+	if err != nil {
 		return program{}, fmt.Errorf("the image %s is not run under %s: %w", c.Image, s.Name(), err)
 	}
 	args := c.Args
 	if len(args) == 0 {
 		args = held.Cmd
 	}
+	// ENTRYPOINT [""] is how a Dockerfile clears the entry point of its base image.
 	command := slices.Concat(held.Entrypoint, args)
+	if slices.Equal(held.Entrypoint, []string{""}) {
+		command = args
+	}
+	stopSignal, err := agent.ParseSignal(cmp.Or(held.StopSignal, "SIGTERM"))
+	if err != nil {
+		return program{}, fmt.Errorf("the STOPSIGNAL of the image %s: %w", c.Image, err)
+	}
 	if len(command) == 0 {
 		return program{}, fmt.Errorf("the image %s has no entry point or command; give one in args", c.Image)
 	}
 	if _, err := s.pool.Builder.Program(ctx, image.Agent, held.Arch); err != nil {
 		return program{}, err
 	}
-	return program{Image: held, name: c.Image, digest: held.ID, command: command}, nil
+	return program{Image: held, name: c.Image, digest: held.ID, command: command, stopSignal: stopSignal}, nil
 }
 
 // The times between two readings share no factor with the CPU period of 100 ms, or

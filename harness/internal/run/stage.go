@@ -47,6 +47,8 @@ type Stage interface {
 	Refresh(ctx context.Context) error
 	// Look returns the latest observations, with counters as totals.
 	Look() (result.Values, error)
+	// Statuses returns how each container stands.
+	Statuses() []Status
 	// Stale reports whether a value that may have moved has not been measured
 	// since a time.
 	Stale(name string, since time.Duration) bool
@@ -63,3 +65,13 @@ type Stage interface {
 type Unfit string
 
 func (u Unfit) Error() string { return string(u) }
+
+// A Status says whether a container is running, and how its starts have ended.
+type Status struct {
+	// Names are the ways in which checks refer to the container. The first is for messages.
+	Names   []string
+	Running bool
+	// Final says that none of the container's values will change, unless a step starts it.
+	Final   bool
+	Endings []result.Ending
+}

@@ -21,9 +21,12 @@ type story struct {
 	// known holds the host's facts, the matrix values and the named steps so far.
 	known result.Values
 	// bases holds the values of each case that checks are against, under "base.".
-	bases  map[string]result.Values
-	checks []result.Check
-	kept   result.Values // the named steps' values, as a record keeps them
+	bases    map[string]result.Values
+	checks   []result.Check
+	cautions []string
+	// accounted holds the endings that some check has taken into account.
+	accounted map[endingID]bool
+	kept      result.Values // the named steps' values, as a record keeps them
 }
 
 // errTimeout is the cause of a step that ran out of time.
@@ -71,7 +74,7 @@ func (s *story) step(ctx context.Context, step *lab.Step) (Deed, error) {
 	}
 	s.stage.Cue(step)
 	begun := s.clock.Now()
-	own, broken, err := s.perform(ctx, step)
+	own, broken, err := s.perform(ctx, step, begun)
 	if err != nil || broken {
 		return Deed{}, err
 	}
@@ -87,14 +90,17 @@ func (s *story) step(ctx context.Context, step *lab.Step) (Deed, error) {
 		if i := slices.IndexFunc(stale, func(name string) bool { return !c.Seen[name].IsZero() }); i >= 0 && c.Verdict == result.Pass {
 			c.Verdict, c.Reason = result.Error, stale[i]+" was not measured afresh during the hold"
 		}
-		s.checks = append(s.checks, c)
+		if reason := interruption(step, e, s.stage.Statuses(), begun); reason != "" && c.Verdict != result.Fail {
+			c.Verdict, c.Reason = result.Error, reason
+		}
+		s.add(e, c, after)
 	}
 
 	view := since(after, before)
 	maps.Copy(view, own.Values)
 	view["elapsed_ms"], view["at_ms"] = milliseconds(ended-begun), milliseconds(ended)
 	for _, e := range step.Expect {
-		s.checks = append(s.checks, s.judge(e, view))
+		s.add(e, s.judge(e, view), view)
 	}
 	if step.Name != "" {
 		for name, v := range view {
@@ -114,14 +120,14 @@ func (s *story) measure(ctx context.Context) (result.Values, error) {
 
 // perform does a step, and meanwhile tries its conditions on every change. It
 // returns the step's own observations, or that a condition has ended it.
-func (s *story) perform(ctx context.Context, step *lab.Step) (own Deed, broken bool, err error) {
+func (s *story) perform(ctx context.Context, step *lab.Step, begun time.Duration) (own Deed, broken bool, err error) {
 	if step.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, step.Timeout, errTimeout{"step", step.Timeout})
 		defer cancel()
 	}
 	own = Did(true, "")
-	v := &vigil{story: s, step: step, settled: make(chan struct{})}
+	v := &vigil{story: s, step: step, begun: begun, settled: make(chan struct{})}
 	defer s.clock.listen(v.try)()
 	if v.try(); !v.over() {
 		done, abandon := s.begin(ctx, step, &own)

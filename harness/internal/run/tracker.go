@@ -41,16 +41,22 @@ func FilesToRead(asked *lab.Container, version string) []string {
 	return filesToRead(version, asked.FileReads(), asked.Limits)
 }
 
-// Restart says that the container has been started anew.
+// Restart says that the container has been started again.
 func (t *Tracker) Restart() {
-	transcript := t.output.transcript
+	t.Unseen()
+	transcript, err := t.output.transcript, t.output.err
 	t.carried = t.Values()
 	t.reset(t.gauge.version)
-	t.output.transcript = transcript
+	t.output.transcript, t.output.err = transcript, err
 }
 
-// Unseen says that the container is not running: not yet, or no more.
-func (t *Tracker) Unseen() { t.unseen = true }
+// Unseen says that the container is not running: not yet, or no longer.
+func (t *Tracker) Unseen() {
+	t.unseen = true
+	if t.gauge.last.phase != "" {
+		t.output.close()
+	}
+}
 
 // Read takes in the files that have changed since the last reading.
 func (t *Tracker) Read(changed map[string]string) error {
@@ -67,19 +73,21 @@ func (t *Tracker) Print(stream, text string) error {
 	return t.output.err
 }
 
-// Values returns the observations of the container's latest start.
+// Values returns the container's observations.
 func (t *Tracker) Values() result.Values {
 	values := t.gauge.values(false)
 	maps.DeleteFunc(values, func(name string, _ result.Value) bool {
 		o, _ := result.Describe(name)
-		return o.Nature == result.Counter && (t.unseen || t.carried != nil) || t.unseen && (o.Nature == result.Noisy || strings.HasPrefix(name, "file("))
+		return t.unseen && (o.Nature == result.Counter || o.Nature == result.Peak || strings.HasPrefix(name, "file("))
 	})
 	t.output.fill(values)
+	// A workload's counters stand until its new start reports them.
 	for name, before := range t.carried {
-		if o, _ := result.Find(name, result.OfWorkload); o.Nature == result.Counter {
-			values[name] = result.Num(round(before.Float() + values[name].Float()))
+		if o, _ := result.Find(name, result.OfWorkload); o.Nature == result.Counter && values[name].IsZero() && !before.IsZero() {
+			values[name] = result.Num(0)
 		}
 	}
+	carryOver(values, t.carried)
 	return values
 }
 

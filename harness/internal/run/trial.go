@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
@@ -26,7 +27,7 @@ func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.
 	defer stage.Close(ctx)
 
 	clock := stage.Clock()
-	st := &story{stage: stage, clock: clock, known: stage.Host().Values(), bases: bases, kept: result.Values{}}
+	st := &story{stage: stage, clock: clock, known: stage.Host().Values(), bases: bases, kept: result.Values{}, accounted: map[endingID]bool{}}
 	maps.Copy(st.known, c.ParamValues())
 	finished, err := play(ctx, st, c)
 	values, watchErr := stage.Look()
@@ -35,12 +36,19 @@ func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.
 	maps.Copy(st.known, record.Host.Values())
 	if finished && err == nil {
 		for _, e := range c.Expect {
-			st.checks = append(st.checks, st.judge(e, values))
+			st.add(e, st.judge(e, values), values)
 		}
 	}
+	if err == nil && watchErr == nil {
+		err = st.reviewEndings(c, finished)
+	}
+	for _, caution := range c.Cautions {
+		record.Cautions = append(record.Cautions, fmt.Sprintf("line %d: %s", caution.Line, caution.Text))
+	}
+	record.Cautions = append(record.Cautions, st.cautions...)
 
 	if _, skipped := errors.AsType[Unfit](err); !skipped {
-		err = stage.Doubt(ctx, st.checks, cmp.Or(err, watchErr))
+		err = stage.Doubt(ctx, st.checks, cmp.Or(watchErr, err))
 	}
 	record.ElapsedMS = milliseconds(clock.Now()).Float()
 	recorded := maps.Clone(values)
@@ -72,6 +80,14 @@ func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.
 func play(ctx context.Context, st *story, c *lab.Case) (finished bool, err error) {
 	if err := st.stage.Open(ctx); err != nil {
 		return false, err
+	}
+	// There is no point in running the steps without a container that they need.
+	for _, status := range st.stage.Statuses() {
+		for _, ending := range status.Endings {
+			if ending.Outcome == result.Refused && !c.Unjudged && !c.ExpectsRefusal(status.Names[0]) {
+				return false, unexpectedRefusal(status.Names[0], ending.Refusal)
+			}
+		}
 	}
 	if c.Steps == nil {
 		finished, err = true, st.stage.Await(ctx)

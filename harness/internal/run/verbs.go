@@ -74,20 +74,22 @@ func (b *box) refresh(ctx context.Context) error {
 	return err
 }
 
-// stop sends SIGTERM, and SIGKILL after the stop timeout. The agent does both,
+// stop sends the image's stop signal, and SIGKILL after the stop timeout. The agent does both,
 // so that it lives to take a last reading.
 func (b *box) stop(ctx context.Context) error {
 	if !b.running() {
 		return nil // as with docker stop, that is no fault
 	}
-	patience := b.stopTimeout()
+	w, patience := b.watch.Load(), b.stopTimeout()
+	if w.status().Running {
+		w.markIntended()
+	}
 	if _, grace := b.site.pace(); b.asked.Watched() {
 		patience += grace
 		b.send(agent.Stop, nil)
 	} else {
-		_ = b.container.Signal(ctx, "TERM") // it may just have ended
+		_ = b.container.Signal(ctx, strconv.Itoa(b.program.stopSignal)) // it may just have ended
 	}
-	w := b.watch.Load()
 	force := time.AfterFunc(patience, func() {
 		w.locked(func() { w.life.forced = true })
 		_ = b.container.Signal(ctx, "KILL")

@@ -25,13 +25,17 @@ const (
 type vigil struct {
 	story   *story
 	step    *lab.Step
+	begun   time.Duration
 	settled chan struct{} // closed once it is decided
 
 	mu sync.Mutex
 	// check is what decided it: a wait come true, or an always that did not hold.
 	// Until then it is the wait as last tried.
 	check result.Check
-	err   error
+	// condition is the expression of check, and values is what it was evaluated on.
+	condition check.Expectation
+	values    result.Values
+	err       error
 }
 
 func (v *vigil) over() bool { return isClosed(v.settled) }
@@ -39,25 +43,8 @@ func (v *vigil) over() bool { return isClosed(v.settled) }
 func (v *vigil) try() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.over() {
-		return
-	}
-	var values result.Values
-	if values, v.err = v.story.stage.Look(); v.err != nil {
+	if !v.over() && v.decides() {
 		close(v.settled)
-		return
-	}
-	for _, e := range v.step.Always {
-		if c := v.story.judge(e, values); c.Verdict != result.Pass {
-			v.check = c
-			close(v.settled)
-			return
-		}
-	}
-	if v.step.Until != nil {
-		if v.check = v.story.judge(*v.step.Until, values); v.check.Verdict == result.Pass {
-			close(v.settled)
-		}
 	}
 }
 
@@ -90,12 +77,9 @@ func (v *vigil) keep(ctx context.Context, done <-chan error) error {
 // readsEngine reports whether a condition reads what no change announces. An
 // action has the stage to itself, so it is asked only around one.
 func (v *vigil) readsEngine() bool {
-	conditions := slices.Clone(v.step.Always)
-	if v.step.Until != nil {
-		conditions = append(conditions, *v.step.Until)
-	}
-	return (v.step.Verb == lab.Wait || v.step.Verb == lab.Hold) && slices.ContainsFunc(conditions, func(e check.Expectation) bool {
-		return slices.ContainsFunc(e.Check.Reads, func(r check.Read) bool { return strings.HasPrefix(r.Name, "engine_") })
+
+	return (v.step.Verb == lab.Wait || v.step.Verb == lab.Hold) && slices.ContainsFunc(v.step.Conditions(), func(e check.Expectation) bool {
+		return slices.ContainsFunc(e.Check.Reads, func(r *check.Read) bool { return strings.HasPrefix(r.Name, "engine_") })
 	})
 }
 
@@ -118,6 +102,38 @@ func (v *vigil) conclude(ctx context.Context, err error) (broken bool, _ error) 
 	default:
 		v.check.Reason += " by " + timeout.Error()
 	}
-	v.story.checks = append(v.story.checks, v.check)
+	v.story.add(v.condition, v.check, v.values)
 	return v.check.Verdict != result.Pass, nil
+}
+
+// decides evaluates the step's conditions, and reports whether one of them ends the step.
+func (v *vigil) decides() bool {
+	// The statuses come first, so that the values are at least as recent as any ending.
+	statuses := v.story.stage.Statuses()
+	v.values, v.err = v.story.stage.Look()
+	if v.err != nil {
+		return true
+	}
+	for _, e := range v.step.Always {
+		c := v.story.judge(e, v.values)
+		if reason := interruption(v.step, e, statuses, v.begun); reason != "" && c.Verdict != result.Fail {
+			c.Verdict, c.Reason = result.Error, reason
+		}
+		if c.Verdict != result.Pass {
+			v.condition, v.check = e, c
+			return true
+		}
+	}
+	if v.step.Until == nil {
+		return false
+	}
+	v.condition, v.check = *v.step.Until, v.story.judge(*v.step.Until, v.values)
+	if v.check.Verdict == result.Pass {
+		return true
+	}
+	reason := hopeless(v.condition, v.story.complete(v.values, ""), statuses)
+	if reason != "" {
+		v.check.Reason = strings.TrimPrefix(v.check.Reason+"; "+reason, "; ")
+	}
+	return reason != ""
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -30,8 +31,9 @@ type watch struct {
 	output  *output
 	life    life
 	samples samples
-	// carried holds the counters of the container's earlier starts.
+	// carried holds the values as the container's previous start left them, and endings how each start ended.
 	carried result.Values
+	endings []result.Ending
 	// offset is when the agent's clock started, on the case's.
 	offset   time.Duration
 	warnings []string
@@ -54,7 +56,7 @@ func newWatch(asked *lab.Container, clock *Clock) *watch {
 // samples and transcript go on.
 func (w *watch) next() *watch {
 	n := newWatch(w.asked, w.clock)
-	n.carried = w.values()
+	n.carried, n.endings = w.values(), w.status().Endings
 	w.locked(func() { n.samples, n.output.transcript = w.samples, w.output.transcript })
 	return n
 }
@@ -83,7 +85,7 @@ func (w *watch) begin(warnings []string, goVersion string) {
 
 func (w *watch) refuse(message string) {
 	w.clock.Note(w.asked.Name() + " was refused")
-	w.observed(func() { w.life.refusal = message })
+	w.observed(func() { w.life.refusal, w.life.endedAt = message, w.clock.Now() })
 }
 
 func (w *watch) refusal() (message string) {
@@ -120,23 +122,17 @@ func (w *watch) sinks() (stdout, stderr io.Writer) {
 
 // print takes in output a line at a time, so that each report is seen.
 func (w *watch) print(stream string, data []byte) {
-	for piece := range bytes.Lines(data) {
-		reported := false
-		w.observed(func() {
-			before := w.output.reports
-			w.output.write(stream, piece)
-			reported = w.output.reports > before
-		})
-		if reported {
-			w.clock.Measured()
-		}
-	}
+	w.take(data, func(piece []byte) { w.output.write(stream, piece) })
 }
 
 func (w *watch) line(line []byte) {
 	frame, err := agent.Parse(line[:len(line)-1])
 	if frame.Kind == agent.Output {
 		w.print(frame.Name, frame.Data)
+		return
+	}
+	if frame.Kind == agent.Printed {
+		w.take(frame.Data, func(piece []byte) { w.second.write(piece) })
 		return
 	}
 	w.observed(func() {
@@ -177,10 +173,11 @@ func (w *watch) frame(f agent.Frame) (err error) {
 			maps.Copy(values, w.output.reported)
 			w.samples.add(w.offset+f.At, values)
 		}
-	case agent.Printed, agent.Ended:
-		err = w.second.frame(f)
+	case agent.Ended:
+		err = w.second.end(f.Data)
 	case agent.Exit:
-		w.life.exit = &exit{cause: f.Name}
+		w.output.close()
+		w.life.exit, w.life.endedAt = &exit{cause: f.Name}, w.clock.Now()
 		w.life.exit.status, err = agent.ParseStatus(f.Data)
 	case agent.Failure:
 		err = fmt.Errorf("in the container: %s", f.Data)
@@ -194,21 +191,23 @@ func (w *watch) end(state engine.State, err error) {
 	w.observed(func() {
 		w.output.close()
 		w.life.state, w.life.inspected = state, err == nil
+		w.life.endedAt = cmp.Or(w.life.endedAt, w.clock.Now())
 		switch {
 		case w.err != nil:
 		case err != nil:
 			w.err = err
-		case w.life.exit != nil && w.life.exit.status.ExitCode() != state.ExitCode && state.ExitCode != exitKilled:
+		case w.life.exit != nil && w.life.exit.status.ExitCode() != state.ExitCode && state.ExitCode != result.ExitKilled:
 			w.err = fmt.Errorf("the agent saw exit code %d, and the engine %d", w.life.exit.status.ExitCode(), state.ExitCode)
-		case w.asked.Watched() && w.life.exit == nil && state.ExitCode != exitKilled:
+		case w.asked.Watched() && w.life.exit == nil && state.ExitCode != result.ExitKilled:
 			w.err = fmt.Errorf("the agent ended early, with code %d:\n%s", state.ExitCode, proc.Tail(w.complaints.String()))
 		}
 	})
 }
 
 func (w *watch) fate() string {
-	values := w.values()
-	return fmt.Sprintf("%s, exit code %s", cmp.Or(values["outcome"].String(), "cause unknown"), values["exit_code"])
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.life.ending(&w.gauge, w.asked.Watched()).String()
 }
 
 // failure returns the reason why the watch cannot be trusted, if there is one.
@@ -225,16 +224,8 @@ func (w *watch) values() result.Values {
 	values := w.gauge.values(w.life.state.Ended || w.stalled)
 	maps.Copy(values, w.facts)
 	w.output.fill(values)
-	w.life.fill(values, w.asked.Watched(), w.gauge.fatalKill())
-	for name, v := range values {
-		if o, _ := result.Describe(name); o.Nature != result.Counter || w.carried == nil {
-			continue
-		}
-		// A total with a part that was not measured is not known either.
-		if values[name] = result.Num(round(v.Float() + w.carried[name].Float())); w.carried[name].IsZero() {
-			delete(values, name)
-		}
-	}
+	w.life.fill(values, w.life.ending(&w.gauge, w.asked.Watched()))
+	carryOver(values, w.carried)
 	if w.life.started {
 		values["warnings"] = result.Str(strings.Join(w.warnings, "\n"))
 	}
@@ -249,3 +240,54 @@ func (w *watch) evidence() result.Container {
 		Files: w.gauge.evidence(w.life.state.Ended),
 	}
 }
+
+// take passes output to write a line at a time, so that a step's conditions see each reported value.
+func (w *watch) take(data []byte, write func([]byte)) {
+	for piece := range bytes.Lines(data) {
+		reported := false
+		w.observed(func() {
+			before := w.output.reports
+			write(piece)
+			reported = w.output.reports > before
+		})
+		if reported {
+			w.clock.Measured()
+		}
+	}
+}
+
+func (w *watch) status() Status {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s := Status{
+		Names: []string{w.asked.Name()}, Running: w.life.started && !w.life.ended(),
+		Final: !w.life.started || w.life.state.Ended, Endings: slices.Clone(w.endings),
+	}
+	if w.life.ended() {
+		s.Endings = append(s.Endings, w.life.ending(&w.gauge, w.asked.Watched()))
+	}
+	return s
+}
+
+// carryOver makes the counters and peaks in values cover the container's earlier starts, whose last values are in
+// previous. One that was not measured then is unknown from then on.
+func carryOver(values, previous result.Values) {
+	if previous == nil {
+		return
+	}
+	for name, v := range values {
+		o, _ := result.Describe(name)
+		switch {
+		case o.Nature != result.Counter && o.Nature != result.Peak:
+		case previous[name].IsZero():
+			delete(values, name)
+		case o.Nature == result.Counter:
+			values[name] = result.Num(round(v.Float() + previous[name].Float()))
+		default:
+			values[name] = result.Num(max(v.Float(), previous[name].Float()))
+		}
+	}
+}
+
+// markIntended says that a step accounts for the container's end: it is a stop, or a start whose ok is checked.
+func (w *watch) markIntended() { w.locked(func() { w.life.stopped = true }) }

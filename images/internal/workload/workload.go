@@ -5,6 +5,7 @@
 package workload
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -25,11 +26,18 @@ var reporting = os.Getenv("CGROUPLAB") != ""
 func Start(summary string) {
 	deadline := flag.Duration("deadline", 10*time.Minute, "give up with exit code 124 after this long")
 	ignoreTerm := flag.Bool("ignore-term", false, "carry on after SIGTERM, where the default is to exit with 0")
-	flag.Usage = func() {
+	flag.CommandLine.Init(os.Args[0], flag.ContinueOnError)
+	flag.CommandLine.Usage = func() {
 		fmt.Fprintf(os.Stderr, "%s\n\nFlags:\n", summary)
 		flag.PrintDefaults()
 	}
-	flag.Parse()
+	if err := flag.CommandLine.Parse(os.Args[1:]); err != nil {
+		reportUsageError(err.Error())
+		if errors.Is(err, flag.ErrHelp) {
+			os.Exit(0)
+		}
+		os.Exit(2)
+	}
 	Require(flag.NArg() == 0, "unexpected argument %q; -help lists the flags", flag.Arg(0))
 
 	time.AfterFunc(*deadline, func() {
@@ -67,6 +75,7 @@ func Report(format string, args ...any) {
 func Require(ok bool, format string, args ...any) {
 	if !ok {
 		fmt.Fprintf(os.Stderr, format+"\n", args...)
+		reportUsageError(fmt.Sprintf(format, args...))
 		os.Exit(2)
 	}
 }
@@ -78,3 +87,6 @@ func Must(err error) {
 		os.Exit(1)
 	}
 }
+
+// reportUsageError tells the harness that no experiment ran, which an exit code alone could not.
+func reportUsageError(message string) { Report("usage error: %s", message) }

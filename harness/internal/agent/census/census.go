@@ -17,6 +17,8 @@ type Answer struct {
 	// Kills holds the cgroup of each process that the OOM killer has chosen. It
 	// comes from the kernel's log, which outlives a container's own counters.
 	Kills []string
+	// Victims holds the ID of each process that it has killed, including those that died with their cgroup.
+	Victims []int
 }
 
 // A Container is one start of a container of a pod.
@@ -24,6 +26,8 @@ type Container struct {
 	ID, Pod, PodUID, Name string
 	// Pid is its first process, or 0 if that has ended.
 	Pid int
+	// MainPid is its first process, even after that has ended, or 0 if it was never seen.
+	MainPid int
 	// Facts are named as checks name them, and sent once.
 	Facts map[string]string `json:",omitempty"`
 	// Files holds those that have changed.

@@ -85,7 +85,7 @@ func (c *container) readCgroup(report *census.Container, files []string) {
 	if c.Pid != 0 && !strings.Contains(read("/proc/"+strconv.Itoa(c.Pid)+"/status"), "VmRSS:") {
 		c.Pid, c.gone, changed = 0, true, nil
 	}
-	report.Pid, report.Files = c.Pid, changed
+	report.Pid, report.MainPid, report.Files = c.Pid, c.MainPid, changed
 }
 
 // find looks for the container's first process, which runc names once it has
@@ -102,6 +102,7 @@ func (c *container) find(report *census.Container) {
 		return
 	}
 	c.Pid, _ = strconv.Atoi(pid) // or there would be no such folder
+	c.MainPid = c.Pid
 	c.sent, report.Facts = map[string]string{}, map[string]string{"oom_score_adj": strings.TrimSpace(score)}
 
 	ours, _ := os.Readlink("/proc/self/ns/cgroup")

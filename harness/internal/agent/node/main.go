@@ -34,29 +34,11 @@ func main() {
 			return
 		}
 		// Kills come last, so that none is missing for a container seen to have ended.
-		answer := census.Answer{Cgroup: own.Version(), Containers: known.look(q.Files), Kills: kills(kernelLog)}
+		answer := census.Answer{Cgroup: own.Version(), Containers: known.look(q.Files)}
+		readKills(kernelLog, &answer)
 		measureMemory(&answer)
 		if out.Encode(answer) != nil {
 			return
-		}
-	}
-}
-
-var killLine = regexp.MustCompile(`oom-kill:.*task_memcg=([^,]+),`)
-
-// kills reads the kernel's log to its end, a record at a time.
-func kills(kernelLog int) (cgroups []string) {
-	record := make([]byte, 8<<10)
-	for {
-		n, err := syscall.Read(kernelLog, record)
-		if errors.Is(err, syscall.EPIPE) { // older records were overwritten
-			continue
-		}
-		if err != nil {
-			return cgroups
-		}
-		if m := killLine.FindSubmatch(record[:n]); m != nil {
-			cgroups = append(cgroups, string(m[1]))
 		}
 	}
 }
@@ -86,4 +68,31 @@ func keyed(text, key string) int64 {
 func read(name string) string {
 	data, _ := os.ReadFile(name)
 	return string(data)
+}
+
+// These match what dump_oom_victim and __oom_kill_process print; see mm/oom_kill.c.
+var (
+	killLine   = regexp.MustCompile(`oom-kill:.*task_memcg=([^,]+),`)
+	victimLine = regexp.MustCompile(`(?:oom-kill:.*,pid=|: Killed process )(\d+)`)
+)
+
+// readKills reads the kernel's log to its end, a record at a time.
+func readKills(kernelLog int, answer *census.Answer) {
+	record := make([]byte, 8<<10)
+	for {
+		n, err := syscall.Read(kernelLog, record)
+		if errors.Is(err, syscall.EPIPE) { // older records were overwritten
+			continue
+		}
+		if err != nil {
+			return
+		}
+		if m := killLine.FindSubmatch(record[:n]); m != nil {
+			answer.Kills = append(answer.Kills, string(m[1]))
+		}
+		if m := victimLine.FindSubmatch(record[:n]); m != nil {
+			pid, _ := strconv.Atoi(string(m[1])) // the pattern takes only digits
+			answer.Victims = append(answer.Victims, pid)
+		}
+	}
 }

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"time"
 	"unsafe"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 )
 
 const pollIn = 0x1
@@ -38,8 +40,12 @@ func signalPipe() (int, error) {
 		return -1, err
 	}
 	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, syscall.SIGCHLD, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP,
-		syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGPIPE)
+	// Any signal may be an image's STOPSIGNAL. The Go runtime sends itself SIGURG, so that is not forwarded.
+	for number := syscall.Signal(1); number <= agent.LastSignal; number++ {
+		if number != syscall.SIGURG {
+			signal.Notify(signals, number)
+		}
+	}
 	go func() {
 		var b [1]byte
 		for s := range signals {

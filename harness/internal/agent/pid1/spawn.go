@@ -37,12 +37,11 @@ func (s score) spawn(args, env []string, stdout, stderr int) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	// Standard input is an empty pipe: the agent's own carries requests.
-	stdin, closed, err := pipe()
+	// Standard input is /dev/null, as under docker run. The agent's own carries requests.
+	stdin, err := syscall.Open(os.DevNull, syscall.O_RDWR|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return 0, err
+		return 0, &os.PathError{Op: "open", Path: os.DevNull, Err: err}
 	}
-	closeAll(closed)
 	defer closeAll(stdin)
 
 	if _, err := s.file.WriteString("1000"); err != nil {

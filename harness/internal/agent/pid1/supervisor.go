@@ -239,7 +239,7 @@ func (s *supervisor) serveRequests() error {
 }
 
 func (s *supervisor) stop() {
-	s.signal(syscall.SIGTERM)
+	s.signal(syscall.Signal(*stopSignal))
 	if at := s.out.now() + *stopTimeout; at < s.killAt {
 		s.killAt, s.cause = at, agent.CauseForced
 	}

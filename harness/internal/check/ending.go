@@ -1,0 +1,80 @@
+package check
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// endObservations are the observations that say whether or how a container, or its pod, has ended.
+var endObservations = []string{
+	"running", "outcome", "exit_code", "signal", "refusal",
+	"phase", "reason", "restarts", "waiting", "last_reason", "last_exit_code", "deleted",
+}
+
+// cleanExit holds what the observations of an ending are for a container that has completed.
+var cleanExit = result.Values{
+	"outcome": result.Str(result.Completed), "exit_code": result.Num(0), "signal": result.Num(0),
+	"oom_kills": result.Num(0), "engine_oom_killed": result.Bool(false),
+}
+
+// IsAboutEnd reports whether the expression asks if a container has ended, or how. A container in a pod may have
+// two names.
+func (e *Expr) IsAboutEnd(names []string) bool {
+	return slices.ContainsFunc(e.Reads, func(r *Read) bool {
+		return slices.Contains(names, r.Container) && !r.Fixed && slices.Contains(endObservations, r.Name)
+	})
+}
+
+// ExpectsRefusal reports whether the expression reads a container's refusal, or compares its outcome with "refused".
+func (e *Expr) ExpectsRefusal(container string) bool {
+	return slices.ContainsFunc(e.Reads, func(r *Read) bool {
+		comparesOutcome := r.Name == "outcome" && slices.Contains(r.Compared, result.Refused)
+		return r.Container == container && (r.Name == "refusal" || comparesOutcome)
+	})
+}
+
+// AccountsFor reports whether the expression, evaluated on these values, takes a container's ending into account.
+// It does if it names what it saw of the ending, as exit_code in [0, 137] does, or if a clean exit would have
+// changed its result, as with oom_kills > 0. An expression such as outcome != "oom-killed" does not account for
+// a failure, since it cannot tell that from success.
+func (e *Expr) AccountsFor(names []string, ending result.Ending, values result.Values) bool {
+	actual, seen, _ := e.Eval(values)
+	ifClean := maps.Clone(values)
+	for _, r := range e.Reads {
+		key := r.Ref.String()
+		if seen[key].IsZero() || !slices.Contains(names, r.Container) {
+			continue
+		}
+		if r.FromAPI && slices.Contains(endObservations, r.Name) {
+			return true
+		}
+		if !shows(r.Name, seen[key], ending) {
+			continue
+		}
+		if r.Name == "refusal" || slices.Contains(r.Compared, seen[key].String()) {
+			return true
+		}
+		ifClean[key] = cleanExit[r.Name]
+	}
+	otherwise, _, _ := e.Eval(ifClean)
+	return otherwise != actual && ending.Outcome != result.Refused
+}
+
+// shows reports whether an observation's value is a sign of this ending, and not of a clean exit or another start.
+func shows(name string, v result.Value, ending result.Ending) bool {
+	switch name {
+	case "outcome":
+		return v.String() == ending.Outcome
+	case "refusal":
+		return ending.Outcome == result.Refused
+	case "exit_code":
+		return v.Float() != 0 && v == ending.ExitCode
+	case "signal":
+		return v.Float() != 0 && v.Float()+128 == ending.ExitCode.Float()
+	case "oom_kills", "engine_oom_killed":
+		return v.Float() > 0 && (ending.Outcome == result.OOMKilled || ending.Outcome == result.ChildOOMKilled)
+	}
+	return false
+}

@@ -1,0 +1,129 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// An endingID identifies the nth ending of a container.
+type endingID struct {
+	container string
+	n         int
+}
+
+// statusOf returns the status of the container that checks call by that name, or the zero Status.
+func statusOf(statuses []Status, name string) Status {
+	for _, s := range statuses {
+		if slices.Contains(s.Names, name) {
+			return s
+		}
+	}
+	return Status{}
+}
+
+func describeEnding(name string, e result.Ending) string {
+	if e.Outcome == result.Refused {
+		return fmt.Sprintf("%s was %s", name, e)
+	}
+	return fmt.Sprintf("%s ended (%s)", name, e)
+}
+
+// interruption says why a condition that has to hold throughout a step was not tested for all of it: a container
+// that it reads has ended. It returns "" if none has, or if the step itself is about that container's end.
+func interruption(step *lab.Step, condition check.Expectation, statuses []Status, begun time.Duration) string {
+	for _, read := range condition.Check.Reads {
+		status := statusOf(statuses, read.Container)
+		if read.Fixed || read.FromAPI || len(status.Endings) == 0 || isAboutEnd(step, status.Names) {
+			continue
+		}
+		switch last := status.Endings[len(status.Endings)-1]; {
+		case last.At >= begun:
+			into := (last.At - begun).Round(10 * time.Millisecond)
+			return fmt.Sprintf("%s %v into the step, so the rest of it tested nothing", describeEnding(status.Names[0], last), into)
+		case !status.Running:
+			before := (begun - last.At).Round(10 * time.Millisecond)
+			return fmt.Sprintf("%s %v before the step, which therefore tested nothing", describeEnding(status.Names[0], last), before)
+		}
+	}
+	return ""
+}
+
+func isAboutEnd(step *lab.Step, names []string) bool {
+	if (step.Verb == lab.Start || step.Verb == lab.Stop) && slices.Contains(names, step.Target) {
+		return true
+	}
+	return slices.ContainsFunc(step.Conditions(), func(e check.Expectation) bool { return e.Check.IsAboutEnd(names) })
+}
+
+// hopeless says why a wait can no longer come true, or returns "". That is so when a part of it is not true, and
+// all that this part has read is final.
+func hopeless(until check.Expectation, values result.Values, statuses []Status) string {
+	for _, part := range until.Conjuncts {
+		v, seen, _ := part.Eval(values)
+		reason, final := "", !v.True()
+		for _, read := range part.Reads {
+			if _, wasRead := seen[read.Ref.String()]; !wasRead || read.Fixed {
+				continue
+			}
+			status := statusOf(statuses, read.Container)
+			switch {
+			case !status.Final || read.FromAPI:
+				final = false
+			case len(status.Endings) == 0:
+				reason = status.Names[0] + " has not been started"
+			default:
+				reason = describeEnding(status.Names[0], status.Endings[len(status.Endings)-1])
+			}
+		}
+		if final && reason != "" {
+			return "it can no longer come true, because " + reason
+		}
+	}
+	return ""
+}
+
+// add keeps a check's result, and notes what its expressions account for and what they calculated with.
+func (s *story) add(e check.Expectation, c result.Check, values result.Values) {
+	s.checks = append(s.checks, c)
+	values, statuses := s.complete(values, e.Against), s.stage.Statuses()
+	for _, x := range e.Evaluated(values) {
+		if x.UsesUnlimited(values) {
+			s.cautions = append(s.cautions, fmt.Sprintf(
+				"line %d: %s calculates with a limit that is unlimited, so its result does not depend on the run", e.Line, x.Text))
+		}
+		for _, status := range statuses {
+			for n, ending := range status.Endings {
+				if ending.Abnormal() && x.AccountsFor(status.Names, ending, values) {
+					s.accounted[endingID{status.Names[0], n}] = true
+				}
+			}
+		}
+	}
+}
+
+// reviewEndings adds a caution for each abnormal ending that no check or step accounts for. For a refusal it
+// returns an error instead, unless the case only records.
+func (s *story) reviewEndings(c *lab.Case, finished bool) error {
+	for _, status := range s.stage.Statuses() {
+		name := status.Names[0]
+		for n, ending := range status.Endings {
+			switch {
+			case !ending.Abnormal() || ending.Intended || s.accounted[endingID{name, n}]:
+			case ending.Outcome == result.Refused && !c.Unjudged && finished:
+				return unexpectedRefusal(name, ending.Refusal)
+			case finished: // otherwise the checks that would account for it may not have been reached
+				s.cautions = append(s.cautions, describeEnding(name, ending)+", and no check or step accounts for that")
+			}
+		}
+	}
+	return nil
+}
+
+func unexpectedRefusal(container, message string) error {
+	return fmt.Errorf("%s was refused, and no check expects that: %s", container, message)
+}
