@@ -97,11 +97,13 @@ func (a *app) diffCommand() *cobra.Command {
 		Use:   "diff A B",
 		Short: "Compare two sets of records",
 		Long: `Compare two sets of records. It exits with 1 for a changed verdict, a changed exact
-value, or a significant change in a noisy one, and with 3 if no case is in both.`,
+value, a significant change in a column of the lab's table, or a case that fails
+in B and is not in A. It exits with 3 if no case is in both.`,
 		Example: "  cgrouplab diff results/runs/before results/runs/after",
 		Args:    cobra.ExactArgs(2),
 	}
 	format, f := addFormat(cmd, report.Text, report.Markdown, report.JSON), addRecordFlags(cmd)
+	strict := cmd.Flags().Bool("strict", false, "also exit with 1 if memory, CPU time or latency has changed outside the lab's table")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		var before, after report.Side
 		if err := errors.Join(a.read(f, args[:1], before.Add), a.read(f, args[1:], after.Add)); err != nil {
@@ -109,7 +111,7 @@ value, or a significant change in a noisy one, and with 3 if no case is in both.
 		}
 		diff := report.Compare(&before, &after)
 		switch err := diff.Write(a.stdout, format.Format, a.style); {
-		case diff.Changed():
+		case diff.Changed() || *strict && diff.ResourcesChanged():
 			return exit{exitFailed, err}
 		case diff.Paired == 0:
 			return unknown(errors.New("no case is on both sides, so nothing was compared"))

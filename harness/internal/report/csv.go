@@ -43,6 +43,9 @@ func (s *sheet) add(r *result.Record) {
 	} else {
 		values["repeat"] = result.Num(r.Repeat)
 	}
+	if r.Cautions != nil {
+		values[cautionsColumn] = result.Str(strings.Join(r.Cautions, "; "))
+	}
 	for axis, text := range r.Params {
 		values["params."+axis] = result.Str(text)
 	}
@@ -82,9 +85,12 @@ func csvCell(v result.Value) string {
 func (s *sheet) write(out io.Writer) error {
 	names := slices.Clone(leading)
 	for _, name := range slices.Sorted(maps.Keys(s.columns)) {
-		if !slices.Contains(leading, name) {
+		if !slices.Contains(leading, name) && name != cautionsColumn {
 			names = append(names, name)
 		}
+	}
+	if _, present := s.columns[cautionsColumn]; present {
+		names = append(names, cautionsColumn)
 	}
 	slices.SortStableFunc(s.rows, func(a, b sheetRow) int {
 		return cmp.Or(strings.Compare(a.lab, b.lab), a.order-b.order, strings.Compare(a.host, b.host), a.repeat-b.repeat)
@@ -108,3 +114,6 @@ func (s *sheet) write(out io.Writer) error {
 	w.Flush()
 	return w.Error()
 }
+
+// cautionsColumn comes last, and only if some record has a caution, so that it moves no other column.
+const cautionsColumn = "cautions"

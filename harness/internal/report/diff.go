@@ -2,47 +2,29 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"golang.org/x/perf/benchmath"
-
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// leastForTest is the fewest values on each side with which a Mann-Whitney U
-// test can reach p < 0.05.
-const leastForTest = 4
-
-// A Side is one of the two sets of records that Compare takes.
-type Side struct{ set recordSet }
-
-// Add takes in a record: its table's columns, and every exact observation.
-func (s *Side) Add(r *result.Record) error {
-	widened := *r
-	widened.Columns = slices.DeleteFunc(slices.Clone(r.Columns), func(c result.Column) bool { return isSetup(c.Expr) })
-	for _, name := range slices.Sorted(maps.Keys(r.Observed)) {
-		o, known := result.Describe(name)
-		shown := slices.ContainsFunc(r.Columns, func(c result.Column) bool { return c.Expr == name })
-		if known && o.Nature == result.Exact && !shown && !isSetup(name) {
-			widened.Columns = append(widened.Columns, result.Column{Heading: name, Expr: name, Unit: o.Unit, Value: r.Observed[name], Exact: true})
-		}
-	}
-	s.set.add(&widened)
-	return nil
-}
-
-// isSetup reports whether a value is part of the question and not of the answer.
-func isSetup(expr string) bool {
-	_, isFact := result.Find(strings.TrimPrefix(expr, "host."), result.OfHost)
-	return isFact || expr == "params.go" || strings.HasSuffix(expr, "go_version")
-}
+// The kinds of Difference.
+const (
+	kindVerdict = "verdict"
+	kindValue   = "value"
+	// kindResource is a change in memory, CPU time or latency that is not a column of the lab's table.
+	kindResource = "resource"
+	// kindUnmeasured is a value outside the table that only one side has.
+	kindUnmeasured = "unmeasured"
+	kindImage      = "image"
+	kindHost       = "host"
+	kindCame       = "came"
+	kindWent       = "went"
+)
 
 // A Difference is one thing that is not the same on both sides.
 type Difference struct {
-	// Kind is "verdict", "value", "host", "came" or "went".
 	Kind string `json:"kind"`
 	Lab  string `json:"lab,omitempty"`
 	Case string `json:"case,omitempty"`
@@ -52,7 +34,7 @@ type Difference struct {
 	// A and B are raw: a value, or the median of a noisy one.
 	A result.Value `json:"a,omitzero"`
 	B result.Value `json:"b,omitzero"`
-	// P is the p-value of a change in a noisy value.
+	// P is the p-value of a change in a noisy value, or in how often a value occurred.
 	P float64 `json:"p,omitempty"`
 
 	textA, textB, change string
@@ -64,33 +46,47 @@ type Diff struct {
 	// Paired counts the cases on both sides. Noise counts the noisy values whose
 	// change was not significant, and Untested those with too few repeats to say.
 	Paired, Noise, Untested int
+	// NewFailures counts the cases that fail or end in error in B, and that could not be paired with one of A.
+	NewFailures int
+
+	// untested and ignored hold the names of the values that had too few repeats, and that were not looked at.
+	untested, ignored []string
 }
 
-// Changed reports whether a verdict or a value differs.
-func (d *Diff) Changed() bool {
-	return slices.ContainsFunc(d.Differences, func(x Difference) bool { return x.Kind == "verdict" || x.Kind == "value" })
+// Changed reports whether a verdict or a value differs, or B has a new failure.
+func (d *Diff) Changed() bool { return d.has(kindVerdict) || d.has(kindValue) || d.NewFailures > 0 }
+
+// ResourcesChanged reports whether memory, CPU time or latency has changed outside the lab's table.
+func (d *Diff) ResourcesChanged() bool { return d.has(kindResource) }
+
+func (d *Diff) has(kind string) bool {
+	return slices.ContainsFunc(d.Differences, func(x Difference) bool { return x.Kind == kind })
 }
 
 // Compare pairs the cases of two sides and finds what differs.
 func Compare(a, b *Side) *Diff {
 	pairs, went, came := pair(a.set.allRows(), b.set.allRows())
 	d := &Diff{Paired: len(pairs)}
-	var hosts []Difference
+	d.ignored = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.ignored, b.ignored))))
+	var setup []Difference
 	for _, p := range pairs {
 		d.compareRows(p[0], p[1])
-		for _, x := range compareHosts(p[0].row, p[1].row) {
-			if !slices.Contains(hosts, x) {
-				hosts = append(hosts, x)
+		for _, x := range slices.Concat(compareImages(p[0], p[1]), compareHosts(p[0].row, p[1].row)) {
+			if !slices.Contains(setup, x) {
+				setup = append(setup, x)
 			}
 		}
 	}
 	for _, w := range went {
-		d.Differences = append(d.Differences, textual("went", "verdict", string(w.counted()), "").of(w))
+		d.Differences = append(d.Differences, textual(kindWent, "verdict", string(w.counted()), "").of(w))
 	}
 	for _, w := range came {
-		d.Differences = append(d.Differences, textual("came", "verdict", "", string(w.counted())).of(w))
+		d.Differences = append(d.Differences, textual(kindCame, "verdict", "", string(w.counted())).of(w))
+		if w.counted() == result.Fail || w.counted() == result.Error {
+			d.NewFailures++
+		}
 	}
-	d.Differences = append(d.Differences, hosts...)
+	d.Differences = append(d.Differences, setup...)
 	return d
 }
 
@@ -110,103 +106,77 @@ func textual(kind, what, a, b string) Difference {
 	return x
 }
 
-func compareHosts(a, b *row) (found []Difference) {
+// compareImages names each container whose image has changed, once for a lab.
+func compareImages(a, b labRow) []Difference {
+	digests := func(w labRow) map[string]string {
+		byName := map[string]string{}
+		for pair := range strings.FieldsSeq(w.images) {
+			name, digest, _ := strings.Cut(pair, "=")
+			byName[name] = digest
+		}
+		return byName
+	}
+	var found []Difference
+	before, after := digests(a), digests(b)
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		if after[name] != "" && after[name] != before[name] {
+			x := textual(kindImage, name, "sha256:"+before[name], "sha256:"+after[name])
+			x.Lab, x.textA, x.textB = a.lab, shortDigests("="+before[name]), shortDigests("="+after[name])
+			found = append(found, x)
+		}
+	}
+	return found
+}
+
+func compareHosts(a, b *row) []Difference {
 	if a.host.Kernel == "" || b.host.Kernel == "" {
 		return nil // one of them never reached a host
 	}
+	var found []Difference
 	ours, theirs := a.host.Values(), b.host.Values()
 	for _, o := range result.OfHost {
 		if name := "host." + o.Name; ours[name] != theirs[name] {
-			found = append(found, textual("host", name, ours[name].String(), theirs[name].String()))
+			found = append(found, textual(kindHost, name, ours[name].String(), theirs[name].String()))
 		}
 	}
 	if !slices.Equal(a.versions, b.versions) && a.versions != nil && b.versions != nil {
-		found = append(found, textual("host", "go_version", strings.Join(a.versions, ", "), strings.Join(b.versions, ", ")))
+		found = append(found, textual(kindHost, "go_version", strings.Join(a.versions, ", "), strings.Join(b.versions, ", ")))
 	}
 	return found
 }
 
 func (d *Diff) compareRows(a, b labRow) {
-	if a.counted() != b.counted() {
-		d.Differences = append(d.Differences, textual("verdict", "verdict", string(a.counted()), string(b.counted())).of(a))
+	if x, differs := compareVerdicts(a.row, b.row); differs {
+		d.Differences = append(d.Differences, x.of(a))
 	}
 	if a.counted() == result.Skip || b.counted() == result.Skip {
 		return
 	}
 	done := map[string]bool{}
 	for _, c := range columnsOf([]*row{a.row, b.row}) {
-		// A column that only one version of the lab computes has not changed.
-		_, observed := result.Describe(c.Expr)
-		if done[c.Expr] || !observed && (!a.has(c) || !b.has(c)) {
+		if done[c.Expr] {
 			continue
 		}
 		done[c.Expr] = true
-		if x, differs := d.compareValues(a.seriesOf(c), b.seriesOf(c)); differs {
-			x.Kind, x.What = "value", c.Expr
-			d.Differences = append(d.Differences, x.of(a))
+		before, after := a.seriesOf(c), b.seriesOf(c)
+		x, differs := d.compareValues(before, after)
+		if !differs {
+			continue
 		}
-	}
-}
-
-func (w *row) has(c result.Column) bool {
-	return slices.ContainsFunc(w.columns, func(s *series) bool { return s.Expr == c.Expr })
-}
-
-// seriesOf returns a column's values that were measured.
-func (w *row) seriesOf(c result.Column) *series {
-	measured := &series{Column: c}
-	for _, s := range w.columns {
-		if s.Expr == c.Expr {
-			measured.values = slices.DeleteFunc(slices.Clone(s.values), result.Value.IsZero)
+		_, observed := result.Describe(c.Expr)
+		inTable := a.inTable(c) || b.inTable(c)
+		oneSided := len(before.values) == 0 || len(after.values) == 0
+		// A column that only one version of the lab computes has not changed.
+		expectedOnBoth := observed && c.Exact || a.inTable(c) && b.inTable(c)
+		switch {
+		case oneSided && !expectedOnBoth:
+			x.Kind = kindUnmeasured
+		case inTable || c.Exact:
+			x.Kind = kindValue
+		default:
+			x.Kind = kindResource
 		}
+		x.What = c.Expr
+		d.Differences = append(d.Differences, x.of(a))
 	}
-	return measured
-}
-
-func (d *Diff) compareValues(a, b *series) (x Difference, differs bool) {
-	kindsA, kindsB := a.kinds(), b.kinds()
-	x.textA, _ = a.summarise()
-	x.textB, _ = b.summarise()
-	if a.Exact {
-		x.A, x.B = raw(kindsA), raw(kindsB)
-		return x, !slices.Equal(kindsA, kindsB)
-	}
-	untestable := func(v result.Value) bool {
-		return v.Kind() == result.Text || v.Kind() == result.List || v == result.Unlimited
-	}
-	switch {
-	case slices.ContainsFunc(slices.Concat(kindsA, kindsB), untestable) || len(kindsA) <= 1 && slices.Equal(kindsA, kindsB):
-		return x, false
-	case min(len(a.values), len(b.values)) < leastForTest:
-		d.Untested++
-		return x, false
-	}
-	test := benchmath.AssumeNothing.Compare(sample(a.values), sample(b.values))
-	if test.P >= test.Alpha {
-		d.Noise++
-		return x, false
-	}
-	before, after := summary(a.values).Center, summary(b.values).Center
-	x.A, x.B, x.P = result.Num(before), result.Num(after), test.P
-	x.change = fmt.Sprintf("%s (%s)", test.FormatDelta(before, after), test)
-	return x, true
-}
-
-// kinds returns the different values of a series, in order.
-func (s *series) kinds() []result.Value {
-	return slices.Compact(slices.SortedFunc(slices.Values(s.values), func(a, b result.Value) int { return strings.Compare(a.String(), b.String()) }))
-}
-
-func raw(kinds []result.Value) result.Value {
-	var texts []string
-	for _, v := range kinds {
-		texts = append(texts, v.String())
-	}
-	switch len(kinds) {
-	case 0:
-		return result.Value{}
-	case 1:
-		return kinds[0]
-	}
-	return result.Str(strings.Join(texts, ", "))
 }

@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 )
+
+// maxListed is how many names a sentence about what was not compared lists.
+const maxListed = 12
 
 // Write writes the comparison as Text, Markdown or JSON.
 func (d *Diff) Write(out io.Writer, format Format, style Style) error {
@@ -17,38 +21,81 @@ func (d *Diff) Write(out io.Writer, format Format, style Style) error {
 		}
 		return w.Flush()
 	}
-	for _, part := range []struct {
-		head  []heading
-		kinds []string
-		cells func(Difference) []string
-	}{
-		{headings("Case", "What", "A", "B", "Change"), []string{"verdict", "value"}, func(x Difference) []string { return []string{x.Label, x.What, x.textA, x.textB, x.change} }},
-		{headings("Case on one side only", "A", "B"), []string{"went", "came"}, func(x Difference) []string { return []string{x.Label, x.textA, x.textB} }},
-		{headings("Host", "A", "B"), []string{"host"}, func(x Difference) []string { return []string{x.What, x.textA, x.textB} }},
-	} {
-		t := table{Head: part.head}
-		for _, x := range d.Differences {
-			if slices.Contains(part.kinds, x.Kind) {
-				t.Rows = append(t.Rows, cellsOf(part.cells(x)))
-			}
-		}
-		if t.Rows != nil && format == Markdown {
+	for _, t := range d.tables() {
+		if format == Markdown {
 			t.writeMarkdown(w)
-		} else if t.Rows != nil {
+		} else {
 			t.writeText(w, style)
 			fmt.Fprintln(w)
 		}
 	}
-	fmt.Fprintf(w, "Cases on both sides: %d.", d.Paired)
-	if !d.Changed() {
-		fmt.Fprint(w, " No verdict or value has changed.")
+	for i, text := range d.conclusions() {
+		switch {
+		case format != Markdown:
+			fmt.Fprint(w, wrap(text))
+		case i == 0:
+			fmt.Fprintln(w, Paragraph(text))
+		default:
+			fmt.Fprint(w, "\n", Paragraph(text), "\n")
+		}
+	}
+	return w.Flush()
+}
+
+func (d *Diff) tables() []table {
+	var tables []table
+	add := func(head []heading, cells func(Difference) []string, kinds ...string) {
+		t := table{Head: head}
+		for _, x := range d.Differences {
+			if slices.Contains(kinds, x.Kind) {
+				t.Rows = append(t.Rows, cellsOf(cells(x)))
+			}
+		}
+		if t.Rows != nil {
+			tables = append(tables, t)
+		}
+	}
+	change := func(x Difference) []string { return []string{x.Label, x.What, x.textA, x.textB, x.change} }
+	add(headings("Case", "What", "A", "B", "Change"), change, kindVerdict, kindValue)
+	add(headings("Case", "Not in the lab's table", "A", "B", "Change"), change, kindResource, kindUnmeasured)
+	add(headings("Case on one side only", "A", "B"),
+		func(x Difference) []string { return []string{x.Label, x.textA, x.textB} }, kindWent, kindCame)
+	add(headings("Lab", "Image of", "A", "B"),
+		func(x Difference) []string { return []string{x.Lab, x.What, x.textA, x.textB} }, kindImage)
+	add(headings("Host", "A", "B"), func(x Difference) []string { return []string{x.What, x.textA, x.textB} }, kindHost)
+	return tables
+}
+
+func (d *Diff) conclusions() []string {
+	first := fmt.Sprintf("Cases on both sides: %d.", d.Paired)
+	switch {
+	case d.NewFailures > 0:
+		first += fmt.Sprintf(" Cases that fail or end in error, and are in B only: %d.", d.NewFailures)
+	case d.Changed() || d.Paired == 0:
+	case d.ResourcesChanged():
+		first += " Memory, CPU time or latency has changed outside the lab's table; --strict makes that exit 1."
+	case d.has(kindUnmeasured):
+		first += " No verdict has changed, nor any value that both sides measured."
+	default:
+		first += " No verdict or value has changed."
 	}
 	if d.Noise > 0 {
-		fmt.Fprintf(w, " Values that moved within their noise: %d.", d.Noise)
+		first += fmt.Sprintf(" Values that moved within their noise: %d.", d.Noise)
 	}
+	lines := []string{first}
 	if d.Untested > 0 {
-		fmt.Fprintf(w, " Noisy values with too few repeats to compare: %d; run both sides with --repeat 6 or more.", d.Untested)
+		lines = append(lines, fmt.Sprintf("Noisy values with too few repeats to compare: %d (%s); run both sides with --repeat 6 or more.",
+			d.Untested, listNames(d.untested)))
 	}
-	fmt.Fprintln(w)
-	return w.Flush()
+	if d.ignored != nil && d.Paired > 0 {
+		lines = append(lines, "Not compared: "+listNames(d.ignored)+". To compare a number that varies by chance, add it to the lab's table.")
+	}
+	return lines
+}
+
+func listNames(names []string) string {
+	if len(names) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
+	}
+	return strings.Join(names, ", ")
 }

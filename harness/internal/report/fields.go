@@ -76,6 +76,9 @@ func fieldsOf(rows []*row, legends map[string]bool) []field {
 			keys, count = append(keys, f), n
 		}
 	}
+	if slices.ContainsFunc(rows, func(w *row) bool { return w.imageLabel != "" }) {
+		keys = append(keys, keyOf("Image", func(w *row) string { return shortDigests(w.images) }))
+	}
 	return slices.Concat(keys, named, measures)
 }
 

@@ -57,6 +57,9 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 				Name:  fmt.Sprintf("%s (%s, %s)", strings.TrimSpace(w.name+" "+w.params), w.host.Spec, cmp.Or(w.host.Node, w.host.Engine)),
 				Class: l.name, Time: fmt.Sprintf("%.3f", float64(w.elapsedMS)/1000),
 			}
+			if w.imageLabel != "" {
+				c.Name += " image " + w.imageLabel
+			}
 			switch problem := (&junitProblem{first, details}); w.counted() {
 			case result.Fail:
 				c.Failure, suite.Failures = problem, suite.Failures+1

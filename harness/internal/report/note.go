@@ -17,11 +17,12 @@ type note struct {
 
 const (
 	noteWarning  = "warning"
+	noteCaution  = "caution"
 	noteTimeline = "timeline"
 	// noteEvents is the timeline of a cluster on which nothing went wrong.
 	noteEvents   = "events"
 	noteSettings = "settings"
-	// maxNotes bounds the different notes that one row keeps.
+	// maxNotes bounds the different notes of one kind that a row keeps.
 	maxNotes = 8
 )
 
@@ -80,11 +81,15 @@ func describeCheck(file string, c result.Check) string {
 
 func (w *row) note(kind, text string) {
 	w.notes = insert(w.notes, note{kind, text}, compareNotes)
-	w.notes = w.notes[:min(len(w.notes), maxNotes)]
+	// The bound is for each kind, so that many failures cannot push out a caution or a known bug.
+	ofKind := func(n note) bool { return n.kind == kind }
+	if first := slices.IndexFunc(w.notes, ofKind); first+maxNotes < len(w.notes) && ofKind(w.notes[first+maxNotes]) {
+		w.notes = slices.Delete(w.notes, first+maxNotes, first+maxNotes+1)
+	}
 }
 
 // noteOrder puts the worst news first.
-var noteOrder = []string{string(result.Fail), string(result.Error), noteTimeline, string(result.KnownBug), noteWarning, string(result.Skip), noteEvents, noteSettings}
+var noteOrder = []string{string(result.Fail), string(result.Error), noteTimeline, noteCaution, string(result.KnownBug), noteWarning, string(result.Skip), noteEvents, noteSettings}
 
 func compareNotes(a, b note) int {
 	return cmp.Or(slices.Index(noteOrder, a.kind)-slices.Index(noteOrder, b.kind), strings.Compare(a.text, b.text))

@@ -7,7 +7,7 @@ import (
 
 // A labRow is a row with the name of its lab.
 type labRow struct {
-	lab string
+	lab, hash string
 	*row
 }
 
@@ -17,7 +17,7 @@ func (s *recordSet) allRows() []labRow {
 	var rows []labRow
 	for _, l := range s.sortedLabs() {
 		for _, w := range l.sortedRows() {
-			rows = append(rows, labRow{l.name, w})
+			rows = append(rows, labRow{l.name, l.source.Hash, w})
 		}
 	}
 	return rows
@@ -27,6 +27,8 @@ func (s *recordSet) allRows() []labRow {
 // least. An upgrade changes the host or the version of Go, and it is still the
 // same case.
 var likenesses = []func(labRow) string{
+	func(w labRow) string { return w.rowKey.host + " " + w.hash + " " + w.images },
+	func(w labRow) string { return w.rowKey.host + " " + w.hash },
 	func(w labRow) string { return w.rowKey.host },
 	func(w labRow) string {
 		return w.host.Spec + " " + w.host.Node + " " + w.host.Cgroup + " " + w.host.Engine

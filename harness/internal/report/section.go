@@ -96,6 +96,9 @@ func (w *row) title() string {
 			details = append(details, text)
 		}
 	}
+	if w.imageLabel != "" {
+		details = append(details, "image "+w.imageLabel)
+	}
 	if details == nil {
 		return w.name
 	}

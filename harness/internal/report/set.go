@@ -27,19 +27,26 @@ type labSet struct {
 	// commands holds, for each command that made records, the flags that chose them.
 	commands map[string]*command
 	charted  []*row // the rows that keep an example with samples
+	// images holds the images that each run of a case used, and pending the records that do not name theirs.
+	images  map[runKey]string
+	pending []*result.Record
 }
 
 type rowKey struct {
 	name, params, host string
+	// images lists the digests, so that runs of different images are never taken for repeats.
+	images string
 }
 
 // A row is the runs of one case on one host.
 type row struct {
 	rowKey
-	order  int
-	axes   []string
-	values []string // of the axes
-	host   *result.Host
+	// imageLabel tells the row from others that differ only in their images, if there are any.
+	imageLabel string
+	order      int
+	axes       []string
+	values     []string // of the axes
+	host       *result.Host
 
 	runs      result.Tally   // every run
 	verdict   result.Verdict // the one that counts
@@ -64,19 +71,36 @@ func (s *recordSet) add(r *result.Record) {
 	}
 	key := r.Lab + " " + r.Source.Hash
 	if s.labs[key] == nil {
-		s.labs[key] = &labSet{name: r.Lab, source: r.Source, rows: map[rowKey]*row{}, hosts: map[string]*result.Host{}, commands: map[string]*command{}}
+		s.labs[key] = &labSet{name: r.Lab, source: r.Source, rows: map[rowKey]*row{}, hosts: map[string]*result.Host{}, commands: map[string]*command{}, images: map[runKey]string{}}
 	}
 	l := s.labs[key]
 	l.source.File = min(l.source.File, r.Source.File)
 	l.addCommand(r)
-	w := l.rowOf(r)
-	w.add(r)
-	l.offer(w, r, s.examples)
+	images, known := imagesOf(r)
+	if !known {
+		l.pending = append(l.pending, r)
+		return
+	}
+	run := runKey{caseKey(r), r.RunID}
+	l.images[run] = max(l.images[run], images)
+	l.addTo(images, r, s.examples)
 }
 
-func (l *labSet) rowOf(r *result.Record) *row {
+func (l *labSet) addTo(images string, r *result.Record, examples exampleKind) {
+	w := l.rowOf(r, images)
+	w.add(r)
+	l.offer(w, r, examples)
+}
+
+// caseKey identifies a record's case and host.
+func caseKey(r *result.Record) rowKey {
 	h := r.Host
-	key := rowKey{r.Case, paramsText(r), fmt.Sprint(h.Cgroup, " ", h.Engine, " ", h)}
+	return rowKey{name: r.Case, params: paramsText(r), host: fmt.Sprint(h.Cgroup, " ", h.Engine, " ", h)}
+}
+
+func (l *labSet) rowOf(r *result.Record, images string) *row {
+	h, key := r.Host, caseKey(r)
+	key.images = images
 	if l.rows[key] == nil {
 		if l.hosts[key.host] == nil {
 			l.hosts[key.host] = &h
@@ -111,6 +135,9 @@ func (w *row) add(r *result.Record) {
 	if !r.Provisional {
 		w.verdict = result.Worst(w.verdict, r.Verdict)
 		w.noteVerdict(r)
+	}
+	for _, caution := range r.Cautions {
+		w.note(noteCaution, caution)
 	}
 	if r.Summary {
 		if w.summaries++; r.Score != nil {
@@ -168,6 +195,7 @@ func (w *row) counted() result.Verdict {
 func (s *recordSet) sortedLabs() []*labSet {
 	var labs []*labSet
 	for _, key := range slices.Sorted(maps.Keys(s.labs)) {
+		s.labs[key].resolveImages(s.examples)
 		labs = append(labs, s.labs[key])
 	}
 	return labs
@@ -188,5 +216,5 @@ func (l *labSet) sortedRows() []*row {
 }
 
 func compareRows(a, b *row) int {
-	return cmp.Or(a.order-b.order, strings.Compare(a.name, b.name), strings.Compare(a.params, b.params), strings.Compare(a.rowKey.host, b.rowKey.host))
+	return cmp.Or(a.order-b.order, strings.Compare(a.name, b.name), strings.Compare(a.params, b.params), strings.Compare(a.rowKey.host, b.rowKey.host), strings.Compare(a.images, b.images))
 }

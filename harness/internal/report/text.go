@@ -27,7 +27,7 @@ const (
 )
 
 var verdictCodes = map[result.Verdict]string{
-	result.Pass: "32", result.Fail: "1;31", result.Error: "1;35", result.KnownBug: "1;33", result.Skip: "33", noteWarning: "33",
+	result.Pass: "32", result.Fail: "1;31", result.Error: "1;35", result.KnownBug: "1;33", result.Skip: "33", noteWarning: "33", noteCaution: "1;33",
 }
 
 func (s Style) paint(code, text string) string {

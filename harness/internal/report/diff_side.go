@@ -1,0 +1,82 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// resources are the noisy observations that are compared even if the lab's table lacks them.
+var resources = []string{"memory_peak", "working_set_peak", "working_set", "cpu_ms", "p50_ms", "p90_ms", "p99_ms", "max_ms"}
+
+// A Side is one of the two sets of records that Compare takes.
+type Side struct {
+	set recordSet
+	// ignored holds the names of the noisy observations that are not compared.
+	ignored []string
+}
+
+// Add takes in a record: its table's columns, every exact observation, and its use of resources. A column that is
+// added here has no heading, which tells it from the table's own.
+func (s *Side) Add(r *result.Record) error {
+	widened := *r
+	widened.Columns = slices.DeleteFunc(slices.Clone(r.Columns), func(c result.Column) bool { return isSetup(c.Expr) })
+	for _, name := range slices.Sorted(maps.Keys(r.Observed)) {
+		o, known := result.Describe(name)
+		exact := known && o.Nature == result.Exact
+		switch {
+		case isSetup(name) || slices.ContainsFunc(r.Columns, func(c result.Column) bool { return c.Expr == name }):
+		case exact || slices.Contains(resources, o.Name):
+			widened.Columns = append(widened.Columns, result.Column{Expr: name, Unit: o.Unit, Value: r.Observed[name], Exact: exact})
+		case r.Observed[name].Kind() != result.Text:
+			s.ignored = insert(s.ignored, name, strings.Compare)
+		}
+	}
+	widened.Columns = append(widened.Columns, unnamedLatencies(r.Timeline)...)
+	s.set.add(&widened)
+	return nil
+}
+
+// unnamedLatencies returns the latency of each load step that has no name, and so is not among the observations.
+func unnamedLatencies(timeline []result.Event) []result.Column {
+	var columns []result.Column
+	for _, event := range timeline {
+		medians, slowest := event.Samples["p50_ms"], event.Samples["max_ms"]
+		if event.Name != "" || len(medians) == 0 || len(slowest) == 0 {
+			continue
+		}
+		add := func(name string, ms float64) {
+			expr := fmt.Sprintf("%s of step %d", name, event.Step)
+			columns = append(columns, result.Column{Expr: expr, Unit: result.Milliseconds, Value: result.Num(ms)})
+		}
+		add("p50_ms", summary(medians).Center)
+		add("max_ms", slices.Max(sample(slowest).Values))
+	}
+	return columns
+}
+
+// isSetup reports whether a value is part of the question and not of the answer.
+func isSetup(expr string) bool {
+	fact, ofHost := strings.CutPrefix(expr, "host.")
+	_, isFact := result.Find(fact, result.OfHost)
+	return ofHost && isFact || expr == "params.go" || expr == "go_version" || strings.HasSuffix(expr, ".go_version")
+}
+
+// inTable reports whether a value is a column of the lab's own table.
+func (w *row) inTable(c result.Column) bool {
+	return slices.ContainsFunc(w.columns, func(s *series) bool { return s.Expr == c.Expr && s.Heading != "" })
+}
+
+// seriesOf returns a column's values that were measured.
+func (w *row) seriesOf(c result.Column) *series {
+	measured := &series{Column: c}
+	for _, s := range w.columns {
+		if s.Expr == c.Expr {
+			measured.values = slices.DeleteFunc(slices.Clone(s.values), result.Value.IsZero)
+		}
+	}
+	return measured
+}

@@ -1,0 +1,70 @@
+package report
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// A runKey identifies the repeats of one case in one invocation, which all use the same images.
+type runKey struct {
+	rowKey
+	runID string
+}
+
+// imagesOf lists a record's images as NAME=DIGEST. They are not known for a summary, or for a run that ended
+// before it had found all of them.
+func imagesOf(r *result.Record) (images string, known bool) {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(r.Images)) {
+		pairs = append(pairs, name+"="+r.Images[name])
+	}
+	for _, c := range r.Containers {
+		if c.ImageDigest != "" {
+			pairs = append(pairs, c.Name+"="+strings.TrimPrefix(c.ImageDigest, "sha256:"))
+		} else if c.Command != "" && r.Verdict == result.Error {
+			return "", false
+		}
+	}
+	ran := len(r.Containers) > 0 || len(r.Columns) > 0
+	return strings.ReplaceAll(strings.Join(pairs, " "), "sha256:", ""), ran
+}
+
+// resolveImages adds each record that does not name its images to the row of its own run or, failing that, to its
+// case's only row. It then labels the rows that differ in nothing but their images.
+func (l *labSet) resolveImages(examples exampleKind) {
+	variants := map[rowKey][]*row{}
+	for key, w := range l.rows {
+		key.images = ""
+		variants[key] = append(variants[key], w)
+	}
+	for _, r := range l.pending {
+		images, known := l.images[runKey{caseKey(r), r.RunID}]
+		if rows := variants[caseKey(r)]; !known && len(rows) == 1 {
+			images = rows[0].images
+		}
+		l.addTo(images, r, examples)
+	}
+	l.pending = nil
+	for key, w := range l.rows {
+		key.images = ""
+		if len(variants[key]) > 1 {
+			w.imageLabel = shortDigests(w.images)
+		}
+	}
+}
+
+// shortDigests abbreviates a row's digests as docker images does.
+func shortDigests(images string) string {
+	var digests []string
+	for pair := range strings.FieldsSeq(images) {
+		_, digest, _ := strings.Cut(pair, "=")
+		digests = insert(digests, digest[:min(len(digest), 12)], strings.Compare)
+	}
+	if digests == nil {
+		return "unknown"
+	}
+	return strings.Join(digests, " ")
+}
