@@ -17,7 +17,7 @@ import (
 func TestTheKubernetesLabs(t *testing.T) {
 	for _, name := range lab.Shipped() {
 		if strings.HasPrefix(name, "k8s-") {
-			t.Run(name, func(t *testing.T) { cgrouplab(t, "run", name, "--fail-on-skip").Want(t, 0) })
+			t.Run(name, func(t *testing.T) { cgrouplab(t, "run", name, "--fail-on-skip", "--strict").Want(t, 0) })
 		}
 	}
 	cgrouplab(t, "run", "k8s-limits", "k8s-oom", "--host=vm:v1").Want(t, 0, "8 pass, 2 skip")

@@ -12,7 +12,7 @@ import (
 var coreLabs = []string{"limits", "oom", "throttle", "gomemlimit"}
 
 func TestCoreLabsPassAndLeaveNoTrace(t *testing.T) {
-	run := rig.Finish(t, rig.Bare(t, append([]string{"run", "--host=local", "--fail-on-skip", both}, coreLabs...)...)).Want(t, 0, "48 pass")
+	run := rig.Finish(t, rig.Bare(t, append([]string{"run", "--host=local", "--fail-on-skip", both}, coreLabs...)...)).Want(t, 0, "48 pass").WantNoCautions(t)
 	wantNoTrace(t, run.Records[0].RunID)
 
 	home, _ := os.UserHomeDir()

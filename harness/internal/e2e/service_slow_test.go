@@ -24,7 +24,7 @@ func TestAPackageUnderLoadInAGuest(t *testing.T) {
 
 func TestTheLatencyLab(t *testing.T) {
 	cgrouplab(t, "run", "latency", "--host=local", "--host=vm:v2", "--case=*v2").Want(t, 0, "1 pass")
-	cgrouplab(t, "run", "latency", "--host=local", both).Want(t, 0, "8 pass")
+	cgrouplab(t, "run", "latency", "--host=local", both).Want(t, 0, "8 pass").WantNoCautions(t)
 }
 
 // TestSizeOnRealServers sizes two servers of other people's, one as a package and
@@ -63,7 +63,7 @@ func tryTheClaims(t *testing.T, dir string, found sized) {
 		}
 		return len(slices.DeleteFunc(runs, func(r *result.Record) bool { return r.Observed["running"].True() }))
 	}
-	in(t, dir, "run", "guard.yaml", "--repeat=10").Want(t, 0, "10 pass")
+	in(t, dir, "run", "guard.yaml", "--repeat=10").Want(t, 0, "10 pass").WantNoCautions(t)
 	atFatal, above := kills(found.Margin.Fatal), kills(1.25*found.Margin.Fatal)
 	if t.Logf("killed %d of 10 at the fatal limit, and %d at 1.25 times that", atFatal, above); atFatal < 9 || above > 0 {
 		t.Fail()

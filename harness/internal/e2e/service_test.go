@@ -72,7 +72,7 @@ func TestAPackageUnderLoad(t *testing.T) {
 }
 
 func TestTheHealthLab(t *testing.T) {
-	cgrouplab(t, "run", both, "--fail-on-skip", "health").Want(t, 0, "8 pass")
+	cgrouplab(t, "run", both, "--fail-on-skip", "health").Want(t, 0, "8 pass").WantNoCautions(t)
 }
 
 func TestAPackageIsBuiltInItsWorkspace(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 func TestFieldLabsThatNeedGuests(t *testing.T) {
 	cgrouplab(t, "run", "swap", "memory-high", "cpu-shares", "parent-quota", "live-gomaxprocs", "live-update", "systemd-quota", "rootless",
-		"--host=vm:v2", "--fail-on-skip").Want(t, 0, "17 pass, 2 known-bug in")
+		"--host=vm:v2", "--fail-on-skip").Want(t, 0, "17 pass, 2 known-bug").WantNoCautions(t)
 }
 
 func TestAStoryInGuests(t *testing.T) {
@@ -29,6 +29,15 @@ func TestKeepInAGuest(t *testing.T) {
 func TestRuntimes(t *testing.T) {
 	image := debianImage(t, "example/runtimes:bookworm", "openjdk-17-jre-headless", "nodejs")
 	text := regexp.MustCompile(`(?m)^( +image:) .*`).ReplaceAllString(shipped(t, "runtimes"), "$1 "+image)
-	cgrouplab(t, "run", both, "--fail-on-skip", rig.File(t, "runtimes.yaml", text)).Want(t, 0, "8 pass")
+	cgrouplab(t, "run", both, "--fail-on-skip", "--strict", rig.File(t, "runtimes.yaml", text)).Want(t, 0, "8 pass")
 	cgrouplab(t, "run", rig.File(t, "runtimes.yaml", withoutLimits(t, text))).Want(t, 1, "2 pass, 2 fail")
+	sabotageTarget{glob: "node, 512m", mistyped: "[node, --no-such-flag]", lasting: "{args: [sleep, '20']}"}.sabotage(t, text)
+}
+
+func TestSabotagedLabsInGuestsDoNotPass(t *testing.T) {
+	for name, target := range sabotageTargets {
+		if target.vm != "" {
+			t.Run(name, func(t *testing.T) { target.sabotage(t, shipped(t, name)) })
+		}
+	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestFieldLabsOnTheLocalEngines(t *testing.T) {
-	cgrouplab(t, "run", "exit-137", "page-cache", "live-update", "pids", "exec-oom", "gc-thrash", "--host=local", "--fail-on-skip", both).Want(t, 0, "46 pass")
+	cgrouplab(t, "run", "exit-137", "page-cache", "live-update", "pids", "exec-oom", "gc-thrash", "--host=local", "--fail-on-skip", both).Want(t, 0, "46 pass").WantNoCautions(t)
 }
 
 // story uses every verb, parents that nest, cgroup-conf and a comparison.
@@ -33,7 +33,7 @@ cases:
         expect: [inner.cpu_quota_us == 100000, first.cpu_quota_us == 40000]
       - update: {inner: {cpu-period: 80000}, outer: {memory-swap: 512m, pids-limit: 0}}
         expect: [inner.cpu_quota_us == 100000, inner.cpu_period_us == 80000, outer.swap_max == 256*MiB, outer.pids_max == unlimited]
-      - {exec: {first: [/memhog, -max=3MiB]}, expect: [output == "allocated 3 MiB\n", first.reported.got == 3, first.allocated == 10*MiB]}
+      - {exec: {first: [/memhog, -max=3MiB]}, expect: [output == "allocated 3 MiB\n", first.reported.got == 3, first.allocated == 10*MiB, first.reported.allocated == 3*MiB]}
       - {exec: {first: [/missing]}, expect: [not ok]}
       - {stop: late, name: down, expect: [late.outcome == "completed"]}
       - start: late
@@ -66,7 +66,7 @@ func TestStepsThatGoWrong(t *testing.T) {
 		{"steps: [{stop: app}], expect: [{check: running, when: host.emulated}]", 3, []string{"none of its checks applies"}},
 		{"steps: [{wait: allocated > 0}], expect: [{check: running, when: host.emulated}]", 3, []string{"none of its checks applies"}},
 		{"repeat: 2, steps: [{stop: app}], expect: [{check: running, when: host.emulated, at_least: 1}]", 3, []string{"every case was skipped"}},
-		{"steps: [{wait: allocated > 0}, {stop: app}, {hold: working_set < GiB, for: 300ms}]", 3, []string{"working_set was not measured afresh"}},
+		{"steps: [{wait: allocated > 0}, {stop: app}, {hold: working_set < GiB, for: 300ms}]", 3, []string{"app ended (completed, exit code 0)", "before the step"}},
 		{"limits: {cpuset-cpus: '4000'}, steps: [{wait: not running}]", 3, []string{"app was refused, and no check expects that"}},
 		{"steps: [{wait: allocated > 0}, {exec: {app: [/memhog, -max=1m, -hold=2s]}, timeout: 1s}]", 3, []string{"timeout of 1s ran out"}},
 		{"limits: {memory: 32m, memory-swap: 32m}, args: [-every=1ms], steps: [{wait: 'not running && engine_memory_max == 1', timeout: 2s}]", 1, []string{"engine_memory_max = 33554432"}},

@@ -39,6 +39,13 @@ func TestAUserWithOnlyTheDockerSocket(t *testing.T) {
 	wantNoTrace(t, run.Records[0].RunID)
 	as("clean").Want(t, 0)
 
+	denied := exec.Command(binary, "run", "oom")
+	denied.Dir, denied.Env = home, []string{"HOME=" + home, "DOCKER_HOST=" + rig.Engine(t, "docker").Address}
+	denied.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	if said := rig.Finish(t, denied).Want(t, 3, "no permission to open").Stderr; strings.Contains(said, "start it") {
+		t.Errorf("an engine that is running is said not to be: %s", said)
+	}
+
 	as("run", "rootless", "--host=local", "--engine=docker").Want(t, 3, "2 skip", "use --engine podman")
 	as("run", "rootless").Want(t, 3, "2 error", "guests need QEMU")
 	as("run", "oom", "--engine=podman").Want(t, 3, "podman is not installed")

@@ -109,7 +109,7 @@ func (g *Guest) connect(ctx context.Context, port string) (err error) {
 // Engine returns one of the guest's engines.
 func (g *Guest) Engine(ctx context.Context, name string) (*engine.Engine, error) {
 	return g.engines.Do(name, func() (*engine.Engine, error) {
-		dial := func(context.Context) (net.Conn, error) { return g.Dial(sockets[name]) }
+		dial := func(context.Context) (net.Conn, error) { return g.DialEngine(name) }
 		e, err := engine.Dial(ctx, name, g.spec.String(), dial, g.infos[name], patience)
 		if err != nil {
 			return nil, g.Failure("has no " + name + " that answers")
@@ -146,3 +146,6 @@ func (g *Guest) Close() {
 		_ = g.monitor.conn.Close() // its other end is gone
 	}
 }
+
+// DialEngine connects to the socket of one of the guest's engines.
+func (g *Guest) DialEngine(name string) (net.Conn, error) { return g.Dial(sockets[name]) }
