@@ -34,7 +34,7 @@ setup:
 	@scripts/setup engines guests $(if $(filter test test-all,$(MAKECMDGOALS)),tests)
 
 $(LABS): lab-%: build
-	@$(BIN) run $* $(RUN_FLAGS)
+	@$(BIN) run $* --strict $(RUN_FLAGS)
 
 test:
 	$(GO_TEST) -timeout 35m ./...

@@ -38,7 +38,7 @@ jobs:
           GOTOOLCHAIN: auto # lets the go command fetch the version that --go names
         # The binary is called directly, since make hides its exit code.
         run: |
-          flags=(--host "vm:$CGROUP" --engine "$ENGINE" --go "$LAB_GO" --fail-on-skip --out records)
+          flags=(--host "vm:$CGROUP" --engine "$ENGINE" --go "$LAB_GO" --fail-on-skip --strict --out records)
           status=0
           bin/cgrouplab run limits oom throttle gomemlimit "${flags[@]}" || status=$?
           bin/cgrouplab run gomaxprocs --case "*engine=$ENGINE needs.cgroup=$CGROUP*" "${flags[@]}" || status=$?
