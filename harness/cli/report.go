@@ -103,7 +103,7 @@ in B and is not in A. It exits with 3 if no case is in both.`,
 		Args:    cobra.ExactArgs(2),
 	}
 	format, f := addFormat(cmd, report.Text, report.Markdown, report.JSON), addRecordFlags(cmd)
-	strict := cmd.Flags().Bool("strict", false, "also exit with 1 if memory, CPU time or latency has changed outside the lab's table")
+	strict := cmd.Flags().Bool("strict", false, "also exit with 1 for a new caution, or a change in the use of a resource outside the lab's table")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		var before, after report.Side
 		if err := errors.Join(a.read(f, args[:1], before.Add), a.read(f, args[1:], after.Add)); err != nil {
@@ -111,7 +111,7 @@ in B and is not in A. It exits with 3 if no case is in both.`,
 		}
 		diff := report.Compare(&before, &after)
 		switch err := diff.Write(a.stdout, format.Format, a.style); {
-		case diff.Changed() || *strict && diff.ResourcesChanged():
+		case diff.Changed() || *strict && (diff.ResourcesChanged() || diff.NewCautions()):
 			return exit{exitFailed, err}
 		case diff.Paired == 0:
 			return unknown(errors.New("no case is on both sides, so nothing was compared"))

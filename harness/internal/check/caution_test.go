@@ -65,6 +65,8 @@ func TestUsesUnlimited(t *testing.T) {
 		"memory_max < 0.9 * swap_max":             true,
 		"memory_max / swap_max < 0.5":             true,
 		"memory_max < swap_max - MiB":             true,
+		"nr_periods < swap_max":                   true,
+		"memory_max < swap_max":                   false,
 		"swap_max == unlimited":                   false,
 		"gomaxprocs < 0.9 * memory_max":           false,
 		"swap_max == unlimited || swap_max/2 > 1": false,

@@ -40,6 +40,10 @@ func (e *Expr) ExpectsRefusal(container string) bool {
 // changed its result, as with oom_kills > 0. An expression such as outcome != "oom-killed" does not account for
 // a failure, since it cannot tell that from success.
 func (e *Expr) AccountsFor(names []string, ending result.Ending, values result.Values) bool {
+	// Exit code 137 is also the OOM killer's, so only the outcome shows that the author expected a timeout.
+	if ending.Outcome == result.TimedOut {
+		return e.namesOutcome(names, result.TimedOut)
+	}
 	actual, seen, _ := e.Eval(values)
 	ifClean := maps.Clone(values)
 	for _, r := range e.Reads {
@@ -77,4 +81,19 @@ func shows(name string, v result.Value, ending result.Ending) bool {
 		return v.Float() > 0 && (ending.Outcome == result.OOMKilled || ending.Outcome == result.ChildOOMKilled)
 	}
 	return false
+}
+
+// Anticipates reports whether the expression allows for this very ending: it asks whether the container is running,
+// or names the ending's outcome or exit code.
+func (e *Expr) Anticipates(names []string, ending result.Ending) bool {
+	return e.namesOutcome(names, ending.Outcome) || slices.ContainsFunc(e.Reads, func(r *Read) bool {
+		namesCode := r.Name == "exit_code" && slices.Contains(r.Compared, ending.ExitCode.String())
+		return slices.Contains(names, r.Container) && (r.Name == "running" || r.FromAPI || namesCode)
+	})
+}
+
+func (e *Expr) namesOutcome(names []string, outcome string) bool {
+	return slices.ContainsFunc(e.Reads, func(r *Read) bool {
+		return slices.Contains(names, r.Container) && r.Name == "outcome" && slices.Contains(r.Compared, outcome)
+	})
 }

@@ -125,19 +125,22 @@ func describe(c result.Check) string {
 	return strings.Join(parts, "; ")
 }
 
-// Evaluated returns those of the expectation's expressions that decide its verdict on these values.
+// Evaluated returns those of the expectation's expressions that decide its verdict on these values. A when that is
+// false is not among them, since it only says that something is not being tested.
 func (e Expectation) Evaluated(values result.Values) []*Expr {
 	var evaluated []*Expr
 	applies := func(when *Expr) bool {
 		if when == nil {
 			return true
 		}
-		evaluated = append(evaluated, when)
 		v, _, _ := when.Eval(values)
+		if v.True() {
+			evaluated = append(evaluated, when)
+		}
 		return v.True()
 	}
 	if !applies(e.When) {
-		return evaluated
+		return nil
 	}
 	evaluated = append(evaluated, e.Check)
 	if e.Bug != nil && applies(e.Bug.When) {

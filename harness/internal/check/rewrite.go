@@ -180,6 +180,9 @@ func (r *rewriter) guard(node *ast.Node) {
 	switch {
 	case slices.Contains(ordering, n.Operator) && onText:
 		r.fail(errors.New(`text has no useful order, and "1.9" comes after "1.25"; for versions use go_at_least, engine_at_least or runtime_at_least`))
+	case slices.Contains(ordering, n.Operator):
+		r.guardLimit(&n.Left, n.Right)
+		r.guardLimit(&n.Right, n.Left)
 	case slices.Contains(equality, n.Operator):
 		r.checkChoices(n.Left, n.Right)
 		r.checkChoices(n.Right, n.Left)
@@ -248,4 +251,12 @@ func itemsOf(node ast.Node) []ast.Node {
 		return list.Nodes
 	}
 	return []ast.Node{node}
+}
+
+// guardLimit has an evaluation notice that a measurement is compared with a limit that is unlimited.
+func (r *rewriter) guardLimit(limit *ast.Node, other ast.Node) {
+	read, measured := r.getters[*limit], r.getters[other]
+	if read != nil && measured != nil && read.Kind == result.Number && read.Nature == result.Exact && measured.Nature != result.Exact {
+		*limit = call("#defined", *limit)
+	}
 }

@@ -77,6 +77,10 @@ func TestACaseThatTestedNothingDoesNotPass(t *testing.T) {
 			keys:    rejected + `, expect: [not running, {check: 'outcome == "refused"', when: host.emulated}]`,
 			verdict: result.Error, reason: "app was refused",
 		},
+		"refusal-only-guarded-against": {
+			keys:    rejected + `, expect: [not running, {check: oom_kills == 0, when: 'outcome != "refused"'}]`,
+			verdict: result.Error, reason: "app was refused",
+		},
 		"mistyped-flag": {
 			keys:    "args: [-mxa=1m], expect: [oom_kills == 0]",
 			verdict: result.Error, reason: "rejected its arguments, so it ran no experiment: flag provided but not defined: -mxa",
@@ -96,26 +100,33 @@ func TestADoubtfulPassHasACaution(t *testing.T) {
 			keys:    "containers: {a: {args: [-max=1m]}, b: {args: [-max=1m, -exit=5]}}, expect: [a.exit_code == 0]",
 			caution: "b ended (failed, exit code 5)",
 		},
-		"share":      {keys: "args: [-max=1m], expect: [memory_peak < 0.9 * memory_max]", caution: "a limit that is unlimited"},
-		"never-true": {keys: `args: [-max=1m], expect: [not running, {check: running, when: 'host.runtime == "runC"'}]`, caution: `"runc"`},
+		"share":              {keys: "args: [-max=1m], expect: [memory_peak < 0.9 * memory_max]", caution: "a limit that is unlimited"},
+		"no-limit":           {keys: "args: [-max=1m], expect: [memory_peak < memory_max]", caution: "a limit that is unlimited"},
+		"137-by-timeout":     {keys: "args: [-max=1m, -hold=5m], timeout: 1s, expect: [exit_code == 137]", caution: "app ended (timed-out"},
+		"held-after-the-end": {keys: `args: [-max=1m], steps: [{hold: 'outcome != "oom-killed"', for: 2s}]`, caution: "held, but app ended (completed"},
+		"no-such-command":    {keys: "args: [-max=1m, -hold=5m], steps: [{exec: {app: [/memhogg]}, expect: [not ok]}]", caution: "not found"},
+		"no-such-page":       {keys: "workload: health, steps: [{get: 'http://app:8080/redyz', expect: [not ok]}]", caution: "404"},
+		"no-wait":            {keys: "args: [-max=1m, -hold=5m], steps: [{update: {app: {cpus: 1}}}], expect: [oom_kills == 0]", caution: "add a wait"},
+		"never-true":         {keys: `args: [-max=1m], expect: [not running, {check: running, when: 'host.runtime == "runC"'}]`, caution: `"runc"`},
 	}
 	for name, test := range tests {
 		test.verdict = result.Pass
 		tests[name] = test
 	}
-	runVerdictTests(t, tests).Want(t, 0, "8 pass, with 8 cautions")
-	runVerdictTests(t, tests, "--strict").Want(t, 3, "8 cautions under --strict")
+	runVerdictTests(t, tests).Want(t, 0, "20 pass, with 20 cautions")
+	runVerdictTests(t, tests, "--strict").Want(t, 3, "20 cautions under --strict")
 	cgrouplab(t, "try", "--strict", "memhog", "--", "-max=1m", "-exit=1").Want(t, 3, "app ended (failed")
 }
 
 func TestAnEndingThatIsAccountedForPassesUnderStrict(t *testing.T) {
 	tests := map[string]verdictTest{
-		"by-its-code":  {keys: "args: [-max=1m, -exit=5], expect: ['exit_code in [0, 5]']"},
-		"by-its-kills": {keys: "limits: {memory: 24m, memory-swap: 24m}, expect: [oom_kills > 0]"},
-		"by-a-stop":    {keys: "args: [-max=1m, -hold=5m, -ignore-term], limits: {stop-timeout: 0}, steps: [{wait: allocated > 0}, {stop: app, always: oom_kills == 0}]"},
-		"by-a-wait":    {keys: "args: [-max=1m, -hold=1s], steps: [{wait: not running, always: oom_kills == 0}, {hold: not running, for: 100ms}]"},
-		"by-a-refusal": {keys: "limits: {cpus: 1, cpu-quota: 50000}, expect: [len(refusal) > 0]"},
-		"by-its-start": {keys: "limits: {cpus: 1, cpu-quota: 50000}, steps: [{start: app, expect: [not ok]}]"},
+		"by-its-code":      {keys: "args: [-max=1m, -exit=5], expect: ['exit_code in [0, 5]']"},
+		"by-its-kills":     {keys: "limits: {memory: 24m, memory-swap: 24m}, expect: [oom_kills > 0]"},
+		"by-a-stop":        {keys: "args: [-max=1m, -hold=5m, -ignore-term], limits: {stop-timeout: 0}, steps: [{wait: allocated > 0}, {stop: app, always: oom_kills == 0}]"},
+		"by-a-wait":        {keys: "args: [-max=1m, -hold=1s], steps: [{wait: not running, always: oom_kills == 0}, {hold: not running, for: 100ms}]"},
+		"as-the-wait-ends": {keys: "limits: {memory: 24m, memory-swap: 24m}, steps: [{wait: oom_kills > 0, always: memory_max > 0}], expect: [oom_kills > 0]"},
+		"by-a-refusal":     {keys: "limits: {cpus: 1, cpu-quota: 50000}, expect: [len(refusal) > 0]"},
+		"by-its-start":     {keys: "limits: {cpus: 1, cpu-quota: 50000}, steps: [{start: app, expect: [not ok]}]"},
 	}
 	for name, test := range tests {
 		test.verdict = result.Pass

@@ -158,7 +158,7 @@ func (c *Case) target(name string, running map[string]bool, started bool) error 
 	case !known:
 		return suggest.Unknown(map[bool]string{true: "container", false: "manifest"}[c.Cluster == nil], name, slices.Collect(maps.Keys(running)))
 	case started && !isRunning:
-		return fmt.Errorf("%s is not running here; what any step starts waits for that step, so start it first", name)
+		return fmt.Errorf("%s is not running at this step; start it first (a container that any step starts does not start by itself)", name)
 	case !started && isRunning:
 		return fmt.Errorf("%s has been started already; stop it first", name)
 	}

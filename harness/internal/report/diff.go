@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -17,10 +18,14 @@ const (
 	kindResource = "resource"
 	// kindUnmeasured is a value outside the table that only one side has.
 	kindUnmeasured = "unmeasured"
-	kindImage      = "image"
-	kindHost       = "host"
-	kindCame       = "came"
-	kindWent       = "went"
+	// kindCaution is a caution on a case of B that had none in A.
+	kindCaution = "caution"
+	// kindLab says that the two sides ran different versions of a lab.
+	kindLab   = "lab"
+	kindImage = "image"
+	kindHost  = "host"
+	kindCame  = "came"
+	kindWent  = "went"
 )
 
 // A Difference is one thing that is not the same on both sides.
@@ -51,13 +56,18 @@ type Diff struct {
 
 	// untested and ignored hold the names of the values that had too few repeats, and that were not looked at.
 	untested, ignored []string
+	// moved describes the cases whose verdicts changed in number, though not significantly.
+	moved []string
 }
 
 // Changed reports whether a verdict or a value differs, or B has a new failure.
 func (d *Diff) Changed() bool { return d.has(kindVerdict) || d.has(kindValue) || d.NewFailures > 0 }
 
-// ResourcesChanged reports whether memory, CPU time or latency has changed outside the lab's table.
+// ResourcesChanged reports whether the use of a resource has changed outside the lab's table.
 func (d *Diff) ResourcesChanged() bool { return d.has(kindResource) }
+
+// NewCautions reports whether a case has a caution in B, and had none in A.
+func (d *Diff) NewCautions() bool { return d.has(kindCaution) }
 
 func (d *Diff) has(kind string) bool {
 	return slices.ContainsFunc(d.Differences, func(x Difference) bool { return x.Kind == kind })
@@ -71,7 +81,7 @@ func Compare(a, b *Side) *Diff {
 	var setup []Difference
 	for _, p := range pairs {
 		d.compareRows(p[0], p[1])
-		for _, x := range slices.Concat(compareImages(p[0], p[1]), compareHosts(p[0].row, p[1].row)) {
+		for _, x := range slices.Concat(compareLabs(p[0], p[1]), compareImages(p[0], p[1]), compareHosts(p[0].row, p[1].row)) {
 			if !slices.Contains(setup, x) {
 				setup = append(setup, x)
 			}
@@ -148,6 +158,12 @@ func compareHosts(a, b *row) []Difference {
 func (d *Diff) compareRows(a, b labRow) {
 	if x, differs := compareVerdicts(a.row, b.row); differs {
 		d.Differences = append(d.Differences, x.of(a))
+	} else if a.runs[result.Pass]*b.total() != b.runs[result.Pass]*a.total() {
+		d.moved = append(d.moved, fmt.Sprintf("%s (from %s to %s)", a, a.runs, b.runs))
+	}
+	isCaution := func(n note) bool { return n.kind == noteCaution }
+	if i := slices.IndexFunc(b.notes, isCaution); i >= 0 && !slices.ContainsFunc(a.notes, isCaution) {
+		d.Differences = append(d.Differences, textual(kindCaution, "caution", "", b.notes[i].text).of(a))
 	}
 	if a.counted() == result.Skip || b.counted() == result.Skip {
 		return
@@ -179,4 +195,13 @@ func (d *Diff) compareRows(a, b labRow) {
 		x.What = c.Expr
 		d.Differences = append(d.Differences, x.of(a))
 	}
+}
+
+func compareLabs(a, b labRow) []Difference {
+	if a.hash == b.hash {
+		return nil
+	}
+	x := textual(kindLab, "hash", a.hash, b.hash)
+	x.Lab = a.lab
+	return []Difference{x}
 }

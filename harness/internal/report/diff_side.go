@@ -10,7 +10,10 @@ import (
 )
 
 // resources are the noisy observations that are compared even if the lab's table lacks them.
-var resources = []string{"memory_peak", "working_set_peak", "working_set", "cpu_ms", "p50_ms", "p90_ms", "p99_ms", "max_ms"}
+var resources = []string{
+	"memory_peak", "working_set_peak", "working_set", "cpu_ms", "p50_ms", "p90_ms", "p99_ms", "max_ms",
+	"oom_kills", "pids_denied", "high_events", "nr_throttled", "throttled_ms",
+}
 
 // A Side is one of the two sets of records that Compare takes.
 type Side struct {

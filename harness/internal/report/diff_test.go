@@ -99,7 +99,7 @@ func TestChangesThatDiffMustShow(t *testing.T) {
 		changed, resources bool
 		want               string
 	}{
-		{repeats(1, 20, killed), repeats(19, 20, killed), true, false, "oom-killed (19), completed (1) p=0.000"},
+		{repeats(1, 20, killed), repeats(19, 20, killed), true, false, "oom-killed (19), completed (1) p<0.001"},
 		{repeats(1, 20, killed), repeats(3, 20, killed), false, false, "within their noise: 2"}, // and the peak
 		{repeats(1, 20, failed), repeats(20, 20, failed), true, false, "19 pass, 1 fail 20 fail"},
 		{repeats(0, 1, nil), twoVersions, true, false, "are in B only: 1"},
@@ -107,6 +107,9 @@ func TestChangesThatDiffMustShow(t *testing.T) {
 		{repeats(0, 2, nil), repeats(2, 2, bigger), false, false, "too few repeats to compare: 1 (working_set_peak)"},
 		{repeats(0, 1, nil), repeats(1, 1, unmeasured), true, false, "measured on one side only"},
 		{repeats(0, 1, nil), repeats(1, 1, rebuilt), false, false, "lab app 1111 2222"},
+		{repeats(1, 4, failed), repeats(4, 4, failed), false, false, "(from 3 pass, 1 fail to 4 fail)"},
+		{repeats(0, 1, nil), twoVersions[:1], false, false, "was edited between A and B"},
+		{repeats(0, 1, nil), repeats(1, 1, func(r *result.Record) { r.Cautions = []string{"x"} }), false, false, "B has a new caution"},
 		{repeats(0, 1, nil), repeats(1, 1, otherwise), false, false, "Not compared: gc_cycles."},
 	} {
 		d, text := compare(t, test.a, test.b)

@@ -27,7 +27,7 @@ func compareVerdicts(a, b *row) (Difference, bool) {
 		p = min(p, fisher(a.runs[v], a.total(), b.runs[v], b.total()))
 	}
 	x = textual(kindVerdict, "verdict", a.runs.String(), b.runs.String())
-	x.P, x.change = p, fmt.Sprintf("p=%.3f", p)
+	x.P, x.change = p, formatP(p)
 	return x, p < alpha
 }
 
@@ -56,11 +56,15 @@ func (d *Diff) compareValues(a, b *series) (Difference, bool) {
 		return x, false
 	case a.Exact || !numeric:
 		x.P = compareShares(a, b, all)
-		x.A, x.B, x.change = result.Str(x.textA), result.Str(x.textB), fmt.Sprintf("p=%.3f", x.P)
+		x.A, x.B, x.change = result.Str(x.textA), result.Str(x.textB), formatP(x.P)
 	default:
 		test := benchmath.AssumeNothing.Compare(sample(a.values), sample(b.values))
 		x.A, x.B, x.P = a.raw(numeric), b.raw(numeric), test.P
-		x.change = fmt.Sprintf("%s (%s)", test.FormatDelta(x.A.Float(), x.B.Float()), test)
+		delta := test.FormatDelta(x.A.Float(), x.B.Float())
+		if x.A.Float() == 0 {
+			delta = "from 0"
+		}
+		x.change = fmt.Sprintf("%s (%s)", delta, strings.Replace(test.String(), "p=0.000", formatP(0), 1))
 	}
 	if x.P >= alpha {
 		d.Noise++
@@ -109,4 +113,11 @@ func (s *series) raw(numeric bool) result.Value {
 		texts = append(texts, v.String())
 	}
 	return result.Str(strings.Join(texts, ", "))
+}
+
+func formatP(p float64) string {
+	if p < 0.001 {
+		return "p<0.001"
+	}
+	return fmt.Sprintf("p=%.3f", p)
 }

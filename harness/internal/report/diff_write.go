@@ -58,6 +58,7 @@ func (d *Diff) tables() []table {
 	change := func(x Difference) []string { return []string{x.Label, x.What, x.textA, x.textB, x.change} }
 	add(headings("Case", "What", "A", "B", "Change"), change, kindVerdict, kindValue)
 	add(headings("Case", "Not in the lab's table", "A", "B", "Change"), change, kindResource, kindUnmeasured)
+	add(headings("Case", "New caution in B"), func(x Difference) []string { return []string{x.Label, x.textB} }, kindCaution)
 	add(headings("Case on one side only", "A", "B"),
 		func(x Difference) []string { return []string{x.Label, x.textA, x.textB} }, kindWent, kindCame)
 	add(headings("Lab", "Image of", "A", "B"),
@@ -73,7 +74,11 @@ func (d *Diff) conclusions() []string {
 		first += fmt.Sprintf(" Cases that fail or end in error, and are in B only: %d.", d.NewFailures)
 	case d.Changed() || d.Paired == 0:
 	case d.ResourcesChanged():
-		first += " Memory, CPU time or latency has changed outside the lab's table; --strict makes that exit 1."
+		first += " The use of a resource has changed outside the lab's table; --strict makes that exit 1."
+	case d.NewCautions():
+		first += " B has a new caution; --strict makes that exit 1."
+	case d.moved != nil:
+		first += " No verdict or value has changed significantly."
 	case d.has(kindUnmeasured):
 		first += " No verdict has changed, nor any value that both sides measured."
 	default:
@@ -83,12 +88,20 @@ func (d *Diff) conclusions() []string {
 		first += fmt.Sprintf(" Values that moved within their noise: %d.", d.Noise)
 	}
 	lines := []string{first}
+	if d.moved != nil {
+		lines = append(lines, "The share of passes has moved, within what chance can do: "+listNames(d.moved)+".")
+	}
+	for _, x := range d.Differences {
+		if x.Kind == kindLab {
+			lines = append(lines, "The lab "+x.Lab+" was edited between A and B, so its cases and checks may not be the same.")
+		}
+	}
 	if d.Untested > 0 {
 		lines = append(lines, fmt.Sprintf("Noisy values with too few repeats to compare: %d (%s); run both sides with --repeat 6 or more.",
 			d.Untested, listNames(d.untested)))
 	}
 	if d.ignored != nil && d.Paired > 0 {
-		lines = append(lines, "Not compared: "+listNames(d.ignored)+". To compare a number that varies by chance, add it to the lab's table.")
+		lines = append(lines, "Not compared: "+listNames(d.ignored)+". To compare one of these, add it to the lab's table.")
 	}
 	return lines
 }

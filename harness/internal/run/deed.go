@@ -8,6 +8,8 @@ type Deed struct {
 	Samples map[string][]result.Value // of a load
 	// shown is as much of its output as a record keeps.
 	shown string
+	// notFound says that an exec ended with the code for a command that does not exist.
+	notFound bool
 }
 
 // Did returns the Deed of a step that was accepted or not, and what it printed.

@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -94,7 +95,7 @@ func (s *story) add(e check.Expectation, c result.Check, values result.Values) {
 	for _, x := range e.Evaluated(values) {
 		if x.UsesUnlimited(values) {
 			s.cautions = append(s.cautions, fmt.Sprintf(
-				"line %d: %s calculates with a limit that is unlimited, so its result does not depend on the run", e.Line, x.Text))
+				"line %d: %s uses a limit that is unlimited, so its result does not depend on the run", e.Line, x.Text))
 		}
 		for _, status := range statuses {
 			for n, ending := range status.Endings {
@@ -126,4 +127,56 @@ func (s *story) reviewEndings(c *lab.Case, finished bool) error {
 
 func unexpectedRefusal(container, message string) error {
 	return fmt.Errorf("%s was refused, and no check expects that: %s", container, message)
+}
+
+// reviewCondition adds a caution if a hold or an always outlasted a container whose ending none of the step's
+// conditions names. Such a step is no error, since it asks about the end, but it may not have expected this one.
+func (s *story) reviewCondition(step *lab.Step, condition check.Expectation) {
+	for _, status := range s.stage.Statuses() {
+		if status.Running || len(status.Endings) == 0 || !condition.Check.IsAboutEnd(status.Names) {
+			continue
+		}
+		last := status.Endings[len(status.Endings)-1]
+		anticipated := slices.ContainsFunc(step.Conditions(), func(e check.Expectation) bool {
+			return e.Check.Anticipates(status.Names, last)
+		})
+		if !anticipated && !last.Intended {
+			s.cautions = append(s.cautions, fmt.Sprintf("line %d: %s held, but %s before the step did",
+				condition.Line, condition.Check.Text, describeEnding(status.Names[0], last)))
+		}
+	}
+}
+
+// reviewAction adds a caution if an action failed because of what looks like a typing mistake.
+func (s *story) reviewAction(step *lab.Step, own Deed) {
+	readsStatus := slices.ContainsFunc(step.Expect, func(e check.Expectation) bool {
+		return e.Implied || slices.ContainsFunc(e.Check.Reads, func(r *check.Read) bool { return r.Name == "status" })
+	})
+	switch {
+	case readsStatus:
+	case own.notFound:
+		s.cautions = append(s.cautions, fmt.Sprintf("line %d: the command ended with 127, as one does that is not found", step.Line))
+	case own.Values["status"] == result.Num(http.StatusNotFound):
+		s.cautions = append(s.cautions, fmt.Sprintf("line %d: the reply was 404, and no check reads status", step.Line))
+	}
+}
+
+// reviewHaste adds a caution if a case's checks read a running container's counters or peaks, though no step has
+// waited for it to do anything.
+func (s *story) reviewHaste(c *lab.Case) {
+	waits := func(step *lab.Step) bool { return step.Verb != lab.Start && step.Verb != lab.Update }
+	if len(c.Steps) == 0 || slices.ContainsFunc(c.Steps, waits) {
+		return
+	}
+	statuses := s.stage.Statuses()
+	for _, e := range c.Expectations() {
+		for _, read := range e.Check.Reads {
+			accumulates := read.Nature == result.Counter || read.Nature == result.Peak
+			if accumulates && statusOf(statuses, read.Container).Running {
+				s.cautions = append(s.cautions, fmt.Sprintf(
+					"line %d: %s was read just after %s had started; add a wait or a hold", e.Line, read.Ref, read.Container))
+				return
+			}
+		}
+	}
 }

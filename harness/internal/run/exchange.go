@@ -72,6 +72,7 @@ func (w *watch) finishExec() (deed Deed) {
 		p := w.second
 		p.scanner.close()
 		deed, w.second = p.text.Deed(p.status != nil && *p.status == 0), nil
+		deed.notFound = p.status != nil && p.status.ExitCode() == 127
 	})
 	return deed
 }

@@ -29,6 +29,8 @@ type scanner struct {
 	line []byte
 	// cut says that the start of line has been passed on already.
 	cut bool
+	// afterReport says that the last byte was a carriage return that ended a report.
+	afterReport bool
 	// searched is how much of line the captures have seen: up to its last carriage return.
 	searched int
 	// window is the part of the current segment that captures may still match. A segment ends at a newline or a
@@ -44,6 +46,10 @@ func (o *output) newScanner(text func([]byte)) *scanner {
 
 func (s *scanner) write(data []byte) {
 	for len(data) > 0 {
+		if s.afterReport {
+			data, s.afterReport = bytes.TrimPrefix(data, []byte("\n")), false
+			continue
+		}
 		n := min(len(data), maxLine-len(s.line))
 		if end := bytes.IndexAny(data[:n], "\r\n"); end >= 0 {
 			n = end + 1
@@ -69,7 +75,12 @@ func (s *scanner) close() {
 
 // endSegment lets the captures see progress text at once, though its line goes on.
 func (s *scanner) endSegment() {
-	text, _, _ := s.splitReport()
+	text, _, isReport := s.splitReport()
+	if isReport {
+		s.endLine()
+		s.afterReport = true
+		return
+	}
 	s.search(text[min(s.searched, len(text)):])
 	s.searched = len(s.line)
 }

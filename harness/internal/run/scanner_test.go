@@ -35,6 +35,8 @@ func TestValuesInOutput(t *testing.T) {
 		{"done=7 of done=9\n", "reported.n", result.Num(7)},
 		{"working...cgrouplab: allocated=5\n", "allocated", result.Num(5)},
 		{"50%\rcgrouplab: allocated=5\r\n", "allocated", result.Num(5)},
+		{"cgrouplab: allocated=5\rcgrouplab: allocated=50\r", "allocated", result.Num(50)},
+		{"cgrouplab: allocated=5\r\nbye\n", "stdout", result.Str("bye\n")},
 		{"working...cgrouplab: allocated=5\n", "stdout", result.Str("working...")},
 		{"run it under cgrouplab: it helps\n", "stdout", result.Str("run it under cgrouplab: it helps\n")},
 	} {

@@ -90,11 +90,16 @@ func (s *story) step(ctx context.Context, step *lab.Step) (Deed, error) {
 		if i := slices.IndexFunc(stale, func(name string) bool { return !c.Seen[name].IsZero() }); i >= 0 && c.Verdict == result.Pass {
 			c.Verdict, c.Reason = result.Error, stale[i]+" was not measured afresh during the hold"
 		}
-		if reason := interruption(step, e, s.stage.Statuses(), begun); reason != "" && c.Verdict != result.Fail {
-			c.Verdict, c.Reason = result.Error, reason
+		// A wait has come true by now, so a container that has just ended has cut nothing short.
+		if step.Verb != lab.Wait {
+			s.reviewCondition(step, e)
+			if reason := interruption(step, e, s.stage.Statuses(), begun); reason != "" && c.Verdict != result.Fail {
+				c.Verdict, c.Reason = result.Error, reason
+			}
 		}
 		s.add(e, c, after)
 	}
+	s.reviewAction(step, own)
 
 	view := since(after, before)
 	maps.Copy(view, own.Values)

@@ -38,6 +38,7 @@ func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.
 		for _, e := range c.Expect {
 			st.add(e, st.judge(e, values), values)
 		}
+		st.reviewHaste(c)
 	}
 	if err == nil && watchErr == nil {
 		err = st.reviewEndings(c, finished)

@@ -114,9 +114,13 @@ func (v *vigil) decides() bool {
 	if v.err != nil {
 		return true
 	}
+	var until result.Check
+	if v.step.Until != nil {
+		until = v.story.judge(*v.step.Until, v.values)
+	}
 	for _, e := range v.step.Always {
 		c := v.story.judge(e, v.values)
-		if reason := interruption(v.step, e, statuses, v.begun); reason != "" && c.Verdict != result.Fail {
+		if reason := interruption(v.step, e, statuses, v.begun); reason != "" && c.Verdict != result.Fail && until.Verdict != result.Pass {
 			c.Verdict, c.Reason = result.Error, reason
 		}
 		if c.Verdict != result.Pass {
@@ -127,7 +131,7 @@ func (v *vigil) decides() bool {
 	if v.step.Until == nil {
 		return false
 	}
-	v.condition, v.check = *v.step.Until, v.story.judge(*v.step.Until, v.values)
+	v.condition, v.check = *v.step.Until, until
 	if v.check.Verdict == result.Pass {
 		return true
 	}
