@@ -121,12 +121,14 @@ func (a *app) showGoCheck(format report.Format, g *goCheck, cells []gocheck.Cell
 		return err
 	}
 	lines := []string{fmt.Sprintf("\nBuilt with Go %s; for --cpus=%s and --node-cpus=%d.", report.Printable(cells[0].GoVersion), g.limitText, g.cpus)}
-	for _, c := range cells {
-		for _, line := range []string{"Why: " + c.Why + ".", "Fix: " + c.Fix + "."} {
-			if !strings.HasSuffix(line, ": .") && !slices.Contains(lines, line) {
-				lines = append(lines, line)
-			}
+	add := func(label, text string) {
+		if line := label + ": " + text + "."; text != "" && !slices.Contains(lines, line) {
+			lines = append(lines, line)
 		}
+	}
+	for _, c := range cells {
+		add("Why", c.Why)
+		add("Fix", c.Fix)
 	}
 	_, err = fmt.Fprintln(a.stdout, strings.Join(lines, "\n"))
 	return unknown(err)

@@ -15,7 +15,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/testcontainers/testcontainers-go"
@@ -47,9 +46,7 @@ func Check(ctx context.Context, ctr testcontainers.Container, checks ...string) 
 	}
 	for _, e := range c.Expect {
 		if judged := e.Judge(values); judged.Verdict != result.Pass {
-			_, reason := check.Overall([]result.Check{judged})
-			_, reason, _ = strings.Cut(reason, ": ") // it has no line
-			err = errors.Join(err, errors.New(reason))
+			err = errors.Join(err, errors.New(check.Explain(judged)))
 		}
 	}
 	return err

@@ -115,7 +115,12 @@ func describe(c result.Check) string {
 	case result.KnownBug:
 		return c.Issue
 	}
-	parts := []string{fmt.Sprintf("line %d: %s", c.Line, c.Check)}
+	return fmt.Sprintf("line %d: %s", c.Line, Explain(c))
+}
+
+// Explain returns a check's expression, with the reason for its verdict and the values that failed it.
+func Explain(c result.Check) string {
+	parts := []string{c.Check}
 	if c.Reason != "" {
 		parts = append(parts, c.Reason)
 	}

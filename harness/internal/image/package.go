@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"debug/buildinfo"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 )
 
 // A Package names one build of a main package of the user's.
@@ -72,9 +74,12 @@ func (b *Builder) compilePackage(ctx context.Context, p Package) (Binary, error)
 	if cmd.Dir = p.Dir; p.Tags != "" {
 		cmd.Args = append(cmd.Args, "-tags="+p.Tags)
 	}
-	if err := build(ctx, cmd); err != nil {
-		_, said, _ := strings.Cut(err.Error(), "\n")
-		return Binary{}, CompileError(fmt.Sprintf("%s does not compile with Go %s and without cgo:\n%s", filepath.Base(p.Dir), g.Name, said))
+	err = build(ctx, cmd)
+	if failed, ok := errors.AsType[*proc.Error](err); ok {
+		err = CompileError(fmt.Sprintf("%s does not compile with Go %s and without cgo:\n%s", filepath.Base(p.Dir), g.Name, failed.Stderr))
+	}
+	if err != nil {
+		return Binary{}, err
 	}
 
 	key, err := contentKey(built)

@@ -45,8 +45,18 @@ func Command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Output runs a command and returns its output. Its error holds the end of
-// what the command wrote to standard error.
+// An Error is the failure of a command.
+type Error struct {
+	Program string
+	Err     error
+	// Stderr holds the last lines that the command wrote to standard error.
+	Stderr string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s: %v\n%s", e.Program, e.Err, e.Stderr) }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Output runs a command and returns its output. Its error is an *Error.
 func Output(cmd *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer
 	if cmd.Stdout == nil {
@@ -54,7 +64,7 @@ func Output(cmd *exec.Cmd) (string, error) {
 	}
 	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", filepath.Base(cmd.Path), err, Tail(stderr.String()))
+		return "", &Error{Program: filepath.Base(cmd.Path), Err: err, Stderr: Tail(stderr.String())}
 	}
 	return strings.TrimSpace(stdout.String()), nil
 }

@@ -35,8 +35,10 @@ type Record struct {
 	Host      Host              `json:"host"`
 	Verdict   Verdict           `json:"verdict"`
 	Reason    string            `json:"reason"`
-	Observed  Values            `json:"observed"`
-	Checks    []Check           `json:"checks"`
+	// Err is the error behind the Reason of a run that could not be judged. It is not stored.
+	Err      error   `json:"-"`
+	Observed Values  `json:"observed"`
+	Checks   []Check `json:"checks"`
 	// Cautions are reasons to doubt that the run tested what its author meant. They do not change the verdict.
 	Cautions []string `json:"cautions,omitempty"`
 

@@ -56,7 +56,7 @@ func (s *Sender) Send(ctx context.Context, step *lab.Step, server Server, clock 
 	case report.Closed && ended:
 		return Deed{}, fmt.Errorf("%s ended before the port of %s opened: %s", step.Target, order.URL, server.Fate())
 	case report.Closed:
-		return Deed{}, fmt.Errorf("the port of %s did not open in %v; %s", order.URL, order.Patience.Round(time.Second), hint(step.Target, report.Listening))
+		return Deed{}, fmt.Errorf("the port of %s %w in %v; %s", order.URL, load.ErrPortClosed, order.Patience.Round(time.Second), hint(step.Target, report.Listening))
 	case step.Verb == lab.Load && report.LateMS > float64(late.Milliseconds()) && !ended:
 		return Deed{}, fmt.Errorf("the sender fell behind: one request in a hundred left %.0f ms late, and %v is allowed; lower the rate, or use a quieter host", report.LateMS, late)
 	}

@@ -111,7 +111,7 @@ func conclude(record *result.Record, c *lab.Case, checks []result.Check, err err
 		return
 	}
 	if err != nil {
-		record.Verdict, record.Reason = result.Error, err.Error()
+		record.Verdict, record.Reason, record.Err = result.Error, err.Error(), err
 		return
 	}
 	for _, c := range checks {

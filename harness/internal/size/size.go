@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -201,7 +201,7 @@ func (s *Study) try(ctx context.Context, name string, d lab.Draft) (r *result.Re
 			return nil, err
 		case r.Verdict == result.Skip:
 			return nil, errors.New(r.Reason)
-		case again || s.runs == maxRuns || r.Verdict != result.Error || !r.Observed["running"].True() || strings.Contains(r.Reason, "did not open"):
+		case again || s.runs == maxRuns || r.Verdict != result.Error || !r.Observed["running"].True() || errors.Is(r.Err, load.ErrPortClosed):
 			return r, nil
 		}
 	}

@@ -2,7 +2,10 @@
 // that makes a case's HTTP requests. Each side writes JSON, one value to a line.
 package load
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // An Order asks for requests to a port on the sender's own loopback. An Order
 // without a URL cuts the one before it short, and gets no Report of its own.
@@ -47,3 +50,6 @@ type Slice struct {
 	End             time.Duration
 	MedianMS, MaxMS float64
 }
+
+// ErrPortClosed is the cause of a step's error when its server ran, but never listened on the step's port.
+var ErrPortClosed = errors.New("did not open")
