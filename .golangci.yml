@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [slow]
+  build-tags: [integration, slow]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, durationcheck, errorlint, misspell, nilnesserr, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]

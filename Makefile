@@ -25,25 +25,29 @@ RUN_FLAGS = $(addprefix --engine ,$(ENGINE)) $(addprefix --host ,$(HOST)) $(addp
 GO_TEST := go test -p 1 -count=1
 
 .NOTPARALLEL:
-.PHONY: build setup test test-all bench fuzz lint dist results docs $(LABS)
+.PHONY: build setup test-fast test test-all bench fuzz lint dist results docs $(LABS)
 
 build:
 	@go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/cgrouplab
 
 setup:
-	@scripts/setup engines guests $(if $(filter test test-all,$(MAKECMDGOALS)),tests)
+	@scripts/setup engines guests $(if $(filter test-fast test test-all,$(MAKECMDGOALS)),tests)
 
 $(LABS): lab-%: build
 	@$(BIN) run $* --strict $(RUN_FLAGS)
 
+# These need no root, engine, VM or network.
+test-fast:
+	go test -race ./...
+
 test:
-	$(GO_TEST) -timeout 35m ./...
+	$(GO_TEST) -timeout 35m -tags integration ./...
 
 test-all:
-	$(GO_TEST) -timeout 6h -tags slow ./...
+	$(GO_TEST) -timeout 6h -tags integration,slow ./...
 
 bench:
-	$(GO_TEST) -timeout 1h -run '^$$' -bench . -benchtime 1x ./harness/internal/bench
+	$(GO_TEST) -timeout 1h -tags integration -run '^$$' -bench . -benchtime 1x ./harness/internal/bench
 
 fuzz:
 	scripts/fuzz $(FUZZTIME)
@@ -62,7 +66,7 @@ docs: build
 
 lint: bin/golangci-lint-$(GOLANGCI_LINT) bin/actionlint-$(ACTIONLINT)
 	go build ./...
-	go vet -tags slow ./...
+	go vet -tags integration,slow ./...
 	bin/golangci-lint-$(GOLANGCI_LINT) run
 	bin/actionlint-$(ACTIONLINT)
 

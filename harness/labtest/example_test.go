@@ -1,3 +1,5 @@
+//go:build integration
+
 package labtest_test
 
 import (

@@ -1,3 +1,5 @@
+//go:build integration
+
 // Package bench measures cgrouplab beside baselines, each pair in one run. A
 // benchmark fails if it misses its target.
 package bench

@@ -1,4 +1,4 @@
-//go:build slow
+//go:build integration && slow
 
 package e2e
 

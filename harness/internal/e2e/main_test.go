@@ -1,3 +1,5 @@
+//go:build integration
+
 // Package e2e tests the cgrouplab binary on real engines and kernels.
 package e2e
 

@@ -1,0 +1,65 @@
+package report
+
+import (
+	"strings"
+	"testing"
+
+	"gotest.tools/v3/golden"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// frozenRecords returns the sample records of format version 1. They hold every verdict, a summary, steps, a load
+// and a cluster.
+func frozenRecords(t *testing.T) []*result.Record {
+	t.Helper()
+	var records []*result.Record
+	reader := result.Reader{Warn: t.Errorf}
+	err := reader.Read([]string{"../result/testdata"}, func(r *result.Record) error {
+		records = append(records, r)
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return records
+}
+
+// To accept a change in the output, run go test with -update and read the difference.
+func TestEveryFormatMatchesItsGoldenFile(t *testing.T) {
+	for _, format := range Formats {
+		golden.Assert(t, render(t, format, frozenRecords(t)), string(format)+".golden")
+	}
+}
+
+func TestDetailMatchesItsGoldenFile(t *testing.T) {
+	var out strings.Builder
+	detail := NewDetail(&out, Style{})
+	for _, r := range frozenRecords(t) {
+		if r.Lab == "throttle" || r.Case == "observes" {
+			_ = detail.Write(r) // Close reports any error
+		}
+	}
+	if err := detail.Close(); err != nil {
+		t.Fatal(err)
+	}
+	golden.Assert(t, out.String(), "detail.golden")
+}
+
+func TestDiffMatchesItsGoldenFiles(t *testing.T) {
+	after := frozenRecords(t)[1:]
+	for _, r := range after {
+		r.Host.Kernel = "7.0"
+		if r.Lab == "throttle" {
+			r.Verdict, r.Observed["memory_max"] = result.Fail, result.Num(1<<30)
+		}
+	}
+	d, _ := compare(t, frozenRecords(t), after)
+	for _, format := range []Format{Text, Markdown, JSON} {
+		var out strings.Builder
+		if err := d.Write(&out, format, Style{}); err != nil {
+			t.Fatal(err)
+		}
+		golden.Assert(t, out.String(), "diff-"+string(format)+".golden")
+	}
+}
