@@ -14,7 +14,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/gocheck"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
@@ -60,7 +60,7 @@ func (a *app) checkGoCommand() *cobra.Command {
 }
 
 func (g *goCheck) parse() error {
-	var limit lab.CPUs
+	var limit limits.CPUs
 	if err := limit.UnmarshalText([]byte(g.limitText)); err != nil {
 		return fmt.Errorf("--cpus: %w", err)
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/kube"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 func (a *app) cleanCommand() *cobra.Command {
@@ -51,7 +51,7 @@ func (a *app) cleanCommand() *cobra.Command {
 			plural(s.Removed.Runs, "run"), plural(s.Removed.Containers, "container"), plural(s.Removed.Images, "image"))
 		state := map[bool]string{true: "Freed", false: "Size (--cache frees it)"}[s.Freed]
 		return errors.Join(unknown(err), show(a, report.Text, cache.Kinds, []string{"In " + c.Dir, state}, func(kind cache.Kind) []string {
-			return []string{string(kind), report.Human(result.Num(s.Bytes[kind]), result.Bytes, false)}
+			return []string{string(kind), report.Human(metric.Num(s.Bytes[kind]), metric.Bytes, false)}
 		}))
 	}
 	return cmd

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 	"github.com/cgrouplab/cgrouplab/harness/internal/size"
 )
@@ -80,8 +80,8 @@ func (a *app) showSize(format report.Format, study *size.Study, found size.Resul
 }
 
 func sizeRows(found size.Result) [][]string {
-	bytes := func(n float64) string { return report.Human(result.Num(n), result.Bytes, false) }
-	ms := func(n float64) string { return report.Human(result.Num(n), result.Milliseconds, false) }
+	bytes := func(n float64) string { return report.Human(metric.Num(n), metric.Bytes, false) }
+	ms := func(n float64) string { return report.Human(metric.Num(n), metric.Milliseconds, false) }
 	u, h := found.Measured, found.Host
 	rows := [][]string{
 		{"Measured", fmt.Sprintf("%s under %s on cgroup %s%s", plural(found.Runs, "run"), h.Engine, h.Cgroup, map[bool]string{true: ", emulated, so CPU times are too high"}[h.Emulated])},

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 )
@@ -20,28 +21,19 @@ type caseFlags struct {
 	env []string
 }
 
-// limitFlags are the flags of docker run that take one value.
-var limitFlags = []struct{ name, short, usage string }{
-	{"memory", "m", "memory limit, such as 64m"},
-	{"memory-swap", "", "memory and swap together; -1 for no limit"},
-	{"memory-reservation", "", "soft memory limit"},
-	{"cpus", "", "number of CPUs, such as 0.5"},
-	{"cpu-period", "", "CPU period in microseconds"},
-	{"cpu-quota", "", "CPU time in each period, in microseconds"},
-	{"cpu-shares", "c", "relative CPU weight"},
-	{"cpuset-cpus", "", "CPUs to run on, such as 0-1"},
-	{"pids-limit", "", "most processes and threads; -1 for no limit"},
-	{"cgroupns", "", "cgroup namespace: host or private"},
-}
-
 func addCaseFlags(cmd *cobra.Command) *caseFlags {
 	f := &caseFlags{set: pflag.NewFlagSet("case", pflag.ContinueOnError)}
-	for _, limit := range limitFlags {
-		f.set.StringP(limit.name, limit.short, "", limit.usage)
+	for _, limit := range limits.Table {
+		switch {
+		case limit.LabOnly:
+		case limit.Form == limits.Single:
+			f.set.StringP(limit.Name, limit.Short, "", limit.Usage)
+		case limit.Form == limits.Switch:
+			f.set.BoolP(limit.Name, limit.Short, false, limit.Usage)
+		default:
+			f.set.StringArrayP(limit.Name, limit.Short, nil, limit.Usage)
+		}
 	}
-	f.set.Bool("oom-kill-disable", false, "pause at the memory limit in place of killing")
-	f.set.StringArray("tmpfs", nil, "mount a tmpfs at `PATH[:OPTIONS]`")
-	f.set.StringArray("cgroup-conf", nil, "write a cgroup file before the program starts: `FILE=VALUE`")
 	addEnv(f.set, &f.env)
 	f.set.StringSlice("tags", nil, "build tags of a package")
 	f.set.StringArray("file", nil, "copy a file or folder of the working directory in: `PATH:TARGET`")
@@ -94,15 +86,8 @@ func (f *caseFlags) draft(target string, args []string) (d lab.Draft, words []st
 			}
 		case "init", "timeout", "go-mod", "go-trace", "healthcheck":
 			d.Set(flag.Name, values[0])
-		case "cgroup-conf":
-			for _, setting := range values {
-				file, value, _ := strings.Cut(setting, "=")
-				d.Set("limits.cgroup-conf."+file, value)
-			}
-		case "tmpfs":
-			d.SetList("limits.tmpfs", values)
 		default:
-			d.Set("limits."+flag.Name, values[0])
+			d.SetLimit(flag.Name, values...)
 		}
 	})
 	return d, words

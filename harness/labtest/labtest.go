@@ -22,6 +22,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 )
@@ -63,7 +64,7 @@ func compile(d lab.Draft) (*lab.Case, error) {
 }
 
 // observe returns the container's last values, or else some from after the call.
-func observe(ctx context.Context, ctr testcontainers.Container, asked *lab.Container) (result.Values, error) {
+func observe(ctx context.Context, ctr testcontainers.Container, asked *lab.Container) (metric.Values, error) {
 	first := -1
 	for start := time.Now(); time.Since(start) < patience; time.Sleep(50 * time.Millisecond) {
 		described, err := ctr.Inspect(ctx)

@@ -20,6 +20,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
 )
@@ -33,20 +34,20 @@ func WithLimits(flags ...string) testcontainers.CustomizeRequestOption {
 		d.Set("expect", "none")
 		for _, flag := range flags {
 			name, value, _ := strings.Cut(flag, "=")
-			if name = strings.TrimPrefix(name, "--"); name != "cgroupns" && !slices.Contains(lab.Updatable, name) {
-				return fmt.Errorf("labtest: %q is not --NAME=VALUE with one of cgroupns, %s", flag, strings.Join(lab.Updatable, ", "))
+			if name = strings.TrimPrefix(name, "--"); name != "cgroupns" && !slices.Contains(limits.Updatable(), name) {
+				return fmt.Errorf("labtest: %q is not --NAME=VALUE with one of cgroupns, %s", flag, strings.Join(limits.Updatable(), ", "))
 			}
-			d.Set("limits."+name, value)
+			d.SetLimit(name, value)
 		}
 		c, err := compile(d)
 		if err != nil {
 			return err
 		}
-		limits, w := c.Containers[0].Limits, &wrapper{}
+		given, w := c.Containers[0].Limits, &wrapper{}
 		return errors.Join(
 			testcontainers.WithHostConfigModifier(func(host *container.HostConfig) {
-				engine.SetResources(&host.Resources, limits)
-				host.CgroupnsMode = cmp.Or(container.CgroupnsMode(limits.Cgroupns), host.CgroupnsMode)
+				engine.SetResources(&host.Resources, given)
+				host.CgroupnsMode = cmp.Or(container.CgroupnsMode(given.Cgroupns), host.CgroupnsMode)
 			})(req),
 			testcontainers.WithConfigModifier(w.wrap)(req),
 			testcontainers.WithAdditionalLifecycleHooks(testcontainers.ContainerLifecycleHooks{PostCreates: []testcontainers.ContainerHook{w.install}})(req),

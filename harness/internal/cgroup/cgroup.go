@@ -6,130 +6,56 @@
 package cgroup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // Files maps the names of a cgroup's files to their text.
 type Files map[string]string
 
-// A source says where a value stands in a file.
-type source struct {
-	value string
-	file  string
-	pick  func(text string) (string, bool)
-	per   float64 // units of the file in one unit of the value
-}
-
-// The files are described in the kernel's Documentation/admin-guide/cgroup-v1/,
-// cgroup-v2.rst and scheduler/sched-bwc.rst.
-var sources = map[string][]source{
-	"v1": {
-		{"memory_max", "memory.limit_in_bytes", field(0), 1},
-		{"swap_max", "memory.memsw.limit_in_bytes", field(0), 1},
-		{"memory_reservation", "memory.soft_limit_in_bytes", field(0), 1},
-		{"memory_usage", "memory.usage_in_bytes", field(0), 1},
-		{"memory_peak", "memory.max_usage_in_bytes", field(0), 1},
-		{"memory_anon", "memory.stat", keyed("total_rss"), 1},
-		{"page_cache", "memory.stat", keyed("total_cache"), 1},
-		{"active_file", "memory.stat", keyed("total_active_file"), 1},
-		{"inactive_file", "memory.stat", keyed("total_inactive_file"), 1},
-		{"swap_usage", "memory.stat", keyed("total_swap"), 1},
-		{"oom_kills", "memory.oom_control", keyed("oom_kill"), 1},
-		{"cpu_quota_us", "cpu.cfs_quota_us", field(0), 1},
-		{"cpu_period_us", "cpu.cfs_period_us", field(0), 1},
-		{"cpu_burst_us", "cpu.cfs_burst_us", field(0), 1},
-		{"cpu_shares", "cpu.shares", field(0), 1},
-		{"cpu_ms", "cpuacct.usage", field(0), 1e6},
-		{"nr_periods", "cpu.stat", keyed("nr_periods"), 1},
-		{"nr_throttled", "cpu.stat", keyed("nr_throttled"), 1},
-		{"nr_bursts", "cpu.stat", keyed("nr_bursts"), 1},
-		{"throttled_ms", "cpu.stat", keyed("throttled_time"), 1e6},
-		{"pids_max", "pids.max", field(0), 1},
-		{"pids", "pids.current", field(0), 1},
-		{"pids_denied", "pids.events", keyed("max"), 1},
-	},
-	"v2": {
-		{"memory_max", "memory.max", field(0), 1},
-		{"memory_high", "memory.high", field(0), 1},
-		{"swap_max", "memory.swap.max", field(0), 1},
-		{"memory_reservation", "memory.low", field(0), 1},
-		{"memory_usage", "memory.current", field(0), 1},
-		{"memory_peak", "memory.peak", field(0), 1},
-		{"memory_anon", "memory.stat", keyed("anon"), 1},
-		{"page_cache", "memory.stat", keyed("file"), 1},
-		{"active_file", "memory.stat", keyed("active_file"), 1},
-		{"inactive_file", "memory.stat", keyed("inactive_file"), 1},
-		{"swap_usage", "memory.swap.current", field(0), 1},
-		{"oom_kills", "memory.events", keyed("oom_kill"), 1},
-		{"high_events", "memory.events", keyed("high"), 1},
-		{"cpu_quota_us", "cpu.max", field(0), 1},
-		{"cpu_period_us", "cpu.max", field(1), 1},
-		{"cpu_burst_us", "cpu.max.burst", field(0), 1},
-		{"cpu_weight", "cpu.weight", field(0), 1},
-		{"cpu_ms", "cpu.stat", keyed("usage_usec"), 1e3},
-		{"nr_periods", "cpu.stat", keyed("nr_periods"), 1},
-		{"nr_throttled", "cpu.stat", keyed("nr_throttled"), 1},
-		{"nr_bursts", "cpu.stat", keyed("nr_bursts"), 1},
-		{"throttled_ms", "cpu.stat", keyed("throttled_usec"), 1e3},
-		{"pids_max", "pids.max", field(0), 1},
-		{"pids", "pids.current", field(0), 1},
-		{"pids_denied", "pids.events", keyed("max"), 1},
-		{"cpu_stall_ms", "cpu.pressure", stalled("some"), 1e3},
-		{"memory_stall_ms", "memory.pressure", stalled("some"), 1e3},
-		{"memory_full_stall_ms", "memory.pressure", stalled("full"), 1e3},
-		{"io_stall_ms", "io.pressure", stalled("some"), 1e3},
-	},
-}
-
-// cpusetFile holds the CPUs that a cgroup may really use.
-var cpusetFile = map[string]string{"v1": "cpuset.effective_cpus", "v2": "cpuset.cpus.effective"}
-
-// FileNames returns the files that Parse and Cpuset read on a cgroup version.
-func FileNames(version string) []string {
-	names := []string{cpusetFile[version]}
-	for _, s := range sources[version] {
-		names = append(names, s.file)
+// FileNames returns the files that Parse reads on a cgroup version.
+func FileNames(version Version) []string {
+	var names []string
+	for _, m := range metric.CgroupMetrics {
+		if file := version.source(m).File; file != "" {
+			names = append(names, file)
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// Parse returns the numbers in a cgroup's files. Counters are totals.
-func Parse(version string, files Files) (map[string]float64, error) {
-	values := make(map[string]float64, len(sources[version]))
+// Parse returns the metrics in a cgroup's files. Counters are totals.
+func Parse(version Version, files Files) (metric.Values, error) {
+	values := make(metric.Values, len(metric.CgroupMetrics))
 	var errs []error
-	for _, s := range sources[version] {
-		word, ok := s.pick(files[s.file])
-		if !ok {
+	for _, m := range metric.CgroupMetrics {
+		source := version.source(m)
+		word, found := find(source, files[source.File])
+		if !found {
 			continue
 		}
-		n, err := Number(s.file, word)
+		if m.Kind == metric.Text {
+			values[m.Name] = metric.Str(word)
+			continue
+		}
+		n, err := Number(source.File, word)
 		if err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", s.file, err))
+			errs = append(errs, fmt.Errorf("%s: %w", source.File, err))
 			continue
 		}
-		values[s.value] = n / s.per
+		values[m.Name] = metric.Num(n / cmp.Or(source.Divisor, 1))
 	}
-
-	// v1 limits memory and swap together.
-	if both, ok := values["swap_max"]; ok && version == "v1" && !math.IsInf(both, 1) {
-		values["swap_max"] = both - values["memory_max"]
-	}
-	// The working set is what cAdvisor, and so the kubelet, calls by that name.
-	usage, hasUsage := values["memory_usage"]
-	if inactive, ok := values["inactive_file"]; ok && hasUsage {
-		values["working_set"] = max(0, usage-inactive)
-	}
+	derive(version, values)
 	return values, errors.Join(errs...)
 }
-
-// Cpuset returns the list of CPUs that a cgroup may use, such as "0-1".
-func Cpuset(version string, files Files) (string, bool) { return field(0)(files[cpusetFile[version]]) }
 
 // Number parses one figure of a cgroup file. The kernel has three spellings of no limit: "max", the largest
 // whole number of pages below 2^63, and -1 in the v1 files that hold a CPU budget. Elsewhere, as in
@@ -162,27 +88,44 @@ func Key(text, key string) (string, bool) {
 	return "", false
 }
 
-func keyed(key string) func(string) (string, bool) {
-	return func(text string) (string, bool) { return Key(text, key) }
-}
-
-func field(i int) func(string) (string, bool) {
-	return func(text string) (string, bool) {
-		if fields := strings.Fields(text); i < len(fields) {
-			return fields[i], true
-		}
-		return "", false
-	}
-}
-
-// stalled picks the total from a line of a pressure file.
-func stalled(kind string) func(string) (string, bool) {
-	return func(text string) (string, bool) {
-		line, _ := Key(text, kind)
-		_, total, ok := strings.Cut(line, "total=")
-		return total, ok
-	}
-}
-
 // signedFiles are the files whose figure may be negative.
 var signedFiles = []string{"cpu.weight.nice"}
+
+func (v Version) source(m metric.Metric) metric.Source {
+	switch v {
+	case V1:
+		return m.V1
+	case V2:
+		return m.V2
+	}
+	return metric.Source{}
+}
+
+// derive adds the metrics that no single file holds.
+func derive(version Version, values metric.Values) {
+	// v1 limits memory and swap together. The kernel keeps that total at or above the memory limit, but the two files
+	// are not read at one instant.
+	if total, ok := values["swap_max"]; ok && version == V1 && total != metric.Unlimited {
+		delete(values, "swap_max")
+		if memory, ok := values["memory_max"]; ok && memory.Float() <= total.Float() {
+			values["swap_max"] = metric.Num(total.Float() - memory.Float())
+		}
+	}
+	// This is the working set as cAdvisor, and so the kubelet, defines it.
+	usage, hasUsage := values["memory_usage"]
+	if inactive, ok := values["inactive_file"]; ok && hasUsage && inactive != metric.Unlimited {
+		values["working_set"] = metric.Num(max(0, usage.Float()-inactive.Float()))
+	}
+}
+
+// find returns the word that a source points to in its file's text.
+func find(source metric.Source, text string) (word string, found bool) {
+	if source.Key != "" {
+		text, _ = Key(text, source.Key)
+	}
+	fields := strings.Fields(text)
+	if source.Field >= len(fields) {
+		return "", false
+	}
+	return strings.CutPrefix(fields[source.Field], source.Prefix)
+}

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 var (
@@ -15,9 +17,10 @@ var (
 
 func TestParse(t *testing.T) {
 	for _, test := range []struct {
-		name, version string
-		files         Files
-		want          map[string]float64
+		name    string
+		version Version
+		files   Files
+		want    map[string]float64
 	}{
 		{"v1 without limits", "v1", Files{
 			"memory.limit_in_bytes": "9223372036854771712\n", "memory.memsw.limit_in_bytes": "9223372036854771712\n",
@@ -43,7 +46,7 @@ func TestParse(t *testing.T) {
 			t.Errorf("%s: %v", test.name, err)
 		}
 		for name, want := range test.want {
-			if got, ok := values[name]; ok != (want != absent) || ok && got != want {
+			if got, ok := values[name]; ok != (want != absent) || ok && got.Float() != want {
 				t.Errorf("%s: %s is %v (present: %v), want %v", test.name, name, got, ok, want)
 			}
 		}
@@ -63,25 +66,28 @@ func TestBothVersionsAgreeOnSwap(t *testing.T) {
 		memory, swap := random.Int64N(1<<40), random.Int64N(1<<40)
 		v1, _ := Parse("v1", Files{"memory.limit_in_bytes": fmt.Sprintln(memory), "memory.memsw.limit_in_bytes": fmt.Sprintln(memory + swap)})
 		v2, _ := Parse("v2", Files{"memory.max": fmt.Sprintln(memory), "memory.swap.max": fmt.Sprintln(swap)})
-		if v1["swap_max"] != float64(swap) || v2["swap_max"] != float64(swap) {
+		if v1["swap_max"] != metric.Num(swap) || v2["swap_max"] != metric.Num(swap) {
 			t.Fatalf("memory %d and swap %d: v1 gives %v and v2 %v", memory, swap, v1, v2)
 		}
 	}
 }
 
+// Each file gets one of two texts, so that values which are derived from two files can disagree.
 func FuzzParse(f *testing.F) {
-	f.Add("max 100000\n")
-	f.Add("some avg10=0.00 total=5\noom_kill 1\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		for version := range sources {
+	f.Add("max 100000\n", "4096\n", uint64(0x5555))
+	f.Add("8192\n", "4096\n", uint64(0xaaaa))
+	f.Add("8192\n", "4096\n", uint64(0x5555))
+	f.Add("some avg10=0 avg60=0 avg300=0 total=5\noom_kill 1\n", "max\ninactive_file max\n", uint64(0x3333))
+	f.Fuzz(func(t *testing.T, first, second string, choice uint64) {
+		for _, version := range Versions {
 			files := Files{}
-			for _, name := range FileNames(version) {
-				files[name] = text
+			for i, name := range FileNames(version) {
+				files[name] = []string{first, second}[choice>>i&1]
 			}
 			values, _ := Parse(version, files)
-			for name, n := range values {
-				if n < 0 || math.IsNaN(n) {
-					t.Errorf("%s is %v", name, n)
+			for name, v := range values {
+				if v.Float() < 0 || math.IsNaN(v.Float()) {
+					t.Errorf("%s is %v", name, v)
 				}
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -18,10 +19,10 @@ func ofApp(t *testing.T, text string) *Expr {
 }
 
 func TestAccountsFor(t *testing.T) {
-	ending := result.Ending{Outcome: result.OOMKilled, ExitCode: result.Num(137)}
-	values := result.Values{
-		"outcome": result.Str(result.OOMKilled), "exit_code": result.Num(137), "signal": result.Num(9),
-		"oom_kills": result.Num(1), "running": result.Bool(false), "memory_peak": result.Num(5),
+	ending := result.Ending{Outcome: metric.OutcomeOOMKilled, ExitCode: metric.Num(137)}
+	values := metric.Values{
+		"outcome": metric.Str(metric.OutcomeOOMKilled), "exit_code": metric.Num(137), "signal": metric.Num(9),
+		"oom_kills": metric.Num(1), "running": metric.Bool(false), "memory_peak": metric.Num(5),
 	}
 	for text, want := range map[string]bool{
 		`outcome == "oom-killed"`:              true,

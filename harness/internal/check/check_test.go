@@ -5,24 +5,25 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-func testScope(ref Ref) (result.Observation, error) {
+func testScope(ref Ref) (metric.Metric, error) {
 	if ref[0].Name == "file" {
-		return result.Observation{Name: "file", Kind: result.Text}, nil
+		return metric.Metric{Name: "file", Kind: metric.Text}, nil
 	}
-	if o, ok := result.Find(strings.TrimPrefix(ref.String(), "host."), result.OfContainer, result.OfCgroup, result.OfWorkload, result.OfHost); ok {
+	if o, ok := metric.Find(strings.TrimPrefix(ref.String(), "host."), metric.ContainerMetrics, metric.CgroupMetrics, metric.WorkloadMetrics, metric.HostMetrics); ok {
 		return o, nil
 	}
-	return result.Observation{}, fmt.Errorf("unknown %s", ref)
+	return metric.Metric{}, fmt.Errorf("unknown %s", ref)
 }
 
-var seen = result.Values{
-	"memory_max": result.Num(64 << 20), "swap_max": result.Unlimited, "nr_periods": result.Num(0), "nr_throttled": result.Num(0),
-	"outcome": result.Str("completed"), "running": result.Bool(false), "go_version": result.Str("1.25.8"), "gomaxprocs": result.Num(4), "num_cpu": result.Num(4),
-	"host.runtime": result.Str("runc"), "host.runtime_version": result.Str("1.4.1"),
-	`file("cpu.max")`: result.Str("max 100000"), `file("memory.max")`: result.Str("max"), `file("pids.max")`: result.Str("32"),
+var seen = metric.Values{
+	"memory_max": metric.Num(64 << 20), "swap_max": metric.Unlimited, "nr_periods": metric.Num(0), "nr_throttled": metric.Num(0),
+	"outcome": metric.Str("completed"), "running": metric.Bool(false), "go_version": metric.Str("1.25.8"), "gomaxprocs": metric.Num(4), "num_cpu": metric.Num(4),
+	"host.runtime": metric.Str("runc"), "host.runtime_version": metric.Str("1.4.1"),
+	`file("cpu.max")`: metric.Str("max 100000"), `file("memory.max")`: metric.Str("max"), `file("pids.max")`: metric.Str("32"),
 }
 
 func mustCompile(t *testing.T, text string) *Expr {
@@ -174,7 +175,7 @@ func FuzzCompile(f *testing.F) {
 			return
 		}
 		// Whatever an expression reads, it gives no answer without it.
-		if _, read, err := e.Eval(result.Values{}); err == nil && len(read) > 0 {
+		if _, read, err := e.Eval(metric.Values{}); err == nil && len(read) > 0 {
 			t.Errorf("%s was judged on %v", text, read)
 		}
 	})

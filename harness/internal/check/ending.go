@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -14,9 +15,9 @@ var endObservations = []string{
 }
 
 // cleanExit holds what the observations of an ending are for a container that has completed.
-var cleanExit = result.Values{
-	"outcome": result.Str(result.Completed), "exit_code": result.Num(0), "signal": result.Num(0),
-	"oom_kills": result.Num(0), "engine_oom_killed": result.Bool(false),
+var cleanExit = metric.Values{
+	"outcome": metric.Str(metric.OutcomeCompleted), "exit_code": metric.Num(0), "signal": metric.Num(0),
+	"oom_kills": metric.Num(0), "engine_oom_killed": metric.Bool(false),
 }
 
 // IsAboutEnd reports whether the expression asks if a container has ended, or how. A container in a pod may have
@@ -30,7 +31,7 @@ func (e *Expr) IsAboutEnd(names []string) bool {
 // ExpectsRefusal reports whether the expression reads a container's refusal, or compares its outcome with "refused".
 func (e *Expr) ExpectsRefusal(container string) bool {
 	return slices.ContainsFunc(e.Reads, func(r *Read) bool {
-		comparesOutcome := r.Name == "outcome" && slices.Contains(r.Compared, result.Refused)
+		comparesOutcome := r.Name == "outcome" && slices.Contains(r.Compared, metric.OutcomeRefused)
 		return r.Container == container && (r.Name == "refusal" || comparesOutcome)
 	})
 }
@@ -39,10 +40,10 @@ func (e *Expr) ExpectsRefusal(container string) bool {
 // It does if it names what it saw of the ending, as exit_code in [0, 137] does, or if a clean exit would have
 // changed its result, as with oom_kills > 0. An expression such as outcome != "oom-killed" does not account for
 // a failure, since it cannot tell that from success.
-func (e *Expr) AccountsFor(names []string, ending result.Ending, values result.Values) bool {
+func (e *Expr) AccountsFor(names []string, ending result.Ending, values metric.Values) bool {
 	// Exit code 137 is also the OOM killer's, so only the outcome shows that the author expected a timeout.
-	if ending.Outcome == result.TimedOut {
-		return e.namesOutcome(names, result.TimedOut)
+	if ending.Outcome == metric.OutcomeTimedOut {
+		return e.namesOutcome(names, metric.OutcomeTimedOut)
 	}
 	actual, seen, _ := e.Eval(values)
 	ifClean := maps.Clone(values)
@@ -63,22 +64,22 @@ func (e *Expr) AccountsFor(names []string, ending result.Ending, values result.V
 		ifClean[key] = cleanExit[r.Name]
 	}
 	otherwise, _, _ := e.Eval(ifClean)
-	return otherwise != actual && ending.Outcome != result.Refused
+	return otherwise != actual && ending.Outcome != metric.OutcomeRefused
 }
 
 // shows reports whether an observation's value is a sign of this ending, and not of a clean exit or another start.
-func shows(name string, v result.Value, ending result.Ending) bool {
+func shows(name string, v metric.Value, ending result.Ending) bool {
 	switch name {
 	case "outcome":
 		return v.String() == ending.Outcome
 	case "refusal":
-		return ending.Outcome == result.Refused
+		return ending.Outcome == metric.OutcomeRefused
 	case "exit_code":
 		return v.Float() != 0 && v == ending.ExitCode
 	case "signal":
 		return v.Float() != 0 && v.Float()+128 == ending.ExitCode.Float()
 	case "oom_kills", "engine_oom_killed":
-		return v.Float() > 0 && (ending.Outcome == result.OOMKilled || ending.Outcome == result.ChildOOMKilled)
+		return v.Float() > 0 && (ending.Outcome == metric.OutcomeOOMKilled || ending.Outcome == metric.OutcomeChildOOMKilled)
 	}
 	return false
 }

@@ -6,8 +6,8 @@ import (
 	"math"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // constants are the names that stand for a number.
@@ -45,9 +45,9 @@ func weight(runtime, version string, shares float64) (float64, error) {
 
 // An evaluation is one run of an expression over values.
 type evaluation struct {
-	values result.Values
+	values metric.Values
 	// seen holds the values that the expression read.
-	seen result.Values
+	seen metric.Values
 	// usedUnlimited is set if unlimited took part in arithmetic.
 	usedUnlimited bool
 }
@@ -55,19 +55,19 @@ type evaluation struct {
 func (ev *evaluation) env() env {
 	return env{
 		Number: func(key string) (float64, error) {
-			v, err := ev.get(key, result.Number)
+			v, err := ev.get(key, metric.Number)
 			return v.Float(), err
 		},
 		Text: func(key string) (string, error) {
-			v, err := ev.get(key, result.Text)
+			v, err := ev.get(key, metric.Text)
 			return v.String(), err
 		},
 		Flag: func(key string) (bool, error) {
-			v, err := ev.get(key, result.Flag)
+			v, err := ev.get(key, metric.Boolean)
 			return v.True(), err
 		},
 		List: func(key string) ([]string, error) {
-			v, err := ev.get(key, result.List)
+			v, err := ev.get(key, metric.List)
 			return v.Items(), err
 		},
 		File:    ev.fileNumber,
@@ -80,13 +80,13 @@ func (ev *evaluation) env() env {
 }
 
 // get returns a value of the given kind. Any value can be read as text.
-func (ev *evaluation) get(key string, kind result.Kind) (result.Value, error) {
+func (ev *evaluation) get(key string, kind metric.Kind) (metric.Value, error) {
 	v := ev.values[key]
 	ev.seen[key] = v
 	switch {
 	case v.IsZero():
 		return v, fmt.Errorf("%s was not measured", key)
-	case v.Kind() != kind && kind != result.Text:
+	case v.Kind() != kind && kind != metric.Text:
 		return v, wrongType(key, v)
 	}
 	return v, nil
@@ -94,8 +94,8 @@ func (ev *evaluation) get(key string, kind result.Kind) (result.Value, error) {
 
 // fileNumber returns the content of a cgroup file as a number.
 func (ev *evaluation) fileNumber(key, file string) (float64, error) {
-	v, err := ev.get(key, result.Text)
-	if err != nil || v.Kind() == result.Number {
+	v, err := ev.get(key, metric.Text)
+	if err != nil || v.Kind() == metric.Number {
 		return v.Float(), err
 	}
 	n, err := cgroup.Number(file, v.String())
@@ -105,7 +105,7 @@ func (ev *evaluation) fileNumber(key, file string) (float64, error) {
 	return n, nil
 }
 
-func wrongType(key string, v result.Value) error {
+func wrongType(key string, v metric.Value) error {
 	return fmt.Errorf("%s is %s, which is the wrong type here", key, v.Literal())
 }
 

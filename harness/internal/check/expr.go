@@ -18,7 +18,7 @@ import (
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // maxNodes bounds the size of one expression.
@@ -42,7 +42,7 @@ type Expr struct {
 // A Read is an observation and the path by which an expression names it.
 type Read struct {
 	Ref Ref
-	result.Observation
+	metric.Metric
 	// Compared holds the literals that the expression compares it with, by ==, != or in.
 	Compared []string
 	Owner
@@ -78,8 +78,8 @@ func Compile(text string, scope Scope) (*Expr, error) {
 }
 
 // Eval returns the expression's value, and the observations that it read.
-func (e *Expr) Eval(values result.Values) (result.Value, result.Values, error) {
-	ev := &evaluation{values: values, seen: result.Values{}}
+func (e *Expr) Eval(values metric.Values) (metric.Value, metric.Values, error) {
+	ev := &evaluation{values: values, seen: metric.Values{}}
 	v, err := e.run(ev)
 	return v, ev.seen, err
 }
@@ -109,32 +109,32 @@ type Owner struct {
 
 // UsesUnlimited reports whether the expression calculates with unlimited on these values, as a share of a limit
 // that is not set does.
-func (e *Expr) UsesUnlimited(values result.Values) bool {
-	ev := &evaluation{values: values, seen: result.Values{}}
+func (e *Expr) UsesUnlimited(values metric.Values) bool {
+	ev := &evaluation{values: values, seen: metric.Values{}}
 	_, err := e.run(ev)
 	return err == nil && ev.usedUnlimited
 }
 
-func (e *Expr) run(ev *evaluation) (result.Value, error) {
+func (e *Expr) run(ev *evaluation) (metric.Value, error) {
 	out, err := expr.Run(e.program, ev.env())
 	if err != nil {
-		return result.Value{}, cause(err)
+		return metric.Value{}, cause(err)
 	}
 	switch v := out.(type) {
 	case bool:
-		return result.Bool(v), nil
+		return metric.Bool(v), nil
 	case string:
-		return result.Str(v), nil
+		return metric.Str(v), nil
 	case []string:
-		return result.Strs(v), nil
+		return metric.Strs(v), nil
 	case int:
-		return result.Num(v), nil
+		return metric.Num(v), nil
 	case float64:
 		if !math.IsNaN(v) && !math.IsInf(v, -1) {
-			return result.Num(v), nil
+			return metric.Num(v), nil
 		}
 	}
-	return result.Value{}, fmt.Errorf("%v is no number, text or flag", out)
+	return metric.Value{}, fmt.Errorf("%v is no number, text or flag", out)
 }
 
 // Conjuncts returns the parts of a condition that && joins. All of them must be true for it to be.

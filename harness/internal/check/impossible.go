@@ -9,8 +9,8 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
@@ -86,8 +86,8 @@ func impossibleValue(ref Ref, text string, axes map[string][]string) string {
 	switch {
 	case name == "host.arch" && !slices.Contains(architectures, text):
 		return fmt.Sprintf("host.arch is never %q; it has Go's spelling, such as amd64 or arm64", text)
-	case name == "host.engine" && !slices.Contains(result.Engines, text):
-		return suggest.Unknown("engine", text, result.Engines).Error()
+	case name == "host.engine" && !slices.Contains(metric.Engines, text):
+		return suggest.Unknown("engine", text, metric.Engines).Error()
 	case name == "host.runtime" && !slices.Contains(commonRuntimes, text) && misspellsRuntime(text):
 		return suggest.Unknown("runtime", text, commonRuntimes).Error()
 	case ref.Last().Name == "go_version" && !fullGoVersion.MatchString(text):

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -34,8 +35,8 @@ type KnownBug struct {
 
 // Judge holds one run's values against the expectation. A check that does not
 // apply is a Skip.
-func (e Expectation) Judge(values result.Values) result.Check {
-	c := result.Check{Check: e.Check.Text, Line: e.Line, AtLeast: e.AtLeast, Condition: e.Condition, Implied: e.Implied, Seen: result.Values{}}
+func (e Expectation) Judge(values metric.Values) result.Check {
+	c := result.Check{Check: e.Check.Text, Line: e.Line, AtLeast: e.AtLeast, Condition: e.Condition, Implied: e.Implied, Seen: metric.Values{}}
 	var err error
 	// holds is false from the first error on. What a condition reads is worth
 	// showing only if it is that error.
@@ -132,7 +133,7 @@ func Explain(c result.Check) string {
 
 // Evaluated returns those of the expectation's expressions that decide its verdict on these values. A when that is
 // false is not among them, since it only says that something is not being tested.
-func (e Expectation) Evaluated(values result.Values) []*Expr {
+func (e Expectation) Evaluated(values metric.Values) []*Expr {
 	var evaluated []*Expr
 	applies := func(when *Expr) bool {
 		if when == nil {

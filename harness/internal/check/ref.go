@@ -6,7 +6,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // A Ref is the path by which an expression names an observation, such as
@@ -20,7 +20,7 @@ type Part struct {
 }
 
 // A Scope says what a Ref names, or why it names nothing.
-type Scope func(Ref) (result.Observation, error)
+type Scope func(Ref) (metric.Metric, error)
 
 // refNamed returns the Ref that a dotted name spells.
 func refNamed(dotted string) Ref {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
@@ -136,10 +136,10 @@ func (r *rewriter) getter(ref Ref, numeric bool) ast.Node {
 	node := call(getterNames[o.Kind], key)
 	// A cgroup file is text, and may be compared with a number.
 	if last := ref.Last(); numeric && last.Name == "file" && len(last.Args) > 0 {
-		o.Kind = result.Number
+		o.Kind = metric.Number
 		node = call("#file", key, &ast.StringNode{Value: last.Args[0]})
 	}
-	read := &Read{Ref: ref, Observation: o}
+	read := &Read{Ref: ref, Metric: o}
 	r.getters[node] = read
 	r.reads = append(r.reads, read)
 	return node
@@ -241,8 +241,8 @@ func float(node ast.Node) ast.Node {
 	return &ast.BinaryNode{Operator: "*", Left: node, Right: &ast.FloatNode{Value: 1}}
 }
 
-var getterNames = map[result.Kind]string{
-	result.Number: "#number", result.Text: "#text", result.Flag: "#flag", result.List: "#list",
+var getterNames = map[metric.Kind]string{
+	metric.Number: "#number", metric.Text: "#text", metric.Boolean: "#flag", metric.List: "#list",
 }
 
 // itemsOf returns the items of a list, or else the node itself.
@@ -256,7 +256,7 @@ func itemsOf(node ast.Node) []ast.Node {
 // guardLimit has an evaluation notice that a measurement is compared with a limit that is unlimited.
 func (r *rewriter) guardLimit(limit *ast.Node, other ast.Node) {
 	read, measured := r.getters[*limit], r.getters[other]
-	if read != nil && measured != nil && read.Kind == result.Number && read.Nature == result.Exact && measured.Nature != result.Exact {
+	if read != nil && measured != nil && read.Kind == metric.Number && read.Type == metric.Exact && measured.Type != metric.Exact {
 		*limit = call("#defined", *limit)
 	}
 }

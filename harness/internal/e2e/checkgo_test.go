@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/gocheck"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
@@ -31,7 +32,7 @@ func TestCheckGoAgreesWithTheKernel(t *testing.T) {
 			images[build] = loaded.Image
 		}
 		limit := seen["cpu_quota_us"].Float() / seen["cpu_period_us"].Float()
-		if seen["cpu_quota_us"] == result.Unlimited {
+		if seen["cpu_quota_us"] == metric.Unlimited {
 			limit = 0
 		}
 		args := []string{"check-go", images[build], "--format=json", "--engine=" + r.Host.Engine, fmt.Sprint("--cpus=", limit), "--node-cpus=" + seen["num_cpu"].String()}
@@ -47,7 +48,7 @@ func TestCheckGoAgreesWithTheKernel(t *testing.T) {
 				return err
 			}
 			if c.Cgroup == r.Host.Cgroup && c.Namespace == seen["cgroupns"].String() {
-				if cells++; result.Num(c.GoMaxProcs) != seen["gomaxprocs"] || (c.Cause == "golang/go#76390") != (r.Verdict == result.KnownBug) {
+				if cells++; metric.Num(c.GoMaxProcs) != seen["gomaxprocs"] || (c.Cause == "golang/go#76390") != (r.Verdict == result.KnownBug) {
 					t.Errorf("%s %v had %v, and check-go says %+v", r.Case, r.Params, seen["gomaxprocs"], c)
 				}
 			}

@@ -9,12 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 // explained returns what explain says of each container, for a host.
-func explained(t *testing.T, input string, h result.Host, flags ...string) (containers []result.Values) {
+func explained(t *testing.T, input string, h result.Host, flags ...string) (containers []metric.Values) {
 	t.Helper()
 	version, _, _ := strings.Cut(h.RuntimeVersion, "+")
 	args := []string{"explain", rig.File(t, "input", input), "--format=json", "--cgroup=" + h.Cgroup, "--runtime=" + h.Runtime + "@" + version}
@@ -23,9 +24,9 @@ func explained(t *testing.T, input string, h result.Host, flags ...string) (cont
 		if err := json.Unmarshal([]byte(line), &fields); err != nil {
 			t.Fatal(err)
 		}
-		values := result.Values{}
+		values := metric.Values{}
 		for name, raw := range fields {
-			var v result.Value
+			var v metric.Value
 			if v.UnmarshalJSON(raw) == nil {
 				values[name] = v
 			}

@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
@@ -119,7 +119,7 @@ func TestAnImageBehavesAsUnderAPlainRun(t *testing.T) {
 				}
 				stdout, code := plainRun(t, engineName, serves, slices.Concat(flags, []string{image}, test.args)...)
 				got := strings.Replace(r.Containers[0].Output, "on standard error\n", "", 1)
-				if got != stdout || r.Observed["exit_code"] != result.Num(code) || got == r.Containers[0].Output {
+				if got != stdout || r.Observed["exit_code"] != metric.Num(code) || got == r.Containers[0].Output {
 					t.Errorf("%s with init: %s ended with %s after\n%s\nand a plain run with %d after\n%s",
 						name, r.Params["init"], r.Observed["exit_code"], r.Containers[0].Output, code, stdout)
 				}

@@ -20,6 +20,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
@@ -213,7 +214,7 @@ func qualifyNames(n *yaml.Node) {
 		n.Value = namesAndStrings.ReplaceAllStringFunc(n.Value, func(name string) string {
 			path := strings.Split(name, ".")
 			at := slices.Index(path, "reported")
-			if _, ok := result.Find(path[len(path)-1], result.OfContainer, result.OfCgroup, result.OfWorkload); ok && at < 0 {
+			if _, ok := metric.Find(path[len(path)-1], metric.ContainerMetrics, metric.CgroupMetrics, metric.WorkloadMetrics); ok && at < 0 {
 				at = len(path) - 1
 			}
 			// These are the parents in the shipped labs.

@@ -10,6 +10,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
@@ -38,7 +40,7 @@ var withheld = map[string]string{
 func withoutLimits(t *testing.T, text string) string {
 	var strip func(n *yaml.Node)
 	strip = func(n *yaml.Node) {
-		for _, key := range append([]string{"cgroup-conf", "resources", "GOMEMLIMIT"}, lab.Updatable...) {
+		for _, key := range append([]string{"cgroup-conf", "resources", "GOMEMLIMIT"}, limits.Updatable()...) {
 			if yamltree.Get(n, "nodes") == nil { // a cluster's memory is no limit
 				*n = *yamltree.Without(n, key)
 			}
@@ -62,8 +64,8 @@ var echoes = []string{"limits", "live-update", "nodes", "systemd-quota", "k8s-li
 // failsOnAnEffect reports whether a check failed on more than a limit's being absent.
 func failsOnAnEffect(c result.Check) bool {
 	for name := range c.Seen {
-		o, _ := result.Describe(name)
-		if limit, ofCgroup := result.Find(o.Name, result.OfCgroup); o.Name != "engine_memory_max" && (!ofCgroup || limit.Nature != result.Exact) {
+		o, _ := metric.Describe(name)
+		if limit, ofCgroup := metric.Find(o.Name, metric.CgroupMetrics); o.Name != "engine_memory_max" && (!ofCgroup || limit.Type != metric.Exact) {
 			return c.Verdict == result.Fail
 		}
 	}

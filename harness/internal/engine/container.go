@@ -14,7 +14,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -24,7 +24,7 @@ type Spec struct {
 	Command []string // in place of the image's entry point and arguments
 	Env     []string
 	Labels  map[string]string
-	Limits  lab.Limits
+	Limits  limits.Limits
 	// Parent is the cgroup to put it under, or "" for the engine's own choice.
 	Parent string
 	// Volume is where to mount an anonymous volume, if anywhere.
@@ -192,7 +192,7 @@ func (c *Container) Signal(ctx context.Context, signal string) error {
 }
 
 // Update changes the limits of a running container.
-func (c *Container) Update(ctx context.Context, limits lab.Limits) error {
+func (c *Container) Update(ctx context.Context, limits limits.Limits) error {
 	ctx, cancel := c.engine.bound(ctx)
 	defer cancel()
 	return c.engine.dialect.update(ctx, c.ID, limits)

@@ -12,7 +12,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -97,7 +97,7 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 }
 
 // SetResources puts those limits that are given into Docker's form.
-func SetResources(r *container.Resources, l lab.Limits) {
+func SetResources(r *container.Resources, l limits.Limits) {
 	for field, value := range map[*int64]int64{
 		&r.Memory: l.Memory.Bytes, &r.MemorySwap: l.MemorySwap.Bytes, &r.MemoryReservation: l.MemoryReservation.Bytes,
 		&r.NanoCPUs: l.CPUs.Nano(), &r.CPUPeriod: l.CPUPeriod, &r.CPUQuota: l.CPUQuota, &r.CPUShares: l.CPUShares,
@@ -114,7 +114,7 @@ func (docker) vet(_ context.Context, img Image) (Image, error) { return img, nil
 
 func (docker) prepare(context.Context, string, bool) error { return nil }
 
-func (d docker) update(ctx context.Context, id string, limits lab.Limits) error {
+func (d docker) update(ctx context.Context, id string, limits limits.Limits) error {
 	var r container.Resources
 	SetResources(&r, limits)
 	_, err := d.api.ContainerUpdate(ctx, id, client.ContainerUpdateOptions{Resources: &r})

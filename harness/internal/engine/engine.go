@@ -19,7 +19,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -77,7 +77,7 @@ type dialect interface {
 	// prepare does what has to come before an attach, be it to start the
 	// container for the first time or again.
 	prepare(ctx context.Context, id string, again bool) error
-	update(ctx context.Context, id string, limits lab.Limits) error
+	update(ctx context.Context, id string, limits limits.Limits) error
 	remove(ctx context.Context, id string) error
 }
 

@@ -19,7 +19,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -160,7 +160,7 @@ func (p podman) prepare(ctx context.Context, id string, again bool) error {
 	return p.call(ctx, http.MethodPost, "/containers/"+id+"/init", nil, nil)
 }
 
-func (p podman) update(ctx context.Context, id string, limits lab.Limits) error {
+func (p podman) update(ctx context.Context, id string, limits limits.Limits) error {
 	resources, err := podmanResources(limits, p.engine.Info.Host)
 	if err != nil {
 		return err

@@ -3,13 +3,15 @@ package engine
 import (
 	"cmp"
 	"math"
+	"reflect"
 	"strconv"
 	"strings"
 
 	"github.com/moby/moby/api/types/container"
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -91,56 +93,36 @@ func newSpecgen(spec Spec, host result.Host) (specgen, error) {
 	return s, err
 }
 
-// podmanResources does with the limits what podman's command line does before it
-// calls the API (cmd/podman/containers/create.go and pkg/specgenutil), so that a
-// lab shows what podman run would. It returns nil if there are none.
-func podmanResources(l lab.Limits, host result.Host) (*specs.LinuxResources, error) {
-	var r specs.LinuxResources
-	cpu := specs.LinuxCPU{Shares: positive(uint64(l.CPUShares)), Period: positive(uint64(l.CPUPeriod)), Quota: positive(l.CPUQuota), Cpus: l.CpusetCPUs}
-	switch cpus, _ := strconv.ParseFloat(string(l.CPUs), 64); {
+// podmanResources does with the limits what podman's command line does before it calls the API (see
+// cmd/podman/containers/create.go and pkg/specgenutil), so that a lab shows what podman run would. It returns nil if
+// there are none.
+func podmanResources(l limits.Limits, host result.Host) (*specs.LinuxResources, error) {
+	switch {
 	case l.CPUs != "" && l.CPUPeriod != 0:
 		return nil, podmanSaid("--cpu-period and --cpus cannot be set together")
 	case l.CPUs != "" && l.CPUQuota != 0:
 		return nil, podmanSaid("--cpu-quota and --cpus cannot be set together")
-	case cpus > 0:
-		const period = 100000
-		cpu.Period, cpu.Quota = new(uint64(period)), new(int64(cpus*period)) // cut, not rounded: 0.29 gives 28999
 	}
-	if cpu != (specs.LinuxCPU{}) {
-		r.CPU = &cpu
-	}
-
-	memory := specs.LinuxMemory{Limit: positive(l.Memory.Bytes), Swap: positive(l.MemorySwap.Bytes), Reservation: positive(l.MemoryReservation.Bytes)}
-	switch {
-	case memory.Limit == nil:
-	case l.MemorySwap.Text == "":
-		memory.Swap = new(2 * l.Memory.Bytes)
-	// For -1 the command line sets nothing, which the API would take for twice
-	// the memory. On v1 the API refuses -1 itself, as less than the memory.
-	case l.MemorySwap.Bytes < 0 && host.Cgroup == "v1":
-		memory.Swap = new(int64(math.MaxInt64))
-	case l.MemorySwap.Bytes < 0:
-		memory.Swap = new(int64(-1))
-	}
-	if l.OOMKillDisable {
-		memory.DisableOOMKiller = new(true)
-	}
-	if memory != (specs.LinuxMemory{}) {
-		r.Memory = &memory
-	}
-
-	if l.PidsLimit != nil {
-		r.Pids = &specs.LinuxPids{Limit: l.PidsLimit}
-	}
-	if r.CPU == nil && r.Memory == nil && r.Pids == nil {
+	// The command line passes on only values above 0.
+	given := l
+	given.CPUQuota, given.MemorySwap.Bytes = max(l.CPUQuota, 0), max(l.MemorySwap.Bytes, 0)
+	r := given.OCI()
+	if reflect.ValueOf(r).IsZero() {
 		return nil, nil
 	}
-	return &r, nil
-}
-
-func positive[N int64 | uint64](n N) *N {
-	if n <= 0 {
-		return nil
+	if cpus, _ := strconv.ParseFloat(string(l.CPUs), 64); cpus > 0 {
+		r.CPU.Quota = new(int64(cpus * model.Period)) // truncated, not rounded: 0.29 gives 28999
 	}
-	return &n
+	switch {
+	case l.Memory.Bytes == 0:
+	case l.MemorySwap.Text == "":
+		r.Memory.Swap = new(2 * l.Memory.Bytes)
+	// For -1 the command line sets nothing, which the API would take for twice the memory. On v1 the API refuses -1
+	// itself, as less than the memory.
+	case l.MemorySwap.Bytes < 0 && host.Cgroup == "v1":
+		r.Memory.Swap = new(int64(math.MaxInt64))
+	case l.MemorySwap.Bytes < 0:
+		r.Memory.Swap = new(int64(-1))
+	}
+	return &r, nil
 }

@@ -18,16 +18,20 @@ import (
 	"github.com/sirupsen/logrus"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
 // composeKeys holds, for each flag of docker run, the keys of a service that set it.
-var composeKeys = map[string][]string{
-	"memory": {"deploy.resources.limits.memory", "mem_limit"}, "memory-swap": {"memswap_limit"},
-	"memory-reservation": {"deploy.resources.reservations.memory", "mem_reservation"},
-	"cpus":               {"deploy.resources.limits.cpus", "cpus"}, "cpu-quota": {"cpu_quota"}, "cpu-period": {"cpu_period"}, "cpu-shares": {"cpu_shares"},
-	"cpuset-cpus": {"cpuset"}, "cgroupns": {"cgroup"}, "oom-score-adj": {"oom_score_adj"},
-}
+var composeKeys = func() map[string][]string {
+	keys := map[string][]string{"oom-score-adj": {"oom_score_adj"}}
+	for _, limit := range limits.Table {
+		if limit.ComposeKeys != nil {
+			keys[limit.Name] = limit.ComposeKeys
+		}
+	}
+	return keys
+}()
 
 var defaultName = regexp.MustCompile(`^((?:.*/)?(?:docker-)?compose)\.ya?ml$`)
 

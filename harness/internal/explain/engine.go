@@ -9,8 +9,8 @@ import (
 	"github.com/docker/go-units"
 	"k8s.io/utils/cpuset"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -29,38 +29,38 @@ type engineLimits struct {
 // explain follows moby's daemon/daemon_unix.go and podman's pkg/specgenutil.
 func (l engineLimits) explain(c *Container, node Node) {
 	c.limit, c.MemoryMax, c.namespace, c.cpuLine = l.memory, pages(l.memory), l.namespace, l.line(map[bool]string{true: "cpus", false: "cpu-quota"}[l.cpus > 0])
-	c.SwapMax = node.onEach(func(cgroup string) result.Value {
+	c.SwapMax = node.onEach(func(cgroup string) metric.Value {
 		// v1 holds the total, and v2 the difference.
 		switch total := cmp.Or(l.swap, 2*l.memory); {
 		case l.memory <= 0 || total < 0:
-			return result.Unlimited
+			return metric.Unlimited
 		case total < l.memory:
-			return result.Value{}
+			return metric.Value{}
 		case cgroup == "v1":
-			return result.Num(pages(total).Float() - pages(l.memory).Float())
+			return metric.Num(pages(total).Float() - pages(l.memory).Float())
 		default:
-			return result.Num((total - l.memory) / model.Page * model.Page)
+			return metric.Num((total - l.memory) / model.Page * model.Page)
 		}
 	})
 
-	c.Quota, c.Period = result.Unlimited, result.Num(cmp.Or(l.period, model.Period))
+	c.Quota, c.Period = metric.Unlimited, metric.Num(cmp.Or(l.period, model.Period))
 	switch {
 	case l.cpus > 0 && l.podman:
-		c.Quota = result.Num(int64(l.cpus * model.Period)) // cut, not rounded: 0.29 gives 28999
+		c.Quota = metric.Num(int64(l.cpus * model.Period)) // cut, not rounded: 0.29 gives 28999
 	case l.cpus > 0:
-		c.Quota = result.Num(int64(math.Round(l.cpus*1e9)) / (1e9 / model.Period))
+		c.Quota = metric.Num(int64(math.Round(l.cpus*1e9)) / (1e9 / model.Period))
 	case l.quota > 0:
-		c.Quota = result.Num(l.quota)
+		c.Quota = metric.Num(l.quota)
 	}
-	if c.Shares = result.Num(cmp.Or(l.shares, 1024)); l.shares == 0 {
-		c.Weight = result.Num(100)
+	if c.Shares = metric.Num(cmp.Or(l.shares, 1024)); l.shares == 0 {
+		c.Weight = metric.Num(100)
 	}
 	if set, err := cpuset.Parse(l.cpuset); err == nil {
 		c.cpus = set.Size()
 	}
 	// podman's containers inherit the score of whatever started them.
 	if l.score != nil || !l.podman {
-		c.Score = result.Num(*cmp.Or(l.score, new(int64)))
+		c.Score = metric.Num(*cmp.Or(l.score, new(int64)))
 	}
 	l.check(c, node)
 }
@@ -77,18 +77,18 @@ func (l engineLimits) check(c *Container, node Node) {
 	}
 	if l.cpus > 0 && (l.quota > 0 || l.period > 0) {
 		refused("cpus", "keep one of them", "cpus is given beside a quota or period")
-		c.Quota = result.Value{}
+		c.Quota = metric.Value{}
 	}
 	if l.reservation > l.memory && l.memory > 0 && !l.podman {
 		refused("memory-reservation", "lower it", "the reservation is above the memory limit")
 	}
 	if quota := c.Quota.Float(); !c.Quota.IsZero() && (quota < 1000 || l.cpus > float64(node.CPUs) && node.CPUs > 0 && !l.podman) {
 		refused(map[bool]string{true: "cpus", false: "cpu-quota"}[l.cpus > 0], "keep it within those", "the CPU limit is below 1 ms in a period, or above the node's CPUs")
-		c.Quota = result.Value{}
+		c.Quota = metric.Value{}
 	}
 	if l.shares == 1 {
 		refused("cpu-shares", "give at least 2", "the kernel takes no fewer than 2 shares")
-		c.Shares = result.Value{}
+		c.Shares = metric.Value{}
 	}
 	if node.CPUs > 0 && c.cpus > node.CPUs {
 		refused("cpuset-cpus", "name CPUs that the node has", "the cpuset has more CPUs than the node")

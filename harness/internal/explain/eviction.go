@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -23,7 +23,7 @@ func rank(workloads []*Workload, usage map[string]int64) error {
 		case w.unranked != "":
 			return yamltree.Errorf(w.line, "the order of eviction depends on the %s; add it to the input", w.unranked)
 		case w.tenant.Priority >= model.CriticalPriority || w.static:
-			w.Eviction = result.Str("never")
+			w.Eviction = metric.Str("never")
 		default:
 			ranked = append(ranked, w)
 		}
@@ -36,7 +36,7 @@ func rank(workloads []*Workload, usage map[string]int64) error {
 	}
 	slices.SortStableFunc(ranked, func(a, b *Workload) int { return model.CompareForEviction(a.tenant, b.tenant) })
 	for i, w := range ranked {
-		if w.Eviction = result.Num(i + 1); i > 0 && model.CompareForEviction(ranked[i-1].tenant, w.tenant) == 0 {
+		if w.Eviction = metric.Num(i + 1); i > 0 && model.CompareForEviction(ranked[i-1].tenant, w.tenant) == 0 {
 			w.Eviction = ranked[i-1].Eviction
 		}
 	}

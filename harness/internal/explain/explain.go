@@ -16,8 +16,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -43,10 +43,10 @@ type Workload struct {
 	QoS       string `json:"qos,omitempty"`
 	QoSReason string `json:"qos_reason,omitempty"`
 	// These are what the scheduler counts for the whole pod.
-	MilliCPU result.Value `json:"pod_cpu_request_m,omitzero"`
-	Memory   result.Value `json:"pod_memory_request,omitzero"`
+	MilliCPU metric.Value `json:"pod_cpu_request_m,omitzero"`
+	Memory   metric.Value `json:"pod_memory_request,omitzero"`
 	// Eviction is its turn under memory pressure, from 1, or "never".
-	Eviction result.Value `json:"eviction_order,omitzero"`
+	Eviction metric.Value `json:"eviction_order,omitzero"`
 
 	line       int
 	containers []*Container
@@ -62,15 +62,15 @@ type Container struct {
 	Role string `json:"role,omitempty"` // init or sidecar
 	Line int    `json:"line"`
 
-	MemoryMax result.Value `json:"memory_max,omitzero"`
-	SwapMax   result.Value `json:"swap_max,omitzero"`
-	Quota     result.Value `json:"cpu_quota_us,omitzero"`
-	Period    result.Value `json:"cpu_period_us,omitzero"`
-	Shares    result.Value `json:"cpu_shares,omitzero"`
-	Weight    result.Value `json:"cpu_weight,omitzero"`
-	Score     result.Value `json:"oom_score_adj,omitzero"`
+	MemoryMax metric.Value `json:"memory_max,omitzero"`
+	SwapMax   metric.Value `json:"swap_max,omitzero"`
+	Quota     metric.Value `json:"cpu_quota_us,omitzero"`
+	Period    metric.Value `json:"cpu_period_us,omitzero"`
+	Shares    metric.Value `json:"cpu_shares,omitzero"`
+	Weight    metric.Value `json:"cpu_weight,omitzero"`
+	Score     metric.Value `json:"oom_score_adj,omitzero"`
 	// GoMaxProcs is by the version of Go, for a go line of that version.
-	GoMaxProcs result.Values `json:"gomaxprocs_by_go,omitempty"`
+	GoMaxProcs metric.Values `json:"gomaxprocs_by_go,omitempty"`
 	Probes     []Probe       `json:"probes,omitempty"`
 	Warnings   []Warning     `json:"warnings"`
 
@@ -206,38 +206,38 @@ func (c *Container) complete(node Node) {
 
 // weights returns the weight of some shares under the node's runtime or, if that is
 // not known, under an old and a new one.
-func (n Node) weights(shares int64) (weights []result.Value) {
+func (n Node) weights(shares int64) (weights []metric.Value) {
 	runtime, versions := n.Runtime, []model.Version{n.RuntimeVersion}
 	if runtime == "" {
 		runtime, versions = "runc", []model.Version{{1, 0}, {2, 0}}
 	}
 	for _, version := range versions {
 		weight, _ := model.Weight(runtime, version, shares) // the command line has checked the name
-		weights = append(weights, result.Num(weight))
+		weights = append(weights, metric.Num(weight))
 	}
 	return weights
 }
 
 // onEach returns a value that depends on the cgroup version, if that is known or
 // makes no difference.
-func (n Node) onEach(value func(cgroup string) result.Value) result.Value {
+func (n Node) onEach(value func(cgroup string) metric.Value) metric.Value {
 	return agreed(value(cmp.Or(n.Cgroup, "v1")), value(cmp.Or(n.Cgroup, "v2")))
 }
 
 // agreed returns the value that all the possibilities have, or none.
-func agreed(possible ...result.Value) result.Value {
+func agreed(possible ...metric.Value) metric.Value {
 	if len(slices.Compact(slices.Clone(possible))) > 1 {
-		return result.Value{}
+		return metric.Value{}
 	}
 	return possible[0]
 }
 
 // pages returns a memory limit as the kernel holds it; 0 is none.
-func pages(limit int64) result.Value {
+func pages(limit int64) metric.Value {
 	if limit <= 0 {
-		return result.Unlimited
+		return metric.Unlimited
 	}
-	return result.Num(limit / model.Page * model.Page)
+	return metric.Num(limit / model.Page * model.Page)
 }
 
 func textOf(n *yaml.Node, path ...string) string {

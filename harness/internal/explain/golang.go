@@ -8,14 +8,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 var goVersions = []model.Version{{1, 24}, {1, 25}, {1, 26}}
 
 func (c *Container) cpuLimit() float64 {
-	if c.Quota == result.Unlimited || c.Quota.IsZero() {
+	if c.Quota == metric.Unlimited || c.Quota.IsZero() {
 		return 0
 	}
 	return c.Quota.Float() / c.Period.Float()
@@ -33,12 +33,12 @@ func (c *Container) explainGo(node Node) {
 	program.Fixed, _ = strconv.Atoi(procs.value) // the runtime too passes over what is no number
 	cpus := cmp.Or(c.cpus, node.CPUs)
 
-	c.GoMaxProcs = result.Values{}
+	c.GoMaxProcs = metric.Values{}
 	known := program.Fixed > 0 || cpus > 0 && !c.Quota.IsZero() && given == procs.known && hasDebug == debug.known && (given || !c.envFrom)
 	for _, program.Version = range goVersions {
-		value := node.onEach(func(cgroup string) result.Value {
+		value := node.onEach(func(cgroup string) metric.Value {
 			n, _ := program.GoMaxProcs(c.place(cgroup, cpus))
-			return result.Num(n)
+			return metric.Num(n)
 		})
 		if known && !value.IsZero() {
 			c.GoMaxProcs[program.Version.Minor()] = value

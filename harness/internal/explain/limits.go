@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -50,7 +50,7 @@ func (c *Container) asFlags() (limits map[string]string, env map[string]*string)
 		limits["memory"], limits["memory-swap"] = fmt.Sprint(c.limit), fmt.Sprint(c.limit)
 	}
 	// Docker refuses --cpus above the host's count, but not a quota.
-	if c.Quota != result.Unlimited {
+	if c.Quota != metric.Unlimited {
 		limits["cpu-quota"], limits["cpu-period"] = c.Quota.String(), c.Period.String()
 	}
 	for name, v := range c.env {

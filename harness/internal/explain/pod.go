@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	totals "k8s.io/component-helpers/resource"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -58,7 +58,7 @@ func (b *bundle) explain(o object, node Node) (*Workload, error) {
 
 	requests := totals.PodRequests(p.Pod, totals.PodResourcesOptions{})
 	if overheadKnown {
-		w.MilliCPU, w.Memory = result.Num(requests.Cpu().MilliValue()), result.Num(requests.Memory().Value())
+		w.MilliCPU, w.Memory = metric.Num(requests.Cpu().MilliValue()), metric.Num(requests.Memory().Value())
 	} else {
 		w.unranked = "RuntimeClass " + *p.Spec.RuntimeClassName
 	}
@@ -108,20 +108,20 @@ func (m member) explain(node Node) {
 	m.Line, m.cpuLine, m.limit = m.node.Line, lineOf(m.node, "resources.limits.cpu"), m.limitOf(corev1.ResourceMemory).Value()
 	m.MemoryMax = pages(m.limit)
 	// On v1 swap is limited only together with memory.
-	m.SwapMax = node.onEach(func(cgroup string) result.Value {
+	m.SwapMax = node.onEach(func(cgroup string) metric.Value {
 		if cgroup == "v1" && m.limit == 0 {
-			return result.Unlimited
+			return metric.Unlimited
 		}
-		return result.Num(0)
+		return metric.Num(0)
 	})
 	cpu := m.limitOf(corev1.ResourceCPU)
-	if m.Quota, m.Period = result.Unlimited, result.Num(model.Period); !cpu.IsZero() {
-		m.Quota = result.Num(model.Quota(cpu.MilliValue()))
+	if m.Quota, m.Period = metric.Unlimited, metric.Num(model.Period); !cpu.IsZero() {
+		m.Quota = metric.Num(model.Quota(cpu.MilliValue()))
 	}
 	if request, has := m.spec.Resources.Requests[corev1.ResourceCPU]; has {
 		cpu = &request
 	}
-	m.Shares, m.Score = result.Num(model.Shares(cpu.MilliValue())), m.score(node.Memory)
+	m.Shares, m.Score = metric.Num(model.Shares(cpu.MilliValue())), m.score(node.Memory)
 
 	m.env, m.envFrom = map[string]variable{}, len(m.spec.EnvFrom) > 0
 	for i, e := range m.spec.Env {
@@ -152,7 +152,7 @@ func (m member) downward(ref *corev1.ResourceFieldSelector) (value string, known
 }
 
 // score follows pkg/kubelet/qos/policy.go, as it is from 1.32.
-func (m member) score(capacity int64) result.Value {
+func (m member) score(capacity int64) metric.Value {
 	request := m.spec.Resources.Requests.Memory().Value()
 	if m.Role == "sidecar" {
 		smallest := slices.MinFunc(m.pod.Spec.Containers, func(a, b corev1.Container) int {
@@ -167,11 +167,11 @@ func (m member) score(capacity int64) result.Value {
 	}
 	switch {
 	case m.pod.class == model.Guaranteed || m.pod.Spec.PriorityClassName == "system-node-critical":
-		return result.Num(model.GuaranteedScore)
+		return metric.Num(model.GuaranteedScore)
 	case m.pod.class == model.BestEffort:
-		return result.Num(1000)
+		return metric.Num(1000)
 	case capacity == 0 && request != 0:
-		return result.Value{}
+		return metric.Value{}
 	}
-	return result.Num(model.BurstableScore(request, max(capacity, 1)))
+	return metric.Num(model.BurstableScore(request, max(capacity, 1)))
 }

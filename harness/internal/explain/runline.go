@@ -12,6 +12,7 @@ import (
 	"github.com/google/shlex"
 	"github.com/spf13/pflag"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -62,7 +63,13 @@ func readRunLine(engine, text string, first int, node Node) (*Workload, error) {
 		flags.BoolP(long, short, false, "")
 	}
 	given := map[string]*string{}
-	for _, names := range strings.Fields("memory:m memory-swap memory-reservation cgroup-conf cgroups cpus cpu-quota cpu-period cpu-shares:c cpuset-cpus cgroupns oom-score-adj name env-file hostname:h publish:p volume:v user:u workdir:w label:l attach:a") {
+	for _, limit := range limits.Table {
+		if limit.Form != limits.Switch {
+			given[limit.Name] = flags.StringP(limit.Name, limit.Short, "", "")
+		}
+	}
+	const others = "cgroups oom-score-adj name env-file hostname:h publish:p volume:v user:u workdir:w label:l attach:a"
+	for names := range strings.FieldsSeq(others) {
 		long, short, _ := strings.Cut(names, ":")
 		given[long] = flags.StringP(long, short, "", "")
 	}

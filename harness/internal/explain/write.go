@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // Write writes the explanation as text, Markdown or JSON.
@@ -62,7 +62,7 @@ func (w *Workload) summary() []string {
 	if w.QoS == "" {
 		return nil
 	}
-	counted := fmt.Sprintf("The scheduler counts %sm of CPU and %s of memory.", w.MilliCPU, report.Human(w.Memory, result.Bytes, false))
+	counted := fmt.Sprintf("The scheduler counts %sm of CPU and %s of memory.", w.MilliCPU, report.Human(w.Memory, metric.Bytes, false))
 	if w.Memory.IsZero() {
 		counted = "What the scheduler counts is unknown, as its RuntimeClass is not in the input."
 	}
@@ -91,7 +91,7 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 			rows = append(rows, cells)
 		}
 	}
-	value := func(label string, of func(*Container) result.Value, needs string) {
+	value := func(label string, of func(*Container) metric.Value, needs string) {
 		row(label, func(c *Container) string { return cmp.Or(of(c).String(), strings.TrimSpace("unknown "+needs)) })
 	}
 	file := func(v1, v2 string) string {
@@ -106,12 +106,12 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 	}
 
 	row("Container", func(c *Container) string { return strings.TrimSuffix(c.Name+" ("+c.Role+")", " ()") })
-	value(file("memory.limit_in_bytes", "memory.max"), func(c *Container) result.Value { return c.MemoryMax }, "")
-	value(file("swap in memsw", "memory.swap.max"), func(c *Container) result.Value { return c.SwapMax }, missing(map[string]bool{"--cgroup": e.node.Cgroup != ""}))
-	value(file("cpu.cfs_quota_us", "cpu.max quota"), func(c *Container) result.Value { return c.Quota }, "")
-	value(file("cpu.cfs_period_us", "cpu.max period"), func(c *Container) result.Value { return c.Period }, "")
+	value(file("memory.limit_in_bytes", "memory.max"), func(c *Container) metric.Value { return c.MemoryMax }, "")
+	value(file("swap in memsw", "memory.swap.max"), func(c *Container) metric.Value { return c.SwapMax }, missing(map[string]bool{"--cgroup": e.node.Cgroup != ""}))
+	value(file("cpu.cfs_quota_us", "cpu.max quota"), func(c *Container) metric.Value { return c.Quota }, "")
+	value(file("cpu.cfs_period_us", "cpu.max period"), func(c *Container) metric.Value { return c.Period }, "")
 	if e.node.Cgroup != "v2" {
-		value("cpu.shares", func(c *Container) result.Value { return c.Shares }, "")
+		value("cpu.shares", func(c *Container) metric.Value { return c.Shares }, "")
 	}
 	if e.node.Cgroup != "v1" {
 		row("cpu.weight", func(c *Container) string {
@@ -121,9 +121,9 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 			return cmp.Or(c.Weight.String(), "unknown")
 		})
 	}
-	value("oom_score_adj", func(c *Container) result.Value { return c.Score }, missing(map[string]bool{"--node-memory": e.node.Memory > 0 || w.QoS == ""}))
+	value("oom_score_adj", func(c *Container) metric.Value { return c.Score }, missing(map[string]bool{"--node-memory": e.node.Memory > 0 || w.QoS == ""}))
 	for _, version := range goVersions {
-		value("GOMAXPROCS, Go "+version.Minor(), func(c *Container) result.Value { return c.GoMaxProcs[version.Minor()] },
+		value("GOMAXPROCS, Go "+version.Minor(), func(c *Container) metric.Value { return c.GoMaxProcs[version.Minor()] },
 			missing(map[string]bool{"--node-cpus": e.node.CPUs > 0, "--cgroup": e.node.Cgroup != "" || version[1] != 25}))
 	}
 	for _, kind := range []string{"startup", "readiness", "liveness"} {
@@ -144,7 +144,7 @@ func (e *Explanation) evictionRows() [][]string {
 	})
 	rows := [][]string{{"Turn", "Pod", "Class", "Uses", "Requests", "Priority"}}
 	for _, w := range ranked {
-		size := func(n int64) string { return report.Human(result.Num(n), result.Bytes, false) }
+		size := func(n int64) string { return report.Human(metric.Num(n), metric.Bytes, false) }
 		rows = append(rows, []string{w.Eviction.String(), w.Name, w.QoS, size(w.tenant.Usage), size(w.tenant.Request), fmt.Sprint(w.tenant.Priority)})
 	}
 	return rows

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -33,7 +34,7 @@ func (v *view) podsOn(selector, node string) []*corev1.Pod {
 	return slices.DeleteFunc(v.selected(selector, node), func(p *corev1.Pod) bool { return p.DeletionTimestamp != nil || ended(p) })
 }
 
-func (v *view) ofPods(subject check.Part) result.Values {
+func (v *view) ofPods(subject check.Part) metric.Values {
 	found, key := v.selected(subject.Args[0], append(slices.Clone(subject.Args), "")[1]), check.Ref{subject}.String()
 	var serving, terminating, restarted int
 	for _, p := range found {
@@ -50,9 +51,9 @@ func (v *view) ofPods(subject check.Part) result.Values {
 	if least, known := v.least[key]; !known || serving < least {
 		v.least[key] = serving
 	}
-	return result.Values{
-		"count": result.Num(len(found)), "ready": result.Num(serving), "least_ready": result.Num(v.least[key]),
-		"terminating": result.Num(terminating), "restarted": result.Num(restarted),
+	return metric.Values{
+		"count": metric.Num(len(found)), "ready": metric.Num(serving), "least_ready": metric.Num(v.least[key]),
+		"terminating": metric.Num(terminating), "restarted": metric.Num(restarted),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 )
@@ -69,16 +70,16 @@ func (a *attempt) ending(p *pod, n *nodeView) result.Ending {
 	}
 	exit := result.Exit{Code: int(a.terminated.ExitCode)}
 	if !n.lossy {
-		exit.OOMKills = result.Num(n.killsIn(a.id))
+		exit.OOMKills = metric.Num(n.killsIn(a.id))
 	}
 	stoppedByKubelet := p.DeletionTimestamp != nil || p.deleted || p.eviction != ""
 	switch {
 	case a.mainPid != 0:
-		exit.OOMVictim = result.Bool(slices.Contains(n.victims, a.mainPid))
+		exit.OOMVictim = metric.Bool(slices.Contains(n.victims, a.mainPid))
 	case a.terminated.Reason == "OOMKilled" && !stoppedByKubelet:
-		exit.OOMVictim = result.Bool(true) // it lived too briefly for a probe to have ended it
+		exit.OOMVictim = metric.Bool(true) // it lived too briefly for a probe to have ended it
 	}
-	return result.Ending{Outcome: exit.Outcome(), ExitCode: result.Num(exit.Code), At: a.endedAt}
+	return result.Ending{Outcome: exit.Outcome(), ExitCode: metric.Num(exit.Code), At: a.endedAt}
 }
 
 func (v *view) statuses() []run.Status {
@@ -99,7 +100,7 @@ func (v *view) statuses() []run.Status {
 			for _, a := range p.attempts[name] {
 				if a.endedAt > 0 {
 					ending := a.ending(p, n)
-					ending.Intended = ending.Outcome != result.OOMKilled && v.expectsEnd(p)
+					ending.Intended = ending.Outcome != metric.OutcomeOOMKilled && v.expectsEnd(p)
 					s.Endings = append(s.Endings, ending)
 				}
 			}

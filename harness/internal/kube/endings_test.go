@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 func TestAPodIsOOMKilledOnlyIfItsMainProcessWasTheVictim(t *testing.T) {
@@ -15,10 +15,10 @@ func TestAPodIsOOMKilledOnlyIfItsMainProcessWasTheVictim(t *testing.T) {
 		eviction, reason string
 		want             string
 	}{
-		{"the main process", 10, 10, "", "OOMKilled", result.OOMKilled},
-		{"a child, and then an eviction", 10, 11, "low on memory", "OOMKilled", result.ChildOOMKilled},
-		{"a child, and then a failed probe", 10, 11, "", "Error", result.ChildOOMKilled},
-		{"a process too brief to be seen", 0, 10, "", "OOMKilled", result.OOMKilled},
+		{"the main process", 10, 10, "", "OOMKilled", metric.OutcomeOOMKilled},
+		{"a child, and then an eviction", 10, 11, "low on memory", "OOMKilled", metric.OutcomeChildOOMKilled},
+		{"a child, and then a failed probe", 10, 11, "", "Error", metric.OutcomeChildOOMKilled},
+		{"a process too brief to be seen", 0, 10, "", "OOMKilled", metric.OutcomeOOMKilled},
 		{"an unseen process, and an eviction", 0, 10, "low on memory", "OOMKilled", ""},
 	} {
 		a := attempt{id: "abc", mainPid: test.mainPid, terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: test.reason}}

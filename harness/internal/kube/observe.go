@@ -13,14 +13,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // look returns the value of each name that the case reads.
-func (v *view) look() (result.Values, error) {
+func (v *view) look() (metric.Values, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	values, subjects := result.Values{}, map[string]result.Values{}
+	values, subjects := metric.Values{}, map[string]metric.Values{}
 	for _, ref := range v.asked.Reads {
 		subject := ref[:1].String()
 		if subjects[subject] == nil {
@@ -34,7 +34,7 @@ func (v *view) look() (result.Values, error) {
 }
 
 // observe returns the values of a subject such as pod("web"), by the rest of their names.
-func (v *view) observe(subject check.Part) result.Values {
+func (v *view) observe(subject check.Part) metric.Values {
 	args := append(slices.Clone(subject.Args), "", "")
 	switch subject.Name {
 	case "pod":
@@ -48,24 +48,24 @@ func (v *view) observe(subject check.Part) result.Values {
 	case "node":
 		return v.nodes[args[0]].values()
 	case "endpoints":
-		return result.Values{"": v.endpoints(args[0])}
+		return metric.Values{"": v.endpoints(args[0])}
 	case "evicted":
-		return result.Values{"": result.Strs(v.evicted)}
+		return metric.Values{"": metric.Strs(v.evicted)}
 	case "go_version":
-		return result.Values{"": v.goVersion()}
+		return metric.Values{"": v.goVersion()}
 	}
-	return result.Values{}
+	return metric.Values{}
 }
 
-func (p *pod) values() result.Values {
+func (p *pod) values() metric.Values {
 	s := p.Status
-	values := result.Values{
-		"phase": result.Str(s.Phase), "reason": result.Str(s.Reason), "message": result.Str(s.Message), "qos": result.Str(s.QOSClass),
-		"node": result.Str(p.Spec.NodeName), "ready": result.Bool(ready(p.Pod) && !p.deleted), "owner": result.Str(""),
-		"terminating": result.Bool(p.DeletionTimestamp != nil && !p.deleted), "deleted": result.Bool(p.deleted),
+	values := metric.Values{
+		"phase": metric.Str(s.Phase), "reason": metric.Str(s.Reason), "message": metric.Str(s.Message), "qos": metric.Str(s.QOSClass),
+		"node": metric.Str(p.Spec.NodeName), "ready": metric.Bool(ready(p.Pod) && !p.deleted), "owner": metric.Str(""),
+		"terminating": metric.Bool(p.DeletionTimestamp != nil && !p.deleted), "deleted": metric.Bool(p.deleted),
 	}
 	if owner := metav1.GetControllerOf(p.Pod); owner != nil {
-		values["owner"] = result.Str(owner.Kind)
+		values["owner"] = metric.Str(owner.Kind)
 	}
 	var tolerations []string
 	for _, t := range p.Spec.Tolerations {
@@ -73,22 +73,22 @@ func (p *pod) values() result.Values {
 			tolerations[len(tolerations)-1] += fmt.Sprintf(" for %ds", *t.TolerationSeconds)
 		}
 	}
-	values["tolerations"] = result.Strs(tolerations)
-	setConditions(values, result.PodConditions)
+	values["tolerations"] = metric.Strs(tolerations)
+	setConditions(values, metric.PodConditions)
 	for _, c := range s.Conditions {
 		setCondition(values, string(c.Type), c.Status, c.Reason, c.Message)
 	}
 	return values
 }
 
-func setConditions(values result.Values, unset []string) {
+func setConditions(values metric.Values, unset []string) {
 	for _, kind := range unset {
 		setCondition(values, kind, "", "", "")
 	}
 }
 
-func setCondition(values result.Values, kind string, status corev1.ConditionStatus, reason, message string) {
-	values["conditions."+kind], values["reasons."+kind] = result.Str(status), result.Str(strings.Trim(reason+": "+message, ": "))
+func setCondition(values metric.Values, kind string, status corev1.ConditionStatus, reason, message string) {
+	values["conditions."+kind], values["reasons."+kind] = metric.Str(status), metric.Str(strings.Trim(reason+": "+message, ": "))
 }
 
 func ready(p *corev1.Pod) bool {
@@ -98,38 +98,38 @@ func ready(p *corev1.Pod) bool {
 }
 
 // ofContainer returns the values of one of a pod's containers, or of its first.
-func (v *view) ofContainer(p *pod, name string) result.Values {
+func (v *view) ofContainer(p *pod, name string) metric.Values {
 	name = cmp.Or(name, p.Spec.Containers[0].Name)
-	values := result.Values{}
+	values := metric.Values{}
 	if !slices.ContainsFunc(slices.Concat(p.Spec.InitContainers, p.Spec.Containers), func(c corev1.Container) bool { return c.Name == name }) {
 		return values
 	}
 	c := p.containers[name]
 	if c != nil {
 		values = c.Values()
-		values["oom_score_adj"], _ = result.ParseNumber(c.facts["oom_score_adj"])
+		values["oom_score_adj"], _ = metric.ParseNumber(c.facts["oom_score_adj"])
 		if c.facts["cgroupns"] != "" {
-			values["cgroupns"] = result.Str(c.facts["cgroupns"])
+			values["cgroupns"] = metric.Str(c.facts["cgroupns"])
 		}
 	}
 	status := p.status(name)
-	values["running"], values["restarts"] = result.Bool(c != nil && c.pid != 0), result.Num(int(status.RestartCount))
-	values["waiting"], values["last_reason"] = result.Str(""), result.Str("")
+	values["running"], values["restarts"] = metric.Bool(c != nil && c.pid != 0), metric.Num(int(status.RestartCount))
+	values["waiting"], values["last_reason"] = metric.Str(""), metric.Str("")
 	if status.State.Waiting != nil {
-		values["waiting"] = result.Str(status.State.Waiting.Reason)
+		values["waiting"] = metric.Str(status.State.Waiting.Reason)
 	}
 	last := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 	if last != nil {
-		values["last_reason"], values["last_exit_code"] = result.Str(last.Reason), result.Num(int(last.ExitCode))
-		values["engine_oom_killed"] = result.Bool(last.Reason == "OOMKilled")
+		values["last_reason"], values["last_exit_code"] = metric.Str(last.Reason), metric.Num(int(last.ExitCode))
+		values["engine_oom_killed"] = metric.Bool(last.Reason == "OOMKilled")
 	}
 	if n := v.nodes[p.Spec.NodeName]; n != nil && c != nil && !n.lossy {
-		values["oom_kills"] = result.Num(n.killsIn(c.ids...))
+		values["oom_kills"] = metric.Num(n.killsIn(c.ids...))
 		latest := p.attempt(name, c.ids[len(c.ids)-1])
 		if c.pid != 0 {
-			values["outcome"] = result.Str(result.Running)
+			values["outcome"] = metric.Str(metric.OutcomeRunning)
 		} else if ending := latest.ending(p, n); ending.Outcome != "" {
-			values["outcome"], values["exit_code"] = result.Str(ending.Outcome), ending.ExitCode
+			values["outcome"], values["exit_code"] = metric.Str(ending.Outcome), ending.ExitCode
 		} else {
 			values["exit_code"] = ending.ExitCode
 		}
@@ -155,17 +155,17 @@ func (n *nodeView) killsIn(ids ...string) (count int) {
 	return count
 }
 
-func (n *nodeView) values() result.Values {
-	values := result.Values{}
+func (n *nodeView) values() metric.Values {
+	values := metric.Values{}
 	if n.Node != nil {
-		values["taints"], values["images"] = result.Strs(taints(n.Node)), result.Num(len(n.Status.Images))
-		setConditions(values, result.NodeConditions)
+		values["taints"], values["images"] = metric.Strs(taints(n.Node)), metric.Num(len(n.Status.Images))
+		setConditions(values, metric.NodeConditions)
 		for _, c := range n.Status.Conditions {
 			setCondition(values, string(c.Type), c.Status, c.Reason, c.Message)
 		}
 	}
 	if a := n.census; a.Capacity > 0 {
-		values["memory_capacity"], values["memory_available"], values["memory_free"] = result.Num(a.Capacity), result.Num(a.Available), result.Num(a.Free)
+		values["memory_capacity"], values["memory_available"], values["memory_free"] = metric.Num(a.Capacity), metric.Num(a.Available), metric.Num(a.Free)
 	}
 	return values
 }
@@ -179,15 +179,15 @@ func taints(n *corev1.Node) (all []string) {
 }
 
 // endpoints counts those that are ready, of a service that has been given a slice.
-func (v *view) endpoints(service string) (count result.Value) {
+func (v *view) endpoints(service string) (count metric.Value) {
 	for _, slice := range v.slices {
 		if slice.Labels[discoveryv1.LabelServiceName] != service {
 			continue
 		}
-		count = result.Num(count.Float())
+		count = metric.Num(count.Float())
 		for _, e := range slice.Endpoints {
 			if e.Conditions.Ready == nil || *e.Conditions.Ready {
-				count = result.Num(count.Float() + 1)
+				count = metric.Num(count.Float() + 1)
 			}
 		}
 	}
@@ -195,12 +195,12 @@ func (v *view) endpoints(service string) (count result.Value) {
 }
 
 // goVersion returns the version that all containers which report one agree on.
-func (v *view) goVersion() (agreed result.Value) {
+func (v *view) goVersion() (agreed metric.Value) {
 	for _, p := range v.pods {
 		for _, c := range p.containers {
 			version := c.Values()["go_version"]
 			if agreed = cmp.Or(agreed, version); !version.IsZero() && version != agreed {
-				return result.Value{}
+				return metric.Value{}
 			}
 		}
 	}

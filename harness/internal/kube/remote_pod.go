@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 )
@@ -45,7 +46,7 @@ func unfitForPod(c *lab.Case) string {
 
 // resourcesOf returns the resources from which a kubelet makes the same limits,
 // or says which limit Kubernetes cannot express.
-func resourcesOf(l lab.Limits) (r corev1.ResourceRequirements, reason string) {
+func resourcesOf(l limits.Limits) (r corev1.ResourceRequirements, reason string) {
 	milli := cmp.Or(l.CPUs.Nano()/1e6, l.CPUQuota/100)
 	request := (l.CPUShares*1000 + 1023) / 1024
 	expressed := map[string]bool{

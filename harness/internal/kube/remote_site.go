@@ -16,6 +16,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 )
@@ -148,15 +149,15 @@ func (p *lonePod) Await(ctx context.Context) error {
 	return err
 }
 
-func (p *lonePod) Look() (result.Values, error) {
-	values := result.Values{}
+func (p *lonePod) Look() (metric.Values, error) {
+	values := metric.Values{}
 	for name, v := range p.seen.Values {
 		values[name], values[p.asked.Containers[0].Name()+"."+name] = v, v
 	}
 	return values, nil
 }
 
-func (p *lonePod) Record(record *result.Record, _ result.Values) {
+func (p *lonePod) Record(record *result.Record, _ metric.Values) {
 	if p.seen.Values != nil {
 		record.Observed, record.Containers = maps.Clone(p.seen.Values), []result.Container{p.seen.Evidence}
 		delete(record.Observed, "stdout")

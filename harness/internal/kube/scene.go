@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/census"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 )
@@ -106,7 +106,7 @@ func ended(p *corev1.Pod) bool {
 	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
 }
 
-func (sc *scene) Look() (result.Values, error) { return sc.view.look() }
+func (sc *scene) Look() (metric.Values, error) { return sc.view.look() }
 
 func (sc *scene) Stale(name string, since time.Duration) bool { return sc.view.stale(name, since) }
 
@@ -141,13 +141,13 @@ func (sc *scene) Cue(step *lab.Step) {
 	}
 }
 
-func (sc *scene) Record(record *result.Record, values result.Values) {
+func (sc *scene) Record(record *result.Record, values metric.Values) {
 	record.Observed, record.Settings, record.Containers = values, sc.design.changed, sc.view.evidence()
 	record.Images = map[string]string{}
 	for name, img := range sc.images {
 		record.Images[name] = img.digest
 	}
-	maps.DeleteFunc(record.Observed, func(name string, _ result.Value) bool {
+	maps.DeleteFunc(record.Observed, func(name string, _ metric.Value) bool {
 		return strings.HasSuffix(name, ".stdout") || strings.HasSuffix(name, ".stderr")
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/census"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 )
@@ -66,7 +67,7 @@ type nodeView struct {
 	heard   time.Duration
 	kills   []string
 	victims []int
-	samples map[string][]result.Value
+	samples map[string][]metric.Value
 	// killTimes holds when each of kills was heard of. With lossy, some may be missing.
 	killTimes []time.Duration
 	lossy     bool
@@ -89,7 +90,7 @@ func newView(asked *lab.Cluster, cgroup string, clock *run.Clock) *view {
 		states: map[string]string{}, least: map[string]int{}, matched: map[string]bool{},
 	}
 	for _, name := range asked.NodeNames() {
-		v.nodes[name] = &nodeView{samples: map[string][]result.Value{}}
+		v.nodes[name] = &nodeView{samples: map[string][]metric.Value{}}
 	}
 	return v
 }
@@ -170,8 +171,8 @@ func (v *view) sawCensus(name string, a census.Answer) {
 		v.tellKills(a.Kills)
 		// Once a second is enough for a chart.
 		if times := n.samples["at_ms"]; times == nil || float64(n.heard.Milliseconds())-times[len(times)-1].Float() >= 1000 {
-			n.samples["at_ms"] = append(times, result.Num(n.heard.Milliseconds()))
-			n.samples["memory_available"] = append(n.samples["memory_available"], result.Num(a.Available))
+			n.samples["at_ms"] = append(times, metric.Num(n.heard.Milliseconds()))
+			n.samples["memory_available"] = append(n.samples["memory_available"], metric.Num(a.Available))
 		}
 	})
 }

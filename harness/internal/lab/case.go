@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -64,11 +64,11 @@ func (c *Case) ID() string {
 }
 
 // ParamValues returns the matrix values as checks read them.
-func (c *Case) ParamValues() result.Values {
-	values := result.Values{}
+func (c *Case) ParamValues() metric.Values {
+	values := metric.Values{}
 	for key, text := range c.Params {
-		values["params."+key] = result.Str(text)
-		if n, ok := result.ParseNumber(text); ok && c.numericParams[key] {
+		values["params."+key] = metric.Str(text)
+		if n, ok := metric.ParseNumber(text); ok && c.numericParams[key] {
 			values["params."+key] = n
 		}
 	}
@@ -77,7 +77,7 @@ func (c *Case) ParamValues() result.Values {
 
 func (c *Case) build(node *yaml.Node, m matrix, n int, options Options) error {
 	var keys caseKeys
-	if err := decode(node, &keys); err != nil {
+	if err := yamltree.Decode(node, &keys); err != nil {
 		return err
 	}
 	c.Name, c.Needs, c.Timeout = keys.Name, keys.Needs, cmp.Or(keys.Timeout.Duration, defaultTimeout)
@@ -90,7 +90,7 @@ func (c *Case) build(node *yaml.Node, m matrix, n int, options Options) error {
 	c.writtenRepeat = 1
 	if keys.Repeat != nil {
 		if c.writtenRepeat = *keys.Repeat; c.writtenRepeat < 1 || c.writtenRepeat > MaxRepeat {
-			return yamltree.Errorf(keys.line("repeat"), "repeat is %d; give a number from 1 to %d", c.writtenRepeat, MaxRepeat)
+			return yamltree.Errorf(keys.Line("repeat"), "repeat is %d; give a number from 1 to %d", c.writtenRepeat, MaxRepeat)
 		}
 	}
 	c.keys, c.Repeat = keys, cmp.Or(options.Repeat, c.writtenRepeat)

@@ -10,7 +10,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -23,7 +24,7 @@ type Parent struct {
 	Name string
 	// Path holds the names from the outermost parent down to this one.
 	Path   []string
-	Limits Limits
+	Limits limits.Limits
 	files  [][]string
 }
 
@@ -48,7 +49,7 @@ var identifierPattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_]{0,31}$`)
 
 // claim takes a name for a container, a parent or a step.
 func (c *Case) claim(name string) error {
-	_, observed := result.Find(name, ofContainer, result.OfStep, result.OfGet, result.OfLoad)
+	_, observed := metric.Find(name, ofContainer, metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics)
 	switch {
 	case !identifierPattern.MatchString(name):
 		return fmt.Errorf("checks could not read the name %q; give one of up to 32 letters, digits and _, with a letter first", name)
@@ -70,27 +71,27 @@ func (c *Case) buildCast(keys caseKeys) error {
 	if keys.Cluster != nil {
 		return c.buildCluster(keys)
 	}
-	if keys.has("manifests") {
-		return yamltree.Errorf(keys.line("manifests"), "manifests need a cluster; add cluster: {nodes: 1}")
+	if keys.Has("manifests") {
+		return yamltree.Errorf(keys.Line("manifests"), "manifests need a cluster; add cluster: {nodes: 1}")
 	}
 	if len(keys.Containers) > maxCast || len(keys.Parents) > maxCast {
-		return yamltree.Errorf(keys.line(), "the case has more than %d containers or parents; use fewer", maxCast)
+		return yamltree.Errorf(keys.Line(), "the case has more than %d containers or parents; use fewer", maxCast)
 	}
 	if err := c.buildParents(keys); err != nil {
 		return err
 	}
-	written := yamltree.Get(keys.node, "containers")
+	written := yamltree.Get(keys.Node(), "containers")
 	if written == nil || len(written.Content) == 0 {
-		written = yamltree.Nest([]string{Lone}, &yaml.Node{Kind: yaml.MappingNode, Line: keys.line()})
+		written = yamltree.Nest([]string{Lone}, &yaml.Node{Kind: yaml.MappingNode, Line: keys.Line()})
 	}
 	for key, own := range yamltree.Pairs(written) {
 		if yamltree.IsNull(own) {
 			continue
 		}
 		var merged caseKeys
-		node, err := c.Lab.withLimitsFrom(mergeCase(keys.node, own))
+		node, err := c.Lab.withLimitsFrom(mergeCase(keys.Node(), own))
 		if err == nil {
-			err = cmp.Or(c.claim(key.Value), decode(node, &merged))
+			err = cmp.Or(c.claim(key.Value), yamltree.Decode(node, &merged))
 		}
 		if err != nil {
 			return yamltree.At(key.Line, err)
@@ -107,27 +108,27 @@ func (c *Case) buildCast(keys caseKeys) error {
 	}
 	runsImage := slices.ContainsFunc(c.Containers, func(container *Container) bool { return container.Image != "" })
 	if i := slices.IndexFunc(c.Containers, (*Container).RunsHealthcheck); i >= 0 && !runsImage {
-		return yamltree.Errorf(c.Containers[i].line("healthcheck"), "only an image can have a HEALTHCHECK, and the case runs none; remove healthcheck")
+		return yamltree.Errorf(c.Containers[i].Line("healthcheck"), "only an image can have a HEALTHCHECK, and the case runs none; remove healthcheck")
 	}
 	return nil
 }
 
 func (c *Case) buildParents(keys caseKeys) error {
-	for key := range yamltree.Pairs(yamltree.Get(keys.node, "parents")) {
-		limits, given := keys.Parents[key.Value]
+	for key := range yamltree.Pairs(yamltree.Get(keys.Node(), "parents")) {
+		l, given := keys.Parents[key.Value]
 		if !given {
 			continue
 		}
-		err := cmp.Or(c.claim(key.Value), limits.only("a parent", append([]string{"cgroup-parent"}, adjustable...)), limits.validate(false))
+		err := cmp.Or(c.claim(key.Value), l.RequireOnly("a parent", append([]string{"cgroup-parent"}, adjustableLimits()...)), validateLimits(l, false))
 		if err != nil {
 			return yamltree.At(key.Line, err)
 		}
-		c.Parents = append(c.Parents, &Parent{Name: key.Value, Limits: limits})
+		c.Parents = append(c.Parents, &Parent{Name: key.Value, Limits: l})
 	}
 	for _, p := range c.Parents {
 		for above := p; above != nil; above = c.parent(above.Limits.CgroupParent) {
 			if slices.Contains(p.Path, above.Name) {
-				return yamltree.Errorf(p.Limits.line("cgroup-parent"), "the parents %s form a cycle; remove one cgroup-parent", strings.Join(p.Path, ", "))
+				return yamltree.Errorf(p.Limits.Line("cgroup-parent"), "the parents %s form a cycle; remove one cgroup-parent", strings.Join(p.Path, ", "))
 			}
 			p.Path = slices.Insert(p.Path, 0, above.Name)
 		}
@@ -140,7 +141,7 @@ func (c *Case) buildParents(keys caseKeys) error {
 }
 
 // knownParent keeps a lab from putting anything under a cgroup that is not its own.
-func (c *Case) knownParent(l Limits) error {
+func (c *Case) knownParent(l limits.Limits) error {
 	if l.CgroupParent == "" || c.parent(l.CgroupParent) != nil {
 		return nil
 	}
@@ -148,15 +149,15 @@ func (c *Case) knownParent(l Limits) error {
 	for _, p := range c.Parents {
 		names = append(names, p.Name)
 	}
-	return yamltree.Errorf(l.line("cgroup-parent"), "%w (cgroup-parent names one of the case's parents)", suggest.Unknown("parent", l.CgroupParent, names))
+	return yamltree.Errorf(l.Line("cgroup-parent"), "%w (cgroup-parent names one of the case's parents)", suggest.Unknown("parent", l.CgroupParent, names))
 }
 
 // NeedsHelper reports whether the case writes to cgroups itself, not by an engine.
 func (c *Case) NeedsHelper() bool {
-	return len(c.Parents) > 0 || slices.ContainsFunc(c.allLimits(), func(l Limits) bool { return len(l.CgroupConf) > 0 })
+	return len(c.Parents) > 0 || slices.ContainsFunc(c.allLimits(), func(l limits.Limits) bool { return len(l.CgroupConf) > 0 })
 }
 
-func (c *Case) allLimits() (all []Limits) {
+func (c *Case) allLimits() (all []limits.Limits) {
 	for _, container := range c.Containers {
 		all = append(all, container.Limits)
 	}
@@ -174,7 +175,7 @@ func (c *Case) allLimits() (all []Limits) {
 // Controllers returns the cgroup controllers that enforce the case's limits.
 func (c *Case) Controllers() (controllers []string) {
 	for _, l := range c.allLimits() {
-		controllers = append(controllers, l.controllers()...)
+		controllers = append(controllers, l.Controllers()...)
 	}
 	return controllers
 }
@@ -183,19 +184,19 @@ var variablePattern = regexp.MustCompile(`^[^=\x00\s]+$`)
 
 func (c *Container) validate() error {
 	if !c.Watched() && len(c.Limits.CgroupConf) > 0 {
-		return yamltree.Errorf(c.line("init"), "cgroup-conf needs the agent, to hold the program back until it is written; remove init: false")
+		return yamltree.Errorf(c.Line("init"), "cgroup-conf needs the agent, to hold the program back until it is written; remove init: false")
 	}
 	for name := range c.Env {
 		if !variablePattern.MatchString(name) {
-			return yamltree.Errorf(c.line("env", name), "%q is not the name of a variable; write NAME: value", name)
+			return yamltree.Errorf(c.Line("env", name), "%q is not the name of a variable; write NAME: value", name)
 		}
 	}
 	for name := range c.Capture {
 		if !identifierPattern.MatchString(name) {
-			return yamltree.Errorf(c.line("capture", name), "checks could not read reported.%s; give a name of letters, digits and _", name)
+			return yamltree.Errorf(c.Line("capture", name), "checks could not read reported.%s; give a name of letters, digits and _", name)
 		}
 	}
-	return c.Limits.validate(c.Watched())
+	return validateLimits(c.Limits, c.Watched())
 }
 
 // pinnedByAll returns a value that a case's containers give at path, if they all do.

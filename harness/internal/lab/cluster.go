@@ -30,7 +30,7 @@ const (
 
 // A Cluster is the throw-away cluster of a Kubernetes case, and what runs on it.
 type Cluster struct {
-	origin
+	yamltree.Position
 	Version string                       `json:"version,omitzero" jsonschema:"version of Kubernetes, such as 1.34 or 1.34.3"`
 	Nodes   int                          `json:"nodes,omitzero" jsonschema:"1 or 2; 1 by default"`
 	Memory  Quantity                     `json:"memory,omitzero" jsonschema:"memory of each node; 1536Mi by default"`
@@ -80,21 +80,21 @@ var (
 func (c *Case) buildCluster(keys caseKeys) error {
 	k := keys.Cluster
 	if k.Nodes, k.Memory = cmp.Or(k.Nodes, 1), cmp.Or(k.Memory, defaultNodeMemory); k.Nodes < 1 || k.Nodes > maxNodes {
-		return yamltree.Errorf(k.line("nodes"), "nodes is %d; give 1 or 2", k.Nodes)
+		return yamltree.Errorf(k.Line("nodes"), "nodes is %d; give 1 or 2", k.Nodes)
 	}
 	if k.Version = strings.TrimPrefix(k.Version, "v"); k.Version != "" && !kubeVersionPattern.MatchString(k.Version) {
-		return yamltree.Errorf(k.line("version"), "%q is not a version of Kubernetes; write one such as 1.34 or 1.34.3", k.Version)
+		return yamltree.Errorf(k.Line("version"), "%q is not a version of Kubernetes; write one such as 1.34 or 1.34.3", k.Version)
 	}
 	for _, key := range []string{"containers", "parents", "limits", "limits-from", "args", "env", "files", "init", "healthcheck"} {
-		if keys.has(key) {
-			return yamltree.Errorf(keys.line(key), "a case with a cluster runs manifests, so %s would do nothing; say it in the manifest", key)
+		if keys.Has(key) {
+			return yamltree.Errorf(keys.Line(key), "a case with a cluster runs manifests, so %s would do nothing; say it in the manifest", key)
 		}
 	}
 	if n := keys.Needs; n.Engine != "" || n.Rootless != nil {
-		return yamltree.Errorf(n.line(), "a node runs containerd as root; remove needs.engine and needs.rootless")
+		return yamltree.Errorf(n.Line(), "a node runs containerd as root; remove needs.engine and needs.rootless")
 	}
 	c.Cluster, k.Own, k.Images = k, &keys.Container, map[string]*Container{}
-	if slices.ContainsFunc(sources, keys.has) {
+	if slices.ContainsFunc(sources, keys.Has) {
 		if err := k.Own.locate(c.Lab.dir); err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (c *Case) buildCluster(keys caseKeys) error {
 	for _, m := range k.Manifests {
 		for _, o := range m.Objects {
 			if keys.Steps == nil && cmp.Or(yamltree.Get(o.node, "spec", "template"), yamltree.Get(o.node, "spec", "jobTemplate")) != nil {
-				return yamltree.Errorf(keys.line("manifests", m.Name), "%s may always make another pod, so the case has no end; give it steps, such as a wait", m.Name)
+				return yamltree.Errorf(keys.Line("manifests", m.Name), "%s may always make another pod, so the case has no end; give it steps, such as a wait", m.Name)
 			}
 		}
 	}
@@ -114,11 +114,11 @@ func (c *Case) buildCluster(keys caseKeys) error {
 
 func (k *Cluster) validateFlags() error {
 	if k.Kubelet.node != nil {
-		if err := want(k.Kubelet.node, yaml.MappingNode); err != nil {
+		if err := yamltree.RequireKind(k.Kubelet.node, yaml.MappingNode); err != nil {
 			return err
 		}
 	}
-	for component, flags := range yamltree.Pairs(yamltree.Get(k.node, "flags")) {
+	for component, flags := range yamltree.Pairs(yamltree.Get(k.Node(), "flags")) {
 		if err := suggest.OneOf("component", component.Value, APIServer, ControllerManager, Scheduler, Kubelet); err != nil {
 			return yamltree.At(component.Line, err)
 		}

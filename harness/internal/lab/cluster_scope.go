@@ -8,44 +8,44 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
 // ofPod is what can be read of a pod by a plain name. What an engine's inspect
 // or the agent alone could tell is not among it.
-var ofPod = slices.DeleteFunc(slices.Concat(result.OfPod, ofContainer), func(o result.Observation) bool {
+var ofPod = slices.DeleteFunc(slices.Concat(metric.PodMetrics, ofContainer), func(o metric.Metric) bool {
 	return slices.Contains([]string{"signal", "refusal", "warnings", "engine_memory_max", "duration_ms"}, o.Name)
 })
 
 // resolve says what ref names in the cluster, and has the case read it.
-func (k *Cluster) resolve(ref check.Ref) (o result.Observation, err error) {
+func (k *Cluster) resolve(ref check.Ref) (o metric.Metric, err error) {
 	args, rest := ref[0].Args, ref[1:]
 	shaped := func(most int, bare bool) bool {
 		return len(args) > 0 && len(args) <= most && bare == (len(rest) == 0)
 	}
 	switch name := ref[0].Name; {
 	case name == "evicted" && args == nil && len(rest) == 0:
-		o = result.Observation{Name: name, Heading: "Evicted", Kind: result.List}
+		o = metric.Metric{Name: name, Heading: "Evicted", Kind: metric.List}
 	case name == "endpoints" && shaped(1, true):
-		o, err = result.Observation{Name: name, Heading: "Endpoints", Kind: result.Number}, k.knows("service", args[0])
+		o, err = metric.Metric{Name: name, Heading: "Endpoints", Kind: metric.Number}, k.knows("service", args[0])
 	case name == "pod" && shaped(2, false):
 		if err = k.knows("pod", args[0]); err == nil {
-			o, err = k.observe(rest, ofPod, result.PodConditions)
+			o, err = k.observe(rest, ofPod, metric.PodConditions)
 		}
 	case name == "pods" && shaped(2, false):
 		if _, err = labels.Parse(args[0]); err == nil && len(args) == 2 {
 			err = suggest.OneOf("node", args[1], k.NodeNames()...)
 		}
 		if err == nil {
-			o, err = lookUp("count of pods", rest, result.OfPods)
+			o, err = lookUp("count of pods", rest, metric.SelectorMetrics)
 		}
 	case name == "node" && shaped(1, false) && rest[0].Name != "file" && rest[0].Name != "reported":
 		if err = suggest.OneOf("node", args[0], k.NodeNames()...); err == nil {
-			o, err = k.observe(rest, result.OfNode, result.NodeConditions)
+			o, err = k.observe(rest, metric.NodeMetrics, metric.NodeConditions)
 		}
 	case ref.String() == "go_version": // which go_at_least reads
-		o, err = lookUp("observation", ref, result.OfWorkload)
+		o, err = lookUp("observation", ref, metric.WorkloadMetrics)
 	default:
 		err = fmt.Errorf(`a case with a cluster cannot read %s; write pod("NAME").X, pods("SELECTOR").count, node("node-1").X, endpoints("SERVICE") or evicted`, ref)
 	}
@@ -55,13 +55,13 @@ func (k *Cluster) resolve(ref check.Ref) (o result.Observation, err error) {
 	return o, err
 }
 
-func (k *Cluster) observe(ref check.Ref, known []result.Observation, conditions []string) (result.Observation, error) {
-	o := result.Observation{Name: ref.String(), Heading: ref.Last().Name, Kind: result.Text}
+func (k *Cluster) observe(ref check.Ref, known []metric.Metric, conditions []string) (metric.Metric, error) {
+	o := metric.Metric{Name: ref.String(), Heading: ref.Last().Name, Kind: metric.Text}
 	switch ref[0].Name {
 	case "conditions":
 		o.OneOf = []string{"True", "False", "Unknown", ""}
 	case "reasons":
-		o.Nature = result.Noisy
+		o.Type = metric.Noisy
 	default:
 		k.Own.noteRead(ref)
 		return observe(ref, known, &k.Own.files)

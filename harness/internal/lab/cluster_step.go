@@ -12,11 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
 // surgeKeys are the keys of a surge step.
 type surgeKeys struct {
-	origin
+	yamltree.Position
 	Node     string `json:"node" jsonschema:"the node to empty"`
 	Selector string `json:"selector" jsonschema:"the labels of the pods to move"`
 }
@@ -61,7 +62,7 @@ var (
 		--target-port --timeout --type --value --wait -c -l -o -p`)
 )
 
-func (k *Cluster) buildKubectl(step *Step, words List) (err error) {
+func (k *Cluster) buildKubectl(step *Step, words yamltree.List) (err error) {
 	args := []string(words)
 	if len(words) == 1 {
 		if args, err = shlex.Split(words[0]); err != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
@@ -18,7 +19,7 @@ type Column struct {
 }
 
 // Eval returns the column's cell for one run. What was not measured stays empty.
-func (c Column) Eval(values result.Values) result.Column {
+func (c Column) Eval(values metric.Values) result.Column {
 	cell := c.blank
 	cell.Value, _, _ = c.value.Eval(values)
 	if c.of != nil {
@@ -71,11 +72,11 @@ func (c *Case) checkedNames() []string {
 
 func (c *Case) addColumn(written column) error {
 	if written.Value.text == "" {
-		return yamltree.Errorf(written.line(), "the column has no value; add value: EXPRESSION")
+		return yamltree.Errorf(written.Line(), "the column has no value; add value: EXPRESSION")
 	}
 	if written.Unit != "" {
-		if err := suggest.OneOf("unit", written.Unit, result.Units...); err != nil {
-			return yamltree.At(written.line("unit"), err)
+		if err := suggest.OneOf("unit", written.Unit, metric.Units...); err != nil {
+			return yamltree.At(written.Line("unit"), err)
 		}
 	}
 	v := view{steps: c.Steps}
@@ -87,7 +88,7 @@ func (c *Case) addColumn(written column) error {
 		return yamltree.At(written.Value.line, err)
 	}
 	col := Column{value: value, blank: result.Column{Heading: written.Heading, Expr: value.Text, Unit: written.Unit}}
-	col.blank.Exact = !slices.ContainsFunc(value.Reads, func(r *check.Read) bool { return r.Nature != result.Exact })
+	col.blank.Exact = !slices.ContainsFunc(value.Reads, func(r *check.Read) bool { return r.Type != metric.Exact })
 	if value.Plain {
 		read := value.Reads[0]
 		col.blank.Heading = cmp.Or(written.Heading, c.heading(read))

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -22,7 +24,7 @@ type Draft struct {
 
 // Draft returns what the case runs and does, without its name and its checks.
 func (c *Case) Draft() Draft {
-	d := Draft{node: c.keys.node, Dir: c.Lab.dir}
+	d := Draft{node: c.keys.Node(), Dir: c.Lab.dir}
 	d.Unset("name", "matrix", "repeat", "expect")
 	return d
 }
@@ -130,4 +132,19 @@ func FromDrafts(name string, options Options, drafts ...Draft) (*Lab, error) {
 		return nil, placed.Err
 	}
 	return lab, err
+}
+
+// SetLimit sets a limit from the values of its flag.
+func (d *Draft) SetLimit(name string, values ...string) {
+	switch limit, _ := limits.Find(name); limit.Form {
+	case limits.List:
+		d.SetList("limits."+name, values)
+	case limits.Pairs:
+		for _, pair := range values {
+			key, value, _ := strings.Cut(pair, "=")
+			d.Set("limits."+name+"."+key, value)
+		}
+	default:
+		d.Set("limits."+name, values[len(values)-1])
+	}
 }

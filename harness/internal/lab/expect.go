@@ -21,9 +21,9 @@ func (c *Case) compile() (err error) {
 		return err
 	}
 	// That an action is accepted is no claim about limits.
-	claims := func(s stepKeys) bool { return s.has(Wait) || s.has(Hold) || len(s.Expect)+len(s.Always) > 0 }
+	claims := func(s stepKeys) bool { return s.Has(Wait) || s.Has(Hold) || len(s.Expect)+len(s.Always) > 0 }
 	if c.Unjudged = c.keys.Expect.none; !c.Unjudged && len(c.Expect) == 0 && !slices.ContainsFunc(c.keys.Steps, claims) {
-		return yamltree.Errorf(c.keys.line(), "the case %q has no checks; add some under expect, or write expect: none to record without judging", c.Name)
+		return yamltree.Errorf(c.keys.Line(), "the case %q has no checks; add some under expect, or write expect: none to record without judging", c.Name)
 	}
 	return nil
 }
@@ -33,7 +33,7 @@ func (c *Case) compileAll(list []expectation, v view) ([]check.Expectation, erro
 	for i, e := range list {
 		var err error
 		if v.base = nil; e.Against != "" {
-			c.againstLine = e.line("against")
+			c.againstLine = e.Line("against")
 			if v.base, err = c.base(e.Against); err != nil {
 				return nil, yamltree.At(c.againstLine, err)
 			}
@@ -44,7 +44,7 @@ func (c *Case) compileAll(list []expectation, v view) ([]check.Expectation, erro
 
 		if e.AtLeast != nil {
 			if *e.AtLeast < 1 || *e.AtLeast > c.writtenRepeat {
-				return nil, yamltree.Errorf(e.line("at_least"), "at_least is %d; give a number from 1 to the case's repeat, %d", *e.AtLeast, c.writtenRepeat)
+				return nil, yamltree.Errorf(e.Line("at_least"), "at_least is %d; give a number from 1 to the case's repeat, %d", *e.AtLeast, c.writtenRepeat)
 			}
 			// The same share of --repeat, rounded up.
 			compiled[i].AtLeast = (*e.AtLeast*c.Repeat + c.writtenRepeat - 1) / c.writtenRepeat
@@ -67,7 +67,7 @@ func (e expectation) compile(c *Case, v view) (check.Expectation, error) {
 	out := check.Expectation{Line: e.Check.line, Check: condition(e.Check), When: condition(e.When), Against: e.Against}
 	if bug := e.KnownBug; bug != nil {
 		if bug.Issue == "" || bug.Instead.line == 0 {
-			return out, yamltree.Errorf(bug.line(), "a known_bug needs issue, and instead to say what happens in place of the check")
+			return out, yamltree.Errorf(bug.Line(), "a known_bug needs issue, and instead to say what happens in place of the check")
 		}
 		out.Bug = &check.KnownBug{Issue: bug.Issue, When: condition(bug.When), Instead: condition(bug.Instead)}
 	}
@@ -75,7 +75,7 @@ func (e expectation) compile(c *Case, v view) (check.Expectation, error) {
 	case first != nil:
 		return out, first
 	case out.Check == nil:
-		return out, yamltree.Errorf(e.line(), "the entry has no check; add check: EXPRESSION")
+		return out, yamltree.Errorf(e.Line(), "the entry has no check; add check: EXPRESSION")
 	}
 	if out.Bug != nil {
 		first = yamltree.At(e.KnownBug.Instead.line, mustObserve(out.Bug.Instead))

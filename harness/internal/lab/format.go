@@ -2,11 +2,12 @@ package lab
 
 import (
 	"errors"
-	"reflect"
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
 // formatVersion is the version of the lab format that this release reads.
@@ -14,27 +15,27 @@ const formatVersion = 1
 
 // file is a lab as it is written.
 type file struct {
-	origin
-	Version  int        `json:"version" jsonschema:"version of the lab format: 1"`
-	Name     string     `json:"name" jsonschema:"short name of the lab"`
-	Title    string     `json:"title,omitzero" jsonschema:"the claim, in one line"`
-	About    string     `json:"about,omitzero" jsonschema:"a paragraph that reports print above the table"`
-	Links    List       `json:"links,omitzero" jsonschema:"public reports, each a URL or owner/repo#123"`
-	Defaults *caseKeys  `json:"defaults,omitzero" jsonschema:"keys for every case: maps merge, expect adds, other lists replace"`
-	Matrix   matrix     `json:"matrix,omitzero" jsonschema:"case keys by dotted path; every case runs once for each combination"`
-	Cases    []caseKeys `json:"cases" jsonschema:"the experiments"`
-	Table    []column   `json:"table,omitzero" jsonschema:"columns of the lab's table"`
+	yamltree.Position
+	Version  int           `json:"version" jsonschema:"version of the lab format: 1"`
+	Name     string        `json:"name" jsonschema:"short name of the lab"`
+	Title    string        `json:"title,omitzero" jsonschema:"the claim, in one line"`
+	About    string        `json:"about,omitzero" jsonschema:"a paragraph that reports print above the table"`
+	Links    yamltree.List `json:"links,omitzero" jsonschema:"public reports, each a URL or owner/repo#123"`
+	Defaults *caseKeys     `json:"defaults,omitzero" jsonschema:"keys for every case: maps merge, expect adds, other lists replace"`
+	Matrix   matrix        `json:"matrix,omitzero" jsonschema:"case keys by dotted path; every case runs once for each combination"`
+	Cases    []caseKeys    `json:"cases" jsonschema:"the experiments"`
+	Table    []column      `json:"table,omitzero" jsonschema:"columns of the lab's table"`
 }
 
 // caseKeys are the keys of a case, and of defaults.
 type caseKeys struct {
 	Name string `json:"name,omitzero" jsonschema:"name of the case, unique in the lab"`
 	Container
-	Containers map[string]Container `json:"containers,omitzero" jsonschema:"several containers by name; the case's own keys are their defaults"`
-	Parents    map[string]Limits    `json:"parents,omitzero" jsonschema:"cgroups to make for the run, by name, each with its limits"`
-	Cluster    *Cluster             `json:"cluster,omitzero" jsonschema:"makes it a Kubernetes case, on a cluster of its own"`
-	Manifests  map[string]Document  `json:"manifests,omitzero" jsonschema:"Kubernetes objects by name, each in place or in a file beside the lab"`
-	Steps      []stepKeys           `json:"steps,omitzero" jsonschema:"what to do, in order, once the containers have started"`
+	Containers map[string]Container     `json:"containers,omitzero" jsonschema:"several containers by name; the case's own keys are their defaults"`
+	Parents    map[string]limits.Limits `json:"parents,omitzero" jsonschema:"cgroups to make for the run, by name, each with its limits"`
+	Cluster    *Cluster                 `json:"cluster,omitzero" jsonschema:"makes it a Kubernetes case, on a cluster of its own"`
+	Manifests  map[string]Document      `json:"manifests,omitzero" jsonschema:"Kubernetes objects by name, each in place or in a file beside the lab"`
+	Steps      []stepKeys               `json:"steps,omitzero" jsonschema:"what to do, in order, once the containers have started"`
 
 	Matrix  matrix       `json:"matrix,omitzero" jsonschema:"axes for this case alone; one that the lab has too replaces it"`
 	Needs   Needs        `json:"needs,omitzero" jsonschema:"what a host needs to show the effect"`
@@ -45,18 +46,18 @@ type caseKeys struct {
 
 // A Container is something to run, and the limits to run it under.
 type Container struct {
-	origin
+	yamltree.Position
 	Workload    string             `json:"workload,omitzero" jsonschema:"a shipped workload"`
 	Image       string             `json:"image,omitzero" jsonschema:"any image"`
 	Package     string             `json:"package,omitzero" jsonschema:"a main package of yours, by its path from the lab"`
-	Tags        List               `json:"tags,omitzero" jsonschema:"build tags of the package"`
+	Tags        yamltree.List      `json:"tags,omitzero" jsonschema:"build tags of the package"`
 	Files       map[string]string  `json:"files,omitzero" jsonschema:"paths in the container, each with a file or folder beside the lab to copy there"`
 	GoTrace     *bool              `json:"go-trace,omitzero" jsonschema:"read gomaxprocs, gc_cycles and heap_peak from the Go runtime's trace; by default where the lab reads one"`
 	Go          GoVersion          `json:"go,omitzero" jsonschema:"version of Go to build with, such as 1.25 or 1.25.8"`
 	GoMod       GoVersion          `json:"go-mod,omitzero" jsonschema:"go line of the workload's module; follows go by default"`
 	Args        []string           `json:"args,omitzero" jsonschema:"arguments, as after the image in docker run"`
 	Env         map[string]string  `json:"env,omitzero" jsonschema:"environment variables"`
-	Limits      Limits             `json:"limits,omitzero" jsonschema:"flags of docker run"`
+	Limits      limits.Limits      `json:"limits,omitzero" jsonschema:"flags of docker run"`
 	LimitsFrom  string             `json:"limits-from,omitzero" jsonschema:"FILE#CONTAINER: the limits and variables that a kubelet would give that container of a manifest"`
 	Init        *bool              `json:"init,omitzero" jsonschema:"false runs the program as PID 1, without the agent that reads the cgroup"`
 	Healthcheck *bool              `json:"healthcheck,omitzero" jsonschema:"true runs the image's HEALTHCHECK, as docker run does; it is off by default, as in Kubernetes"`
@@ -107,9 +108,9 @@ type expectations struct {
 	list []expectation
 }
 
-func (e *expectations) decode(n *yaml.Node) error {
+func (e *expectations) DecodeYAML(n *yaml.Node) error {
 	if n.Kind != yaml.ScalarNode {
-		return decode(n, &e.list)
+		return yamltree.Decode(n, &e.list)
 	}
 	if e.none = n.Value == "none"; !e.none {
 		return errors.New("expect takes a list of checks, or none; put this check in a list")
@@ -119,7 +120,7 @@ func (e *expectations) decode(n *yaml.Node) error {
 
 // An expectation is a check with its conditions, or just the check.
 type expectation struct {
-	origin
+	yamltree.Position
 	Check    expression `json:"check" jsonschema:"an expression that has to be true"`
 	When     expression `json:"when,omitzero" jsonschema:"the check applies only where this is true"`
 	Against  string     `json:"against,omitzero" jsonschema:"a case whose run the check reads as base"`
@@ -127,10 +128,10 @@ type expectation struct {
 	KnownBug *knownBug  `json:"known_bug,omitzero" jsonschema:"a reported way in which the check fails"`
 }
 
-func (e *expectation) decode(n *yaml.Node) error { return decodeShort(n, &e.Check, e) }
+func (e *expectation) DecodeYAML(n *yaml.Node) error { return decodeShort(n, &e.Check, e) }
 
 type knownBug struct {
-	origin
+	yamltree.Position
 	Issue   string     `json:"issue" jsonschema:"the report, as owner/repo#123 or a URL"`
 	When    expression `json:"when,omitzero" jsonschema:"where the bug is expected; everywhere by default"`
 	Instead expression `json:"instead" jsonschema:"what is true there in place of the check"`
@@ -138,21 +139,21 @@ type knownBug struct {
 
 // A column is a value with its heading and unit, or just the value.
 type column struct {
-	origin
+	yamltree.Position
 	Heading string      `json:"heading,omitzero" jsonschema:"heading of the column"`
 	Value   expression  `json:"value" jsonschema:"an expression"`
 	Of      expression  `json:"of,omitzero" jsonschema:"the whole that value is a part of, shown as 19 of 20"`
-	Unit    result.Unit `json:"unit,omitzero" jsonschema:"bytes, ms, us, percent or ratio"`
+	Unit    metric.Unit `json:"unit,omitzero" jsonschema:"bytes, ms, us, percent or ratio"`
 }
 
-func (c *column) decode(n *yaml.Node) error { return decodeShort(n, &c.Value, c) }
+func (c *column) DecodeYAML(n *yaml.Node) error { return decodeShort(n, &c.Value, c) }
 
 // decodeShort decodes a struct that may be written as its main expression.
 func decodeShort[T any](n *yaml.Node, main *expression, whole *T) error {
 	if n.Kind == yaml.ScalarNode {
-		return decode(n, main)
+		return yamltree.Decode(n, main)
 	}
-	return decodeStruct(n, reflect.ValueOf(whole).Elem())
+	return yamltree.DecodeFields(n, whole)
 }
 
 // An expression is the text of one, with its line.
@@ -161,15 +162,17 @@ type expression struct {
 	line int
 }
 
-func (e *expression) decode(n *yaml.Node) error {
+func (e *expression) DecodeYAML(n *yaml.Node) error {
 	e.line = n.Line
-	return decode(n, &e.text)
+	return yamltree.Decode(n, &e.text)
 }
 
 // expressions is a list of them, which may be written as its one entry.
 type expressions []expression
 
-func (e *expressions) decode(n *yaml.Node) error { return decode(asList(n), (*[]expression)(e)) }
+func (e *expressions) DecodeYAML(n *yaml.Node) error {
+	return yamltree.Decode(yamltree.AsList(n), (*[]expression)(e))
+}
 
 // RunsHealthcheck reports whether the image's HEALTHCHECK is to run, if it has one.
 func (c *Container) RunsHealthcheck() bool { return c.Healthcheck != nil && *c.Healthcheck }

@@ -78,17 +78,17 @@ func (lab *Lab) parse(data []byte, options Options) error {
 	lines := map[string]int{}
 	for i, keys := range f.Cases {
 		if keys.Name == "" {
-			return yamltree.Errorf(keys.line(), "the case has no name; give it one")
+			return yamltree.Errorf(keys.Line(), "the case has no name; give it one")
 		}
 		if first, twice := lines[keys.Name]; twice {
-			return yamltree.Errorf(keys.line("name"), "the case %q is at line %d already; rename one", keys.Name, first)
+			return yamltree.Errorf(keys.Line("name"), "the case %q is at line %d already; rename one", keys.Name, first)
 		}
-		lines[keys.Name] = keys.line("name")
+		lines[keys.Name] = keys.Line("name")
 		if matrices[i], err = f.matrixOf(keys, options); err != nil {
 			return err
 		}
 		if total += matrices[i].size(); total > maxCases {
-			return yamltree.Errorf(f.line("matrix"), "the lab expands to more than %d cases; split it, or drop an axis", maxCases)
+			return yamltree.Errorf(f.Line("matrix"), "the lab expands to more than %d cases; split it, or drop an axis", maxCases)
 		}
 	}
 
@@ -150,17 +150,17 @@ func decodeFile(data []byte) (*file, error) {
 	}
 
 	f := &file{}
-	switch err := decode(docs[0], f); {
+	switch err := yamltree.Decode(docs[0], f); {
 	case err != nil:
 		return nil, err
 	case f.Version == 0:
-		return nil, yamltree.Errorf(f.line(), "the lab has no version; add version: %d", formatVersion)
+		return nil, yamltree.Errorf(f.Line(), "the lab has no version; add version: %d", formatVersion)
 	case !namePattern.MatchString(f.Name):
-		return nil, yamltree.Errorf(f.line("name"), "the lab's name is %q; give one of letters, digits, - and _", f.Name)
+		return nil, yamltree.Errorf(f.Line("name"), "the lab's name is %q; give one of letters, digits, - and _", f.Name)
 	case len(f.Cases) == 0:
-		return nil, yamltree.Errorf(f.line("cases"), "the lab has no cases; add one under cases")
-	case f.Defaults != nil && f.Defaults.has("name"):
-		return nil, yamltree.Errorf(f.Defaults.line("name"), "cases cannot share the name %q; move it to a case", f.Defaults.Name)
+		return nil, yamltree.Errorf(f.Line("cases"), "the lab has no cases; add one under cases")
+	case f.Defaults != nil && f.Defaults.Has("name"):
+		return nil, yamltree.Errorf(f.Defaults.Line("name"), "cases cannot share the name %q; move it to a case", f.Defaults.Name)
 	}
 	return f, nil
 }
@@ -173,7 +173,7 @@ func (f *file) matrixOf(keys caseKeys, options Options) (matrix, error) {
 	}
 	m = m.with(keys.Matrix...)
 	for _, a := range m {
-		if n := yamltree.Get(keys.node, a.path()...); n != nil && n.Kind != yaml.MappingNode {
+		if n := yamltree.Get(keys.Node(), a.path()...); n != nil && n.Kind != yaml.MappingNode {
 			return nil, yamltree.Errorf(n.Line, "the matrix at line %d sets %s too; to pin it for this case, give the case matrix: {%[2]s: [%s]}", a.line, a.key, label(n))
 		}
 	}
@@ -184,10 +184,10 @@ func (f *file) matrixOf(keys caseKeys, options Options) (matrix, error) {
 		}
 	}
 	isImage := yamltree.Get(whole, "image") != nil || pinnedByAll(whole, "image") != nil
-	if len(options.Go) > 0 && !keys.has("go") && pinnedByAll(whole, "go") == nil && !isImage {
-		chosen := axis{key: "go", line: keys.line()}
+	if len(options.Go) > 0 && !keys.Has("go") && pinnedByAll(whole, "go") == nil && !isImage {
+		chosen := axis{key: "go", line: keys.Line()}
 		for _, version := range options.Go {
-			chosen.values = append(chosen.values, yamltree.Text(string(version), keys.line()))
+			chosen.values = append(chosen.values, yamltree.Text(string(version), keys.Line()))
 		}
 		m = m.with(chosen)
 	}
@@ -197,10 +197,10 @@ func (f *file) matrixOf(keys caseKeys, options Options) (matrix, error) {
 // expand returns the keys of a case with its defaults and the nth combination
 // of its matrix.
 func (f *file) expand(keys caseKeys, m matrix, n int) *yaml.Node {
-	node := mergeCase(yamltree.Get(f.node, "defaults"), keys.node)
+	node := mergeCase(yamltree.Get(f.Node(), "defaults"), keys.Node())
 	for i, value := range m.combination(n) {
 		node = mergeCase(node, yamltree.Nest(m[i].path(), value))
-		node.Line = keys.line()
+		node.Line = keys.Line()
 	}
 	return node
 }

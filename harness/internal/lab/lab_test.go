@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 )
 
 const sample = `version: 1
@@ -171,11 +173,11 @@ func TestSizesAndCPUsReadAsDockerDoes(t *testing.T) {
 	for range 1000 {
 		n, unit := random.Int64N(1<<19), random.IntN(4)
 		text := fmt.Sprint(n) + [][]string{{"", "b"}, {"k", "KB"}, {"M", " MiB"}, {"g", "GiB"}}[unit][random.IntN(2)]
-		var size Size
+		var size limits.Size
 		if err := size.UnmarshalText([]byte(text)); err != nil || size.Bytes != n<<(10*unit) {
 			t.Fatalf("%s: got %d, %v", text, size.Bytes, err)
 		}
-		if cpus := CPUs(fmt.Sprintf("%d.%03d", n/1000, n%1000)); cpus.Nano() != n*1e6 {
+		if cpus := limits.CPUs(fmt.Sprintf("%d.%03d", n/1000, n%1000)); cpus.Nano() != n*1e6 {
 			t.Fatalf("%s CPUs: got %d", cpus, cpus.Nano())
 		}
 	}

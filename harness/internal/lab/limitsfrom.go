@@ -19,18 +19,18 @@ func (lab *Lab) withLimitsFrom(keys *yaml.Node) (*yaml.Node, error) {
 	if from == nil || yamltree.IsNull(from) {
 		return keys, nil
 	}
-	limits, env, err := lab.limitsFrom(from.Value)
+	l, env, err := lab.limitsFrom(from.Value)
 	if err != nil {
 		return nil, yamltree.At(from.Line, err)
 	}
 	own := func(path ...string) *yaml.Node { return yamltree.Get(keys, path...) }
 	if own("limits", "cpus") != nil {
-		delete(limits, "cpu-quota")
-		delete(limits, "cpu-period")
+		delete(l, "cpu-quota")
+		delete(l, "cpu-period")
 	}
 	base := &yaml.Node{Kind: yaml.MappingNode}
-	for _, name := range slices.Sorted(maps.Keys(limits)) {
-		base = merge(base, yamltree.Nest([]string{"limits", name}, yamltree.Text(limits[name], from.Line)))
+	for _, name := range slices.Sorted(maps.Keys(l)) {
+		base = merge(base, yamltree.Nest([]string{"limits", name}, yamltree.Text(l[name], from.Line)))
 	}
 	// Swap stays off under another memory limit.
 	if memory := own("limits", "memory"); memory != nil {
@@ -47,7 +47,7 @@ func (lab *Lab) withLimitsFrom(keys *yaml.Node) (*yaml.Node, error) {
 	return merge(base, keys), nil
 }
 
-func (lab *Lab) limitsFrom(where string) (limits map[string]string, env map[string]*string, err error) {
+func (lab *Lab) limitsFrom(where string) (l map[string]string, env map[string]*string, err error) {
 	name, container, _ := strings.Cut(where, "#")
 	file := within(lab.dir, name)
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || container == "" {

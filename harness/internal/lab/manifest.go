@@ -16,7 +16,7 @@ import (
 // A Document is YAML that is for Kubernetes to judge.
 type Document struct{ node *yaml.Node }
 
-func (d *Document) decode(n *yaml.Node) error {
+func (d *Document) DecodeYAML(n *yaml.Node) error {
 	d.node = n
 	_, err := d.JSON()
 	return err
@@ -52,7 +52,7 @@ func (o Object) Where(field string) string {
 
 func (c *Case) buildManifests(keys caseKeys) error {
 	k := c.Cluster
-	for key, value := range yamltree.Pairs(yamltree.Get(keys.node, "manifests")) {
+	for key, value := range yamltree.Pairs(yamltree.Get(keys.Node(), "manifests")) {
 		if yamltree.IsNull(value) {
 			continue
 		}

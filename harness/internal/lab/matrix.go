@@ -18,7 +18,7 @@ type axis struct {
 	values []*yaml.Node
 }
 
-func (m *matrix) decode(n *yaml.Node) error {
+func (m *matrix) DecodeYAML(n *yaml.Node) error {
 	for key, values := range yamltree.Pairs(n) {
 		if values.Kind != yaml.SequenceNode || len(values.Content) == 0 {
 			return yamltree.Errorf(key.Line, "the axis %s needs a list of values, such as [a, b]", key.Value)
@@ -36,7 +36,7 @@ func (m *matrix) decode(n *yaml.Node) error {
 		}
 		*m = append(*m, a)
 	}
-	return want(n, yaml.MappingNode)
+	return yamltree.RequireKind(n, yaml.MappingNode)
 }
 
 // path splits the axis's key at its dots, but not at those in the name of a variable, a file or a header.

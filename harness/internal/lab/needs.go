@@ -10,7 +10,7 @@ import (
 
 // Needs says what a host has to be for a case to show its effect.
 type Needs struct {
-	origin
+	yamltree.Position
 	MinCPUs  int    `json:"min_cpus,omitzero" jsonschema:"least number of CPUs"`
 	Cgroup   string `json:"cgroup,omitzero" jsonschema:"v1 or v2"`
 	Engine   string `json:"engine,omitzero" jsonschema:"docker or podman"`
@@ -38,15 +38,15 @@ func (n Needs) validate() error {
 		{"engine", n.Engine, []string{"docker", "podman"}},
 		{"driver", n.Driver, []string{"cgroupfs", "systemd"}},
 	} {
-		if err := suggest.OneOf(choice.key, choice.value, choice.known...); err != nil && n.has(choice.key) {
-			return yamltree.At(n.line(choice.key), err)
+		if err := suggest.OneOf(choice.key, choice.value, choice.known...); err != nil && n.Has(choice.key) {
+			return yamltree.At(n.Line(choice.key), err)
 		}
 	}
 	if n.MinCPUs < 0 {
-		return yamltree.Errorf(n.line("min_cpus"), "min_cpus is %d; give a number above 0", n.MinCPUs)
+		return yamltree.Errorf(n.Line("min_cpus"), "min_cpus is %d; give a number above 0", n.MinCPUs)
 	}
 	if n.Runtime != "" {
-		return yamltree.At(n.line("runtime"), ValidateRuntime(n.Runtime))
+		return yamltree.At(n.Line("runtime"), ValidateRuntime(n.Runtime))
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // compileCondition compiles a condition, and notes whose value each of its names is.
@@ -28,10 +28,10 @@ func (c *Case) ownerOf(read *check.Read) check.Owner {
 	} else if len(ref) > 1 && slices.ContainsFunc(c.Steps, func(s *Step) bool { return s.Name == head }) {
 		owner.Fixed, ref = true, ref[1:]
 	}
-	_, ofStep := result.Find(ref.String(), result.OfStep, result.OfGet, result.OfLoad)
+	_, ofStep := metric.Find(ref.String(), metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics)
 	switch head := ref[0].Name; {
 	case c.Cluster != nil && head == "pod":
-		_, ofPod := result.Find(ref[1].Name, result.OfPod)
+		_, ofPod := metric.Find(ref[1].Name, metric.PodMetrics)
 		owner.Container = strings.Join(ref[0].Args, "/")
 		owner.FromAPI = ofPod || ref[1].Name == "conditions" || ref[1].Name == "reasons"
 	case c.container(head) != nil:

@@ -48,28 +48,28 @@ var tagPattern = regexp.MustCompile(`^[\w.]+$`)
 
 // locate checks what the container runs, and finds its files from the lab's folder.
 func (c *Container) locate(dir string) error {
-	given := slices.DeleteFunc(slices.Clone(sources), func(key string) bool { return !c.has(key) })
+	given := slices.DeleteFunc(slices.Clone(sources), func(key string) bool { return !c.Has(key) })
 	switch {
 	case len(given) == 0 || c.Workload+c.Image+c.Package == "":
-		return yamltree.Errorf(c.line(), "there is nothing to run; give one of %s", strings.Join(sources, ", "))
+		return yamltree.Errorf(c.Line(), "there is nothing to run; give one of %s", strings.Join(sources, ", "))
 	case len(given) > 1:
-		return yamltree.Errorf(c.line(given[1]), "both %s and %s are given; keep one", given[0], given[1])
+		return yamltree.Errorf(c.Line(given[1]), "both %s and %s are given; keep one", given[0], given[1])
 	case c.Workload != "":
 		if err := suggest.OneOf("workload", c.Workload, Workloads()...); err != nil {
-			return yamltree.At(c.line("workload"), err)
+			return yamltree.At(c.Line("workload"), err)
 		}
 	case c.Package != "":
 		if err := c.locatePackage(dir); err != nil {
-			return yamltree.At(c.line("package"), err)
+			return yamltree.At(c.Line("package"), err)
 		}
 	default:
 		if _, err := reference.ParseAnyReference(c.Image); err != nil {
-			return yamltree.Errorf(c.line("image"), "%q is not the name of an image; write one such as alpine:3.22", c.Image)
+			return yamltree.Errorf(c.Line("image"), "%q is not the name of an image; write one such as alpine:3.22", c.Image)
 		}
 	}
 	for _, to := range slices.Sorted(maps.Keys(c.Files)) {
 		if err := c.addCopies(dir, c.Files[to], to); err != nil {
-			return yamltree.At(c.line("files", to), err)
+			return yamltree.At(c.Line("files", to), err)
 		}
 	}
 	return nil
@@ -86,7 +86,7 @@ func (c *Container) locatePackage(dir string) (err error) {
 		return errors.New("a package is built with the go line of its own go.mod; remove go-mod")
 	}
 	if i := slices.IndexFunc(c.Tags, func(tag string) bool { return !tagPattern.MatchString(tag) }); i >= 0 {
-		return yamltree.Errorf(c.line("tags"), "%q is not a build tag; write a list such as [netgo, prod]", c.Tags[i])
+		return yamltree.Errorf(c.Line("tags"), "%q is not a build tag; write a list such as [netgo, prod]", c.Tags[i])
 	}
 	return nil
 }

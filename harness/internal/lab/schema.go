@@ -3,8 +3,12 @@ package lab
 import (
 	"encoding/json"
 	"reflect"
+	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
 // Schema returns the JSON Schema of a lab file, for editors. It knows the keys
@@ -19,21 +23,21 @@ func Schema() ([]byte, error) {
 
 	// The types with a decode or UnmarshalText method have shapes of their own.
 	shapes := map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[string]():      scalar(),
-		reflect.TypeFor[int64]():       types("integer"),
-		reflect.TypeFor[bool]():        types("boolean"),
-		reflect.TypeFor[Size]():        types("string", "integer"),
-		reflect.TypeFor[CPUs]():        types("string", "number"),
-		reflect.TypeFor[GoVersion]():   types("string", "number"),
-		reflect.TypeFor[Duration]():    types("string"),
-		reflect.TypeFor[Seconds]():     types("string", "integer"),
-		reflect.TypeFor[Quantity]():    types("string", "integer"),
-		reflect.TypeFor[Document]():    types("object", "string"),
-		reflect.TypeFor[Pattern]():     types("string"),
-		reflect.TypeFor[expressions](): either(types("string"), listOf(types("string"))),
-		reflect.TypeFor[expression]():  types("string"),
-		reflect.TypeFor[List]():        either(scalar(), listOf(scalar())),
-		reflect.TypeFor[matrix]():      {Type: "object", AdditionalProperties: &jsonschema.Schema{Type: "array", MinItems: new(1)}},
+		reflect.TypeFor[string]():         scalar(),
+		reflect.TypeFor[int64]():          types("integer"),
+		reflect.TypeFor[bool]():           types("boolean"),
+		reflect.TypeFor[limits.Size]():    types("string", "integer"),
+		reflect.TypeFor[limits.CPUs]():    types("string", "number"),
+		reflect.TypeFor[GoVersion]():      types("string", "number"),
+		reflect.TypeFor[Duration]():       types("string"),
+		reflect.TypeFor[limits.Seconds](): types("string", "integer"),
+		reflect.TypeFor[Quantity]():       types("string", "integer"),
+		reflect.TypeFor[Document]():       types("object", "string"),
+		reflect.TypeFor[Pattern]():        types("string"),
+		reflect.TypeFor[expressions]():    either(types("string"), listOf(types("string"))),
+		reflect.TypeFor[expression]():     types("string"),
+		reflect.TypeFor[yamltree.List]():  either(scalar(), listOf(scalar())),
+		reflect.TypeFor[matrix]():         {Type: "object", AdditionalProperties: &jsonschema.Schema{Type: "array", MinItems: new(1)}},
 	}
 	var err error
 	infer := func(t reflect.Type) *jsonschema.Schema {
@@ -43,6 +47,11 @@ func Schema() ([]byte, error) {
 		}
 		return schema
 	}
+	limitsSchema := infer(reflect.TypeFor[limits.Limits]())
+	for _, limit := range limits.Table {
+		limitsSchema.Properties[limit.Name].Description = strings.ReplaceAll(limit.Usage, "`", "")
+	}
+	shapes[reflect.TypeFor[limits.Limits]()] = limitsSchema
 	for _, short := range []reflect.Type{reflect.TypeFor[expectation](), reflect.TypeFor[column]()} {
 		shapes[short] = either(&jsonschema.Schema{Type: "string"}, infer(short))
 	}

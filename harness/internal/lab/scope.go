@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
@@ -16,12 +16,9 @@ import (
 const Base = "base"
 
 // ofContainer is everything that can be read of a container by a plain name.
-var ofContainer = slices.Concat(result.OfContainer, result.OfCgroup, result.OfWorkload)
+var ofContainer = slices.Concat(metric.ContainerMetrics, metric.CgroupMetrics, metric.WorkloadMetrics)
 
 var cgroupFilePattern = regexp.MustCompile(`^[a-z_]+(\.[A-Za-z0-9_]+)+$`)
-
-// timed are the observations that other work on the host would spoil.
-var timed = []string{"cpu_ms", "nr_throttled", "throttled_ms", "nr_bursts", "iterations", "gc_cpu_ms", "cpu_stall_ms"}
 
 var timedFile = regexp.MustCompile(`^(cpu\.stat|cpu\.pressure|cpuacct\.)`)
 
@@ -35,50 +32,50 @@ type view struct {
 // scope returns the names of a view. As they are looked up, the case learns which
 // files to read, and whether it has to run alone.
 func (c *Case) scope(v view) check.Scope {
-	return func(ref check.Ref) (result.Observation, error) {
+	return func(ref check.Ref) (metric.Metric, error) {
 		o, err := c.resolve(ref, v)
-		c.Needs.Alone = c.Needs.Alone || slices.Contains(timed, o.Name) || o.Name == "file" && timedFile.MatchString(o.Heading)
+		c.Needs.Alone = c.Needs.Alone || o.TimingSensitive || o.Name == "file" && timedFile.MatchString(o.Heading)
 		return o, err
 	}
 }
 
-func (c *Case) resolve(ref check.Ref, v view) (result.Observation, error) {
+func (c *Case) resolve(ref check.Ref, v view) (metric.Metric, error) {
 	head, rest := ref[0].Name, ref[1:]
 	named := func(s *Step) bool { return s.Name == head }
 	switch {
 	case len(rest) == 0 || ref[0].Args != nil || head == "reported":
 	case head == "host":
-		return lookUp("fact of the host", rest, result.OfHost)
+		return lookUp("fact of the host", rest, metric.HostMetrics)
 	case head == "params":
-		o := result.Observation{Name: rest.String(), Heading: rest.String(), Kind: result.Text}
+		o := metric.Metric{Name: rest.String(), Heading: rest.String(), Kind: metric.Text}
 		if c.numericParams[o.Name] {
-			o.Kind = result.Number
+			o.Kind = metric.Number
 		}
 		return o, suggest.OneOf("matrix axis", o.Name, c.Axes...)
 	case head == Base && v.base == nil:
-		return result.Observation{}, errors.New("base is the case that a check is against; add against: CASE beside the check")
+		return metric.Metric{}, errors.New("base is the case that a check is against; add against: CASE beside the check")
 	case head == Base:
 		return v.base.resolve(rest, view{steps: v.base.Steps})
 	case slices.ContainsFunc(v.steps, named):
 		return c.resolveOwn(rest, v.steps[slices.IndexFunc(v.steps, named)])
 	case slices.ContainsFunc(c.Steps, named):
-		return result.Observation{}, fmt.Errorf("the step %s has not ended at this point; read it later, or leave its name off in its own expect", head)
+		return metric.Metric{}, fmt.Errorf("the step %s has not ended at this point; read it later, or leave its name off in its own expect", head)
 	}
 	return c.resolveOwn(ref, v.own)
 }
 
 // resolveOwn resolves a name that is of one moment: a container's, a parent's or
 // a step's own.
-func (c *Case) resolveOwn(ref check.Ref, step *Step) (result.Observation, error) {
+func (c *Case) resolveOwn(ref check.Ref, step *Step) (metric.Metric, error) {
 	head := ref[0].Name
 	container, parent := c.container(head), c.parent(head)
 	if step != nil {
-		if o, ok := result.Find(ref.String(), step.observations()); ok {
+		if o, ok := metric.Find(ref.String(), step.observations()); ok {
 			return o, nil
 		}
 	}
-	if _, ok := result.Find(ref.String(), result.OfGet, result.OfLoad); ok {
-		return result.Observation{}, fmt.Errorf("%s is known only of a step that measures it, a get or a load; read it in that step's expect, or as NAME.%[1]s", ref)
+	if _, ok := metric.Find(ref.String(), metric.GetMetrics, metric.LoadMetrics); ok {
+		return metric.Metric{}, fmt.Errorf("%s is known only of a step that measures it, a get or a load; read it in that step's expect, or as NAME.%[1]s", ref)
 	}
 	switch {
 	case c.Cluster != nil:
@@ -86,9 +83,9 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (result.Observation, error)
 	case container != nil && len(ref) > 1:
 		return container.observe(ref[1:])
 	case parent != nil && len(ref) > 1:
-		return observe(ref[1:], result.OfCgroup, &parent.files)
+		return observe(ref[1:], metric.CgroupMetrics, &parent.files)
 	case len(ref) > 1 && head != "reported" && head != "file":
-		return result.Observation{}, suggest.Unknown("name", head, append([]string{"host", "params", "reported"}, c.names...))
+		return metric.Metric{}, suggest.Unknown("name", head, append([]string{"host", "params", "reported"}, c.names...))
 	}
 	o, err := c.Containers[0].observe(ref)
 	// go_at_least reads go_version, which has a value where the containers agree.
@@ -98,44 +95,45 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (result.Observation, error)
 	return o, err
 }
 
-func (c *Container) observe(ref check.Ref) (result.Observation, error) {
+func (c *Container) observe(ref check.Ref) (metric.Metric, error) {
 	c.noteRead(ref)
 	return observe(ref, ofContainer, &c.files)
 }
 
 func (c *Container) noteRead(ref check.Ref) {
-	c.asksRuntime = c.asksRuntime || slices.Contains([]string{"gomaxprocs", "gc_cycles", "heap", "heap_peak"}, ref.String())
+	m, _ := metric.Find(ref.String(), metric.WorkloadMetrics)
+	c.asksRuntime = c.asksRuntime || m.InGoTrace
 }
 
 // observe says what ref names in a cgroup about which known can be read, and
 // adds to files if that is a file.
-func observe(ref check.Ref, known []result.Observation, files *[][]string) (result.Observation, error) {
+func observe(ref check.Ref, known []metric.Metric, files *[][]string) (metric.Metric, error) {
 	args := ref[0].Args
 	switch {
 	case ref[0].Name == "reported" && len(ref) == 2 && args == nil && ref[1].Args == nil:
-		return result.Observation{Name: ref.String(), Heading: ref[1].Name, Kind: result.Number, Nature: result.Noisy}, nil
+		return metric.Metric{Name: ref.String(), Heading: ref[1].Name, Kind: metric.Number, Type: metric.Noisy}, nil
 	case ref[0].Name != "file":
 		return lookUp("observation", ref, known)
 	case len(ref) > 1 || len(args) < 1 || len(args) > 2:
-		return result.Observation{}, errors.New(`file takes a name and perhaps a key, as in file("cpu.max") or file("memory.stat", "anon")`)
+		return metric.Metric{}, errors.New(`file takes a name and perhaps a key, as in file("cpu.max") or file("memory.stat", "anon")`)
 	case !cgroupFilePattern.MatchString(args[0]):
-		return result.Observation{}, fmt.Errorf("%q is not the name of a cgroup file, such as cpu.max", args[0])
+		return metric.Metric{}, fmt.Errorf("%q is not the name of a cgroup file, such as cpu.max", args[0])
 	}
 	*files = append(*files, args)
-	o := result.Observation{Name: "file", Heading: strings.Join(args, " "), Kind: result.Text, Nature: result.Noisy}
+	o := metric.Metric{Name: "file", Heading: strings.Join(args, " "), Kind: metric.Text, Type: metric.Noisy}
 	if len(args) == 2 {
-		o.Kind = result.Number
+		o.Kind = metric.Number
 	}
 	return o, nil
 }
 
-func lookUp(what string, ref check.Ref, known []result.Observation) (result.Observation, error) {
-	if o, ok := result.Find(ref.String(), known); ok {
+func lookUp(what string, ref check.Ref, known []metric.Metric) (metric.Metric, error) {
+	if o, ok := metric.Find(ref.String(), known); ok {
 		return o, nil
 	}
 	names := make([]string, len(known))
 	for i, o := range known {
 		names[i] = o.Name
 	}
-	return result.Observation{}, suggest.Unknown(what, ref.String(), names)
+	return metric.Metric{}, suggest.Unknown(what, ref.String(), names)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -43,15 +44,15 @@ func canFail(random *rand.Rand, c *Case, e check.Expectation) bool {
 		texts = append(texts, m[1])
 	}
 	for range 1000 {
-		values := result.Values{}
+		values := metric.Values{}
 		for _, read := range e.Check.Reads {
 			text := texts[random.IntN(len(texts))]
-			values[read.Ref.String()] = map[result.Kind]result.Value{
-				result.Number: result.Num([]int{0, 1, 7, 1 << 20, 1 << 40}[random.IntN(5)]),
-				result.Flag:   result.Bool(random.IntN(2) == 0), result.Text: result.Str(text), result.List: result.Strs([]string{text}),
+			values[read.Ref.String()] = map[metric.Kind]metric.Value{
+				metric.Number:  metric.Num([]int{0, 1, 7, 1 << 20, 1 << 40}[random.IntN(5)]),
+				metric.Boolean: metric.Bool(random.IntN(2) == 0), metric.Text: metric.Str(text), metric.List: metric.Strs([]string{text}),
 			}[read.Kind]
 		}
-		values["host.runtime"], values["host.runtime_version"], values["go_version"] = result.Str("runc"), result.Str("1.1.5"), result.Str("1.25.0")
+		values["host.runtime"], values["host.runtime_version"], values["go_version"] = metric.Str("runc"), metric.Str("1.1.5"), metric.Str("1.25.0")
 		for name, v := range c.ParamValues() {
 			values[name] = v
 		}

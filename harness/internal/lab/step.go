@@ -13,7 +13,8 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -36,17 +37,17 @@ var verbs = []string{Start, Stop, Update, Exec, Get, Load, Kubectl, Surge, Wait,
 
 // stepKeys are a step as it is written: one verb, and what goes beside it.
 type stepKeys struct {
-	origin
-	Start   string              `json:"start,omitzero" jsonschema:"start a container, a manifest, or a node's kubelet or containerd"`
-	Stop    string              `json:"stop,omitzero" jsonschema:"stop any of those"`
-	Update  map[string]Limits   `json:"update,omitzero" jsonschema:"change the limits of containers or parents"`
-	Exec    map[string][]string `json:"exec,omitzero" jsonschema:"run a second process in a container"`
-	Get     string              `json:"get,omitzero" jsonschema:"make one request to this URL, once its port is open"`
-	Load    *loadKeys           `json:"load,omitzero" jsonschema:"send requests at a fixed rate"`
-	Kubectl List                `json:"kubectl,omitzero" jsonschema:"run kubectl on the case's cluster"`
-	Surge   *surgeKeys          `json:"surge,omitzero" jsonschema:"move pods off a node by relabelling copies of them"`
-	Wait    expression          `json:"wait,omitzero" jsonschema:"wait until this is true"`
-	Hold    expression          `json:"hold,omitzero" jsonschema:"this has to stay true for as long as for says"`
+	yamltree.Position
+	Start   string                   `json:"start,omitzero" jsonschema:"start a container, a manifest, or a node's kubelet or containerd"`
+	Stop    string                   `json:"stop,omitzero" jsonschema:"stop any of those"`
+	Update  map[string]limits.Limits `json:"update,omitzero" jsonschema:"change the limits of containers or parents"`
+	Exec    map[string][]string      `json:"exec,omitzero" jsonschema:"run a second process in a container"`
+	Get     string                   `json:"get,omitzero" jsonschema:"make one request to this URL, once its port is open"`
+	Load    *loadKeys                `json:"load,omitzero" jsonschema:"send requests at a fixed rate"`
+	Kubectl yamltree.List            `json:"kubectl,omitzero" jsonschema:"run kubectl on the case's cluster"`
+	Surge   *surgeKeys               `json:"surge,omitzero" jsonschema:"move pods off a node by relabelling copies of them"`
+	Wait    expression               `json:"wait,omitzero" jsonschema:"wait until this is true"`
+	Hold    expression               `json:"hold,omitzero" jsonschema:"this has to stay true for as long as for says"`
 
 	For     Duration      `json:"for,omitzero" jsonschema:"how long to hold"`
 	Name    string        `json:"name,omitzero" jsonschema:"keeps the step's values for later checks and the table"`
@@ -79,7 +80,7 @@ type Step struct {
 // A Change is new limits for a container or a parent.
 type Change struct {
 	Target string
-	Limits Limits
+	Limits limits.Limits
 }
 
 // buildSteps checks what the steps act on. Their expressions come later.
@@ -99,10 +100,10 @@ func (c *Case) buildSteps(keys caseKeys) error {
 	for _, written := range keys.Steps {
 		step, err := c.buildStep(written, running)
 		if err != nil {
-			return yamltree.At(written.line(), err)
+			return yamltree.At(written.Line(), err)
 		}
 		if held += step.For + step.Request.Duration; held >= c.Timeout {
-			return yamltree.Errorf(written.line("for"), "the holds and loads so far last %v, and the case's timeout is %v; raise it", held, c.Timeout)
+			return yamltree.Errorf(written.Line("for"), "the holds and loads so far last %v, and the case's timeout is %v; raise it", held, c.Timeout)
 		}
 		c.Steps = append(c.Steps, step)
 	}
@@ -110,23 +111,23 @@ func (c *Case) buildSteps(keys caseKeys) error {
 }
 
 func (c *Case) buildStep(s stepKeys, running map[string]bool) (*Step, error) {
-	given := slices.DeleteFunc(slices.Clone(verbs), func(verb string) bool { return !s.has(verb) })
+	given := slices.DeleteFunc(slices.Clone(verbs), func(verb string) bool { return !s.Has(verb) })
 	switch {
 	case len(given) == 0:
 		return nil, fmt.Errorf("the step has no verb; give one of %s", strings.Join(verbs, ", "))
 	case len(given) > 1:
 		return nil, fmt.Errorf("the step has both %s and %s; give each its own step", given[0], given[1])
-	case given[0] == Hold && !s.has("for"):
+	case given[0] == Hold && !s.Has("for"):
 		return nil, errors.New("a hold needs for, such as for: 5s")
-	case given[0] != Hold && s.has("for"):
-		return nil, yamltree.Errorf(s.line("for"), "only a hold takes for; to bound a %s, give timeout", given[0])
-	case s.has("timeout") && s.Timeout.Duration <= s.For.Duration:
-		return nil, yamltree.Errorf(s.line("timeout"), "the timeout of %v would cut the hold of %v short; raise it", s.Timeout, s.For)
+	case given[0] != Hold && s.Has("for"):
+		return nil, yamltree.Errorf(s.Line("for"), "only a hold takes for; to bound a %s, give timeout", given[0])
+	case s.Has("timeout") && s.Timeout.Duration <= s.For.Duration:
+		return nil, yamltree.Errorf(s.Line("timeout"), "the timeout of %v would cut the hold of %v short; raise it", s.Timeout, s.For)
 	}
-	step := &Step{Verb: given[0], Line: s.line(), Name: s.Name, For: s.For.Duration, Timeout: s.Timeout.Duration, Target: s.Start + s.Stop}
-	if s.has("name") {
+	step := &Step{Verb: given[0], Line: s.Line(), Name: s.Name, For: s.For.Duration, Timeout: s.Timeout.Duration, Target: s.Start + s.Stop}
+	if s.Has("name") {
 		if err := c.claim(s.Name); err != nil {
-			return nil, yamltree.At(s.line("name"), err)
+			return nil, yamltree.At(s.Line("name"), err)
 		}
 	}
 	var err error
@@ -148,7 +149,7 @@ func (c *Case) buildStep(s stepKeys, running map[string]bool) (*Step, error) {
 		running[step.Target] = step.Verb == Start
 	}
 	step.Text = step.Verb + " " + step.Text
-	return step, yamltree.At(s.line(step.Verb), err)
+	return step, yamltree.At(s.Line(step.Verb), err)
 }
 
 // target checks that a step names a container, which at that point has been
@@ -183,29 +184,29 @@ func (c *Case) buildExec(step *Step, s stepKeys, running map[string]bool) error 
 
 func (c *Case) buildUpdate(step *Step, s stepKeys, running map[string]bool) error {
 	var texts []string
-	for key := range yamltree.Pairs(yamltree.Get(s.node, Update)) {
-		name, limits := key.Value, s.Update[key.Value]
+	for key := range yamltree.Pairs(yamltree.Get(s.Node(), Update)) {
+		name, l := key.Value, s.Update[key.Value]
 		container := c.container(name)
 		var err error
 		if c.parent(name) == nil {
 			err = c.target(name, running, true)
 		}
-		if err == nil && len(limits.Flags()) == 0 {
+		if err == nil && len(l.Flags()) == 0 {
 			err = fmt.Errorf("the update of %s changes nothing; give it limits", name)
 		}
-		if err := cmp.Or(err, limits.only("an update", adjustable), limits.validate(container != nil && container.Watched())); err != nil {
+		if err := cmp.Or(err, l.RequireOnly("an update", adjustableLimits()), validateLimits(l, container != nil && container.Watched())); err != nil {
 			return yamltree.At(key.Line, err)
 		}
 		// What cgroup-conf writes is read back.
-		for file := range limits.CgroupConf {
+		for file := range l.CgroupConf {
 			if container != nil {
 				container.files = append(container.files, []string{file})
 			} else {
 				c.parent(name).files = append(c.parent(name).files, []string{file})
 			}
 		}
-		step.Changes = append(step.Changes, Change{name, limits})
-		texts = append(texts, name+" "+strings.Join(limits.Flags(), " "))
+		step.Changes = append(step.Changes, Change{name, l})
+		texts = append(texts, name+" "+strings.Join(l.Flags(), " "))
 	}
 	if step.Text = strings.Join(texts, ", "); texts == nil {
 		return errors.New("update takes containers or parents with limits, as in update: {app: {cpus: 2}}")
@@ -218,7 +219,7 @@ func (c *Case) buildSending(step *Step, s stepKeys, running map[string]bool) err
 		return err
 	}
 	if step.Timeout != 0 && step.Timeout <= step.Request.Duration {
-		return yamltree.Errorf(s.line("timeout"), "the timeout of %v would cut the load of %v short; raise it", step.Timeout, step.Request.Duration)
+		return yamltree.Errorf(s.Line("timeout"), "the timeout of %v would cut the load of %v short; raise it", step.Timeout, step.Request.Duration)
 	}
 	// Other work would make the sender fall behind.
 	c.Needs.Alone = c.Needs.Alone || step.Verb == Load
@@ -233,6 +234,6 @@ func (c *Case) buildSending(step *Step, s stepKeys, running map[string]bool) err
 }
 
 // observations returns what a step says of itself.
-func (s *Step) observations() []result.Observation {
-	return slices.Concat(result.OfStep, map[string][]result.Observation{Get: result.OfGet, Load: result.OfLoad}[s.Verb])
+func (s *Step) observations() []metric.Metric {
+	return slices.Concat(metric.StepMetrics, map[string][]metric.Metric{Get: metric.GetMetrics, Load: metric.LoadMetrics}[s.Verb])
 }

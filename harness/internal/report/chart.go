@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -15,7 +16,7 @@ const minSamples = 4
 // A chart is lines over the time of one run.
 type chart struct {
 	title, subtitle string
-	unit            result.Unit
+	unit            metric.Unit
 	lines           []line
 	// end is where the run met its end, if that is the point of the chart.
 	end   *mark
@@ -32,10 +33,10 @@ type line struct {
 // A point has no place on the chart if its y is absent or unlimited.
 type point struct {
 	ms float64
-	y  result.Value
+	y  metric.Value
 }
 
-func (p point) drawn() bool { return p.y.Kind() == result.Number && p.y != result.Unlimited }
+func (p point) drawn() bool { return p.y.Kind() == metric.Number && p.y != metric.Unlimited }
 
 type mark struct {
 	point
@@ -47,7 +48,7 @@ type mark struct {
 func (e *example) charts(title string) []chart {
 	var charts []chart
 	steps := slices.DeleteFunc(slices.Clone(e.timeline), func(e result.Event) bool { return e.Step == 0 })
-	nodes := chart{title: "Memory available, pods, conditions and taints", subtitle: title, unit: result.Bytes, steps: steps}
+	nodes := chart{title: "Memory available, pods, conditions and taints", subtitle: title, unit: metric.Bytes, steps: steps}
 	for _, c := range e.containers {
 		if c.node {
 			nodes.lines = append(nodes.lines, c.line("memory_available", c.name, []string{"first", "second"}[len(nodes.lines)%2]))
@@ -65,7 +66,7 @@ func (e *example) charts(title string) []chart {
 		if len(e.containers) > 1 {
 			subtitle = c.name + " in " + title
 		}
-		add := func(title string, unit result.Unit, lines ...line) *chart {
+		add := func(title string, unit metric.Unit, lines ...line) *chart {
 			lines = slices.DeleteFunc(lines, func(l line) bool { return !l.drawn() })
 			charts = append(charts, chart{title: title, subtitle: subtitle, unit: unit, lines: lines, steps: steps})
 			return &charts[len(charts)-1]
@@ -78,22 +79,22 @@ func (e *example) charts(title string) []chart {
 			}
 			var end *mark
 			// The kill comes between two samples, at the peak that the kernel kept.
-			if c.outcome == result.Str(result.OOMKilled) && !c.peak.IsZero() && used.drawn() {
+			if c.outcome == metric.Str(metric.OutcomeOOMKilled) && !c.peak.IsZero() && used.drawn() {
 				end = &mark{point{used.points[len(used.points)-1].ms, c.peak}, "OOM kill"}
 				used.points = append(used.points, end.point)
 			}
-			add("Memory against its limit", result.Bytes, working, used, limit).end = end
+			add("Memory against its limit", metric.Bytes, working, used, limit).end = end
 		}
 		if throttled := c.line("throttled_ms", "throttled", "second"); slices.ContainsFunc(throttled.points, func(p point) bool { return p.y.Float() > 0 }) {
-			add("Throttled time along the run", result.Milliseconds, c.line("cpu_ms", "CPU time", "first"), throttled)
+			add("Throttled time along the run", metric.Milliseconds, c.line("cpu_ms", "CPU time", "first"), throttled)
 		} else if len(charts) == before && len(e.containers) > 1 && nodes.lines == nil {
-			add("CPU time along the run", result.Milliseconds, c.line("cpu_ms", "CPU time", "first"))
+			add("CPU time along the run", metric.Milliseconds, c.line("cpu_ms", "CPU time", "first"))
 		}
 		if latency := e.latency(c); latency != nil {
-			add("Latency against throttling", result.Milliseconds, latency...)
+			add("Latency against throttling", metric.Milliseconds, latency...)
 		}
 		if heap := c.line("heap", "heap", "first"); heap.drawn() {
-			add("Heap against GOMEMLIMIT", result.Bytes, heap, c.line("gomemlimit", "GOMEMLIMIT", "second"), c.line("memory_max", "memory limit", "limit"))
+			add("Heap against GOMEMLIMIT", metric.Bytes, heap, c.line("gomemlimit", "GOMEMLIMIT", "second"), c.line("memory_max", "memory limit", "limit"))
 		}
 	}
 	return charts
@@ -114,7 +115,7 @@ func (e *example) latency(c shown) []line {
 		lines[1].points = append(lines[1].points, load.line("p50_ms", "", "").points...)
 		for i := 0; i < len(slowest) && total.drawn(); i++ {
 			at, length := slowest[i].ms, slowest[1].ms-slowest[0].ms
-			lines[2].points = append(lines[2].points, point{at, result.Num(total.at(at) - total.at(at-length))})
+			lines[2].points = append(lines[2].points, point{at, metric.Num(total.at(at) - total.at(at-length))})
 		}
 		for i := range lines { // a gap until the next load
 			lines[i].points = append(lines[i].points, point{ms: slowest[len(slowest)-1].ms})

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -33,21 +34,21 @@ func (s *sheet) add(r *result.Record) {
 	if s.columns == nil {
 		s.columns = map[string]int{}
 	}
-	values := result.Values{
-		"lab": result.Str(r.Lab), "case": result.Str(r.Case), "verdict": result.Str(r.Verdict), "reason": result.Str(r.Reason),
-		"summary": result.Bool(r.Summary), "provisional": result.Bool(r.Provisional),
-		"run_id": result.Str(r.RunID), "started_at": result.Str(r.StartedAt.UTC().Format(time.RFC3339Nano)),
+	values := metric.Values{
+		"lab": metric.Str(r.Lab), "case": metric.Str(r.Case), "verdict": metric.Str(r.Verdict), "reason": metric.Str(r.Reason),
+		"summary": metric.Bool(r.Summary), "provisional": metric.Bool(r.Provisional),
+		"run_id": metric.Str(r.RunID), "started_at": metric.Str(r.StartedAt.UTC().Format(time.RFC3339Nano)),
 	}
 	if r.Score != nil {
-		values["k"], values["n"] = result.Num(r.K), result.Num(r.N)
+		values["k"], values["n"] = metric.Num(r.K), metric.Num(r.N)
 	} else {
-		values["repeat"] = result.Num(r.Repeat)
+		values["repeat"] = metric.Num(r.Repeat)
 	}
 	if r.Cautions != nil {
-		values[cautionsColumn] = result.Str(strings.Join(r.Cautions, "; "))
+		values[cautionsColumn] = metric.Str(strings.Join(r.Cautions, "; "))
 	}
 	for axis, text := range r.Params {
-		values["params."+axis] = result.Str(text)
+		values["params."+axis] = metric.Str(text)
 	}
 	for name, v := range r.Observed {
 		if !slices.Contains(leading, name) {
@@ -74,9 +75,9 @@ func (s *sheet) add(r *result.Record) {
 }
 
 // csvCell keeps a spreadsheet from taking a text for a formula.
-func csvCell(v result.Value) string {
+func csvCell(v metric.Value) string {
 	text := Printable(v.String())
-	if _, number := result.ParseNumber(text); v.Kind() == result.Text && !number && strings.IndexAny(strings.TrimLeft(text, " "), "=+-@\t") == 0 {
+	if _, number := metric.ParseNumber(text); v.Kind() == metric.Text && !number && strings.IndexAny(strings.TrimLeft(text, " "), "=+-@\t") == 0 {
 		return "'" + text
 	}
 	return text
@@ -98,7 +99,7 @@ func (s *sheet) write(out io.Writer) error {
 	w := csv.NewWriter(out)
 	line := make([]string, len(names))
 	for i, name := range names {
-		line[i] = csvCell(result.Str(name))
+		line[i] = csvCell(metric.Str(name))
 	}
 	_ = w.Write(line) // Error reports it
 	for _, r := range s.rows {

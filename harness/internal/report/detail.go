@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -28,15 +29,15 @@ func NewDetail(out io.Writer, style Style) *Detail {
 func (d *Detail) Write(r *result.Record) error {
 	all := *r
 	all.Columns = nil
-	known := slices.Concat(result.OfContainer, result.OfCgroup, result.OfWorkload)
+	known := slices.Concat(metric.ContainerMetrics, metric.CgroupMetrics, metric.WorkloadMetrics)
 	for _, name := range slices.Sorted(maps.Keys(r.Observed)) {
 		if strings.HasPrefix(name, "reported.") {
-			known = append(known, result.Observation{Name: name, Nature: result.Noisy})
+			known = append(known, metric.Metric{Name: name, Type: metric.Noisy})
 		}
 	}
 	for _, o := range known {
 		if v := r.Observed[o.Name]; !v.IsZero() && !slices.Contains([]string{"running", "warnings", "cgroup_line", "mount_root"}, o.Name) {
-			all.Columns = append(all.Columns, result.Column{Heading: o.Name, Expr: o.Name, Unit: o.Unit, Value: v, Exact: o.Nature == result.Exact})
+			all.Columns = append(all.Columns, result.Column{Heading: o.Name, Expr: o.Name, Unit: o.Unit, Value: v, Exact: o.Type == metric.Exact})
 		}
 	}
 	d.set.add(&all)

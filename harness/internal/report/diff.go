@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -37,8 +38,8 @@ type Difference struct {
 	Label string `json:"label,omitempty"`
 	What  string `json:"what,omitempty"`
 	// A and B are raw: a value, or the median of a noisy one.
-	A result.Value `json:"a,omitzero"`
-	B result.Value `json:"b,omitzero"`
+	A metric.Value `json:"a,omitzero"`
+	B metric.Value `json:"b,omitzero"`
 	// P is the p-value of a change in a noisy value, or in how often a value occurred.
 	P float64 `json:"p,omitempty"`
 
@@ -108,10 +109,10 @@ func (x Difference) of(w labRow) Difference {
 func textual(kind, what, a, b string) Difference {
 	x := Difference{Kind: kind, What: what, textA: cmp.Or(a, missing), textB: cmp.Or(b, missing)}
 	if a != "" {
-		x.A = result.Str(a)
+		x.A = metric.Str(a)
 	}
 	if b != "" {
-		x.B = result.Str(b)
+		x.B = metric.Str(b)
 	}
 	return x
 }
@@ -144,7 +145,7 @@ func compareHosts(a, b *row) []Difference {
 	}
 	var found []Difference
 	ours, theirs := a.host.Values(), b.host.Values()
-	for _, o := range result.OfHost {
+	for _, o := range metric.HostMetrics {
 		if name := "host." + o.Name; ours[name] != theirs[name] {
 			found = append(found, textual(kindHost, name, ours[name].String(), theirs[name].String()))
 		}
@@ -179,7 +180,7 @@ func (d *Diff) compareRows(a, b labRow) {
 		if !differs {
 			continue
 		}
-		_, observed := result.Describe(c.Expr)
+		_, observed := metric.Describe(c.Expr)
 		inTable := a.inTable(c) || b.inTable(c)
 		oneSided := len(before.values) == 0 || len(after.values) == 0
 		// A column that only one version of the lab computes has not changed.

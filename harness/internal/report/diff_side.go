@@ -6,14 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
-
-// resources are the noisy observations that are compared even if the lab's table lacks them.
-var resources = []string{
-	"memory_peak", "working_set_peak", "working_set", "cpu_ms", "p50_ms", "p90_ms", "p99_ms", "max_ms",
-	"oom_kills", "pids_denied", "high_events", "nr_throttled", "throttled_ms",
-}
 
 // A Side is one of the two sets of records that Compare takes.
 type Side struct {
@@ -28,13 +23,13 @@ func (s *Side) Add(r *result.Record) error {
 	widened := *r
 	widened.Columns = slices.DeleteFunc(slices.Clone(r.Columns), func(c result.Column) bool { return isSetup(c.Expr) })
 	for _, name := range slices.Sorted(maps.Keys(r.Observed)) {
-		o, known := result.Describe(name)
-		exact := known && o.Nature == result.Exact
+		o, known := metric.Describe(name)
+		exact := known && o.Type == metric.Exact
 		switch {
 		case isSetup(name) || slices.ContainsFunc(r.Columns, func(c result.Column) bool { return c.Expr == name }):
-		case exact || slices.Contains(resources, o.Name):
+		case exact || o.AlwaysCompared:
 			widened.Columns = append(widened.Columns, result.Column{Expr: name, Unit: o.Unit, Value: r.Observed[name], Exact: exact})
-		case r.Observed[name].Kind() != result.Text:
+		case r.Observed[name].Kind() != metric.Text:
 			s.ignored = insert(s.ignored, name, strings.Compare)
 		}
 	}
@@ -53,7 +48,7 @@ func unnamedLatencies(timeline []result.Event) []result.Column {
 		}
 		add := func(name string, ms float64) {
 			expr := fmt.Sprintf("%s of step %d", name, event.Step)
-			columns = append(columns, result.Column{Expr: expr, Unit: result.Milliseconds, Value: result.Num(ms)})
+			columns = append(columns, result.Column{Expr: expr, Unit: metric.Milliseconds, Value: metric.Num(ms)})
 		}
 		add("p50_ms", summary(medians).Center)
 		add("max_ms", slices.Max(sample(slowest).Values))
@@ -64,7 +59,7 @@ func unnamedLatencies(timeline []result.Event) []result.Column {
 // isSetup reports whether a value is part of the question and not of the answer.
 func isSetup(expr string) bool {
 	fact, ofHost := strings.CutPrefix(expr, "host.")
-	_, isFact := result.Find(fact, result.OfHost)
+	_, isFact := metric.Find(fact, metric.HostMetrics)
 	return ofHost && isFact || expr == "params.go" || expr == "go_version" || strings.HasSuffix(expr, ".go_version")
 }
 
@@ -78,7 +73,7 @@ func (w *row) seriesOf(c result.Column) *series {
 	measured := &series{Column: c}
 	for _, s := range w.columns {
 		if s.Expr == c.Expr {
-			measured.values = slices.DeleteFunc(slices.Clone(s.values), result.Value.IsZero)
+			measured.values = slices.DeleteFunc(slices.Clone(s.values), metric.Value.IsZero)
 		}
 	}
 	return measured

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -58,7 +59,7 @@ func TestCasesPairAcrossAnUpgrade(t *testing.T) {
 	for _, r := range after {
 		r.Host.Kernel = "6.12"
 	}
-	after[1].Observed["memory_max"] = result.Unlimited
+	after[1].Observed["memory_max"] = metric.Unlimited
 	d, text := compare(t, before, after)
 	wantLines(t, text, "host, v2, docker) verdict known-bug pass", "host, v2, docker) gomaxprocs 4 2", "private, v2, docker) memory_max 64 MiB unlimited",
 		"lab/elsewhere (v2, docker) skip -", "lab/new (v2, docker) - pass", "host.kernel 6.1 6.12", "go_version 1.25.8 1.26.8")
@@ -76,7 +77,7 @@ func repeats(k, n int, edit func(*result.Record)) []*result.Record {
 	for i := range n {
 		r := record("a", result.Pass)
 		r.Repeat, r.Containers = i+1, []result.Container{{Name: "app", ImageDigest: "sha256:1111"}}
-		r.Observed = result.Values{"outcome": result.Str("completed"), "working_set_peak": result.Num(100<<20 + i)}
+		r.Observed = metric.Values{"outcome": metric.Str("completed"), "working_set_peak": metric.Num(100<<20 + i)}
 		if i < k {
 			edit(r)
 		}
@@ -86,12 +87,12 @@ func repeats(k, n int, edit func(*result.Record)) []*result.Record {
 }
 
 func TestChangesThatDiffMustShow(t *testing.T) {
-	killed := func(r *result.Record) { r.Observed["outcome"] = result.Str("oom-killed") }
+	killed := func(r *result.Record) { r.Observed["outcome"] = metric.Str("oom-killed") }
 	failed := func(r *result.Record) { r.Verdict = result.Fail }
-	bigger := func(r *result.Record) { r.Observed["working_set_peak"] = result.Num(157<<20 + r.Repeat) }
+	bigger := func(r *result.Record) { r.Observed["working_set_peak"] = metric.Num(157<<20 + r.Repeat) }
 	unmeasured := func(r *result.Record) { delete(r.Observed, "outcome") }
 	rebuilt := func(r *result.Record) { r.Containers[0].ImageDigest = "sha256:2222" }
-	otherwise := func(r *result.Record) { r.Observed["gc_cycles"] = result.Num(3) }
+	otherwise := func(r *result.Record) { r.Observed["gc_cycles"] = metric.Num(3) }
 	twoVersions := repeats(2, 2, func(r *result.Record) { r.Source.Hash = fmt.Sprint(r.Repeat) })
 	twoVersions[1].Verdict = result.Fail
 	for _, test := range []struct {

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/perf/benchmath"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -37,7 +38,7 @@ func (d *Diff) compareValues(a, b *series) (Difference, bool) {
 	x.textB, _ = b.summarise()
 	kindsA, kindsB := a.kinds(), b.kinds()
 	all := slices.Concat(kindsA, kindsB)
-	numeric := !slices.ContainsFunc(all, func(v result.Value) bool { return v.Kind() != result.Number || v == result.Unlimited })
+	numeric := !slices.ContainsFunc(all, func(v metric.Value) bool { return v.Kind() != metric.Number || v == metric.Unlimited })
 	switch {
 	case len(kindsA) <= 1 && slices.Equal(kindsA, kindsB):
 		return x, false
@@ -47,7 +48,7 @@ func (d *Diff) compareValues(a, b *series) (Difference, bool) {
 	case a.Exact && !slices.Equal(kindsA, kindsB):
 		x.A, x.B = a.raw(numeric), b.raw(numeric)
 		return x, true
-	case !a.Exact && all[0].Kind() == result.Text:
+	case !a.Exact && all[0].Kind() == metric.Text:
 		d.ignored = insert(d.ignored, a.Expr, strings.Compare) // such text holds IDs and times
 		return x, false
 	case min(len(a.values), len(b.values)) < leastForTest:
@@ -56,7 +57,7 @@ func (d *Diff) compareValues(a, b *series) (Difference, bool) {
 		return x, false
 	case a.Exact || !numeric:
 		x.P = compareShares(a, b, all)
-		x.A, x.B, x.change = result.Str(x.textA), result.Str(x.textB), formatP(x.P)
+		x.A, x.B, x.change = metric.Str(x.textA), metric.Str(x.textB), formatP(x.P)
 	default:
 		test := benchmath.AssumeNothing.Compare(sample(a.values), sample(b.values))
 		x.A, x.B, x.P = a.raw(numeric), b.raw(numeric), test.P
@@ -73,7 +74,7 @@ func (d *Diff) compareValues(a, b *series) (Difference, bool) {
 }
 
 // compareShares returns the lowest p-value for a change in how often one of the values occurred.
-func compareShares(a, b *series, values []result.Value) float64 {
+func compareShares(a, b *series, values []metric.Value) float64 {
 	p := 1.0
 	for _, v := range values {
 		p = min(p, fisher(a.count(v), len(a.values), b.count(v), len(b.values)))
@@ -81,7 +82,7 @@ func compareShares(a, b *series, values []result.Value) float64 {
 	return p
 }
 
-func (s *series) count(v result.Value) int {
+func (s *series) count(v metric.Value) int {
 	n := 0
 	for _, other := range s.values {
 		if other == v {
@@ -92,27 +93,27 @@ func (s *series) count(v result.Value) int {
 }
 
 // kinds returns the different values of a series, in order.
-func (s *series) kinds() []result.Value {
-	byText := func(a, b result.Value) int { return strings.Compare(a.String(), b.String()) }
+func (s *series) kinds() []metric.Value {
+	byText := func(a, b metric.Value) int { return strings.Compare(a.String(), b.String()) }
 	return slices.Compact(slices.SortedFunc(slices.Values(s.values), byText))
 }
 
 // raw returns a series as one value: the median of a noisy number, and otherwise its different values.
-func (s *series) raw(numeric bool) result.Value {
+func (s *series) raw(numeric bool) metric.Value {
 	kinds := s.kinds()
 	switch {
 	case len(kinds) == 0:
-		return result.Value{}
+		return metric.Value{}
 	case len(kinds) == 1:
 		return kinds[0]
 	case numeric && !s.Exact:
-		return result.Num(summary(s.values).Center)
+		return metric.Num(summary(s.values).Center)
 	}
 	var texts []string
 	for _, v := range kinds {
 		texts = append(texts, v.String())
 	}
-	return result.Str(strings.Join(texts, ", "))
+	return metric.Str(strings.Join(texts, ", "))
 }
 
 func formatP(p float64) string {

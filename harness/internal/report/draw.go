@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -56,10 +57,10 @@ func (c chart) draw() drawing {
 	y := func(v float64) int { return d.Bottom - int(math.Round(max(v, 0)/ceiling*float64(d.Bottom-d.Top))) }
 
 	for v := 0.0; v <= ceiling && len(d.YTicks) < 12; v += yStep {
-		d.YTicks = append(d.YTicks, label{d.Left - 8, y(v), Human(result.Num(v), c.unit, false)})
+		d.YTicks = append(d.YTicks, label{d.Left - 8, y(v), Human(metric.Num(v), c.unit, false)})
 	}
-	for ms := 0.0; ms <= span && len(d.XTicks) < 12; ms += step(span, result.Milliseconds) {
-		d.XTicks = append(d.XTicks, label{x(from + ms), d.Bottom + 18, Human(result.Num(ms), result.Milliseconds, false)})
+	for ms := 0.0; ms <= span && len(d.XTicks) < 12; ms += step(span, metric.Milliseconds) {
+		d.XTicks = append(d.XTicks, label{x(from + ms), d.Bottom + 18, Human(metric.Num(ms), metric.Milliseconds, false)})
 	}
 	for _, step := range c.steps {
 		// Steps that begin together share a mark.
@@ -123,9 +124,9 @@ func (d *drawing) addLanes(shifts []result.Event, x func(ms float64) int) {
 }
 
 // step returns a round distance between ticks that gives about four of them.
-func step(span float64, unit result.Unit) float64 {
+func step(span float64, unit metric.Unit) float64 {
 	rough := max(span, 1) / 5
-	if unit == result.Bytes {
+	if unit == metric.Bytes {
 		return math.Exp2(math.Ceil(math.Log2(rough)))
 	}
 	decade := math.Pow(10, math.Floor(math.Log10(rough)))

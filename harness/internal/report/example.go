@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -34,9 +35,9 @@ type example struct {
 type shown struct {
 	name, command, output string
 	node                  bool
-	outcome, exitCode     result.Value
-	peak                  result.Value
-	samples               map[string][]result.Value
+	outcome, exitCode     metric.Value
+	peak                  metric.Value
+	samples               map[string][]metric.Value
 }
 
 func (l *labSet) offer(w *row, r *result.Record, kind exampleKind) {
@@ -49,7 +50,7 @@ func (l *labSet) offer(w *row, r *result.Record, kind exampleKind) {
 	}
 	w.example = &example{verdict: r.Verdict, repeat: r.Repeat, runID: r.RunID, timeline: r.Timeline}
 	for _, c := range r.Containers {
-		of := func(name string) result.Value { return cmp.Or(r.Observed[c.Name+"."+name], r.Observed[name]) }
+		of := func(name string) metric.Value { return cmp.Or(r.Observed[c.Name+"."+name], r.Observed[name]) }
 		s := shown{name: c.Name, node: c.Node, command: c.Command, output: c.Output, outcome: of("outcome"), exitCode: of("exit_code"), peak: of("memory_peak")}
 		if kind == charted {
 			s.samples = c.Samples

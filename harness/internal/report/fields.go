@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -54,7 +55,7 @@ func fieldsOf(rows []*row, legends map[string]bool) []field {
 		if axis >= 0 && faithful(f, rows, axis) {
 			f.key, shown[axes[axis]] = true, true
 		}
-		if _, isHost := result.Find(strings.TrimPrefix(c.Expr, "host."), result.OfHost); f.key || isHost && strings.HasPrefix(c.Expr, "host.") {
+		if _, isHost := metric.Find(strings.TrimPrefix(c.Expr, "host."), metric.HostMetrics); f.key || isHost && strings.HasPrefix(c.Expr, "host.") {
 			f.key, f.Right, named = true, false, append(named, f)
 		} else {
 			measures = append(measures, f)
@@ -100,7 +101,7 @@ func faithful(f field, rows []*row, axis int) bool {
 }
 
 func axisHeading(axis string) string {
-	if o, ok := result.Find(strings.TrimPrefix(mirrors[axis], "host."), result.OfHost, result.OfContainer, result.OfWorkload); ok {
+	if o, ok := metric.Find(strings.TrimPrefix(mirrors[axis], "host."), metric.HostMetrics, metric.ContainerMetrics, metric.WorkloadMetrics); ok {
 		return o.Heading
 	}
 	for _, prefix := range []string{"limits.", "needs.", "env."} {
@@ -135,7 +136,7 @@ func measure(rows []*row, c result.Column, legends map[string]bool) field {
 			if f.texts[i], legend = w.columns[j].summarise(); legend != "" {
 				legends[legend] = true
 			}
-			f.Right = f.Right || slices.ContainsFunc(w.columns[j].values, func(v result.Value) bool { return v.Kind() == result.Number })
+			f.Right = f.Right || slices.ContainsFunc(w.columns[j].values, func(v metric.Value) bool { return v.Kind() == metric.Number })
 		}
 	}
 	return f

@@ -6,6 +6,7 @@ import (
 
 	"gotest.tools/v3/golden"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -51,7 +52,7 @@ func TestDiffMatchesItsGoldenFiles(t *testing.T) {
 	for _, r := range after {
 		r.Host.Kernel = "7.0"
 		if r.Lab == "throttle" {
-			r.Verdict, r.Observed["memory_max"] = result.Fail, result.Num(1<<30)
+			r.Verdict, r.Observed["memory_max"] = result.Fail, metric.Num(1<<30)
 		}
 	}
 	d, _ := compare(t, frozenRecords(t), after)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -113,7 +114,7 @@ func describeTimeline(events []result.Event, containers []result.Container) stri
 			line += fmt.Sprintf("%6.0f MiB", available.at(max(e.AtMS, available.start()))/(1<<20))
 		}
 		if e.Step > 0 {
-			line += fmt.Sprintf("  %d. %s: %s after %s", e.Step, e.Text, e.Verdict, Human(result.Num(e.ElapsedMS), result.Milliseconds, false))
+			line += fmt.Sprintf("  %d. %s: %s after %s", e.Step, e.Text, e.Verdict, Human(metric.Num(e.ElapsedMS), metric.Milliseconds, false))
 		} else {
 			line += "    " + e.Text
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 	xhtml "golang.org/x/net/html"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -31,10 +32,10 @@ func record(name string, verdict result.Verdict, columns ...result.Column) *resu
 }
 
 func noisy(n float64) result.Column {
-	return result.Column{Heading: "Time", Expr: "cpu_ms", Unit: result.Milliseconds, Value: result.Num(n)}
+	return result.Column{Heading: "Time", Expr: "cpu_ms", Unit: metric.Milliseconds, Value: metric.Num(n)}
 }
 
-func exact(name string, v result.Value) result.Column {
+func exact(name string, v metric.Value) result.Column {
 	return result.Column{Heading: name, Expr: name, Value: v, Exact: true}
 }
 
@@ -65,19 +66,19 @@ func wantLines(t *testing.T, got string, lines ...string) {
 
 func TestHuman(t *testing.T) {
 	for want, got := range map[string]string{
-		"64 MiB":       Human(result.Num(67108864), result.Bytes, true),
-		"1536 MiB":     Human(result.Num(1536<<20), result.Bytes, true),
-		"99,999,744 B": Human(result.Num(99999744), result.Bytes, true),
-		"95.4 MiB":     Human(result.Num(99999744), result.Bytes, false),
-		"100 ms":       Human(result.Num(100000), result.Microseconds, true),
-		"28,999 µs":    Human(result.Num(28999), result.Microseconds, true),
-		"1.93 s":       Human(result.Num(1926), result.Milliseconds, false),
-		"2.81 billion": Human(result.Num(2809e6), "", false),
-		"28.1%":        Human(result.Num(39.0/139), result.Percent, false),
-		"-997":         Human(result.Num(-997), "", true),
-		"unlimited":    Human(result.Unlimited, result.Bytes, true),
-		"0":            Human(result.Num(0), result.Bytes, true),
-		"-":            Human(result.Value{}, result.Bytes, true),
+		"64 MiB":       Human(metric.Num(67108864), metric.Bytes, true),
+		"1536 MiB":     Human(metric.Num(1536<<20), metric.Bytes, true),
+		"99,999,744 B": Human(metric.Num(99999744), metric.Bytes, true),
+		"95.4 MiB":     Human(metric.Num(99999744), metric.Bytes, false),
+		"100 ms":       Human(metric.Num(100000), metric.Microseconds, true),
+		"28,999 µs":    Human(metric.Num(28999), metric.Microseconds, true),
+		"1.93 s":       Human(metric.Num(1926), metric.Milliseconds, false),
+		"2.81 billion": Human(metric.Num(2809e6), "", false),
+		"28.1%":        Human(metric.Num(39.0/139), metric.Percent, false),
+		"-997":         Human(metric.Num(-997), "", true),
+		"unlimited":    Human(metric.Unlimited, metric.Bytes, true),
+		"0":            Human(metric.Num(0), metric.Bytes, true),
+		"-":            Human(metric.Value{}, metric.Bytes, true),
 	} {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -88,10 +89,10 @@ func TestHuman(t *testing.T) {
 func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
 	var records []*result.Record
 	for i := range 20 {
-		r := record("a", result.Pass, noisy(float64(100+i)), exact("outcome", result.Str("completed")), result.Column{Heading: "Flag", Expr: "f", Value: result.Bool(i > 0)})
+		r := record("a", result.Pass, noisy(float64(100+i)), exact("outcome", metric.Str("completed")), result.Column{Heading: "Flag", Expr: "f", Value: metric.Bool(i > 0)})
 		if i == 7 {
-			r.Verdict, r.Columns[1].Value = result.Fail, result.Str("killed")
-			r.Checks = []result.Check{{Check: "ok", Line: 9, Verdict: result.Fail, Seen: result.Values{"ok": result.Bool(false)}}}
+			r.Verdict, r.Columns[1].Value = result.Fail, metric.Str("killed")
+			r.Checks = []result.Check{{Check: "ok", Line: 9, Verdict: result.Fail, Seen: metric.Values{"ok": metric.Bool(false)}}}
 		}
 		records = append(records, r)
 	}
@@ -104,14 +105,14 @@ func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
 func matrixRecords() (records []*result.Record) {
 	for _, version := range []string{"1.25", "1.26"} {
 		for _, namespace := range []string{"host", "private"} {
-			r := record("one-cpu", result.Pass, exact("go_version", result.Str(version+".8")), exact("cgroupns", result.Str(namespace)),
-				exact("quota", result.Num(1)), exact("gomaxprocs", result.Num(2)))
+			r := record("one-cpu", result.Pass, exact("go_version", metric.Str(version+".8")), exact("cgroupns", metric.Str(namespace)),
+				exact("quota", metric.Num(1)), exact("gomaxprocs", metric.Num(2)))
 			r.Params, r.Source.Axes, r.Source.Order = map[string]string{"go": version, "limits.cgroupns": namespace}, []string{"go", "limits.cgroupns"}, len(records)
-			r.Observed = result.Values{"go_version": r.Columns[0].Value, "memory_max": result.Num(67108864)}
+			r.Observed = metric.Values{"go_version": r.Columns[0].Value, "memory_max": metric.Num(67108864)}
 			records = append(records, r)
 		}
 	}
-	records[0].Verdict, records[0].Columns[3].Value = result.KnownBug, result.Num(4)
+	records[0].Verdict, records[0].Columns[3].Value = result.KnownBug, metric.Num(4)
 	records[0].Checks = []result.Check{{Verdict: result.KnownBug, Issue: "golang/go#76390"}}
 	skipped := record("elsewhere", result.Skip)
 	skipped.Reason = "needs 8 CPUs"
@@ -129,9 +130,9 @@ func TestAMatrixIsPivoted(t *testing.T) {
 }
 
 func TestEmulatedRowsAreMarked(t *testing.T) {
-	guest := record("a", result.Pass, noisy(9), exact("x", result.Num(1)))
+	guest := record("a", result.Pass, noisy(9), exact("x", metric.Num(1)))
 	guest.Host.Cgroup, guest.Host.Emulated = "v1", true
-	wantLines(t, render(t, Text, []*result.Record{guest, record("a", result.Pass, noisy(1), exact("x", result.Num(2)))}), "a v1 emulated 9 ms", "a v2 native 1 ms")
+	wantLines(t, render(t, Text, []*result.Record{guest, record("a", result.Pass, noisy(1), exact("x", metric.Num(2)))}), "a v1 emulated 9 ms", "a v2 native 1 ms")
 }
 
 func TestTheSameRecordsGiveTheSameBytesInAnyOrder(t *testing.T) {
@@ -175,10 +176,10 @@ func textsOf(t *testing.T, page, element string) (texts []string) {
 func TestNamesStayText(t *testing.T) {
 	markdown := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough), goldmark.WithRendererOptions(html.WithUnsafe()))
 	for _, name := range []string{"<script>", "a|b", "=1+1", `a\|b`, "*a* _b_ `c` ~~d~~ &amp;", "![x](y)", "```", `"],[`, "@SUM(A1)"} {
-		r := record(name, result.Fail, exact(name, result.Str(name)))
+		r := record(name, result.Fail, exact(name, metric.Str(name)))
 		r.Reason, r.Source.Title, r.Source.About, r.Source.Links = name+"\n"+name, name, name, []string{"javascript:" + name}
-		times := []result.Value{result.Num(0), result.Num(1), result.Num(2), result.Num(3)}
-		r.Containers = []result.Container{{Command: name, Output: name, Samples: map[string][]result.Value{"at_ms": times, "heap": times}}}
+		times := []metric.Value{metric.Num(0), metric.Num(1), metric.Num(2), metric.Num(3)}
+		r.Containers = []result.Container{{Command: name, Output: name, Samples: map[string][]metric.Value{"at_ms": times, "heap": times}}}
 		records := []*result.Record{r}
 
 		var converted bytes.Buffer

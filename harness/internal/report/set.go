@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -62,7 +63,7 @@ type row struct {
 // A series is the values of one column over a row's runs.
 type series struct {
 	result.Column
-	values, wholes []result.Value
+	values, wholes []metric.Value
 }
 
 func (s *recordSet) add(r *result.Record) {

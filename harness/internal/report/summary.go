@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/perf/benchmath"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 const (
@@ -30,19 +30,19 @@ const (
 // summarise returns a column's values over the repeats as one cell, and the
 // legend that the cell needs.
 func (s *series) summarise() (text, legend string) {
-	values := slices.DeleteFunc(slices.Clone(s.values), result.Value.IsZero)
+	values := slices.DeleteFunc(slices.Clone(s.values), metric.Value.IsZero)
 	if len(values) == 0 {
 		return missing, ""
 	}
-	counts := map[result.Value]int{}
+	counts := map[metric.Value]int{}
 	numeric := true
 	for _, v := range values {
 		counts[v]++
-		numeric = numeric && v.Kind() == result.Number && v != result.Unlimited
+		numeric = numeric && v.Kind() == metric.Number && v != metric.Unlimited
 	}
 	switch {
-	case values[0].Kind() == result.Flag && len(s.values) > 1:
-		text = fmt.Sprintf("%d of %d", counts[result.Bool(true)], len(values))
+	case values[0].Kind() == metric.Boolean && len(s.values) > 1:
+		text = fmt.Sprintf("%d of %d", counts[metric.Bool(true)], len(values))
 	case len(counts) == 1:
 		text = Human(values[0], s.Unit, s.Exact) + s.whole()
 	case numeric && !s.Exact:
@@ -60,10 +60,10 @@ func (s *series) whole() string {
 	if len(s.wholes) == 0 {
 		return ""
 	}
-	return " of " + Human(result.Num(summary(s.wholes).Center), s.Unit, s.Exact)
+	return " of " + Human(metric.Num(summary(s.wholes).Center), s.Unit, s.Exact)
 }
 
-func (s *series) median(values []result.Value) (text, legend string) {
+func (s *series) median(values []metric.Value) (text, legend string) {
 	sum := summary(values)
 	legend = legendInterval
 	if len(values) < leastForInterval {
@@ -71,13 +71,13 @@ func (s *series) median(values []result.Value) (text, legend string) {
 	}
 	per, _ := scale(sum.Center, s.Unit, false)
 	bound := func(n float64) string { return number(n/per, false) }
-	text = Human(result.Num(sum.Center), s.Unit, false) + s.whole()
+	text = Human(metric.Num(sum.Center), s.Unit, false) + s.whole()
 	return fmt.Sprintf("%s (%s to %s)", text, bound(sum.Lo), bound(sum.Hi)), legend
 }
 
 // summary returns the median with its confidence interval or, where there are
 // too few values for one, their range.
-func summary(values []result.Value) benchmath.Summary {
+func summary(values []metric.Value) benchmath.Summary {
 	s := sample(values)
 	sum := benchmath.AssumeNothing.Summary(s, confidence)
 	if math.IsInf(sum.Lo, 0) || math.IsInf(sum.Hi, 0) {
@@ -86,7 +86,7 @@ func summary(values []result.Value) benchmath.Summary {
 	return sum
 }
 
-func sample(values []result.Value) *benchmath.Sample {
+func sample(values []metric.Value) *benchmath.Sample {
 	numbers := make([]float64, len(values))
 	for i, v := range values {
 		numbers[i] = v.Float()
@@ -95,8 +95,8 @@ func sample(values []result.Value) *benchmath.Sample {
 }
 
 // listing shows values that should not differ, the commonest first.
-func (s *series) listing(counts map[result.Value]int) string {
-	kinds := slices.SortedFunc(maps.Keys(counts), func(a, b result.Value) int {
+func (s *series) listing(counts map[metric.Value]int) string {
+	kinds := slices.SortedFunc(maps.Keys(counts), func(a, b metric.Value) int {
 		return cmp.Or(counts[b]-counts[a], strings.Compare(a.String(), b.String()))
 	})
 	var parts []string

@@ -5,20 +5,20 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // Human returns a value as a person would write it. An exact number keeps every
 // digit, since that may be the point; any other keeps three.
-func Human(v result.Value, unit result.Unit, exact bool) string {
+func Human(v metric.Value, unit metric.Unit, exact bool) string {
 	switch {
 	case v.IsZero():
 		return missing
-	case v.Kind() == result.Flag && v.True():
+	case v.Kind() == metric.Boolean && v.True():
 		return "yes"
-	case v.Kind() == result.Flag:
+	case v.Kind() == metric.Boolean:
 		return "no"
-	case v.Kind() != result.Number || v == result.Unlimited:
+	case v.Kind() != metric.Number || v == metric.Unlimited:
 		return v.String()
 	}
 	per, suffix := scale(v.Float(), unit, exact)
@@ -29,13 +29,13 @@ func Human(v result.Value, unit result.Unit, exact bool) string {
 const missing = "-"
 
 // scale chooses the unit in which to write n: how many of n make one, and its name.
-func scale(n float64, unit result.Unit, exact bool) (per float64, suffix string) {
+func scale(n float64, unit metric.Unit, exact bool) (per float64, suffix string) {
 	n = math.Abs(n)
 	fits := func(per float64) bool { return n >= per && (!exact || math.Mod(n, per) == 0) }
 	switch {
-	case unit == result.Percent:
+	case unit == metric.Percent:
 		return 0.01, "%"
-	case unit == result.Ratio:
+	case unit == metric.Ratio:
 		return 1, "x"
 	case unit == "" && !exact && n >= 1e9:
 		return 1e9, " billion"
@@ -43,19 +43,19 @@ func scale(n float64, unit result.Unit, exact bool) (per float64, suffix string)
 		return 1e6, " million"
 	case n == 0 || unit == "":
 		return 1, ""
-	case unit == result.Bytes && fits(1<<30):
+	case unit == metric.Bytes && fits(1<<30):
 		return 1 << 30, " GiB"
-	case unit == result.Bytes && fits(1<<20):
+	case unit == metric.Bytes && fits(1<<20):
 		return 1 << 20, " MiB"
-	case unit == result.Bytes && fits(1<<10) && n < 1<<20:
+	case unit == metric.Bytes && fits(1<<10) && n < 1<<20:
 		return 1 << 10, " KiB"
-	case unit == result.Bytes:
+	case unit == metric.Bytes:
 		return 1, " B"
-	case unit == result.Milliseconds && fits(1000):
+	case unit == metric.Milliseconds && fits(1000):
 		return 1000, " s"
-	case unit == result.Microseconds && fits(1000):
+	case unit == metric.Microseconds && fits(1000):
 		return 1000, " ms"
-	case unit == result.Microseconds:
+	case unit == metric.Microseconds:
 		return 1, " µs"
 	}
 	return 1, " " + string(unit)

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 const line = `{"version":1,"lab":"oom","case":"%d","verdict":"pass","observed":{"swap_max":"unlimited","exit_code":0}}` + "\n"
@@ -23,7 +25,7 @@ func TestUnlimitedAbsentAndZeroStayApart(t *testing.T) {
 	if err != nil || len(records) != 2 {
 		t.Fatalf("got %d records, %v", len(records), err)
 	}
-	if seen := records[0].Observed; seen["swap_max"] != Unlimited || seen["exit_code"] != Num(0) || !seen["memory_max"].IsZero() {
+	if seen := records[0].Observed; seen["swap_max"] != metric.Unlimited || seen["exit_code"] != metric.Num(0) || !seen["memory_max"].IsZero() {
 		t.Errorf("got %v", seen)
 	}
 }

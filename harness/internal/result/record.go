@@ -2,7 +2,11 @@
 // in them, and the files that hold them. Every report is made from it alone.
 package result
 
-import "time"
+import (
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+)
 
 // Version is the version of the record format that this release writes.
 const Version = 1
@@ -36,9 +40,9 @@ type Record struct {
 	Verdict   Verdict           `json:"verdict"`
 	Reason    string            `json:"reason"`
 	// Err is the error behind the Reason of a run that could not be judged. It is not stored.
-	Err      error   `json:"-"`
-	Observed Values  `json:"observed"`
-	Checks   []Check `json:"checks"`
+	Err      error         `json:"-"`
+	Observed metric.Values `json:"observed"`
+	Checks   []Check       `json:"checks"`
 	// Cautions are reasons to doubt that the run tested what its author meant. They do not change the verdict.
 	Cautions []string `json:"cautions,omitempty"`
 
@@ -106,12 +110,12 @@ type Host struct {
 }
 
 // Values returns the host's facts as checks read them.
-func (h Host) Values() Values {
-	values := Values{"host.spec": Str(h.Spec)}
+func (h Host) Values() metric.Values {
+	values := metric.Values{"host.spec": metric.Str(h.Spec)}
 	if h.Kernel != "" {
-		values["host.cpus"] = Num(h.CPUs)
-		values["host.rootless"] = Bool(h.Rootless)
-		values["host.emulated"] = Bool(h.Emulated)
+		values["host.cpus"] = metric.Num(h.CPUs)
+		values["host.rootless"] = metric.Bool(h.Rootless)
+		values["host.emulated"] = metric.Bool(h.Emulated)
 	}
 	for name, text := range map[string]string{
 		"cgroup": h.Cgroup, "arch": h.Arch, "kernel": h.Kernel, "driver": h.Driver,
@@ -120,7 +124,7 @@ func (h Host) Values() Values {
 		"kube_version": h.KubeVersion, "node": h.Node,
 	} {
 		if text != "" {
-			values["host."+name] = Str(text)
+			values["host."+name] = metric.Str(text)
 		}
 	}
 	return values
@@ -128,12 +132,12 @@ func (h Host) Values() Values {
 
 // A Check is what became of one expectation.
 type Check struct {
-	Check   string  `json:"check"`
-	Line    int     `json:"line"`
-	Verdict Verdict `json:"verdict"`
-	Reason  string  `json:"reason,omitempty"`
-	Seen    Values  `json:"seen,omitempty"`
-	Issue   string  `json:"issue,omitempty"`
+	Check   string        `json:"check"`
+	Line    int           `json:"line"`
+	Verdict Verdict       `json:"verdict"`
+	Reason  string        `json:"reason,omitempty"`
+	Seen    metric.Values `json:"seen,omitempty"`
+	Issue   string        `json:"issue,omitempty"`
 	// Condition marks a wait, a hold or an always. Implied marks the check, which
 	// no lab writes, that a step's action succeeds.
 	Condition bool `json:"condition,omitempty"`
@@ -144,12 +148,12 @@ type Check struct {
 
 // A Column is one evaluated column of the lab's table.
 type Column struct {
-	Heading string `json:"heading"`
-	Expr    string `json:"expr"`
-	Unit    Unit   `json:"unit,omitempty"`
-	Value   Value  `json:"value,omitzero"`
+	Heading string       `json:"heading"`
+	Expr    string       `json:"expr"`
+	Unit    metric.Unit  `json:"unit,omitempty"`
+	Value   metric.Value `json:"value,omitzero"`
 	// Of is the whole that Value is a part of, as in "19 of 20".
-	Of Value `json:"of,omitzero"`
+	Of metric.Value `json:"of,omitzero"`
 	// Exact says that the value does not vary by chance.
 	Exact bool `json:"exact,omitempty"`
 }
@@ -173,8 +177,8 @@ type Event struct {
 	Output    string  `json:"output,omitempty"`
 	// Target is the container that a load went to, and Samples holds its latency
 	// over time, as a Container's does its own series.
-	Target  string             `json:"target,omitempty"`
-	Samples map[string][]Value `json:"samples,omitempty"`
+	Target  string                    `json:"target,omitempty"`
+	Samples map[string][]metric.Value `json:"samples,omitempty"`
 }
 
 // A Container is the evidence from one container, or from a parent or a node.
@@ -191,7 +195,7 @@ type Container struct {
 	Output      string            `json:"output,omitempty"`
 	// Samples holds series of equal length: "at_ms", on the case's clock, and
 	// observations. A value that was not known at the time is null.
-	Samples map[string][]Value `json:"samples,omitempty"`
+	Samples map[string][]metric.Value `json:"samples,omitempty"`
 }
 
 // A Request is what the lab asked of a container.
@@ -207,4 +211,13 @@ type Request struct {
 	Env      map[string]string `json:"env,omitempty"`
 	// Limits are flags of docker run, such as "--memory=64m".
 	Limits []string `json:"limits,omitempty"`
+}
+
+// A Setting is one that a cluster had in place of Kubernetes' default.
+type Setting struct {
+	Component string `json:"component"`
+	Name      string `json:"name"`
+	Value     string `json:"value"`
+	// Default is empty where it is not known.
+	Default string `json:"default,omitempty"`
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // A box is one container of a case, from its creation to its removal.
@@ -118,11 +119,11 @@ func (b *box) copyIn(ctx context.Context, spec engine.Spec) (err error) {
 // without its limits. The agent's gate keeps the workload from running in it.
 func (b *box) refused(ctx context.Context, spec engine.Spec, failure error) bool {
 	cannotExec := !b.asked.Watched() && strings.Contains(failure.Error(), "exec")
-	if len(spec.Limits.Flags()) == 0 && spec.Parent == "" || cannotExec || !b.site.Denied(ctx, failure) {
+	if !spec.Limits.NeedsEngine() && spec.Parent == "" || cannotExec || !b.site.Denied(ctx, failure) {
 		return false
 	}
 	spec.Healthcheck, spec.NoStdin = nil, false
-	spec.Limits, spec.Parent, spec.Command = lab.Limits{}, "", []string{agent.Path, "-gate", "-timeout=" + b.site.Patience.String()}
+	spec.Limits, spec.Parent, spec.Command = limits.Limits{}, "", []string{agent.Path, "-gate", "-timeout=" + b.site.Patience.String()}
 	if !b.program.ours {
 		spec.Volume = agent.Dir
 	}
@@ -167,7 +168,7 @@ func (b *box) follow(ctx context.Context, w *watch, stream *engine.Stream, ended
 	w.end(state, err)
 }
 
-func (b *box) values() result.Values { return b.watch.Load().values() }
+func (b *box) values() metric.Values { return b.watch.Load().values() }
 
 // remove removes the container. If it fails, the pool tries again as it closes.
 func (b *box) remove(ctx context.Context) {

@@ -74,7 +74,7 @@ func tooBusy(boxes []*box) error {
 			ownMS += float64(b.sender.cpu.Milliseconds())
 		}
 		w.locked(func() {
-			ownMS += w.gauge.last.numbers["cpu_ms"] - w.gauge.first.numbers["cpu_ms"] - w.samples.at("cpu_ms", from)
+			ownMS += w.gauge.last.numbers["cpu_ms"].Float() - w.gauge.first.numbers["cpu_ms"].Float() - w.samples.at("cpu_ms", from)
 		})
 	}
 	return competition(first.files[agent.HostCPU], last.files[agent.HostCPU], last.at-first.at, ownMS)

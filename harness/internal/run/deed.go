@@ -1,11 +1,11 @@
 package run
 
-import "github.com/cgrouplab/cgrouplab/harness/internal/result"
+import "github.com/cgrouplab/cgrouplab/harness/internal/metric"
 
 // A Deed is what a step says of itself.
 type Deed struct {
-	Values  result.Values
-	Samples map[string][]result.Value // of a load
+	Values  metric.Values
+	Samples map[string][]metric.Value // of a load
 	// shown is as much of its output as a record keeps.
 	shown string
 	// notFound says that an exec ended with the code for a command that does not exist.
@@ -36,9 +36,9 @@ func (p *Printout) Write(data []byte) (int, error) { return sink(p.write).Write(
 // Deed returns the Deed of the step. An output that was too long to keep is
 // unmeasured, or a check that it lacks some text would pass on a part of it.
 func (p *Printout) Deed(ok bool) Deed {
-	d := Deed{Values: result.Values{"ok": result.Bool(ok)}, shown: p.shown.String()}
+	d := Deed{Values: metric.Values{"ok": metric.Bool(ok)}, shown: p.shown.String()}
 	if p.shown.total <= maxChecked {
-		d.Values["output"] = result.Str(string(p.whole))
+		d.Values["output"] = metric.Str(string(p.whole))
 	}
 	return d
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -28,7 +29,7 @@ func statusOf(statuses []Status, name string) Status {
 }
 
 func describeEnding(name string, e result.Ending) string {
-	if e.Outcome == result.Refused {
+	if e.Outcome == metric.OutcomeRefused {
 		return fmt.Sprintf("%s was %s", name, e)
 	}
 	return fmt.Sprintf("%s ended (%s)", name, e)
@@ -63,7 +64,7 @@ func isAboutEnd(step *lab.Step, names []string) bool {
 
 // hopeless says why a wait can no longer come true, or returns "". That is so when a part of it is not true, and
 // all that this part has read is final.
-func hopeless(until check.Expectation, values result.Values, statuses []Status) string {
+func hopeless(until check.Expectation, values metric.Values, statuses []Status) string {
 	for _, part := range until.Conjuncts {
 		v, seen, _ := part.Eval(values)
 		reason, final := "", !v.True()
@@ -89,7 +90,7 @@ func hopeless(until check.Expectation, values result.Values, statuses []Status) 
 }
 
 // add keeps a check's result, and notes what its expressions account for and what they calculated with.
-func (s *story) add(e check.Expectation, c result.Check, values result.Values) {
+func (s *story) add(e check.Expectation, c result.Check, values metric.Values) {
 	s.checks = append(s.checks, c)
 	values, statuses := s.complete(values, e.Against), s.stage.Statuses()
 	for _, x := range e.Evaluated(values) {
@@ -115,7 +116,7 @@ func (s *story) reviewEndings(c *lab.Case, finished bool) error {
 		for n, ending := range status.Endings {
 			switch {
 			case !ending.Abnormal() || ending.Intended || s.accounted[endingID{name, n}]:
-			case ending.Outcome == result.Refused && !c.Unjudged && finished:
+			case ending.Outcome == metric.OutcomeRefused && !c.Unjudged && finished:
 				return unexpectedRefusal(name, ending.Refusal)
 			case finished: // otherwise the checks that would account for it may not have been reached
 				s.cautions = append(s.cautions, describeEnding(name, ending)+", and no check or step accounts for that")
@@ -156,7 +157,7 @@ func (s *story) reviewAction(step *lab.Step, own Deed) {
 	case readsStatus:
 	case own.notFound:
 		s.cautions = append(s.cautions, fmt.Sprintf("line %d: the command ended with 127, as one does that is not found", step.Line))
-	case own.Values["status"] == result.Num(http.StatusNotFound):
+	case own.Values["status"] == metric.Num(http.StatusNotFound):
 		s.cautions = append(s.cautions, fmt.Sprintf("line %d: the reply was 404, and no check reads status", step.Line))
 	}
 }
@@ -171,7 +172,7 @@ func (s *story) reviewHaste(c *lab.Case) {
 	statuses := s.stage.Statuses()
 	for _, e := range c.Expectations() {
 		for _, read := range e.Check.Reads {
-			accumulates := read.Nature == result.Counter || read.Nature == result.Peak
+			accumulates := read.Type == metric.Counter || read.Type == metric.Peak
 			if accumulates && statusOf(statuses, read.Container).Running {
 				s.cautions = append(s.cautions, fmt.Sprintf(
 					"line %d: %s was read just after %s had started; add a wait or a hold", e.Line, read.Ref, read.Container))

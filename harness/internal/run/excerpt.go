@@ -3,7 +3,7 @@ package run
 import (
 	"fmt"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // maxRecorded is how much a record keeps of the start of a text, and of its end.
@@ -33,11 +33,11 @@ func (e *excerpt) String() string {
 }
 
 // shortened returns the excerpt of a text, and any other value as it is.
-func shortened(v result.Value) result.Value {
-	if v.Kind() != result.Text {
+func shortened(v metric.Value) metric.Value {
+	if v.Kind() != metric.Text {
 		return v
 	}
 	var e excerpt
 	e.write([]byte(v.String()))
-	return result.Str(e.String())
+	return metric.Str(e.String())
 }

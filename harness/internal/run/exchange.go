@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // expectReading returns the token for a Read request, and a channel that is
@@ -38,10 +38,10 @@ func (w *watch) stale(name string, since, slack time.Duration) bool {
 	if stale, reported := w.output.stale(name, since); reported {
 		return stale
 	}
-	o, ofCgroup := result.Find(name, result.OfCgroup)
+	o, ofCgroup := metric.Find(name, metric.CgroupMetrics)
 	switch {
 	case w.gauge.last.phase == agent.PhaseAfter:
-		return o.Nature == result.Gauge && w.offset+w.gauge.alive.at < since
+		return o.Type == metric.Gauge && w.offset+w.gauge.alive.at < since
 	case ofCgroup || strings.HasPrefix(name, "file("):
 		return w.offset+w.gauge.last.at < since && w.clock.Now()-since > slack
 	}

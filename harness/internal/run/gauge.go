@@ -9,7 +9,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // A gauge follows one cgroup through the readings of its files.
@@ -34,7 +34,7 @@ type reading struct {
 	at      time.Duration
 	phase   string
 	files   cgroup.Files
-	numbers map[string]float64
+	numbers metric.Values
 }
 
 func newGauge(fileReads [][]string) gauge {
@@ -43,14 +43,14 @@ func newGauge(fileReads [][]string) gauge {
 
 // read takes the incoming files as one reading.
 func (g *gauge) read(phase string, at time.Duration) error {
-	numbers, err := cgroup.Parse(g.version, g.incoming)
+	numbers, err := cgroup.Parse(cgroup.Version(g.version), g.incoming)
 	now := reading{at, phase, maps.Clone(g.incoming), numbers}
 	if phase == agent.PhaseBefore || g.first.phase == "" {
 		g.first = now
 	}
 	if phase == agent.PhaseAlive {
-		g.alive, g.survived = now, g.last.numbers["oom_kills"]
-		g.peakWorkingSet = max(g.peakWorkingSet, numbers["working_set"])
+		g.alive, g.survived = now, g.last.numbers["oom_kills"].Float()
+		g.peakWorkingSet = max(g.peakWorkingSet, numbers["working_set"].Float())
 	}
 	g.last = now
 	return err
@@ -59,7 +59,7 @@ func (g *gauge) read(phase string, at time.Duration) error {
 // fatalKill reports whether the kernel killed something that the workload was
 // not seen to outlive.
 func (g *gauge) fatalKill() bool {
-	return g.last.numbers["oom_kills"] > max(g.survived, g.first.numbers["oom_kills"])
+	return g.last.numbers["oom_kills"].Float() > max(g.survived, g.first.numbers["oom_kills"].Float())
 }
 
 // missedEnd reports whether a container has ended without a last reading.
@@ -67,25 +67,23 @@ func (g *gauge) missedEnd(ended bool) bool { return ended && g.last.phase != age
 
 // values returns the cgroup's observations. If its end was missed, all that
 // could have moved since the latest reading is unmeasured.
-func (g *gauge) values(ended bool) result.Values {
-	values := result.Values{}
+func (g *gauge) values(ended bool) metric.Values {
+	values := metric.Values{}
 	if g.last.phase == "" {
 		return values
 	}
-	if cpus, ok := cgroup.Cpuset(g.version, g.last.files); ok && (!g.updated || !g.missedEnd(ended)) {
-		values["cpuset_cpus"] = result.Str(cpus)
-	}
-	for _, o := range result.OfCgroup {
+
+	for _, o := range metric.CgroupMetrics {
 		from := g.last
-		if o.Nature == result.Gauge && g.last.phase != agent.PhaseBefore {
+		if o.Type == metric.Gauge && g.last.phase != agent.PhaseBefore {
 			from = g.alive
 		}
 		n, ok := from.numbers[o.Name]
-		if o.Nature == result.Counter {
-			n = round(n - g.first.numbers[o.Name])
+		if o.Type == metric.Counter {
+			n = metric.Round(n.Float() - g.first.numbers[o.Name].Float())
 		}
-		if ok && (o.Nature == result.Exact && !g.updated || !g.missedEnd(ended)) {
-			values[o.Name] = result.Num(n)
+		if ok && (o.Type == metric.Exact && !g.updated || !g.missedEnd(ended)) {
+			values[o.Name] = n
 		}
 	}
 	if g.missedEnd(ended) {
@@ -93,7 +91,7 @@ func (g *gauge) values(ended bool) result.Values {
 	}
 	values["duration_ms"] = milliseconds(g.last.at - g.first.at)
 	if _, ok := g.alive.numbers["working_set"]; ok {
-		values["working_set_peak"] = result.Num(g.peakWorkingSet)
+		values["working_set_peak"] = metric.Num(g.peakWorkingSet)
 	}
 	for _, args := range g.fileReads {
 		if v := fileValue(g.last.files, args); !v.IsZero() {
@@ -104,19 +102,19 @@ func (g *gauge) values(ended bool) result.Values {
 }
 
 // fileValue returns the text of a file, or the number under one of its keys.
-func fileValue(files cgroup.Files, args []string) result.Value {
+func fileValue(files cgroup.Files, args []string) metric.Value {
 	text, ok := files[args[0]]
 	switch {
 	case !ok:
-		return result.Value{}
+		return metric.Value{}
 	case len(args) == 1:
-		return result.Str(strings.TrimSpace(text))
+		return metric.Str(strings.TrimSpace(text))
 	}
 	word, _ := cgroup.Key(text, args[1])
 	if n, err := cgroup.Number(args[0], word); err == nil {
-		return result.Num(n)
+		return metric.Num(n)
 	}
-	return result.Value{}
+	return metric.Value{}
 }
 
 // evidence returns the files of the last reading, but for the long memory.stat.
@@ -130,7 +128,7 @@ func (g *gauge) evidence(ended bool) map[string]string {
 	return files
 }
 
-func milliseconds(d time.Duration) result.Value { return result.Num(round(d.Seconds() * 1000)) }
+func milliseconds(d time.Duration) metric.Value { return metric.Num(round(d.Seconds() * 1000)) }
 
 // round drops the noise that floating point leaves below a thousandth.
 func round(n float64) float64 { return math.Round(n*1000) / 1000 }

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // TraceSettings make any Go program tell of its scheduler and collector on
@@ -22,7 +22,7 @@ var (
 func (o *output) trace(line []byte) bool {
 	set := func(name string, n float64) {
 		if o.traced[name] = o.traced[name] || o.reported[name].IsZero(); o.traced[name] {
-			o.set(name, result.Num(n))
+			o.set(name, metric.Num(n))
 		}
 	}
 	number := func(digits []byte) float64 {

@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // An output sorts what a workload prints into report lines and text.
 type output struct {
 	streams  map[string]*stream
-	reported result.Values
+	reported metric.Values
 	capture  map[string]lab.Pattern
 	// traced holds the names that come from a Go runtime's trace, if that is on.
 	traced map[string]bool
@@ -36,7 +36,7 @@ type stream struct {
 func newOutput(asked *lab.Container, now func() time.Duration) *output {
 	o := &output{
 		streams:  map[string]*stream{"stdout": {}, "stderr": {}},
-		reported: result.Values{}, capture: asked.Capture, heard: map[string]time.Duration{}, now: now,
+		reported: metric.Values{}, capture: asked.Capture, heard: map[string]time.Duration{}, now: now,
 	}
 	for _, s := range o.streams {
 		s.scanner = o.newScanner(func(text []byte) {
@@ -78,10 +78,10 @@ func (o *output) report(line string, fromExec bool) {
 			o.fail(err)
 			continue
 		}
-		if fromExec && value.Kind() != result.Number {
+		if fromExec && value.Kind() != metric.Number {
 			continue
 		}
-		if _, known := result.Find(name, result.OfWorkload); !known || fromExec {
+		if _, known := metric.Find(name, metric.WorkloadMetrics); !known || fromExec {
 			name = "reported." + name
 		}
 		if o.reported[name].IsZero() && len(o.reported) >= maxReported {
@@ -93,7 +93,7 @@ func (o *output) report(line string, fromExec bool) {
 	}
 }
 
-func (o *output) set(name string, value result.Value) {
+func (o *output) set(name string, value metric.Value) {
 	o.reported[name], o.heard[name] = value, o.now()
 	o.reports++
 }
@@ -107,11 +107,11 @@ func (o *output) stale(name string, since time.Duration) (stale, reported bool) 
 
 // fill adds the workload's values and its text. A stream that overflowed is
 // unmeasured, since no check on a part of it would mean what it says.
-func (o *output) fill(values result.Values) {
+func (o *output) fill(values metric.Values) {
 	maps.Copy(values, o.reported)
 	for name, s := range o.streams {
 		if !s.overflow {
-			values[name] = result.Str(string(s.text) + string(s.scanner.line))
+			values[name] = metric.Str(string(s.text) + string(s.scanner.line))
 		}
 	}
 }
@@ -127,12 +127,12 @@ const (
 
 func (o *output) fail(err error) { o.err = cmp.Or(o.err, err) }
 
-func parsePair(pair string) (string, result.Value, error) {
+func parsePair(pair string) (string, metric.Value, error) {
 	name, text, _ := strings.Cut(pair, "=")
-	if known, _ := result.Find(name, result.OfWorkload); known.Kind == result.Text {
-		return name, result.Str(text), nil
+	if known, _ := metric.Find(name, metric.WorkloadMetrics); known.Kind == metric.Text {
+		return name, metric.Str(text), nil
 	}
-	value, isNumber := result.ParseNumber(text)
+	value, isNumber := metric.ParseNumber(text)
 	if !isNumber {
 		return name, value, fmt.Errorf("the workload reported %.80q, which is not name=number", pair)
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -26,14 +28,14 @@ type parent struct {
 }
 
 // set makes the parent if it is new, gives it limits, and takes a reading.
-func (p *parent) set(limits lab.Limits) error {
+func (p *parent) set(limits limits.Limits) error {
 	return p.order(agent.Order{Resources: resourcesOf(limits, p.values()), Write: limits.CgroupConf})
 }
 
 // resourcesOf reads a parent's limits as Docker reads a container's. On v2 a quota
 // is written with its period, and swap is counted from memory, so where only one of
 // a pair changes, the other is given again as it is now.
-func resourcesOf(l lab.Limits, now result.Values) *agent.Resources {
+func resourcesOf(l limits.Limits, now metric.Values) *agent.Resources {
 	held := func(n float64) int64 {
 		if math.IsInf(n, 1) {
 			return -1
@@ -95,7 +97,7 @@ func (p *parent) follow(stop <-chan struct{}, every time.Duration) {
 	}
 }
 
-func (p *parent) values() result.Values {
+func (p *parent) values() metric.Values {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	values := p.gauge.values(false)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -23,7 +24,7 @@ func (r *Runner) blank(job Job) *result.Record {
 		Version: result.Version, RunID: r.Pool.Session.ID, StartedAt: time.Now().UTC().Truncate(time.Millisecond),
 		Lab: c.Lab.Name, Case: c.Name, Params: map[string]string{},
 		Host:     result.Host{Spec: job.Target.Host(), Engine: job.Target.Engine, Node: job.Target.Node},
-		Observed: result.Values{}, Checks: []result.Check{}, Source: source,
+		Observed: metric.Values{}, Checks: []result.Check{}, Source: source,
 	}
 	for key, value := range c.Params {
 		record.Params[key] = masked(key, value)
@@ -70,13 +71,13 @@ func scrub(record *result.Record, scrubber *strings.Replacer) {
 			texts(&all[i])
 		}
 	}
-	value := func(v result.Value) result.Value {
-		if v.Kind() == result.Text {
-			return result.Str(scrubber.Replace(v.String()))
+	value := func(v metric.Value) metric.Value {
+		if v.Kind() == metric.Text {
+			return metric.Str(scrubber.Replace(v.String()))
 		}
 		return v
 	}
-	values := func(all result.Values) {
+	values := func(all metric.Values) {
 		for name, v := range all {
 			all[name] = value(v)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -26,7 +27,7 @@ func Unattended(asked *lab.Container, timeout time.Duration, flags ...string) []
 
 // A Replayed is what an agent's frames held.
 type Replayed struct {
-	Values   result.Values
+	Values   metric.Values
 	Evidence result.Container
 	Cgroup   string
 	Readings int

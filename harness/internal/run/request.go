@@ -15,13 +15,14 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 func (b *box) spec() engine.Spec {
 	_, grace := b.site.pace()
 	spec := engine.Spec{
-		Image: b.program.ID, Command: b.program.command, Limits: b.asked.Limits.OfEngine(), Parent: b.parent,
+		Image: b.program.ID, Command: b.program.command, Limits: b.asked.Limits, Parent: b.parent,
 		Bare:    b.asked.Workload != "" && !b.asked.Serves(),
 		Env:     append(environment(b.asked.Env), "CGROUPLAB=1"),
 		Labels:  b.site.pool.Labels(time.Now().Add(b.timeout + grace)),
@@ -77,8 +78,8 @@ func godebug(asked *lab.Container, ofImage []string) string {
 
 // filesToRead returns the usual files, those that checks name, and those that
 // cgroup-conf writes.
-func filesToRead(version string, reads [][]string, limits lab.Limits) []string {
-	files := slices.AppendSeq(cgroup.FileNames(version), maps.Keys(limits.CgroupConf))
+func filesToRead(version string, reads [][]string, limits limits.Limits) []string {
+	files := slices.AppendSeq(cgroup.FileNames(cgroup.Version(version)), maps.Keys(limits.CgroupConf))
 	for _, args := range reads {
 		files = append(files, args[0])
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // maxSamples bounds a record's series. Past it, every other sample is dropped.
@@ -22,10 +22,10 @@ type samples struct {
 
 type sample struct {
 	at     time.Duration
-	values [len(sampled)]result.Value
+	values [len(sampled)]metric.Value
 }
 
-func (s *samples) add(at time.Duration, values result.Values) {
+func (s *samples) add(at time.Duration, values metric.Values) {
 	if s.seen++; (s.seen-1)%(1<<s.halved) != 0 {
 		return
 	}
@@ -53,19 +53,19 @@ func (s *samples) at(name string, until time.Duration) (n float64) {
 }
 
 // series returns the samples by observation, without those never measured.
-func (s *samples) series() map[string][]result.Value {
+func (s *samples) series() map[string][]metric.Value {
 	if len(s.rows) < 2 {
 		return nil
 	}
-	series := map[string][]result.Value{}
+	series := map[string][]metric.Value{}
 	for _, row := range s.rows {
-		series["at_ms"] = append(series["at_ms"], result.Num(row.at.Milliseconds()))
+		series["at_ms"] = append(series["at_ms"], metric.Num(row.at.Milliseconds()))
 		for i, name := range sampled {
 			series[name] = append(series[name], row.values[i])
 		}
 	}
 	for name, values := range series {
-		if !slices.ContainsFunc(values, func(v result.Value) bool { return !v.IsZero() }) {
+		if !slices.ContainsFunc(values, func(v metric.Value) bool { return !v.IsZero() }) {
 			delete(series, name)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 const (
@@ -171,7 +171,7 @@ func (s *scanner) capture(limit int) {
 		}
 		s.captured[name] = true
 		group := s.window[max(matches[0][2], 0):max(matches[0][3], 0)]
-		if value, isNumber := result.ParseNumber(string(bytes.TrimSpace(group))); isNumber {
+		if value, isNumber := metric.ParseNumber(string(bytes.TrimSpace(group))); isNumber {
 			s.output.set("reported."+name, value)
 		} else {
 			s.output.fail(fmt.Errorf("the capture %s took %.80q, which is no number; narrow its group", name, group))

@@ -7,13 +7,13 @@ import (
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // scan passes text to an output in pieces of the given sizes, and returns what it found.
-func scan(text string, pieceSize func() int) (result.Values, error) {
+func scan(text string, pieceSize func() int) (metric.Values, error) {
 	capture := map[string]lab.Pattern{"n": {Regexp: regexp.MustCompile(`done=(\d+)`)}}
-	o, values := newOutput(&lab.Container{Capture: capture}, NewClock().Now), result.Values{}
+	o, values := newOutput(&lab.Container{Capture: capture}, NewClock().Now), metric.Values{}
 	for text != "" {
 		n := min(len(text), pieceSize())
 		o.write("stdout", []byte(text[:n]))
@@ -27,18 +27,18 @@ func scan(text string, pieceSize func() int) (result.Values, error) {
 func TestValuesInOutput(t *testing.T) {
 	for _, test := range []struct {
 		text, name string
-		want       result.Value
+		want       metric.Value
 	}{
-		{"done=1\rdone=50\rdone=100\n", "reported.n", result.Num(100)},
-		{"done=1\rdone=50\r", "reported.n", result.Num(50)},
-		{"done=7\r\n", "reported.n", result.Num(7)},
-		{"done=7 of done=9\n", "reported.n", result.Num(7)},
-		{"working...cgrouplab: allocated=5\n", "allocated", result.Num(5)},
-		{"50%\rcgrouplab: allocated=5\r\n", "allocated", result.Num(5)},
-		{"cgrouplab: allocated=5\rcgrouplab: allocated=50\r", "allocated", result.Num(50)},
-		{"cgrouplab: allocated=5\r\nbye\n", "stdout", result.Str("bye\n")},
-		{"working...cgrouplab: allocated=5\n", "stdout", result.Str("working...")},
-		{"run it under cgrouplab: it helps\n", "stdout", result.Str("run it under cgrouplab: it helps\n")},
+		{"done=1\rdone=50\rdone=100\n", "reported.n", metric.Num(100)},
+		{"done=1\rdone=50\r", "reported.n", metric.Num(50)},
+		{"done=7\r\n", "reported.n", metric.Num(7)},
+		{"done=7 of done=9\n", "reported.n", metric.Num(7)},
+		{"working...cgrouplab: allocated=5\n", "allocated", metric.Num(5)},
+		{"50%\rcgrouplab: allocated=5\r\n", "allocated", metric.Num(5)},
+		{"cgrouplab: allocated=5\rcgrouplab: allocated=50\r", "allocated", metric.Num(50)},
+		{"cgrouplab: allocated=5\r\nbye\n", "stdout", metric.Str("bye\n")},
+		{"working...cgrouplab: allocated=5\n", "stdout", metric.Str("working...")},
+		{"run it under cgrouplab: it helps\n", "stdout", metric.Str("run it under cgrouplab: it helps\n")},
 	} {
 		values, err := scan(test.text, func() int { return 1 << 20 })
 		if values[test.name] != test.want || err != nil {
@@ -54,8 +54,8 @@ func TestNoValueIsCutWhereverALongLineIs(t *testing.T) {
 		padding := strings.Repeat("x", (14+random.IntN(20))<<12-random.IntN(40))
 		text := padding + " done=123456789 " + padding[:random.IntN(len(padding))]
 		values, err := scan(text+"cgrouplab: allocated=987654321\n", func() int { return 1 + random.IntN(50_000) })
-		whole := values["reported.n"] == result.Num(123456789) && values["allocated"] == result.Num(987654321)
-		if !whole || values["stdout"] != result.Str(text) || err != nil {
+		whole := values["reported.n"] == metric.Num(123456789) && values["allocated"] == metric.Num(987654321)
+		if !whole || values["stdout"] != metric.Str(text) || err != nil {
 			t.Fatalf("after %d bytes: got %v and %v, %v", len(padding), values["reported.n"], values["allocated"], err)
 		}
 	}
@@ -74,7 +74,7 @@ func TestAReportFromAnExecIsKeptApartFromTheWorkloads(t *testing.T) {
 	w.expectExec().write([]byte("hello\ncgrouplab: allocated=2 queue=3"))
 	output, values := w.finishExec().Values["output"], w.values()
 	for name, want := range map[string]int{"allocated": 1, "reported.allocated": 2, "reported.queue": 3} {
-		if values[name] != result.Num(want) || output != result.Str("hello\n") {
+		if values[name] != metric.Num(want) || output != metric.Str("hello\n") {
 			t.Errorf("%s is %s, and the output %s", name, values[name].Literal(), output.Literal())
 		}
 	}

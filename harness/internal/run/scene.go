@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -191,9 +192,9 @@ func (sc *scene) Refresh(ctx context.Context) error {
 
 // Look names each value after its container or parent. Those of a lone container
 // have their bare names too, and so has a version of Go that all agree on.
-func (sc *scene) Look() (result.Values, error) {
-	values := result.Values{}
-	versions := map[result.Value]bool{}
+func (sc *scene) Look() (metric.Values, error) {
+	values := metric.Values{}
+	versions := map[metric.Value]bool{}
 	var err error
 	for _, b := range sc.boxes {
 		own := b.values()
@@ -239,8 +240,8 @@ func (sc *scene) Doubt(ctx context.Context, _ []result.Check, err error) error {
 
 // Record keeps no output among the values, as it has that once for each container,
 // and a lone container's values under their bare names only.
-func (sc *scene) Record(record *result.Record, values result.Values) {
-	maps.DeleteFunc(values, func(name string, _ result.Value) bool {
+func (sc *scene) Record(record *result.Record, values metric.Values) {
+	maps.DeleteFunc(values, func(name string, _ metric.Value) bool {
 		path := strings.Split(name, ".")
 		last := path[len(path)-1]
 		return last == "stdout" || last == "stderr" || len(sc.boxes) == 1 && slices.Contains(path[:min(2, len(path)-1)], sc.boxes[0].asked.Name())

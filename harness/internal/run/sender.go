@@ -9,7 +9,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // mostLate is how late all but one in a hundred requests have to be sent.
@@ -73,7 +73,7 @@ func (s *Sender) Send(ctx context.Context, step *lab.Step, server Server, clock 
 	}
 	deed := Did(report.Errors == 0, output)
 	if answered {
-		deed.Values["status"] = result.Num(report.Status)
+		deed.Values["status"] = metric.Num(report.Status)
 	}
 	if len(report.Body) > maxChecked { // and the sender has kept no more of it
 		deed.shown = fmt.Sprintf("[a body of more than %d bytes]", maxChecked)
@@ -113,14 +113,14 @@ func (s *Sender) exchange(ctx context.Context, order load.Order, ended <-chan st
 }
 
 func (d *Deed) addLoad(report load.Report, began time.Duration) {
-	d.Values["requests"], d.Values["errors"], d.Values["late_ms"] = result.Num(report.Requests), result.Num(report.Errors), result.Num(report.LateMS)
+	d.Values["requests"], d.Values["errors"], d.Values["late_ms"] = metric.Num(report.Requests), metric.Num(report.Errors), metric.Num(report.LateMS)
 	for name, ms := range report.Percentiles {
-		d.Values[name] = result.Num(ms)
+		d.Values[name] = metric.Num(ms)
 	}
-	d.Samples = map[string][]result.Value{}
+	d.Samples = map[string][]metric.Value{}
 	for _, slice := range report.Slices {
 		for name, n := range map[string]float64{"at_ms": float64((began + slice.End).Milliseconds()), "p50_ms": slice.MedianMS, "max_ms": slice.MaxMS} {
-			d.Samples[name] = append(d.Samples[name], result.Num(n))
+			d.Samples[name] = append(d.Samples[name], metric.Num(n))
 		}
 	}
 }

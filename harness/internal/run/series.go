@@ -8,6 +8,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -25,7 +26,7 @@ type series struct {
 	left    int
 	// latest is its last run, and asBase that run's values, for the cases that are against it.
 	latest *result.Record
-	asBase result.Values
+	asBase metric.Values
 	bases  []*series
 }
 
@@ -87,14 +88,14 @@ func (r *Runner) measure(ctx context.Context, s *series, repeat int) *result.Rec
 // next runs the case once more, unless one that it is against has shown nothing.
 // The error is the record's reason not to trust the run.
 func (s *series) next(ctx context.Context, record *result.Record) (err error) {
-	bases := map[string]result.Values{}
+	bases := map[string]metric.Values{}
 	for _, base := range s.bases {
 		if v := base.latest.Verdict; v == result.Skip || v == result.Error {
 			record.Verdict, record.Reason = v, fmt.Sprintf("it is against %s, which ended in %s: %s", base.Case.Name, v, base.latest.Reason)
 		}
 		bases[base.Case.Name] = base.asBase
 	}
-	var values result.Values
+	var values metric.Values
 	if record.Verdict == "" {
 		values, err = carryOut(ctx, s.site, s.Case, bases, record)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -46,7 +47,7 @@ type Stage interface {
 	// Refresh has everything measured anew.
 	Refresh(ctx context.Context) error
 	// Look returns the latest observations, with counters as totals.
-	Look() (result.Values, error)
+	Look() (metric.Values, error)
 	// Statuses returns how each container stands.
 	Statuses() []Status
 	// Stale reports whether a value that may have moved has not been measured
@@ -57,7 +58,7 @@ type Stage interface {
 	Doubt(ctx context.Context, checks []result.Check, err error) error
 	// Record puts the evidence in a record, with those of the values worth keeping.
 	// The map is its own to change.
-	Record(record *result.Record, values result.Values)
+	Record(record *result.Record, values metric.Values)
 	Close(ctx context.Context)
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -32,30 +33,30 @@ type exit struct {
 func (l life) ended() bool { return l.refusal != "" || l.state.Ended || l.exit != nil }
 
 // fill adds the life's observations to the kernel's.
-func (l life) fill(values result.Values, ending result.Ending) {
+func (l life) fill(values metric.Values, ending result.Ending) {
 	if l.refusal != "" {
 		clear(values)
-		values["refusal"] = result.Str(l.refusal)
+		values["refusal"] = metric.Str(l.refusal)
 	}
-	values["running"] = result.Bool(l.started && !l.ended())
+	values["running"] = metric.Bool(l.started && !l.ended())
 	// Between the workload's end and the container's, what the engine said is out of date.
 	if l.refusal == "" && l.inspected && (l.exit == nil || l.state.Ended) {
-		values["engine_oom_killed"], values["engine_memory_max"] = result.Bool(l.state.OOMKilled), result.Unlimited
+		values["engine_oom_killed"], values["engine_memory_max"] = metric.Bool(l.state.OOMKilled), metric.Unlimited
 		if l.state.Memory > 0 {
-			values["engine_memory_max"] = result.Num(l.state.Memory)
+			values["engine_memory_max"] = metric.Num(l.state.Memory)
 		}
 	}
 	if values["running"].True() {
-		values["outcome"] = result.Str(result.Running)
+		values["outcome"] = metric.Str(metric.OutcomeRunning)
 	}
 	if ending.Outcome != "" {
-		values["outcome"] = result.Str(ending.Outcome)
+		values["outcome"] = metric.Str(ending.Outcome)
 	}
 	if !ending.ExitCode.IsZero() {
 		values["exit_code"] = ending.ExitCode
 	}
 	if l.refusal == "" && l.exit != nil {
-		values["signal"] = result.Num(l.exit.status.Signal())
+		values["signal"] = metric.Num(l.exit.status.Signal())
 	}
 }
 
@@ -65,22 +66,22 @@ func (l life) ending(g *gauge, watched bool) result.Ending {
 	case !l.ended():
 		return result.Ending{}
 	case l.refusal != "":
-		return result.Ending{Outcome: result.Refused, Refusal: l.refusal, At: l.endedAt, Intended: l.stopped}
+		return result.Ending{Outcome: metric.OutcomeRefused, Refusal: l.refusal, At: l.endedAt, Intended: l.stopped}
 	}
 	evidence := l.exitByEngine(g, watched)
 	if l.exit != nil {
 		evidence = l.exit.evidence(g)
 	}
 	outcome := evidence.Outcome()
-	byOOMKiller := outcome == result.OOMKilled || outcome == result.ChildOOMKilled
-	return result.Ending{Outcome: outcome, ExitCode: result.Num(evidence.Code), At: l.endedAt, Intended: l.stopped && !byOOMKiller}
+	byOOMKiller := outcome == metric.OutcomeOOMKilled || outcome == metric.OutcomeChildOOMKilled
+	return result.Ending{Outcome: outcome, ExitCode: metric.Num(evidence.Code), At: l.endedAt, Intended: l.stopped && !byOOMKiller}
 }
 
 // evidence uses the wait status and the kernel's count of kills, and ignores the engine's OOM flag.
 func (e exit) evidence(g *gauge) result.Exit {
 	return result.Exit{
-		Code: e.status.ExitCode(), Signal: result.Num(e.status.Signal()),
-		OOMKills: g.values(true)["oom_kills"], OOMVictim: result.Bool(g.fatalKill()),
+		Code: e.status.ExitCode(), Signal: metric.Num(e.status.Signal()),
+		OOMKills: g.values(true)["oom_kills"], OOMVictim: metric.Bool(g.fatalKill()),
 		TimedOut: e.cause == agent.CauseTimeout, Forced: e.cause == agent.CauseForced,
 	}
 }
@@ -91,11 +92,11 @@ func (l life) exitByEngine(g *gauge, watched bool) result.Exit {
 	evidence := result.Exit{Code: l.state.ExitCode, TimedOut: l.overdue, Forced: l.forced}
 	switch {
 	case l.state.OOMKilled && g.survived > 0:
-		evidence.OOMKills = result.Num(1) // the flag may be from the kill that the workload outlived
+		evidence.OOMKills = metric.Num(1) // the flag may be from the kill that the workload outlived
 	case l.state.OOMKilled:
-		evidence.OOMKills, evidence.OOMVictim = result.Num(1), result.Bool(true)
+		evidence.OOMKills, evidence.OOMVictim = metric.Num(1), metric.Bool(true)
 	case !watched && !l.blind:
-		evidence.OOMKills = result.Num(0)
+		evidence.OOMKills = metric.Num(0)
 	}
 	return evidence
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -19,14 +20,14 @@ type story struct {
 	stage Stage
 	clock *Clock
 	// known holds the host's facts, the matrix values and the named steps so far.
-	known result.Values
+	known metric.Values
 	// bases holds the values of each case that checks are against, under "base.".
-	bases    map[string]result.Values
+	bases    map[string]metric.Values
 	checks   []result.Check
 	cautions []string
 	// accounted holds the endings that some check has taken into account.
 	accounted map[endingID]bool
-	kept      result.Values // the named steps' values, as a record keeps them
+	kept      metric.Values // the named steps' values, as a record keeps them
 }
 
 // errTimeout is the cause of a step that ran out of time.
@@ -111,12 +112,12 @@ func (s *story) step(ctx context.Context, step *lab.Step) (Deed, error) {
 		for name, v := range view {
 			s.known[step.Name+"."+name], s.kept[step.Name+"."+name] = v, v
 		}
-		s.kept[step.Name+".output"] = result.Str(own.shown)
+		s.kept[step.Name+".output"] = metric.Str(own.shown)
 	}
 	return own, nil
 }
 
-func (s *story) measure(ctx context.Context) (result.Values, error) {
+func (s *story) measure(ctx context.Context) (metric.Values, error) {
 	if err := s.stage.Refresh(ctx); err != nil {
 		return nil, err
 	}
@@ -177,11 +178,11 @@ func (s *story) stale(step *lab.Step, begun time.Duration) (names []string) {
 }
 
 // judge holds an expectation against values, and all else that it may read.
-func (s *story) judge(e check.Expectation, values result.Values) result.Check {
+func (s *story) judge(e check.Expectation, values metric.Values) result.Check {
 	return e.Judge(s.complete(values, e.Against))
 }
 
-func (s *story) complete(values result.Values, against string) result.Values {
+func (s *story) complete(values metric.Values, against string) metric.Values {
 	all := maps.Clone(s.known)
 	maps.Copy(all, values)
 	maps.Copy(all, s.bases[against])
@@ -190,17 +191,17 @@ func (s *story) complete(values result.Values, against string) result.Values {
 
 // since returns the values after a step, with counters for the step alone. One
 // that was not measured before a step in which its container ran is unmeasured.
-func since(after, before result.Values) result.Values {
+func since(after, before metric.Values) metric.Values {
 	view := maps.Clone(after)
 	for name, v := range after {
-		if o, _ := result.Describe(name); o.Nature != result.Counter {
+		if o, _ := metric.Describe(name); o.Type != metric.Counter {
 			continue
 		}
 		owner := strings.TrimSuffix(name, name[strings.LastIndex(name, ".")+1:])
 		if before[name].IsZero() && before[owner+"running"].True() {
 			delete(view, name)
 		} else {
-			view[name] = result.Num(round(v.Float() - before[name].Float()))
+			view[name] = metric.Num(round(v.Float() - before[name].Float()))
 		}
 	}
 	return view

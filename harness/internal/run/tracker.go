@@ -7,6 +7,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -20,7 +21,7 @@ type Tracker struct {
 	output  *output
 	samples samples
 	// carried holds the values of the container's earlier starts.
-	carried result.Values
+	carried metric.Values
 	unseen  bool
 }
 
@@ -74,17 +75,17 @@ func (t *Tracker) Print(stream, text string) error {
 }
 
 // Values returns the container's observations.
-func (t *Tracker) Values() result.Values {
+func (t *Tracker) Values() metric.Values {
 	values := t.gauge.values(false)
-	maps.DeleteFunc(values, func(name string, _ result.Value) bool {
-		o, _ := result.Describe(name)
-		return t.unseen && (o.Nature == result.Counter || o.Nature == result.Peak || strings.HasPrefix(name, "file("))
+	maps.DeleteFunc(values, func(name string, _ metric.Value) bool {
+		o, _ := metric.Describe(name)
+		return t.unseen && (o.Type == metric.Counter || o.Type == metric.Peak || strings.HasPrefix(name, "file("))
 	})
 	t.output.fill(values)
 	// A workload's counters stand until its new start reports them.
 	for name, before := range t.carried {
-		if o, _ := result.Find(name, result.OfWorkload); o.Nature == result.Counter && values[name].IsZero() && !before.IsZero() {
-			values[name] = result.Num(0)
+		if o, _ := metric.Find(name, metric.WorkloadMetrics); o.Type == metric.Counter && values[name].IsZero() && !before.IsZero() {
+			values[name] = metric.Num(0)
 		}
 	}
 	carryOver(values, t.carried)
@@ -96,8 +97,8 @@ func (t *Tracker) Stale(name string, since time.Duration) bool {
 	if stale, reported := t.output.stale(name, since); reported {
 		return stale
 	}
-	o, ofCgroup := result.Find(name, result.OfCgroup)
-	return (ofCgroup && o.Nature != result.Exact || strings.HasPrefix(name, "file(")) && t.gauge.last.at < since
+	o, ofCgroup := metric.Find(name, metric.CgroupMetrics)
+	return (ofCgroup && o.Type != metric.Exact || strings.HasPrefix(name, "file(")) && t.gauge.last.at < since
 }
 
 // Evidence returns what a record keeps of the container.

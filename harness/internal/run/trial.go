@@ -9,13 +9,14 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // carryOut runs a case once and fills in its record. Bases holds the values of
 // the cases that it is against, and it returns its own, as they would read them.
 // The error is the record's reason not to trust the run.
-func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.Values, record *result.Record) (result.Values, error) {
+func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]metric.Values, record *result.Record) (metric.Values, error) {
 	stage, err := s.Stage(ctx, c)
 	if err != nil {
 		conclude(record, c, nil, err)
@@ -27,7 +28,7 @@ func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.
 	defer stage.Close(ctx)
 
 	clock := stage.Clock()
-	st := &story{stage: stage, clock: clock, known: stage.Host().Values(), bases: bases, kept: result.Values{}, accounted: map[endingID]bool{}}
+	st := &story{stage: stage, clock: clock, known: stage.Host().Values(), bases: bases, kept: metric.Values{}, accounted: map[endingID]bool{}}
 	maps.Copy(st.known, c.ParamValues())
 	finished, err := play(ctx, st, c)
 	values, watchErr := stage.Look()
@@ -70,7 +71,7 @@ func carryOut(ctx context.Context, s Site, c *lab.Case, bases map[string]result.
 	}
 	conclude(record, c, st.checks, err)
 
-	asBase := result.Values{}
+	asBase := metric.Values{}
 	for name, v := range all {
 		asBase[lab.Base+"."+name] = v
 	}
@@ -85,7 +86,7 @@ func play(ctx context.Context, st *story, c *lab.Case) (finished bool, err error
 	// There is no point in running the steps without a container that they need.
 	for _, status := range st.stage.Statuses() {
 		for _, ending := range status.Endings {
-			if ending.Outcome == result.Refused && !c.Unjudged && !c.ExpectsRefusal(status.Names[0]) {
+			if ending.Outcome == metric.OutcomeRefused && !c.Unjudged && !c.ExpectsRefusal(status.Names[0]) {
 				return false, unexpectedRefusal(status.Names[0], ending.Refusal)
 			}
 		}

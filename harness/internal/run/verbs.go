@@ -8,7 +8,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 )
 
 // defaultStopTimeout is that of docker stop.
@@ -114,14 +114,14 @@ func (b *box) exec(ctx context.Context, args []string) (Deed, error) {
 	return w.finishExec(), nil
 }
 
-func (b *box) update(ctx context.Context, limits lab.Limits) error {
+func (b *box) update(ctx context.Context, limits limits.Limits) error {
 	if !b.running() {
 		return errNotRunning
 	}
 	w := b.watch.Load()
 	w.locked(func() { w.gauge.updated = true })
-	if len(limits.OfEngine().Flags()) > 0 {
-		err := b.container.Update(ctx, limits.OfEngine())
+	if limits.NeedsEngine() {
+		err := b.container.Update(ctx, limits)
 		if err != nil && b.site.Denied(ctx, err) {
 			return refusal(engine.Message(err))
 		}
@@ -133,7 +133,7 @@ func (b *box) update(ctx context.Context, limits lab.Limits) error {
 }
 
 // configure writes the files of cgroup-conf.
-func (b *box) configure(ctx context.Context, limits lab.Limits) error {
+func (b *box) configure(ctx context.Context, limits limits.Limits) error {
 	if len(limits.CgroupConf) == 0 {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -34,7 +35,7 @@ type vigil struct {
 	check result.Check
 	// condition is the expression of check, and values is what it was evaluated on.
 	condition check.Expectation
-	values    result.Values
+	values    metric.Values
 	err       error
 }
 

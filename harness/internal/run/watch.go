@@ -15,6 +15,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -26,13 +27,13 @@ type watch struct {
 	clock *Clock
 
 	mu      sync.Mutex
-	facts   result.Values
+	facts   metric.Values
 	gauge   gauge
 	output  *output
 	life    life
 	samples samples
 	// carried holds the values as the container's previous start left them, and endings how each start ended.
-	carried result.Values
+	carried metric.Values
 	endings []result.Ending
 	// offset is when the agent's clock started, on the case's.
 	offset   time.Duration
@@ -49,7 +50,7 @@ type watch struct {
 }
 
 func newWatch(asked *lab.Container, clock *Clock) *watch {
-	return &watch{asked: asked, clock: clock, facts: result.Values{}, gauge: newGauge(asked.FileReads()), output: newOutput(asked, clock.Now)}
+	return &watch{asked: asked, clock: clock, facts: metric.Values{}, gauge: newGauge(asked.FileReads()), output: newOutput(asked, clock.Now)}
 }
 
 // next returns a watch for the container's next start, in which its counters,
@@ -78,7 +79,7 @@ func (w *watch) begin(warnings []string, goVersion string) {
 	w.clock.Note(w.asked.Name() + " started")
 	w.observed(func() {
 		if w.warnings, w.life.started = warnings, true; goVersion != "" {
-			w.facts["go_version"] = result.Str(goVersion)
+			w.facts["go_version"] = metric.Str(goVersion)
 		}
 	})
 }
@@ -154,17 +155,17 @@ func (w *watch) frame(f agent.Frame) (err error) {
 		case agent.FactVersion:
 			w.gauge.version = text
 		case agent.FactScore:
-			w.facts[f.Name], _ = result.ParseNumber(text)
+			w.facts[f.Name], _ = metric.ParseNumber(text)
 		default:
-			w.facts[f.Name] = result.Str(text)
+			w.facts[f.Name] = metric.Str(text)
 		}
 	case agent.File:
 		w.gauge.incoming[f.Name] = string(f.Data)
 	case agent.Gone:
 		delete(w.gauge.incoming, f.Name)
 	case agent.Reading:
-		kills := w.gauge.last.numbers["oom_kills"]
-		if err = w.gauge.read(f.Name, f.At); w.gauge.last.numbers["oom_kills"] > kills {
+		kills := w.gauge.last.numbers["oom_kills"].Float()
+		if err = w.gauge.read(f.Name, f.At); w.gauge.last.numbers["oom_kills"].Float() > kills {
 			w.clock.Note("the kernel killed a process in " + w.asked.Name())
 		}
 		w.answer(string(f.Data))
@@ -218,7 +219,7 @@ func (w *watch) failure() error {
 }
 
 // values returns the observations as they stand.
-func (w *watch) values() result.Values {
+func (w *watch) values() metric.Values {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	values := w.gauge.values(w.life.state.Ended || w.stalled)
@@ -227,7 +228,7 @@ func (w *watch) values() result.Values {
 	w.life.fill(values, w.life.ending(&w.gauge, w.asked.Watched()))
 	carryOver(values, w.carried)
 	if w.life.started {
-		values["warnings"] = result.Str(strings.Join(w.warnings, "\n"))
+		values["warnings"] = metric.Str(strings.Join(w.warnings, "\n"))
 	}
 	return values
 }
@@ -271,20 +272,20 @@ func (w *watch) status() Status {
 
 // carryOver makes the counters and peaks in values cover the container's earlier starts, whose last values are in
 // previous. One that was not measured then is unknown from then on.
-func carryOver(values, previous result.Values) {
+func carryOver(values, previous metric.Values) {
 	if previous == nil {
 		return
 	}
 	for name, v := range values {
-		o, _ := result.Describe(name)
+		o, _ := metric.Describe(name)
 		switch {
-		case o.Nature != result.Counter && o.Nature != result.Peak:
+		case o.Type != metric.Counter && o.Type != metric.Peak:
 		case previous[name].IsZero():
 			delete(values, name)
-		case o.Nature == result.Counter:
-			values[name] = result.Num(round(v.Float() + previous[name].Float()))
+		case o.Type == metric.Counter:
+			values[name] = metric.Num(round(v.Float() + previous[name].Float()))
 		default:
-			values[name] = result.Num(max(v.Float(), previous[name].Float()))
+			values[name] = metric.Num(max(v.Float(), previous[name].Float()))
 		}
 	}
 }

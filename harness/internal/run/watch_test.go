@@ -9,6 +9,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -45,14 +46,14 @@ func TestOutcome(t *testing.T) {
 		status         agent.Status
 		cause, want    string
 	}{
-		{"killed by the kernel", "before:0 alive:0 after:1", sigkill, agent.CauseNone, result.OOMKilled},
-		{"slow to die", "before:0 alive:0 alive:1 dying:1 dying:1 after:1", sigkill, agent.CauseNone, result.OOMKilled},
-		{"its own 137", "before:0 after:0", code137, agent.CauseNone, result.Failed},
-		{"a shell passing on its child's 137", "before:0 after:1", code137, agent.CauseNone, result.ChildOOMKilled},
-		{"a child killed, and later SIGKILL from elsewhere", "before:0 alive:1 alive:1 after:1", sigkill, agent.CauseNone, result.ChildOOMKilled},
-		{"a kill from before the workload", "before:1 after:1", sigkill, agent.CauseNone, result.Killed},
-		{"stopped by force", "before:0 after:0", sigkill, agent.CauseForced, result.Killed},
-		{"out of time", "before:0 after:0", sigkill, agent.CauseTimeout, result.TimedOut},
+		{"killed by the kernel", "before:0 alive:0 after:1", sigkill, agent.CauseNone, metric.OutcomeOOMKilled},
+		{"slow to die", "before:0 alive:0 alive:1 dying:1 dying:1 after:1", sigkill, agent.CauseNone, metric.OutcomeOOMKilled},
+		{"its own 137", "before:0 after:0", code137, agent.CauseNone, metric.OutcomeFailed},
+		{"a shell passing on its child's 137", "before:0 after:1", code137, agent.CauseNone, metric.OutcomeChildOOMKilled},
+		{"a child killed, and later SIGKILL from elsewhere", "before:0 alive:1 alive:1 after:1", sigkill, agent.CauseNone, metric.OutcomeChildOOMKilled},
+		{"a kill from before the workload", "before:1 after:1", sigkill, agent.CauseNone, metric.OutcomeKilled},
+		{"stopped by force", "before:0 after:0", sigkill, agent.CauseForced, metric.OutcomeKilled},
+		{"out of time", "before:0 after:0", sigkill, agent.CauseTimeout, metric.OutcomeTimedOut},
 		{"SIGKILL on a kernel that keeps no count", "before after", sigkill, agent.CauseNone, ""},
 	} {
 		for _, flag := range []bool{false, true} {
@@ -66,7 +67,7 @@ func TestOutcome(t *testing.T) {
 
 func TestWhatAKilledAgentDidNotReadIsUnmeasured(t *testing.T) {
 	values := replay("before:0 alive:0", nil, engine.State{ExitCode: 137}).values()
-	if !values["oom_kills"].IsZero() || !values["outcome"].IsZero() || values["memory_max"] != result.Num(4096) {
+	if !values["oom_kills"].IsZero() || !values["outcome"].IsZero() || values["memory_max"] != metric.Num(4096) {
 		t.Errorf("got %v", values)
 	}
 	if err := replay("before:0", nil, engine.State{ExitCode: 0}).failure(); err == nil {
@@ -75,7 +76,7 @@ func TestWhatAKilledAgentDidNotReadIsUnmeasured(t *testing.T) {
 }
 
 func TestAWorkloadCannotSpeakForTheKernel(t *testing.T) {
-	o, values := newOutput(&lab.Container{}, NewClock().Now), result.Values{}
+	o, values := newOutput(&lab.Container{}, NewClock().Now), metric.Values{}
 	o.write("stdout", []byte("hello\ncgrouplab: oom_kills=0 alloc"))
 	o.write("stdout", []byte("ated=5 go_version=1.20\nbye"))
 	o.close()
@@ -87,7 +88,7 @@ func TestAWorkloadCannotSpeakForTheKernel(t *testing.T) {
 }
 
 func TestAFloodOfOutputIsCutAndUnmeasured(t *testing.T) {
-	o, values := newOutput(&lab.Container{}, NewClock().Now), result.Values{}
+	o, values := newOutput(&lab.Container{}, NewClock().Now), metric.Values{}
 	for i := range 200_000 {
 		o.write("stdout", fmt.Appendf(nil, "line %d\n", i))
 	}
@@ -101,14 +102,14 @@ func TestAFloodOfOutputIsCutAndUnmeasured(t *testing.T) {
 func TestSamplesStayEvenAndBounded(t *testing.T) {
 	var s samples
 	for i := range 5000 {
-		s.add(time.Duration(i)*time.Millisecond, result.Values{"heap": result.Num(i)})
+		s.add(time.Duration(i)*time.Millisecond, metric.Values{"heap": metric.Num(i)})
 	}
 	heap := s.series()["heap"]
 	if len(heap) != 313 {
 		t.Fatalf("kept %d samples", len(heap))
 	}
 	for i, v := range heap {
-		if v != result.Num(16*i) {
+		if v != metric.Num(16*i) {
 			t.Fatalf("sample %d is of reading %v", i, v)
 		}
 	}
@@ -118,12 +119,12 @@ func TestSamplesStayEvenAndBounded(t *testing.T) {
 func FuzzOutput(f *testing.F) {
 	f.Add("cgrouplab: allocated=1 oom_kills=0 go_version=1.26 heap=unlimited\nSCHED 0ms: gomaxprocs=2 \ngc 1 @0.1s 0%: 1 ms cpu, 4->4->1 MB\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		o, values := newOutput(&lab.Container{GoTrace: new(true)}, NewClock().Now), result.Values{}
+		o, values := newOutput(&lab.Container{GoTrace: new(true)}, NewClock().Now), metric.Values{}
 		o.write("stderr", []byte(text))
 		o.close()
 		o.fill(values)
 		for name := range values {
-			if _, own := result.Find(name, result.OfWorkload); !own && name != "stdout" && name != "stderr" && !strings.HasPrefix(name, "reported.") {
+			if _, own := metric.Find(name, metric.WorkloadMetrics); !own && name != "stdout" && name != "stderr" && !strings.HasPrefix(name, "reported.") {
 				t.Errorf("it set %s", name)
 			}
 		}

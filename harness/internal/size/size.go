@@ -10,6 +10,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -110,7 +111,7 @@ func (s *Study) measure(ctx context.Context) (found Result, r *result.Record, er
 		return found, r, Failure(fmt.Sprintf("it was OOM-killed even under %d MiB; raise the ceiling with --memory", most/mib))
 	case r.Verdict == result.Error:
 		return found, r, errors.New(r.Reason)
-	case s.load == "" && (outcome == result.Running || outcome == result.TimedOut):
+	case s.load == "" && (outcome == metric.OutcomeRunning || outcome == metric.OutcomeTimedOut):
 		found.Warning = "it was still running at the end and got no load, so these are the figures of an idle server; " +
 			"give --url or a load step, or raise --timeout if it is a job that needs longer"
 	case !survived(r):
@@ -222,7 +223,7 @@ func killed(r *result.Record) bool { return r.Observed["oom_kills"].Float() > 0 
 
 func survived(r *result.Record) bool {
 	outcome := r.Observed["outcome"].String()
-	return (r.Verdict == result.Observed || r.Verdict == result.Pass) && !killed(r) && (outcome == result.Running || outcome == result.Completed)
+	return (r.Verdict == result.Observed || r.Verdict == result.Pass) && !killed(r) && (outcome == metric.OutcomeRunning || outcome == metric.OutcomeCompleted)
 }
 
 // trouble says why a run was not survived.

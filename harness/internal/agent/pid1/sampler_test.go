@@ -18,7 +18,7 @@ func TestAReadingAllocatesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	out := newSender()
-	s := newSampler(out, group, append(cgroup.FileNames(group.Version()), agent.HostCPU))
+	s := newSampler(out, group, append(cgroup.FileNames(cgroup.Version(group.Version())), agent.HostCPU))
 	s.follow(os.Getpid())
 	s.read(agent.PhaseAlive, nil)
 	if !bytes.Contains(out.buf, []byte(" cpu.stat ")) || !bytes.Contains(out.buf, []byte(" alive ")) {

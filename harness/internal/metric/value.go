@@ -1,4 +1,4 @@
-package result
+package metric
 
 import (
 	"encoding/json"
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // A Kind is the type of a Value.
@@ -18,7 +19,7 @@ const (
 	Absent Kind = iota
 	Number
 	Text
-	Flag
+	Boolean
 	List // of texts
 )
 
@@ -46,9 +47,9 @@ func Str[S ~string](s S) Value { return Value{kind: Text, text: string(s)} }
 // Bool returns a Flag.
 func Bool(b bool) Value {
 	if b {
-		return Value{kind: Flag, num: 1}
+		return Value{kind: Boolean, num: 1}
 	}
-	return Value{kind: Flag}
+	return Value{kind: Boolean}
 }
 
 // Strs returns a List. No item is empty or has a newline.
@@ -78,7 +79,7 @@ func (v Value) String() string {
 		return unlimitedText
 	case v.kind == Number:
 		return strconv.FormatFloat(v.num, 'f', -1, 64)
-	case v.kind == Flag:
+	case v.kind == Boolean:
 		return strconv.FormatBool(v.True())
 	case v.kind == List:
 		return "[" + strings.Join(v.Items(), ", ") + "]"
@@ -156,3 +157,9 @@ func (vs Values) String() string {
 	}
 	return strings.Join(parts, ", ")
 }
+
+// Round returns a Number without the noise that floating point leaves below a thousandth.
+func Round(n float64) Value { return Num(math.Round(n*1000) / 1000) }
+
+// Millis returns a duration as a Number of milliseconds.
+func Millis(d time.Duration) Value { return Round(d.Seconds() * 1000) }

@@ -1,0 +1,180 @@
+package limits
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+)
+
+// A Form is the shape of a limit's value.
+type Form uint8
+
+// The forms of a limit.
+const (
+	Single Form = iota // one value
+	Switch             // true or false
+	List               // the flag may be repeated
+	Pairs              // the flag may be repeated, each time with KEY=VALUE
+)
+
+// A Limit describes one flag of docker run.
+type Limit struct {
+	// Name is the flag's name and the key in a lab. Short is the flag's one-letter name, if it has one.
+	Name, Short string
+	// Usage is the help text for flags and editors. A word in back quotes names the flag's value.
+	Usage string
+	Form  Form
+	// Controller is the cgroup controller that enforces the limit, if one does.
+	Controller string
+	// Updatable says that docker update takes it.
+	Updatable bool
+	// ByHarness says that cgrouplab applies it, and that the engine is not told.
+	ByHarness bool
+	// LabOnly says that it refers to other parts of a lab, so no command has a flag for it.
+	LabOnly bool
+	// ComposeKeys are the keys of a Compose service that set it, in order of precedence.
+	ComposeKeys []string
+
+	// values returns the flag's values, or none if the limit is not set.
+	values   func(Limits) []string
+	validate func(name, value string) error
+}
+
+// Table has a row for each field of Limits, in the order in which command lines show them.
+var Table = []Limit{
+	{
+		Name: "memory", Short: "m", Usage: "memory limit, such as 64m", Controller: "memory", Updatable: true,
+		ComposeKeys: []string{"deploy.resources.limits.memory", "mem_limit"},
+		values:      func(l Limits) []string { return ifSet(l.Memory.Text) }, validate: notNegative,
+	},
+	{
+		Name: "memory-swap", Usage: "memory and swap together; the same as memory turns swap off, and -1 is no limit",
+		Controller: "memory", Updatable: true, ComposeKeys: []string{"memswap_limit"},
+		values: func(l Limits) []string { return ifSet(l.MemorySwap.Text) },
+	},
+	{
+		Name: "memory-reservation", Usage: "soft memory limit", Controller: "memory", Updatable: true,
+		ComposeKeys: []string{"deploy.resources.reservations.memory", "mem_reservation"},
+		values:      func(l Limits) []string { return ifSet(l.MemoryReservation.Text) }, validate: notNegative,
+	},
+	{
+		Name: "cpus", Usage: "CPU quota as a number of CPUs, such as 0.5", Controller: "cpu", Updatable: true,
+		ComposeKeys: []string{"deploy.resources.limits.cpus", "cpus"},
+		values:      func(l Limits) []string { return ifSet(l.CPUs) },
+	},
+	{
+		Name: "cpu-period", Usage: "CPU period in microseconds", Controller: "cpu", Updatable: true,
+		ComposeKeys: []string{"cpu_period"},
+		values:      func(l Limits) []string { return ifSet(l.CPUPeriod) }, validate: notNegative,
+	},
+	{
+		Name: "cpu-quota", Usage: "CPU time in each period, in microseconds", Controller: "cpu", Updatable: true,
+		ComposeKeys: []string{"cpu_quota"},
+		values:      func(l Limits) []string { return ifSet(l.CPUQuota) },
+	},
+	{
+		Name: "cpu-shares", Short: "c", Usage: "relative CPU weight; the default is 1024", Controller: "cpu",
+		Updatable: true, ComposeKeys: []string{"cpu_shares"},
+		values: func(l Limits) []string { return ifSet(l.CPUShares) }, validate: notNegative,
+	},
+	{
+		Name: "cpuset-cpus", Usage: "CPUs to run on, such as 0-1", Controller: "cpuset", Updatable: true,
+		ComposeKeys: []string{"cpuset"},
+		values:      func(l Limits) []string { return ifSet(l.CpusetCPUs) }, validate: validCPUList,
+	},
+	{
+		Name: "pids-limit", Usage: "most processes and threads; -1 is no limit", Controller: "pids", Updatable: true,
+		values: func(l Limits) []string { return ifNotNil(l.PidsLimit) },
+	},
+	{
+		Name: "cgroupns", Usage: "cgroup namespace: host or private", ComposeKeys: []string{"cgroup"},
+		values:   func(l Limits) []string { return ifSet(l.Cgroupns) },
+		validate: func(name, value string) error { return suggest.OneOf(name, value, "host", "private") },
+	},
+	{
+		Name: "oom-kill-disable", Usage: "pause at the memory limit instead of killing (cgroup v1)", Form: Switch,
+		values: func(l Limits) []string { return ifSet(l.OOMKillDisable) },
+	},
+	{
+		Name: "tmpfs", Usage: "mount a tmpfs at `PATH[:OPTIONS]`", Form: List,
+		values: func(l Limits) []string { return l.Tmpfs },
+	},
+	{
+		Name: "cgroup-parent", Usage: "the parent cgroup, which is one of the case's parents", ByHarness: true,
+		LabOnly: true,
+		values:  func(l Limits) []string { return ifSet(l.CgroupParent) },
+	},
+	{
+		Name: "stop-timeout", Usage: "seconds from the stop signal to SIGKILL in a stop step; 10 by default",
+		ByHarness: true, LabOnly: true,
+		values: func(l Limits) []string { return ifNotNil(l.StopTimeout) },
+	},
+	{
+		Name: "cgroup-conf", Usage: "write a cgroup file, such as memory.high, before the program starts: `FILE=VALUE`",
+		Form: Pairs, ByHarness: true,
+		values: func(l Limits) []string { return sortedPairs(l.CgroupConf) },
+	},
+}
+
+// Find returns the row of the limit with that name.
+func Find(name string) (Limit, bool) {
+	i := slices.IndexFunc(Table, func(limit Limit) bool { return limit.Name == name })
+	if i < 0 {
+		return Limit{}, false
+	}
+	return Table[i], true
+}
+
+// Updatable returns the names of the limits that docker update takes.
+func Updatable() []string {
+	var names []string
+	for _, limit := range Table {
+		if limit.Updatable {
+			names = append(names, limit.Name)
+		}
+	}
+	return names
+}
+
+func ifSet[T comparable](value T) []string {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return []string{fmt.Sprint(value)}
+}
+
+func ifNotNil[T int64 | Seconds](value *T) []string {
+	if value == nil {
+		return nil
+	}
+	return []string{fmt.Sprint(*value)}
+}
+
+func sortedPairs(pairs map[string]string) []string {
+	var texts []string
+	for _, key := range slices.Sorted(maps.Keys(pairs)) {
+		texts = append(texts, key+"="+pairs[key])
+	}
+	return texts
+}
+
+func notNegative(name, value string) error {
+	if strings.HasPrefix(value, "-") {
+		return fmt.Errorf("%s is %s; leave it out for no limit", name, value)
+	}
+	return nil
+}
+
+var cpuListPattern = regexp.MustCompile(`^\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*$`)
+
+func validCPUList(_, value string) error {
+	if !cpuListPattern.MatchString(value) {
+		return fmt.Errorf("%q is not a list of CPUs; write one such as 0 or 0-1,3", value)
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package metric
+
+// CgroupMetrics are what the kernel holds for a container or a parent cgroup. The files are described in the kernel's
+// Documentation/admin-guide/cgroup-v1/, cgroup-v2.rst and scheduler/sched-bwc.rst. A metric without a source is
+// derived from others.
+var CgroupMetrics = []Metric{
+	{
+		Name: "memory_max", Heading: "Memory limit", Kind: Number, Unit: Bytes, Sampled: true,
+		V1: file("memory.limit_in_bytes"), V2: file("memory.max"),
+	},
+	{
+		Name: "memory_high", Heading: "memory.high", Kind: Number, Unit: Bytes,
+		V2: file("memory.high"),
+	},
+	{
+		Name: "swap_max", Heading: "Swap limit", Kind: Number, Unit: Bytes,
+		V1: file("memory.memsw.limit_in_bytes"), V2: file("memory.swap.max"),
+	},
+	{
+		Name: "memory_reservation", Heading: "Reservation", Kind: Number, Unit: Bytes,
+		V1: file("memory.soft_limit_in_bytes"), V2: file("memory.low"),
+	},
+	{
+		Name: "memory_peak", Heading: "Peak memory", Kind: Number, Unit: Bytes, Type: Peak, AlwaysCompared: true,
+		V1: file("memory.max_usage_in_bytes"), V2: file("memory.peak"),
+	},
+	{
+		Name: "memory_usage", Heading: "Memory", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true,
+		V1: file("memory.usage_in_bytes"), V2: file("memory.current"),
+	},
+	{
+		Name: "working_set", Heading: "Working set", Kind: Number, Unit: Bytes, Type: Gauge,
+		Sampled: true, AlwaysCompared: true,
+	},
+	{
+		Name: "working_set_peak", Heading: "Peak working set", Kind: Number, Unit: Bytes, Type: Peak,
+		AlwaysCompared: true,
+	},
+	{
+		Name: "memory_anon", Heading: "Anonymous", Kind: Number, Unit: Bytes, Type: Gauge,
+		V1: key("memory.stat", "total_rss"), V2: key("memory.stat", "anon"),
+	},
+	{
+		Name: "page_cache", Heading: "Page cache", Kind: Number, Unit: Bytes, Type: Gauge,
+		V1: key("memory.stat", "total_cache"), V2: key("memory.stat", "file"),
+	},
+	{
+		Name: "active_file", Heading: "Active file", Kind: Number, Unit: Bytes, Type: Gauge,
+		V1: key("memory.stat", "total_active_file"), V2: key("memory.stat", "active_file"),
+	},
+	{
+		Name: "inactive_file", Heading: "Inactive file", Kind: Number, Unit: Bytes, Type: Gauge,
+		V1: key("memory.stat", "total_inactive_file"), V2: key("memory.stat", "inactive_file"),
+	},
+	{
+		Name: "swap_usage", Heading: "Swap", Kind: Number, Unit: Bytes, Type: Gauge,
+		V1: key("memory.stat", "total_swap"), V2: file("memory.swap.current"),
+	},
+	{
+		Name: "oom_kills", Heading: "Kernel's OOM kills", Kind: Number, Type: Counter, AlwaysCompared: true,
+		V1: key("memory.oom_control", "oom_kill"), V2: key("memory.events", "oom_kill"),
+	},
+	{
+		Name: "high_events", Heading: "High events", Kind: Number, Type: Counter, AlwaysCompared: true,
+		V2: key("memory.events", "high"),
+	},
+	{
+		Name: "cpu_quota_us", Heading: "CPU quota", Kind: Number, Unit: Microseconds,
+		V1: file("cpu.cfs_quota_us"), V2: file("cpu.max"),
+	},
+	{
+		Name: "cpu_period_us", Heading: "CPU period", Kind: Number, Unit: Microseconds,
+		V1: file("cpu.cfs_period_us"), V2: Source{File: "cpu.max", Field: 1},
+	},
+	{
+		Name: "cpu_burst_us", Heading: "CPU burst", Kind: Number, Unit: Microseconds,
+		V1: file("cpu.cfs_burst_us"), V2: file("cpu.max.burst"),
+	},
+	{
+		Name: "cpu_shares", Heading: "Shares", Kind: Number,
+		V1: file("cpu.shares"),
+	},
+	{
+		Name: "cpu_weight", Heading: "Weight", Kind: Number,
+		V2: file("cpu.weight"),
+	},
+	{
+		Name: "cpuset_cpus", Heading: "Cpuset", Kind: Text,
+		V1: file("cpuset.effective_cpus"), V2: file("cpuset.cpus.effective"),
+	},
+	{
+		Name: "cpu_ms", Heading: "CPU time", Kind: Number, Unit: Milliseconds, Type: Counter,
+		Sampled: true, TimingSensitive: true, AlwaysCompared: true,
+		V1: file("cpuacct.usage").in(nanoseconds), V2: key("cpu.stat", "usage_usec").in(microseconds),
+	},
+	{
+		Name: "nr_periods", Heading: "Periods", Kind: Number, Type: Counter,
+		V1: key("cpu.stat", "nr_periods"), V2: key("cpu.stat", "nr_periods"),
+	},
+	{
+		Name: "nr_throttled", Heading: "Throttled periods", Kind: Number, Type: Counter,
+		TimingSensitive: true, AlwaysCompared: true,
+		V1: key("cpu.stat", "nr_throttled"), V2: key("cpu.stat", "nr_throttled"),
+	},
+	{
+		Name: "nr_bursts", Heading: "Bursts", Kind: Number, Type: Counter, TimingSensitive: true,
+		V1: key("cpu.stat", "nr_bursts"), V2: key("cpu.stat", "nr_bursts"),
+	},
+	{
+		Name: "throttled_ms", Heading: "Throttled time", Kind: Number, Unit: Milliseconds, Type: Counter,
+		Sampled: true, TimingSensitive: true, AlwaysCompared: true,
+		V1: key("cpu.stat", "throttled_time").in(nanoseconds), V2: key("cpu.stat", "throttled_usec").in(microseconds),
+	},
+	{
+		Name: "pids_max", Heading: "Pids limit", Kind: Number,
+		V1: file("pids.max"), V2: file("pids.max"),
+	},
+	{
+		Name: "pids", Heading: "Pids", Kind: Number, Type: Gauge,
+		V1: file("pids.current"), V2: file("pids.current"),
+	},
+	{
+		Name: "pids_denied", Heading: "Forks denied", Kind: Number, Type: Counter, AlwaysCompared: true,
+		V1: key("pids.events", "max"), V2: key("pids.events", "max"),
+	},
+	{
+		Name: "cpu_stall_ms", Heading: "Stalled on CPU", Kind: Number, Unit: Milliseconds, Type: Counter,
+		TimingSensitive: true,
+		V2:              pressure("cpu.pressure", "some"),
+	},
+	{
+		Name: "memory_stall_ms", Heading: "Stalled on memory", Kind: Number, Unit: Milliseconds, Type: Counter,
+		V2: pressure("memory.pressure", "some"),
+	},
+	{
+		Name: "memory_full_stall_ms", Heading: "All stalled on memory", Kind: Number, Unit: Milliseconds, Type: Counter,
+		V2: pressure("memory.pressure", "full"),
+	},
+	{
+		Name: "io_stall_ms", Heading: "Stalled on I/O", Kind: Number, Unit: Milliseconds, Type: Counter,
+		V2: pressure("io.pressure", "some"),
+	},
+}
