@@ -9,17 +9,6 @@ import (
 
 const module = "github.com/cgrouplab/cgrouplab/"
 
-// layers is the order in which data moves. A package may import only those of
-// earlier layers, and those before it in its own.
-var layers = [][]string{
-	{"suggest", "yamltree", "cache", "proc"},
-	{"cgroup", "model"},
-	{"agent", "result"},
-	{"report", "doc", "check", "gocheck", "claims", "explain"},
-	{"lab"}, {"size"}, {"toolchain"}, {"image"}, {"engine"}, {"vm"}, {"host"}, {"run"}, {"kube"}, {"cli", "labtest"},
-	{"rig", "e2e", "bench"},
-}
-
 func goList(t *testing.T, args ...string) []string {
 	t.Helper()
 	out, err := exec.Command("go", append([]string{"list"}, args...)...).Output()
@@ -27,32 +16,6 @@ func goList(t *testing.T, args ...string) []string {
 		t.Fatal(err)
 	}
 	return strings.Split(strings.TrimSpace(string(out)), "\n")
-}
-
-func layerName(path string) string {
-	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(path, module+"harness/"), "internal/"), "/")
-	return name
-}
-
-func TestPackagesImportOnlyLeftwards(t *testing.T) {
-	order := slices.Concat(layers...)
-	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./cli", "./labtest", "./internal/...") {
-		paths := strings.Fields(line)
-		from := layerName(paths[0])
-		if !slices.Contains(order, from) {
-			t.Errorf("%s is in no layer", from)
-		}
-		for _, path := range paths[1:] {
-			to := layerName(path)
-			switch {
-			case !strings.HasPrefix(path, module+"harness/"):
-			case slices.Index(order, to) > slices.Index(order, from):
-				t.Errorf("%s imports %s, which comes after it", from, to)
-			case from == "report" && to != "result":
-				t.Errorf("report imports %s, and may read only records", to)
-			}
-		}
-	}
 }
 
 func TestWorkloadsAndAgentUseOnlyTheStandardLibrary(t *testing.T) {
@@ -67,6 +30,97 @@ func TestTheBinaryHoldsNeitherTestcontainersNorVegeta(t *testing.T) {
 	for _, path := range goList(t, "-deps", "../cmd/cgrouplab") {
 		if strings.Contains(path, "testcontainers") || strings.Contains(path, "vegeta") {
 			t.Errorf("it imports %s", path)
+		}
+	}
+}
+
+// base lists the packages that every other may import.
+var base = strings.Fields("await suggest yamltree proc cache doc")
+
+// mayImport lists what each package may import. It may also import base, and whatever those on its list may import.
+var mayImport = map[string]string{
+	"await": "", "suggest": "", "yamltree": "", "proc": "", "cache": "", "doc": "",
+
+	"metric":            "",
+	"cgroup":            "metric",
+	"model":             "cgroup",
+	"limits":            "model",
+	"limits/limitstest": "limits",
+	"result":            "cgroup",
+	"check":             "result model",
+	"render":            "metric",
+	"report":            "result render",
+	"claims":            "result render",
+	"manifest":          "limits",
+	"explain":           "manifest render",
+	"gocheck":           "model",
+
+	"agent": "", "agent/load": "", "agent/nodestats": "", "agent/cgroupwrite": "", "agent/mux": "",
+	"agent/pid1":         "agent",
+	"agent/cgrouphelper": "agent/cgroupwrite",
+	"agent/loadgen":      "agent/load",
+	"agent/node":         "agent/nodestats",
+	"agent/guestagent":   "agent agent/mux",
+
+	"lab":       "check manifest agent agent/load agent/cgroupwrite",
+	"redact":    "lab",
+	"size":      "lab",
+	"session":   "",
+	"toolchain": "model",
+	"image":     "toolchain session agent",
+	"engine":    "limits image result",
+	"vm":        "engine agent/mux",
+	"kube":      "vm agent/nodestats",
+	"host":      "lab vm",
+
+	"observe":           "agent result",
+	"loadgen":           "observe agent/load",
+	"backend":           "lab observe image redact",
+	"backend/container": "backend host loadgen",
+	"backend/cluster":   "backend host loadgen kube",
+	"backend/pod":       "backend host kube",
+	"runner":            "backend host",
+
+	"labtest":     "backend engine",
+	"cli":         "runner backend/container backend/cluster backend/pod report claims explain gocheck size",
+	"e2e/testenv": "host",
+}
+
+// allowed reports whether a package may import another.
+func allowed(from, to string) bool {
+	if slices.Contains(base, from) {
+		return from == "yamltree" && to == "suggest"
+	}
+	return slices.Contains(base, to) || slices.ContainsFunc(strings.Fields(mayImport[from]), func(next string) bool {
+		return next == to || allowed(next, to)
+	})
+}
+
+// shortName returns the name of a package under harness, and whether it is one.
+func shortName(importPath string) (string, bool) {
+	name, ok := strings.CutPrefix(importPath, module+"harness/")
+	return strings.TrimPrefix(name, "internal/"), ok
+}
+
+func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./cli", "./labtest", "./internal/...") {
+		paths := strings.Fields(line)
+		from, _ := shortName(paths[0])
+		if _, listed := mayImport[from]; !listed {
+			t.Errorf("add %s to mayImport", from)
+		}
+		for _, path := range paths[1:] {
+			if to, ours := shortName(path); ours && !allowed(from, to) {
+				t.Errorf("%s may not import %s", from, to)
+			}
+		}
+	}
+}
+
+func TestLabtestStaysSmall(t *testing.T) {
+	for _, path := range goList(t, "-deps", "./labtest") {
+		if name, _ := shortName(path); slices.Contains([]string{"report", "render", "explain", "host", "vm"}, name) {
+			t.Errorf("labtest depends on %s", name)
 		}
 	}
 }

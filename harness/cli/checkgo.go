@@ -11,20 +11,22 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/gocheck"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
-	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
 // goCheck is check-go's flags.
 type goCheck struct {
-	limitText, cgroup, path, engine string
-	cpus                            int
-	env                             []string
-	limit                           float64
+	cgroup                  cgroup.Version
+	limitText, path, engine string
+	cpus                    int
+	env                     []string
+	limit                   float64
 }
 
 func (a *app) checkGoCommand() *cobra.Command {
@@ -38,7 +40,7 @@ func (a *app) checkGoCommand() *cobra.Command {
 	g, format, flags := &goCheck{}, addFormat(cmd), cmd.Flags()
 	flags.StringVar(&g.limitText, "cpus", "1", "the CPU limit; 0 for none")
 	flags.IntVar(&g.cpus, "node-cpus", 16, "the CPUs that the container may run on")
-	flags.StringVar(&g.cgroup, "cgroup", "", "look only at v1 or v2")
+	flags.StringVar((*string)(&g.cgroup), "cgroup", "", "look only at v1 or v2")
 	flags.StringVar(&g.path, "path", "", "the program in the image (default: its entry point)")
 	addEnv(flags, &g.env)
 	flags.StringVar(&g.engine, "engine", "", "the engine that holds the image: docker or podman (default: the one that you have)")
@@ -54,7 +56,7 @@ func (a *app) checkGoCommand() *cobra.Command {
 		if err := a.showGoCheck(format.Format, g, cells); err != nil || !slices.ContainsFunc(cells, func(c gocheck.Cell) bool { return c.Misses }) {
 			return err
 		}
-		return exit{code: exitFailed}
+		return exitError{code: exitFailed}
 	}
 	return cmd
 }
@@ -67,7 +69,7 @@ func (g *goCheck) parse() error {
 	if g.limit = float64(limit.Nano()) / 1e9; g.cpus < 1 {
 		return fmt.Errorf("--node-cpus is %d; give a number above 0", g.cpus)
 	}
-	if err := suggest.OneOf("cgroup", cmp.Or(g.cgroup, "v1"), "v1", "v2"); err != nil {
+	if err := suggest.OneOf("cgroup", cmp.Or(g.cgroup, cgroup.V1), cgroup.Versions...); err != nil {
 		return err
 	}
 	g.env = variables(g.env)
@@ -89,9 +91,9 @@ func (a *app) checkGo(ctx context.Context, g *goCheck, target string) (cells []g
 	err = a.withPool(ctx, false, func(pool *host.Pool) error {
 		e, err := pool.Local(ctx, g.engine)
 		if err != nil {
-			return unknown(fmt.Errorf("%s is no file, and to read an image: %w", target, err))
+			return inconclusive(fmt.Errorf("%s is no file, and to read an image: %w", target, err))
 		}
-		img, err := e.Obtain(ctx, target, a.console.say)
+		img, err := e.EnsurePulled(ctx, target)
 		if err != nil {
 			return fmt.Errorf("%s is no file, and %w", target, err)
 		}
@@ -101,10 +103,10 @@ func (a *app) checkGo(ctx context.Context, g *goCheck, target string) (cells []g
 		}
 		binary, err := os.CreateTemp(pool.Session.Dir, "program")
 		if err != nil {
-			return unknown(err)
+			return inconclusive(err)
 		}
 		defer binary.Close()
-		if err = e.Extract(ctx, img, name, pool.Labels(time.Now()), binary); err == nil {
+		if err = e.Extract(ctx, img, name, pool.Session.Labels(time.Now()), binary); err == nil {
 			cells, err = gocheck.Check(name+" in "+target, binary, slices.Concat(img.Env, g.env), g.cpus, g.limit)
 		}
 		return err
@@ -112,15 +114,19 @@ func (a *app) checkGo(ctx context.Context, g *goCheck, target string) (cells []g
 	return cells, err
 }
 
-func (a *app) showGoCheck(format report.Format, g *goCheck, cells []gocheck.Cell) error {
+func (a *app) showGoCheck(format render.Format, g *goCheck, cells []gocheck.Cell) error {
 	defaults := map[string]string{"v1 host": " (the default, and every pod)", "v2 private": " (the default)"}
 	err := show(a, format, cells, []string{"cgroup", "Namespace", "GOMAXPROCS", "Limit"}, func(c gocheck.Cell) []string {
-		return []string{c.Cgroup, c.Namespace + defaults[c.Cgroup+" "+c.Namespace], fmt.Sprint(c.GoMaxProcs), map[bool]string{true: "missed", false: "kept"}[c.Misses]}
+		version, limit := string(c.Cgroup), "kept"
+		if c.Misses {
+			limit = "missed"
+		}
+		return []string{version, c.Namespace + defaults[version+" "+c.Namespace], fmt.Sprint(c.GoMaxProcs), limit}
 	})
-	if err != nil || format == report.JSON {
+	if err != nil || format == render.JSON {
 		return err
 	}
-	lines := []string{fmt.Sprintf("\nBuilt with Go %s; for --cpus=%s and --node-cpus=%d.", report.Printable(cells[0].GoVersion), g.limitText, g.cpus)}
+	lines := []string{fmt.Sprintf("\nBuilt with Go %s; for --cpus=%s and --node-cpus=%d.", render.Printable(cells[0].GoVersion), g.limitText, g.cpus)}
 	add := func(label, text string) {
 		if line := label + ": " + text + "."; text != "" && !slices.Contains(lines, line) {
 			lines = append(lines, line)
@@ -131,5 +137,5 @@ func (a *app) showGoCheck(format report.Format, g *goCheck, cells []gocheck.Cell
 		add("Fix", c.Fix)
 	}
 	_, err = fmt.Fprintln(a.stdout, strings.Join(lines, "\n"))
-	return unknown(err)
+	return inconclusive(err)
 }

@@ -6,11 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend/pod"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/kube"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 )
 
 func (a *app) cleanCommand() *cobra.Command {
@@ -29,36 +31,36 @@ func (a *app) cleanCommand() *cobra.Command {
 	format := addFormat(cmd)
 	free := cmd.Flags().Bool("cache", false, "also free the cache, and remove cgrouplab's images from your engines")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := cache.Open(a.console.say)
+		c, err := cache.Open(a.log)
 		if err != nil {
 			return err
 		}
 		s := summary{Dir: c.Dir, Bytes: map[cache.Kind]int64{}}
-		namespaceErr := kube.Clean(cmd.Context(), c)
+		namespaceErr := pod.Clean(cmd.Context(), c)
 		s.Removed, err = host.Clean(cmd.Context(), c, *free)
 		err = errors.Join(namespaceErr, err)
 		for _, kind := range cache.Kinds {
 			s.Bytes[kind] = c.Size(kind)
 		}
 		if *free {
-			freeErr := c.Free()
+			freeErr := session.PruneCache(c)
 			s.Freed, err = freeErr == nil, errors.Join(err, freeErr)
 		}
-		if format.Format == report.JSON {
-			return errors.Join(unknown(err), show(a, report.JSON, []summary{s}, nil, nil))
+		if format.Format == render.JSON {
+			return errors.Join(inconclusive(err), show(a, render.JSON, []summary{s}, nil, nil))
 		}
 		fmt.Fprintf(a.stdout, "Removed the leftovers of %s, and %s and %s from your engines.\n\n",
 			plural(s.Removed.Runs, "run"), plural(s.Removed.Containers, "container"), plural(s.Removed.Images, "image"))
 		state := map[bool]string{true: "Freed", false: "Size (--cache frees it)"}[s.Freed]
-		return errors.Join(unknown(err), show(a, report.Text, cache.Kinds, []string{"In " + c.Dir, state}, func(kind cache.Kind) []string {
-			return []string{string(kind), report.Human(metric.Num(s.Bytes[kind]), metric.Bytes, false)}
+		return errors.Join(inconclusive(err), show(a, render.Text, cache.Kinds, []string{"In " + c.Dir, state}, func(kind cache.Kind) []string {
+			return []string{string(kind), render.Human(metric.Num(s.Bytes[kind]), metric.Bytes, false)}
 		}))
 	}
 	return cmd
 }
 
-func holdCommand() *cobra.Command {
-	return &cobra.Command{Use: kube.HoldCommand, Hidden: true, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
-		return unknown(kube.Hold(cmd.Context(), args[0]))
+func tunnelCommand() *cobra.Command {
+	return &cobra.Command{Use: kube.TunnelCommand, Hidden: true, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+		return inconclusive(kube.ServeTunnel(cmd.Context(), args[0]))
 	}}
 }

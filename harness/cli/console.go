@@ -11,6 +11,7 @@ import (
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -35,8 +36,8 @@ type console struct {
 
 func newConsole(out io.Writer) *console { return &console{out: out, live: interactive(out)} }
 
-func (c *console) say(format string, args ...any) {
-	c.print(report.Indent("", fmt.Sprintf(format, args...)))
+func (c *console) printf(format string, args ...any) {
+	c.print(render.Indent("", fmt.Sprintf(format, args...)))
 }
 
 // print writes lines above the status line.
@@ -49,7 +50,7 @@ func (c *console) print(lines string) {
 			elapsed := time.Since(c.since)
 			spinner := `|/-\`[elapsed/(250*time.Millisecond)%4]
 			status := fmt.Sprintf("%c %d of %d, %v  %s", spinner, c.done, c.total, elapsed.Truncate(time.Second), c.current)
-			lines += runewidth.Truncate(report.Printable(status), width-1, "")
+			lines += runewidth.Truncate(render.Printable(status), width-1, "")
 		}
 	}
 	_, _ = io.WriteString(c.out, lines) // there is nowhere else to complain
@@ -94,21 +95,27 @@ func (c *console) finished(r *result.Record) {
 	var lines strings.Builder
 	bad := (r.Verdict == result.Fail || r.Verdict == result.Error) && !r.Provisional
 	if !c.live || bad || r.Cautions != nil {
-		verdict := report.Style{Colour: c.live}.Verdict(r.Verdict, fmt.Sprintf("%-9s", r.Verdict))
-		fmt.Fprintf(&lines, "%s %s\n", verdict, report.Printable(report.Name(r)))
+		verdict := render.Style{Color: c.live}.Paint(report.ColorOf(r.Verdict), fmt.Sprintf("%-9s", r.Verdict))
+		fmt.Fprintf(&lines, "%s %s\n", verdict, render.Printable(report.Name(r)))
 	}
 	if reason, _, _ := strings.Cut(r.Reason, "\n"); bad || r.Verdict == result.Skip && !c.live {
-		lines.WriteString(report.Indent("          ", reason))
+		lines.WriteString(render.Indent("          ", reason))
 	}
 	for _, caution := range r.Cautions {
 		if !r.Summary {
-			lines.WriteString(report.Indent("caution:  ", caution))
+			lines.WriteString(render.Indent("caution:  ", caution))
 		}
 	}
 	for _, container := range r.Containers {
 		for _, warning := range container.Warnings {
-			lines.WriteString(report.Indent("warning:  ", r.Host.Engine+": "+warning))
+			lines.WriteString(render.Indent("warning:  ", r.Host.Engine+": "+warning))
 		}
 	}
 	c.print(lines.String())
+}
+
+// Write prints whole lines above the status line.
+func (c *console) Write(lines []byte) (int, error) {
+	c.print(string(lines))
+	return len(lines), nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/doc"
-	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -30,9 +30,9 @@ where RESULTS is relative to the file. Nothing is run, and no other byte changes
 			pages, err := a.stalePages(args)
 			for _, p := range pages {
 				if err := p.save(); err != nil {
-					return unknown(err)
+					return inconclusive(err)
 				}
-				a.console.say("%s: updated %s", p.name, plural(len(p.stale), "block"))
+				a.console.printf("%s: updated %s", p.name, plural(len(p.stale), "block"))
 			}
 			return err
 		},
@@ -47,7 +47,7 @@ where RESULTS is relative to the file. Nothing is run, and no other byte changes
 				for _, line := range p.stale {
 					fmt.Fprintf(a.stdout, "%s:%d: the block is stale; run cgrouplab doc update %[1]s\n", p.name, line)
 				}
-				err = exit{code: exitFailed}
+				err = exitError{code: exitFailed}
 			}
 			return err
 		},
@@ -87,8 +87,8 @@ func (a *app) renderBlock(dir, line string) (string, error) {
 		return "", fmt.Errorf("the marker's arguments: %w", err)
 	}
 	var out strings.Builder
-	formats := []report.Format{report.Markdown, report.Text, report.Transcript, report.CSV, report.JSON}
-	cmd := a.reportCommand(&out, report.Style{}, formats, func(path string) string {
+	formats := []render.Format{render.Markdown, render.Text, render.Transcript, render.CSV, render.JSON}
+	cmd := a.reportCommand(&out, render.Style{}, formats, func(path string) string {
 		if filepath.IsAbs(path) {
 			return path
 		}
@@ -103,13 +103,13 @@ func (a *app) renderBlock(dir, line string) (string, error) {
 	if err := cmd.RunE(cmd, cmd.Flags().Args()); err != nil {
 		return "", err
 	}
-	switch format := cmd.Flag("format").Value.String(); report.Format(format) {
-	case report.Markdown:
+	switch format := cmd.Flag("format").Value.String(); render.Format(format) {
+	case render.Markdown:
 		return out.String(), nil
-	case report.Transcript:
-		return report.Fence("console", out.String()), nil
+	case render.Transcript:
+		return render.Fence("console", out.String()), nil
 	default:
-		return report.Fence(format, out.String()), nil
+		return render.Fence(format, out.String()), nil
 	}
 }
 

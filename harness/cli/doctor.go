@@ -13,7 +13,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
+	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
@@ -41,19 +42,19 @@ func (a *app) doctorCommand() *cobra.Command {
 	format := addFormat(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
-		return a.withPool(ctx, false, func(pool *host.Pool) error {
+		return a.withRunner(ctx, false, func(pool *host.Pool, r *runner.Runner) error {
 			var found []diagnosis
 			for _, name := range engine.Names {
-				detail, err := examineEngine(ctx, pool, name)
+				detail, err := checkEngine(ctx, r, name)
 				found = append(found, diagnose(name, detail, err))
 			}
 			usable := slices.ContainsFunc(found, func(d diagnosis) bool { return d.OK })
-			found = append(found, examineGo(ctx, pool), examineGuests(ctx, pool), examineCache(pool))
+			found = append(found, checkGo(ctx, pool), checkVMs(ctx, pool), checkCache(pool))
 			err := show(a, format.Format, found, []string{"What", "State", "Detail"}, func(d diagnosis) []string {
 				return []string{d.Name, map[bool]string{true: "ok", false: "no"}[d.OK], d.Detail}
 			})
 			if err == nil && !usable {
-				return unknown(errors.New("no engine works here"))
+				return inconclusive(errors.New("no engine works here"))
 			}
 			return err
 		})
@@ -61,25 +62,15 @@ func (a *app) doctorCommand() *cobra.Command {
 	return cmd
 }
 
-// examineEngine has an engine run a container, since one that answers may still
-// be unable to.
-func examineEngine(ctx context.Context, pool *host.Pool, name string) (string, error) {
-	var probe lab.Draft
-	probe.Set("name", "probe")
-	probe.Set("workload", "catcg")
-	probe.Set("limits.memory", "64m")
-	probe.SetList("expect", []string{"memory_max == 64*MiB"})
-	l, err := lab.FromDrafts("doctor", lab.Options{}, probe)
+// checkEngine has an engine run a container, since one that answers may still be unable to.
+func checkEngine(ctx context.Context, r *runner.Runner, name string) (string, error) {
+	var probe lab.Builder
+	probe.SetName("probe")
+	probe.SetProgram("catcg")
+	probe.SetLimit("memory", "64m")
+	probe.SetChecks("memory_max == 64*MiB")
+	record, err := runOneCase(ctx, r, "doctor", probe, []host.Spec{{Text: host.Local}}, []string{name})
 	if err != nil {
-		return "", err
-	}
-	var record *result.Record
-	runner := &run.Runner{Pool: pool, Emit: func(r *result.Record) error { record = r; return nil }}
-	jobs, err := runner.Plan(ctx, l.Cases, []host.Spec{{Text: host.Local}}, []string{name})
-	if err != nil {
-		return "", err
-	}
-	if err := runner.Run(ctx, jobs); err != nil {
 		return "", err
 	}
 	if record.Verdict != result.Pass {
@@ -88,10 +79,10 @@ func examineEngine(ctx context.Context, pool *host.Pool, name string) (string, e
 	return report.DescribeHost(&record.Host), nil
 }
 
-func examineGo(ctx context.Context, pool *host.Pool) diagnosis {
+func checkGo(ctx context.Context, pool *host.Pool) diagnosis {
 	onPath, err := pool.Builder.Tools.Go(ctx, "")
 	var others []string
-	for _, g := range pool.Builder.Tools.AtHand(ctx) {
+	for _, g := range pool.Builder.Tools.Installed(ctx) {
 		if g.Name != onPath.Name {
 			others = append(others, g.Name)
 		}
@@ -103,7 +94,7 @@ func examineGo(ctx context.Context, pool *host.Pool) diagnosis {
 	return diagnose("go", detail, err)
 }
 
-func examineGuests(ctx context.Context, pool *host.Pool) diagnosis {
+func checkVMs(ctx context.Context, pool *host.Pool) diagnosis {
 	version, err := vm.QEMU(ctx)
 	if vm.Emulated(pool.Cache) {
 		return diagnose("guests", version+"; emulated, so cases that need native timing are skipped there", err)
@@ -111,8 +102,8 @@ func examineGuests(ctx context.Context, pool *host.Pool) diagnosis {
 	return diagnose("guests", version+"; with hardware acceleration, if a guest boots on it", err)
 }
 
-func examineCache(pool *host.Pool) diagnosis {
-	leftovers, err := pool.Cache.Leftovers()
+func checkCache(pool *host.Pool) diagnosis {
+	leftovers, err := session.Stale(pool.Cache)
 	if err == nil && len(leftovers) > 0 {
 		err = errors.New(plural(len(leftovers), "run") + " left things behind; cgrouplab clean removes them")
 	}

@@ -7,10 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/explain"
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -31,8 +32,8 @@ run line will become, and what will go wrong. It needs no cluster and no engine.
 		Example: "  cgrouplab explain deploy.yaml --cgroup v2 --node-memory 16Gi --node-cpus 8\n  helm template . | cgrouplab explain - --strict",
 		Args:    cobra.ExactArgs(1),
 	}
-	f, format, flags := &nodeFlags{}, addFormat(cmd, report.Text, report.Markdown, report.JSON), cmd.Flags()
-	flags.StringVar(&f.Cgroup, "cgroup", "", "the node's cgroup `version`: v1 or v2")
+	f, format, flags := &nodeFlags{}, addFormat(cmd, render.Text, render.Markdown, render.JSON), cmd.Flags()
+	flags.StringVar((*string)(&f.Cgroup), "cgroup", "", "the node's cgroup `version`: v1 or v2")
 	flags.StringVar(&f.memory, "node-memory", "", "the node's capacity, as a `quantity` such as 16Gi")
 	flags.IntVar(&f.CPUs, "node-cpus", 0, "the node's CPUs")
 	flags.StringVar(&f.runtime, "runtime", "", "the node's runtime, such as runc@1.3.2, which decides cpu.weight")
@@ -46,7 +47,7 @@ run line will become, and what will go wrong. It needs no cluster and no engine.
 		if name == "-" {
 			name, read = "stdin", func(name string, limit int64) ([]byte, error) { return yamltree.ReadAll(name, a.stdin, limit) }
 		}
-		data, err := read(name, explain.MaxSize)
+		data, err := read(name, manifest.MaxSize)
 		if err != nil {
 			return err
 		}
@@ -55,29 +56,29 @@ run line will become, and what will go wrong. It needs no cluster and no engine.
 			return err
 		}
 		if err := e.Write(a.stdout, format.Format, a.style); err != nil || !*strict || e.Warnings() == 0 {
-			return unknown(err)
+			return inconclusive(err)
 		}
-		return exit{exitFailed, fmt.Errorf("%s under --strict", plural(e.Warnings(), "warning"))}
+		return exitError{exitFailed, fmt.Errorf("%s under --strict", plural(e.Warnings(), "warning"))}
 	}
 	return cmd
 }
 
 func (f *nodeFlags) parse(cmd *cobra.Command) error {
-	if err := suggest.OneOf("cgroup", cmp.Or(f.Cgroup, "v1"), "v1", "v2"); err != nil {
+	if err := suggest.OneOf("cgroup", cmp.Or(f.Cgroup, cgroup.V1), cgroup.Versions...); err != nil {
 		return err
 	}
 	if cmd.Flags().Changed("node-cpus") && f.CPUs < 1 {
 		return fmt.Errorf("--node-cpus is %d; give a number above 0", f.CPUs)
 	}
 	if cmd.Flags().Changed("node-memory") {
-		q, err := explain.ParseQuantity(f.memory)
+		q, err := manifest.ParseQuantity(f.memory)
 		if f.Memory = q.Value(); err != nil || f.Memory < 1<<20 {
 			return fmt.Errorf("--node-memory is %q; write a quantity such as 16Gi", f.memory)
 		}
 	}
 	if f.runtime != "" {
 		name, version, pinned := strings.Cut(f.runtime, "@")
-		if lab.ValidateRuntime(f.runtime) != nil || !pinned {
+		if model.ValidateRuntime(f.runtime) != nil || !pinned {
 			return fmt.Errorf("--runtime is %q; write runc or crun with its version, such as runc@1.3.2", f.runtime)
 		}
 		f.Runtime = name
@@ -85,7 +86,7 @@ func (f *nodeFlags) parse(cmd *cobra.Command) error {
 	}
 	f.Usage = map[string]int64{}
 	for name, text := range f.usage {
-		q, err := explain.ParseQuantity(text)
+		q, err := manifest.ParseQuantity(text)
 		if f.Usage[name] = q.Value(); err != nil || q.MilliValue()%1000 != 0 {
 			return fmt.Errorf("--usage has %s=%s; write a quantity such as 300Mi", name, text)
 		}

@@ -12,20 +12,20 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
 // A formatFlag is --format, with the formats that one command knows.
 type formatFlag struct {
-	report.Format
-	known []report.Format
+	render.Format
+	known []render.Format
 }
 
 // addFormat adds --format to a command: text, json, or else those given.
-func addFormat(cmd *cobra.Command, known ...report.Format) *formatFlag {
+func addFormat(cmd *cobra.Command, known ...render.Format) *formatFlag {
 	if known == nil {
-		known = []report.Format{report.Text, report.JSON}
+		known = []render.Format{render.Text, render.JSON}
 	}
 	f := &formatFlag{known[0], known}
 	var names []string
@@ -41,7 +41,7 @@ func (f *formatFlag) String() string { return string(f.Format) }
 func (f *formatFlag) Type() string   { return "format" }
 
 func (f *formatFlag) Set(text string) error {
-	f.Format = report.Format(text)
+	f.Format = render.Format(text)
 	return suggest.OneOf("format", f.Format, f.known...)
 }
 
@@ -95,13 +95,13 @@ func parseGoVersions(texts []string) ([]lab.GoVersion, error) {
 }
 
 // show prints items as JSON lines, or as a grid under the headings.
-func show[T any](a *app, format report.Format, items []T, headings []string, row func(T) []string) error {
-	if format == report.JSON {
+func show[T any](a *app, format render.Format, items []T, headings []string, row func(T) []string) error {
+	if format == render.JSON {
 		enc := json.NewEncoder(a.stdout)
 		enc.SetEscapeHTML(false)
 		for _, item := range items {
 			if err := enc.Encode(item); err != nil {
-				return unknown(err)
+				return inconclusive(err)
 			}
 		}
 		return nil
@@ -110,5 +110,5 @@ func show[T any](a *app, format report.Format, items []T, headings []string, row
 	for _, item := range items {
 		rows = append(rows, row(item))
 	}
-	return unknown(report.WriteGrid(a.stdout, a.style, rows))
+	return inconclusive(render.WriteGrid(a.stdout, a.style, rows))
 }

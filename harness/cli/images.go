@@ -28,7 +28,7 @@ type imageFlags struct {
 
 func (f *imageFlags) nameOf(img *image.Image) string {
 	if f.registry != "" {
-		return img.In(f.registry)
+		return img.NameIn(f.registry)
 	}
 	return img.Alias
 }
@@ -50,8 +50,8 @@ func addImageFlags(cmd *cobra.Command) *imageFlags {
 	return f
 }
 
-// handOver builds the named workloads or packages, or all workloads, passes each to use, and lists them.
-func (a *app) handOver(ctx context.Context, f *imageFlags, names []string, use func(*image.Image) error) error {
+// buildImages builds the named workloads or packages, or all workloads, passes each to use, and lists them.
+func (a *app) buildImages(ctx context.Context, f *imageFlags, names []string, use func(*image.Image) error) error {
 	if len(names) == 0 {
 		names = lab.Workloads()
 	}
@@ -82,7 +82,7 @@ func (a *app) handOver(ctx context.Context, f *imageFlags, names []string, use f
 			err = use(img)
 		}
 		if err != nil {
-			return unknown(err)
+			return inconclusive(err)
 		}
 		images = append(images, builtImage{Name: name, Image: f.nameOf(img), Digest: img.Digest})
 	}
@@ -93,7 +93,7 @@ func (a *app) imagesCommand() *cobra.Command {
 	build := &cobra.Command{Use: "build [NAME]...", Short: "Build the workloads' images into the cache"}
 	buildFlags := addImageFlags(build)
 	build.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.handOver(cmd.Context(), buildFlags, args, func(*image.Image) error { return nil })
+		return a.buildImages(cmd.Context(), buildFlags, args, func(*image.Image) error { return nil })
 	}
 
 	save := &cobra.Command{Use: "save NAME -o FILE", Short: "Write a workload's image to a file, for docker load", Args: cobra.ExactArgs(1)}
@@ -101,7 +101,7 @@ func (a *app) imagesCommand() *cobra.Command {
 	file := save.Flags().StringP("output", "o", "", "the `file` to write")
 	_ = save.MarkFlagRequired("output") // it was just added
 	save.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.handOver(cmd.Context(), saveFlags, args, func(img *image.Image) error { return image.Save(img.Export(), *file) })
+		return a.buildImages(cmd.Context(), saveFlags, args, func(img *image.Image) error { return image.Save(img.Export(), *file) })
 	}
 
 	load := &cobra.Command{Use: "load [NAME]...", Short: "Load the workloads' images into your engine, for docker run"}
@@ -113,7 +113,7 @@ func (a *app) imagesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.handOver(cmd.Context(), loadFlags, args, func(img *image.Image) error { return loadInto(cmd.Context(), names, img) })
+		return a.buildImages(cmd.Context(), loadFlags, args, func(img *image.Image) error { return loadInto(cmd.Context(), names, img) })
 	}
 	push := &cobra.Command{Use: "push REGISTRY [NAME]...", Short: "Push the workloads' images, for --host kube:CONTEXT,registry=REGISTRY", Args: cobra.MinimumNArgs(1)}
 	pushFlags := addImageFlags(push)
@@ -123,7 +123,7 @@ func (a *app) imagesCommand() *cobra.Command {
 		if first, _, _ := strings.Cut(args[0], "/"); !strings.ContainsAny(first, ".:") && first != "localhost" {
 			return fmt.Errorf("%q names no registry; write HOST/PATH", args[0])
 		}
-		return a.handOver(cmd.Context(), pushFlags, args[1:], func(img *image.Image) error { return img.Push(cmd.Context(), pushFlags.registry) })
+		return a.buildImages(cmd.Context(), pushFlags, args[1:], func(img *image.Image) error { return img.Push(cmd.Context(), pushFlags.registry) })
 	}
 	return group("images", "Hand the workloads to a plain docker run, or to a cluster", build, save, load, push)
 }

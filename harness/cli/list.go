@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -58,23 +58,23 @@ func (a *app) lintCommand() *cobra.Command {
 			for _, l := range labs {
 				findings = append(findings, finding{File: l.File, Lab: l.Name, Cases: len(l.Cases), Cautions: l.Cautions()})
 				for _, caution := range l.Cautions() {
-					if format.Format != report.JSON {
-						a.console.say("%s:%d: caution: %s", l.File, caution.Line, caution.Text)
+					if format.Format != render.JSON {
+						a.console.printf("%s:%d: caution: %s", l.File, caution.Line, caution.Text)
 					}
 				}
 			}
 			if err == nil {
 				continue
 			}
-			failed = exit{code: exitUsage}
+			failed = exitError{code: exitUsage}
 			f := finding{File: arg, Error: err.Error()}
 			if placed, ok := errors.AsType[*yamltree.Error](err); ok {
 				f = finding{File: placed.File, Line: placed.Line, Error: placed.Err.Error()}
 			}
-			if format.Format == report.JSON {
+			if format.Format == render.JSON {
 				findings = append(findings, f)
 			} else {
-				a.console.say("%v", err)
+				a.console.printf("%v", err)
 			}
 		}
 		if findings == nil {
@@ -99,7 +99,7 @@ func (a *app) schemaCommand() *cobra.Command {
 			if err == nil {
 				_, err = a.stdout.Write(schema)
 			}
-			return unknown(err)
+			return inconclusive(err)
 		},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -18,51 +19,56 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
 )
 
 // The exit codes. A signal gives 128 plus its number.
 const (
-	exitOK      = 0
-	exitFailed  = 1
-	exitUsage   = 2
-	exitUnknown = 3
+	exitOK           = 0
+	exitFailed       = 1
+	exitUsage        = 2
+	exitInconclusive = 3
 )
 
-// An exit is an error with its exit code. Any other error is one of usage.
-type exit struct {
+// An exitError is an error with its exit code. Any other error is one of usage.
+type exitError struct {
 	code int
 	err  error // nil if all has been said
 }
 
-func (e exit) Error() string { return fmt.Sprint(e.err) }
+func (e exitError) Error() string { return fmt.Sprint(e.err) }
 
-// unknown marks an error that came after the input was accepted.
-func unknown(err error) error {
-	if _, coded := errors.AsType[exit](err); err == nil || coded {
+// inconclusive marks an error that came after the input was accepted.
+func inconclusive(err error) error {
+	if _, coded := errors.AsType[exitError](err); err == nil || coded {
 		return err
 	}
-	return exit{exitUnknown, err}
+	return exitError{exitInconclusive, err}
 }
 
 // An app is what every command works with.
 type app struct {
 	stdin   io.Reader
 	stdout  io.Writer
-	style   report.Style
+	style   render.Style
 	console *console
+	log     *slog.Logger
+	verbose bool
 }
 
 // Main runs the command that args name, and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
-	a := &app{stdin: stdin, stdout: stdout, style: report.Style{Colour: interactive(stdout)}, console: newConsole(stderr)}
-	ctx, interrupted := a.trap()
+	a := &app{stdin: stdin, stdout: stdout, style: render.Style{Color: interactive(stdout)}, console: newConsole(stderr)}
+	a.log = newLogger(a.console, &a.verbose)
+	ctx, interrupted := a.handleSignals()
 	defer func() {
 		// Go would exit with 2, which promises that nothing was started.
 		if p := recover(); p != nil {
-			a.console.say("cgrouplab: panic: %v\n%s", p, debug.Stack())
-			code = exitUnknown
+			a.console.printf("cgrouplab: panic: %v\n%s", p, debug.Stack())
+			code = exitInconclusive
 		}
 		if sig := interrupted(); sig != 0 {
 			code = 128 + int(sig)
@@ -77,19 +83,19 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 	if err == nil {
 		return exitOK
 	}
-	coded, ok := errors.AsType[exit](err)
+	coded, ok := errors.AsType[exitError](err)
 	if !ok {
-		coded = exit{exitUsage, err}
+		coded = exitError{exitUsage, err}
 	}
 	if coded.err != nil && ctx.Err() == nil {
-		a.console.say("cgrouplab: %v", coded.err)
+		a.console.printf("cgrouplab: %v", coded.err)
 	}
 	return coded.code
 }
 
-// trap returns a context that ends at the first signal; a second one ends the
+// handleSignals returns a context that ends at the first signal; a second one ends the
 // process. The function stops trapping, and returns the signal if there was one.
-func (a *app) trap() (context.Context, func() syscall.Signal) {
+func (a *app) handleSignals() (context.Context, func() syscall.Signal) {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
@@ -102,7 +108,7 @@ func (a *app) trap() (context.Context, func() syscall.Signal) {
 			number, _ := sig.(syscall.Signal)
 			got.Store(int32(number))
 			cancel()
-			a.console.say("%v: cleaning up", sig)
+			a.console.printf("%v: cleaning up", sig)
 		case <-ctx.Done():
 		}
 		signal.Stop(signals)
@@ -126,6 +132,7 @@ Exit codes: 0 passed, 1 a check failed, 2 bad usage or input, 3 could not tell.`
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "print a debug log to standard error")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
@@ -133,7 +140,7 @@ Exit codes: 0 passed, 1 a check failed, 2 bad usage or input, 3 could not tell.`
 		a.runCommand(), a.tryCommand(), a.sizeCommand(), a.checkGoCommand(), a.explainCommand(),
 		a.listCommand(), a.lintCommand(),
 		a.reportCommand(a.stdout, a.style, report.Formats, filepath.Clean), a.diffCommand(), a.docCommand(), a.schemaCommand(),
-		a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.vmCommand(), a.versionCommand(), holdCommand(),
+		a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.vmCommand(), a.versionCommand(), tunnelCommand(),
 	)
 	return root
 }
@@ -148,7 +155,7 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 }
 
 func (a *app) builder() (*image.Builder, error) {
-	c, err := cache.Open(a.console.say)
+	c, err := cache.Open(a.log)
 	return &image.Builder{Cache: c, Tools: &toolchain.Finder{Cache: c}}, err
 }
 
@@ -158,14 +165,14 @@ func (a *app) withPool(ctx context.Context, keep bool, work func(*host.Pool) err
 	if err != nil {
 		return err
 	}
-	session, err := builder.Cache.Begin()
+	sess, err := session.Begin(builder.Cache)
 	if err != nil {
-		return unknown(err)
+		return inconclusive(err)
 	}
-	pool := &host.Pool{Cache: builder.Cache, Session: session, Builder: builder, Keep: keep}
+	pool := &host.Pool{Cache: builder.Cache, Session: sess, Builder: builder, Keep: keep}
 	defer func() {
 		if err := pool.Close(ctx); err != nil {
-			a.console.say("some things could not be removed, so run cgrouplab clean: %v", err)
+			a.console.printf("some things could not be removed, so run cgrouplab clean: %v", err)
 		}
 	}()
 	return work(pool)

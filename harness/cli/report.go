@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/claims"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -33,20 +34,20 @@ func addRecordFlags(cmd *cobra.Command) *recordFlags {
 func (a *app) read(f *recordFlags, paths []string, each func(*result.Record) error) error {
 	matches, chosen := result.Matcher(f.glob), 0
 	among := func(names []string, name string) bool { return len(names) == 0 || slices.Contains(names, name) }
-	met := map[string]bool{}
-	reader := result.Reader{Stdin: a.stdin, Warn: a.console.say}
+	seen := map[string]bool{}
+	reader := result.Reader{Stdin: a.stdin, Warn: a.console.printf}
 	err := reader.Read(paths, func(r *result.Record) error {
-		met["--lab "+r.Lab], met["--engine "+r.Host.Engine] = true, true
-		if !among(f.labs, r.Lab) || !among(f.engines, r.Host.Engine) || f.cgroup != "" && f.cgroup != r.Host.Cgroup || !matches(r.Lab, r.Case, report.ID(r)) {
+		seen["--lab "+r.Lab], seen["--engine "+r.Host.Engine] = true, true
+		if !among(f.labs, r.Lab) || !among(f.engines, r.Host.Engine) || f.cgroup != "" && f.cgroup != string(r.Host.Cgroup) || !matches(r.Lab, r.Case, report.ID(r)) {
 			return nil
 		}
 		chosen++
-		return unknown(each(r))
+		return inconclusive(each(r))
 	})
 	// A misspelt name would have less compared than was asked.
 	for flag, names := range map[string][]string{"--lab ": f.labs, "--engine ": f.engines} {
 		for _, name := range names {
-			if err == nil && !met[flag+name] {
+			if err == nil && !seen[flag+name] {
 				return fmt.Errorf("no record in %s matches %s; correct it, or leave it out", strings.Join(paths, ", "), flag+name)
 			}
 		}
@@ -59,7 +60,7 @@ func (a *app) read(f *recordFlags, paths []string, each func(*result.Record) err
 
 // reportCommand writes to out, in the first of the formats by default. Locate
 // turns an argument into a path.
-func (a *app) reportCommand(out io.Writer, style report.Style, formats []report.Format, locate func(string) string) *cobra.Command {
+func (a *app) reportCommand(out io.Writer, style render.Style, formats []render.Format, locate func(string) string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report RESULTS...",
 		Short: "Turn stored records into tables, a page or a transcript",
@@ -77,7 +78,7 @@ records, folders of them, or - for standard input; several are merged.`,
 		}
 		var w recordWriter = report.NewWriter(out, format.Format, style)
 		if *claimsFile != "" {
-			if cmd.Flags().Changed("format") && format.Format != report.Markdown {
+			if cmd.Flags().Changed("format") && format.Format != render.Markdown {
 				return errors.New("--claims writes Markdown; leave --format out")
 			}
 			if w, err = claims.Open(locate(*claimsFile), out); err != nil {
@@ -87,7 +88,7 @@ records, folders of them, or - for standard input; several are merged.`,
 		if err := a.read(f, args, w.Write); err != nil {
 			return err
 		}
-		return unknown(w.Close())
+		return inconclusive(w.Close())
 	}
 	return cmd
 }
@@ -102,7 +103,7 @@ in B and is not in A. It exits with 3 if no case is in both.`,
 		Example: "  cgrouplab diff results/runs/before results/runs/after",
 		Args:    cobra.ExactArgs(2),
 	}
-	format, f := addFormat(cmd, report.Text, report.Markdown, report.JSON), addRecordFlags(cmd)
+	format, f := addFormat(cmd, render.Text, render.Markdown, render.JSON), addRecordFlags(cmd)
 	strict := cmd.Flags().Bool("strict", false, "also exit with 1 for a new caution, or a change in the use of a resource outside the lab's table")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		var before, after report.Side
@@ -112,11 +113,11 @@ in B and is not in A. It exits with 3 if no case is in both.`,
 		diff := report.Compare(&before, &after)
 		switch err := diff.Write(a.stdout, format.Format, a.style); {
 		case diff.Changed() || *strict && (diff.ResourcesChanged() || diff.NewCautions()):
-			return exit{exitFailed, err}
+			return exitError{exitFailed, err}
 		case diff.Paired == 0:
-			return unknown(errors.New("no case is on both sides, so nothing was compared"))
+			return inconclusive(errors.New("no case is on both sides, so nothing was compared"))
 		default:
-			return unknown(err)
+			return inconclusive(err)
 		}
 	}
 	return cmd

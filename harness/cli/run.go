@@ -13,12 +13,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
-	"github.com/cgrouplab/cgrouplab/harness/internal/kube"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -45,7 +46,7 @@ cluster and pull no image.`,
 			return err
 		}
 		if bare {
-			labs = slices.DeleteFunc(labs, func(l *lab.Lab) bool { return !l.Light() })
+			labs = slices.DeleteFunc(labs, func(l *lab.Lab) bool { return !l.NeedsNoClusterOrPull() })
 		}
 		return a.runLabs(cmd.Context(), f, labs, report.NewWriter(a.stdout, f.format.Format, a.style), func(l *lab.Lab) []string {
 			name := l.Name
@@ -78,35 +79,30 @@ type recordWriter interface {
 // runLabs runs labs, stores their records and writes them to out. Args returns
 // the arguments that would run a lab again.
 func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out recordWriter, args func(*lab.Lab) []string) error {
-	cases, err := run.Select(labs, f.glob)
+	cases, err := runner.Select(labs, f.glob)
 	if err != nil {
 		return err
 	}
 	if cases = f.shard.Of(cases); len(cases) == 0 {
-		a.console.say("there are fewer cases than shards, and shard %s has none", f.shardText)
+		a.console.printf("there are fewer cases than shards, and shard %s has none", f.shardText)
 		return nil
 	}
 	for _, h := range f.hosts {
 		if i := slices.IndexFunc(cases, func(c *lab.Case) bool { return c.Cluster != nil }); i >= 0 && h.Kube != (host.Kube{}) {
-			return fmt.Errorf("%s may press, drain or change a node, so it is refused on %s; it runs on a cluster of its own with --host auto", cases[i].ID(), h.Text)
+			return fmt.Errorf("%s may cause node pressure, or drain or change a node, so it is refused on %s; it runs on a cluster of its own with --host auto", cases[i].ID(), h.Text)
 		}
 	}
-	return a.withPool(ctx, f.keep && !f.dryRun, func(pool *host.Pool) error {
+	return a.withRunner(ctx, f.keep && !f.dryRun, func(pool *host.Pool, caseRunner *runner.Runner) error {
 		if !f.dryRun {
-			if err := run.Compile(ctx, pool.Builder, cases); err != nil {
+			if err := backend.CompilePackages(ctx, pool.Builder, cases); err != nil {
 				return err
 			}
 		}
-		clusters := kube.New(pool)
-		defer func() {
-			if err := clusters.Close(ctx); err != nil {
-				a.console.say("%v", err)
-			}
-		}()
-		runner := &run.Runner{Pool: pool, Clusters: clusters, Parallel: f.jobs, Started: func(job run.Job) { a.console.started(job.Case.ID()) }}
-		jobs, err := runner.Plan(ctx, cases, f.hosts, f.engines)
+		caseRunner.Parallel = f.jobs
+		caseRunner.Started = func(job runner.Job) { a.console.started(job.Case.ID()) }
+		jobs, err := caseRunner.Plan(ctx, cases, f.hosts, f.engines)
 		if err != nil {
-			return unknown(err)
+			return inconclusive(err)
 		}
 		if f.dryRun {
 			return a.showPlan(f.format.Format, jobs)
@@ -116,10 +112,10 @@ func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out rec
 			return err
 		}
 		start, tally, cautions := time.Now(), result.Tally{}, 0
-		runner.Source = func(l *lab.Lab) result.Source {
+		caseRunner.Source = func(l *lab.Lab) result.Source {
 			return result.Source{File: publicPath(l.File), Args: args(l), Go: f.goTexts, Cgrouplab: version()}
 		}
-		runner.Emit = func(r *result.Record) error {
+		caseRunner.Emit = func(r *result.Record) error {
 			if err := log.Append(r); err != nil {
 				return fmt.Errorf("the records cannot be stored: %w", err)
 			}
@@ -130,37 +126,37 @@ func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out rec
 			a.console.finished(r)
 			return out.Write(r)
 		}
-		stop := a.console.track(run.Runs(jobs))
-		err = runner.Run(ctx, jobs)
+		stop := a.console.track(runner.CountRuns(jobs))
+		err = caseRunner.Run(ctx, jobs)
 		stop()
 		err = errors.Join(err, out.Close(), log.Close())
 		counts := cmp.Or(tally.String(), "nothing ran")
 		if cautions > 0 {
 			counts += ", with " + plural(cautions, "caution") + ","
 		}
-		a.console.say("\n%s in %v; the records are in %s", counts, time.Since(start).Round(100*time.Millisecond), log.Path())
-		return judge(tally, cautions, f, err)
+		a.console.printf("\n%s in %v; the records are in %s", counts, time.Since(start).Round(100*time.Millisecond), log.Path())
+		return exitCode(tally, cautions, f, err)
 	})
 }
 
-// judge returns the exit of a run, which err may have cut short.
-func judge(tally result.Tally, cautions int, f *runFlags, err error) error {
+// exitCode returns the exit of a run, which err may have cut short.
+func exitCode(tally result.Tally, cautions int, f *runFlags, err error) error {
 	switch {
 	case tally[result.Fail] > 0:
-		return exit{exitFailed, err}
+		return exitError{exitFailed, err}
 	case err != nil || tally[result.Error] > 0:
-		return exit{exitUnknown, err}
+		return exitError{exitInconclusive, err}
 	case tally.Ran() == 0:
-		return exit{exitUnknown, errors.New("every case was skipped, so nothing was shown")}
+		return exitError{exitInconclusive, errors.New("every case was skipped, so nothing was shown")}
 	case f.strict && cautions > 0:
-		return exit{exitUnknown, fmt.Errorf("%s under --strict", plural(cautions, "caution"))}
+		return exitError{exitInconclusive, fmt.Errorf("%s under --strict", plural(cautions, "caution"))}
 	case f.failOnSkip && tally[result.Skip] > 0:
-		return exit{exitUnknown, fmt.Errorf("%d skipped under --fail-on-skip", tally[result.Skip])}
+		return exitError{exitInconclusive, fmt.Errorf("%d skipped under --fail-on-skip", tally[result.Skip])}
 	}
 	return nil
 }
 
-func (a *app) showPlan(format report.Format, jobs []run.Job) error {
+func (a *app) showPlan(format render.Format, jobs []runner.Job) error {
 	type planned struct {
 		Lab    string            `json:"lab"`
 		Case   string            `json:"case"`
@@ -176,7 +172,7 @@ func (a *app) showPlan(format report.Format, jobs []run.Job) error {
 	var plan []planned
 	for _, job := range jobs {
 		c := job.Case
-		plan = append(plan, planned{c.Lab.Name, c.Name, c.Params, job.Target.Host(), job.Target.Node, job.Target.Engine, c.Repeat, c.Needs.Alone, job.Skip, c.ID()})
+		plan = append(plan, planned{c.Lab.Name, c.Name, c.Params, job.Target.Host(), job.Target.Node, job.Target.Engine, c.Repeat, c.Needs.Alone, job.SkipReason, c.ID()})
 	}
 	return show(a, format, plan, []string{"Case", "Host", "Engine", "Plan"}, func(p planned) []string {
 		what := plural(p.Repeat, "run")

@@ -9,9 +9,10 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
 )
 
 // maxJobs is the most cases that may run at once.
@@ -26,12 +27,12 @@ type runFlags struct {
 	format                           *formatFlag
 
 	hosts   []host.Spec
-	shard   run.Shard
+	shard   runner.Shard
 	options lab.Options
 }
 
-// addPlaceFlags adds those flags that choose what runs where.
-func addPlaceFlags(cmd *cobra.Command, format *formatFlag) *runFlags {
+// addHostFlags adds those flags that choose what runs where.
+func addHostFlags(cmd *cobra.Command, format *formatFlag) *runFlags {
 	f := &runFlags{format: format}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.hostTexts, "host", []string{host.Auto}, "where to run: auto, local, vm:v1, vm:v2 or kube:CONTEXT, with options after commas; may be repeated")
@@ -44,7 +45,7 @@ func addPlaceFlags(cmd *cobra.Command, format *formatFlag) *runFlags {
 }
 
 func addRunFlags(cmd *cobra.Command) *runFlags {
-	f, flags := addPlaceFlags(cmd, addFormat(cmd, report.Formats...)), cmd.Flags()
+	f, flags := addHostFlags(cmd, addFormat(cmd, report.Formats...)), cmd.Flags()
 	flags.IntVar(&f.repeat, "repeat", 0, "run each case this many times, in place of the lab's repeat")
 	flags.IntVar(&f.jobs, "jobs", 0, "run this many cases at once (default: by the host's CPUs)")
 	flags.StringVar(&f.shardText, "shard", "", "run only part `I/N` of the cases; report merges the parts")
@@ -64,11 +65,11 @@ func (f *runFlags) parse(cmd *cobra.Command) (err error) {
 		return fmt.Errorf("--jobs is %d; give a number from 1 to %d", f.jobs, maxJobs)
 	}
 	if cmd.Flags().Changed("shard") {
-		if f.shard, err = run.ParseShard(f.shardText); err != nil {
+		if f.shard, err = runner.ParseShard(f.shardText); err != nil {
 			return err
 		}
 	}
-	if f.dryRun && f.format.Format != report.Text && f.format.Format != report.JSON {
+	if f.dryRun && f.format.Format != render.Text && f.format.Format != render.JSON {
 		return fmt.Errorf("--dry-run has no records to make %s of; use --format text or json", f.format.Format)
 	}
 	for _, text := range f.hostTexts {

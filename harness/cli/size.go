@@ -15,10 +15,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
 	"github.com/cgrouplab/cgrouplab/harness/internal/size"
 )
 
@@ -31,8 +32,8 @@ type sizeFlags struct {
 	headroomText, save string
 }
 
-// chosenBySize are the flags of try that size refuses.
-var chosenBySize = []string{"cpus", "cpu-quota", "cpu-period", "cpu-shares", "memory-swap", "memory-reservation", "cgroup-conf", "go-trace"}
+// flagsChosenBySize are the flags of try that size refuses.
+var flagsChosenBySize = []string{"cpus", "cpu-quota", "cpu-period", "cpu-shares", "memory-swap", "memory-reservation", "cgroup-conf", "go-trace"}
 
 func (a *app) sizeCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -44,7 +45,7 @@ A lab is named by its .yaml file, and its steps are the load.`,
 		Example: "  cgrouplab size ./cmd/api --url http://app:8080/search --rate 200 --save api.lab.yaml\n  cgrouplab size ./my-lab.yaml --case busy",
 		Args:    targetArgs,
 	}
-	f, described, s, flags := addPlaceFlags(cmd, addFormat(cmd)), addCaseFlags(cmd), &sizeFlags{}, cmd.Flags()
+	f, caseOptions, s, flags := addHostFlags(cmd, addFormat(cmd)), addCaseFlags(cmd), &sizeFlags{}, cmd.Flags()
 	flags.StringVar(&s.url, "url", "", "send load to this `URL`, such as http://app:8080/")
 	flags.IntVar(&s.rate, "rate", 97, "requests in a second")
 	flags.DurationVar(&s.duration, "duration", 12*time.Second, "length of the load that is measured")
@@ -54,7 +55,7 @@ A lab is named by its .yaml file, and its steps are the load.`,
 	flags.StringVar(&s.body, "body", "", "body of each request")
 	flags.StringVar(&s.headroomText, "headroom", "15%", "what to add to the measured use")
 	flags.StringVar(&s.save, "save", "", "write the lab that guards the result to this new `file`")
-	for _, name := range chosenBySize {
+	for _, name := range flagsChosenBySize {
 		flags.Lookup(name).Hidden = true
 	}
 	flags.Lookup("memory").Usage = "ceiling of the first run (default 2g)"
@@ -66,11 +67,11 @@ A lab is named by its .yaml file, and its steps are the load.`,
 		if len(f.hosts) > 1 || len(f.engines) > 1 || f.hosts[0].Kube != (host.Kube{}) {
 			return errors.New("size measures in one place; give one --engine, and one --host that is no cluster")
 		}
-		c, err := s.subject(cmd, f, described, args)
+		c, err := s.selectCase(cmd, f, caseOptions, args)
 		if err != nil {
 			return err
 		}
-		return a.size(cmd.Context(), f, &size.Study{Case: c, Headroom: headroom}, s.save)
+		return a.size(cmd.Context(), f, &size.Search{Case: c, Headroom: headroom}, s.save)
 	}
 	return cmd
 }
@@ -89,30 +90,30 @@ func (s *sizeFlags) parse() (headroom float64, err error) {
 	return percent / 100, nil
 }
 
-// subject returns the one case that the command line describes.
-func (s *sizeFlags) subject(cmd *cobra.Command, f *runFlags, described *caseFlags, args []string) (*lab.Case, error) {
-	draft, words := described.draft(args[0], args[1:])
+// selectCase returns the one case that the command line describes.
+func (s *sizeFlags) selectCase(cmd *cobra.Command, f *runFlags, caseOptions *caseFlags, args []string) (*lab.Case, error) {
+	builder, words := caseOptions.builder(args[0], args[1:])
 	for _, name := range []string{"rate", "duration", "warm-up", "method", "header", "body"} {
 		if cmd.Flags().Changed(name) && s.url == "" {
 			return nil, fmt.Errorf("--%s describes the load that --url names; give that too or, for a lab, change its load step", name)
 		}
 	}
-	for _, name := range chosenBySize {
+	for _, name := range flagsChosenBySize {
 		if cmd.Flags().Changed(name) {
 			return nil, fmt.Errorf("size chooses --%s itself; leave it out", name)
 		}
 	}
-	if slices.ContainsFunc(described.env, func(variable string) bool { return strings.HasPrefix(variable+"=", "GOMEMLIMIT=") }) {
+	if slices.ContainsFunc(caseOptions.env, func(variable string) bool { return strings.HasPrefix(variable+"=", "GOMEMLIMIT=") }) {
 		return nil, errors.New("size chooses GOMEMLIMIT itself; leave it out")
 	}
 	var labs []*lab.Lab
 	var err error
 	switch ext := strings.ToLower(filepath.Ext(args[0])); {
 	case ext != ".yaml" && ext != ".yml" && !slices.Contains(lab.Shipped(), args[0]) || lab.SourceKey(args[0]) == "workload":
-		draft.Set("name", publicTarget(args[0]))
-		draft.Set("expect", "none")
-		s.addLoad(&draft, cmd.Flags().Changed("timeout"))
-		l, draftErr := lab.FromDrafts("size", f.options, draft)
+		builder.SetName(publicTarget(args[0]))
+		builder.SetNoChecks()
+		s.addLoad(&builder, cmd.Flags().Changed("timeout"))
+		l, draftErr := lab.Build("size", f.options, builder)
 		labs, err = []*lab.Lab{l}, draftErr
 	case len(words) > 0 || len(args) > 1 || s.url != "":
 		err = errors.New("a lab says itself what to run and how to load it; put those flags and arguments in the lab")
@@ -122,7 +123,7 @@ func (s *sizeFlags) subject(cmd *cobra.Command, f *runFlags, described *caseFlag
 	if err != nil {
 		return nil, err
 	}
-	cases, err := run.Select(labs, f.glob)
+	cases, err := runner.Select(labs, f.glob)
 	if err != nil {
 		return nil, err
 	}
@@ -130,45 +131,37 @@ func (s *sizeFlags) subject(cmd *cobra.Command, f *runFlags, described *caseFlag
 	if len(cases) > 1 {
 		return nil, fmt.Errorf("size takes one case, and there are %d; choose with --case, as in --case %q", len(cases), cases[0].ID())
 	}
-	return cases[0], size.Sizable(cases[0])
+	return cases[0], size.Validate(cases[0])
 }
 
-func (s *sizeFlags) addLoad(d *lab.Draft, hasTimeout bool) {
+func (s *sizeFlags) addLoad(b *lab.Builder, hasTimeout bool) {
 	if s.url == "" {
 		return
 	}
 	// The program's own localhost is where the load arrives.
 	if u, err := url.Parse(s.url); err == nil && (u.Hostname() == "localhost" || u.Hostname() == "127.0.0.1") {
-		s.url = strings.Replace(s.url, u.Hostname(), lab.Lone, 1)
+		s.url = strings.Replace(s.url, u.Hostname(), lab.DefaultContainer, 1)
 	}
-	load := func(length time.Duration) (step lab.Draft) {
-		for _, pair := range [][2]string{{"url", s.url}, {"rate", fmt.Sprint(s.rate)}, {"duration", length.String()}, {"method", s.method}, {"body", s.body}} {
-			if pair[1] != "" {
-				step.Set("load."+pair[0], pair[1])
-			}
-		}
-		for _, header := range s.headers {
-			name, value, _ := strings.Cut(header, ":")
-			step.Set("load.header."+name, strings.TrimSpace(value))
-		}
-		return step
+	options := lab.LoadOptions{URL: s.url, Rate: s.rate, Method: s.method, Body: s.body, Headers: s.headers}
+	measured := lab.LoadStep(options, s.duration)
+	measured.SetName("busy")
+	if s.warmUp == 0 {
+		b.SetSteps(measured)
+	} else {
+		b.SetSteps(lab.LoadStep(options, s.warmUp), measured)
 	}
-	steps := []lab.Draft{load(s.warmUp), load(s.duration)}
-	if steps[1].Set("name", "busy"); s.warmUp == 0 {
-		steps = steps[1:]
-	}
-	if d.SetDrafts("steps", steps...); !hasTimeout {
-		d.Set("timeout", (s.warmUp + s.duration + time.Minute).String())
+	if !hasTimeout {
+		b.SetTimeout(s.warmUp + s.duration + time.Minute)
 	}
 }
 
-func (a *app) size(ctx context.Context, f *runFlags, study *size.Study, save string) error {
-	if _, err := guardText(study.Case.Draft(), study.Case, save); err != nil {
+func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, save string) error {
+	if _, err := regressionLabText(search.Case.Builder(), search.Case, save); err != nil {
 		return err
 	}
 	var found size.Result
-	err := a.withPool(ctx, false, func(pool *host.Pool) error {
-		if err := run.Compile(ctx, pool.Builder, []*lab.Case{study.Case}); err != nil {
+	err := a.withRunner(ctx, false, func(pool *host.Pool, r *runner.Runner) error {
+		if err := backend.CompilePackages(ctx, pool.Builder, []*lab.Case{search.Case}); err != nil {
 			return err
 		}
 		log, err := f.openLog(pool)
@@ -176,32 +169,24 @@ func (a *app) size(ctx context.Context, f *runFlags, study *size.Study, save str
 			return err
 		}
 		defer log.Close()
-		study.Run = func(ctx context.Context, d lab.Draft) (record *result.Record, err error) {
-			l, err := lab.FromDrafts("size", lab.Options{}, d)
+		r.Source = func(*lab.Lab) result.Source { return result.Source{Cgrouplab: version()} }
+		search.RunCase = func(ctx context.Context, c lab.Builder) (*result.Record, error) {
+			record, err := runOneCase(ctx, r, "size", c, f.hosts, f.engines)
 			if err != nil {
 				return nil, err
 			}
-			runner := &run.Runner{Pool: pool, Source: func(*lab.Lab) result.Source { return result.Source{Cgrouplab: version()} }, Emit: func(r *result.Record) error {
-				a.console.say("%-16s %s", r.Case, cmp.Or(r.Observed["outcome"].String(), string(r.Verdict)))
-				record = r
-				return log.Append(r)
-			}}
-			jobs, err := runner.Plan(ctx, l.Cases, f.hosts, f.engines)
-			if err != nil {
-				return nil, err
-			}
-			err = runner.Run(ctx, jobs)
-			return record, err
+			a.console.printf("%-16s %s", record.Case, cmp.Or(record.Observed["outcome"].String(), string(record.Verdict)))
+			return record, log.Append(record)
 		}
-		found, err = study.Do(ctx)
-		a.console.say("the records are in %s\n", log.Path())
-		if _, failed := errors.AsType[size.Failure](err); failed {
-			return exit{exitFailed, err}
+		found, err = search.Run(ctx)
+		a.console.printf("the records are in %s\n", log.Path())
+		if _, failed := errors.AsType[size.FailureError](err); failed {
+			return exitError{exitFailed, err}
 		}
-		return unknown(err)
+		return inconclusive(err)
 	})
 	if err != nil {
 		return err
 	}
-	return a.showSize(f.format.Format, study, found, save)
+	return a.showSize(f.format.Format, search, found, save)
 }

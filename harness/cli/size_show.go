@@ -9,14 +9,14 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/report"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/size"
 )
 
-// guardText returns a draft of the case as a lab to be saved at a path, or in
+// regressionLabText returns a draft of the case as a lab to be saved at a path, or in
 // the working directory: without secrets, and with its paths from there.
-func guardText(d lab.Draft, c *lab.Case, path string) (string, error) {
+func regressionLabText(d lab.Builder, c *lab.Case, path string) (string, error) {
 	container := c.Containers[0]
 	from := func(name string) string {
 		base, _ := filepath.Abs(filepath.Dir(path))
@@ -27,22 +27,22 @@ func guardText(d lab.Draft, c *lab.Case, path string) (string, error) {
 		}
 		return rel
 	}
-	var guard lab.Draft
-	guard.Set("name", "proposal")
-	if guard.Overlay(d); container.Package != "" {
-		guard.Set("package", from(container.Dir()))
+	var regression lab.Builder
+	regression.SetName("proposal")
+	if regression.Overlay(d); container.Package != "" {
+		regression.SetPackage(from(container.Dir()))
 	}
 	for to, name := range container.Files {
 		if name = from(filepath.Join(d.Dir, name)); !filepath.IsLocal(name) && path != "" {
 			return "", fmt.Errorf("--save: a lab reads only files beside it, and %s would not be; save it in %s", name, filepath.Clean(d.Dir))
 		}
-		guard.Set("files."+to, name)
+		regression.SetFile(to, name)
 	}
-	text, err := lab.Text("guard", guard.Map(run.Masker(c)))
+	text, err := lab.Text("guard", regression.Map(redact.Masker(c)))
 	return "# In CI, run this with: cgrouplab run --strict --fail-on-skip FILE\n" + string(text), err
 }
 
-func (a *app) showSize(format report.Format, study *size.Study, found size.Result, save string) error {
+func (a *app) showSize(format render.Format, search *size.Search, found size.Result, save string) error {
 	type sized struct {
 		size.Result
 		Resources string   `json:"resources_yaml,omitempty"`
@@ -53,35 +53,35 @@ func (a *app) showSize(format report.Format, study *size.Study, found size.Resul
 	var err error
 	if p := found.Proposal; p != nil {
 		out.Resources, out.Flags = p.Resources(), p.Flags()
-		if out.Lab, err = guardText(found.Guard, study.Case, save); err == nil && save != "" {
+		if out.Lab, err = regressionLabText(found.RegressionLab, search.Case, save); err == nil && save != "" {
 			err = os.WriteFile(save, []byte(out.Lab), 0o666)
 		}
-		if strings.Contains(out.Lab, run.Mask) {
-			a.console.say("the lab has %s in place of what looks like a secret; give it a value that is fit to commit", run.Mask)
+		if strings.Contains(out.Lab, redact.Mask) {
+			a.console.printf("the lab has %s in place of what looks like a secret; give it a value that is fit to commit", redact.Mask)
 		}
 	}
-	if format == report.JSON {
+	if format == render.JSON {
 		err = errors.Join(err, show(a, format, []sized{out}, nil, nil))
 	} else {
 		text := ""
 		if found.Proposal != nil {
 			text = fmt.Sprintf("\nThe proposal, with %.0f%% of headroom, was run and survived. For Kubernetes:\n\n%s\nFor docker run:\n\n  %s\n\nA lab that guards it in CI%s:\n\n%s",
-				study.Headroom*100, report.Indent("  ", out.Resources), strings.Join(out.Flags, " "),
-				map[bool]string{true: ", saved as " + save}[save != ""], report.Indent("  ", out.Lab))
+				search.Headroom*100, render.Indent("  ", out.Resources), strings.Join(out.Flags, " "),
+				map[bool]string{true: ", saved as " + save}[save != ""], render.Indent("  ", out.Lab))
 		}
-		err = errors.Join(err, report.WriteGrid(a.stdout, a.style, sizeRows(found)))
+		err = errors.Join(err, render.WriteGrid(a.stdout, a.style, sizeRows(found)))
 		_, writeErr := fmt.Fprint(a.stdout, text)
 		err = errors.Join(err, writeErr)
 	}
 	if err == nil && found.Warning != "" {
 		err = errors.New("no proposal: " + found.Warning)
 	}
-	return unknown(err)
+	return inconclusive(err)
 }
 
 func sizeRows(found size.Result) [][]string {
-	bytes := func(n float64) string { return report.Human(metric.Num(n), metric.Bytes, false) }
-	ms := func(n float64) string { return report.Human(metric.Num(n), metric.Milliseconds, false) }
+	bytes := func(n float64) string { return render.Human(metric.Num(n), metric.Bytes, false) }
+	ms := func(n float64) string { return render.Human(metric.Num(n), metric.Milliseconds, false) }
 	u, h := found.Measured, found.Host
 	rows := [][]string{
 		{"Measured", fmt.Sprintf("%s under %s on cgroup %s%s", plural(found.Runs, "run"), h.Engine, h.Cgroup, map[bool]string{true: ", emulated, so CPU times are too high"}[h.Emulated])},

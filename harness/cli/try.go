@@ -11,8 +11,9 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 )
 
 // caseFlags describe a case on the command line.
@@ -46,19 +47,19 @@ func addCaseFlags(cmd *cobra.Command) *caseFlags {
 	return f
 }
 
-// draft returns the case that the flags describe, and the flags again as words.
-func (f *caseFlags) draft(target string, args []string) (d lab.Draft, words []string) {
-	d = lab.Draft{}
-	d.Set(lab.SourceKey(target), target)
+// builder returns the case that the flags describe, and the flags again as words.
+func (f *caseFlags) builder(target string, args []string) (d lab.Builder, words []string) {
+	d = lab.Builder{}
+	d.SetProgram(target)
 	if lab.SourceKey(target) != "workload" {
-		d.Set("go-trace", "true")
+		d.SetGoTrace()
 	}
 	if len(args) > 0 {
-		d.SetList("args", args)
+		d.SetArgs(args)
 	}
 	for _, variable := range variables(f.env) {
 		name, value, _ := strings.Cut(variable, "=")
-		d.Set("env."+name, value)
+		d.SetEnv(name, value)
 	}
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		if !flag.Changed {
@@ -70,7 +71,7 @@ func (f *caseFlags) draft(target string, args []string) (d lab.Draft, words []st
 		}
 		for _, value := range values {
 			// Without its value, a variable is taken from whoever repeats the command.
-			if name, text, _ := strings.Cut(value, "="); flag.Name == "env" && run.Secrets(name, text) != nil {
+			if name, text, _ := strings.Cut(value, "="); flag.Name == "env" && redact.Secrets(name, text) != nil {
 				value = name
 			}
 			words = append(words, "--"+flag.Name+"="+value)
@@ -78,14 +79,14 @@ func (f *caseFlags) draft(target string, args []string) (d lab.Draft, words []st
 		switch flag.Name {
 		case "env":
 		case "tags":
-			d.SetList("tags", values)
+			d.SetTags(values)
 		case "file":
 			for _, pair := range values {
 				from, to, _ := strings.Cut(pair, ":")
-				d.Set("files."+to, from)
+				d.SetFile(to, from)
 			}
 		case "init", "timeout", "go-mod", "go-trace", "healthcheck":
-			d.Set(flag.Name, values[0])
+			d.SetFromFlag(flag.Name, values[0])
 		default:
 			d.SetLimit(flag.Name, values...)
 		}
@@ -121,15 +122,15 @@ func (a *app) tryCommand() *cobra.Command {
 		Args:              targetArgs,
 		ValidArgsFunction: cobra.FixedCompletions(lab.Workloads(), cobra.ShellCompDirectiveDefault),
 	}
-	f, described := addRunFlags(cmd), addCaseFlags(cmd)
+	f, caseOptions := addRunFlags(cmd), addCaseFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.parse(cmd); err != nil {
 			return err
 		}
-		draft, words := described.draft(args[0], args[1:])
-		draft.Set("name", publicTarget(args[0]))
-		draft.Set("expect", "none")
-		l, err := lab.FromDrafts("try", f.options, draft)
+		builder, words := caseOptions.builder(args[0], args[1:])
+		builder.SetName(publicTarget(args[0]))
+		builder.SetNoChecks()
+		l, err := lab.Build("try", f.options, builder)
 		if err != nil {
 			return err
 		}
@@ -138,7 +139,7 @@ func (a *app) tryCommand() *cobra.Command {
 			words = slices.Concat(words, []string{"--"}, args[1:])
 		}
 		var out recordWriter = report.NewWriter(a.stdout, f.format.Format, a.style)
-		if f.format.Format == report.Text {
+		if f.format.Format == render.Text {
 			out = report.NewDetail(a.stdout, a.style)
 		}
 		return a.runLabs(cmd.Context(), f, []*lab.Lab{l}, out, func(*lab.Lab) []string { return words })

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 )
 
 // release is set by the linker in builds that make makes.
@@ -33,11 +33,11 @@ func (a *app) versionCommand() *cobra.Command {
 	format := addFormat(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		b := build{version(), strings.TrimPrefix(runtime.Version(), "go"), runtime.GOOS + "/" + runtime.GOARCH}
-		if format.Format == report.JSON {
-			return show(a, report.JSON, []build{b}, nil, nil)
+		if format.Format == render.JSON {
+			return show(a, render.JSON, []build{b}, nil, nil)
 		}
 		_, err := fmt.Fprintf(a.stdout, "cgrouplab %s, built with Go %s for %s\n", b.Version, b.Go, b.Platform)
-		return unknown(err)
+		return inconclusive(err)
 	}
 	return cmd
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
@@ -23,8 +22,8 @@ func (a *app) vmCommand() *cobra.Command {
 	return group("vm", "Prepare guests, or look around in one", a.prepareCommand(), a.shellCommand())
 }
 
-// parseGuests reads guests as --host names them, or else returns those given.
-func parseGuests(texts []string, otherwise ...string) ([]vm.Spec, error) {
+// parseVMs reads guests as --host names them, or else returns those given.
+func parseVMs(texts []string, otherwise ...string) ([]vm.Spec, error) {
 	if len(texts) == 0 {
 		texts = otherwise
 	}
@@ -34,7 +33,7 @@ func parseGuests(texts []string, otherwise ...string) ([]vm.Spec, error) {
 		if err != nil {
 			return nil, err
 		}
-		specs[i] = spec.For(lab.Needs{})
+		specs[i] = spec.WithDefaults()
 	}
 	return specs, nil
 }
@@ -48,14 +47,14 @@ func (a *app) prepareCommand() *cobra.Command {
 	format := addFormat(cmd)
 	named := cmd.Flags().StringArray("host", nil, "a guest to prepare (default vm:v1 and vm:v2)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		specs, err := parseGuests(append(args, *named...), "vm:v1", "vm:v2")
+		specs, err := parseVMs(append(args, *named...), "vm:v1", "vm:v2")
 		if err != nil {
 			return err
 		}
 		var hosts []result.Host
 		for _, spec := range specs {
-			err := a.inGuest(cmd.Context(), spec, func(_ *host.Pool, guest *vm.Guest) error {
-				e, err := guest.Engine(cmd.Context(), spec.Engines()[0])
+			err := a.withVM(cmd.Context(), spec, func(_ *host.Pool, machine *vm.VM) error {
+				e, err := machine.Engine(cmd.Context(), spec.Engines()[0])
 				if err == nil {
 					hosts = append(hosts, e.Info.Host)
 				}
@@ -76,13 +75,13 @@ func (a *app) prepareCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) inGuest(ctx context.Context, spec vm.Spec, work func(*host.Pool, *vm.Guest) error) error {
+func (a *app) withVM(ctx context.Context, spec vm.Spec, work func(*host.Pool, *vm.VM) error) error {
 	return a.withPool(ctx, false, func(pool *host.Pool) error {
-		guest, err := pool.Guest(ctx, spec)
+		machine, err := pool.VM(ctx, spec)
 		if err == nil {
-			err = work(pool, guest)
+			err = work(pool, machine)
 		}
-		return unknown(err)
+		return inconclusive(err)
 	})
 }
 
@@ -102,7 +101,7 @@ The guest is thrown away afterwards.`,
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 			args, command = args[:dash], args[dash:]
 		}
-		specs, err := parseGuests(append(slices.Clone(args), *named...), "vm:v2")
+		specs, err := parseVMs(append(slices.Clone(args), *named...), "vm:v2")
 		if err == nil && len(specs) > 1 {
 			err = errors.New("name one guest, and put a command after --")
 		}
@@ -113,27 +112,27 @@ The guest is thrown away afterwards.`,
 			if len(args)+len(*named)+len(*load) > 0 {
 				return errors.New("--attach enters a guest as it is; name no guest, and leave --load out")
 			}
-			port, err := vm.Connect(ctx, *attach)
+			conn, err := vm.Connect(ctx, *attach)
 			if err != nil {
-				return unknown(err)
+				return inconclusive(err)
 			}
-			defer port.Disconnect()
-			return unknown(a.shell(ctx, port, command))
+			defer conn.Disconnect()
+			return inconclusive(a.shell(ctx, conn, command))
 		}
-		return a.inGuest(ctx, specs[0], func(pool *host.Pool, guest *vm.Guest) error {
+		return a.withVM(ctx, specs[0], func(pool *host.Pool, machine *vm.VM) error {
 			for _, name := range specs[0].Engines() {
-				if err := loadIntoGuest(ctx, pool, guest, name, *load); err != nil {
+				if err := loadIntoVM(ctx, pool, machine, name, *load); err != nil {
 					return err
 				}
 			}
-			return a.shell(ctx, guest.Port, command)
+			return a.shell(ctx, machine.Conn, command)
 		})
 	}
 	return cmd
 }
 
-func loadIntoGuest(ctx context.Context, pool *host.Pool, guest *vm.Guest, engineName string, workloads []string) error {
-	e, err := guest.Engine(ctx, engineName)
+func loadIntoVM(ctx context.Context, pool *host.Pool, machine *vm.VM, engineName string, workloads []string) error {
+	e, err := machine.Engine(ctx, engineName)
 	for _, name := range workloads {
 		var img *image.Image
 		if err == nil {
@@ -147,7 +146,7 @@ func loadIntoGuest(ctx context.Context, pool *host.Pool, guest *vm.Guest, engine
 }
 
 // shell runs a command in a guest or, without one, a shell.
-func (a *app) shell(ctx context.Context, port vm.Port, command []string) error {
+func (a *app) shell(ctx context.Context, conn vm.Conn, command []string) error {
 	if len(command) == 0 {
 		command = []string{"bash"}
 		if f, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
@@ -161,9 +160,9 @@ func (a *app) shell(ctx context.Context, port vm.Port, command []string) error {
 			command = []string{"script", "-qec", fmt.Sprintf("stty rows %d cols %d; cd; exec bash -l", rows, columns), "/dev/null"}
 		}
 	}
-	code, err := port.Exec(ctx, a.stdin, a.stdout, slices.Concat([]string{"env", "HOME=/root", "TERM=xterm"}, command)...)
+	code, err := conn.Exec(ctx, a.stdin, a.stdout, slices.Concat([]string{"env", "HOME=/root", "TERM=xterm"}, command)...)
 	if err == nil && code != 0 {
-		return exit{code: code}
+		return exitError{code: code}
 	}
 	return err
 }

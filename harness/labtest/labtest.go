@@ -19,54 +19,55 @@ import (
 
 	"github.com/testcontainers/testcontainers-go"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run"
 )
 
-// patience bounds the wait for a fresh reading.
-const patience = 10 * time.Second
+// sampleTimeout bounds the wait for a fresh reading.
+const sampleTimeout = 10 * time.Second
 
 // Check returns an error unless every check holds for a container that was started
 // WithLimits, be it running or ended. A value that was not measured is an error too.
 //
 // Checks read the container's life and its cgroup, as docs/observations.md lists them.
 func Check(ctx context.Context, ctr testcontainers.Container, checks ...string) error {
-	var d lab.Draft
-	d.SetList("expect", checks)
+	var d lab.Builder
+	d.SetChecks(checks...)
 	c, err := compile(d)
 	if err != nil {
 		return err
 	}
-	values, err := observe(ctx, ctr, c.Containers[0])
+	values, err := readValues(ctx, ctr, c.Containers[0])
 	if err != nil {
 		return fmt.Errorf("labtest: %w", err)
 	}
 	for _, e := range c.Expect {
-		if judged := e.Judge(values); judged.Verdict != result.Pass {
+		if judged := e.Evaluate(values); judged.Verdict != result.Pass {
 			err = errors.Join(err, errors.New(check.Explain(judged)))
 		}
 	}
 	return err
 }
 
-func compile(d lab.Draft) (*lab.Case, error) {
-	d.Set("name", "test")
-	d.Set("image", "test")
-	l, err := lab.FromDrafts("labtest", lab.Options{}, d)
+func compile(d lab.Builder) (*lab.Case, error) {
+	d.SetName("test")
+	d.SetProgram("test")
+	l, err := lab.Build("labtest", lab.Options{}, d)
 	if err != nil {
 		return nil, fmt.Errorf("labtest: %w", err)
 	}
 	return l.Cases[0], nil
 }
 
-// observe returns the container's last values, or else some from after the call.
-func observe(ctx context.Context, ctr testcontainers.Container, asked *lab.Container) (metric.Values, error) {
+// readValues returns the container's last values, or else some from after the call.
+func readValues(ctx context.Context, ctr testcontainers.Container, spec *lab.Container) (metric.Values, error) {
 	first := -1
-	for start := time.Now(); time.Since(start) < patience; time.Sleep(50 * time.Millisecond) {
+	for start := time.Now(); time.Since(start) < sampleTimeout; time.Sleep(50 * time.Millisecond) {
 		described, err := ctr.Inspect(ctx)
 		if err != nil {
 			return nil, err
@@ -75,7 +76,7 @@ func observe(ctx context.Context, ctr testcontainers.Container, asked *lab.Conta
 		if err != nil {
 			return nil, err
 		}
-		file, err := ctr.CopyFileFromContainer(ctx, run.Journal)
+		file, err := ctr.CopyFileFromContainer(ctx, observe.FrameLogPath)
 		if err != nil {
 			return nil, fmt.Errorf("was the container started WithLimits? %w", err)
 		}
@@ -83,17 +84,17 @@ func observe(ctx context.Context, ctr testcontainers.Container, asked *lab.Conta
 		if err := errors.Join(err, file.Close()); err != nil {
 			return nil, err
 		}
-		r, err := run.Replay(asked, journal, state)
+		r, err := observe.Replay(backend.ObserverConfig(spec), journal, observe.EngineState(state))
 		if first < 0 {
-			first = r.Readings
+			first = r.Samples
 		}
 		// The next reading may have been under way, so it takes two.
-		if err != nil || state.Ended || r.Readings > first+1 && r.Values["running"].True() {
+		if err != nil || state.Ended || r.Samples > first+1 && r.Values["running"].True() {
 			// The output is not in the journal, and an empty text would be taken for it.
 			delete(r.Values, "stdout")
 			delete(r.Values, "stderr")
 			return r.Values, err
 		}
 	}
-	return nil, fmt.Errorf("the container gave no reading in %v; is it started, and not paused?", patience)
+	return nil, fmt.Errorf("the container gave no reading in %v; is it started, and not paused?", sampleTimeout)
 }

@@ -11,13 +11,13 @@ import (
 	"github.com/testcontainers/testcontainers-go"
 	"github.com/testcontainers/testcontainers-go/wait"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/labtest"
 )
 
 func TestMain(m *testing.M) {
-	rig.Main(m, rig.ForTestcontainers, func() error {
-		return exec.Command(rig.Binary, "images", "load", "memhog", "--engine=docker").Run()
+	testenv.Main(m, testenv.ForTestcontainers, func() error {
+		return exec.Command(testenv.Binary, "images", "load", "memhog", "--engine=docker").Run()
 	})
 }
 
@@ -44,7 +44,7 @@ func TestMisuse(t *testing.T) {
 		_, err := testcontainers.Run(t.Context(), "cgrouplab/memhog", labtest.WithLimits(flag))
 		wantError(t, err, want)
 	}
-	ctr := rig.Must(testcontainers.Run(t.Context(), "cgrouplab/memhog", testcontainers.WithCmd("-max=1MiB")))(t)
+	ctr := testenv.Must(testcontainers.Run(t.Context(), "cgrouplab/memhog", testcontainers.WithCmd("-max=1MiB")))(t)
 	testcontainers.CleanupContainer(t, ctr)
 	wantError(t, labtest.Check(t.Context(), ctr, "oom_kills == 0"), "started WithLimits")
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path"
 	"slices"
@@ -16,12 +17,13 @@ import (
 	"github.com/testcontainers/testcontainers-go"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
 	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
 )
 
@@ -30,8 +32,8 @@ import (
 // Put it after any other option that changes the entry point or the resources.
 func WithLimits(flags ...string) testcontainers.CustomizeRequestOption {
 	return func(req *testcontainers.GenericContainerRequest) error {
-		var d lab.Draft
-		d.Set("expect", "none")
+		var d lab.Builder
+		d.SetNoChecks()
 		for _, flag := range flags {
 			name, value, _ := strings.Cut(flag, "=")
 			if name = strings.TrimPrefix(name, "--"); name != "cgroupns" && !slices.Contains(limits.Updatable(), name) {
@@ -75,7 +77,9 @@ func (w *wrapper) wrap(config *container.Config) {
 			config.Cmd = img.Config.Cmd
 		}
 	}
-	config.Entrypoint = append(run.Unattended(&lab.Container{}, 24*time.Hour, "-journal="+run.Journal), config.Entrypoint...)
+	options := backend.DetachedAgent(&lab.Container{}, 24*time.Hour)
+	options.Flags = []string{"-journal=" + observe.FrameLogPath}
+	config.Entrypoint = append(options.Command(), config.Entrypoint...)
 	// A volume can be written under a read-only root too.
 	if config.Volumes == nil {
 		config.Volumes = map[string]struct{}{}
@@ -84,7 +88,7 @@ func (w *wrapper) wrap(config *container.Config) {
 }
 
 func (w *wrapper) install(ctx context.Context, ctr testcontainers.Container) error {
-	c, err := cache.Open(func(string, ...any) {})
+	c, err := cache.Open(slog.New(slog.DiscardHandler))
 	if err := errors.Join(w.err, err); err != nil {
 		return err
 	}
@@ -98,7 +102,7 @@ func (w *wrapper) install(ctx context.Context, ctr testcontainers.Container) err
 	}
 	defer docker.Close()
 	// The container's own methods copy to /, which may be read-only.
-	archive := image.Archive(image.File{Path: path.Base(agent.Path), Source: pid1.Path}, image.File{Path: path.Base(run.Journal), Source: os.DevNull, Writable: true})
+	archive := image.Archive(image.File{Path: path.Base(agent.Path), Source: pid1.Path}, image.File{Path: path.Base(observe.FrameLogPath), Source: os.DevNull, Writable: true})
 	defer archive.Close()
 	_, err = docker.CopyToContainer(ctx, ctr.GetContainerID(), client.CopyToContainerOptions{DestinationPath: agent.Dir, Content: archive})
 	return err

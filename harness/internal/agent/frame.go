@@ -39,34 +39,34 @@ type Kind byte
 
 // Frames from the agent.
 const (
-	Fact    Kind = 'F' // Name is one of the Fact constants
-	File    Kind = 'f' // the cgroup file Name has changed to Data
-	Gone    Kind = 'g' // the cgroup file Name can no longer be read
-	Reading Kind = 'r' // all files have been read; Name is a Phase, and Data echoes a Read request's
-	Output  Kind = 'o' // the workload wrote Data to Name, "stdout" or "stderr"
-	Exit    Kind = 'x' // the workload ended; Name is a Cause, and Data a wait status
-	Printed Kind = 'p' // the process of an Exec request wrote Data
-	Ended   Kind = 'e' // that process ended; Data is a wait status
-	Failure Kind = '!' // the agent could not do as asked; Data says why
+	Info        Kind = 'F' // Name is one of the Fact constants
+	File        Kind = 'f' // the cgroup file Name has changed to Data
+	FileRemoved Kind = 'g' // the cgroup file Name can no longer be read
+	Sample      Kind = 'r' // all files have been read; Name is a Phase, and Data echoes a Read request's
+	Output      Kind = 'o' // the workload wrote Data to Name, "stdout" or "stderr"
+	Exit        Kind = 'x' // the workload ended; Name is a Cause, and Data a wait status
+	ExecOutput  Kind = 'p' // the process of an Exec request wrote Data
+	ExecExit    Kind = 'e' // that process ended; Data is a wait status
+	Failure     Kind = '!' // the agent could not do as asked; Data says why
 )
 
 // Requests from the harness.
 const (
-	Begin Kind = 'B' // start the workload, which -gate held back
-	Read  Kind = 'R' // take a reading now
-	Stop  Kind = 'S' // send -stop-signal, and SIGKILL after -stop-timeout
-	Exec  Kind = 'E' // start a second process; Data is its arguments, as from JoinArgs
-	Dial  Kind = 'D' // in a guest, connect the stream to the socket or TCP address Data
-	Offer Kind = 'O' // in a guest, listen at the TCP address Data, and open a stream for each connection
+	Start          Kind = 'B' // start the workload, which -gate held back
+	Read           Kind = 'R' // take a reading now
+	Stop           Kind = 'S' // send -stop-signal, and SIGKILL after -stop-timeout
+	Exec           Kind = 'E' // start a second process; Data is its arguments, as from JoinArgs
+	Dial           Kind = 'D' // in a guest, connect the stream to the socket or TCP address Data
+	ReverseForward Kind = 'O' // in a guest, listen at the TCP address Data, and open a stream for each connection
 )
 
 // The facts that the agent sends before its first reading.
 const (
-	FactVersion   = "version"
-	FactNamespace = "cgroupns"
-	FactLine      = "cgroup_line"
-	FactMountRoot = "mount_root"
-	FactScore     = "oom_score_adj"
+	InfoVersion     = "version"
+	InfoNamespace   = "cgroupns"
+	InfoCgroupLine  = "cgroup_line"
+	InfoMountRoot   = "mount_root"
+	InfoOOMScoreAdj = "oom_score_adj"
 )
 
 // The phases of a workload's life in which a reading may be taken.

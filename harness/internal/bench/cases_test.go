@@ -18,8 +18,8 @@ import (
 	"github.com/testcontainers/testcontainers-go/wait"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 const (
@@ -34,7 +34,7 @@ func catcgLab(b *testing.B, n int) string {
 	for i := range n {
 		text += fmt.Sprintf("  - {name: c%d, workload: catcg, limits: {memory: %[1]dm}, expect: [memory_max == %[1]d*MiB]}\n", firstMiB+i)
 	}
-	return rig.Lab(b, text)
+	return testenv.Lab(b, text)
 }
 
 func shellLoop(b *testing.B, name string) func() {
@@ -43,14 +43,14 @@ func shellLoop(b *testing.B, name string) func() {
 	done`, firstMiB, firstMiB+cases-1, name, catcg)
 	return func() {
 		cmd := exec.Command("sh", "-c", script)
-		cmd.Env = rig.Command(b).Env
-		rig.Must(cmd.Output())(b)
+		cmd.Env = testenv.Command(b).Env
+		testenv.Must(cmd.Output())(b)
 	}
 }
 
 // floor only runs each container and reads its output, four at a time.
 func floor(b *testing.B, name string) func() {
-	api := rig.Must(client.New(client.WithHost(rig.Engine(b, name).Address)))(b)
+	api := testenv.Must(client.New(client.WithHost(testenv.Engine(b, name).Address)))(b)
 	return func() {
 		var group errgroup.Group
 		group.SetLimit(4)
@@ -90,17 +90,17 @@ func runBare(b *testing.B, api *client.Client, memory int64) error {
 
 // inTurn has testcontainers-go run each container and read its output, as a test would.
 func inTurn(b *testing.B, name string) func() {
-	api := rig.Must(testcontainers.NewDockerProvider())(b)
-	api.SetClient(rig.Must(client.New(client.WithHost(rig.Engine(b, name).Address)))(b))
+	api := testenv.Must(testcontainers.NewDockerProvider())(b)
+	api.SetClient(testenv.Must(client.New(client.WithHost(testenv.Engine(b, name).Address)))(b))
 	return func() {
 		for i := range cases {
 			memory := int64(firstMiB+i) << 20
-			ctr := rig.Must(api.RunContainer(b.Context(), testcontainers.ContainerRequest{
+			ctr := testenv.Must(api.RunContainer(b.Context(), testcontainers.ContainerRequest{
 				Image: catcg, WaitingFor: wait.ForExit().WithPollInterval(10 * time.Millisecond),
 				ConfigModifier:     func(c *container.Config) { c.NetworkDisabled = true },
 				HostConfigModifier: func(h *container.HostConfig) { h.NetworkMode, h.Memory = "none", memory },
 			}))(b)
-			out := rig.Must(io.ReadAll(rig.Must(ctr.Logs(b.Context()))(b)))(b)
+			out := testenv.Must(io.ReadAll(testenv.Must(ctr.Logs(b.Context()))(b)))(b)
 			if err := ctr.Terminate(b.Context()); err != nil || !bytes.Contains(out, fmt.Append(nil, memory)) {
 				b.Fatalf("catcg printed %q (%v)", out, err)
 			}
@@ -111,9 +111,9 @@ func inTurn(b *testing.B, name string) func() {
 func BenchmarkTwentyCases(b *testing.B) {
 	for _, name := range engine.Names {
 		b.Run(name, func(b *testing.B) {
-			rig.Finish(b, rig.Command(b, "images", "load", "catcg", "--engine", name)).Want(b, 0)
+			testenv.Finish(b, testenv.Command(b, "images", "load", "catcg", "--engine", name)).Want(b, 0)
 			args := []string{"run", "--engine", name, catcgLab(b, cases)}
-			ours := func() { rig.Finish(b, rig.Command(b, args...)).Want(b, 0) }
+			ours := func() { testenv.Finish(b, testenv.Command(b, args...)).Want(b, 0) }
 			times := race(7, ours, floor(b, name), shellLoop(b, name), inTurn(b, name))
 			ratio(b, "floor", times[0], times[1], 1.1)
 			ratio(b, "shell", times[0], times[2], 0.5)
@@ -141,7 +141,7 @@ func BenchmarkSecondRun(b *testing.B) {
 			var longest []time.Duration
 			whole := race(7, func() {
 				var most float64
-				for _, r := range rig.Finish(b, rig.Command(b, "run", "oom", "--engine", name)).Want(b, 0).Records {
+				for _, r := range testenv.Finish(b, testenv.Command(b, "run", "oom", "--engine", name)).Want(b, 0).Records {
 					most = max(most, r.Observed["duration_ms"].Float())
 				}
 				longest = append(longest, time.Duration(most)*time.Millisecond)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 func BenchmarkExplain(b *testing.B) {
@@ -30,11 +30,11 @@ spec:
           readinessProbe: {httpGet: {path: /readyz, port: 80}}
 `, i)
 		}
-		file := rig.File(b, "all.yaml", text.String())
+		file := testenv.File(b, "all.yaml", text.String())
 		return func() {
-			cmd := rig.Bare(b, "explain", file)
+			cmd := testenv.CommandWithoutEngines(b, "explain", file)
 			cmd.Stdout = io.Discard
-			rig.Finish(b, cmd).Want(b, 0)
+			testenv.Finish(b, cmd).Want(b, 0)
 		}
 	}
 	times := race(5, explain(10_000), explain(1_000), explain(1))

@@ -6,13 +6,13 @@ import (
 	"math"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 // BenchmarkLoad sends 2,000 requests a second to a server that answers after 10 ms.
 func BenchmarkLoad(b *testing.B) {
 	const delay = 10
-	file := rig.Lab(b, `cases:
+	file := testenv.Lab(b, `cases:
   - name: a
     workload: health
     repeat: 5
@@ -20,7 +20,7 @@ func BenchmarkLoad(b *testing.B) {
       - load: {url: "http://app:8080/sleep?ms=10", rate: 2000, duration: 1s}
       - {load: {url: "http://app:8080/sleep?ms=10", rate: 2000, duration: 5s}, name: busy, expect: [requests == 10000]}
 `)
-	records := rig.Finish(b, rig.Command(b, "run", file)).Want(b, 0).Records
+	records := testenv.Finish(b, testenv.Command(b, "run", file)).Want(b, 0).Records
 	of := func(name string) float64 {
 		var values []float64
 		for _, r := range records {

@@ -13,24 +13,24 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
-func TestMain(m *testing.M) { rig.Main(m, rig.ForTestcontainers) }
+func TestMain(m *testing.M) { testenv.Main(m, testenv.ForTestcontainers) }
 
 // harness returns a contender that runs cgrouplab, and raises peak to the most
 // MiB that it had resident. The figure from wait4 would begin at our own size.
 func harness(b *testing.B, peak *float64, args ...string) func() {
 	return func() {
-		cmd := rig.Command(b, args...)
-		finish := rig.Start(b, cmd)
+		cmd := testenv.Command(b, args...)
+		finish := testenv.Start(b, cmd)
 		for ; ; time.Sleep(10 * time.Millisecond) {
-			status := rig.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)))(b)
+			status := testenv.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)))(b)
 			_, rest, alive := strings.Cut(string(status), "VmHWM:")
 			if !alive {
 				break
 			}
-			*peak = max(*peak, rig.Must(strconv.ParseFloat(strings.Fields(rest)[0], 64))(b)/1024)
+			*peak = max(*peak, testenv.Must(strconv.ParseFloat(strings.Fields(rest)[0], 64))(b)/1024)
 		}
 		finish().Want(b, 0)
 	}

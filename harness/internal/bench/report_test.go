@@ -9,27 +9,27 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 // manyRecords writes n real records of the oom lab again, ten for each of n/10 cases.
 func manyRecords(b *testing.B, n int) string {
 	var samples []*result.Record
-	if err := new(result.Reader).Read([]string{filepath.Join(rig.Root, "results", "oom.jsonl")}, func(r *result.Record) error {
+	if err := new(result.Reader).Read([]string{filepath.Join(testenv.Root, "results", "oom.jsonl")}, func(r *result.Record) error {
 		samples = append(samples, r)
 		return nil
 	}); err != nil {
 		b.Fatal(err)
 	}
-	file := rig.Must(os.Create(filepath.Join(b.TempDir(), result.FileName)))(b)
+	file := testenv.Must(os.Create(filepath.Join(b.TempDir(), result.FileName)))(b)
 	defer file.Close()
 	w := bufio.NewWriter(file)
 	defer w.Flush()
 	for i := range n {
 		r := *samples[i/10%len(samples)]
 		r.Case, r.Repeat, r.Source.Order = fmt.Sprint(r.Case, "-", i/10), i%10+1, i/10
-		rig.Must(w.Write(rig.Must(r.Line())(b)))(b)
+		testenv.Must(w.Write(testenv.Must(r.Line())(b)))(b)
 	}
 	return file.Name()
 }

@@ -6,15 +6,15 @@ import (
 	"math"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 // watchedAndNot runs a case with and without the agent by turns, and returns the
 // median of an observation for each.
 func watchedAndNot(b *testing.B, name, keys string) (watched, unwatched float64) {
-	file := rig.Lab(b, "matrix: {init: [true, false]}\ncases: [{name: a, repeat: 15, needs: {alone: true}, expect: none, "+keys+"}]\n")
+	file := testenv.Lab(b, "matrix: {init: [true, false]}\ncases: [{name: a, repeat: 15, needs: {alone: true}, expect: none, "+keys+"}]\n")
 	values := map[string][]float64{}
-	for _, r := range rig.Finish(b, rig.Command(b, "run", "--engine=docker", file)).Want(b, 0, "30 observed").Records {
+	for _, r := range testenv.Finish(b, testenv.Command(b, "run", "--engine=docker", file)).Want(b, 0, "30 observed").Records {
 		if r.Observed[name].IsZero() {
 			b.Fatalf("%s was not measured", name)
 		}

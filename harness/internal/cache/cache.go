@@ -1,6 +1,5 @@
-// Package cache owns the harness's files outside the results: things that are
-// costly to make, and the scratch space of each running harness. Several
-// processes can use it at once, and any of them may be killed.
+// Package cache stores files that are costly to make, such as programs, images and VM snapshots. Several processes
+// can use it at once, and any of them may be killed.
 package cache
 
 import (
@@ -9,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,12 +24,12 @@ const lockRetry = 10 * time.Millisecond
 // A Cache is a directory of entries, grouped by kind.
 type Cache struct {
 	Dir string
-	// Say tells the user of work that takes a while.
-	Say func(format string, args ...any)
+	// Log gets a message for the user at level Info before work that takes a while, and details at level Debug.
+	Log *slog.Logger
 }
 
 // Open returns the cache in CGROUPLAB_CACHE, or else in the user's cache directory.
-func Open(say func(format string, args ...any)) (*Cache, error) {
+func Open(log *slog.Logger) (*Cache, error) {
 	dir := os.Getenv("CGROUPLAB_CACHE")
 	if dir == "" {
 		base, err := os.UserCacheDir()
@@ -39,7 +39,7 @@ func Open(say func(format string, args ...any)) (*Cache, error) {
 		dir = filepath.Join(base, "cgrouplab")
 	}
 	dir, err := filepath.Abs(dir)
-	return &Cache{Dir: dir, Say: say}, err
+	return &Cache{Dir: dir, Log: log}, err
 }
 
 // Key returns a short name for whatever the parts determine.
@@ -75,8 +75,8 @@ func (c *Cache) Ensure(ctx context.Context, kind Kind, name string, build func(d
 	switch err := verify(dir); {
 	case err == nil:
 		return dir, nil
-	case !errors.Is(err, errUnsealed):
-		c.Say("the cached %s/%s is damaged (%v); making it again", kind, name, err)
+	case !errors.Is(err, errNoManifest):
+		c.Log.Info(fmt.Sprintf("the cached %s/%s is damaged (%v); making it again", kind, name, err))
 	}
 	if err := removeOwnDir(dir); err != nil {
 		return "", err
@@ -86,7 +86,7 @@ func (c *Cache) Ensure(ctx context.Context, kind Kind, name string, build func(d
 		err = build(dir)
 	}
 	if err == nil {
-		err = seal(dir)
+		err = writeManifest(dir)
 	}
 	if err != nil {
 		return "", errors.Join(err, removeOwnDir(dir))
@@ -94,8 +94,8 @@ func (c *Cache) Ensure(ctx context.Context, kind Kind, name string, build func(d
 	return dir, nil
 }
 
-// Require returns an error if the cache's disk has less room than some work needs.
-func (c *Cache) Require(bytes uint64, work string) error {
+// RequireDiskSpace returns an error if the cache's disk has less room than some work needs.
+func (c *Cache) RequireDiskSpace(bytes uint64, work string) error {
 	var disk syscall.Statfs_t
 	if err := syscall.Statfs(c.Dir, &disk); err != nil {
 		return err
@@ -106,9 +106,9 @@ func (c *Cache) Require(bytes uint64, work string) error {
 	return nil
 }
 
-// Drop makes the next Ensure build an entry again.
-func (c *Cache) Drop(kind Kind, name string) {
-	_ = os.Remove(filepath.Join(c.Path(kind, name), sealName)) // already gone is as good
+// Invalidate makes the next Ensure build an entry again.
+func (c *Cache) Invalidate(kind Kind, name string) {
+	_ = os.Remove(filepath.Join(c.Path(kind, name), manifestName)) // already gone is as good
 }
 
 // A Kind is a group of entries.
@@ -116,15 +116,15 @@ type Kind string
 
 // The kinds of entry.
 const (
-	Programs Kind = "programs"
-	Images   Kind = "images"
-	Tools    Kind = "tools"
-	Roots    Kind = "guest-roots"
-	States   Kind = "guest-states"
+	Programs  Kind = "programs"
+	Images    Kind = "images"
+	Tools     Kind = "tools"
+	RootFS    Kind = "guest-roots"
+	Snapshots Kind = "guest-states"
 )
 
 // Kinds lists the kinds of entry.
-var Kinds = []Kind{Programs, Images, Tools, Roots, States}
+var Kinds = []Kind{Programs, Images, Tools, RootFS, Snapshots}
 
 // Size returns the disk space that the entries of a kind take.
 func (c *Cache) Size(kind Kind) int64 {
@@ -136,24 +136,6 @@ func (c *Cache) Size(kind Kind) int64 {
 		return nil // what cannot be read is not counted
 	})
 	return total
-}
-
-// Free removes every entry, unless a running harness may be using them.
-func (c *Cache) Free() error {
-	unlock, err := c.lockSessions()
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	for _, s := range c.sessions() {
-		if s.Alive() {
-			return fmt.Errorf("the run %s is using the cache; try again when it has ended", s.ID)
-		}
-	}
-	for _, kind := range Kinds {
-		err = errors.Join(err, c.removeEntries(kind))
-	}
-	return err
 }
 
 // Beside each entry there is an empty lock file, and while it is being fetched there may be a scratch directory.
@@ -187,4 +169,13 @@ func (c *Cache) removeEntries(kind Kind) error {
 	}
 	_ = os.Remove(dir) // this fails, as it should, if the user has files there
 	return err
+}
+
+// Prune removes every entry. The caller must make sure that no run is using them.
+func (c *Cache) Prune() error {
+	var errs []error
+	for _, kind := range Kinds {
+		errs = append(errs, c.removeEntries(kind))
+	}
+	return errors.Join(errs...)
 }

@@ -1,8 +1,8 @@
 package cache
 
 import (
-	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -12,7 +12,7 @@ import (
 )
 
 func TestEnsureBuildsOnceAndMendsItself(t *testing.T) {
-	c := &Cache{Dir: t.TempDir(), Say: t.Logf}
+	c := &Cache{Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler)}
 	var builds atomic.Int32
 	ensure := func(when string, want int32) {
 		t.Helper()
@@ -45,39 +45,6 @@ func TestEnsureBuildsOnceAndMendsItself(t *testing.T) {
 	ensure("after a loss", 3)
 }
 
-func TestALiveSessionIsNoLeftover(t *testing.T) {
-	c := &Cache{Dir: t.TempDir()}
-	s, err := c.Begin()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer s.Remove()
-	if left, _ := c.Leftovers(); len(left) != 0 || c.Ended(s.ID) || c.Free() == nil {
-		t.Errorf("while it lives, the leftovers are %v", left)
-	}
-	_ = s.lock.Close() // as the kernel does at its death
-	if left, _ := c.Leftovers(); len(left) != 1 || !c.Ended(s.ID) || c.Ended("") {
-		t.Errorf("after its death, the leftovers are %v", left)
-	}
-}
-
-func TestATurnAloneWaitsForOthers(t *testing.T) {
-	end, err := Turn(t.Context(), false)
-	if err != nil {
-		t.Fatal(err)
-	}
-	short, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-	defer cancel()
-	if _, err := Turn(short, true); !errors.Is(err, context.DeadlineExceeded) {
-		t.Fatalf("beside another turn, got %v", err)
-	}
-	end()
-	if end, err = Turn(t.Context(), true); err != nil {
-		t.Fatal(err)
-	}
-	end()
-}
-
 func TestFreeKeepsTheUsersOwnFiles(t *testing.T) {
 	c := &Cache{Dir: t.TempDir()}
 	entry, err := c.Ensure(t.Context(), Images, "x", func(string) error { return nil })
@@ -91,7 +58,7 @@ func TestFreeKeepsTheUsersOwnFiles(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if err := c.Free(); err != nil {
+	if err := c.Prune(); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := os.Stat(entry); err == nil {
@@ -116,25 +83,5 @@ func TestEnsureRefusesANameOutsideItsKind(t *testing.T) {
 func TestADirectoryOfAnotherUserIsNotOurs(t *testing.T) {
 	if dir, err := dirOwnedBy(os.Geteuid()+1, t.TempDir()); err == nil {
 		t.Errorf("%s was accepted", dir)
-	}
-}
-
-func TestASessionOutlivesItsNamespaceRecord(t *testing.T) {
-	c := &Cache{Dir: t.TempDir()}
-	s, err := c.Begin()
-	if err != nil {
-		t.Fatal(err)
-	}
-	record := filepath.Join(s.Dir, NamespacePrefix+"x")
-	if err := os.WriteFile(record, nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	err = s.Remove()
-	if left, _ := c.Leftovers(); err == nil || len(left) != 1 {
-		t.Fatalf("got %v, and the leftovers %v", err, left)
-	}
-	err = errors.Join(os.Remove(record), s.Remove())
-	if left, _ := c.Leftovers(); err != nil || len(left) != 0 {
-		t.Errorf("got %v, and the leftovers %v", err, left)
 	}
 }

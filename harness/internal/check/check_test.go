@@ -112,7 +112,7 @@ func TestKnownBugPassesOnlyInItsShape(t *testing.T) {
 		{"gomaxprocs == 4", "cpu_weight > 1", "gomaxprocs == 3", result.Error, "not measured"},
 	} {
 		e := Expectation{Check: mustCompile(t, test.check), Bug: &KnownBug{"a/b#1", mustCompile(t, test.when), mustCompile(t, test.instead)}}
-		if got := e.Judge(seen); got.Verdict != test.want || !strings.Contains(got.Reason, test.reason) {
+		if got := e.Evaluate(seen); got.Verdict != test.want || !strings.Contains(got.Reason, test.reason) {
 			t.Errorf("%+v: got %s, %q", test, got.Verdict, got.Reason)
 		}
 	}
@@ -120,11 +120,11 @@ func TestKnownBugPassesOnlyInItsShape(t *testing.T) {
 
 func TestARunWithNoCheckThatAppliesIsSkipped(t *testing.T) {
 	e := Expectation{Check: mustCompile(t, "gomaxprocs == 4"), When: mustCompile(t, "running")}
-	if verdict, _ := Overall([]result.Check{e.Judge(seen)}); verdict != result.Skip {
+	if verdict, _ := Worst([]result.Check{e.Evaluate(seen)}); verdict != result.Skip {
 		t.Errorf("got %s", verdict)
 	}
 	e.When = mustCompile(t, "cpu_weight > 1")
-	if verdict, _ := Overall([]result.Check{e.Judge(seen)}); verdict != result.Error {
+	if verdict, _ := Worst([]result.Check{e.Evaluate(seen)}); verdict != result.Error {
 		t.Errorf("with a condition that was not measured, got %s", verdict)
 	}
 }
@@ -143,7 +143,7 @@ func TestSummary(t *testing.T) {
 			r := &result.Record{Verdict: result.Error, Reason: "broke"}
 			if run != 'b' {
 				r.Checks = []result.Check{lenient, strict}
-				r.Verdict, r.Reason = Overall(r.Checks)
+				r.Verdict, r.Reason = Worst(r.Checks)
 			}
 			s.Add(r)
 		}

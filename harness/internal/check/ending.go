@@ -55,7 +55,7 @@ func (e *Expr) AccountsFor(names []string, ending result.Ending, values metric.V
 		if r.FromAPI && slices.Contains(endObservations, r.Name) {
 			return true
 		}
-		if !shows(r.Name, seen[key], ending) {
+		if !indicates(r.Name, seen[key], ending) {
 			continue
 		}
 		if r.Name == "refusal" || slices.Contains(r.Compared, seen[key].String()) {
@@ -67,8 +67,8 @@ func (e *Expr) AccountsFor(names []string, ending result.Ending, values metric.V
 	return otherwise != actual && ending.Outcome != metric.OutcomeRefused
 }
 
-// shows reports whether an observation's value is a sign of this ending, and not of a clean exit or another start.
-func shows(name string, v metric.Value, ending result.Ending) bool {
+// indicates reports whether an observation's value is a sign of this ending, and not of a clean exit or another start.
+func indicates(name string, v metric.Value, ending result.Ending) bool {
 	switch name {
 	case "outcome":
 		return v.String() == ending.Outcome

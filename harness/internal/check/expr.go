@@ -33,8 +33,8 @@ type Expr struct {
 	Text string
 	// Reads holds each observation that the expression names.
 	Reads []*Read
-	// Plain says that the expression is nothing but its one Read.
-	Plain bool
+	// IsSingleRead says that the expression is nothing but its one Read.
+	IsSingleRead bool
 
 	program *vm.Program
 }
@@ -62,7 +62,7 @@ func Compile(text string, scope Scope) (*Expr, error) {
 	r := newRewriter(scope)
 	options := []expr.Option{
 		expr.Env(env{}), expr.MaxNodes(maxNodes), expr.Optimize(false), expr.DisableAllBuiltins(),
-		expr.Patch(visitor(r.survey)), expr.Patch(visitor(r.bind)), expr.Patch(visitor(r.guard)),
+		expr.Patch(visitor(r.analyze)), expr.Patch(visitor(r.bind)), expr.Patch(visitor(r.guard)),
 	}
 	for _, name := range builtins {
 		options = append(options, expr.EnableBuiltin(name))
@@ -74,7 +74,7 @@ func Compile(text string, scope Scope) (*Expr, error) {
 	if err != nil {
 		return nil, fmt.Errorf("in %.200q: %w", text, cause(err))
 	}
-	return &Expr{Text: text, Reads: r.reads, Plain: r.getters[program.Node()] != nil, program: program}, nil
+	return &Expr{Text: text, Reads: r.reads, IsSingleRead: r.getters[program.Node()] != nil, program: program}, nil
 }
 
 // Eval returns the expression's value, and the observations that it read.

@@ -32,11 +32,11 @@ var fullGoVersion = regexp.MustCompile(`^1\.\d+(\.\d+|(rc|beta)\d+)$`)
 
 // NeverTrue says why a condition can be true on no host, or returns "". Axes holds the values of each matrix axis.
 func (e *Expr) NeverTrue(axes map[string][]string) string {
-	return impossibility(e.syntax(), true, axes)
+	return whyImpossible(e.syntax(), true, axes)
 }
 
-// impossibility says why a node can never have the wanted value, or returns "" if it might.
-func impossibility(node ast.Node, want bool, axes map[string][]string) string {
+// whyImpossible says why a node can never have the wanted value, or returns "" if it might.
+func whyImpossible(node ast.Node, want bool, axes map[string][]string) string {
 	switch n := node.(type) {
 	case *ast.BoolNode:
 		if n.Value != want {
@@ -44,7 +44,7 @@ func impossibility(node ast.Node, want bool, axes map[string][]string) string {
 		}
 	case *ast.UnaryNode:
 		if n.Operator == "!" || n.Operator == "not" {
-			return impossibility(n.Node, !want, axes)
+			return whyImpossible(n.Node, !want, axes)
 		}
 	case *ast.CallNode:
 		if ref, ok := refOf(n); ok && want {
@@ -52,7 +52,7 @@ func impossibility(node ast.Node, want bool, axes map[string][]string) string {
 		}
 	case *ast.BinaryNode:
 		if isAnd(n) || n.Operator == "||" || n.Operator == "or" {
-			left, right := impossibility(n.Left, want, axes), impossibility(n.Right, want, axes)
+			left, right := whyImpossible(n.Left, want, axes), whyImpossible(n.Right, want, axes)
 			if needsBoth := isAnd(n) == want; needsBoth || left != "" && right != "" {
 				return cmp.Or(left, right)
 			}

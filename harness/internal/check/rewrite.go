@@ -66,8 +66,8 @@ func (r *rewriter) fail(err error) {
 	}
 }
 
-// survey learns how each node is used, and refuses what would escape typing.
-func (r *rewriter) survey(node *ast.Node) {
+// analyze learns how each node is used, and refuses what would escape typing.
+func (r *rewriter) analyze(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.MemberNode:
 		r.inner[n.Node] = !indexes(n)

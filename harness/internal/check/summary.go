@@ -12,15 +12,15 @@ import (
 type Summary struct {
 	runs     int
 	passed   int
-	checks   []*tally
+	checks   []*checkTally
 	cautions []string
-	// broken is the reason of the first run that ended in error or skip before
+	// brokenReason is the reason of the first run that ended in error or skip before
 	// its checks could speak.
-	broken  string
-	verdict result.Verdict
+	brokenReason string
+	verdict      result.Verdict
 }
 
-type tally struct {
+type checkTally struct {
 	result.Check // the first of its worst results
 	held, errors int
 	bug          bool
@@ -38,23 +38,23 @@ func (s *Summary) Add(r *result.Record) {
 	if r.Verdict == result.Pass || r.Verdict == result.KnownBug {
 		s.passed++
 	}
-	if judged, _ := Overall(r.Checks); result.Worst(judged, r.Verdict) != judged || r.Verdict == result.Skip {
-		if s.broken == "" || result.Worst(s.verdict, r.Verdict) != s.verdict {
-			s.verdict, s.broken = r.Verdict, r.Reason
+	if judged, _ := Worst(r.Checks); result.Worst(judged, r.Verdict) != judged || r.Verdict == result.Skip {
+		if s.brokenReason == "" || result.Worst(s.verdict, r.Verdict) != s.verdict {
+			s.verdict, s.brokenReason = r.Verdict, r.Reason
 		}
 	}
 	for _, c := range r.Checks {
 		// A check that is written twice, as by an alias, has a tally for each time.
-		i := slices.IndexFunc(s.checks, func(t *tally) bool { return t.Line == c.Line && t.Check.Check == c.Check && t.lastRun < s.runs })
+		i := slices.IndexFunc(s.checks, func(t *checkTally) bool { return t.Line == c.Line && t.Check.Check == c.Check && t.lastRun < s.runs })
 		if i < 0 {
-			i, s.checks = len(s.checks), append(s.checks, &tally{Check: c})
+			i, s.checks = len(s.checks), append(s.checks, &checkTally{Check: c})
 		}
 		s.checks[i].lastRun = s.runs
 		s.checks[i].add(c)
 	}
 }
 
-func (t *tally) add(c result.Check) {
+func (t *checkTally) add(c result.Check) {
 	if result.Worst(t.Verdict, c.Verdict) != t.Verdict {
 		t.Check = c
 	}
@@ -92,9 +92,9 @@ func (s *Summary) Fill(r *result.Record) {
 		}
 		r.Checks = append(r.Checks, c)
 	}
-	r.Verdict, r.Reason = Conclude(r.Checks)
+	r.Verdict, r.Reason = RunVerdict(r.Checks)
 	// Too few good repeats prove nothing while others could not be judged.
-	if s.verdict == result.Error || s.broken != "" && result.Worst(s.verdict, r.Verdict) == s.verdict {
-		r.Verdict, r.Reason = s.verdict, cmp.Or(s.broken, r.Reason)
+	if s.verdict == result.Error || s.brokenReason != "" && result.Worst(s.verdict, r.Verdict) == s.verdict {
+		r.Verdict, r.Reason = s.verdict, cmp.Or(s.brokenReason, r.Reason)
 	}
 }

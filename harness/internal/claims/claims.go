@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
@@ -100,8 +100,8 @@ func (p *Page) Write(r *result.Record) error {
 	case r.Provisional:
 	case r.Verdict == result.Fail || r.Verdict == result.Error:
 		p.refuted[name] = true
-	case (r.Verdict == result.Pass || r.Verdict == result.KnownBug) && !slices.Contains(p.shown[name], r.Host.Cgroup):
-		p.shown[name] = append(p.shown[name], r.Host.Cgroup)
+	case (r.Verdict == result.Pass || r.Verdict == result.KnownBug) && !slices.Contains(p.shown[name], string(r.Host.Cgroup)):
+		p.shown[name] = append(p.shown[name], string(r.Host.Cgroup))
 	}
 	return nil
 }
@@ -124,7 +124,7 @@ func (p *Page) Close() error {
 			rows = append(rows, []string{c.id, c.text, strings.TrimSuffix(verdicts[c.verdict]+joint+c.why, joint), strings.Join(evidence, "; ")})
 			count[c.verdict]++
 		}
-		body.WriteString("\n" + report.MarkdownGrid(t.title, rows))
+		body.WriteString("\n" + render.MarkdownGrid(t.title, rows))
 	}
 	_, err := fmt.Fprintf(p.out, "%d hold, %d hold only under a condition, %d are wrong, and %d are not tested.\n%s",
 		count["holds"], count["only"], count["wrong"], count[untested], &body)

@@ -10,17 +10,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/gocheck"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 // TestCheckGoAgreesWithTheKernel holds check-go against what each cell of the
 // gomaxprocs lab was seen to do.
 func TestCheckGoAgreesWithTheKernel(t *testing.T) {
 	images, outputs, cells := map[string]string{}, map[string]string{}, 0
-	err := new(result.Reader).Read([]string{filepath.Join(rig.Root, "results", "gomaxprocs.jsonl")}, func(r *result.Record) error {
+	err := new(result.Reader).Read([]string{filepath.Join(testenv.Root, "results", "gomaxprocs.jsonl")}, func(r *result.Record) error {
 		asked, seen := r.Containers[0].Request, r.Observed
 		build := asked.Go + " " + asked.GoMod
 		if images[build] == "" {
@@ -64,9 +64,9 @@ func TestCheckGoAgreesWithTheKernel(t *testing.T) {
 }
 
 func TestCheckGoOnWhatIsNotGo(t *testing.T) {
-	cgrouplab(t, "check-go", rig.Binary).Want(t, 0, "kept")
-	cgrouplab(t, "check-go", rig.Must(exec.LookPath("sh"))(t)).Want(t, 2, "is not a Go program")
-	image := rig.ImageOf(t, "example/not-go:1", []string{"sh"}, rig.Programs(t, "sh")...)
+	cgrouplab(t, "check-go", testenv.Binary).Want(t, 0, "kept")
+	cgrouplab(t, "check-go", testenv.Must(exec.LookPath("sh"))(t)).Want(t, 2, "is not a Go program")
+	image := testenv.ImageOf(t, "example/not-go:1", []string{"sh"}, testenv.Programs(t, "sh")...)
 	cgrouplab(t, "check-go", image).Want(t, 2, "sh in example/not-go:1 is not a Go program")
 	cgrouplab(t, "check-go", image, "--path=/api").Want(t, 2, "the image has no /api")
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 func TestExplainAgreesWithTheEnginesOnV2(t *testing.T) { compareRunLines(t, 12, "--host=vm:v2") }
@@ -83,14 +83,14 @@ func TestExplainAgreesWithTheKubelet(t *testing.T) {
 	}
 
 	values := 0
-	for _, r := range cgrouplab(t, "run", "--host=vm:v1", "--host=vm:v2", rig.Lab(t, text)).Want(t, 0, "10 observed").Records {
+	for _, r := range cgrouplab(t, "run", "--host=vm:v1", "--host=vm:v2", testenv.Lab(t, text)).Want(t, 0, "10 observed").Records {
 		input := map[bool]string{true: limitRange}[r.Case == "batch0"]
 		for _, p := range pods[r.Case] {
 			input += "\n---\n" + p.manifest
 		}
 		for _, said := range explained(t, input, r.Host, "--node-memory="+r.Observed[`node("node-1").memory_capacity`].String()) {
 			of := fmt.Sprintf("pod(%q, %q).", said["workload"], said["container"])
-			for _, name := range append(compared(r.Host.Cgroup), "qos") {
+			for _, name := range append(compared(string(r.Host.Cgroup)), "qos") {
 				if seen := r.Observed[of+name]; !r.Observed[of+"allocated"].IsZero() {
 					if values++; seen.IsZero() || seen != said[name] {
 						t.Errorf("%s on %s: %s%s is %v, and explain says %v\n%s", r.Case, r.Host.Cgroup, of, name, seen, said[name], strings.Split(input, "\n")[int(said["line"].Float())-1])

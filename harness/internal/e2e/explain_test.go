@@ -9,17 +9,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 // explained returns what explain says of each container, for a host.
 func explained(t *testing.T, input string, h result.Host, flags ...string) (containers []metric.Values) {
 	t.Helper()
 	version, _, _ := strings.Cut(h.RuntimeVersion, "+")
-	args := []string{"explain", rig.File(t, "input", input), "--format=json", "--cgroup=" + h.Cgroup, "--runtime=" + h.Runtime + "@" + version}
-	for line := range strings.Lines(rig.Finish(t, rig.Bare(t, append(args, flags...)...)).Want(t, 0).Stdout) {
+	args := []string{"explain", testenv.File(t, "input", input), "--format=json", "--cgroup=" + string(h.Cgroup), "--runtime=" + h.Runtime + "@" + version}
+	for line := range strings.Lines(testenv.Finish(t, testenv.CommandWithoutEngines(t, append(args, flags...)...)).Want(t, 0).Stdout) {
 		var fields map[string]json.RawMessage
 		if err := json.Unmarshal([]byte(line), &fields); err != nil {
 			t.Fatal(err)
@@ -55,9 +55,9 @@ func compareRunLines(t *testing.T, count int, host string) {
 			pick(random, "", fmt.Sprintf("cpus: %.2f, ", 0.2+0.8*random.Float64()), "cpus: 0.57, ", fmt.Sprintf("cpu-quota: %d, cpu-period: %d, ", 50000+random.IntN(1e6), 10000+random.IntN(1e5))),
 			pick(random, "", fmt.Sprint("cpu-shares: ", 2+random.IntN(1<<random.IntN(18)))))
 	}
-	for _, r := range cgrouplab(t, "run", both, host, rig.Lab(t, text)).Want(t, 0, fmt.Sprint(2*count, " observed")).Records {
+	for _, r := range cgrouplab(t, "run", both, host, testenv.Lab(t, text)).Want(t, 0, fmt.Sprint(2*count, " observed")).Records {
 		said := explained(t, r.Containers[0].Command, r.Host)[0]
-		for _, name := range compared(r.Host.Cgroup) {
+		for _, name := range compared(string(r.Host.Cgroup)) {
 			unknown := name == "oom_score_adj" && r.Host.Engine == "podman"
 			if said[name].IsZero() != unknown || !unknown && said[name] != r.Observed[name] {
 				t.Errorf("%s: %s is %v, and explain says %v", r.Containers[0].Command, name, r.Observed[name], said[name])

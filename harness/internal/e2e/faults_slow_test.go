@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 // daemonOf waits for the process of a run whose command line holds a text.
@@ -35,10 +35,10 @@ func TestADaemonDiesOrHangs(t *testing.T) {
 		for _, s := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 			for _, records := range []int{1, 3} {
 				t.Run(fmt.Sprint(flag, " ", s, " ", records), func(t *testing.T) {
-					cmd := rig.Bare(t, "run", "--jobs=1", flag, rig.Lab(t, journey))
-					wait := rig.Start(t, cmd)
+					cmd := testenv.CommandWithoutEngines(t, "run", "--jobs=1", flag, testenv.Lab(t, journey))
+					wait := testenv.Start(t, cmd)
 					id, pid := daemonOf(t, cmd, daemon)
-					until(t, "it has got that far", func() bool { return len(rig.Records(t, cmd)) >= records })
+					until(t, "it has got that far", func() bool { return len(testenv.Records(t, cmd)) >= records })
 					time.Sleep(time.Duration(records) * 150 * time.Millisecond) // into the next case
 					struck := time.Now()
 					_ = syscall.Kill(pid, s)
@@ -55,8 +55,8 @@ func TestADaemonDiesOrHangs(t *testing.T) {
 }
 
 func TestAGuestThatDiesOrHangsAsItStartsIsMadeAgain(t *testing.T) {
-	cmd := rig.Bare(t, "try", "--host=vm:v2", "catcg")
-	wait := rig.Start(t, cmd)
+	cmd := testenv.CommandWithoutEngines(t, "try", "--host=vm:v2", "catcg")
+	wait := testenv.Start(t, cmd)
 	id, qemu := daemonOf(t, cmd, "-incoming")
 	_ = syscall.Kill(qemu, syscall.SIGKILL)
 	_, qemu = daemonOf(t, cmd, "swap.qcow2,format=qcow2,if=virtio,cache=unsafe\x00") // a cold boot

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 // lingering is a lab whose first case ends at once and whose second does not.
@@ -20,9 +20,9 @@ cases:
 
 func TestCleanAfterSIGKILLSparesLiveRuns(t *testing.T) {
 	eachEngine(t, func(t *testing.T, name string) {
-		args := []string{"run", "--engine", name, rig.Lab(t, lingering)}
-		victim, private, bystander := rig.Command(t, args...), rig.Bare(t, args...), rig.Command(t, args...)
-		waits := []func() rig.Run{rig.Start(t, victim), rig.Start(t, private), rig.Start(t, bystander)}
+		args := []string{"run", "--engine", name, testenv.Lab(t, lingering)}
+		victim, private, bystander := testenv.Command(t, args...), testenv.CommandWithoutEngines(t, args...), testenv.Command(t, args...)
+		waits := []func() testenv.Run{testenv.Start(t, victim), testenv.Start(t, private), testenv.Start(t, bystander)}
 		ids := []string{firstRecord(t, victim), firstRecord(t, private), firstRecord(t, bystander)}
 		_, _ = victim.Process.Kill(), private.Process.Kill()
 		waits[0]()
@@ -43,29 +43,29 @@ func TestCleanAfterSIGKILLSparesLiveRuns(t *testing.T) {
 }
 
 func TestTwoRunsAtOnce(t *testing.T) {
-	timed, other := rig.Start(t, rig.Command(t, "run", "throttle")), rig.Start(t, rig.Command(t, "run", "throttle", "oom"))
+	timed, other := testenv.Start(t, testenv.Command(t, "run", "throttle")), testenv.Start(t, testenv.Command(t, "run", "throttle", "oom"))
 	timed().Want(t, 0, "3 pass")
 	other().Want(t, 0, "7 pass")
 }
 
 func TestAnEngineThatWasNamedIsNeverReplaced(t *testing.T) {
-	cmd := rig.Bare(t, "run", "oom")
+	cmd := testenv.CommandWithoutEngines(t, "run", "oom")
 	cmd.Env = append(cmd.Env, "DOCKER_HOST=unix://"+t.TempDir()+"/none.sock")
-	rig.Finish(t, cmd).Want(t, 3, "none.sock", "DOCKER_HOST")
+	testenv.Finish(t, cmd).Want(t, 3, "none.sock", "DOCKER_HOST")
 
-	cmd = rig.Bare(t, "run", "oom", "--engine=docker")
-	cmd.Env = append(cmd.Env, "DOCKER_HOST="+rig.Engine(t, "podman").Address)
-	rig.Finish(t, cmd).Want(t, 3, "use --engine podman")
+	cmd = testenv.CommandWithoutEngines(t, "run", "oom", "--engine=docker")
+	cmd.Env = append(cmd.Env, "DOCKER_HOST="+testenv.Engine(t, "podman").Address)
+	testenv.Finish(t, cmd).Want(t, 3, "use --engine podman")
 }
 
 func TestADockerContextIsHonoured(t *testing.T) {
 	config := "DOCKER_CONFIG=" + t.TempDir()
-	create := exec.Command("docker", "context", "create", "lab", "--docker", "host="+rig.Engine(t, "docker").Address)
+	create := exec.Command("docker", "context", "create", "lab", "--docker", "host="+testenv.Engine(t, "docker").Address)
 	create.Env = append(os.Environ(), config)
-	rig.Must(create.CombinedOutput())(t)
-	cmd := rig.Bare(t, "try", "catcg")
+	testenv.Must(create.CombinedOutput())(t)
+	cmd := testenv.CommandWithoutEngines(t, "try", "catcg")
 	cmd.Env = append(cmd.Env, config, "DOCKER_CONTEXT=lab")
-	if run := rig.Finish(t, cmd).Want(t, 0); strings.Contains(run.Stderr, "private") {
+	if run := testenv.Finish(t, cmd).Want(t, 0); strings.Contains(run.Stderr, "private") {
 		t.Errorf("the context was passed over:\n%s", run.Stderr)
 	}
 }

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 // TestFiftyRuns runs the container labs under each engine by turns, every other
@@ -26,7 +26,7 @@ func TestFiftyRuns(t *testing.T) {
 					Lab, Case, Skip string
 					Alone           bool
 				}
-				rig.Must(0, json.Unmarshal([]byte(line), &planned))(t)
+				testenv.Must(0, json.Unmarshal([]byte(line), &planned))(t)
 				alone[planned.Lab+planned.Case], fits[planned.Lab+planned.Case] = planned.Alone, planned.Skip == ""
 			}
 			go func() {
@@ -55,7 +55,7 @@ func TestFiftyRuns(t *testing.T) {
 }
 
 func TestAThousandExitsOf137(t *testing.T) {
-	cgrouplab(t, "run", both, "--format=junit", rig.Lab(t, `defaults:
+	cgrouplab(t, "run", both, "--format=junit", testenv.Lab(t, `defaults:
   workload: memhog
   limits: {memory: 32m, memory-swap: 32m, stop-timeout: 50ms}
   repeat: 100

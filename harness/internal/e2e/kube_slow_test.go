@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/kube"
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend/pod"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 func TestTheKubernetesLabs(t *testing.T) {
@@ -52,15 +52,15 @@ cases:
   - {name: bad-value, cluster: {kubelet: {evictionHard: {memory.available: lots}}}, expect: [len(evicted) == 0]}
 `})
 	run := in(t, dir, "run", "lab.yaml").Want(t, 1, "1 pass, 2 fail, 5 error", "bad.yaml:9: the API rejects this", "lab.yaml:8: the API rejects this",
-		`"app=wbe" matched no pod`, `outcome = "failed"`, "unknown flag: --no-such-period", "evictionHrad", "the kubelet of node-1 is not at work")
+		`"app=wbe" matched no pod`, `outcome = "failed"`, "unknown flag: --no-such-period", "evictionHrad", "the kubelet of node-1 is not ready")
 	wantNoTrace(t, run.Records[0].RunID)
 }
 
 func TestAnInterruptedClusterLeavesNothing(t *testing.T) {
-	file := rig.Lab(t, "defaults: {cluster: {}, timeout: 5m}\ncases:\n  - {name: a, expect: [len(evicted) == 0], steps: [{kubectl: version}]}\n  - {name: b, steps: [{wait: len(evicted) > 0}]}\n")
+	file := testenv.Lab(t, "defaults: {cluster: {}, timeout: 5m}\ncases:\n  - {name: a, expect: [len(evicted) == 0], steps: [{kubectl: version}]}\n  - {name: b, steps: [{wait: len(evicted) > 0}]}\n")
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
-		cmd := rig.Bare(t, "run", file)
-		wait := rig.Start(t, cmd)
+		cmd := testenv.CommandWithoutEngines(t, "run", file)
+		wait := testenv.Start(t, cmd)
 		id := firstRecord(t, cmd)
 		_ = cmd.Process.Signal(signal)
 		if wait(); signal == syscall.SIGKILL {
@@ -73,7 +73,7 @@ func TestAnInterruptedClusterLeavesNothing(t *testing.T) {
 // TestTheUsersCluster has a kept throw-away cluster play the user's own. Its case
 // is there to give the nodes their images, as they can reach no registry.
 func TestTheUsersCluster(t *testing.T) {
-	kept := cgrouplab(t, "run", "--keep", "--host=vm:v1,cpus=4", rig.Lab(t, `cases:
+	kept := cgrouplab(t, "run", "--keep", "--host=vm:v1,cpus=4", testenv.Lab(t, `cases:
   - name: up
     cluster: {nodes: 2}
     go: "1.25"
@@ -84,13 +84,13 @@ func TestTheUsersCluster(t *testing.T) {
 	line := regexp.MustCompile(`(\S+) --kubeconfig (\S+)`).FindStringSubmatch(kept.Stderr)
 	t.Setenv("KUBECONFIG", line[2])
 	namespaces := func() int {
-		return strings.Count(string(rig.Must(exec.Command(line[1], "get", "namespaces", "--field-selector=status.phase=Active").Output())(t)), "cgrouplab-")
+		return strings.Count(string(testenv.Must(exec.Command(line[1], "get", "namespaces", "--field-selector=status.phase=Active").Output())(t)), "cgrouplab-")
 	}
 
 	t.Log(cgrouplab(t, "run", "nodes", "--host=kube:cgrouplab").Want(t, 0, "2 known-bug", "node-1", "node-2").Stdout)
 	const web = "--host=kube:cgrouplab,selector=pool=web"
 	cgrouplab(t, "run", "oom", "--go=1.25", web).Want(t, 0, "4 pass")
-	cgrouplab(t, "try", "memhog", web).Want(t, 3, "could press the node")
+	cgrouplab(t, "try", "memhog", web).Want(t, 3, "could cause node pressure")
 	where, image := push(t, "cpuspin", "--go=1.25")
 	cgrouplab(t, "run", "nodes", web+",registry="+where).Want(t, 3, "cannot get the image "+image)
 	if n := namespaces(); n != 0 {
@@ -98,8 +98,8 @@ func TestTheUsersCluster(t *testing.T) {
 	}
 
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
-		cmd := rig.Bare(t, "try", "cpuspin", "--go=1.25", "--cpus=0.1", web, "--", "-for=1m")
-		wait := rig.Start(t, cmd)
+		cmd := testenv.CommandWithoutEngines(t, "try", "cpuspin", "--go=1.25", "--cpus=0.1", web, "--", "-for=1m")
+		wait := testenv.Start(t, cmd)
 		until(t, "it has a namespace", func() bool { return namespaces() > 0 })
 		_ = cmd.Process.Signal(signal)
 		if wait(); signal == syscall.SIGINT && namespaces() > 0 {
@@ -107,7 +107,7 @@ func TestTheUsersCluster(t *testing.T) {
 		}
 	}
 	// The command would take the kept cluster away too.
-	if err := kube.Clean(t.Context(), rig.Pool.Cache); err != nil || namespaces() > 0 {
+	if err := pod.Clean(t.Context(), testenv.Pool.Cache); err != nil || namespaces() > 0 {
 		t.Errorf("cleaning leaves the namespace: %v", err)
 	}
 	cgrouplab(t, "clean")
@@ -115,5 +115,5 @@ func TestTheUsersCluster(t *testing.T) {
 }
 
 func TestTheManualsCluster(t *testing.T) {
-	cgrouplab(t, "run", rig.File(t, "example.yaml", blocks(t, "docs/kubernetes.md", "yaml")[0])).Want(t, 0, "1 pass")
+	cgrouplab(t, "run", testenv.File(t, "example.yaml", blocks(t, "docs/kubernetes.md", "yaml")[0])).Want(t, 0, "1 pass")
 }

@@ -14,20 +14,20 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 func TestARealEviction(t *testing.T) {
-	cmd := rig.Bare(t, "run", "k8s-eviction", "--case=one-eviction", "--fail-on-skip")
-	cmd.Env = append(cmd.Env, "KUBECONFIG="+rig.File(t, "config", "not: [a kubeconfig"))
-	run := rig.Finish(t, cmd).Want(t, 0, "1 pass", "pod victim: Evicted: The node was low on resource: memory",
+	cmd := testenv.CommandWithoutEngines(t, "run", "k8s-eviction", "--case=one-eviction", "--fail-on-skip")
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+testenv.File(t, "config", "not: [a kubeconfig"))
+	run := testenv.Finish(t, cmd).Want(t, 0, "1 pass", "pod victim: Evicted: The node was low on resource: memory",
 		"node-1 taint memory-pressure:NoSchedule is set", "evictionPressureTransitionPeriod: 25s (default 5m)")
 	cgrouplab(t, "report", cmd.Dir, "--format=html").Want(t, 0, "Memory available, pods, conditions and taints", "<title>Evicted</title>")
 	wantNoTrace(t, run.Records[0].RunID)
 }
 
 func TestAClusterCaseNeverRunsOnTheUsersCluster(t *testing.T) {
-	cgrouplab(t, "run", "k8s-eviction", "--host=kube:prod").Want(t, 2, "may press, drain or change a node")
+	cgrouplab(t, "run", "k8s-eviction", "--host=kube:prod").Want(t, 2, "may cause node pressure")
 }
 
 // push pushes a workload to a registry on loopback, and returns where that is
@@ -41,8 +41,8 @@ func push(t *testing.T, args ...string) (where, image string) {
 	if err := json.Unmarshal([]byte(cgrouplab(t, append([]string{"images", "push", where, "--format=json"}, args...)...).Want(t, 0).Stdout), &pushed); err != nil {
 		t.Fatal(err)
 	}
-	held := rig.Must(remote.Image(rig.Must(name.NewTag(pushed.Image))(t)))(t)
-	if got := rig.Must(held.ConfigName())(t).String(); got != pushed.Digest {
+	held := testenv.Must(remote.Image(testenv.Must(name.NewTag(pushed.Image))(t)))(t)
+	if got := testenv.Must(held.ConfigName())(t).String(); got != pushed.Digest {
 		t.Errorf("the registry holds %s, want %s", got, pushed.Digest)
 	}
 	return where, pushed.Image

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 var coreLabs = []string{"limits", "oom", "throttle", "gomemlimit"}
 
 func TestCoreLabsPassAndLeaveNoTrace(t *testing.T) {
-	run := rig.Finish(t, rig.Bare(t, append([]string{"run", "--host=local", "--fail-on-skip", both}, coreLabs...)...)).Want(t, 0, "48 pass").WantNoCautions(t)
+	run := testenv.Finish(t, testenv.CommandWithoutEngines(t, append([]string{"run", "--host=local", "--fail-on-skip", both}, coreLabs...)...)).Want(t, 0, "48 pass").WantNoCautions(t)
 	wantNoTrace(t, run.Records[0].RunID)
 
 	home, _ := os.UserHomeDir()
@@ -34,7 +34,7 @@ func TestALabFailsWhenAnExpectationIsWrong(t *testing.T) {
 	} {
 		text := shipped(t, test.lab)
 		line := 1 + strings.Count(text[:strings.Index(text, test.right)], "\n")
-		file := rig.File(t, "wrong.yaml", strings.Replace(text, test.right, test.wrong, 1))
+		file := testenv.File(t, "wrong.yaml", strings.Replace(text, test.right, test.wrong, 1))
 		cgrouplab(t, "run", file, "--case", test.only, both).
 			Want(t, 1, "2 fail", fmt.Sprintf("wrong.yaml:%d: %s", line, test.wrong), "saw "+test.seen)
 	}
@@ -56,13 +56,13 @@ func TestExitCodes(t *testing.T) {
 		{errs + "  - {name: fails, expect: [exit_code == 1]}\n", "--jobs=1", 1, "1 fail, 1 error"},
 		{"  - {name: moot, expect: [{check: running, when: host.emulated}]}\n", "--jobs=1", 3, "none of its checks applies"},
 	} {
-		cgrouplab(t, "run", "--host=local", test.flag, rig.Lab(t, "defaults: {workload: catcg}\ncases:\n"+test.cases)).Want(t, test.code, test.text)
+		cgrouplab(t, "run", "--host=local", test.flag, testenv.Lab(t, "defaults: {workload: catcg}\ncases:\n"+test.cases)).Want(t, test.code, test.text)
 	}
 }
 
 func TestAtLeastAddsASummaryThatCounts(t *testing.T) {
 	// A container's ID ends in a digit 10 times of 16, so 40 repeats see both.
-	file := rig.Lab(t, `cases:
+	file := testenv.Lab(t, `cases:
   - name: chance
     workload: catcg
     limits: {cgroupns: host}

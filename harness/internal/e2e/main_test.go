@@ -11,17 +11,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 const both = "--engine=docker,podman"
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { testenv.Main(m) }
 
-func cgrouplab(t *testing.T, args ...string) rig.Run {
+func cgrouplab(t *testing.T, args ...string) testenv.Run {
 	t.Helper()
-	return rig.Finish(t, rig.Command(t, args...))
+	return testenv.Finish(t, testenv.Command(t, args...))
 }
 
 func eachEngine(t *testing.T, test func(t *testing.T, name string)) {
@@ -43,13 +43,13 @@ func until(t *testing.T, what string, happened func() bool) {
 // firstRecord waits until a command has stored a record, and returns its run's ID.
 func firstRecord(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
-	until(t, "there is a record", func() bool { return len(rig.Records(t, cmd)) > 0 })
-	return rig.Records(t, cmd)[0].RunID
+	until(t, "there is a record", func() bool { return len(testenv.Records(t, cmd)) > 0 })
+	return testenv.Records(t, cmd)[0].RunID
 }
 
 func containers(t *testing.T, name, runID string) int {
 	t.Helper()
-	found, err := rig.Engine(t, name).ListByLabel(t.Context(), "cgrouplab.run="+runID)
+	found, err := testenv.Engine(t, name).ListByLabel(t.Context(), "cgrouplab.run="+runID)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +59,7 @@ func containers(t *testing.T, name, runID string) int {
 // traces lists the files, cgroups, mounts and processes that bear a run's ID.
 func traces(runID string) []string {
 	var found []string
-	for _, pattern := range []string{"/tmp/*", "/sys/fs/cgroup/*", "/sys/fs/cgroup/*/*", filepath.Join(rig.Pool.Cache.Dir, "runs", "*")} {
+	for _, pattern := range []string{"/tmp/*", "/sys/fs/cgroup/*", "/sys/fs/cgroup/*/*", filepath.Join(testenv.Pool.Cache.Dir, "runs", "*")} {
 		matches, _ := filepath.Glob(pattern + runID + "*")
 		found = append(found, matches...)
 	}
@@ -94,7 +94,7 @@ func wantNoTrace(t *testing.T, runID string) {
 // shipped returns the text of a shipped lab.
 func shipped(t *testing.T, name string) string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join(rig.Root, "labs", name+".yaml"))
+	data, err := os.ReadFile(filepath.Join(testenv.Root, "labs", name+".yaml"))
 	if err != nil {
 		t.Fatal(err)
 	}

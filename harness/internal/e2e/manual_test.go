@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 // blocks returns the fenced blocks of a language in the pages that a pattern matches.
 func blocks(t *testing.T, pattern, language string) (found []string) {
-	for _, page := range rig.Must(filepath.Glob(filepath.Join(rig.Root, pattern)))(t) {
-		for _, m := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllSubmatch(rig.Must(os.ReadFile(page))(t), -1) {
+	for _, page := range testenv.Must(filepath.Glob(filepath.Join(testenv.Root, pattern)))(t) {
+		for _, m := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllSubmatch(testenv.Must(os.ReadFile(page))(t), -1) {
 			found = append(found, string(m[1]))
 		}
 	}
@@ -32,13 +32,13 @@ func blocks(t *testing.T, pattern, language string) (found []string) {
 func typed(t *testing.T, dir, script string) {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", `make() { command make --dry-run -C "$CHECKOUT" "$@"; }`+"\n"+script)
-	cmd.Dir, cmd.Env = dir, append(rig.Command(t).Env, "CHECKOUT="+rig.Root, "PATH="+filepath.Dir(rig.Binary)+":"+os.Getenv("PATH"))
-	rig.Finish(t, cmd).Want(t, 0)
+	cmd.Dir, cmd.Env = dir, append(testenv.Command(t).Env, "CHECKOUT="+testenv.Root, "PATH="+filepath.Dir(testenv.Binary)+":"+os.Getenv("PATH"))
+	testenv.Finish(t, cmd).Want(t, 0)
 }
 
 func TestTheManualsLabs(t *testing.T) {
 	for _, text := range blocks(t, "docs/*.md", "yaml") {
-		if file := rig.File(t, "example.yaml", text); strings.Contains(text, "cluster:") { // a slow test runs it
+		if file := testenv.File(t, "example.yaml", text); strings.Contains(text, "cluster:") { // a slow test runs it
 			cgrouplab(t, "lint", file).Want(t, 0)
 		} else {
 			cgrouplab(t, "run", "--host=local", "--fail-on-skip", file).Want(t, 0, " pass")
@@ -47,7 +47,7 @@ func TestTheManualsLabs(t *testing.T) {
 }
 
 func TestTheManualsCommands(t *testing.T) {
-	records := string(rig.Must(os.ReadFile(filepath.Join(rig.Root, "results", "oom.jsonl")))(t))
+	records := string(testenv.Must(os.ReadFile(filepath.Join(testenv.Root, "results", "oom.jsonl")))(t))
 	dir := project(t, map[string]string{
 		"my-lab.yaml": blocks(t, "docs/labs.md", "yaml")[0], "post.md": blocks(t, "docs/reports.md", "markdown")[0],
 		"deploy.yaml":       "{apiVersion: v1, kind: Pod, spec: {containers: [{name: api, resources: {limits: {memory: 1Gi}}}]}}",
@@ -64,7 +64,7 @@ func TestTheManualsCommands(t *testing.T) {
 }
 
 func TestTheManualsGoIsFromARunnableExample(t *testing.T) {
-	runnable := rig.Must(os.ReadFile(filepath.Join(rig.Root, "harness", "labtest", "example_test.go")))(t)
+	runnable := testenv.Must(os.ReadFile(filepath.Join(testenv.Root, "harness", "labtest", "example_test.go")))(t)
 	for line := range strings.Lines(blocks(t, "docs/*.md", "go")[0]) {
 		if !bytes.Contains(runnable, []byte(line)) {
 			t.Errorf("the example lacks %q", line)

@@ -16,18 +16,18 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 // shellImage makes an image of this machine's sh and a few programs, as a user
 // might have: no agent, a CMD, and a user who is not root.
 func shellImage(t *testing.T) string {
 	t.Helper()
-	return rig.ImageOf(t, "example/shell:1", []string{"sh", "-c", "echo from CMD"}, rig.Programs(t, "sh", "cat", "yes", "head")...)
+	return testenv.ImageOf(t, "example/shell:1", []string{"sh", "-c", "echo from CMD"}, testenv.Programs(t, "sh", "cat", "yes", "head")...)
 }
 
 func TestAnyImage(t *testing.T) {
-	cgrouplab(t, "run", both, "--fail-on-skip", rig.Lab(t, `defaults:
+	cgrouplab(t, "run", both, "--fail-on-skip", testenv.Lab(t, `defaults:
   image: `+shellImage(t)+`
   limits: {memory: 32m, memory-swap: 32m}
 cases:
@@ -57,16 +57,16 @@ cases:
 
 func TestWithoutTheAgent(t *testing.T) {
 	const defaults = "defaults: {workload: memhog, init: false, limits: {memory: 64m, memory-swap: 64m}}\ncases:\n"
-	cgrouplab(t, "run", both, rig.Lab(t, defaults+`
+	cgrouplab(t, "run", both, testenv.Lab(t, defaults+`
   - {name: lives, args: [-max=10m], limits: {memory: null, memory-swap: null}, expect: [outcome == "completed", allocated == 10*MiB]}
   - {name: overstays, args: [-max=1m, -hold=1m], timeout: 1s, expect: [outcome == "timed-out"]}
 `)).Want(t, 0, "4 pass")
-	cgrouplab(t, "run", both, rig.Lab(t, defaults+`
+	cgrouplab(t, "run", both, testenv.Lab(t, defaults+`
   - {name: unseen, args: [-max=1m], expect: [oom_kills == 0]}
   - {name: ambiguous, args: [-max=1m, -exit=137], expect: [outcome != "oom-killed"]}
 `)).Want(t, 3, "4 error", "oom_kills was not measured", "outcome was not measured")
 	// Where the engine cannot tell of the child's end, nothing is said of it.
-	for _, r := range cgrouplab(t, "run", both, rig.Lab(t, defaults+"  - {name: child, args: [-child, -every=1ms], expect: none}")).Want(t, 0).Records {
+	for _, r := range cgrouplab(t, "run", both, testenv.Lab(t, defaults+"  - {name: child, args: [-child, -every=1ms], expect: none}")).Want(t, 0).Records {
 		if r.Observed["outcome"].String() == "completed" && r.Host.Engine == "podman" {
 			t.Errorf("podman %s: %v", r.Host.EngineVersion, r.Observed)
 		}
@@ -74,12 +74,12 @@ func TestWithoutTheAgent(t *testing.T) {
 }
 
 func TestRefusalsAreOutcomesAndFaultsAreErrors(t *testing.T) {
-	cgrouplab(t, "run", both, rig.Lab(t, `defaults: {workload: catcg, expect: [outcome == "refused"]}
+	cgrouplab(t, "run", both, testenv.Lab(t, `defaults: {workload: catcg, expect: [outcome == "refused"]}
 cases:
   - {name: less-swap-than-memory, limits: {memory: 64m, memory-swap: 32m}}
   - {name: no-such-cpu, limits: {cpuset-cpus: "4000"}}
 `)).Want(t, 0, "4 pass")
-	cgrouplab(t, "run", both, rig.Lab(t, `defaults: {limits: {memory: 64m}, expect: [outcome != "oom-killed"]}
+	cgrouplab(t, "run", both, testenv.Lab(t, `defaults: {limits: {memory: 64m}, expect: [outcome != "oom-killed"]}
 matrix: {init: [true, false]}
 cases:
   - {name: no-such-program, image: "`+shellImage(t)+`", args: [/missing]}
@@ -96,9 +96,9 @@ func TestAWarningIsRecordedAndShown(t *testing.T) {
 
 func TestImagesAreReproducibleAndRunByHand(t *testing.T) {
 	first := cgrouplab(t, "images", "build", "catcg").Want(t, 0, "sha256:")
-	again := rig.Command(t, "images", "save", "catcg", "-o", "catcg.tar")
+	again := testenv.Command(t, "images", "save", "catcg", "-o", "catcg.tar")
 	again.Env = append(again.Env, "CGROUPLAB_CACHE="+t.TempDir(), "GOFLAGS=-tags=other", "GOAMD64=v2")
-	rig.Finish(t, again).Want(t, 0, first.Stdout)
+	testenv.Finish(t, again).Want(t, 0, first.Stdout)
 	if saved, _ := filepath.Glob(filepath.Join(again.Dir, "catcg.tar")); saved == nil {
 		t.Error("images save wrote no file")
 	}
@@ -108,7 +108,7 @@ func TestImagesAreReproducibleAndRunByHand(t *testing.T) {
 		recorded := cgrouplab(t, "try", "--engine", name, "--memory=48m", "catcg").Want(t, 0).Records[0].Containers[0]
 		// Not every engine's package brings the init program along.
 		byHand := exec.Command("sh", "-c", strings.Replace(recorded.Command, " --init", "", 1))
-		byHand.Env = rig.Command(t).Env
+		byHand.Env = testenv.Command(t).Env
 		if out, err := byHand.Output(); err != nil || string(out) != recorded.Output || !strings.Contains(recorded.Output, "50331648") {
 			t.Errorf("%s gave %q, %v; the record has %q", recorded.Command, out, err, recorded.Output)
 		}
@@ -119,9 +119,9 @@ func TestAnImageIsPulledIfTheEngineLacksIt(t *testing.T) {
 	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	defer server.Close()
 	repository := strings.TrimPrefix(server.URL, "http://") + "/example/"
-	layer := rig.Must(exec.Command("tar", append([]string{"-chf", "-", "--hard-dereference"}, rig.Programs(t, "echo")...)...).Output())(t)
-	img := rig.FromTar(t, runtime.GOARCH, "", []string{"echo", "pulled"}, layer)
-	if err := remote.Write(rig.Must(name.NewTag(repository+"echo:1"))(t), img); err != nil {
+	layer := testenv.Must(exec.Command("tar", append([]string{"-chf", "-", "--hard-dereference"}, testenv.Programs(t, "echo")...)...).Output())(t)
+	img := testenv.FromTar(t, runtime.GOARCH, "", []string{"echo", "pulled"}, layer)
+	if err := remote.Write(testenv.Must(name.NewTag(repository+"echo:1"))(t), img); err != nil {
 		t.Fatal(err)
 	}
 	cgrouplab(t, "try", "--engine=docker", repository+"echo:1").Want(t, 0, "pulling", "pulled\n")

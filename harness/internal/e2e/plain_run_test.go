@@ -18,9 +18,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 // probeImage returns a function that loads an image of testdata/probe, with no temporary directory, into both engines.
@@ -28,27 +28,27 @@ func probeImage(t *testing.T) func(name string, config v1.Config) string {
 	binary := filepath.Join(t.TempDir(), "probe")
 	build := exec.Command("go", "build", "-o", binary, "./testdata/probe")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	rig.Must(build.Output())(t)
+	testenv.Must(build.Output())(t)
 	var layer bytes.Buffer
 	archive := tar.NewWriter(&layer)
 	for _, file := range [][2]string{
-		{"opt/app/probe", string(rig.Must(os.ReadFile(binary))(t))},
+		{"opt/app/probe", string(testenv.Must(os.ReadFile(binary))(t))},
 		{"etc/passwd", "root:x:0:0::/root:/\nweb:x:101:102::/home/web:/\n"},
 		{"etc/group", "root:x:0:\nweb:x:102:\nlogs:x:200:web\n"},
 	} {
-		rig.Must(0, archive.WriteHeader(&tar.Header{Name: file[0], Mode: 0o755, Size: int64(len(file[1]))}))(t)
-		rig.Must(archive.Write([]byte(file[1])))(t)
+		testenv.Must(0, archive.WriteHeader(&tar.Header{Name: file[0], Mode: 0o755, Size: int64(len(file[1]))}))(t)
+		testenv.Must(archive.Write([]byte(file[1])))(t)
 	}
-	rig.Must(0, archive.Close())(t)
-	base := rig.FromTar(t, runtime.GOARCH, "", nil, layer.Bytes())
+	testenv.Must(0, archive.Close())(t)
+	base := testenv.FromTar(t, runtime.GOARCH, "", nil, layer.Bytes())
 	return func(name string, config v1.Config) string {
-		return rig.Load(t, "example/probe:"+name, rig.Must(mutate.Config(base, config))(t))
+		return testenv.Load(t, "example/probe:"+name, testenv.Must(mutate.Config(base, config))(t))
 	}
 }
 
 // plainRun runs an image with the engine's own command, stops it if it serves, and returns its output and exit code.
 func plainRun(t *testing.T, engineName string, serves bool, words ...string) (stdout string, code int) {
-	e := rig.Engine(t, engineName)
+	e := testenv.Engine(t, engineName)
 	cli := func(args ...string) *exec.Cmd {
 		flag := "--host="
 		if engineName == engine.Podman {
@@ -58,21 +58,21 @@ func plainRun(t *testing.T, engineName string, serves bool, words ...string) (st
 		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()}
 		return cmd
 	}
-	name := fmt.Sprint("plain-", rig.Pool.Session.ID, "-", rig.Pool.Serial.Add(1))
+	name := fmt.Sprint("plain-", testenv.Pool.Session.ID, "-", testenv.Pool.Session.NextID())
 	args := []string{"run", "--name", name, "--network=none"}
 	if e.Parent != "" {
 		args = append(args, "--cgroup-parent", e.Parent)
 	}
 	defer cli("rm", "--force", "--volumes", name).Run()
 	run, output := cli(append(args, words...)...), filepath.Join(t.TempDir(), "stdout")
-	file := rig.Must(os.Create(output))(t)
+	file := testenv.Must(os.Create(output))(t)
 	defer file.Close()
 	run.Stdout = file
-	rig.Must(0, run.Start())(t)
-	printed := func() string { return string(rig.Must(os.ReadFile(output))(t)) }
+	testenv.Must(0, run.Start())(t)
+	printed := func() string { return string(testenv.Must(os.ReadFile(output))(t)) }
 	if serves {
 		until(t, "it is ready", func() bool { return strings.Contains(printed(), "ready") })
-		rig.Must(cli("stop", name).Output())(t)
+		testenv.Must(cli("stop", name).Output())(t)
 	}
 	_ = run.Wait() // its exit code is the result
 	return printed(), run.ProcessState.ExitCode()
@@ -110,7 +110,7 @@ func TestAnImageBehavesAsUnderAPlainRun(t *testing.T) {
 			if serves {
 				keys += `, steps: [{wait: stdout contains "ready"}, {stop: app}]`
 			}
-			file := rig.Lab(t, fmt.Sprintf("matrix: {init: [true, false]}\ncases: [{name: a, expect: none, %s}]", keys))
+			file := testenv.Lab(t, fmt.Sprintf("matrix: {init: [true, false]}\ncases: [{name: a, expect: none, %s}]", keys))
 			for _, r := range cgrouplab(t, "run", "--engine", engineName, file).Want(t, 0).Records {
 				// The kernel spares PID 1 from signals that it has no handler for, so the agent is compared with --init.
 				var flags []string
@@ -133,7 +133,7 @@ func TestAHealthcheckRunsOnlyIfTheLabAsks(t *testing.T) {
 		Cmd:         []string{"/opt/app/probe", "serve"},
 		Healthcheck: &v1.HealthConfig{Test: []string{"CMD", "/opt/app/probe", "health"}, Interval: 200 * time.Millisecond},
 	})
-	run := cgrouplab(t, "run", both, "--strict", rig.Lab(t, "defaults: {image: "+image+`}
+	run := cgrouplab(t, "run", both, "--strict", testenv.Lab(t, "defaults: {image: "+image+`}
 cases:
   - {name: default, steps: [{hold: memory_peak < 30*MiB, for: 2s}]}
   - {name: asked, healthcheck: true, steps: [{wait: memory_peak > 40*MiB}]}
@@ -149,7 +149,7 @@ cases:
 // initFlags lends Docker's init to podman, whose own is in an optional package.
 func initFlags(t *testing.T, engineName string) []string {
 	if engineName == engine.Podman {
-		return []string{"--init", "--init-path", rig.Must(exec.LookPath("docker-init"))(t)}
+		return []string{"--init", "--init-path", testenv.Must(exec.LookPath("docker-init"))(t)}
 	}
 	return []string{"--init"}
 }

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 // A moment is the nth request to an engine that holds a text.
@@ -41,10 +41,10 @@ type relay struct {
 // newRelay has a command reach the named engine only through a relay.
 func newRelay(t *testing.T, cmd *exec.Cmd, name string, at moment, fault func(*relay) bool) *relay {
 	dir := openDir(t)
-	r := &relay{engine: strings.TrimPrefix(rig.Engine(t, name).Address, "unix://"), at: at}
+	r := &relay{engine: strings.TrimPrefix(testenv.Engine(t, name).Address, "unix://"), at: at}
 	r.fault = func() bool { return fault(r) }
-	r.listener = rig.Must(net.Listen("unix", filepath.Join(dir, "sock")))(t)
-	rig.Must(0, os.Chmod(r.listener.Addr().String(), 0o600))(t)
+	r.listener = testenv.Must(net.Listen("unix", filepath.Join(dir, "sock")))(t)
+	testenv.Must(0, os.Chmod(r.listener.Addr().String(), 0o600))(t)
 	t.Cleanup(r.die)
 	cmd.Env = append(cmd.Env, map[string]string{"docker": "DOCKER_HOST", "podman": "CONTAINER_HOST"}[name]+"=unix://"+r.listener.Addr().String())
 	go r.serve()
@@ -53,9 +53,9 @@ func newRelay(t *testing.T, cmd *exec.Cmd, name string, at moment, fault func(*r
 
 // openDir returns a folder with a short path, which any user may enter.
 func openDir(t *testing.T) string {
-	dir := rig.Must(os.MkdirTemp("/tmp", "e2e"))(t)
+	dir := testenv.Must(os.MkdirTemp("/tmp", "e2e"))(t)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return rig.Must(dir, os.Chmod(dir, 0o755))(t)
+	return testenv.Must(dir, os.Chmod(dir, 0o755))(t)
 }
 
 func (r *relay) serve() {

@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 func shell(t *testing.T, dir, script string) {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "CHECKOUT="+rig.Root)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "CHECKOUT="+testenv.Root)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
@@ -29,9 +29,9 @@ func wantItWorks(t *testing.T, binary string) {
 		"4 pass":              {"run", "oom", "--host=local"},
 		"5 pass, 1 known-bug": {"run", "gomaxprocs", "--case=1-cpu", "--host=vm:v1", "--engine=docker"},
 	} {
-		cmd := rig.Bare(t, args...)
+		cmd := testenv.CommandWithoutEngines(t, args...)
 		cmd.Path = binary
-		rig.Finish(t, cmd).Want(t, 0, want)
+		testenv.Finish(t, cmd).Want(t, 0, want)
 	}
 }
 
@@ -59,7 +59,7 @@ func TestTheReleaseArchives(t *testing.T) {
 			t.Fatalf("for %s there is %q", platform, found)
 		}
 		system, arch, _ := strings.Cut(platform, "-")
-		if built := rig.Must(buildinfo.ReadFile(found[0]))(t).String(); !strings.Contains(built, "GOOS="+system) || !strings.Contains(built, "GOARCH="+arch) {
+		if built := testenv.Must(buildinfo.ReadFile(found[0]))(t).String(); !strings.Contains(built, "GOOS="+system) || !strings.Contains(built, "GOARCH="+arch) {
 			t.Errorf("the binary for %s says:\n%s", platform, built)
 		}
 		if system == runtime.GOOS && arch == runtime.GOARCH {

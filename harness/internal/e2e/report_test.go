@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 func TestShardsMergeIntoTheWhole(t *testing.T) {
@@ -30,8 +30,8 @@ func TestShardsMergeIntoTheWhole(t *testing.T) {
 	cgrouplab(t, "diff", parts, whole).Want(t, 0, "Cases on both sides: 14. No verdict or value has changed.")
 
 	// The command under the table gives the table again.
-	again := rig.Command(t, strings.Fields(regexp.MustCompile(`(?m)^cgrouplab (.*)`).FindStringSubmatch(printed)[1])...)
-	rig.Finish(t, again).Want(t, 0, "14 pass")
+	again := testenv.Command(t, strings.Fields(regexp.MustCompile(`(?m)^cgrouplab (.*)`).FindStringSubmatch(printed)[1])...)
+	testenv.Finish(t, again).Want(t, 0, "14 pass")
 }
 
 // probe measures the report from a page around it, as the report runs no script.
@@ -42,20 +42,20 @@ const probe = `<iframe src="report.html" style="width: 360px; height: 700px; col
 		'fetched', this.contentWindow.performance.getEntriesByType('resource').length].join(' ')"></iframe>`
 
 func TestThePageInChromium(t *testing.T) {
-	page := cgrouplab(t, "report", filepath.Join(rig.Root, "results"), "--format=html").
+	page := cgrouplab(t, "report", filepath.Join(testenv.Root, "results"), "--format=html").
 		Want(t, 0, "Memory against its limit", "OOM kill", "Throttled time along the run", "Heap against GOMEMLIMIT").Stdout
 	saved := regexp.MustCompile(`href="data:image/svg[^,]*,([^"]*)"`).FindAllStringSubmatch(page, -1)
 	if len(saved) != strings.Count(page, "<figure>") {
 		t.Errorf("%d charts can be saved, of %d", len(saved), strings.Count(page, "<figure>"))
 	}
 	for _, m := range saved {
-		svg := rig.Must(base64.StdEncoding.DecodeString(strings.ReplaceAll(m[1], "&#43;", "+")))(t)
+		svg := testenv.Must(base64.StdEncoding.DecodeString(strings.ReplaceAll(m[1], "&#43;", "+")))(t)
 		if err := xml.Unmarshal(svg, new(struct{})); err != nil {
 			t.Fatalf("%v in\n%s", err, svg)
 		}
 	}
 
-	dir := filepath.Dir(rig.File(t, "report.html", page))
+	dir := filepath.Dir(testenv.File(t, "report.html", page))
 	for scheme, paper := range map[string]string{"light": "rgb(255, 255, 255)", "dark": "rgb(20, 24, 29)"} {
 		outer := filepath.Join(dir, "probe.html")
 		if err := os.WriteFile(outer, fmt.Appendf(nil, probe, scheme), 0o666); err != nil {
@@ -67,15 +67,15 @@ func TestThePageInChromium(t *testing.T) {
 			chromium.Args = append(chromium.Args, "--no-sandbox")
 		}
 		want := "overflow false paper " + paper + " drawn true fetched 0"
-		if got := regexp.MustCompile("<title>(.*)</title>").FindString(string(rig.Must(chromium.Output())(t))); !strings.Contains(got, want) {
+		if got := regexp.MustCompile("<title>(.*)</title>").FindString(string(testenv.Must(chromium.Output())(t))); !strings.Contains(got, want) {
 			t.Errorf("on a phone in %s: got %q, want %q", scheme, got, want)
 		}
 	}
 }
 
 func TestTheDocsAndResultsAreCurrent(t *testing.T) {
-	cgrouplab(t, "doc", "check", filepath.Join(rig.Root, "README.md"), filepath.Join(rig.Root, "results", "README.md"), filepath.Join(rig.Root, "docs", "claims.md")).Want(t, 0)
-	tables := string(rig.Must(os.ReadFile(filepath.Join(rig.Root, "results", "README.md")))(t))
+	cgrouplab(t, "doc", "check", filepath.Join(testenv.Root, "README.md"), filepath.Join(testenv.Root, "results", "README.md"), filepath.Join(testenv.Root, "docs", "claims.md")).Want(t, 0)
+	tables := string(testenv.Must(os.ReadFile(filepath.Join(testenv.Root, "results", "README.md")))(t))
 	for _, name := range lab.Shipped() {
 		if !strings.Contains(tables, "\n## "+name+": ") {
 			t.Errorf("results lacks %s; run make results ONLY=%[1]s", name)

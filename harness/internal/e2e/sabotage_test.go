@@ -16,13 +16,13 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/agent/link"
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/mux"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -81,12 +81,12 @@ func TestSabotagedLabsDoNotPass(t *testing.T) {
 func (target sabotageTarget) sabotage(t *testing.T, text string) {
 	e, variable := target.open(t)
 	command := func(edit func(c *yaml.Node)) *exec.Cmd {
-		file := rig.File(t, "lab.yaml", editCases(t, text, edit))
-		cmd := rig.Command(t, "run", file, "--strict", "--host=local", "--engine", e.Name(), "--repeat=1", "--case", target.glob)
+		file := testenv.File(t, "lab.yaml", editCases(t, text, edit))
+		cmd := testenv.Command(t, "run", file, "--strict", "--host=local", "--engine", e.Name(), "--repeat=1", "--case", target.glob)
 		cmd.Env = append(cmd.Env, variable)
 		return cmd
 	}
-	want := func(what string, run rig.Run, text string) {
+	want := func(what string, run testenv.Run, text string) {
 		t.Helper()
 		if run.Code != 1 && run.Code != 3 || !regexp.MustCompile(text).MatchString(run.Stdout) {
 			t.Errorf("%s: exit code %d, and want %q in\n%s\n%s", what, run.Code, text, run.Stderr, run.Stdout)
@@ -94,7 +94,7 @@ func (target sabotageTarget) sabotage(t *testing.T, text string) {
 	}
 
 	mistyped := command(func(c *yaml.Node) { overlay(t, c, "{args: "+cmp.Or(target.mistyped, "[--no-such-flag]")+"}") })
-	want("a mistyped flag", rig.Finish(t, mistyped), "rejected its arguments|bad option|outcome = \"failed\"")
+	want("a mistyped flag", testenv.Finish(t, mistyped), "rejected its arguments|bad option|outcome = \"failed\"")
 
 	neighbour := command(func(c *yaml.Node) {
 		if !strings.Contains(text, "containers:") {
@@ -103,14 +103,14 @@ func (target sabotageTarget) sabotage(t *testing.T, text string) {
 		}
 		overlay(t, c, "{containers: {neighbour: {limits: {cpus: 1, cpu-quota: 50000}}}}")
 	})
-	want("a refused neighbour", rig.Finish(t, neighbour), "neighbour was refused")
+	want("a refused neighbour", testenv.Finish(t, neighbour), "neighbour was refused")
 
 	// A short case can end before the kill arrives. Such a try shows nothing, so it is made again.
 	for range 5 {
 		ctx, stop := context.WithCancel(t.Context())
 		killed := make(chan bool)
 		go func() { killed <- killFirstWorkload(ctx, e) }()
-		run := rig.Finish(t, command(func(c *yaml.Node) { overlay(t, c, target.lasting) }))
+		run := testenv.Finish(t, command(func(c *yaml.Node) { overlay(t, c, target.lasting) }))
 		stop()
 		if <-killed && (run.Code != 0 || sawExit137(run.Records)) {
 			want("a kill from outside", run, "fail|error|caution")
@@ -132,25 +132,25 @@ func (target sabotageTarget) open(t *testing.T) (*engine.Engine, string) {
 		name, variable = engine.Podman, "CONTAINER_HOST="
 	}
 	if target.vm == "" {
-		e := rig.Engine(t, name)
+		e := testenv.Engine(t, name)
 		return e, variable + e.Address
 	}
-	guest := rig.Must(rig.Pool.Maker().Start(t.Context(), rig.Must(vm.ParseSpec(target.vm))(t).For(lab.Needs{})))(t)
+	guest := testenv.Must(testenv.Pool.VMs().Start(t.Context(), testenv.Must(vm.ParseSpec(target.vm))(t).WithDefaults()))(t)
 	t.Cleanup(guest.Close)
-	socket := filepath.Join(rig.Pool.Session.Short, "sabotage.sock")
-	listener := rig.Must(net.Listen("unix", socket))(t)
+	socket := filepath.Join(testenv.Pool.Session.SocketDir, "sabotage.sock")
+	listener := testenv.Must(net.Listen("unix", socket))(t)
 	t.Cleanup(func() { _ = listener.Close() })
-	go link.Forward(listener, func() (net.Conn, error) { return guest.DialEngine(name) })
-	return rig.Must(guest.Engine(t.Context(), name))(t), variable + "unix://" + socket
+	go mux.Forward(listener, func() (net.Conn, error) { return guest.DialEngine(name) })
+	return testenv.Must(guest.Engine(t.Context(), name))(t), variable + "unix://" + socket
 }
 
 // killFirstWorkload waits for a workload's container to run, and kills it as docker kill would.
 func killFirstWorkload(ctx context.Context, e *engine.Engine) bool {
 	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-		containers, _ := e.ListByLabel(ctx, "cgrouplab.owner="+rig.Pool.Cache.Owner())
+		containers, _ := e.ListByLabel(ctx, "cgrouplab.owner="+session.Owner(testenv.Pool.Cache))
 		for _, c := range containers {
 			state, err := c.Inspect(ctx)
-			if err != nil || state.Pid == 0 || c.Labels[host.HelperLabel]+c.Labels[host.SenderLabel] != "" {
+			if err != nil || state.Pid == 0 || c.Labels[session.HelperLabel]+c.Labels[session.LoadgenLabel] != "" {
 				continue
 			}
 			time.Sleep(150 * time.Millisecond) // into its first step
@@ -163,14 +163,14 @@ func killFirstWorkload(ctx context.Context, e *engine.Engine) bool {
 // editCases returns a lab without its table, and with an edit made to its defaults and to each case.
 func editCases(t *testing.T, text string, edit func(c *yaml.Node)) string {
 	// The copy gives each use of an alias a node of its own.
-	whole := yamltree.Without(deepCopy(rig.Must(yamltree.Parse([]byte(text)))(t)[0]), "table")
+	whole := yamltree.Without(deepCopy(testenv.Must(yamltree.Parse([]byte(text)))(t)[0]), "table")
 	for _, c := range yamltree.Items(yamltree.Get(whole, "cases")) {
 		edit(c)
 	}
 	if defaults := yamltree.Get(whole, "defaults"); defaults != nil {
 		edit(defaults)
 	}
-	return string(rig.Must(yaml.Dump(whole))(t))
+	return string(testenv.Must(yaml.Dump(whole))(t))
 }
 
 func deepCopy(n *yaml.Node) *yaml.Node {
@@ -197,7 +197,7 @@ func overlay(t *testing.T, into *yaml.Node, keys string) {
 			}
 		}
 	}
-	for _, doc := range rig.Must(yamltree.Parse([]byte(keys)))(t) {
+	for _, doc := range testenv.Must(yamltree.Parse([]byte(keys)))(t) {
 		set(into, doc)
 	}
 }
@@ -221,7 +221,7 @@ func qualifyNames(n *yaml.Node) {
 			if at < 0 || at > 0 && slices.Contains([]string{"team", "outside"}, path[at-1]) {
 				return name
 			}
-			return strings.Join(slices.Insert(path, at, lab.Lone), ".")
+			return strings.Join(slices.Insert(path, at, lab.DefaultContainer), ".")
 		})
 	}
 	for key, value := range yamltree.Pairs(n) {

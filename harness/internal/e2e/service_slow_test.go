@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 func TestAPackageUnderLoadInAGuest(t *testing.T) {
@@ -35,8 +35,8 @@ func TestSizeOnRealServers(t *testing.T) {
 		dir := project(t, nil)
 		get := exec.Command("go", "get", "github.com/mccutchen/go-httpbin/v2@v2.18.3")
 		get.Dir = dir
-		rig.Must(get.Output())(t)
-		module := filepath.Join(string(bytes.TrimSpace(rig.Must(exec.Command("go", "env", "GOMODCACHE").Output())(t))), "github.com/mccutchen/go-httpbin/v2@v2.18.3")
+		testenv.Must(get.Output())(t)
+		module := filepath.Join(string(bytes.TrimSpace(testenv.Must(exec.Command("go", "env", "GOMODCACHE").Output())(t))), "github.com/mccutchen/go-httpbin/v2@v2.18.3")
 		tryTheClaims(t, dir, size(t, dir, append(load, module+"/cmd/go-httpbin", "--url=http://app:8080/get")...))
 	})
 	t.Run("caddy", func(t *testing.T) {

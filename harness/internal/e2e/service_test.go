@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 // project makes a user's module with ./cmd/api and more files, and returns its folder.
@@ -33,11 +33,11 @@ func project(t *testing.T, files map[string]string) string {
 	return dir
 }
 
-func in(t *testing.T, dir string, args ...string) rig.Run {
+func in(t *testing.T, dir string, args ...string) testenv.Run {
 	t.Helper()
-	cmd := rig.Command(t, args...)
+	cmd := testenv.Command(t, args...)
 	cmd.Dir = dir
-	return rig.Finish(t, cmd)
+	return testenv.Finish(t, cmd)
 }
 
 const serviceLab = `version: 1
@@ -103,9 +103,9 @@ func TestWhatGoesWrongWithAService(t *testing.T) {
 		{`timeout: 6s, steps: [{get: "http://app:9090/", expect: [not ok]}]`, "app listens on [8080]", 3},
 		{`limits: {memory: 12m, memory-swap: 12m}, steps: [{get: "http://app:8080/", expect: [not ok]}]`, "oom-killed, exit code 137", 3},
 		{`limits: {memory: 64m, memory-swap: 64m}, steps: [{load: {url: "http://app:8080/leak", rate: 47, duration: 30s}}], expect: [running]`, "app ended during the load: oom-killed", 1},
-		{`steps: [{load: {url: "http://app:8080/search", rate: 100000, duration: 300ms, timeout: 1s}, expect: [errors >= 0]}]`, "the sender fell behind", 3},
+		{`steps: [{load: {url: "http://app:8080/search", rate: 100000, duration: 300ms, timeout: 1s}, expect: [errors >= 0]}]`, "the load generator fell behind", 3},
 	} {
-		file := rig.Lab(t, "cases: [{name: a, package: "+dir+"/cmd/api, "+test.keys+"}]")
+		file := testenv.Lab(t, "cases: [{name: a, package: "+dir+"/cmd/api, "+test.keys+"}]")
 		cgrouplab(t, "run", both, file).Want(t, test.code, test.text)
 	}
 }

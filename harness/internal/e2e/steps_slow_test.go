@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
 func TestFieldLabsThatNeedGuests(t *testing.T) {
@@ -15,7 +15,7 @@ func TestFieldLabsThatNeedGuests(t *testing.T) {
 }
 
 func TestAStoryInGuests(t *testing.T) {
-	cgrouplab(t, "run", both, "--host=vm:v2", "--host=vm:v2,driver=systemd", rig.Lab(t, story)).Want(t, 0, "8 pass")
+	cgrouplab(t, "run", both, "--host=vm:v2", "--host=vm:v2,driver=systemd", testenv.Lab(t, story)).Want(t, 0, "8 pass")
 }
 
 func TestKeepInAGuest(t *testing.T) {
@@ -29,8 +29,8 @@ func TestKeepInAGuest(t *testing.T) {
 func TestRuntimes(t *testing.T) {
 	image := debianImage(t, "example/runtimes:bookworm", "openjdk-17-jre-headless", "nodejs")
 	text := regexp.MustCompile(`(?m)^( +image:) .*`).ReplaceAllString(shipped(t, "runtimes"), "$1 "+image)
-	cgrouplab(t, "run", both, "--fail-on-skip", "--strict", rig.File(t, "runtimes.yaml", text)).Want(t, 0, "8 pass")
-	cgrouplab(t, "run", rig.File(t, "runtimes.yaml", withoutLimits(t, text))).Want(t, 1, "2 pass, 2 fail")
+	cgrouplab(t, "run", both, "--fail-on-skip", "--strict", testenv.File(t, "runtimes.yaml", text)).Want(t, 0, "8 pass")
+	cgrouplab(t, "run", testenv.File(t, "runtimes.yaml", withoutLimits(t, text))).Want(t, 1, "2 pass, 2 fail")
 	sabotageTarget{glob: "node, 512m", mistyped: "[node, --no-such-flag]", lasting: "{args: [sleep, '20']}"}.sabotage(t, text)
 }
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 func TestFieldLabsOnTheLocalEngines(t *testing.T) {
@@ -47,7 +47,7 @@ cases:
 `
 
 func TestAStory(t *testing.T) {
-	run := cgrouplab(t, "run", both, "--case=story", "--format=html", rig.Lab(t, story)).Want(t, 0, "4 pass", `class="mark"`, "8. stop late")
+	run := cgrouplab(t, "run", both, "--case=story", "--format=html", testenv.Lab(t, story)).Want(t, 0, "4 pass", `class="mark"`, "8. stop late")
 	wantNoTrace(t, run.Records[0].RunID)
 }
 
@@ -76,7 +76,7 @@ func TestStepsThatGoWrong(t *testing.T) {
 		{"parents: {p: {pids-limit: 99}}, limits: {cgroup-parent: p}, steps: [{stop: app}], expect: [p.pids_denied == 0]", 3, []string{"p.pids_denied was not measured"}},
 		{"limits: {cgroup-conf: {pids.max: many}}, expect: [outcome == 'refused', refusal contains 'pids.max']", 0, []string{"1 pass"}},
 	} {
-		file := rig.Lab(t, "defaults: {workload: memhog, args: [-max=1m, -hold=5m]}\ncases: [{name: a, "+test.keys+"}]\n")
+		file := testenv.Lab(t, "defaults: {workload: memhog, args: [-max=1m, -hold=5m]}\ncases: [{name: a, "+test.keys+"}]\n")
 		run := cgrouplab(t, "run", "--host=local", file).Want(t, test.code, test.texts...)
 		if strings.Contains(run.Stdout, "3. stop") {
 			t.Errorf("a step ran after one had failed:\n%s", run.Stdout)
@@ -85,16 +85,16 @@ func TestStepsThatGoWrong(t *testing.T) {
 }
 
 func TestAHoldSeesEveryReport(t *testing.T) {
-	cgrouplab(t, "run", rig.Lab(t, `cases:
+	cgrouplab(t, "run", testenv.Lab(t, `cases:
   - name: blip
-    image: `+rig.ImageOf(t, "example/blip:1", nil, rig.Programs(t, "sh", "sleep")...)+`
+    image: `+testenv.ImageOf(t, "example/blip:1", nil, testenv.Programs(t, "sh", "sleep")...)+`
     args: [sh, -c, "echo cgrouplab: x=0; sleep 1; printf 'cgrouplab: x=1\\ncgrouplab: x=0\\n'; sleep 30"]
     steps: [{wait: reported.x == 0}, {hold: reported.x == 0, for: 20s}]
 `)).Want(t, 1, "saw reported.x = 1")
 }
 
 func TestACheckSeesAllOfAStepsOutputOrNone(t *testing.T) {
-	image := rig.ImageOf(t, "example/talker:1", nil, rig.Programs(t, "seq", "sleep")...)
+	image := testenv.ImageOf(t, "example/talker:1", nil, testenv.Programs(t, "seq", "sleep")...)
 	dir := project(t, map[string]string{"lab.yaml": `version: 1
 name: long
 cases:
@@ -125,19 +125,19 @@ cases:
 }
 
 func TestACaseSharesTheErrorOfTheOneItIsAgainst(t *testing.T) {
-	cgrouplab(t, "run", rig.Lab(t, `defaults: {workload: catcg}
+	cgrouplab(t, "run", testenv.Lab(t, `defaults: {workload: catcg}
 cases:
   - {name: b, expect: [{check: exit_code == base.exit_code, against: a}]}
   - {name: a, expect: [heap > 0]}
-`)).Want(t, 3, "2 error", "it is against a")
+`)).Want(t, 3, "2 error", "its baseline a")
 }
 
 func TestKeepLeavesThingsUpUntilClean(t *testing.T) {
-	file := rig.Lab(t, `cases:
+	file := testenv.Lab(t, `cases:
   - {name: a, workload: memhog, args: [-max=1m, -hold=5m], parents: {p: {cpus: 1}}, limits: {cgroup-parent: p}, steps: [{wait: allocated > 0}]}
 `)
 	eachEngine(t, func(t *testing.T, name string) {
-		run := rig.Finish(t, rig.Bare(t, "run", "--keep", "--engine", name, file)).Want(t, 0)
+		run := testenv.Finish(t, testenv.CommandWithoutEngines(t, "run", "--keep", "--engine", name, file)).Want(t, 0)
 		id := run.Records[0].RunID
 		look := exec.Command("sh", "-c", regexp.MustCompile(name+` --.* ps .*`).FindString(run.Stderr))
 		if out, err := look.CombinedOutput(); err != nil || strings.Count(string(out), " Up ") != 2 || len(parents(id)) == 0 {

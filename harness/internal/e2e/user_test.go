@@ -13,28 +13,28 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 func TestAUserWithOnlyTheDockerSocket(t *testing.T) {
 	const nobody = 65534
 	home := openDir(t)
 	binary := filepath.Join(home, "cgrouplab")
-	rig.Must(0, os.WriteFile(binary, rig.Must(os.ReadFile(rig.Binary))(t), 0o755))(t)
-	rig.Must(0, os.Chown(home, nobody, nobody))(t)
-	root, cached, _ := strings.Cut(strings.TrimSpace(string(rig.Must(exec.Command("go", "env", "GOROOT", "GOMODCACHE").Output())(t))), "\n")
+	testenv.Must(0, os.WriteFile(binary, testenv.Must(os.ReadFile(testenv.Binary))(t), 0o755))(t)
+	testenv.Must(0, os.Chown(home, nobody, nobody))(t)
+	root, cached, _ := strings.Cut(strings.TrimSpace(string(testenv.Must(exec.Command("go", "env", "GOROOT", "GOMODCACHE").Output())(t))), "\n")
 	// Building the helper once fills this machine's module cache, which then serves as the proxy.
-	rig.Must(rig.Pool.Builder.Program(t.Context(), image.Helper, runtime.GOARCH))(t)
+	testenv.Must(testenv.Pool.Builder.Program(t.Context(), image.CgroupHelper, runtime.GOARCH))(t)
 	modules := httptest.NewServer(http.FileServer(http.Dir(filepath.Join(cached, "cache", "download"))))
 	defer modules.Close()
 
-	as := func(args ...string) rig.Run {
+	as := func(args ...string) testenv.Run {
 		cmd := exec.Command(binary, args...)
 		cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "PATH=" + filepath.Join(root, "bin"), "GOPROXY=" + modules.URL}
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-		rig.Must(0, os.Chown(newRelay(t, cmd, "docker", moment{}, nil).listener.Addr().String(), nobody, nobody))(t)
-		return rig.Finish(t, cmd)
+		testenv.Must(0, os.Chown(newRelay(t, cmd, "docker", moment{}, nil).listener.Addr().String(), nobody, nobody))(t)
+		return testenv.Finish(t, cmd)
 	}
 	// live-update has a parent, which takes the host's cgroups.
 	run := as("run", "oom", "throttle", "live-update", "--fail-on-skip").Want(t, 0, "9 pass")
@@ -42,9 +42,9 @@ func TestAUserWithOnlyTheDockerSocket(t *testing.T) {
 	as("clean").Want(t, 0)
 
 	denied := exec.Command(binary, "run", "oom")
-	denied.Dir, denied.Env = home, []string{"HOME=" + home, "DOCKER_HOST=" + rig.Engine(t, "docker").Address}
+	denied.Dir, denied.Env = home, []string{"HOME=" + home, "DOCKER_HOST=" + testenv.Engine(t, "docker").Address}
 	denied.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-	if said := rig.Finish(t, denied).Want(t, 3, "no permission to open").Stderr; strings.Contains(said, "start it") {
+	if said := testenv.Finish(t, denied).Want(t, 3, "no permission to open").Stderr; strings.Contains(said, "start it") {
 		t.Errorf("an engine that is running is said not to be: %s", said)
 	}
 

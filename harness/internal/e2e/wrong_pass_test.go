@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/rig"
 )
 
 // A verdictTest is a case of memhog, with its verdict and a text that its reason or its one caution must contain.
@@ -19,13 +19,13 @@ type verdictTest struct {
 }
 
 // runVerdictTests runs the tests as one lab on both engines.
-func runVerdictTests(t *testing.T, tests map[string]verdictTest, flags ...string) rig.Run {
+func runVerdictTests(t *testing.T, tests map[string]verdictTest, flags ...string) testenv.Run {
 	t.Helper()
 	text := "defaults: {workload: memhog, timeout: 40s}\ncases:\n"
 	for name, test := range tests {
 		text += "  - {name: " + name + ", " + test.keys + "}\n"
 	}
-	run := cgrouplab(t, append([]string{"run", both, rig.Lab(t, text)}, flags...)...)
+	run := cgrouplab(t, append([]string{"run", both, testenv.Lab(t, text)}, flags...)...)
 	if len(run.Records) != 2*len(tests) {
 		t.Fatalf("got %d records\n%s", len(run.Records), run.Stderr)
 	}

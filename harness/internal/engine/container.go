@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -13,7 +12,6 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -29,8 +27,8 @@ type Spec struct {
 	Parent string
 	// Volume is where to mount an anonymous volume, if anywhere.
 	Volume string
-	// Bare saves the time of setting up names such as localhost.
-	Bare bool
+	// NetworkDisabled saves the time of setting up names such as localhost.
+	NetworkDisabled bool
 	// NoStdin gives it /dev/null as its standard input, as docker run does without -i.
 	NoStdin bool
 	// Healthcheck is the health check to run, or nil for none. Its processes count towards the container's limits.
@@ -43,12 +41,6 @@ type Spec struct {
 	// Helper is for the harness's own program that writes a case's cgroups: it
 	// sees the host's processes, and can write its whole cgroup tree.
 	Helper bool
-}
-
-// ParentPrefix begins the name of each cgroup that holds a session's parents. It
-// has no dash, which in the name of a slice would nest it.
-func ParentPrefix(session *cache.Session) string {
-	return "cgrouplab_" + strings.ReplaceAll(session.ID, "-", "_") + "_"
 }
 
 // helperPaths are those of the host that a helper needs.
@@ -74,22 +66,23 @@ func (e *Engine) Create(ctx context.Context, spec Spec) (*Container, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := e.bound(context.WithoutCancel(ctx))
+	ctx, cancel := e.withCallTimeout(context.WithoutCancel(ctx))
 	defer cancel()
 	if spec.Parent == "" {
 		spec.Parent = e.Parent
 	}
-	id, warnings, err := e.dialect.create(ctx, spec)
+	id, warnings, err := e.driver.create(ctx, spec)
+	e.Log.Debug("create container", "engine", e.Name(), "id", id, "limits", spec.Limits.Flags(), "error", err)
 	if err != nil {
 		return nil, err
 	}
 	return &Container{ID: id, Warnings: warnings, engine: e, spec: spec}, nil
 }
 
-// Unpack extracts a tar stream into a directory of the container.
-func (c *Container) Unpack(ctx context.Context, dir string, archive io.ReadCloser) error {
+// CopyTo extracts a tar stream into a directory of the container.
+func (c *Container) CopyTo(ctx context.Context, dir string, archive io.ReadCloser) error {
 	defer archive.Close()
-	ctx, cancel := c.engine.bound(ctx)
+	ctx, cancel := c.engine.withCallTimeout(ctx)
 	defer cancel()
 	_, err := c.engine.api.CopyToContainer(ctx, c.ID, client.CopyToContainerOptions{DestinationPath: dir, Content: archive})
 	return err
@@ -103,12 +96,13 @@ type Stream struct {
 
 // Start attaches to the container and then starts it, so that no output is lost.
 func (c *Container) Start(ctx context.Context) (*Stream, error) {
-	ctx, cancel := c.engine.bound(ctx)
+	ctx, cancel := c.engine.withCallTimeout(ctx)
 	defer cancel()
-	if err := c.engine.dialect.prepare(ctx, c.ID, c.started); err != nil {
+	if err := c.engine.driver.prepare(ctx, c.ID, c.started); err != nil {
 		return nil, err
 	}
 	c.started = true
+	c.engine.Log.Debug("start container", "id", c.ID)
 	attached, err := c.engine.api.ContainerAttach(ctx, c.ID, client.ContainerAttachOptions{Stream: true, Stdin: !c.spec.NoStdin, Stdout: true, Stderr: true})
 	if err != nil {
 		return nil, err
@@ -117,9 +111,9 @@ func (c *Container) Start(ctx context.Context) (*Stream, error) {
 		attached.Close()
 		return nil, err
 	}
-	running, stopHealthchecks := context.WithCancel(c.engine.alive)
+	running, stopHealthchecks := context.WithCancel(c.engine.ctx)
 	if health := c.spec.Healthcheck; health != nil {
-		go c.engine.dialect.checkHealth(running, c.ID, cmp.Or(health.Interval, defaultHealthInterval))
+		go c.engine.driver.checkHealth(running, c.ID, cmp.Or(health.Interval, defaultHealthInterval))
 	}
 	return &Stream{attached.HijackedResponse, stopHealthchecks}, nil
 }
@@ -151,7 +145,7 @@ type State struct {
 
 // Inspect asks the engine about the container.
 func (c *Container) Inspect(ctx context.Context) (State, error) {
-	ctx, cancel := c.engine.bound(ctx)
+	ctx, cancel := c.engine.withCallTimeout(ctx)
 	defer cancel()
 	r, err := c.engine.api.ContainerInspect(ctx, c.ID, client.ContainerInspectOptions{})
 	if err != nil {
@@ -170,10 +164,10 @@ func StateOf(described container.InspectResponse) (State, error) {
 	return State{Ended: ended, ExitCode: state.ExitCode, OOMKilled: state.OOMKilled, Pid: state.Pid, Memory: config.Memory}, nil
 }
 
-// Await inspects the container until done accepts its state or the time is up,
+// WaitFor inspects the container until done accepts its state or the time is up,
 // and returns the last state seen. It serves for the moment by which an engine
 // trails the end of a container's output; podman's own wait takes 250 ms.
-func (c *Container) Await(ctx context.Context, limit time.Duration, done func(State) bool) (State, error) {
+func (c *Container) WaitFor(ctx context.Context, limit time.Duration, done func(State) bool) (State, error) {
 	for pause, end := 2*time.Millisecond, time.Now().Add(limit); ; pause = min(2*pause, 200*time.Millisecond) {
 		state, err := c.Inspect(ctx)
 		if err != nil || done(state) || time.Now().After(end) {
@@ -185,17 +179,18 @@ func (c *Container) Await(ctx context.Context, limit time.Duration, done func(St
 
 // Signal sends a signal, such as "KILL", to the container's first process.
 func (c *Container) Signal(ctx context.Context, signal string) error {
-	ctx, cancel := c.engine.bound(ctx)
+	ctx, cancel := c.engine.withCallTimeout(ctx)
 	defer cancel()
 	_, err := c.engine.api.ContainerKill(ctx, c.ID, client.ContainerKillOptions{Signal: signal})
+	c.engine.Log.Debug("signal container", "id", c.ID, "signal", signal, "error", err)
 	return err
 }
 
 // Update changes the limits of a running container.
 func (c *Container) Update(ctx context.Context, limits limits.Limits) error {
-	ctx, cancel := c.engine.bound(ctx)
+	ctx, cancel := c.engine.withCallTimeout(ctx)
 	defer cancel()
-	return c.engine.dialect.update(ctx, c.ID, limits)
+	return c.engine.driver.update(ctx, c.ID, limits)
 }
 
 // HasEnded is the condition to Await a container's end by.
@@ -203,15 +198,16 @@ func HasEnded(s State) bool { return s.Ended }
 
 // Remove removes the container and its volumes, even if ctx has ended.
 func (c *Container) Remove(ctx context.Context) error {
-	ctx, cancel := c.engine.bound(context.WithoutCancel(ctx))
+	ctx, cancel := c.engine.withCallTimeout(context.WithoutCancel(ctx))
 	defer cancel()
 	// An engine says no for a moment while a container is ending, or being removed.
 	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
-		err := c.engine.dialect.remove(ctx, c.ID)
+		err := c.engine.driver.remove(ctx, c.ID)
+		c.engine.Log.Debug("remove container", "id", c.ID, "error", err)
 		if err == nil || cerrdefs.IsNotFound(err) {
 			return nil
 		}
-		if !denied(err) || time.Since(start) > c.engine.Patience/6 {
+		if !isRejection(err) || time.Since(start) > c.engine.Timeout/6 {
 			return err
 		}
 	}
@@ -226,7 +222,7 @@ type Listed struct {
 
 // ListByLabel returns the containers that carry a label, given as KEY or KEY=VALUE.
 func (e *Engine) ListByLabel(ctx context.Context, label string) ([]Listed, error) {
-	ctx, cancel := e.bound(ctx)
+	ctx, cancel := e.withCallTimeout(ctx)
 	defer cancel()
 	list, err := e.api.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", label)})
 	var found []Listed

@@ -12,6 +12,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -40,12 +41,12 @@ func (d docker) info(ctx context.Context) (Info, error) {
 	system := r.Info
 	info := Info{Host: result.Host{
 		Engine: Docker, EngineVersion: version.Version, Arch: version.Arch,
-		Cgroup: "v1", Driver: system.CgroupDriver, CPUs: system.NCPU, Kernel: system.KernelVersion,
+		Cgroup: cgroup.V1, Driver: system.CgroupDriver, CPUs: system.NCPU, Kernel: system.KernelVersion,
 		Runtime: path.Base(system.DefaultRuntime), RuntimeVersion: components[system.DefaultRuntime],
 		Rootless: slices.Contains(system.SecurityOptions, "name=rootless"),
 	}}
 	if system.CgroupVersion == "2" { // daemons from before v2 leave it empty
-		info.Host.Cgroup = "v2"
+		info.Host.Cgroup = cgroup.V2
 	}
 	for name, has := range map[string]bool{"memory": system.MemoryLimit, "cpu": system.CPUCfsQuota, "cpuset": system.CPUSet, "pids": system.PidsLimit} {
 		if has {
@@ -59,7 +60,7 @@ func (d docker) info(ctx context.Context) (Info, error) {
 func (d docker) create(ctx context.Context, spec Spec) (string, []string, error) {
 	config := &container.Config{
 		Image: spec.Image, Entrypoint: spec.Command, Env: spec.Env, Labels: spec.Labels,
-		OpenStdin: !spec.NoStdin, NetworkDisabled: spec.Bare,
+		OpenStdin: !spec.NoStdin, NetworkDisabled: spec.NetworkDisabled,
 		Healthcheck: cmp.Or(spec.Healthcheck, &container.HealthConfig{Test: []string{"NONE"}}),
 	}
 	host := &container.HostConfig{
@@ -110,7 +111,7 @@ func SetResources(r *container.Resources, l limits.Limits) {
 	}
 }
 
-func (docker) vet(_ context.Context, img Image) (Image, error) { return img, nil }
+func (docker) validateImage(_ context.Context, img Image) (Image, error) { return img, nil }
 
 func (docker) prepare(context.Context, string, bool) error { return nil }
 

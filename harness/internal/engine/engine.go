@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"slices"
 	"strings"
@@ -37,24 +38,26 @@ type Engine struct {
 	Info Info
 	// Address is where it listens, for messages.
 	Address string
-	// Patience is how long a call may take before the engine counts as hung.
-	Patience time.Duration
+	// Timeout is how long a call may take before the engine counts as hung.
+	Timeout time.Duration
 	// Parent is the cgroup under which containers go, or "" for the default.
 	Parent string
+	// Log gets a message for the user at level Info before a pull, and each change to a container at level Debug.
+	Log *slog.Logger
 	// Fetch, if set, is a source of images to try before a registry.
 	Fetch func(ctx context.Context, ref string) (io.ReadCloser, error)
 
-	// Explain, if set, adds what else is known to the news that it is gone.
-	Explain func(what string) error
+	// Failure, if set, adds what else is known to the news that it is gone.
+	Failure func(what string) error
 
-	api     *client.Client
-	dialect dialect
-	images  cache.Memo[string, Image]
-	vetted  cache.Memo[string, Image]
-	stop    func()
-	// alive ends, with the reason, when the engine is given up.
-	alive  context.Context
-	giveUp context.CancelCauseFunc
+	api       *client.Client
+	driver    driver
+	images    cache.Memo[string, Image]
+	validated cache.Memo[string, Image]
+	stop      func()
+	// ctx ends, with the reason, when the engine is given up.
+	ctx  context.Context
+	fail context.CancelCauseFunc
 }
 
 // Info is what an engine says of itself and its host.
@@ -66,11 +69,11 @@ type Info struct {
 	Swap *bool
 }
 
-// A dialect is the part of an engine's API that is its own.
-type dialect interface {
+// A driver is the part of an engine's API that is its own.
+type driver interface {
 	info(ctx context.Context) (Info, error)
-	// vet completes an image's description, and rejects an image that could reach past its container.
-	vet(ctx context.Context, img Image) (Image, error)
+	// validateImage completes an image's description, and rejects an image that could reach past its container.
+	validateImage(ctx context.Context, img Image) (Image, error)
 	// checkHealth runs a container's health check at its interval until ctx ends, unless the engine does so itself.
 	checkHealth(ctx context.Context, id string, interval time.Duration)
 	create(ctx context.Context, spec Spec) (id string, warnings []string, err error)
@@ -86,8 +89,8 @@ type Dialer func(ctx context.Context) (net.Conn, error)
 
 // Dial connects to an engine through a socket that dial can open. If its Info
 // is known, the engine is not asked for it again.
-func Dial(ctx context.Context, name, address string, dial Dialer, known *Info, patience time.Duration) (*Engine, error) {
-	return connect(ctx, name, endpoint{address, dialing(dial)}, known, patience)
+func Dial(ctx context.Context, name, address string, dial Dialer, known *Info, timeout time.Duration) (*Engine, error) {
+	return connect(ctx, name, endpoint{address, dialing(dial)}, known, timeout)
 }
 
 func dialing(dial Dialer) []client.Opt {
@@ -106,20 +109,20 @@ type endpoint struct {
 // errOtherEngine is the cause when podman answers for Docker, or the reverse.
 var errOtherEngine = errors.New("another engine answers there")
 
-func connect(ctx context.Context, name string, at endpoint, known *Info, patience time.Duration) (*Engine, error) {
+func connect(ctx context.Context, name string, at endpoint, known *Info, timeout time.Duration) (*Engine, error) {
 	api, err := client.New(at.options...)
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{Address: at.address, Patience: patience, api: api}
-	e.alive, e.giveUp = context.WithCancelCause(context.Background())
-	if e.dialect = (docker{e, api}); name == Podman {
-		e.dialect = newPodman(e)
+	e := &Engine{Address: at.address, Timeout: timeout, Log: slog.New(slog.DiscardHandler), api: api}
+	e.ctx, e.fail = context.WithCancelCause(context.Background())
+	if e.driver = (docker{e, api}); name == Podman {
+		e.driver = newPodman(e)
 	}
-	ctx, cancel := e.bound(ctx)
+	ctx, cancel := e.withCallTimeout(ctx)
 	defer cancel()
 	if _, err = api.Ping(ctx, client.PingOptions{NegotiateAPIVersion: true}); err == nil && known == nil {
-		e.Info, err = e.dialect.info(ctx)
+		e.Info, err = e.driver.info(ctx)
 	} else if err == nil {
 		e.Info = *known
 	}
@@ -141,17 +144,17 @@ func (e *Engine) Close() {
 	}
 }
 
-// Private reports whether the engine was started for this run.
-func (e *Engine) Private() bool { return e.stop != nil }
+// IsEphemeral reports whether the engine was started for this run.
+func (e *Engine) IsEphemeral() bool { return e.stop != nil }
 
-// FlagsOOM reports whether the engine can tell of an OOM kill. Before version 5,
+// ReportsOOMKills reports whether the engine can tell of an OOM kill. Before version 5,
 // podman looks for conmon's note of one in the wrong folder.
-func (i Info) FlagsOOM() bool {
+func (i Info) ReportsOOMKills() bool {
 	return i.Host.Engine != Podman || !strings.HasPrefix(i.Host.EngineVersion, "4.")
 }
 
-// Lacks returns the first of the controllers that the engine cannot use.
-func (i Info) Lacks(controllers []string) (string, bool) {
+// MissingController returns the first of the controllers that the engine cannot use.
+func (i Info) MissingController(controllers []string) (string, bool) {
 	at := slices.IndexFunc(controllers, func(c string) bool { return !slices.Contains(i.Controllers, c) })
 	if at < 0 {
 		return "", false
@@ -159,25 +162,27 @@ func (i Info) Lacks(controllers []string) (string, bool) {
 	return controllers[at], true
 }
 
-// daemonSaid begins an error in which the Docker client passes on an engine's reply.
-const daemonSaid = "Error response from daemon: "
+// daemonErrorPrefix begins an error in which the Docker client passes on an engine's reply.
+const daemonErrorPrefix = "Error response from daemon: "
 
-// A podmanSaid is an error in podman's own words.
-type podmanSaid string
+// A podmanError is an error in podman's own words.
+type podmanError string
 
-func (e podmanSaid) Error() string { return string(e) }
+func (e podmanError) Error() string { return string(e) }
 
-// denied reports whether an engine answered a call with no. A call that was lost,
+// isRejection reports whether an engine answered a call with no. A call that was lost,
 // cut short or not understood tells nothing about what it asked for.
-func denied(err error) bool {
-	_, said := errors.AsType[podmanSaid](err)
-	return said || strings.HasPrefix(err.Error(), daemonSaid) && !cerrdefs.IsNotFound(err) && !cerrdefs.IsNotImplemented(err) && !cerrdefs.IsUnavailable(err)
+func isRejection(err error) bool {
+	_, isPodmanError := errors.AsType[podmanError](err)
+	return isPodmanError || strings.HasPrefix(err.Error(), daemonErrorPrefix) && !cerrdefs.IsNotFound(err) && !cerrdefs.IsNotImplemented(err) && !cerrdefs.IsUnavailable(err)
 }
 
-// Denied reports whether an error is the no of an engine that is in good health.
-func (e *Engine) Denied(ctx context.Context, err error) bool {
-	return denied(err) && e.Check(ctx) == nil
+// IsRejected reports whether an error is the no of an engine that is in good health.
+func (e *Engine) IsRejected(ctx context.Context, err error) bool {
+	return isRejection(err) && e.CheckHealth(ctx) == nil
 }
 
 // Message returns an engine's own words for an error.
-func Message(err error) string { return strings.TrimPrefix(strings.TrimSpace(err.Error()), daemonSaid) }
+func Message(err error) string {
+	return strings.TrimPrefix(strings.TrimSpace(err.Error()), daemonErrorPrefix)
+}

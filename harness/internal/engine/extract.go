@@ -16,14 +16,14 @@ import (
 // Extract copies a program out of an image, without running it. A name without a
 // slash is sought on the image's PATH.
 func (e *Engine) Extract(ctx context.Context, img Image, name string, labels map[string]string, out io.Writer) error {
-	c, err := e.Create(ctx, Spec{Image: img.ID, Command: []string{name}, Labels: labels, Bare: true})
+	c, err := e.Create(ctx, Spec{Image: img.ID, Command: []string{name}, Labels: labels, NetworkDisabled: true})
 	if err != nil {
 		return err
 	}
 	defer c.Remove(ctx)
-	ctx, cancel := e.within(ctx, transfers*e.Patience)
+	ctx, cancel := e.withTimeout(ctx, transferFactor*e.Timeout)
 	defer cancel()
-	for _, file := range img.places(name) {
+	for _, file := range img.candidatePaths(name) {
 		stat, err := e.api.ContainerStatPath(ctx, c.ID, client.ContainerStatPathOptions{Path: file})
 		if cerrdefs.IsNotFound(err) {
 			continue
@@ -48,8 +48,8 @@ func (e *Engine) Extract(ctx context.Context, img Image, name string, labels map
 	return fmt.Errorf("the image has no %s; name the program with --path", name)
 }
 
-// places returns the paths at which a program may lie.
-func (img Image) places(name string) (files []string) {
+// candidatePaths returns the paths at which a program may lie.
+func (img Image) candidatePaths(name string) (files []string) {
 	if path.IsAbs(name) {
 		return []string{name}
 	}

@@ -21,8 +21,8 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// localPatience is how long a call to an engine outside a guest may take.
-const localPatience = 30 * time.Second
+// localTimeout is how long a call to an engine outside a guest may take.
+const localTimeout = 30 * time.Second
 
 // The causes when nothing listens where an engine would, and when none can be started.
 var (
@@ -36,7 +36,7 @@ func Find(ctx context.Context, name string) (*Engine, error) {
 	named, err := namedEndpoint(name)
 	if err == nil && named != nil {
 		var e *Engine
-		if e, err = connect(ctx, name, *named, nil, localPatience); err == nil || errors.Is(err, errOtherEngine) {
+		if e, err = connect(ctx, name, *named, nil, localTimeout); err == nil || errors.Is(err, errOtherEngine) {
 			return e, err
 		}
 	}
@@ -45,7 +45,7 @@ func Find(ctx context.Context, name string) (*Engine, error) {
 	}
 	failure := fmt.Errorf("%s %w", name, ErrNotRunning)
 	for _, socket := range usualSockets(name) {
-		err := knock(socket)
+		err := probeSocket(socket)
 		if errors.Is(err, fs.ErrPermission) && name == Docker {
 			failure = fmt.Errorf("%w, or use --engine podman", noPermission(socket))
 		}
@@ -53,7 +53,7 @@ func Find(ctx context.Context, name string) (*Engine, error) {
 			continue
 		}
 
-		if e, err := connect(ctx, name, socketEndpoint(socket), nil, localPatience); !errors.Is(err, errOtherEngine) {
+		if e, err := connect(ctx, name, socketEndpoint(socket), nil, localTimeout); !errors.Is(err, errOtherEngine) {
 			return e, err
 		}
 	}
@@ -157,7 +157,7 @@ type NamedError struct{ error }
 func namedError(name string, at *endpoint, err error) NamedError {
 	if at != nil {
 		// The client library does not keep the cause of a failed connection.
-		if socket, ok := strings.CutPrefix(at.address, "unix://"); ok && errors.Is(knock(socket), fs.ErrPermission) {
+		if socket, ok := strings.CutPrefix(at.address, "unix://"); ok && errors.Is(probeSocket(socket), fs.ErrPermission) {
 			return NamedError{fmt.Errorf("%s: %w", name, noPermission(socket))}
 		}
 	}
@@ -168,9 +168,9 @@ func noPermission(socket string) error {
 	return fmt.Errorf("you have no permission to open %s; join the group that owns it and log in again", socket)
 }
 
-// knock tests whether a socket accepts a connection.
-func knock(socket string) error {
-	conn, err := net.DialTimeout("unix", socket, localPatience)
+// probeSocket tests whether a socket accepts a connection.
+func probeSocket(socket string) error {
+	conn, err := net.DialTimeout("unix", socket, localTimeout)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ var errNoImage = errors.New("no such image")
 
 // Image looks up an image that the engine holds.
 func (e *Engine) Image(ctx context.Context, ref string) (Image, error) {
-	ctx, cancel := e.bound(ctx)
+	ctx, cancel := e.withCallTimeout(ctx)
 	defer cancel()
 	r, err := e.api.ImageInspect(ctx, ref)
 	switch {
@@ -80,8 +80,8 @@ func (e *Engine) Ensure(ctx context.Context, ref string, open func() (io.ReadClo
 	})
 }
 
-// Built returns one of the harness's own images, loading it if need be.
-func (e *Engine) Built(ctx context.Context, img *image.Image) (Image, error) {
+// EnsureLoaded returns one of the harness's own images, loading it if need be.
+func (e *Engine) EnsureLoaded(ctx context.Context, img *image.Image) (Image, error) {
 	return e.Ensure(ctx, img.Tag, func() (io.ReadCloser, error) { return os.Open(img.Archive) })
 }
 
@@ -93,18 +93,18 @@ func (e *Engine) LoadAlias(ctx context.Context, img *image.Image) error {
 }
 
 func (e *Engine) load(ctx context.Context, archive io.Reader) error {
-	ctx, cancel := e.within(ctx, transfers*e.Patience)
+	ctx, cancel := e.withTimeout(ctx, transferFactor*e.Timeout)
 	defer cancel()
 	progress, err := e.api.ImageLoad(ctx, archive, client.ImageLoadWithQuiet(true))
 	if err != nil {
 		return err
 	}
-	return awaitMessages(progress)
+	return readProgress(progress)
 }
 
-// awaitMessages reads a reply to its end. It has already said 200, so a failure
+// readProgress reads a reply to its end. It has already said 200, so a failure
 // comes as one of its messages.
-func awaitMessages(progress io.ReadCloser) error {
+func readProgress(progress io.ReadCloser) error {
 	defer progress.Close()
 	for messages := json.NewDecoder(progress); ; {
 		var message struct {
@@ -122,9 +122,9 @@ func awaitMessages(progress io.ReadCloser) error {
 	}
 }
 
-// Obtain returns an image of the user's, and fetches it if the engine lacks it:
+// EnsurePulled returns an image of the user's, and fetches it if the engine lacks it:
 // from Fetch if that has it, and otherwise from its registry.
-func (e *Engine) Obtain(ctx context.Context, ref string, say func(string, ...any)) (Image, error) {
+func (e *Engine) EnsurePulled(ctx context.Context, ref string) (Image, error) {
 	return e.images.Do("obtain "+ref, func() (Image, error) {
 		img, err := e.Ensure(ctx, ref, func() (io.ReadCloser, error) {
 			if e.Fetch == nil {
@@ -135,7 +135,7 @@ func (e *Engine) Obtain(ctx context.Context, ref string, say func(string, ...any
 		if !errors.Is(err, errNoImage) {
 			return img, err
 		}
-		say("pulling %s", ref)
+		e.Log.Info("pulling " + ref)
 		if err := e.pull(ctx, ref); err != nil {
 			return Image{}, fmt.Errorf("%s does not hold the image %s, and could not pull it: %s; check its name, or load it", e.Name(), ref, Message(err))
 		}
@@ -143,13 +143,13 @@ func (e *Engine) Obtain(ctx context.Context, ref string, say func(string, ...any
 	})
 }
 
-// Vet returns an image of the user's with all that the engine knows of it, or an error if the image could reach
+// ValidateImage returns an image of the user's with all that the engine knows of it, or an error if the image could reach
 // past its container.
-func (e *Engine) Vet(ctx context.Context, img Image) (Image, error) {
-	return e.vetted.Do(img.ID, func() (Image, error) {
-		ctx, cancel := e.bound(ctx)
+func (e *Engine) ValidateImage(ctx context.Context, img Image) (Image, error) {
+	return e.validated.Do(img.ID, func() (Image, error) {
+		ctx, cancel := e.withCallTimeout(ctx)
 		defer cancel()
-		return e.dialect.vet(ctx, img)
+		return e.driver.validateImage(ctx, img)
 	})
 }
 
@@ -163,13 +163,13 @@ func (e *Engine) pull(ctx context.Context, ref string) error {
 			}
 		}
 	}
-	ctx, cancel := e.within(ctx, time.Hour)
+	ctx, cancel := e.withTimeout(ctx, time.Hour)
 	defer cancel()
 	progress, err := e.api.ImagePull(ctx, ref, options)
 	if err != nil {
 		return err
 	}
-	return awaitMessages(progress)
+	return readProgress(progress)
 }
 
 // Save returns an image as an archive that an engine can load.
@@ -183,10 +183,10 @@ func (e *Engine) Save(ctx context.Context, ref string) (io.ReadCloser, error) {
 
 var isID = regexp.MustCompile(`^[0-9a-f]{12,}$`)
 
-// RemoveBuilt removes the harness's own images, but for those in use, and
+// RemoveOwnImages removes the harness's own images, but for those in use, and
 // returns how many it removed.
-func (e *Engine) RemoveBuilt(ctx context.Context) (removed int, err error) {
-	ctx, cancel := e.bound(ctx)
+func (e *Engine) RemoveOwnImages(ctx context.Context) (removed int, err error) {
+	ctx, cancel := e.withCallTimeout(ctx)
 	defer cancel()
 	list, err := e.api.ImageList(ctx, client.ImageListOptions{Filters: client.Filters{}.Add("label", image.Label)})
 	for _, item := range list.Items {

@@ -19,6 +19,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -66,7 +67,7 @@ func (p podman) call(ctx context.Context, method, endpoint string, request, repl
 		if resp.StatusCode == http.StatusNotFound {
 			return cerrdefs.ErrNotFound.WithMessage(failure.Message)
 		}
-		return podmanSaid(failure.Message)
+		return podmanError(failure.Message)
 	case reply == nil:
 		return nil
 	}
@@ -97,7 +98,7 @@ func (p podman) info(ctx context.Context) (Info, error) {
 	return Info{
 		Host: result.Host{
 			Engine: Podman, EngineVersion: reply.Version.Version, Arch: h.Arch,
-			Cgroup: h.CgroupVersion, Driver: h.CgroupManager, CPUs: h.CPUs, Kernel: h.Kernel,
+			Cgroup: cgroup.Version(h.CgroupVersion), Driver: h.CgroupManager, CPUs: h.CPUs, Kernel: h.Kernel,
 			Runtime: runtime, RuntimeVersion: version, Rootless: h.Security.Rootless,
 		},
 		Controllers: h.CgroupControllers,
@@ -109,10 +110,10 @@ func (p podman) info(ctx context.Context) (Info, error) {
 // or its runtime's options.
 var runtimeAnnotation = regexp.MustCompile(`^(org\.systemd|run\.oci|io\.podman|io\.containers\.trace)`)
 
-// vet is for what podman takes from an image: it fills a variable without a value
+// validateImage is for what podman takes from an image: it fills a variable without a value
 // from its own environment, and before 4.5.1 it hands annotations to the runtime.
 // It also reads the health check, which podman's Docker layer leaves out.
-func (p podman) vet(ctx context.Context, img Image) (Image, error) {
+func (p podman) validateImage(ctx context.Context, img Image) (Image, error) {
 	for _, variable := range img.Env {
 		if !strings.Contains(variable, "=") {
 			return img, fmt.Errorf("it asks for the host's variable %q; give that a value in the image", variable)

@@ -10,6 +10,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -99,9 +100,9 @@ func newSpecgen(spec Spec, host result.Host) (specgen, error) {
 func podmanResources(l limits.Limits, host result.Host) (*specs.LinuxResources, error) {
 	switch {
 	case l.CPUs != "" && l.CPUPeriod != 0:
-		return nil, podmanSaid("--cpu-period and --cpus cannot be set together")
+		return nil, podmanError("--cpu-period and --cpus cannot be set together")
 	case l.CPUs != "" && l.CPUQuota != 0:
-		return nil, podmanSaid("--cpu-quota and --cpus cannot be set together")
+		return nil, podmanError("--cpu-quota and --cpus cannot be set together")
 	}
 	// The command line passes on only values above 0.
 	given := l
@@ -119,7 +120,7 @@ func podmanResources(l limits.Limits, host result.Host) (*specs.LinuxResources, 
 		r.Memory.Swap = new(2 * l.Memory.Bytes)
 	// For -1 the command line sets nothing, which the API would take for twice the memory. On v1 the API refuses -1
 	// itself, as less than the memory.
-	case l.MemorySwap.Bytes < 0 && host.Cgroup == "v1":
+	case l.MemorySwap.Bytes < 0 && host.Cgroup == cgroup.V1:
 		r.Memory.Swap = new(int64(math.MaxInt64))
 	case l.MemorySwap.Bytes < 0:
 		r.Memory.Swap = new(int64(-1))

@@ -15,14 +15,14 @@ func rank(workloads []*Workload, usage map[string]int64) error {
 	found := map[string]bool{}
 	for _, w := range workloads {
 		used, given := usage[w.Name]
-		switch w.tenant.Usage = used; {
+		switch w.usage.Usage = used; {
 		case !given:
 			continue
 		case found[w.Name]:
 			return yamltree.Errorf(w.line, "a second workload is named %s, so --usage could mean either; explain them apart", w.Name)
-		case w.unranked != "":
-			return yamltree.Errorf(w.line, "the order of eviction depends on the %s; add it to the input", w.unranked)
-		case w.tenant.Priority >= model.CriticalPriority || w.static:
+		case w.missingClass != "":
+			return yamltree.Errorf(w.line, "the order of eviction depends on the %s; add it to the input", w.missingClass)
+		case w.usage.Priority >= model.CriticalPriority || w.static:
 			w.Eviction = metric.Str("never")
 		default:
 			ranked = append(ranked, w)
@@ -34,9 +34,9 @@ func rank(workloads []*Workload, usage map[string]int64) error {
 			return fmt.Errorf("--usage names %s, and no workload has that name", name)
 		}
 	}
-	slices.SortStableFunc(ranked, func(a, b *Workload) int { return model.CompareForEviction(a.tenant, b.tenant) })
+	slices.SortStableFunc(ranked, func(a, b *Workload) int { return model.CompareForEviction(a.usage, b.usage) })
 	for i, w := range ranked {
-		if w.Eviction = metric.Num(i + 1); i > 0 && model.CompareForEviction(ranked[i-1].tenant, w.tenant) == 0 {
+		if w.Eviction = metric.Num(i + 1); i > 0 && model.CompareForEviction(ranked[i-1].usage, w.usage) == 0 {
 			w.Eviction = ranked[i-1].Eviction
 		}
 	}

@@ -10,10 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 )
 
-var v1 = Node{Cgroup: "v1", Memory: 8 << 30, CPUs: 8}
+var v1 = Node{Cgroup: cgroup.V1, Memory: 8 << 30, CPUs: 8}
 
 // podOf returns a pod whose spec begins at line 5.
 func podOf(spec string) string {
@@ -32,7 +33,7 @@ func jsonOf(t *testing.T, text string, node Node) string {
 		return err.Error()
 	}
 	var out strings.Builder
-	if err := e.Write(&out, report.JSON, report.Style{}); err != nil {
+	if err := e.Write(&out, render.JSON, render.Style{}); err != nil {
 		t.Fatal(err)
 	}
 	return strings.ReplaceAll(out.String(), `"`, "")
@@ -54,7 +55,7 @@ func TestPods(t *testing.T) {
 		"qos:Burstable", "memory_max:1999998976,swap_max:0,cpu_quota_us:10000,cpu_period_us:100000,cpu_shares:25", "oom_score_adj:875", "gomaxprocs_by_go:{1.24:8,1.25:8,1.26:2}")
 	want(t, withApp("resources: {limits: {cpu: 5m, memory: 64Mi}}"), v1, "qos:Guaranteed", "cpu_quota_us:1000,", "cpu_shares:5,", "oom_score_adj:-997")
 	want(t, withApp("resources: {limits: {cpu: 0, ephemeral-storage: 1Gi}}"), v1, "qos:BestEffort", "memory_max:unlimited,swap_max:unlimited,cpu_quota_us:unlimited", "oom_score_adj:1000")
-	want(t, withApp("resources: {requests: {cpu: 1}}"), Node{Cgroup: "v2", Runtime: "runc", RuntimeVersion: [3]int{1, 3, 2}}, "swap_max:0", "cpu_weight:100", "oom_score_adj:999")
+	want(t, withApp("resources: {requests: {cpu: 1}}"), Node{Cgroup: cgroup.V2, Runtime: "runc", RuntimeVersion: [3]int{1, 3, 2}}, "swap_max:0", "cpu_weight:100", "oom_score_adj:999")
 	want(t, podOf(`overhead: {cpu: 10m}
 initContainers:
 - {name: side, restartPolicy: Always, resources: {requests: {cpu: 100m, memory: 8Mi}}}
@@ -131,7 +132,7 @@ func TestWarnings(t *testing.T) {
 	volume := func(keys string) string {
 		return podOf("volumes: [{name: v, emptyDir: {medium: Memory" + keys + "}}]\ncontainers: [{name: app, volumeMounts: [{name: v}], resources: {limits: {memory: 64Mi}}}]")
 	}
-	v2 := Node{Cgroup: "v2"}
+	v2 := Node{Cgroup: cgroup.V2}
 	for text, rule := range map[string]string{
 		withApp("resources: {limits: {memory: 256m}}"):                                "mistyped-quantity,line:7",
 		withApp("resources: {requests: {cpu: 500}}"):                                  "mistyped-quantity,line:7",
@@ -156,7 +157,7 @@ func TestWarnings(t *testing.T) {
 	}
 	want(t, withApp(limited), v1, "rule:go-1.25-on-v1,line:7")
 	want(t, withApp(limited+"env: [{name: GOGC, value: '50'}]"), Node{}, "rule:go-1.25-on-v1")
-	want(t, withApp(limited), Node{Cgroup: "v1", CPUs: 2}, "warnings:[]")
+	want(t, withApp(limited), Node{Cgroup: cgroup.V1, CPUs: 2}, "warnings:[]")
 }
 
 func TestRunLines(t *testing.T) {
@@ -269,7 +270,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		e, err := Read("in", []byte(text), v1)
 		if err == nil {
-			err = errors.Join(e.Write(io.Discard, report.JSON, report.Style{}), e.Write(io.Discard, report.Text, report.Style{}))
+			err = errors.Join(e.Write(io.Discard, render.JSON, render.Style{}), e.Write(io.Discard, render.Text, render.Style{}))
 		}
 		if err != nil && !strings.HasPrefix(err.Error(), "in") {
 			t.Errorf("the error does not name the file: %v", err)

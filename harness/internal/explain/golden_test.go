@@ -6,13 +6,14 @@ import (
 
 	"gotest.tools/v3/golden"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 )
 
 // To accept a change in the output, run go test with -update and read the difference.
 func TestEveryFormatMatchesItsGoldenFile(t *testing.T) {
-	known := Node{Cgroup: "v2", Memory: 8 << 30, CPUs: 8, Runtime: "runc", RuntimeVersion: model.Version{1, 4}}
+	known := Node{Cgroup: cgroup.V2, Memory: 8 << 30, CPUs: 8, Runtime: "runc", RuntimeVersion: model.Version{1, 4}}
 	known.Usage = map[string]int64{"shop": 900 << 20, "report": 50 << 20}
 	for _, test := range []struct {
 		name, input string
@@ -27,9 +28,9 @@ func TestEveryFormatMatchesItsGoldenFile(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, format := range []report.Format{report.Text, report.Markdown, report.JSON} {
+		for _, format := range []render.Format{render.Text, render.Markdown, render.JSON} {
 			var out strings.Builder
-			if err := e.Write(&out, format, report.Style{}); err != nil {
+			if err := e.Write(&out, format, render.Style{}); err != nil {
 				t.Fatal(err)
 			}
 			golden.Assert(t, out.String(), test.name+"-"+string(format)+".golden")

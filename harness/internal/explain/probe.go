@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
 // A Probe says when one acts, in seconds after a fault or, for a startup probe,
@@ -29,9 +31,9 @@ func timeProbe(kind string, p *corev1.Probe) Probe {
 	return Probe{kind, delay + (failures-1)*period, delay + failures*period, delay + period + (failures-1)*max(period, timeout) + timeout}
 }
 
-func (m member) explainProbes() {
-	live, ready := m.spec.LivenessProbe, m.spec.ReadinessProbe
-	for i, p := range []*corev1.Probe{m.spec.StartupProbe, ready, live} {
+func (m podContainer) explainProbes() {
+	live, ready := m.Spec.LivenessProbe, m.Spec.ReadinessProbe
+	for i, p := range []*corev1.Probe{m.Spec.StartupProbe, ready, live} {
 		if p != nil {
 			m.Probes = append(m.Probes, timeProbe([]string{"startup", "readiness", "liveness"}[i], p))
 		}
@@ -39,7 +41,7 @@ func (m member) explainProbes() {
 	if live == nil || ready == nil {
 		return
 	}
-	line := lineOf(m.node, "livenessProbe")
+	line := yamltree.LineOf(m.Source, "livenessProbe")
 	if reflect.DeepEqual(m.handlerOf(live), m.handlerOf(ready)) {
 		m.warn("liveness-is-readiness", line, "k8s-probes", "point liveness at something that fails only when a restart would help",
 			"liveness asks the same as readiness, so whatever makes the pods unready, such as a dependency, restarts them all")
@@ -51,9 +53,9 @@ func (m member) explainProbes() {
 }
 
 // handlerOf returns what a probe asks, with its port as a number.
-func (m member) handlerOf(p *corev1.Probe) *corev1.ProbeHandler {
+func (m podContainer) handlerOf(p *corev1.Probe) *corev1.ProbeHandler {
 	h := p.ProbeHandler.DeepCopy()
-	for _, port := range m.spec.Ports {
+	for _, port := range m.Spec.Ports {
 		if h.HTTPGet != nil && port.Name != "" && h.HTTPGet.Port.StrVal == port.Name {
 			h.HTTPGet.Port = intstr.FromInt32(port.ContainerPort)
 		}

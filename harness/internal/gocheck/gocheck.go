@@ -6,19 +6,19 @@ import (
 	"debug/buildinfo"
 	"fmt"
 	"io"
-
 	"strconv"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 )
 
 // A Cell is a program's choice in one kind of container.
 type Cell struct {
-	GoVersion  string `json:"go_version"`
-	Cgroup     string `json:"cgroup"`
-	Namespace  string `json:"cgroupns"`
-	GoMaxProcs int    `json:"gomaxprocs"`
+	GoVersion  string         `json:"go_version"`
+	Cgroup     cgroup.Version `json:"cgroup"`
+	Namespace  string         `json:"cgroupns"`
+	GoMaxProcs int            `json:"gomaxprocs"`
 	// Misses says that it runs more threads than its limit calls for.
 	Misses bool   `json:"misses"`
 	Cause  string `json:"cause,omitempty"`
@@ -26,8 +26,8 @@ type Cell struct {
 	Fix    string `json:"fix,omitempty"`
 }
 
-// firstHelper is the release from which automaxprocs reads each cgroup version.
-var firstHelper = map[string]model.Version{"v1": {1, 0}, "v2": {1, 5}}
+// firstAutomaxprocs is the release from which automaxprocs reads each cgroup version.
+var firstAutomaxprocs = map[cgroup.Version]model.Version{cgroup.V1: {1, 0}, cgroup.V2: {1, 5}}
 
 // byGoLine is model.BySetting where the program was built that way.
 const byGoLine = "go-line"
@@ -64,27 +64,27 @@ func Check(name string, binary io.ReaderAt, env []string, cpus int, limit float6
 	given := last(strings.Split(last(env, "GODEBUG"), ","), "containermaxprocs")
 	program.IgnoresQuota = given == "0" || given == "" && last(strings.Split(last(built, "DefaultGODEBUG"), ","), "containermaxprocs") == "0"
 	program.Fixed, _ = strconv.Atoi(last(env, "GOMAXPROCS")) // the runtime too passes over what is no number
-	var helper model.Version
+	var automaxprocs model.Version
 	for _, m := range info.Deps {
 		if m.Path == "go.uber.org/automaxprocs" && last(env, "GOMAXPROCS") == "" && limit > 0 {
-			helper, _ = model.ParseVersion(m.Version) // one that is replaced counts as absent
+			automaxprocs, _ = model.ParseVersion(m.Version) // one that is replaced counts as absent
 		}
 	}
 
 	var cells []Cell
-	for _, cgroup := range []string{"v1", "v2"} {
+	for _, version := range cgroup.Versions {
 		for _, namespace := range []string{"host", "private"} {
-			place := model.Place{Cgroup: cgroup, Namespace: namespace, CPUs: cpus, Limit: limit}
-			c := Cell{GoVersion: exact, Cgroup: cgroup, Namespace: namespace}
+			place := model.GoEnv{Cgroup: version, Namespace: namespace, CPUs: cpus, Limit: limit}
+			c := Cell{GoVersion: exact, Cgroup: version, Namespace: namespace}
 			procs, cause := program.GoMaxProcs(place)
 			if cause == model.BySetting && given == "" {
 				cause = byGoLine
 			}
 			switch c.GoMaxProcs = procs; {
-			case helper.AtLeast(firstHelper[cgroup]):
+			case automaxprocs.AtLeast(firstAutomaxprocs[version]):
 				c.GoMaxProcs, c.Why = max(int(limit), 1), "it links go.uber.org/automaxprocs, which rounds the limit down if the program calls it"
-			case limit > 0 && procs > place.Fitting():
-				c.Misses, c.Cause, c.Why, c.Fix = true, cause, advice[cause].why, fmt.Sprintf(advice[cause].fix, place.Fitting())
+			case limit > 0 && procs > place.ExpectedProcs():
+				c.Misses, c.Cause, c.Why, c.Fix = true, cause, advice[cause].why, fmt.Sprintf(advice[cause].fix, place.ExpectedProcs())
 			}
 			cells = append(cells, c)
 		}

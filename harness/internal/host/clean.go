@@ -9,6 +9,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 )
 
 // Cleaned counts what Clean removed.
@@ -31,19 +32,19 @@ func Clean(ctx context.Context, c *cache.Cache, images bool) (Cleaned, error) {
 		if err != nil {
 			continue
 		}
-		n, err := removeLabelled(ctx, e, runLabel, func(found engine.Listed) bool {
+		n, err := removeLabelled(ctx, e, session.RunLabel, func(found engine.Listed) bool {
 			return abandoned(c, found.Labels) && !inheritsLabel(ctx, e, found)
 		})
 		cleaned.Containers, errs = cleaned.Containers+n, append(errs, err)
 		if images {
-			n, err := e.RemoveBuilt(ctx)
+			n, err := e.RemoveOwnImages(ctx)
 			cleaned.Images, errs = cleaned.Images+n, append(errs, err)
 		}
 		e.Close()
 	}
-	leftovers, err := c.Leftovers()
-	for _, session := range leftovers {
-		if err := engine.Teardown(ctx, session); err != nil {
+	leftovers, err := session.Stale(c)
+	for _, sess := range leftovers {
+		if err := session.Teardown(ctx, sess); err != nil {
 			errs = append(errs, err)
 		} else {
 			cleaned.Runs++
@@ -55,10 +56,10 @@ func Clean(ctx context.Context, c *cache.Cache, images bool) (Cleaned, error) {
 // abandoned reports whether no run will come back for a container. Whether a
 // run of another user or machine lives cannot be known, so its deadline decides.
 func abandoned(c *cache.Cache, labels map[string]string) bool {
-	if labels[ownerLabel] == c.Owner() {
-		return c.Ended(labels[runLabel])
+	if labels[session.OwnerLabel] == session.Owner(c) {
+		return session.Ended(c, labels[session.RunLabel])
 	}
-	deadline, err := time.Parse(time.RFC3339, labels[deadlineLabel])
+	deadline, err := time.Parse(time.RFC3339, labels[session.DeadlineLabel])
 	return err == nil && time.Since(deadline) > 10*time.Minute
 }
 
@@ -66,15 +67,17 @@ func abandoned(c *cache.Cache, labels map[string]string) bool {
 func removeLabelled(ctx context.Context, e *engine.Engine, label string, chosen func(engine.Listed) bool) (int, error) {
 	containers, err := e.ListByLabel(ctx, label)
 	// Senders go first, and helpers last.
-	order := func(c engine.Listed) int { return len(c.Labels[HelperLabel]) - len(c.Labels[SenderLabel]) }
+	order := func(c engine.Listed) int {
+		return len(c.Labels[session.HelperLabel]) - len(c.Labels[session.LoadgenLabel])
+	}
 	slices.SortFunc(containers, func(a, b engine.Listed) int { return order(a) - order(b) })
 	removed := 0
 	for _, c := range containers {
 		if !chosen(c) {
 			continue
 		}
-		if c.Labels[HelperLabel] != "" {
-			Dismiss(ctx, c.Container, e.Patience)
+		if c.Labels[session.HelperLabel] != "" {
+			StopHelper(ctx, c.Container, e.Timeout)
 		}
 		if removeErr := c.Remove(ctx); removeErr != nil {
 			err = errors.Join(err, fmt.Errorf("%s could not remove the container %.12s: %w", e.Name(), c.ID, removeErr))
@@ -85,11 +88,11 @@ func removeLabelled(ctx context.Context, e *engine.Engine, label string, chosen 
 	return removed, err
 }
 
-// Dismiss has a helper remove its cgroups and end. One that has ended has done so.
-func Dismiss(ctx context.Context, helper *engine.Container, patience time.Duration) {
+// StopHelper has a helper remove its cgroups and end. One that has ended has done so.
+func StopHelper(ctx context.Context, helper *engine.Container, timeout time.Duration) {
 	ctx = context.WithoutCancel(ctx)
 	if helper.Signal(ctx, "TERM") == nil {
-		_, _ = helper.Await(ctx, patience, engine.HasEnded) // it is removed by force next
+		_, _ = helper.WaitFor(ctx, timeout, engine.HasEnded) // it is removed by force next
 	}
 }
 
@@ -97,5 +100,5 @@ func Dismiss(ctx context.Context, helper *engine.Container, patience time.Durati
 // do if they come from a docker commit of one of ours.
 func inheritsLabel(ctx context.Context, e *engine.Engine, found engine.Listed) bool {
 	img, err := e.Image(ctx, found.ImageID)
-	return err != nil || img.Labels[runLabel] == found.Labels[runLabel]
+	return err != nil || img.Labels[session.RunLabel] == found.Labels[session.RunLabel]
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 )
 
 // serveEngines starts a Docker API on a private socket, and points both engines' variables at it.
@@ -35,13 +36,13 @@ func serveEngines(t *testing.T, handler http.HandlerFunc) {
 func TestCleanRemovesAndCountsOnlyItsOwn(t *testing.T) {
 	const ended = "20200101-000000-abcdef"
 	c := &cache.Cache{Dir: t.TempDir()}
-	live, err := c.Begin()
+	live, err := session.Begin(c)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer live.Remove()
 	listed := func(id, run, image string) container.Summary {
-		return container.Summary{ID: id, ImageID: image, Labels: map[string]string{runLabel: run, ownerLabel: c.Owner()}}
+		return container.Summary{ID: id, ImageID: image, Labels: map[string]string{session.RunLabel: run, session.OwnerLabel: session.Owner(c)}}
 	}
 	var mu sync.Mutex
 	var deleted []string
@@ -60,7 +61,7 @@ func TestCleanRemovesAndCountsOnlyItsOwn(t *testing.T) {
 				listed("unnamed", "", "plain"), listed("users", ended, "committed"),
 			})
 		case strings.Contains(r.URL.Path, "/images/committed"):
-			fmt.Fprintf(w, `{"Config": {"Labels": {%q: %q}}}`, runLabel, ended)
+			fmt.Fprintf(w, `{"Config": {"Labels": {%q: %q}}}`, session.RunLabel, ended)
 		default:
 			fmt.Fprint(w, "{}")
 		}

@@ -43,17 +43,17 @@ func parseKube(text string) (Kube, error) {
 	return k, nil
 }
 
-// placeCluster chooses the guests of a throw-away cluster.
-func (p *Pool) placeCluster(c *lab.Case, spec Spec) (Target, string) {
-	guest := spec.guest.ForNode(c.Needs, int64(c.Cluster.Memory))
-	target := Target{Guest: guest, cgroup: guest.Cgroup}
+// scheduleCluster chooses the guests of a throw-away cluster.
+func (p *Pool) scheduleCluster(c *lab.Case, spec Spec) (Target, string) {
+	machine := nodeFor(spec.vm, c.Needs, int64(c.Cluster.Memory))
+	target := Target{VM: machine, cgroup: machine.Cgroup}
 	switch {
 	case spec.Text == Local:
 		return Target{}, "a cluster's nodes are guests; use --host auto"
 	case runtime.GOOS != "linux" || runtime.GOARCH != "amd64":
 		return target, "a cluster's control plane runs on this machine, which has to be Linux on amd64"
-	case guest.Rootless:
+	case machine.Rootless:
 		return target, "a node is not rootless; leave that option out"
 	}
-	return target, p.unmetIn(c, target)
+	return target, p.unmetInVM(c, target)
 }

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
@@ -18,9 +19,9 @@ func (p *Pool) Local(ctx context.Context, name string) (*engine.Engine, error) {
 		}
 		e, err := p.running(ctx, name)
 		if errors.Is(err, engine.ErrNotRunning) {
-			if e, err = engine.StartPrivate(ctx, name, p.Session, p.Keep); err == nil {
-				p.Cache.Say("%s is installed but not running, so this run has a private one", name)
-				p.adopt(e)
+			if e, err = engine.StartEphemeral(ctx, name, p.Session, p.Keep); err == nil {
+				p.Cache.Log.Info(fmt.Sprintf("%s is installed but not running, so this run has a private one", name))
+				p.register(e)
 			}
 		}
 		return e, err
@@ -50,15 +51,16 @@ func (p *Pool) running(ctx context.Context, name string) (*engine.Engine, error)
 	return p.found.Do(name, func() (*engine.Engine, error) {
 		e, err := engine.Find(ctx, name)
 		if err == nil {
-			p.adopt(e)
+			p.register(e)
 		}
 		return e, err
 	})
 }
 
-// adopt completes a local engine's facts, and has Close close it.
-func (p *Pool) adopt(e *engine.Engine) {
-	e.Info.Host.Spec = Local
+// register completes a local engine's facts, and has Close close it.
+func (p *Pool) register(e *engine.Engine) {
+	e.Info.Host.Spec, e.Log = Local, p.Cache.Log
+	e.Log.Debug("connect to engine", "engine", e.Name(), "address", e.Address, "version", e.Info.Host.EngineVersion)
 	// Docker does not say if there is swap, but /proc does if the kernel is ours.
 	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
 	swaps, err := os.ReadFile("/proc/swaps")

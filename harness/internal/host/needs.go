@@ -4,14 +4,15 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// Unmet says why a host cannot show a case's effect and what would, or returns
+// UnmetReason says why a host cannot show a case's effect and what would, or returns
 // "" if it can.
-func Unmet(c *lab.Case, info engine.Info) string {
+func UnmetReason(c *lab.Case, info engine.Info) string {
 	if reason := unmetNeed(c.Needs, info); reason != "" {
 		return reason
 	}
@@ -19,7 +20,7 @@ func Unmet(c *lab.Case, info engine.Info) string {
 	// Cases that are compared are skipped together.
 	var controllers []string
 	needsHelper := false
-	for _, member := range c.Troupe {
+	for _, member := range c.CompareGroup {
 		controllers, needsHelper = append(controllers, member.Controllers()...), needsHelper || member.NeedsHelper()
 	}
 	if h.Rootless && needsHelper {
@@ -27,14 +28,14 @@ func Unmet(c *lab.Case, info engine.Info) string {
 	}
 	// A rootless engine that cannot ask systemd for a cgroup ignores all limits.
 	// That is worth running only for a case that asks for just this setup.
-	powerless := h.Rootless && (h.Driver != "systemd" || h.Cgroup == "v1")
-	if powerless && c.Needs.Rootless != nil && (c.Needs.Driver == h.Driver || c.Needs.Cgroup == "v1") {
+	ignoresLimits := h.Rootless && (h.Driver != "systemd" || h.Cgroup == cgroup.V1)
+	if ignoresLimits && c.Needs.Rootless != nil && (c.Needs.Driver == h.Driver || c.Needs.Cgroup == cgroup.V1) {
 		return ""
 	}
-	if powerless {
+	if ignoresLimits {
 		return fmt.Sprintf("rootless %s gives a container no cgroup of its own without cgroup v2 and the systemd driver; run it as root, or use --host vm:v2", h.Engine)
 	}
-	switch controller, lacking := info.Lacks(controllers); {
+	switch controller, lacking := info.MissingController(controllers); {
 	case !lacking:
 		return ""
 	case h.Rootless:
@@ -53,12 +54,12 @@ func unmetNeed(n lab.Needs, info engine.Info) string {
 	case n.Engine != "" && n.Engine != h.Engine:
 		return fmt.Sprintf("needs %s; use --engine %[1]s", n.Engine)
 	case n.Cgroup != "" && n.Cgroup != h.Cgroup:
-		need, have = "cgroup "+n.Cgroup, h.Cgroup
+		need, have = "cgroup "+string(n.Cgroup), string(h.Cgroup)
 	case n.MinCPUs > h.CPUs:
 		need, have = fmt.Sprint(n.MinCPUs, " CPUs"), fmt.Sprint(h.CPUs)
 	case n.Driver != "" && n.Driver != h.Driver:
 		need, have = "the "+n.Driver+" driver", h.Driver
-	case n.Runtime != "" && !runs(h, n.Runtime):
+	case n.Runtime != "" && !hasRuntime(h, n.Runtime):
 		need, have = n.Runtime, strings.TrimSuffix(h.Runtime+"@"+h.RuntimeVersion, "@")
 	case n.Rootless != nil && *n.Rootless != h.Rootless:
 		need, have = either(*n.Rootless, "a rootless engine", "a root engine"), either(h.Rootless, "a rootless one", "a root one")
@@ -72,8 +73,8 @@ func unmetNeed(n lab.Needs, info engine.Info) string {
 	return fmt.Sprintf("needs %s, and the host has %s; --host auto finds or boots one that fits", need, have)
 }
 
-// runs reports whether a host's runtime is the wanted one: runc, runc@1.4 or runc@1.4.1.
-func runs(h result.Host, want string) bool {
+// hasRuntime reports whether a host's runtime is the wanted one: runc, runc@1.4 or runc@1.4.1.
+func hasRuntime(h result.Host, want string) bool {
 	name, version, _ := strings.Cut(want, "@")
 	rest, ok := strings.CutPrefix(h.RuntimeVersion, version)
 	return name == h.Runtime && ok && (version == "" || rest == "" || rest[0] < '0' || rest[0] > '9')

@@ -4,18 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/cgrouplab/cgrouplab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
+	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
 )
 
@@ -30,11 +29,11 @@ type Program string
 
 // The programs.
 const (
-	Agent  Program = "pid1"   // the PID 1 of a watched container
-	Helper Program = "helper" // writes a case's own cgroups
-	Sender Program = "sender" // makes a case's requests
-	Node   Program = "node"   // reads a Kubernetes node from inside
-	Wire   Program = "wire"   // a guest's end of its serial port
+	Agent        Program = "pid1"         // runs as PID 1 of a container, and reads its cgroup
+	CgroupHelper Program = "cgrouphelper" // writes a case's own cgroups
+	Loadgen      Program = "loadgen"      // makes a case's HTTP requests
+	Node         Program = "node"         // reads a Kubernetes node from inside
+	GuestAgent   Program = "guestagent"   // serves a VM's end of its serial port
 )
 
 // A Binary is a static Linux program in the cache.
@@ -47,12 +46,12 @@ type Binary struct {
 // Program builds one of the harness's own programs.
 func (b *Builder) Program(ctx context.Context, p Program, arch string) (Binary, error) {
 	return b.programs.Do(string(p)+arch, func() (Binary, error) {
-		g, err := b.Tools.Own(ctx)
+		g, err := b.Tools.AgentGo(ctx)
 		if err != nil {
 			return Binary{}, err
 		}
 		main := path.Join(agentDir, string(p))
-		module, err := embedded(main, agentDir, agentDir+"/link", agentDir+"/load", agentDir+"/census", "internal/owncgroup")
+		module, err := embedded(main)
 		for _, name := range []string{"go.mod", "go.sum"} {
 			data, readErr := cgrouplab.Source.ReadFile(name)
 			module[name], err = data, errors.Join(err, readErr)
@@ -67,29 +66,12 @@ func (b *Builder) Program(ctx context.Context, p Program, arch string) (Binary, 
 // workload builds a shipped workload in a module with the given go line.
 func (b *Builder) workload(ctx context.Context, g toolchain.Go, name, goLine, arch string) (Binary, error) {
 	main := path.Join("images", name)
-	module, err := embedded(main, "images/internal/workload", "internal/owncgroup")
+	module, err := embedded(main)
 	if err != nil {
 		return Binary{}, err
 	}
 	module["go.mod"] = fmt.Appendf(nil, "module %s\n\ngo %s\n", modulePath, goLine)
 	return b.compile(ctx, g, arch, module, main)
-}
-
-// embedded returns the source of the packages in dirs, without their tests.
-func embedded(dirs ...string) (map[string][]byte, error) {
-	files := map[string][]byte{}
-	for _, dir := range dirs {
-		names, err := fs.Glob(cgrouplab.Source, dir+"/*.go")
-		for _, name := range names {
-			if err == nil && !strings.HasSuffix(name, "_test.go") {
-				files[name], err = cgrouplab.Source.ReadFile(name)
-			}
-		}
-		if err != nil {
-			return files, err
-		}
-	}
-	return files, nil
 }
 
 // compile builds the package main of a module, to the same bytes wherever and
@@ -101,7 +83,7 @@ func (b *Builder) compile(ctx context.Context, g toolchain.Go, arch string, modu
 	}
 	key := cache.Key(inputs...)
 	dir, err := b.Cache.Ensure(ctx, cache.Programs, key, func(dir string) error {
-		b.Cache.Say("building %s with Go %s", path.Base(main), g.Name)
+		b.Cache.Log.Info(fmt.Sprintf("building %s with Go %s", path.Base(main), g.Name))
 		src := filepath.Join(dir, "src")
 		defer os.RemoveAll(src)
 		for name, data := range module {
@@ -121,7 +103,7 @@ func (b *Builder) compile(ctx context.Context, g toolchain.Go, arch string, modu
 
 // build runs the compiler, though never beside a case that measures CPU time.
 func build(ctx context.Context, cmd *exec.Cmd) error {
-	end, err := cache.Turn(ctx, false)
+	end, err := session.LockCPU(ctx, false)
 	if err != nil {
 		return err
 	}

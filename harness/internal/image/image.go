@@ -98,8 +98,8 @@ func (b *Builder) Workload(ctx context.Context, w Workload) (*Image, error) {
 	})
 }
 
-// Own returns the image of one of the harness's own programs.
-func (b *Builder) Own(ctx context.Context, p Program, arch string) (*Image, error) {
+// AgentImage returns the image of one of the harness's own programs.
+func (b *Builder) AgentImage(ctx context.Context, p Program, arch string) (*Image, error) {
 	return b.images.Do(Workload{Name: string(p), Arch: arch}, func() (*Image, error) {
 		program, err := b.Program(ctx, p, arch)
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
+	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 )
 
 // A Package names one build of a main package of the user's.
@@ -59,14 +60,14 @@ func (b *Builder) compilePackage(ctx context.Context, p Package) (Binary, error)
 	if err != nil {
 		return Binary{}, err
 	}
-	session, err := b.Cache.Begin()
+	sess, err := session.Begin(b.Cache)
 	if err != nil {
 		return Binary{}, err
 	}
-	defer session.Remove()
+	defer sess.Remove()
 
-	b.Cache.Say("building %s with Go %s", filepath.Base(p.Dir), g.Name)
-	built := filepath.Join(session.Dir, binaryName)
+	b.Cache.Log.Info(fmt.Sprintf("building %s with Go %s", filepath.Base(p.Dir), g.Name))
+	built := filepath.Join(sess.Dir, binaryName)
 	// With -buildvcs, a stranger's folder would have git run under its configuration.
 	cmd := g.Command(ctx, p.Arch, "build", "-trimpath", "-buildvcs=false", "-o", built)
 	// A stray object file would have the C linker read it as a script.

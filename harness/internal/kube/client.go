@@ -11,8 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,35 +24,39 @@ import (
 	"k8s.io/client-go/rest"
 	informer "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
 )
 
+// The resources that the harness reads and writes.
 var (
-	pods           = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
-	nodes          = schema.GroupVersionResource{Version: "v1", Resource: "nodes"}
-	events         = schema.GroupVersionResource{Version: "v1", Resource: "events"}
-	namespaces     = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
-	endpointSlices = schema.GroupVersionResource{Group: "discovery.k8s.io", Version: "v1", Resource: "endpointslices"}
+	Pods           = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
+	Nodes          = schema.GroupVersionResource{Version: "v1", Resource: "nodes"}
+	Events         = schema.GroupVersionResource{Version: "v1", Resource: "events"}
+	Namespaces     = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
+	EndpointSlices = schema.GroupVersionResource{Group: "discovery.k8s.io", Version: "v1", Resource: "endpointslices"}
 )
 
-// A client speaks to an API server. It is a dynamic one, as a lab's manifests may
+// A Client speaks to an API server. It is a dynamic one, as a lab's manifests may
 // be of any kind, and the typed ones would double the size of the binary.
-type client struct {
+type Client struct {
 	dynamic.Interface
 	raw *rest.RESTClient
 }
 
-func connect(rules *clientcmd.ClientConfigLoadingRules, context string) (*client, error) {
+// Connect returns a client for one context of a kubeconfig.
+func Connect(rules *clientcmd.ClientConfigLoadingRules, context string) (*Client, error) {
+	silenceKlog()
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
 	if err != nil {
 		return nil, err
 	}
 	config.QPS, config.Burst, config.WarningHandler = 100, 200, rest.NoWarnings{}
 	raw, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
-	return &client{dynamic.New(raw), raw}, err
+	return &Client{dynamic.New(raw), raw}, err
 }
 
-// get returns the body at a path, given pairs of a parameter and its value.
-func (c *client) get(ctx context.Context, path string, params ...string) ([]byte, error) {
+// Get returns the body at a path, given pairs of a parameter and its value.
+func (c *Client) Get(ctx context.Context, path string, params ...string) ([]byte, error) {
 	request := c.raw.Get().AbsPath(path)
 	for pair := range slices.Chunk(params, 2) {
 		request.Param(pair[0], pair[1])
@@ -62,8 +66,8 @@ func (c *client) get(ctx context.Context, path string, params ...string) ([]byte
 	return data, reply.Error() // which alone has the server's message
 }
 
-// create makes an object of one of the API's own types, and returns its name.
-func (c *client) create(ctx context.Context, resource schema.GroupVersionResource, namespace string, object runtime.Object) (string, error) {
+// Create makes an object of one of the API's own types, and returns its name.
+func (c *Client) Create(ctx context.Context, resource schema.GroupVersionResource, namespace string, object runtime.Object) (string, error) {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 	if err != nil {
 		return "", err
@@ -75,29 +79,31 @@ func (c *client) create(ctx context.Context, resource schema.GroupVersionResourc
 	return made.GetName(), nil
 }
 
-func (c *client) createNamespace(ctx context.Context, name string, labels map[string]string) error {
-	_, err := c.create(ctx, namespaces, "", &corev1.Namespace{
+// CreateNamespace creates a namespace.
+func (c *Client) CreateNamespace(ctx context.Context, name string, labels map[string]string) error {
+	_, err := c.Create(ctx, Namespaces, "", &corev1.Namespace{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
 	})
 	return err
 }
 
-func (c *client) patch(ctx context.Context, resource schema.GroupVersionResource, namespace, name string, patch []byte) error {
-	_, err := c.Resource(resource).Namespace(namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+// Patch applies a JSON merge patch to an object.
+func (c *Client) Patch(ctx context.Context, resource schema.GroupVersionResource, namespace, name string, Patch []byte) error {
+	_, err := c.Resource(resource).Namespace(namespace).Patch(ctx, name, types.MergePatchType, Patch, metav1.PatchOptions{})
 	return err
 }
 
-// errNoKind is the cause when the API serves no such kind.
-var errNoKind = errors.New("the cluster has no such kind")
+// ErrNoKind is the cause when the API serves no such kind.
+var ErrNoKind = errors.New("the cluster has no such kind")
 
-// locate returns where objects of a kind go, and whether that is in a namespace.
-func (c *client) locate(ctx context.Context, kind schema.GroupVersionKind) (schema.GroupVersionResource, bool, error) {
+// Locate returns where objects of a kind go, and whether that is in a namespace.
+func (c *Client) Locate(ctx context.Context, kind schema.GroupVersionKind) (schema.GroupVersionResource, bool, error) {
 	root := "/apis"
 	if kind.Group == "" {
 		root = "/api"
 	}
 	var list metav1.APIResourceList
-	data, err := c.get(ctx, path.Join(root, kind.Group, kind.Version))
+	data, err := c.Get(ctx, path.Join(root, kind.Group, kind.Version))
 	if err == nil {
 		err = json.Unmarshal(data, &list)
 	}
@@ -107,15 +113,15 @@ func (c *client) locate(ctx context.Context, kind schema.GroupVersionKind) (sche
 		}
 	}
 	if err == nil || apierrors.IsNotFound(err) {
-		err = fmt.Errorf("%w as %s in %s; check apiVersion and kind", errNoKind, kind.Kind, kind.GroupVersion())
+		err = fmt.Errorf("%w as %s in %s; check apiVersion and kind", ErrNoKind, kind.Kind, kind.GroupVersion())
 	}
 	return schema.GroupVersionResource{}, false, err
 }
 
-// follow calls seen with every change to the objects, until ctx ends. It returns
+// Watch calls seen with every change to the objects, until ctx ends. It returns
 // once it has done so for those that exist. If the watch breaks off, the changes
 // until it is back are lost, and gap is called.
-func follow[T any](ctx context.Context, objects dynamic.ResourceInterface, seen func(object *T, gone bool), gap func()) error {
+func Watch[T any](ctx context.Context, objects dynamic.ResourceInterface, latest func(object *T, gone bool), onGap func()) error {
 	var listed atomic.Bool
 	pass := func(object any, gone bool) {
 		if missed, ok := object.(informer.DeletedFinalStateUnknown); ok {
@@ -123,7 +129,7 @@ func follow[T any](ctx context.Context, objects dynamic.ResourceInterface, seen 
 		}
 		var typed T
 		if u, ok := object.(*unstructured.Unstructured); ok && runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &typed) == nil {
-			seen(&typed, gone)
+			latest(&typed, gone)
 		}
 	}
 	ctx, fail := context.WithCancelCause(ctx)
@@ -136,7 +142,7 @@ func follow[T any](ctx context.Context, objects dynamic.ResourceInterface, seen 
 					fail(err)
 				}
 				if err == nil && options.Continue == "" && listed.Swap(true) {
-					gap()
+					onGap()
 				}
 				return list, err
 			},
@@ -157,14 +163,14 @@ func follow[T any](ctx context.Context, objects dynamic.ResourceInterface, seen 
 	return nil
 }
 
-// awaitObjects watches until done accepts the objects that exist, by their names,
+// WaitFor watches until done accepts the objects that exist, by their names,
 // or returns an error.
-func awaitObjects[T any](ctx context.Context, objects dynamic.ResourceInterface, done func(map[string]*T) (bool, error)) error {
+func WaitFor[T any](ctx context.Context, objects dynamic.ResourceInterface, done func(map[string]*T) (bool, error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var mu sync.Mutex
 	known, changed := map[string]*T{}, make(chan struct{}, 1)
-	err := follow(ctx, objects, func(object *T, gone bool) {
+	err := Watch(ctx, objects, func(object *T, gone bool) {
 		mu.Lock()
 		defer mu.Unlock()
 		named, _ := any(object).(metav1.Object)
@@ -176,11 +182,11 @@ func awaitObjects[T any](ctx context.Context, objects dynamic.ResourceInterface,
 		default:
 		}
 	}, func() {})
-	for over := false; err == nil && !over; {
+	for finished := false; err == nil && !finished; {
 		mu.Lock()
-		over, err = done(known)
+		finished, err = done(known)
 		mu.Unlock()
-		if err == nil && !over {
+		if err == nil && !finished {
 			select {
 			case <-changed:
 			case <-ctx.Done():
@@ -191,5 +197,8 @@ func awaitObjects[T any](ctx context.Context, objects dynamic.ResourceInterface,
 	return err
 }
 
-// server returns the API server's host and port.
-func (c *client) server() string { return c.raw.Get().URL().Host }
+// Server returns the API server's host and port.
+func (c *Client) Server() string { return c.raw.Get().URL().Host }
+
+// silenceKlog keeps the client library from logging every watch that ends.
+var silenceKlog = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })

@@ -9,14 +9,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
 
 // An API server ends a watch from time to time, and the next goes on where it was.
 // Only if the server no longer has that version are changes lost.
-func TestAWatchTellsOfAGapOnlyWhenChangesAreLost(t *testing.T) {
+func TestAWatchReportsAGapOnlyWhenChangesAreLost(t *testing.T) {
 	const pod = `{"type": "ADDED", "object": {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p%d", "resourceVersion": "%[1]d"}}}`
 	const expired = `{"type": "ERROR", "object": {"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}}`
 	var watches atomic.Int32
@@ -37,7 +36,7 @@ func TestAWatchTellsOfAGapOnlyWhenChangesAreLost(t *testing.T) {
 	}
 
 	gaps := make(chan int32, 100)
-	if err := follow(t.Context(), api.Resource(pods), func(*corev1.Pod, bool) {}, func() { gaps <- watches.Load() }); err != nil {
+	if err := Watch(t.Context(), api.Resource(Pods), func(*corev1.Pod, bool) {}, func() { gaps <- watches.Load() }); err != nil {
 		t.Fatal(err)
 	}
 	select {

@@ -1,3 +1,7 @@
+// Package kube starts ephemeral Kubernetes clusters, and is a client of any cluster's API.
+//
+// An ephemeral cluster has its control plane on this machine's loopback, where it is fast, and a real kubelet and
+// containerd in each VM. The only way out of a VM is a tunnel to the API server.
 package kube
 
 import (
@@ -6,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,83 +18,72 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/agent/census"
-	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/nodestats"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
-const (
-	readyLimit = 4 * time.Minute
-	// clearLimit is about what a new cluster would cost in its place.
-	clearLimit = 25 * time.Second
-)
-
-// A cluster is a throw-away one. It serves one case at a time.
-type cluster struct {
-	design design
-	plane  *plane
-	nodes  []*node
-	egress net.Listener
-	host   result.Host
-
-	// alive ends, with the reason, when any part of it has.
-	alive  context.Context
-	giveUp context.CancelCauseFunc
-
-	// last is the scene that it has served, and spoilt says that this may have left
-	// more behind than its own objects.
-	last   *scene
-	spoilt bool
+// A Cluster is an ephemeral cluster that is running.
+type Cluster struct {
+	config       Config
+	controlPlane *controlPlane
+	nodes        []*Node
+	egress       net.Listener
+	host         result.Host
+	// ctx is cancelled, with the reason, when any part of the cluster fails.
+	ctx  context.Context
+	fail context.CancelCauseFunc
 }
 
-func start(ctx context.Context, pool *host.Pool, d design) (*cluster, error) {
-	dir := filepath.Join(pool.Session.Short, fmt.Sprint("kube", pool.Serial.Add(1)))
-	c := &cluster{design: d, plane: &plane{pool: pool, design: d, dir: dir, daemons: map[string]*proc.Daemon{}}}
-	c.alive, c.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
+// Start starts a cluster, and returns when its nodes are ready.
+func Start(ctx context.Context, vms *vm.Manager, d Config) (*Cluster, error) {
+	dir := filepath.Join(vms.Session.SocketDir, fmt.Sprint("kube", vms.Session.NextID()))
+	c := &Cluster{config: d, controlPlane: &controlPlane{vms: vms, config: d, dir: dir, daemons: map[string]*proc.Daemon{}}}
+	c.ctx, c.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
 	if err := c.boot(ctx); err != nil {
-		c.close()
+		c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *cluster) boot(ctx context.Context) (err error) {
-	ports := map[string]vm.Port{}
-	for i, name := range c.design.nodes {
-		guest, err := c.plane.pool.Maker().Start(ctx, c.design.guest)
+func (c *Cluster) boot(ctx context.Context) (err error) {
+	ports := map[string]vm.Conn{}
+	for i, name := range c.config.nodes {
+		machine, err := c.controlPlane.vms.Start(ctx, c.config.vm)
 		if err != nil {
 			return err
 		}
-		n := &node{name: name, ip: net.IPv4(10, 243, 0, byte(i+1)), guest: guest, images: map[string]bool{}}
-		c.nodes, ports[n.kubeletAddress()] = append(c.nodes, n), guest.Port
-		c.guard(guest.Ended(), func() error { return guest.Failure("failed as " + name) })
+		n := &Node{Name: name, ip: net.IPv4(10, 243, 0, byte(i+1)), VM: machine, images: map[string]bool{}}
+		c.nodes, ports[n.kubeletAddress()] = append(c.nodes, n), machine.Conn
+		c.failWhenDone(machine.Done(), func() error { return machine.Failure("failed as " + name) })
 	}
-	if err := c.plane.startAPI(ctx); err != nil {
+	if err := c.controlPlane.startAPI(ctx); err != nil {
 		return err
 	}
-	if c.egress, err = tunnel(c.plane.address, c.plane.path(egressName), ports); err != nil {
+	if c.egress, err = tunnel(c.controlPlane.address, c.controlPlane.path(egressName), ports); err != nil {
 		return err
 	}
-	if err := c.plane.startControllers(); err != nil {
+	if err := c.controlPlane.startControllers(); err != nil {
 		return err
 	}
-	for name, daemon := range c.plane.daemons {
-		c.guard(daemon.Done(), func() error { return daemon.Failure(name + " has ended") })
+	for name, daemon := range c.controlPlane.daemons {
+		c.failWhenDone(daemon.Done(), func() error { return daemon.Failure(name + " has ended") })
 	}
-	if err := c.each(func(n *node) error { return n.startKubelet(ctx, c.plane) }); err != nil {
+	if err := c.EachNode(func(n *Node) error { return n.startKubelet(ctx, c.controlPlane) }); err != nil {
 		return err
 	}
-	return c.awaitReady(ctx)
+	return c.waitReady(ctx)
 }
 
-func (c *cluster) each(work func(*node) error) error {
+// EachNode calls work for all nodes at once, and returns the first error.
+func (c *Cluster) EachNode(work func(*Node) error) error {
 	var group errgroup.Group
 	for _, n := range c.nodes {
 		group.Go(func() error { return work(n) })
@@ -97,39 +91,37 @@ func (c *cluster) each(work func(*node) error) error {
 	return group.Wait()
 }
 
-// guard gives the cluster up when a part of it ends.
-func (c *cluster) guard(ended <-chan struct{}, failure func() error) {
+// failWhenDone gives the cluster up when a part of it ends.
+func (c *Cluster) failWhenDone(ended <-chan struct{}, failure func() error) {
 	go func() {
 		select {
 		case <-ended:
-			if c.alive.Err() == nil {
-				c.giveUp(failure())
+			if c.ctx.Err() == nil {
+				c.fail(failure())
 			}
-		case <-c.alive.Done():
+		case <-c.ctx.Done():
 		}
 	}()
 }
 
-func (c *cluster) awaitReady(ctx context.Context) error {
+func (c *Cluster) waitReady(ctx context.Context) error {
 	waiting, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	defer context.AfterFunc(c.alive, func() { stop(context.Cause(c.alive)) })()
+	defer context.AfterFunc(c.ctx, func() { stop(context.Cause(c.ctx)) })()
 	go func() {
 		for began := time.Now(); waiting.Err() == nil; {
 			time.Sleep(5 * time.Second)
-			if err := c.each(func(n *node) error { return n.kubeletFailure(waiting, time.Since(began) > readyLimit) }); err != nil {
+			if err := c.EachNode(func(n *Node) error { return n.KubeletFailure(waiting, time.Since(began) > readyTimeout) }); err != nil {
 				stop(err)
 			}
 		}
 	}()
-	err := awaitObjects(waiting, c.plane.client.Resource(nodes), func(known map[string]*corev1.Node) (bool, error) {
-		if first := known[c.nodes[0].name]; first != nil {
-			c.host = hostOf(first)
+	err := c.WaitForNodes(waiting, func(n *corev1.Node) bool {
+		if n.Name == c.nodes[0].Name {
+			c.host = HostOf(n)
 		}
 		// A kubelet that is under pressure from its start is ready all the same.
-		return c.all(known, func(n *corev1.Node) bool {
-			return condition(n, corev1.NodeReady) == corev1.ConditionTrue && !tainted(n, corev1.TaintNodeNotReady)
-		}), nil
+		return condition(n, corev1.NodeReady) == corev1.ConditionTrue && !tainted(n, corev1.TaintNodeNotReady)
 	})
 	if err != nil {
 		return err
@@ -137,65 +129,35 @@ func (c *cluster) awaitReady(ctx context.Context) error {
 	return c.describe(ctx)
 }
 
-func (c *cluster) all(known map[string]*corev1.Node, test func(*corev1.Node) bool) bool {
-	return !slices.ContainsFunc(c.nodes, func(n *node) bool { return known[n.name] == nil || !test(known[n.name]) })
-}
-
 // describe completes the host's facts, from the first node.
-func (c *cluster) describe(ctx context.Context) error {
+func (c *Cluster) describe(ctx context.Context) error {
 	n, h := c.nodes[0], &c.host
-	if want := c.design.version; want != "" && h.KubeVersion != want && !strings.HasPrefix(h.KubeVersion, want+".") {
+	if want := c.config.version; want != "" && h.KubeVersion != want && !strings.HasPrefix(h.KubeVersion, want+".") {
 		return fmt.Errorf("the lab asks for Kubernetes %s, and the kubelet is %s; change CGROUPLAB_KUBE_DIR", want, h.KubeVersion)
 	}
-	h.Node, h.Driver = "", c.design.guest.Driver
-	h.Runtime, _, _ = strings.Cut(c.design.guest.Runtime, "@")
-	said, err := n.guest.Output(ctx, strings.NewReader(""), h.Runtime, "--version")
-	if words := strings.Fields(said); len(words) > 2 { // "runc version 1.1.5"
+	h.Node, h.Driver = "", c.config.vm.Driver
+	h.Runtime, _, _ = strings.Cut(c.config.vm.Runtime, "@")
+	output, err := n.VM.Output(ctx, strings.NewReader(""), h.Runtime, "--version")
+	if words := strings.Fields(output); len(words) > 2 { // "runc version 1.1.5"
 		h.RuntimeVersion = words[2]
 	}
-	return errors.Join(err, n.guest.Describe(h), n.checkConfig(ctx), n.ask(nil, func(a census.Answer) { h.Cgroup = a.Cgroup }))
+	return errors.Join(err, n.VM.Describe(h), n.checkConfig(ctx), n.Poll(nil, func(a nodestats.Response) { h.Cgroup = cgroup.Version(a.Cgroup) }))
 }
 
-// clear removes what the last case made, and reports whether that has left the
-// cluster as good as new.
-func (c *cluster) clear(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, clearLimit)
-	defer cancel()
-	if c.spoilt || c.alive.Err() != nil {
-		return false
-	}
-	for _, m := range c.last.asked.Manifests {
-		if c.last.remove(ctx, m) != nil {
-			return false
-		}
-	}
-	left := c.plane.client.Resource(pods).Namespace(c.last.namespace)
-	err := awaitObjects(ctx, left, func(known map[string]*corev1.Pod) (bool, error) {
-		for _, pod := range known {
-			if grace := pod.DeletionGracePeriodSeconds; grace == nil || *grace > 1 {
-				return false, left.DeleteCollection(ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}, metav1.ListOptions{})
-			}
-		}
-		return len(known) == 0, nil
-	})
-	return err == nil && awaitObjects(ctx, c.plane.client.Resource(nodes), func(known map[string]*corev1.Node) (bool, error) {
-		return c.all(known, func(n *corev1.Node) bool { return len(n.Spec.Taints) == 0 }), nil
-	}) == nil
-}
-
-func (c *cluster) close() {
-	c.giveUp(errors.New("the cluster was closed"))
+// Close stops the cluster and removes its files.
+func (c *Cluster) Close() {
+	c.fail(errors.New("the cluster was closed"))
 	if c.egress != nil {
 		_ = c.egress.Close() // nobody is left to use it
 	}
-	c.plane.stop()
+	c.controlPlane.stop()
 	for _, n := range c.nodes {
-		n.guest.Close()
+		n.VM.Close()
 	}
 }
 
-// hostOf returns what a node says of itself.
-func hostOf(n *corev1.Node) result.Host {
+// HostOf returns what a node says of itself.
+func HostOf(n *corev1.Node) result.Host {
 	info := n.Status.NodeInfo
 	engine, version, _ := strings.Cut(info.ContainerRuntimeVersion, "://")
 	return result.Host{
@@ -215,4 +177,54 @@ func condition(n *corev1.Node, kind corev1.NodeConditionType) corev1.ConditionSt
 
 func tainted(n *corev1.Node, key string) bool {
 	return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
+// readyTimeout is how long a kubelet may take to become ready.
+const readyTimeout = 4 * time.Minute
+
+// Host returns the facts of the cluster's first node.
+func (c *Cluster) Host() result.Host { return c.host }
+
+// Client returns a client with full rights.
+func (c *Cluster) Client() *Client { return c.controlPlane.client }
+
+// Nodes returns the cluster's nodes.
+func (c *Cluster) Nodes() []*Node { return c.nodes }
+
+// Context is cancelled, with the reason, when any part of the cluster fails.
+func (c *Cluster) Context() context.Context { return c.ctx }
+
+// Fail marks the cluster as failed.
+func (c *Cluster) Fail(reason error) { c.fail(reason) }
+
+// Settings returns the settings that differ from Kubernetes' defaults.
+func (c *Cluster) Settings() []result.Setting { return c.config.changed }
+
+// HasConfig reports whether the cluster was started with an equal configuration.
+func (c *Cluster) HasConfig(other Config) bool { return c.config.key() == other.key() }
+
+// UseNamespace creates a namespace, and makes it kubectl's default.
+func (c *Cluster) UseNamespace(ctx context.Context, name string) error {
+	return errors.Join(c.controlPlane.client.CreateNamespace(ctx, name, nil), c.controlPlane.useNamespace(name))
+}
+
+// Kubectl returns a kubectl command for the cluster. It gets nothing of the user's: no kubeconfig, no preferences, and
+// no PATH to find plugins on.
+func (c *Cluster) Kubectl(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := proc.Command(ctx, c.config.programs["kubectl"], args...)
+	cmd.Dir = c.controlPlane.dir
+	cmd.Env = []string{"HOME=" + c.controlPlane.dir, "KUBECONFIG=" + c.controlPlane.kubeconfig(), "PATH="}
+	return cmd
+}
+
+// KubectlCommand returns the words with which a person can reach the cluster.
+func (c *Cluster) KubectlCommand() string {
+	return c.config.programs["kubectl"] + " --kubeconfig " + c.controlPlane.kubeconfig()
+}
+
+// WaitForNodes waits until every node of the cluster passes a test.
+func (c *Cluster) WaitForNodes(ctx context.Context, test func(*corev1.Node) bool) error {
+	return WaitFor(ctx, c.controlPlane.client.Resource(Nodes), func(known map[string]*corev1.Node) (bool, error) {
+		return !slices.ContainsFunc(c.nodes, func(n *Node) bool { return known[n.Name] == nil || !test(known[n.Name]) }), nil
+	})
 }

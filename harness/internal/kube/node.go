@@ -14,40 +14,40 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/agent/census"
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/nodestats"
+	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
-// nodePatience is how long a node may take to answer.
-const nodePatience = 90 * time.Second
+// nodeTimeout is how long a node may take to answer.
+const nodeTimeout = 90 * time.Second
 
-// A node is a guest with a kubelet.
-type node struct {
-	name  string
-	ip    net.IP
-	guest *vm.Guest
+// A Node is a guest with a kubelet.
+type Node struct {
+	Name string
+	ip   net.IP
+	VM   *vm.VM
 	// images holds the tags of those that it has been given.
 	images map[string]bool
 
-	mu        sync.Mutex
-	questions *json.Encoder
-	answers   *json.Decoder
-	hangUp    func()
+	mu         sync.Mutex
+	requests   *json.Encoder
+	responses  *json.Decoder
+	closeAgent func()
 }
 
-func (n *node) kubeletAddress() string { return net.JoinHostPort(n.ip.String(), kubeletPort) }
+func (n *Node) kubeletAddress() string { return net.JoinHostPort(n.ip.String(), kubeletPort) }
 
 // startKubelet gives the node its identity and configuration, and starts it.
-func (n *node) startKubelet(ctx context.Context, p *plane) error {
-	id, err := issue(p.authority, "system:node:"+n.name, "system:nodes", n.ip)
+func (n *Node) startKubelet(ctx context.Context, p *controlPlane) error {
+	id, err := issue(p.authority, "system:node:"+n.Name, "system:nodes", n.ip)
 	if err != nil {
 		return err
 	}
-	kubeconfig, err := p.config(id, apiInGuest, "")
-	config, configErr := p.design.kubeletConfig()
-	flags := append(p.design.flags(lab.Kubelet), "--hostname-override="+n.name, "--node-ip="+n.ip.String())
+	kubeconfig, err := p.kubeconfigFor(id, apiInVM, "")
+	config, configErr := p.config.kubeletConfig()
+	flags := append(p.config.flags(model.Kubelet), "--hostname-override="+n.Name, "--node-ip="+n.ip.String())
 
 	var files bytes.Buffer
 	archive := tar.NewWriter(&files)
@@ -61,79 +61,79 @@ func (n *node) startKubelet(ctx context.Context, p *plane) error {
 	if err := errors.Join(err, configErr, archive.Close()); err != nil {
 		return err
 	}
-	_, err = n.guest.Output(ctx, &files, "sh", "-ec", `tar -xmC /etc/kubernetes; ip address add "$0" dev lo; systemctl start kubelet`, n.ip.String())
+	_, err = n.VM.Output(ctx, &files, "sh", "-ec", `tar -xmC /etc/kubernetes; ip address add "$0" dev lo; systemctl start kubelet`, n.ip.String())
 	return err
 }
 
-// kubeletFailure returns an error with the end of the kubelet's log, if it has
+// KubeletFailure returns an error with the end of the kubelet's log, if it has
 // ended or if it is late.
-func (n *node) kubeletFailure(ctx context.Context, late bool) error {
+func (n *Node) KubeletFailure(ctx context.Context, late bool) error {
 	script := `systemctl --quiet is-active kubelet || tail -n 8 /var/log/kubelet.log`
 	if late {
 		script = `tail -n 20 /var/log/kubelet.log`
 	}
-	log, err := n.guest.Output(ctx, strings.NewReader(""), "sh", "-c", script)
+	log, err := n.VM.Output(ctx, strings.NewReader(""), "sh", "-c", script)
 	if err != nil || log == "" {
 		return nil // a guest that has died is noticed elsewhere
 	}
-	return fmt.Errorf("the kubelet of %s is not at work; its log ends:\n%s", n.name, proc.Tail(log))
+	return fmt.Errorf("the kubelet of %s is not ready; its log ends:\n%s", n.Name, proc.Tail(log))
 }
 
 // checkConfig refuses a key that the kubelet has passed over, as it only warns.
-func (n *node) checkConfig(ctx context.Context) error {
-	line, _ := n.guest.Output(ctx, strings.NewReader(""), "sh", "-c", `grep -m 1 -o 'strict decoding error: .*' /var/log/kubelet.log`)
+func (n *Node) checkConfig(ctx context.Context) error {
+	line, _ := n.VM.Output(ctx, strings.NewReader(""), "sh", "-c", `grep -m 1 -o 'strict decoding error: .*' /var/log/kubelet.log`)
 	if line != "" {
 		return fmt.Errorf("the kubelet does not know a key under cluster.kubelet; correct it: %s", strings.TrimSpace(line))
 	}
 	return nil
 }
 
-// talk starts a program in the guest, and returns its input and its output.
-func (n *node) talk(ctx context.Context, args ...string) (io.Writer, io.Reader, func()) {
+// Exec starts a program in the guest, and returns its input and its output.
+func (n *Node) Exec(ctx context.Context, args ...string) (io.Writer, io.Reader, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	inR, inW := io.Pipe()
 	outR, outW := io.Pipe()
 	go func() {
-		code, err := n.guest.Exec(ctx, inR, outW, args...)
-		err = errors.Join(fmt.Errorf("%s has ended on %s, with code %d", args[0], n.name, code), err)
+		code, err := n.VM.Exec(ctx, inR, outW, args...)
+		err = errors.Join(fmt.Errorf("%s has ended on %s, with code %d", args[0], n.Name, code), err)
 		inR.CloseWithError(err)
 		outW.CloseWithError(err)
 	}()
 	return inW, outR, func() { _, _ = inW.Close(), outR.Close(); cancel() }
 }
 
-// ask takes one look at the node, and has take see the answers in their order.
-func (n *node) ask(files []string, take func(census.Answer)) error {
+// Poll takes one look at the node, and has take see the answers in their order.
+func (n *Node) Poll(files []string, handle func(nodestats.Response)) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.questions == nil {
-		in, out, hangUp := n.talk(context.Background(), "/cgrouplab/node")
-		n.questions, n.answers, n.hangUp = json.NewEncoder(in), json.NewDecoder(out), hangUp
+	if n.requests == nil {
+		in, out, closeStreams := n.Exec(context.Background(), "/cgrouplab/node")
+		n.requests, n.responses, n.closeAgent = json.NewEncoder(in), json.NewDecoder(out), closeStreams
 	}
-	defer time.AfterFunc(nodePatience, n.hangUp).Stop()
-	var answer census.Answer
-	err := n.questions.Encode(census.Question{Files: files})
+	defer time.AfterFunc(nodeTimeout, n.closeAgent).Stop()
+	var response nodestats.Response
+	err := n.requests.Encode(nodestats.Request{Files: files})
 	if err == nil {
-		err = n.answers.Decode(&answer)
+		err = n.responses.Decode(&response)
 	}
 	if err != nil {
-		return n.guest.Failure("no longer answers as " + n.name)
+		return n.VM.Failure("no longer answers as " + n.Name)
 	}
-	take(answer)
+	handle(response)
 	return nil
 }
 
-// load gives the node an image, unless it has it.
-func (n *node) load(ctx context.Context, img nodeImage) error {
-	if n.images[img.tag] {
+// LoadImage gives the node an image, unless it has it.
+func (n *Node) LoadImage(ctx context.Context, tag, archivePath string) error {
+	if n.images[tag] {
 		return nil
 	}
-	archive, err := os.Open(img.archive)
+	archive, err := os.Open(archivePath)
 	if err != nil {
 		return err
 	}
 	defer archive.Close()
-	_, err = n.guest.Output(ctx, archive, "ctr", "--namespace=k8s.io", "images", "import", "-")
-	n.images[img.tag] = err == nil
+	_, err = n.VM.Output(ctx, archive, "ctr", "--namespace=k8s.io", "images", "import", "-")
+	n.images[tag] = err == nil
 	return err
 }

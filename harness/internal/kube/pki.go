@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// An identity is a certificate and its key.
-type identity struct {
+// A keyPair is a certificate and its key.
+type keyPair struct {
 	cert *x509.Certificate
 	key  *ecdsa.PrivateKey
 	// certPEM is the certificate, and bothPEM that with the key.
@@ -22,12 +22,12 @@ type identity struct {
 
 // issue returns an identity that can be both server and client. Without an
 // authority it is a new one.
-func issue(authority *identity, name, group string, addresses ...net.IP) (*identity, error) {
+func issue(authority *keyPair, name, group string, addresses ...net.IP) (*keyPair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
 	}
-	id := &identity{key: key, cert: &x509.Certificate{
+	id := &keyPair{key: key, cert: &x509.Certificate{
 		Subject: pkix.Name{CommonName: name, Organization: []string{group}}, IPAddresses: addresses,
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(48 * time.Hour),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},

@@ -12,22 +12,22 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/agent/link"
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/mux"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
 const (
-	// apiInGuest is where a guest finds the API server.
-	apiInGuest  = "127.0.0.1:6443"
+	// apiInVM is where a guest finds the API server.
+	apiInVM     = "127.0.0.1:6443"
 	kubeletPort = "10250"
 )
 
 // tunnel joins the kubelets, by their addresses, to the API server, and that to
 // them. Closing the listener ends the second; the first ends with each port.
-func tunnel(apiAddress, egressSocket string, ports map[string]vm.Port) (net.Listener, error) {
+func tunnel(apiAddress, egressSocket string, ports map[string]vm.Conn) (net.Listener, error) {
 	for _, port := range ports {
-		if err := port.Offer(apiInGuest, func() (net.Conn, error) { return net.Dial("tcp", apiAddress) }); err != nil {
+		if err := port.ReverseForward(apiInVM, func() (net.Conn, error) { return net.Dial("tcp", apiAddress) }); err != nil {
 			return nil, err
 		}
 	}
@@ -45,7 +45,7 @@ func tunnel(apiAddress, egressSocket string, ports map[string]vm.Port) (net.List
 }
 
 // connectKubelet answers a CONNECT for a kubelet, and drops any other.
-func connectKubelet(conn net.Conn, ports map[string]vm.Port) {
+func connectKubelet(conn net.Conn, ports map[string]vm.Conn) {
 	defer conn.Close()
 	request, err := http.ReadRequest(bufio.NewReader(conn))
 	if err != nil {
@@ -55,50 +55,50 @@ func connectKubelet(conn net.Conn, ports map[string]vm.Port) {
 	if port, ok := ports[address]; ok {
 		if kubelet, err := port.Dial(address); err == nil {
 			fmt.Fprint(conn, "HTTP/1.1 200 OK\r\n\r\n")
-			link.Join(conn, kubelet)
+			mux.Join(conn, kubelet)
 		}
 	}
 }
 
-// HoldCommand is the hidden command that calls Hold.
-const HoldCommand = "hold-cluster"
+// TunnelCommand is the hidden command that calls Hold.
+const TunnelCommand = "hold-cluster"
 
-// A holding is what Hold needs to know.
-type holding struct {
+// A tunnelConfig is what Hold needs to know.
+type tunnelConfig struct {
 	API, Egress string
 	Sockets     map[string]string // of the guests, by their kubelets' addresses
 }
 
-// handOver leaves the cluster up, with its tunnels in a process of their own.
-func (c *cluster) handOver() error {
-	h := holding{API: c.plane.address, Egress: c.plane.path(egressName), Sockets: map[string]string{}}
+// Detach leaves the cluster up, with its tunnels in a process of their own.
+func (c *Cluster) Detach() error {
+	h := tunnelConfig{API: c.controlPlane.address, Egress: c.controlPlane.path(egressName), Sockets: map[string]string{}}
 	_ = c.egress.Close() // which frees its path
 	for _, n := range c.nodes {
-		n.guest.Disconnect()
-		h.Sockets[n.kubeletAddress()] = n.guest.Socket()
+		n.VM.Disconnect()
+		h.Sockets[n.kubeletAddress()] = n.VM.Socket()
 	}
 	argument, err := json.Marshal(h)
 	self, selfErr := os.Executable()
 	if err := errors.Join(err, selfErr); err != nil {
 		return err
 	}
-	holder, err := proc.Start(exec.Command(self, HoldCommand, string(argument)), proc.Options{Session: c.plane.pool.Session.ID, Log: c.plane.path("tunnel.log"), Keep: true})
+	holder, err := proc.Start(exec.Command(self, TunnelCommand, string(argument)), proc.Options{Session: c.controlPlane.vms.Session.ID, Log: c.controlPlane.path("tunnel.log"), Keep: true})
 	if err != nil {
 		return err
 	}
-	return holder.Await(context.Background(), "the cluster's tunnel", time.Minute, func(context.Context) error {
+	return holder.WaitReady(context.Background(), "the cluster's tunnel", time.Minute, func(context.Context) error {
 		_, err := os.Stat(h.Egress)
 		return err
 	})
 }
 
-// Hold keeps the tunnels of a cluster that --keep has left up, until ctx ends.
-func Hold(ctx context.Context, argument string) error {
-	var h holding
+// ServeTunnel keeps the tunnels of a cluster that --keep has left up, until ctx ends.
+func ServeTunnel(ctx context.Context, argument string) error {
+	var h tunnelConfig
 	if err := json.Unmarshal([]byte(argument), &h); err != nil {
 		return err
 	}
-	ports := map[string]vm.Port{}
+	ports := map[string]vm.Conn{}
 	for address, socket := range h.Sockets {
 		var err error
 		if ports[address], err = vm.Connect(ctx, socket); err != nil {

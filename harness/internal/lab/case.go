@@ -15,8 +15,8 @@ import (
 
 const (
 	defaultTimeout = time.Minute
-	// Lone is the name of a case's container where it has only one.
-	Lone = "app"
+	// DefaultContainer is the name of a case's container where it has only one.
+	DefaultContainer = "app"
 )
 
 // A Case is one experiment: a case of the file with one combination of its matrix.
@@ -37,21 +37,21 @@ type Case struct {
 	Steps      []*Step
 	Expect     []check.Expectation
 	Columns    []Column
-	// Unjudged is "expect: none". Summarised says that some check has at_least.
-	Unjudged, Summarised bool
-	Cautions             []Caution
+	// NoChecks is "expect: none". HasQuorum says that some check has at_least.
+	NoChecks, HasQuorum bool
+	Cautions            []Caution
 
-	// Bases are the cases that its checks are against, and Troupe is all that are
+	// Baselines are the cases that its checks are against, and CompareGroup is all that are
 	// linked to it that way, itself included. It runs after those of less Depth.
-	Bases, Troupe []*Case
-	Depth         int
+	Baselines, CompareGroup []*Case
+	Depth                   int
 
-	keys          caseKeys
-	writtenRepeat int
-	numericParams map[string]bool
-	names         []string // of its containers, parents and steps
-	dependents    []*Case
-	againstLine   int
+	spec           caseSpec
+	declaredRepeat int
+	numericParams  map[string]bool
+	names          []string // of its containers, parents and steps
+	dependents     []*Case
+	baselineLine   int
 }
 
 // ID names the case among all others, as in "oom/over-limit go=1.25".
@@ -76,28 +76,28 @@ func (c *Case) ParamValues() metric.Values {
 }
 
 func (c *Case) build(node *yaml.Node, m matrix, n int, options Options) error {
-	var keys caseKeys
-	if err := yamltree.Decode(node, &keys); err != nil {
+	var spec caseSpec
+	if err := yamltree.Decode(node, &spec); err != nil {
 		return err
 	}
-	c.Name, c.Needs, c.Timeout = keys.Name, keys.Needs, cmp.Or(keys.Timeout.Duration, defaultTimeout)
+	c.Name, c.Needs, c.Timeout = spec.Name, spec.Needs, cmp.Or(spec.Timeout.Duration, defaultTimeout)
 	c.Params, c.numericParams = map[string]string{}, map[string]bool{}
 	for i, value := range m.combination(n) {
 		key := m[i].key
 		c.Axes, c.Params[key], c.numericParams[key] = append(c.Axes, key), label(value), m[i].numeric()
 	}
 
-	c.writtenRepeat = 1
-	if keys.Repeat != nil {
-		if c.writtenRepeat = *keys.Repeat; c.writtenRepeat < 1 || c.writtenRepeat > MaxRepeat {
-			return yamltree.Errorf(keys.Line("repeat"), "repeat is %d; give a number from 1 to %d", c.writtenRepeat, MaxRepeat)
+	c.declaredRepeat = 1
+	if spec.Repeat != nil {
+		if c.declaredRepeat = *spec.Repeat; c.declaredRepeat < 1 || c.declaredRepeat > MaxRepeat {
+			return yamltree.Errorf(spec.Line("repeat"), "repeat is %d; give a number from 1 to %d", c.declaredRepeat, MaxRepeat)
 		}
 	}
-	c.keys, c.Repeat = keys, cmp.Or(options.Repeat, c.writtenRepeat)
-	if err := cmp.Or(c.buildCast(keys), c.Needs.validate()); err != nil {
+	c.spec, c.Repeat = spec, cmp.Or(options.Repeat, c.declaredRepeat)
+	if err := cmp.Or(c.buildContainers(spec), c.Needs.validate()); err != nil {
 		return err
 	}
-	return c.buildSteps(keys)
+	return c.buildSteps(spec)
 }
 
 // Programs returns all that the case runs.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -18,14 +19,6 @@ import (
 const (
 	maxNodes          = 2
 	defaultNodeMemory = 1536 << 20
-)
-
-// The components that take flags.
-const (
-	APIServer         = "kube-apiserver"
-	ControllerManager = "kube-controller-manager"
-	Scheduler         = "kube-scheduler"
-	Kubelet           = "kubelet"
 )
 
 // A Cluster is the throw-away cluster of a Kubernetes case, and what runs on it.
@@ -40,13 +33,13 @@ type Cluster struct {
 	Manifests []*Manifest `json:"-"`
 	// Images holds what each image name in the manifests stands for.
 	Images map[string]*Container `json:"-"`
-	// Own holds the case's own keys for programs, of which App is one.
-	Own *Container `json:"-"`
+	// Defaults holds the case's own keys for programs, of which App is one.
+	Defaults *Container `json:"-"`
 	// Reads are the names that the case reads of the cluster.
 	Reads []check.Ref `json:"-"`
 
-	// known holds the names of the objects that the case makes.
-	known []string
+	// objectNames holds the names of the objects that the case makes.
+	objectNames []string
 }
 
 // A Quantity is a number of bytes in Kubernetes' spelling.
@@ -77,8 +70,8 @@ var (
 	flagValuePattern = regexp.MustCompile(`^[\w.,=]+$`)
 )
 
-func (c *Case) buildCluster(keys caseKeys) error {
-	k := keys.Cluster
+func (c *Case) buildCluster(spec caseSpec) error {
+	k := spec.Cluster
 	if k.Nodes, k.Memory = cmp.Or(k.Nodes, 1), cmp.Or(k.Memory, defaultNodeMemory); k.Nodes < 1 || k.Nodes > maxNodes {
 		return yamltree.Errorf(k.Line("nodes"), "nodes is %d; give 1 or 2", k.Nodes)
 	}
@@ -86,26 +79,26 @@ func (c *Case) buildCluster(keys caseKeys) error {
 		return yamltree.Errorf(k.Line("version"), "%q is not a version of Kubernetes; write one such as 1.34 or 1.34.3", k.Version)
 	}
 	for _, key := range []string{"containers", "parents", "limits", "limits-from", "args", "env", "files", "init", "healthcheck"} {
-		if keys.Has(key) {
-			return yamltree.Errorf(keys.Line(key), "a case with a cluster runs manifests, so %s would do nothing; say it in the manifest", key)
+		if spec.Has(key) {
+			return yamltree.Errorf(spec.Line(key), "a case with a cluster runs manifests, so %s would do nothing; say it in the manifest", key)
 		}
 	}
-	if n := keys.Needs; n.Engine != "" || n.Rootless != nil {
+	if n := spec.Needs; n.Engine != "" || n.Rootless != nil {
 		return yamltree.Errorf(n.Line(), "a node runs containerd as root; remove needs.engine and needs.rootless")
 	}
-	c.Cluster, k.Own, k.Images = k, &keys.Container, map[string]*Container{}
-	if slices.ContainsFunc(sources, keys.Has) {
-		if err := k.Own.locate(c.Lab.dir); err != nil {
+	c.Cluster, k.Defaults, k.Images = k, &spec.Container, map[string]*Container{}
+	if slices.ContainsFunc(programKeys, spec.Has) {
+		if err := k.Defaults.locate(c.Lab.dir); err != nil {
 			return err
 		}
 	}
-	if err := cmp.Or(k.Own.validate(), k.validateFlags(), c.buildManifests(keys)); err != nil {
+	if err := cmp.Or(k.Defaults.validate(), k.validateFlags(), c.buildManifests(spec)); err != nil {
 		return err
 	}
 	for _, m := range k.Manifests {
 		for _, o := range m.Objects {
-			if keys.Steps == nil && cmp.Or(yamltree.Get(o.node, "spec", "template"), yamltree.Get(o.node, "spec", "jobTemplate")) != nil {
-				return yamltree.Errorf(keys.Line("manifests", m.Name), "%s may always make another pod, so the case has no end; give it steps, such as a wait", m.Name)
+			if spec.Steps == nil && cmp.Or(yamltree.Get(o.node, "spec", "template"), yamltree.Get(o.node, "spec", "jobTemplate")) != nil {
+				return yamltree.Errorf(spec.Line("manifests", m.Name), "%s may always make another pod, so the case has no end; give it steps, such as a wait", m.Name)
 			}
 		}
 	}
@@ -119,7 +112,7 @@ func (k *Cluster) validateFlags() error {
 		}
 	}
 	for component, flags := range yamltree.Pairs(yamltree.Get(k.Node(), "flags")) {
-		if err := suggest.OneOf("component", component.Value, APIServer, ControllerManager, Scheduler, Kubelet); err != nil {
+		if err := suggest.OneOf("component", component.Value, model.APIServer, model.ControllerManager, model.Scheduler, model.Kubelet); err != nil {
 			return yamltree.At(component.Line, err)
 		}
 		for name, value := range yamltree.Pairs(flags) {
@@ -132,17 +125,17 @@ func (k *Cluster) validateFlags() error {
 }
 
 // App is the name by which a manifest runs the case's own program.
-const App = Lone
+const App = DefaultContainer
 
 // useImage notes that the case runs an image of that name.
 func (k *Cluster) useImage(name string) error {
 	switch {
-	case name == App && k.Own.Workload+k.Own.Image+k.Own.Package == "":
-		return fmt.Errorf("the image %s is the case's own, and it has none; give the case one of %s", App, strings.Join(sources, ", "))
+	case name == App && k.Defaults.Workload+k.Defaults.Image+k.Defaults.Package == "":
+		return fmt.Errorf("the image %s is the case's own, and it has none; give the case one of %s", App, strings.Join(programKeys, ", "))
 	case name == App:
-		k.Images[name] = k.Own
+		k.Images[name] = k.Defaults
 	case slices.Contains(Workloads(), name):
-		k.Images[name] = &Container{Workload: name, Go: k.Own.Go, GoMod: k.Own.GoMod}
+		k.Images[name] = &Container{Workload: name, Go: k.Defaults.Go, GoMod: k.Defaults.GoMod}
 	default:
 		return fmt.Errorf("%w (nodes have no registry: for another image, give it to the case and write app here)", suggest.Unknown("image", name, append(Workloads(), App)))
 	}

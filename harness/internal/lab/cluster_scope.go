@@ -12,13 +12,13 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
-// ofPod is what can be read of a pod by a plain name. What an engine's inspect
+// podMetrics is what can be read of a pod by a plain name. What an engine's inspect
 // or the agent alone could tell is not among it.
-var ofPod = slices.DeleteFunc(slices.Concat(metric.PodMetrics, ofContainer), func(o metric.Metric) bool {
+var podMetrics = slices.DeleteFunc(slices.Concat(metric.PodMetrics, containerMetrics), func(o metric.Metric) bool {
 	return slices.Contains([]string{"signal", "refusal", "warnings", "engine_memory_max", "duration_ms"}, o.Name)
 })
 
-// resolve says what ref names in the cluster, and has the case read it.
+// resolve returns the metric that ref names in the cluster.
 func (k *Cluster) resolve(ref check.Ref) (o metric.Metric, err error) {
 	args, rest := ref[0].Args, ref[1:]
 	shaped := func(most int, bare bool) bool {
@@ -28,10 +28,10 @@ func (k *Cluster) resolve(ref check.Ref) (o metric.Metric, err error) {
 	case name == "evicted" && args == nil && len(rest) == 0:
 		o = metric.Metric{Name: name, Heading: "Evicted", Kind: metric.List}
 	case name == "endpoints" && shaped(1, true):
-		o, err = metric.Metric{Name: name, Heading: "Endpoints", Kind: metric.Number}, k.knows("service", args[0])
+		o, err = metric.Metric{Name: name, Heading: "Endpoints", Kind: metric.Number}, k.requireKnown("service", args[0])
 	case name == "pod" && shaped(2, false):
-		if err = k.knows("pod", args[0]); err == nil {
-			o, err = k.observe(rest, ofPod, metric.PodConditions)
+		if err = k.requireKnown("pod", args[0]); err == nil {
+			o, err = k.resolveMetric(rest, podMetrics, metric.PodConditions)
 		}
 	case name == "pods" && shaped(2, false):
 		if _, err = labels.Parse(args[0]); err == nil && len(args) == 2 {
@@ -42,20 +42,18 @@ func (k *Cluster) resolve(ref check.Ref) (o metric.Metric, err error) {
 		}
 	case name == "node" && shaped(1, false) && rest[0].Name != "file" && rest[0].Name != "reported":
 		if err = suggest.OneOf("node", args[0], k.NodeNames()...); err == nil {
-			o, err = k.observe(rest, metric.NodeMetrics, metric.NodeConditions)
+			o, err = k.resolveMetric(rest, metric.NodeMetrics, metric.NodeConditions)
 		}
 	case ref.String() == "go_version": // which go_at_least reads
 		o, err = lookUp("observation", ref, metric.WorkloadMetrics)
 	default:
 		err = fmt.Errorf(`a case with a cluster cannot read %s; write pod("NAME").X, pods("SELECTOR").count, node("node-1").X, endpoints("SERVICE") or evicted`, ref)
 	}
-	if err == nil && !slices.ContainsFunc(k.Reads, func(other check.Ref) bool { return other.String() == ref.String() }) {
-		k.Reads = append(k.Reads, ref)
-	}
+
 	return o, err
 }
 
-func (k *Cluster) observe(ref check.Ref, known []metric.Metric, conditions []string) (metric.Metric, error) {
+func (k *Cluster) resolveMetric(ref check.Ref, known []metric.Metric, conditions []string) (metric.Metric, error) {
 	o := metric.Metric{Name: ref.String(), Heading: ref.Last().Name, Kind: metric.Text}
 	switch ref[0].Name {
 	case "conditions":
@@ -63,8 +61,8 @@ func (k *Cluster) observe(ref check.Ref, known []metric.Metric, conditions []str
 	case "reasons":
 		o.Type = metric.Noisy
 	default:
-		k.Own.noteRead(ref)
-		return observe(ref, known, &k.Own.files)
+
+		return resolveMetric(ref, known)
 	}
 	if len(ref) != 2 || ref[0].Args != nil || ref[1].Args != nil {
 		return o, errors.New("name a condition, as in conditions.Ready")

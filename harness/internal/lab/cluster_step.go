@@ -15,8 +15,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
-// surgeKeys are the keys of a surge step.
-type surgeKeys struct {
+// surgeSpec are the keys of a surge step.
+type surgeSpec struct {
 	yamltree.Position
 	Node     string `json:"node" jsonschema:"the node to empty"`
 	Selector string `json:"selector" jsonschema:"the labels of the pods to move"`
@@ -26,8 +26,8 @@ type surgeKeys struct {
 func (k *Cluster) startable(started func(name string) bool) map[string]bool {
 	running := map[string]bool{}
 	for _, m := range k.Manifests {
-		m.Held = started(m.Name)
-		running[m.Name] = !m.Held
+		m.StartedByStep = started(m.Name)
+		running[m.Name] = !m.StartedByStep
 	}
 	for _, node := range k.NodeNames() {
 		running[node+"/kubelet"], running[node+"/containerd"] = true, true
@@ -36,7 +36,7 @@ func (k *Cluster) startable(started func(name string) bool) map[string]bool {
 }
 
 // buildStep fills in a step whose verb means something of its own in a cluster.
-func (k *Cluster) buildStep(step *Step, s stepKeys) error {
+func (k *Cluster) buildStep(step *Step, s stepSpec) error {
 	switch step.Verb {
 	case Kubectl:
 		return k.buildKubectl(step, s.Kubectl)
@@ -76,7 +76,7 @@ func (k *Cluster) buildKubectl(step *Step, words yamltree.List) (err error) {
 		return err
 	}
 	if args[0] == "run" && len(args) > 1 || args[0] == "create" && len(args) > 2 {
-		k.known = append(k.known, args[map[string]int{"run": 1, "create": 2}[args[0]]])
+		k.objectNames = append(k.objectNames, args[map[string]int{"run": 1, "create": 2}[args[0]]])
 	}
 	step.Text = shellescape.QuoteCommand(args)
 	for i, arg := range args {

@@ -7,9 +7,9 @@ import (
 
 func TestBadClustersNameTheirLine(t *testing.T) {
 	const pod = "manifests: {web: {apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: memhog}]}}}\n"
-	in := func(keys string) string { return inCase("cluster: {}\n" + pod + keys) }
+	in := func(spec string) string { return inCase("cluster: {}\n" + pod + spec) }
 	kubectl := func(args string) string { return in("steps:\n  - kubectl: " + args) }
-	testRefusals(t, []refusal{
+	testBadLabs(t, []badLab{
 		{inCase(pod + "expect: none"), "6: manifests need a cluster"},
 		{inCase("steps: [{kubectl: get pods}]"), "6: needs a cluster"},
 		{inCase("cluster: {nodes: 3}\nexpect: none"), "6: give 1 or 2"},

@@ -14,13 +14,13 @@ import (
 
 // A Column is one column of the lab's table, compiled for a case.
 type Column struct {
-	blank     result.Column
+	template  result.Column
 	value, of *check.Expr
 }
 
 // Eval returns the column's cell for one run. What was not measured stays empty.
 func (c Column) Eval(values metric.Values) result.Column {
-	cell := c.blank
+	cell := c.template
 	cell.Value, _, _ = c.value.Eval(values)
 	if c.of != nil {
 		cell.Of, _, _ = c.of.Eval(values)
@@ -30,14 +30,14 @@ func (c Column) Eval(values metric.Values) result.Column {
 
 // compileColumns gives the case those columns that fit it, and returns for each
 // column why it does not. Without a table the columns are what the checks read.
-func (c *Case) compileColumns(table []column) []error {
+func (c *Case) compileColumns(table []columnSpec) []error {
 	errs := make([]error, len(table))
-	for i, written := range table {
-		errs[i] = c.addColumn(written)
+	for i, declared := range table {
+		errs[i] = c.addColumn(declared)
 	}
 	if len(table) == 0 {
 		for _, text := range c.checkedNames() {
-			_ = c.addColumn(column{Value: expression{text: text}}) // a name that does not stand alone is left out
+			_ = c.addColumn(columnSpec{Value: expression{text: text}}) // a name that does not stand alone is left out
 		}
 	}
 	return errs
@@ -70,35 +70,39 @@ func (c *Case) checkedNames() []string {
 	return names
 }
 
-func (c *Case) addColumn(written column) error {
-	if written.Value.text == "" {
-		return yamltree.Errorf(written.Line(), "the column has no value; add value: EXPRESSION")
+func (c *Case) addColumn(declared columnSpec) error {
+	if declared.Value.text == "" {
+		return yamltree.Errorf(declared.Line(), "the column has no value; add value: EXPRESSION")
 	}
-	if written.Unit != "" {
-		if err := suggest.OneOf("unit", written.Unit, metric.Units...); err != nil {
-			return yamltree.At(written.Line("unit"), err)
+	if declared.Unit != "" {
+		if err := suggest.OneOf("unit", declared.Unit, metric.Units...); err != nil {
+			return yamltree.At(declared.Line("unit"), err)
 		}
 	}
-	v := view{steps: c.Steps}
-	if len(c.Bases) == 1 {
-		v.base = c.Bases[0]
+	v := scope{steps: c.Steps}
+	if len(c.Baselines) == 1 {
+		v.base = c.Baselines[0]
 	}
-	value, err := check.Compile(written.Value.text, c.scope(v))
+	value, err := check.Compile(declared.Value.text, c.lookupIn(v))
 	if err != nil {
-		return yamltree.At(written.Value.line, err)
+		return yamltree.At(declared.Value.line, err)
 	}
-	col := Column{value: value, blank: result.Column{Heading: written.Heading, Expr: value.Text, Unit: written.Unit}}
-	col.blank.Exact = !slices.ContainsFunc(value.Reads, func(r *check.Read) bool { return r.Type != metric.Exact })
-	if value.Plain {
+	col := Column{value: value, template: result.Column{Heading: declared.Heading, Expr: value.Text, Unit: declared.Unit}}
+	col.template.Exact = !slices.ContainsFunc(value.Reads, func(r *check.Read) bool { return r.Type != metric.Exact })
+	if value.IsSingleRead {
 		read := value.Reads[0]
-		col.blank.Heading = cmp.Or(written.Heading, c.heading(read))
-		col.blank.Unit = cmp.Or(written.Unit, read.Unit)
+		col.template.Heading = cmp.Or(declared.Heading, c.heading(read))
+		col.template.Unit = cmp.Or(declared.Unit, read.Unit)
 	}
-	col.blank.Heading = cmp.Or(col.blank.Heading, value.Text)
-	if written.Of.text != "" {
-		if col.of, err = check.Compile(written.Of.text, c.scope(v)); err != nil {
-			return yamltree.At(written.Of.line, err)
+	col.template.Heading = cmp.Or(col.template.Heading, value.Text)
+	if declared.Of.text != "" {
+		if col.of, err = check.Compile(declared.Of.text, c.lookupIn(v)); err != nil {
+			return yamltree.At(declared.Of.line, err)
 		}
+	}
+	c.require(value, v)
+	if col.of != nil {
+		c.require(col.of, v)
 	}
 	c.Columns = append(c.Columns, col)
 	return nil

@@ -12,30 +12,30 @@ import (
 
 // compile compiles the case's expressions, once every case of the lab is built.
 func (c *Case) compile() (err error) {
-	for n, step := range c.keys.Steps {
+	for n, step := range c.spec.Steps {
 		if err := c.compileStep(n, step); err != nil {
 			return err
 		}
 	}
-	if c.Expect, err = c.compileAll(c.keys.Expect.list, view{steps: c.Steps}); err != nil {
+	if c.Expect, err = c.compileAll(c.spec.Expect.list, scope{steps: c.Steps}); err != nil {
 		return err
 	}
 	// That an action is accepted is no claim about limits.
-	claims := func(s stepKeys) bool { return s.Has(Wait) || s.Has(Hold) || len(s.Expect)+len(s.Always) > 0 }
-	if c.Unjudged = c.keys.Expect.none; !c.Unjudged && len(c.Expect) == 0 && !slices.ContainsFunc(c.keys.Steps, claims) {
-		return yamltree.Errorf(c.keys.Line(), "the case %q has no checks; add some under expect, or write expect: none to record without judging", c.Name)
+	claims := func(s stepSpec) bool { return s.Has(Wait) || s.Has(Hold) || len(s.Expect)+len(s.Always) > 0 }
+	if c.NoChecks = c.spec.Expect.none; !c.NoChecks && len(c.Expect) == 0 && !slices.ContainsFunc(c.spec.Steps, claims) {
+		return yamltree.Errorf(c.spec.Line(), "the case %q has no checks; add some under expect, or write expect: none to record without judging", c.Name)
 	}
 	return nil
 }
 
-func (c *Case) compileAll(list []expectation, v view) ([]check.Expectation, error) {
+func (c *Case) compileAll(list []expectationSpec, v scope) ([]check.Expectation, error) {
 	compiled := make([]check.Expectation, len(list))
 	for i, e := range list {
 		var err error
 		if v.base = nil; e.Against != "" {
-			c.againstLine = e.Line("against")
-			if v.base, err = c.base(e.Against); err != nil {
-				return nil, yamltree.At(c.againstLine, err)
+			c.baselineLine = e.Line("against")
+			if v.base, err = c.baseline(e.Against); err != nil {
+				return nil, yamltree.At(c.baselineLine, err)
 			}
 		}
 		if compiled[i], err = e.compile(c, v); err != nil {
@@ -43,18 +43,18 @@ func (c *Case) compileAll(list []expectation, v view) ([]check.Expectation, erro
 		}
 
 		if e.AtLeast != nil {
-			if *e.AtLeast < 1 || *e.AtLeast > c.writtenRepeat {
-				return nil, yamltree.Errorf(e.Line("at_least"), "at_least is %d; give a number from 1 to the case's repeat, %d", *e.AtLeast, c.writtenRepeat)
+			if *e.AtLeast < 1 || *e.AtLeast > c.declaredRepeat {
+				return nil, yamltree.Errorf(e.Line("at_least"), "at_least is %d; give a number from 1 to the case's repeat, %d", *e.AtLeast, c.declaredRepeat)
 			}
 			// The same share of --repeat, rounded up.
-			compiled[i].AtLeast = (*e.AtLeast*c.Repeat + c.writtenRepeat - 1) / c.writtenRepeat
-			c.Summarised = true
+			compiled[i].AtLeast = (*e.AtLeast*c.Repeat + c.declaredRepeat - 1) / c.declaredRepeat
+			c.HasQuorum = true
 		}
 	}
 	return compiled, nil
 }
 
-func (e expectation) compile(c *Case, v view) (check.Expectation, error) {
+func (e expectationSpec) compile(c *Case, v scope) (check.Expectation, error) {
 	var first error
 	condition := func(x expression) *check.Expr {
 		if x.line == 0 {
@@ -64,7 +64,7 @@ func (e expectation) compile(c *Case, v view) (check.Expectation, error) {
 		first = cmp.Or(first, yamltree.At(x.line, err))
 		return compiled
 	}
-	out := check.Expectation{Line: e.Check.line, Check: condition(e.Check), When: condition(e.When), Against: e.Against}
+	out := check.Expectation{Line: e.Check.line, Check: condition(e.Check), When: condition(e.When), Baseline: e.Against}
 	if bug := e.KnownBug; bug != nil {
 		if bug.Issue == "" || bug.Instead.line == 0 {
 			return out, yamltree.Errorf(bug.Line(), "a known_bug needs issue, and instead to say what happens in place of the check")
@@ -78,13 +78,13 @@ func (e expectation) compile(c *Case, v view) (check.Expectation, error) {
 		return out, yamltree.Errorf(e.Line(), "the entry has no check; add check: EXPRESSION")
 	}
 	if out.Bug != nil {
-		first = yamltree.At(e.KnownBug.Instead.line, mustObserve(out.Bug.Instead))
+		first = yamltree.At(e.KnownBug.Instead.line, requireMetric(out.Bug.Instead))
 	}
-	return out, cmp.Or(yamltree.At(out.Line, mustObserve(out.Check)), first)
+	return out, cmp.Or(yamltree.At(out.Line, requireMetric(out.Check)), first)
 }
 
-// mustObserve refuses an expression whose result the run could not change.
-func mustObserve(x *check.Expr) error {
+// requireMetric refuses an expression whose result the run could not change.
+func requireMetric(x *check.Expr) error {
 	if !slices.ContainsFunc(x.Reads, func(r *check.Read) bool { return r.Ref[0].Name != "params" }) {
 		return fmt.Errorf("%q reads no observation, so it tests nothing; name one, such as outcome", x.Text)
 	}
@@ -93,10 +93,10 @@ func mustObserve(x *check.Expr) error {
 
 // compileStep compiles the expressions of the nth step, which can read the steps
 // before it.
-func (c *Case) compileStep(n int, s stepKeys) (err error) {
+func (c *Case) compileStep(n int, s stepSpec) (err error) {
 	step := c.Steps[n]
 	condition := func(x expression) check.Expectation {
-		compiled, compileErr := c.compileAll([]expectation{{Check: x}}, view{steps: c.Steps[:n]})
+		compiled, compileErr := c.compileAll([]expectationSpec{{Check: x}}, scope{steps: c.Steps[:n]})
 		if err = cmp.Or(err, compileErr); compileErr != nil {
 			return check.Expectation{}
 		}
@@ -118,33 +118,33 @@ func (c *Case) compileStep(n int, s stepKeys) (err error) {
 
 	if step.Until != nil {
 		for _, text := range step.Until.Check.Conjuncts() {
-			part, err := c.compileCondition(text, view{steps: c.Steps[:n]})
+			part, err := c.compileCondition(text, scope{steps: c.Steps[:n]})
 			if err != nil {
 				return yamltree.At(step.Line, err)
 			}
 			step.Until.Conjuncts = append(step.Until.Conjuncts, part)
 		}
 	}
-	own := view{steps: c.Steps[:n], own: step}
+	own := scope{steps: c.Steps[:n], own: step}
 	if step.Expect, err = c.compileAll(s.Expect, own); err != nil || step.Verb == Wait || step.Verb == Hold {
 		return err
 	}
 	// An action has to succeed, unless a check that applies has its own view on that.
-	var excused []string
+	var exceptions []string
 	var against string
 	for _, e := range step.Expect {
 		if slices.ContainsFunc(e.Check.Reads, func(r *check.Read) bool { return slices.Contains([]string{"ok", "status", "errors"}, r.Ref.String()) }) {
 			if e.When == nil {
 				return nil
 			}
-			excused, against = append(excused, "("+e.When.Text+")"), cmp.Or(e.Against, against)
+			exceptions, against = append(exceptions, "("+e.When.Text+")"), cmp.Or(e.Baseline, against)
 		}
 	}
-	implied := expectation{Check: expression{"ok", step.Line}, Against: against}
-	if excused != nil {
-		implied.When = expression{"not (" + strings.Join(excused, " || ") + ")", step.Line}
+	implied := expectationSpec{Check: expression{"ok", step.Line}, Against: against}
+	if exceptions != nil {
+		implied.When = expression{"not (" + strings.Join(exceptions, " || ") + ")", step.Line}
 	}
-	ok, err := c.compileAll([]expectation{implied}, own)
+	ok, err := c.compileAll([]expectationSpec{implied}, own)
 	if err == nil {
 		step.Expect = append(ok, step.Expect...)
 		step.Expect[0].Implied = true

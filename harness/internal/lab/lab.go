@@ -15,7 +15,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
-	"github.com/cgrouplab/cgrouplab/harness/internal/explain"
+	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -42,7 +42,7 @@ type Lab struct {
 
 	hashed    map[string]bool // the files beside it that count for Hash
 	dir       string          // where its paths begin
-	manifests cache.Memo[string, *explain.Explanation]
+	manifests cache.Memo[string, []*manifest.Workload]
 	byName    map[string][]*Case
 }
 
@@ -76,15 +76,15 @@ func (lab *Lab) parse(data []byte, options Options) error {
 
 	matrices, total := make([]matrix, len(f.Cases)), 0
 	lines := map[string]int{}
-	for i, keys := range f.Cases {
-		if keys.Name == "" {
-			return yamltree.Errorf(keys.Line(), "the case has no name; give it one")
+	for i, spec := range f.Cases {
+		if spec.Name == "" {
+			return yamltree.Errorf(spec.Line(), "the case has no name; give it one")
 		}
-		if first, twice := lines[keys.Name]; twice {
-			return yamltree.Errorf(keys.Line("name"), "the case %q is at line %d already; rename one", keys.Name, first)
+		if first, twice := lines[spec.Name]; twice {
+			return yamltree.Errorf(spec.Line("name"), "the case %q is at line %d already; rename one", spec.Name, first)
 		}
-		lines[keys.Name] = keys.Line("name")
-		if matrices[i], err = f.matrixOf(keys, options); err != nil {
+		lines[spec.Name] = spec.Line("name")
+		if matrices[i], err = f.matrixOf(spec, options); err != nil {
 			return err
 		}
 		if total += matrices[i].size(); total > maxCases {
@@ -92,10 +92,10 @@ func (lab *Lab) parse(data []byte, options Options) error {
 		}
 	}
 
-	for i, keys := range f.Cases {
+	for i, spec := range f.Cases {
 		for n := range matrices[i].size() {
 			c := &Case{Lab: lab, Order: len(lab.Cases)}
-			if err := c.build(f.expand(keys, matrices[i], n), matrices[i], n, options); err != nil {
+			if err := c.build(f.expand(spec, matrices[i], n), matrices[i], n, options); err != nil {
 				return err
 			}
 			lab.Cases, lab.byName[c.Name] = append(lab.Cases, c), append(lab.byName[c.Name], c)
@@ -105,10 +105,10 @@ func (lab *Lab) parse(data []byte, options Options) error {
 		return err
 	}
 	lab.findCautions()
-	return lab.link()
+	return lab.linkBaselines()
 }
 
-func (lab *Lab) compile(table []column) error {
+func (lab *Lab) compile(table []columnSpec) error {
 	columnErrs := make([]error, len(table))
 	for _, c := range lab.Cases {
 		if err := c.compile(); err != nil {
@@ -124,14 +124,14 @@ func (lab *Lab) compile(table []column) error {
 	return cmp.Or(columnErrs...)
 }
 
-// Light reports whether the lab needs neither a cluster nor an image to be pulled.
-func (lab *Lab) Light() bool {
+// NeedsNoClusterOrPull reports whether the lab needs neither a cluster nor an image to be pulled.
+func (lab *Lab) NeedsNoClusterOrPull() bool {
 	return !slices.ContainsFunc(lab.Cases, func(c *Case) bool {
 		return c.Cluster != nil || slices.ContainsFunc(c.Containers, func(container *Container) bool { return container.Image != "" })
 	})
 }
 
-func decodeFile(data []byte) (*file, error) {
+func decodeFile(data []byte) (*labSpec, error) {
 	docs, err := yamltree.Parse(data)
 	switch {
 	case err != nil:
@@ -149,7 +149,7 @@ func decodeFile(data []byte) (*file, error) {
 		return nil, yamltree.Errorf(docs[0].Line, "this is a manifest and not a lab, which begins with version: %d", formatVersion)
 	}
 
-	f := &file{}
+	f := &labSpec{}
 	switch err := yamltree.Decode(docs[0], f); {
 	case err != nil:
 		return nil, err
@@ -166,28 +166,28 @@ func decodeFile(data []byte) (*file, error) {
 }
 
 // matrixOf returns the axes along which a case runs.
-func (f *file) matrixOf(keys caseKeys, options Options) (matrix, error) {
+func (f *labSpec) matrixOf(spec caseSpec, options Options) (matrix, error) {
 	m := f.Matrix
 	if f.Defaults != nil {
 		m = m.with(f.Defaults.Matrix...)
 	}
-	m = m.with(keys.Matrix...)
+	m = m.with(spec.Matrix...)
 	for _, a := range m {
-		if n := yamltree.Get(keys.Node(), a.path()...); n != nil && n.Kind != yaml.MappingNode {
+		if n := yamltree.Get(spec.Node(), a.path()...); n != nil && n.Kind != yaml.MappingNode {
 			return nil, yamltree.Errorf(n.Line, "the matrix at line %d sets %s too; to pin it for this case, give the case matrix: {%[2]s: [%s]}", a.line, a.key, label(n))
 		}
 	}
-	whole := f.expand(keys, nil, 0)
+	whole := f.expand(spec, nil, 0)
 	for _, a := range m {
-		if n := pinnedByAll(whole, a.path()...); n != nil {
+		if n := setByAllContainers(whole, a.path()...); n != nil {
 			return nil, yamltree.Errorf(n.Line, "every container sets %s itself, so the matrix at line %d would change nothing; remove one of them", a.key, a.line)
 		}
 	}
-	isImage := yamltree.Get(whole, "image") != nil || pinnedByAll(whole, "image") != nil
-	if len(options.Go) > 0 && !keys.Has("go") && pinnedByAll(whole, "go") == nil && !isImage {
-		chosen := axis{key: "go", line: keys.Line()}
+	isImage := yamltree.Get(whole, "image") != nil || setByAllContainers(whole, "image") != nil
+	if len(options.Go) > 0 && !spec.Has("go") && setByAllContainers(whole, "go") == nil && !isImage {
+		chosen := axis{key: "go", line: spec.Line()}
 		for _, version := range options.Go {
-			chosen.values = append(chosen.values, yamltree.Text(string(version), keys.Line()))
+			chosen.values = append(chosen.values, yamltree.Text(string(version), spec.Line()))
 		}
 		m = m.with(chosen)
 	}
@@ -196,11 +196,11 @@ func (f *file) matrixOf(keys caseKeys, options Options) (matrix, error) {
 
 // expand returns the keys of a case with its defaults and the nth combination
 // of its matrix.
-func (f *file) expand(keys caseKeys, m matrix, n int) *yaml.Node {
-	node := mergeCase(yamltree.Get(f.Node(), "defaults"), keys.Node())
+func (f *labSpec) expand(spec caseSpec, m matrix, n int) *yaml.Node {
+	node := mergeCase(yamltree.Get(f.Node(), "defaults"), spec.Node())
 	for i, value := range m.combination(n) {
 		node = mergeCase(node, yamltree.Nest(m[i].path(), value))
-		node.Line = keys.Line()
+		node.Line = spec.Line()
 	}
 	return node
 }

@@ -2,13 +2,10 @@ package lab
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
-
-	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 )
 
 const sample = `version: 1
@@ -99,13 +96,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 // inCase returns a lab whose one case has more keys, from line 6 on.
-func inCase(keys string) string {
-	return "version: 1\nname: x\ncases:\n  - name: a\n    workload: catcg\n    " + strings.ReplaceAll(keys, "\n", "\n    ") + "\n"
+func inCase(spec string) string {
+	return "version: 1\nname: x\ncases:\n  - name: a\n    workload: catcg\n    " + strings.ReplaceAll(spec, "\n", "\n    ") + "\n"
 }
 
-type refusal struct{ text, want string }
+type badLab struct{ text, want string }
 
-func testRefusals(t *testing.T, tests []refusal) {
+func testBadLabs(t *testing.T, tests []badLab) {
 	t.Helper()
 	for _, test := range tests {
 		_, err := Parse("lab.yaml", []byte(test.text), Options{})
@@ -125,7 +122,7 @@ func TestBadInputNamesItsLine(t *testing.T) {
 	for i := range 64 {
 		wide += fmt.Sprintf("\n  env.V%d: [a, b]", i)
 	}
-	testRefusals(t, []refusal{
+	testBadLabs(t, []badLab{
 		{"", "1: the lab is empty"},
 		{"# nothing\n", "1: the lab is empty"},
 		{"version: 2\nsteps2: 1\n", `1: version "2" is not known`},
@@ -166,21 +163,6 @@ func TestBadInputNamesItsLine(t *testing.T) {
 		{inCase("expect: none") + "table: [outcom]\n", `7: did you mean "outcome"`},
 		{inCase("expect: none") + "  - {name: a}\n", "7: at line 4 already"},
 	})
-}
-
-func TestSizesAndCPUsReadAsDockerDoes(t *testing.T) {
-	random := rand.New(rand.NewPCG(5, 6))
-	for range 1000 {
-		n, unit := random.Int64N(1<<19), random.IntN(4)
-		text := fmt.Sprint(n) + [][]string{{"", "b"}, {"k", "KB"}, {"M", " MiB"}, {"g", "GiB"}}[unit][random.IntN(2)]
-		var size limits.Size
-		if err := size.UnmarshalText([]byte(text)); err != nil || size.Bytes != n<<(10*unit) {
-			t.Fatalf("%s: got %d, %v", text, size.Bytes, err)
-		}
-		if cpus := limits.CPUs(fmt.Sprintf("%d.%03d", n/1000, n%1000)); cpus.Nano() != n*1e6 {
-			t.Fatalf("%s CPUs: got %d", cpus, cpus.Nano())
-		}
-	}
 }
 
 func FuzzParse(f *testing.F) {

@@ -9,60 +9,65 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/explain"
+	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
-// withLimitsFrom returns a container's keys over those that its limits-from gives.
-func (lab *Lab) withLimitsFrom(keys *yaml.Node) (*yaml.Node, error) {
-	from := yamltree.Get(keys, "limits-from")
+// goRuntimeVariables change what a Go program does, so limits-from cannot leave one out.
+var goRuntimeVariables = []string{"GOMEMLIMIT", "GOMAXPROCS", "GOGC", "GODEBUG"}
+
+// withLimitsFrom returns a container's keys, over those that its limits-from gives.
+func (lab *Lab) withLimitsFrom(spec *yaml.Node) (*yaml.Node, error) {
+	from := yamltree.Get(spec, "limits-from")
 	if from == nil || yamltree.IsNull(from) {
-		return keys, nil
+		return spec, nil
 	}
-	l, env, err := lab.limitsFrom(from.Value)
+	source, err := lab.findInManifest(from.Value)
 	if err != nil {
 		return nil, yamltree.At(from.Line, err)
 	}
-	own := func(path ...string) *yaml.Node { return yamltree.Get(keys, path...) }
-	if own("limits", "cpus") != nil {
-		delete(l, "cpu-quota")
-		delete(l, "cpu-period")
-	}
 	base := &yaml.Node{Kind: yaml.MappingNode}
-	for _, name := range slices.Sorted(maps.Keys(l)) {
-		base = merge(base, yamltree.Nest([]string{"limits", name}, yamltree.Text(l[name], from.Line)))
+	set := func(value *yaml.Node, path ...string) { base = merge(base, yamltree.Nest(path, value)) }
+
+	flags := source.InPod.DockerFlags()
+	if yamltree.Get(spec, "limits", "cpus") != nil {
+		delete(flags, "cpu-quota")
+		delete(flags, "cpu-period")
+	}
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		set(yamltree.Text(flags[name], from.Line), "limits", name)
 	}
 	// Swap stays off under another memory limit.
-	if memory := own("limits", "memory"); memory != nil {
-		base = merge(base, yamltree.Nest([]string{"limits", "memory-swap"}, memory))
+	if memory := yamltree.Get(spec, "limits", "memory"); memory != nil {
+		set(memory, "limits", "memory-swap")
 	}
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if env[name] == nil && own("env", name) == nil {
+	for _, name := range slices.Sorted(maps.Keys(source.Env)) {
+		if v := source.Env[name]; v.Known {
+			set(yamltree.Text(v.Value, from.Line), "env", name)
+		} else if slices.Contains(goRuntimeVariables, name) && yamltree.Get(spec, "env", name) == nil {
 			return nil, yamltree.Errorf(from.Line, "%s takes %s from elsewhere, and that changes what Go does; give it under env", from.Value, name)
 		}
-		if env[name] != nil {
-			base = merge(base, yamltree.Nest([]string{"env", name}, yamltree.Text(*env[name], from.Line)))
-		}
 	}
-	return merge(base, keys), nil
+	return merge(base, spec), nil
 }
 
-func (lab *Lab) limitsFrom(where string) (l map[string]string, env map[string]*string, err error) {
-	name, container, _ := strings.Cut(where, "#")
-	file := within(lab.dir, name)
+// findInManifest returns the container that FILE#CONTAINER names.
+func (lab *Lab) findInManifest(reference string) (*manifest.Container, error) {
+	name, container, _ := strings.Cut(reference, "#")
+	file := resolvePath(lab.dir, name)
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || container == "" {
-		return nil, nil, fmt.Errorf("%q is not FILE#CONTAINER with a file that exists; write one such as deploy/api.yaml#api, from the lab's folder", where)
+		return nil, fmt.Errorf("%q is not FILE#CONTAINER with a file that exists; write one such as deploy/api.yaml#api, from the lab's folder", reference)
 	}
-	manifest, err := lab.manifests.Do(file, func() (*explain.Explanation, error) {
-		data, err := yamltree.ReadFile(file, explain.MaxSize)
+	workloads, err := lab.manifests.Do(file, func() ([]*manifest.Workload, error) {
+		data, err := yamltree.ReadFile(file, manifest.MaxSize)
 		if err != nil {
 			return nil, err
 		}
 		lab.Hash = hash(append([]byte(lab.Hash), data...))
-		return explain.ReadManifests(file, data)
+		return manifest.ReadKubernetes(file, data)
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return manifest.Limits(container)
+	return manifest.Find(workloads, container)
 }

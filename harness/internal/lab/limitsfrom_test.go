@@ -20,7 +20,7 @@ spec:
 	if err := os.WriteFile(filepath.Join(dir, "web.yaml"), []byte(manifest), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	for keys, want := range map[string]string{
+	for spec, want := range map[string]string{
 		"web.yaml#api": "[--memory=67108864 --memory-swap=67108864 --cpu-period=100000 --cpu-quota=10000 --cpu-shares=25] map[GOGC:50]",
 		"web.yaml#web/api\nlimits: {memory: 32m, cpus: 2}": "[--memory=32m --memory-swap=32m --cpus=2 --cpu-shares=25]",
 		"web.yaml#other": "6: web.yaml#other takes GOMEMLIMIT from elsewhere",
@@ -28,13 +28,13 @@ spec:
 		"web.yaml#web": `6: unknown container "web"`,
 		"web.yaml":     "6: \"web.yaml\" is not FILE#CONTAINER",
 	} {
-		l, err := Parse(filepath.Join(dir, "lab.yaml"), []byte(inCase("limits-from: "+keys+"\nexpect: none")), Options{})
+		l, err := Parse(filepath.Join(dir, "lab.yaml"), []byte(inCase("limits-from: "+spec+"\nexpect: none")), Options{})
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprint(l.Cases[0].Containers[0].Limits.Flags(), l.Cases[0].Containers[0].Env)
 		}
 		if !strings.Contains(got, want) {
-			t.Errorf("%s gives %s, want %s", keys, got, want)
+			t.Errorf("%s gives %s, want %s", spec, got, want)
 		}
 	}
 }

@@ -16,26 +16,26 @@ import (
 // A Document is YAML that is for Kubernetes to judge.
 type Document struct{ node *yaml.Node }
 
-func (d *Document) DecodeYAML(n *yaml.Node) error {
-	d.node = n
-	_, err := d.JSON()
+func (b *Document) DecodeYAML(n *yaml.Node) error {
+	b.node = n
+	_, err := b.JSON()
 	return err
 }
 
 // JSON returns the document, which is {} if there is none.
-func (d Document) JSON() ([]byte, error) {
-	if d.node == nil {
+func (b Document) JSON() ([]byte, error) {
+	if b.node == nil {
 		return []byte("{}"), nil
 	}
-	return yamltree.JSON(d.node)
+	return yamltree.JSON(b.node)
 }
 
 // A Manifest is objects that are made and deleted together.
 type Manifest struct {
 	Name    string
 	Objects []Object
-	// Held says that it waits for a step to start it.
-	Held bool
+	// StartedByStep says that it waits for a step to start it.
+	StartedByStep bool
 }
 
 // An Object is one Kubernetes object.
@@ -50,15 +50,15 @@ func (o Object) Where(field string) string {
 	return fmt.Sprintf("%s:%d", filepath.Base(o.File), yamltree.Nearest(o.node, field).Line)
 }
 
-func (c *Case) buildManifests(keys caseKeys) error {
+func (c *Case) buildManifests(spec caseSpec) error {
 	k := c.Cluster
-	for key, value := range yamltree.Pairs(yamltree.Get(keys.Node(), "manifests")) {
+	for key, value := range yamltree.Pairs(yamltree.Get(spec.Node(), "manifests")) {
 		if yamltree.IsNull(value) {
 			continue
 		}
 		file, docs := c.Lab.File, []*yaml.Node{value}
 		if value.Kind == yaml.ScalarNode {
-			data, err := c.Lab.readBeside(value.Value)
+			data, err := c.Lab.readFile(value.Value)
 			if err != nil {
 				return yamltree.At(value.Line, err)
 			}
@@ -74,7 +74,7 @@ func (c *Case) buildManifests(keys caseKeys) error {
 				doc = merge(doc, yamltree.Nest([]string{"metadata", "name"}, key))
 				doc.Line = line
 			}
-			if err := k.admit(doc); err != nil {
+			if err := k.validateObject(doc); err != nil {
 				return yamltree.In(file, err)
 			}
 			m.Objects = append(m.Objects, Object{Document{doc}, file})
@@ -84,9 +84,9 @@ func (c *Case) buildManifests(keys caseKeys) error {
 	return nil
 }
 
-// readBeside reads a file in the lab's folder, which then counts for its hash.
-func (lab *Lab) readBeside(name string) ([]byte, error) {
-	root, name, err := beside(lab.dir, name)
+// readFile reads a file in the lab's folder, which then counts for its hash.
+func (lab *Lab) readFile(name string) ([]byte, error) {
+	root, name, err := openLabDir(lab.dir, name)
 	if err != nil {
 		return nil, err
 	}
@@ -108,12 +108,12 @@ var ContainerPaths = [][]string{
 	{"spec", "jobTemplate", "spec", "template", "spec", "initContainers"}, {"spec", "jobTemplate", "spec", "template", "spec", "containers"},
 }
 
-// admit checks what has to be right before an object reaches the API.
-func (k *Cluster) admit(doc *yaml.Node) error {
+// validateObject checks what has to be right before an object reaches the API.
+func (k *Cluster) validateObject(doc *yaml.Node) error {
 	if yamltree.Get(doc, "apiVersion") == nil || yamltree.Get(doc, "kind") == nil {
 		return yamltree.Errorf(doc.Line, "this is no Kubernetes object; give it apiVersion and kind")
 	}
-	k.known = append(k.known, yamltree.Get(doc, "metadata", "name").Value)
+	k.objectNames = append(k.objectNames, yamltree.Get(doc, "metadata", "name").Value)
 	for _, path := range ContainerPaths {
 		for _, container := range yamltree.Items(yamltree.Get(doc, path...)) {
 			if image := yamltree.Get(container, "image"); image != nil {
@@ -126,13 +126,13 @@ func (k *Cluster) admit(doc *yaml.Node) error {
 	return nil
 }
 
-// knows refuses a name that nothing in the case could have. A controller names its
+// requireKnown refuses a name that nothing in the case could have. A controller names its
 // pods after itself.
-func (k *Cluster) knows(what, name string) error {
-	for _, known := range k.known {
+func (k *Cluster) requireKnown(what, name string) error {
+	for _, known := range k.objectNames {
 		if name == known || strings.HasPrefix(name, known+"-") {
 			return nil
 		}
 	}
-	return suggest.Unknown(what, name, k.known)
+	return suggest.Unknown(what, name, k.objectNames)
 }

@@ -118,8 +118,8 @@ func label(n *yaml.Node) string {
 	return strings.Join(parts, " ")
 }
 
-// sources are the keys that say what a container runs. It has only one.
-var sources = []string{"workload", "image", "package"}
+// programKeys are the keys that say what a container runs. It has only one.
+var programKeys = []string{"workload", "image", "package"}
 
 // merge returns base overlaid by top, and changes neither. Maps merge, and anything else is replaced.
 func merge(base, top *yaml.Node) *yaml.Node {
@@ -129,12 +129,12 @@ func merge(base, top *yaml.Node) *yaml.Node {
 // mergeCase is merge for the keys of a case or of one of its containers. At that level, and at no other, expect
 // lists add up, and a new workload, image or package replaces the old one.
 func mergeCase(base, top *yaml.Node) *yaml.Node {
-	givesSource := slices.ContainsFunc(sources, func(key string) bool {
+	givesSource := slices.ContainsFunc(programKeys, func(key string) bool {
 		n := yamltree.Get(top, key)
 		return n != nil && !yamltree.IsNull(n)
 	})
 	if givesSource && base != nil {
-		for _, key := range sources {
+		for _, key := range programKeys {
 			if yamltree.Get(top, key) == nil {
 				base = yamltree.Without(base, key)
 			}

@@ -8,38 +8,14 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
-// compileCondition compiles a condition, and notes whose value each of its names is.
-func (c *Case) compileCondition(text string, v view) (*check.Expr, error) {
-	compiled, err := check.Condition(text, c.scope(v))
+// compileCondition compiles a condition, and has the case measure what it reads.
+func (c *Case) compileCondition(text string, v scope) (*check.Expr, error) {
+	compiled, err := check.Condition(text, c.lookupIn(v))
 	if err != nil {
 		return nil, err
 	}
-	for _, read := range compiled.Reads {
-		read.Owner = c.ownerOf(read)
-	}
+	c.require(compiled, v)
 	return compiled, nil
-}
-
-func (c *Case) ownerOf(read *check.Read) check.Owner {
-	var owner check.Owner
-	ref := read.Ref
-	if head := ref[0].Name; len(ref) > 1 && (head == "host" || head == "params" || head == Base) {
-		return check.Owner{Fixed: true}
-	} else if len(ref) > 1 && slices.ContainsFunc(c.Steps, func(s *Step) bool { return s.Name == head }) {
-		owner.Fixed, ref = true, ref[1:]
-	}
-	_, ofStep := metric.Find(ref.String(), metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics)
-	switch head := ref[0].Name; {
-	case c.Cluster != nil && head == "pod":
-		_, ofPod := metric.Find(ref[1].Name, metric.PodMetrics)
-		owner.Container = strings.Join(ref[0].Args, "/")
-		owner.FromAPI = ofPod || ref[1].Name == "conditions" || ref[1].Name == "reasons"
-	case c.container(head) != nil:
-		owner.Container = head
-	case len(c.Containers) == 1 && !ofStep && c.parent(head) == nil:
-		owner.Container = c.Containers[0].name
-	}
-	return owner
 }
 
 // Expectations returns all of the case's checks and conditions.
@@ -68,4 +44,67 @@ func (c *Case) ExpectsRefusal(container string) bool {
 		}
 		return slices.ContainsFunc(all, func(x *check.Expr) bool { return x != nil && x.ExpectsRefusal(container) })
 	})
+}
+
+// require goes over what a compiled expression reads. It notes whose value each name is, which files to sample, and
+// whether the case has to run alone.
+func (c *Case) require(expr *check.Expr, v scope) {
+	for _, read := range expr.Reads {
+		isTimingFile := read.Name == "file" && timingSensitiveFile.MatchString(read.Ref.Last().Args[0])
+		c.Needs.Alone = c.Needs.Alone || read.TimingSensitive || isTimingFile
+		if len(read.Ref) > 1 && read.Ref[0].Name == Base {
+			v.base.requireRef(read.Ref[1:], read.Metric)
+			read.Owner = check.Owner{Fixed: true}
+		} else {
+			read.Owner = c.requireRef(read.Ref, read.Metric)
+		}
+	}
+}
+
+// requireRef has the case measure one of its own metrics, and returns whose it is.
+func (c *Case) requireRef(ref check.Ref, m metric.Metric) check.Owner {
+	var owner check.Owner
+	if head := ref[0].Name; len(ref) > 1 && (head == "host" || head == "params") {
+		return check.Owner{Fixed: true}
+	}
+	if len(ref) > 1 && slices.ContainsFunc(c.Steps, func(s *Step) bool { return s.Name == ref[0].Name }) {
+		owner.Fixed, ref = true, ref[1:]
+	}
+	if _, ofStep := metric.Find(ref.String(), metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics); ofStep {
+		return owner
+	}
+	switch head := ref[0].Name; {
+	case c.Cluster != nil:
+		c.Cluster.requireRef(ref, m)
+		if head == "pod" {
+			_, ofPod := metric.Find(ref[1].Name, metric.PodMetrics)
+			owner.Container = strings.Join(ref[0].Args, "/")
+			owner.FromAPI = ofPod || ref[1].Name == "conditions" || ref[1].Name == "reasons"
+		}
+	case c.parent(head) != nil:
+		if m.Name == "file" {
+			c.parent(head).files = append(c.parent(head).files, ref.Last().Args)
+		}
+	case c.container(head) != nil:
+		owner.Container = head
+		c.container(head).requireRef(ref, m)
+	case len(c.Containers) == 1:
+		owner.Container = c.Containers[0].name
+		c.Containers[0].requireRef(ref, m)
+	}
+	return owner
+}
+
+func (c *Container) requireRef(ref check.Ref, m metric.Metric) {
+	c.readsGoTrace = c.readsGoTrace || m.InGoTrace
+	if m.Name == "file" {
+		c.files = append(c.files, ref.Last().Args)
+	}
+}
+
+func (k *Cluster) requireRef(ref check.Ref, m metric.Metric) {
+	k.Defaults.requireRef(ref, m)
+	if !slices.ContainsFunc(k.Reads, func(other check.Ref) bool { return other.String() == ref.String() }) {
+		k.Reads = append(k.Reads, ref)
+	}
 }

@@ -48,10 +48,10 @@ var tagPattern = regexp.MustCompile(`^[\w.]+$`)
 
 // locate checks what the container runs, and finds its files from the lab's folder.
 func (c *Container) locate(dir string) error {
-	given := slices.DeleteFunc(slices.Clone(sources), func(key string) bool { return !c.Has(key) })
+	given := slices.DeleteFunc(slices.Clone(programKeys), func(key string) bool { return !c.Has(key) })
 	switch {
 	case len(given) == 0 || c.Workload+c.Image+c.Package == "":
-		return yamltree.Errorf(c.Line(), "there is nothing to run; give one of %s", strings.Join(sources, ", "))
+		return yamltree.Errorf(c.Line(), "there is nothing to run; give one of %s", strings.Join(programKeys, ", "))
 	case len(given) > 1:
 		return yamltree.Errorf(c.Line(given[1]), "both %s and %s are given; keep one", given[0], given[1])
 	case c.Workload != "":
@@ -76,7 +76,7 @@ func (c *Container) locate(dir string) error {
 }
 
 func (c *Container) locatePackage(dir string) (err error) {
-	if c.dir, err = filepath.Abs(within(dir, c.Package)); err != nil {
+	if c.dir, err = filepath.Abs(resolvePath(dir, c.Package)); err != nil {
 		return err
 	}
 	if info, err := os.Stat(c.dir); err != nil || !info.IsDir() {
@@ -91,17 +91,17 @@ func (c *Container) locatePackage(dir string) (err error) {
 	return nil
 }
 
-// within returns a path that may be relative to dir.
-func within(dir, name string) string {
+// resolvePath returns a path that may be relative to dir.
+func resolvePath(dir, name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}
 	return filepath.Join(dir, name)
 }
 
-// beside opens the lab's folder for a name in it. Nothing outside can be reached
+// openLabDir opens the lab's folder for a name in it. Nothing outside can be reached
 // through that, not even by a link.
-func beside(dir, name string) (*os.Root, string, error) {
+func openLabDir(dir, name string) (*os.Root, string, error) {
 	if !filepath.IsLocal(name) {
 		return nil, "", fmt.Errorf("%q is not beside the lab; give a path within its folder", name)
 	}
@@ -120,7 +120,7 @@ func (c *Container) addCopies(dir, from, to string) error {
 	if strings.Contains(from+to, ":") {
 		return fmt.Errorf("docker run -v could not repeat a copy of %s to %s; use names without a colon", from, to)
 	}
-	root, from, err := beside(dir, from)
+	root, from, err := openLabDir(dir, from)
 	if err != nil {
 		return err
 	}

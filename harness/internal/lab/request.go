@@ -23,8 +23,8 @@ const (
 
 const defaultRequestTimeout = 10 * time.Second
 
-// loadKeys are the keys of a load step.
-type loadKeys struct {
+// loadSpec are the keys of a load step.
+type loadSpec struct {
 	yamltree.Position
 	URL      string            `json:"url" jsonschema:"where to send; its host is a container or pod of the case"`
 	Rate     int               `json:"rate" jsonschema:"requests in a second"`
@@ -37,7 +37,7 @@ type loadKeys struct {
 
 var methodPattern = regexp.MustCompile(`^[A-Z]*$`)
 
-func (k loadKeys) validate() error {
+func (k loadSpec) validate() error {
 	switch requests := float64(k.Rate) * k.Duration.Seconds(); {
 	case !k.Has("url") || !k.Has("rate") || !k.Has("duration"):
 		return errors.New("a load needs url, rate and duration, as in load: {url: \"http://app:8080/\", rate: 97, duration: 10s}")
@@ -57,13 +57,13 @@ func (k loadKeys) validate() error {
 }
 
 // buildRequest fills in a get or a load, and with it the name of its target.
-func (s stepKeys) buildRequest(step *Step) error {
-	step.Request, step.Text = load.Order{URL: s.Get, Timeout: defaultRequestTimeout}, s.Get
+func (s stepSpec) buildRequest(step *Step) error {
+	step.Request, step.Text = load.Request{URL: s.Get, Timeout: defaultRequestTimeout}, s.Get
 	if k := s.Load; step.Verb == Load {
 		if err := k.validate(); err != nil {
 			return err
 		}
-		step.Request = load.Order{
+		step.Request = load.Request{
 			URL: k.URL, Method: k.Method, Header: k.Header, Body: k.Body,
 			Rate: k.Rate, Duration: k.Duration.Duration, Timeout: cmp.Or(k.Timeout.Duration, defaultRequestTimeout),
 		}

@@ -11,12 +11,12 @@ import (
 type Duration struct{ time.Duration }
 
 // UnmarshalText reads a duration such as 500ms or 2m.
-func (d *Duration) UnmarshalText(data []byte) error {
+func (b *Duration) UnmarshalText(data []byte) error {
 	length, err := time.ParseDuration(string(data))
 	if err != nil || length <= 0 || length > maxDuration {
 		return fmt.Errorf("%q is not a duration above 0 and up to 24h; write one with its unit, such as 30s", data)
 	}
-	d.Duration = length
+	b.Duration = length
 	return nil
 }
 

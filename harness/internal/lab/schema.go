@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -24,6 +25,7 @@ func Schema() ([]byte, error) {
 	// The types with a decode or UnmarshalText method have shapes of their own.
 	shapes := map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[string]():         scalar(),
+		reflect.TypeFor[cgroup.Version](): scalar(),
 		reflect.TypeFor[int64]():          types("integer"),
 		reflect.TypeFor[bool]():           types("boolean"),
 		reflect.TypeFor[limits.Size]():    types("string", "integer"),
@@ -52,16 +54,16 @@ func Schema() ([]byte, error) {
 		limitsSchema.Properties[limit.Name].Description = strings.ReplaceAll(limit.Usage, "`", "")
 	}
 	shapes[reflect.TypeFor[limits.Limits]()] = limitsSchema
-	for _, short := range []reflect.Type{reflect.TypeFor[expectation](), reflect.TypeFor[column]()} {
+	for _, short := range []reflect.Type{reflect.TypeFor[expectationSpec](), reflect.TypeFor[columnSpec]()} {
 		shapes[short] = either(&jsonschema.Schema{Type: "string"}, infer(short))
 	}
-	shapes[reflect.TypeFor[expectations]()] = either(&jsonschema.Schema{Type: "string", Pattern: "^none$"}, listOf(infer(reflect.TypeFor[expectation]())))
+	shapes[reflect.TypeFor[expectations]()] = either(&jsonschema.Schema{Type: "string", Pattern: "^none$"}, listOf(infer(reflect.TypeFor[expectationSpec]())))
 
-	keys := infer(reflect.TypeFor[caseKeys]())
-	shapes[reflect.TypeFor[caseKeys]()] = &jsonschema.Schema{Ref: "#/$defs/case", Type: "object"}
-	schema := infer(reflect.TypeFor[file]())
+	spec := infer(reflect.TypeFor[caseSpec]())
+	shapes[reflect.TypeFor[caseSpec]()] = &jsonschema.Schema{Ref: "#/$defs/case", Type: "object"}
+	schema := infer(reflect.TypeFor[labSpec]())
 	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "cgrouplab lab file"
-	schema.Defs = map[string]*jsonschema.Schema{"case": keys}
+	schema.Defs = map[string]*jsonschema.Schema{"case": spec}
 	if err != nil {
 		return nil, err
 	}

@@ -15,31 +15,26 @@ import (
 // Base begins the names by which a check reads the case that it is against.
 const Base = "base"
 
-// ofContainer is everything that can be read of a container by a plain name.
-var ofContainer = slices.Concat(metric.ContainerMetrics, metric.CgroupMetrics, metric.WorkloadMetrics)
+// containerMetrics is everything that can be read of a container by a plain name.
+var containerMetrics = slices.Concat(metric.ContainerMetrics, metric.CgroupMetrics, metric.WorkloadMetrics)
 
 var cgroupFilePattern = regexp.MustCompile(`^[a-z_]+(\.[A-Za-z0-9_]+)+$`)
 
-var timedFile = regexp.MustCompile(`^(cpu\.stat|cpu\.pressure|cpuacct\.)`)
+var timingSensitiveFile = regexp.MustCompile(`^(cpu\.stat|cpu\.pressure|cpuacct\.)`)
 
-// A view is what an expression can see from where it stands in a case.
-type view struct {
+// A scope is what an expression can see from where it stands in a case.
+type scope struct {
 	steps []*Step // those that have ended by then
 	own   *Step   // the step whose own observations it has too
 	base  *Case
 }
 
-// scope returns the names of a view. As they are looked up, the case learns which
-// files to read, and whether it has to run alone.
-func (c *Case) scope(v view) check.Scope {
-	return func(ref check.Ref) (metric.Metric, error) {
-		o, err := c.resolve(ref, v)
-		c.Needs.Alone = c.Needs.Alone || o.TimingSensitive || o.Name == "file" && timedFile.MatchString(o.Heading)
-		return o, err
-	}
+// lookupIn returns the function that resolves names in a scope.
+func (c *Case) lookupIn(v scope) check.Scope {
+	return func(ref check.Ref) (metric.Metric, error) { return c.resolve(ref, v) }
 }
 
-func (c *Case) resolve(ref check.Ref, v view) (metric.Metric, error) {
+func (c *Case) resolve(ref check.Ref, v scope) (metric.Metric, error) {
 	head, rest := ref[0].Name, ref[1:]
 	named := func(s *Step) bool { return s.Name == head }
 	switch {
@@ -55,7 +50,7 @@ func (c *Case) resolve(ref check.Ref, v view) (metric.Metric, error) {
 	case head == Base && v.base == nil:
 		return metric.Metric{}, errors.New("base is the case that a check is against; add against: CASE beside the check")
 	case head == Base:
-		return v.base.resolve(rest, view{steps: v.base.Steps})
+		return v.base.resolve(rest, scope{steps: v.base.Steps})
 	case slices.ContainsFunc(v.steps, named):
 		return c.resolveOwn(rest, v.steps[slices.IndexFunc(v.steps, named)])
 	case slices.ContainsFunc(c.Steps, named):
@@ -70,7 +65,7 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (metric.Metric, error) {
 	head := ref[0].Name
 	container, parent := c.container(head), c.parent(head)
 	if step != nil {
-		if o, ok := metric.Find(ref.String(), step.observations()); ok {
+		if o, ok := metric.Find(ref.String(), step.metrics()); ok {
 			return o, nil
 		}
 	}
@@ -81,13 +76,13 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (metric.Metric, error) {
 	case c.Cluster != nil:
 		return c.Cluster.resolve(ref)
 	case container != nil && len(ref) > 1:
-		return container.observe(ref[1:])
+		return resolveMetric(ref[1:], containerMetrics)
 	case parent != nil && len(ref) > 1:
-		return observe(ref[1:], metric.CgroupMetrics, &parent.files)
+		return resolveMetric(ref[1:], metric.CgroupMetrics)
 	case len(ref) > 1 && head != "reported" && head != "file":
 		return metric.Metric{}, suggest.Unknown("name", head, append([]string{"host", "params", "reported"}, c.names...))
 	}
-	o, err := c.Containers[0].observe(ref)
+	o, err := resolveMetric(ref, containerMetrics)
 	// go_at_least reads go_version, which has a value where the containers agree.
 	if err == nil && len(c.Containers) > 1 && head != "go_version" {
 		err = fmt.Errorf("the case has several containers, so say whose %s this is, as in %s.%[1]s", ref, c.Containers[0].name)
@@ -95,19 +90,8 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (metric.Metric, error) {
 	return o, err
 }
 
-func (c *Container) observe(ref check.Ref) (metric.Metric, error) {
-	c.noteRead(ref)
-	return observe(ref, ofContainer, &c.files)
-}
-
-func (c *Container) noteRead(ref check.Ref) {
-	m, _ := metric.Find(ref.String(), metric.WorkloadMetrics)
-	c.asksRuntime = c.asksRuntime || m.InGoTrace
-}
-
-// observe says what ref names in a cgroup about which known can be read, and
-// adds to files if that is a file.
-func observe(ref check.Ref, known []metric.Metric, files *[][]string) (metric.Metric, error) {
+// resolveMetric returns the metric that ref names: one of those known, a reported value, or a raw file.
+func resolveMetric(ref check.Ref, known []metric.Metric) (metric.Metric, error) {
 	args := ref[0].Args
 	switch {
 	case ref[0].Name == "reported" && len(ref) == 2 && args == nil && ref[1].Args == nil:
@@ -119,7 +103,7 @@ func observe(ref check.Ref, known []metric.Metric, files *[][]string) (metric.Me
 	case !cgroupFilePattern.MatchString(args[0]):
 		return metric.Metric{}, fmt.Errorf("%q is not the name of a cgroup file, such as cpu.max", args[0])
 	}
-	*files = append(*files, args)
+
 	o := metric.Metric{Name: "file", Heading: strings.Join(args, " "), Kind: metric.Text, Type: metric.Noisy}
 	if len(args) == 2 {
 		o.Kind = metric.Number

@@ -56,7 +56,7 @@ func canFail(random *rand.Rand, c *Case, e check.Expectation) bool {
 		for name, v := range c.ParamValues() {
 			values[name] = v
 		}
-		if e.Judge(values).Verdict == result.Fail {
+		if e.Evaluate(values).Verdict == result.Fail {
 			return true
 		}
 	}

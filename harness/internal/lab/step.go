@@ -35,25 +35,25 @@ const (
 
 var verbs = []string{Start, Stop, Update, Exec, Get, Load, Kubectl, Surge, Wait, Hold}
 
-// stepKeys are a step as it is written: one verb, and what goes beside it.
-type stepKeys struct {
+// stepSpec are a step as it is written: one verb, and what goes beside it.
+type stepSpec struct {
 	yamltree.Position
 	Start   string                   `json:"start,omitzero" jsonschema:"start a container, a manifest, or a node's kubelet or containerd"`
 	Stop    string                   `json:"stop,omitzero" jsonschema:"stop any of those"`
 	Update  map[string]limits.Limits `json:"update,omitzero" jsonschema:"change the limits of containers or parents"`
 	Exec    map[string][]string      `json:"exec,omitzero" jsonschema:"run a second process in a container"`
 	Get     string                   `json:"get,omitzero" jsonschema:"make one request to this URL, once its port is open"`
-	Load    *loadKeys                `json:"load,omitzero" jsonschema:"send requests at a fixed rate"`
+	Load    *loadSpec                `json:"load,omitzero" jsonschema:"send requests at a fixed rate"`
 	Kubectl yamltree.List            `json:"kubectl,omitzero" jsonschema:"run kubectl on the case's cluster"`
-	Surge   *surgeKeys               `json:"surge,omitzero" jsonschema:"move pods off a node by relabelling copies of them"`
+	Surge   *surgeSpec               `json:"surge,omitzero" jsonschema:"move pods off a node by relabelling copies of them"`
 	Wait    expression               `json:"wait,omitzero" jsonschema:"wait until this is true"`
 	Hold    expression               `json:"hold,omitzero" jsonschema:"this has to stay true for as long as for says"`
 
-	For     Duration      `json:"for,omitzero" jsonschema:"how long to hold"`
-	Name    string        `json:"name,omitzero" jsonschema:"keeps the step's values for later checks and the table"`
-	Expect  []expectation `json:"expect,omitzero" jsonschema:"checks as the step ends, with counters for the step alone"`
-	Always  expressions   `json:"always,omitzero" jsonschema:"what has to be true all through the step"`
-	Timeout Duration      `json:"timeout,omitzero" jsonschema:"how long the step may take; the rest of the case's timeout by default"`
+	For     Duration          `json:"for,omitzero" jsonschema:"how long to hold"`
+	Name    string            `json:"name,omitzero" jsonschema:"keeps the step's values for later checks and the table"`
+	Expect  []expectationSpec `json:"expect,omitzero" jsonschema:"checks as the step ends, with counters for the step alone"`
+	Always  expressions       `json:"always,omitzero" jsonschema:"what has to be true all through the step"`
+	Timeout Duration          `json:"timeout,omitzero" jsonschema:"how long the step may take; the rest of the case's timeout by default"`
 }
 
 // A Step is one move in a case's story.
@@ -64,10 +64,10 @@ type Step struct {
 	Text string
 	Name string
 
-	Target  string     // of start, stop, exec, get, load and surge
-	Args    []string   // of exec and kubectl; the selector of surge
-	Changes []Change   // of update
-	Request load.Order // of get and load
+	Target  string       // of start, stop, exec, get, load and surge
+	Args    []string     // of exec and kubectl; the selector of surge
+	Changes []Change     // of update
+	Request load.Request // of get and load
 	// Until is the condition of a wait. That of a hold is the first of Always.
 	Until   *check.Expectation
 	For     time.Duration
@@ -84,33 +84,33 @@ type Change struct {
 }
 
 // buildSteps checks what the steps act on. Their expressions come later.
-func (c *Case) buildSteps(keys caseKeys) error {
+func (c *Case) buildSteps(spec caseSpec) error {
 	started := func(name string) bool {
-		return slices.ContainsFunc(keys.Steps, func(s stepKeys) bool { return s.Start == name })
+		return slices.ContainsFunc(spec.Steps, func(s stepSpec) bool { return s.Start == name })
 	}
 	running := map[string]bool{}
 	for _, container := range c.Containers {
-		container.held = started(container.name)
-		running[container.name] = !container.held
+		container.startedByStep = started(container.name)
+		running[container.name] = !container.startedByStep
 	}
 	if c.Cluster != nil {
 		running = c.Cluster.startable(started)
 	}
-	var held time.Duration
-	for _, written := range keys.Steps {
-		step, err := c.buildStep(written, running)
+	var total time.Duration
+	for _, declared := range spec.Steps {
+		step, err := c.buildStep(declared, running)
 		if err != nil {
-			return yamltree.At(written.Line(), err)
+			return yamltree.At(declared.Line(), err)
 		}
-		if held += step.For + step.Request.Duration; held >= c.Timeout {
-			return yamltree.Errorf(written.Line("for"), "the holds and loads so far last %v, and the case's timeout is %v; raise it", held, c.Timeout)
+		if total += step.For + step.Request.Duration; total >= c.Timeout {
+			return yamltree.Errorf(declared.Line("for"), "the holds and loads so far last %v, and the case's timeout is %v; raise it", total, c.Timeout)
 		}
 		c.Steps = append(c.Steps, step)
 	}
 	return nil
 }
 
-func (c *Case) buildStep(s stepKeys, running map[string]bool) (*Step, error) {
+func (c *Case) buildStep(s stepSpec, running map[string]bool) (*Step, error) {
 	given := slices.DeleteFunc(slices.Clone(verbs), func(verb string) bool { return !s.Has(verb) })
 	switch {
 	case len(given) == 0:
@@ -126,7 +126,7 @@ func (c *Case) buildStep(s stepKeys, running map[string]bool) (*Step, error) {
 	}
 	step := &Step{Verb: given[0], Line: s.Line(), Name: s.Name, For: s.For.Duration, Timeout: s.Timeout.Duration, Target: s.Start + s.Stop}
 	if s.Has("name") {
-		if err := c.claim(s.Name); err != nil {
+		if err := c.reserveName(s.Name); err != nil {
 			return nil, yamltree.At(s.Line("name"), err)
 		}
 	}
@@ -143,18 +143,18 @@ func (c *Case) buildStep(s stepKeys, running map[string]bool) (*Step, error) {
 	case verb == Exec:
 		err = c.buildExec(step, s, running)
 	case verb == Get || verb == Load:
-		err = c.buildSending(step, s, running)
+		err = c.buildRequestStep(step, s, running)
 	default:
-		step.Text, err = step.Target, c.target(step.Target, running, step.Verb == Stop)
+		step.Text, err = step.Target, c.checkTarget(step.Target, running, step.Verb == Stop)
 		running[step.Target] = step.Verb == Start
 	}
 	step.Text = step.Verb + " " + step.Text
 	return step, yamltree.At(s.Line(step.Verb), err)
 }
 
-// target checks that a step names a container, which at that point has been
+// checkTarget checks that a step names a container, which at that point has been
 // started, or has not.
-func (c *Case) target(name string, running map[string]bool, started bool) error {
+func (c *Case) checkTarget(name string, running map[string]bool, started bool) error {
 	switch isRunning, known := running[name]; {
 	case !known:
 		return suggest.Unknown(map[bool]string{true: "container", false: "manifest"}[c.Cluster == nil], name, slices.Collect(maps.Keys(running)))
@@ -166,35 +166,35 @@ func (c *Case) target(name string, running map[string]bool, started bool) error 
 	return nil
 }
 
-func (c *Case) buildExec(step *Step, s stepKeys, running map[string]bool) error {
+func (c *Case) buildExec(step *Step, s stepSpec, running map[string]bool) error {
 	for step.Target, step.Args = range s.Exec {
 		step.Text = "in " + step.Target + ": " + shellescape.QuoteCommand(step.Args)
 	}
 	if len(s.Exec) != 1 || len(step.Args) == 0 {
 		return errors.New("exec takes one container and a command, as in exec: {app: [/memhog, -max=64MiB]}")
 	}
-	if err := c.target(step.Target, running, true); err != nil {
+	if err := c.checkTarget(step.Target, running, true); err != nil {
 		return err
 	}
-	if !c.container(step.Target).Watched() {
+	if !c.container(step.Target).HasAgent() {
 		return fmt.Errorf("exec goes through the agent, and %s has init: false; remove that", step.Target)
 	}
 	return nil
 }
 
-func (c *Case) buildUpdate(step *Step, s stepKeys, running map[string]bool) error {
+func (c *Case) buildUpdate(step *Step, s stepSpec, running map[string]bool) error {
 	var texts []string
 	for key := range yamltree.Pairs(yamltree.Get(s.Node(), Update)) {
 		name, l := key.Value, s.Update[key.Value]
 		container := c.container(name)
 		var err error
 		if c.parent(name) == nil {
-			err = c.target(name, running, true)
+			err = c.checkTarget(name, running, true)
 		}
 		if err == nil && len(l.Flags()) == 0 {
 			err = fmt.Errorf("the update of %s changes nothing; give it limits", name)
 		}
-		if err := cmp.Or(err, l.RequireOnly("an update", adjustableLimits()), validateLimits(l, container != nil && container.Watched())); err != nil {
+		if err := cmp.Or(err, l.RequireOnly("an update", adjustableLimits()), validateLimits(l, container != nil && container.HasAgent())); err != nil {
 			return yamltree.At(key.Line, err)
 		}
 		// What cgroup-conf writes is read back.
@@ -214,7 +214,7 @@ func (c *Case) buildUpdate(step *Step, s stepKeys, running map[string]bool) erro
 	return nil
 }
 
-func (c *Case) buildSending(step *Step, s stepKeys, running map[string]bool) error {
+func (c *Case) buildRequestStep(step *Step, s stepSpec, running map[string]bool) error {
 	if err := s.buildRequest(step); err != nil {
 		return err
 	}
@@ -224,16 +224,16 @@ func (c *Case) buildSending(step *Step, s stepKeys, running map[string]bool) err
 	// Other work would make the sender fall behind.
 	c.Needs.Alone = c.Needs.Alone || step.Verb == Load
 	if c.Cluster != nil {
-		return c.Cluster.knows("pod", step.Target)
+		return c.Cluster.requireKnown("pod", step.Target)
 	}
 	if c.container(step.Target) == nil {
 		return fmt.Errorf("requests go only to the case's own containers, and %s is none; write http://%s:PORT/", step.Target, c.Containers[0].name)
 	}
-	c.container(step.Target).serves = true
-	return c.target(step.Target, running, true)
+	c.container(step.Target).receivesRequests = true
+	return c.checkTarget(step.Target, running, true)
 }
 
-// observations returns what a step says of itself.
-func (s *Step) observations() []metric.Metric {
+// metrics returns what a step says of itself.
+func (s *Step) metrics() []metric.Metric {
 	return slices.Concat(metric.StepMetrics, map[string][]metric.Metric{Get: metric.GetMetrics, Load: metric.LoadMetrics}[s.Verb])
 }

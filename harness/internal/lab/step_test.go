@@ -7,10 +7,10 @@ import (
 	"testing"
 )
 
-func TestBadStoriesNameTheirLine(t *testing.T) {
+func TestBadStepsNameTheirLine(t *testing.T) {
 	const two = "containers: {a: {}, b: {}}\n"
 	const second = "  - {name: b, workload: catcg, expect: [{check: base.running, against: a}]"
-	testRefusals(t, []refusal{
+	testBadLabs(t, []badLab{
 		{inCase("steps:\n  - stop: ap"), `7: unknown container "ap"; did you mean "app"`},
 		{inCase("steps:\n  - update: {db: {cpus: 1}}"), `7: unknown container "db"`},
 		{inCase("steps:\n  - {stop: app, wait: running}"), "7: both stop and wait"},
@@ -45,7 +45,7 @@ func TestBadStoriesNameTheirLine(t *testing.T) {
 
 func TestBadServicesNameTheirLine(t *testing.T) {
 	const load = "steps:\n  - {load: {url: \"http://app/\", "
-	testRefusals(t, []refusal{
+	testBadLabs(t, []badLab{
 		{inCase("steps:\n  - get: http://other:80/"), "7: only to the case's own containers"},
 		{inCase("steps:\n  - get: app:8080"), "7: is not a URL"},
 		{inCase("steps:\n  - get: http://app:99999/"), "7: from 1 to 65535"},

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/cgroupwrite"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
@@ -31,7 +32,7 @@ func validateLimits(l limits.Limits, hasAgent bool) error {
 			"and a workload needs some too; give at least %d, or set init: false", *l.PidsLimit, agent.Pids, minPids)
 	}
 	for key := range yamltree.Pairs(yamltree.Get(l.Node(), "cgroup-conf")) {
-		if err := suggest.OneOf("cgroup file", key.Value, agent.Writable...); err != nil {
+		if err := suggest.OneOf("cgroup file", key.Value, cgroupwrite.Writable...); err != nil {
 			return yamltree.At(key.Line, err)
 		}
 		if value, given := l.CgroupConf[key.Value]; given && !cgroupConfValue.MatchString(value) {

@@ -1,6 +1,10 @@
 package model
 
-import "math"
+import (
+	"math"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+)
 
 // A GoProgram is what decides how a Go program sets GOMAXPROCS.
 type GoProgram struct {
@@ -11,16 +15,17 @@ type GoProgram struct {
 	Fixed int
 }
 
-// A Place is where a Go program runs.
-type Place struct {
-	Cgroup, Namespace string
-	CPUs              int     // in its affinity mask
-	Limit             float64 // in CPUs, or 0 for none
+// A GoEnv is where a Go program runs.
+type GoEnv struct {
+	Cgroup    cgroup.Version
+	Namespace string
+	CPUs      int     // in its affinity mask
+	Limit     float64 // in CPUs, or 0 for none
 }
 
-// Fitting returns the GOMAXPROCS of a runtime that finds its limit; see
+// ExpectedProcs returns the GOMAXPROCS of a runtime that finds its limit; see
 // runtime/cgroup_linux.go.
-func (p Place) Fitting() int {
+func (p GoEnv) ExpectedProcs() int {
 	if p.Limit == 0 {
 		return p.CPUs
 	}
@@ -37,7 +42,7 @@ const (
 
 // GoMaxProcs returns the program's GOMAXPROCS, and the cause if that does not
 // come from its limit.
-func (g GoProgram) GoMaxProcs(p Place) (procs int, cause string) {
+func (g GoProgram) GoMaxProcs(p GoEnv) (procs int, cause string) {
 	switch {
 	case g.Fixed > 0:
 		return g.Fixed, ByVariable
@@ -46,8 +51,8 @@ func (g GoProgram) GoMaxProcs(p Place) (procs int, cause string) {
 	case g.IgnoresQuota:
 		return p.CPUs, BySetting
 	// There only a subtree is mounted, and 1.25 does not take the mount's root off its path.
-	case !g.Version.AtLeast(Version{1, 26}) && p.Cgroup == "v1" && p.Namespace == "host":
+	case !g.Version.AtLeast(Version{1, 26}) && p.Cgroup == cgroup.V1 && p.Namespace == "host":
 		return p.CPUs, ByBug
 	}
-	return p.Fitting(), ""
+	return p.ExpectedProcs(), ""
 }

@@ -13,8 +13,8 @@ func Shares(milliCPU int64) int64 { return clampShares(min(milliCPU, maxShares) 
 // Quota returns the CPU time in each Period of a CPU limit, in microseconds.
 func Quota(milliCPU int64) int64 { return max(milliCPU*(Period/1000), 1000) }
 
-// Page is the size to which the kernel rounds a memory limit down, on amd64.
-const Page = 4096
+// PageSize is the size to which the kernel rounds a memory limit down, on amd64.
+const PageSize = 4096
 
 // The QoS classes.
 const (
@@ -32,15 +32,23 @@ func BurstableScore(request, capacity int64) int64 {
 	return min(max(1000-1000*min(request, capacity)/capacity, 1000+GuaranteedScore), 999)
 }
 
-// A Tenant is a pod as a kubelet under memory pressure sees it.
-type Tenant struct{ Usage, Request, Priority int64 }
+// A PodUsage is a pod as a kubelet under memory pressure sees it.
+type PodUsage struct{ Usage, Request, Priority int64 }
 
 // CriticalPriority is the one from which a pod is never evicted.
 const CriticalPriority = 2_000_000_000
 
 // CompareForEviction puts the pod that goes first first; see rankMemoryPressure in
 // pkg/kubelet/eviction/helpers.go.
-func CompareForEviction(a, b Tenant) int {
-	within := func(t Tenant) int64 { return min(max(t.Request-t.Usage+1, 0), 1) }
+func CompareForEviction(a, b PodUsage) int {
+	within := func(t PodUsage) int64 { return min(max(t.Request-t.Usage+1, 0), 1) }
 	return cmp.Or(cmp.Compare(within(a), within(b)), cmp.Compare(a.Priority, b.Priority), cmp.Compare(b.Usage-b.Request, a.Usage-a.Request))
 }
+
+// The components of Kubernetes that a lab can give flags to.
+const (
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
+	Kubelet           = "kubelet"
+)

@@ -17,8 +17,8 @@ import (
 	"time"
 )
 
-// marker is the variable by which a session's processes, and theirs, are known.
-const marker = "CGROUPLAB_SESSION="
+// sessionVariable is the variable by which a session's processes, and theirs, are known.
+const sessionVariable = "CGROUPLAB_SESSION="
 
 // tailLines is how much of a failed program's output an error shows.
 const tailLines = 20
@@ -99,7 +99,7 @@ func Start(cmd *exec.Cmd, options Options) (*Daemon, error) {
 	}
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.Env = append(cmd.Environ(), marker+options.Session)
+	cmd.Env = append(cmd.Environ(), sessionVariable+options.Session)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if !options.Keep {
 		endWithParent(cmd.SysProcAttr)
@@ -114,7 +114,7 @@ func Start(cmd *exec.Cmd, options Options) (*Daemon, error) {
 		started <- err
 		if err == nil {
 			if !options.Keep {
-				defer guard(cmd.Process.Pid)()
+				defer killWithParent(cmd.Process.Pid)()
 			}
 			_ = cmd.Wait() // Failure reports how it ended
 		}
@@ -165,9 +165,9 @@ func (d *Daemon) Failure(what string) error {
 	return fmt.Errorf("%s; its output ends:\n%s", what, Tail(string(end)))
 }
 
-// Await calls ready until it succeeds, the daemon ends or the time is up.
-func (d *Daemon) Await(ctx context.Context, name string, limit time.Duration, ready func(context.Context) error) error {
-	bounded, cancel := context.WithTimeout(ctx, limit)
+// WaitReady calls ready until it succeeds, the daemon ends or the time is up.
+func (d *Daemon) WaitReady(ctx context.Context, name string, timeout time.Duration, ready func(context.Context) error) error {
+	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for ready(bounded) != nil {
 		select {
@@ -177,7 +177,7 @@ func (d *Daemon) Await(ctx context.Context, name string, limit time.Duration, re
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return d.Failure(fmt.Sprintf("%s was not ready after %v", name, limit))
+			return d.Failure(fmt.Sprintf("%s was not ready after %v", name, timeout))
 		case <-time.After(15 * time.Millisecond):
 		}
 	}

@@ -14,14 +14,14 @@ import (
 
 func endWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGTERM }
 
-// Abrupt makes a Command end by SIGKILL, for a program that ignores SIGTERM.
-func Abrupt(cmd *exec.Cmd) {
+// KillOnCancel makes a Command end by SIGKILL, for a program that ignores SIGTERM.
+func KillOnCancel(cmd *exec.Cmd) {
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	cmd.Cancel = func() error { return cmd.Process.Kill() }
 }
 
-// guard has nothing to do where the kernel sends the signal.
-func guard(int) (release func()) { return func() {} }
+// killWithParent has nothing to do where the kernel sends the signal.
+func killWithParent(int) (release func()) { return func() {} }
 
 // KillSession ends the processes that a session started, and their descendants. They get SIGTERM, and SIGKILL
 // after the grace period.
@@ -55,7 +55,7 @@ func signalSession(session string, signal syscall.Signal) int {
 // session's variable.
 func inSession(dir, session string) bool {
 	environ, _ := os.ReadFile(dir + "/environ") // unreadable if the process has ended or is another user's
-	if session == "" || !slices.Contains(strings.Split(string(environ), "\x00"), marker+session) {
+	if session == "" || !slices.Contains(strings.Split(string(environ), "\x00"), sessionVariable+session) {
 		return false
 	}
 	status, _ := os.ReadFile(dir + "/status")

@@ -12,10 +12,10 @@ import (
 func TestKillSessionEndsOnlyThatSessionsProcesses(t *testing.T) {
 	session := fmt.Sprint("test-", os.Getpid())
 	for variable, want := range map[string]syscall.Signal{
-		marker + session:              syscall.SIGTERM,
-		marker + session + "0":        syscall.SIGKILL,
-		"OTHER_" + marker + session:   syscall.SIGKILL,
-		"COMMAND=" + marker + session: syscall.SIGKILL,
+		sessionVariable + session:              syscall.SIGTERM,
+		sessionVariable + session + "0":        syscall.SIGKILL,
+		"OTHER_" + sessionVariable + session:   syscall.SIGKILL,
+		"COMMAND=" + sessionVariable + session: syscall.SIGKILL,
 	} {
 		cmd := exec.Command("sleep", "60")
 		cmd.Env = []string{variable}

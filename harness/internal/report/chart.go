@@ -21,8 +21,8 @@ type chart struct {
 	// end is where the run met its end, if that is the point of the chart.
 	end   *mark
 	steps []result.Event
-	// shifts are drawn beneath, in a lane for each subject.
-	shifts []result.Event
+	// transitions are drawn beneath, in a lane for each subject.
+	transitions []result.Event
 }
 
 type line struct {
@@ -55,7 +55,7 @@ func (e *example) charts(title string) []chart {
 		}
 	}
 	if slices.ContainsFunc(nodes.lines, line.drawn) {
-		nodes.shifts = slices.DeleteFunc(slices.Clone(e.timeline), func(e result.Event) bool { return e.Subject == "" })
+		nodes.transitions = slices.DeleteFunc(slices.Clone(e.timeline), func(e result.Event) bool { return e.Subject == "" })
 		charts = append(charts, nodes)
 	}
 	for _, c := range e.containers {
@@ -102,11 +102,11 @@ func (e *example) charts(title string) []chart {
 
 // latency returns the lines of the loads that a container got, with the time for
 // which it was throttled in each of their slices.
-func (e *example) latency(c shown) []line {
+func (e *example) latency(c containerSample) []line {
 	lines := []line{{label: "slowest", class: "limit"}, {label: "median", class: "first"}, {label: "throttled", class: "second"}}
 	total := c.line("throttled_ms", "", "")
 	for _, step := range e.timeline {
-		load := shown{samples: step.Samples}
+		load := containerSample{samples: step.Samples}
 		slowest := load.line("max_ms", "", "").points
 		if step.Target != c.name && !strings.HasPrefix(c.name, step.Target+"/") || len(slowest) < 2 {
 			continue
@@ -144,7 +144,7 @@ func (l line) at(ms float64) (y float64) {
 	return y
 }
 
-func (c shown) line(series, label, class string) line {
+func (c containerSample) line(series, label, class string) line {
 	l := line{label: label, class: class}
 	times := c.samples["at_ms"]
 	for i, v := range c.samples[series][:min(len(times), len(c.samples[series]))] {

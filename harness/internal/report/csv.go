@@ -10,27 +10,28 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// leading are the columns that every sheet begins with. The rest follow by name.
-var leading = []string{"lab", "case", "repeat", "verdict", "reason", "summary", "provisional", "k", "n", "run_id", "started_at"}
+// leadingColumns are the columns that every sheet begins with. The rest follow by name.
+var leadingColumns = []string{"lab", "case", "repeat", "verdict", "reason", "summary", "provisional", "k", "n", "run_id", "started_at"}
 
-// A sheet is records as CSV: a row for each, with raw values. Its columns are
+// A csvTable is records as CSV: a row for each, with raw values. Its columns are
 // known only at the end, so rows wait in a compact form.
-type sheet struct {
+type csvTable struct {
 	columns map[string]int // in the order first seen
-	rows    []sheetRow
+	rows    []csvRow
 }
 
-type sheetRow struct {
+type csvRow struct {
 	lab           string
 	order, repeat int
 	host          string
 	cells         string // joined by separator, which Printable leaves in none of them
 }
 
-func (s *sheet) add(r *result.Record) {
+func (s *csvTable) add(r *result.Record) {
 	if s.columns == nil {
 		s.columns = map[string]int{}
 	}
@@ -51,7 +52,7 @@ func (s *sheet) add(r *result.Record) {
 		values["params."+axis] = metric.Str(text)
 	}
 	for name, v := range r.Observed {
-		if !slices.Contains(leading, name) {
+		if !slices.Contains(leadingColumns, name) {
 			values[name] = v
 		}
 	}
@@ -71,29 +72,29 @@ func (s *sheet) add(r *result.Record) {
 	for name, v := range values {
 		cells[s.columns[name]] = csvCell(v)
 	}
-	s.rows = append(s.rows, sheetRow{r.Lab, r.Source.Order, r.Repeat, r.Host.Spec + " " + r.Host.Engine + " " + r.RunID + r.Case + paramsText(r), strings.Join(cells, separator)})
+	s.rows = append(s.rows, csvRow{r.Lab, r.Source.Order, r.Repeat, r.Host.Spec + " " + r.Host.Engine + " " + r.RunID + r.Case + paramsText(r), strings.Join(cells, separator)})
 }
 
 // csvCell keeps a spreadsheet from taking a text for a formula.
 func csvCell(v metric.Value) string {
-	text := Printable(v.String())
+	text := render.Printable(v.String())
 	if _, number := metric.ParseNumber(text); v.Kind() == metric.Text && !number && strings.IndexAny(strings.TrimLeft(text, " "), "=+-@\t") == 0 {
 		return "'" + text
 	}
 	return text
 }
 
-func (s *sheet) write(out io.Writer) error {
-	names := slices.Clone(leading)
+func (s *csvTable) write(out io.Writer) error {
+	names := slices.Clone(leadingColumns)
 	for _, name := range slices.Sorted(maps.Keys(s.columns)) {
-		if !slices.Contains(leading, name) && name != cautionsColumn {
+		if !slices.Contains(leadingColumns, name) && name != cautionsColumn {
 			names = append(names, name)
 		}
 	}
 	if _, present := s.columns[cautionsColumn]; present {
 		names = append(names, cautionsColumn)
 	}
-	slices.SortStableFunc(s.rows, func(a, b sheetRow) int {
+	slices.SortStableFunc(s.rows, func(a, b csvRow) int {
 		return cmp.Or(strings.Compare(a.lab, b.lab), a.order-b.order, strings.Compare(a.host, b.host), a.repeat-b.repeat)
 	})
 	w := csv.NewWriter(out)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -16,12 +17,12 @@ import (
 // case, and then every observation under the name that a check would use.
 type Detail struct {
 	set   recordSet
-	style Style
+	style render.Style
 	out   *bufio.Writer
 }
 
 // NewDetail returns a Detail that writes to out.
-func NewDetail(out io.Writer, style Style) *Detail {
+func NewDetail(out io.Writer, style render.Style) *Detail {
 	return &Detail{style: style, out: bufio.NewWriter(out)}
 }
 
@@ -43,7 +44,7 @@ func (d *Detail) Write(r *result.Record) error {
 	d.set.add(&all)
 	if r.Repeat == 1 {
 		for _, c := range r.Containers {
-			fmt.Fprintf(d.out, "%s\n%s\n", d.style.paint(bold, "$ "+Printable(c.Command)), Indent("", c.Output))
+			fmt.Fprintf(d.out, "%s\n%s\n", d.style.Paint(render.Bold, "$ "+render.Printable(c.Command)), render.Indent("", c.Output))
 		}
 	}
 	return nil
@@ -53,19 +54,19 @@ func (d *Detail) Write(r *result.Record) error {
 func (d *Detail) Close() error {
 	for _, l := range d.set.sortedLabs() {
 		s, rows := l.section(d.style), l.sortedRows()
-		t := table{Head: []heading{{Text: "Observation"}}}
+		t := render.Table{Head: []render.Heading{{Text: "Observation"}}}
 		for _, w := range rows {
-			t.Head = append(t.Head, heading{Text: w.title()})
+			t.Head = append(t.Head, render.Heading{Text: w.title()})
 		}
 		for _, c := range columnsOf(rows) {
-			cells := []cell{{Text: c.Heading}}
+			cells := []render.Cell{{Text: c.Heading}}
 			for _, text := range measure(rows, c, map[string]bool{}).texts {
-				cells = append(cells, cell{Text: text})
+				cells = append(cells, render.Cell{Text: text})
 			}
 			t.Rows = append(t.Rows, cells)
 		}
 		if t.Rows != nil {
-			t.writeText(d.out, d.style)
+			t.WriteText(d.out, d.style)
 		}
 		s.writeFooter(d.out, d.style)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -22,11 +23,11 @@ const (
 	// kindCaution is a caution on a case of B that had none in A.
 	kindCaution = "caution"
 	// kindLab says that the two sides ran different versions of a lab.
-	kindLab   = "lab"
-	kindImage = "image"
-	kindHost  = "host"
-	kindCame  = "came"
-	kindWent  = "went"
+	kindLab     = "lab"
+	kindImage   = "image"
+	kindHost    = "host"
+	kindAdded   = "came"
+	kindRemoved = "went"
 )
 
 // A Difference is one thing that is not the same on both sides.
@@ -76,7 +77,7 @@ func (d *Diff) has(kind string) bool {
 
 // Compare pairs the cases of two sides and finds what differs.
 func Compare(a, b *Side) *Diff {
-	pairs, went, came := pair(a.set.allRows(), b.set.allRows())
+	pairs, removed, added := pair(a.set.allRows(), b.set.allRows())
 	d := &Diff{Paired: len(pairs)}
 	d.ignored = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.ignored, b.ignored))))
 	var setup []Difference
@@ -88,12 +89,12 @@ func Compare(a, b *Side) *Diff {
 			}
 		}
 	}
-	for _, w := range went {
-		d.Differences = append(d.Differences, textual(kindWent, "verdict", string(w.counted()), "").of(w))
+	for _, w := range removed {
+		d.Differences = append(d.Differences, textual(kindRemoved, "verdict", string(w.overallVerdict()), "").of(w))
 	}
-	for _, w := range came {
-		d.Differences = append(d.Differences, textual(kindCame, "verdict", "", string(w.counted())).of(w))
-		if w.counted() == result.Fail || w.counted() == result.Error {
+	for _, w := range added {
+		d.Differences = append(d.Differences, textual(kindAdded, "verdict", "", string(w.overallVerdict())).of(w))
+		if w.overallVerdict() == result.Fail || w.overallVerdict() == result.Error {
 			d.NewFailures++
 		}
 	}
@@ -107,7 +108,7 @@ func (x Difference) of(w labRow) Difference {
 }
 
 func textual(kind, what, a, b string) Difference {
-	x := Difference{Kind: kind, What: what, textA: cmp.Or(a, missing), textB: cmp.Or(b, missing)}
+	x := Difference{Kind: kind, What: what, textA: cmp.Or(a, render.Missing), textB: cmp.Or(b, render.Missing)}
 	if a != "" {
 		x.A = metric.Str(a)
 	}
@@ -144,10 +145,10 @@ func compareHosts(a, b *row) []Difference {
 		return nil // one of them never reached a host
 	}
 	var found []Difference
-	ours, theirs := a.host.Values(), b.host.Values()
+	first, second := a.host.Values(), b.host.Values()
 	for _, o := range metric.HostMetrics {
-		if name := "host." + o.Name; ours[name] != theirs[name] {
-			found = append(found, textual(kindHost, name, ours[name].String(), theirs[name].String()))
+		if name := "host." + o.Name; first[name] != second[name] {
+			found = append(found, textual(kindHost, name, first[name].String(), second[name].String()))
 		}
 	}
 	if !slices.Equal(a.versions, b.versions) && a.versions != nil && b.versions != nil {
@@ -166,7 +167,7 @@ func (d *Diff) compareRows(a, b labRow) {
 	if i := slices.IndexFunc(b.notes, isCaution); i >= 0 && !slices.ContainsFunc(a.notes, isCaution) {
 		d.Differences = append(d.Differences, textual(kindCaution, "caution", "", b.notes[i].text).of(a))
 	}
-	if a.counted() == result.Skip || b.counted() == result.Skip {
+	if a.overallVerdict() == result.Skip || b.overallVerdict() == result.Skip {
 		return
 	}
 	done := map[string]bool{}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -21,7 +22,7 @@ func compare(t *testing.T, a, b []*result.Record) (*Diff, string) {
 	}
 	var out strings.Builder
 	d := Compare(&sides[0], &sides[1])
-	if err := d.Write(&out, Text, Style{}); err != nil {
+	if err := d.Write(&out, render.Text, render.Style{}); err != nil {
 		t.Fatal(err)
 	}
 	return d, out.String()
@@ -123,7 +124,7 @@ func TestChangesThatDiffMustShow(t *testing.T) {
 
 func TestRunsOfTwoImagesAreNotRepeats(t *testing.T) {
 	records := repeats(2, 5, func(r *result.Record) { r.Containers[0].ImageDigest = "sha256:2222" })
-	wantLines(t, render(t, Text, records), "a 1111 pass, 3 of 3", "a 2222 pass, 2 of 2")
+	wantLines(t, renderReport(t, render.Text, records), "a 1111 pass, 3 of 3", "a 2222 pass, 2 of 2")
 }
 
 func TestEveryFormatShowsACaution(t *testing.T) {
@@ -132,7 +133,7 @@ func TestEveryFormatShowsACaution(t *testing.T) {
 		r.Verdict, r.Reason = result.Fail, fmt.Sprint("reason ", i)
 	}
 	for _, format := range Formats {
-		wantLines(t, render(t, format, records), "app ended early")
+		wantLines(t, renderReport(t, format, records), "app ended early")
 	}
 }
 

@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// leastForTest is the fewest values on each side with which either test can reach alpha.
-	leastForTest = 4
-	alpha        = 0.05
+	// minRepeatsForTest is the fewest values on each side with which either test can reach alpha.
+	minRepeatsForTest = 4
+	alpha             = 0.05
 )
 
 // compareVerdicts compares the verdicts that count, and then how often each verdict occurred among the repeats.
 func compareVerdicts(a, b *row) (Difference, bool) {
-	x := textual(kindVerdict, "verdict", string(a.counted()), string(b.counted()))
-	if a.counted() != b.counted() {
+	x := textual(kindVerdict, "verdict", string(a.overallVerdict()), string(b.overallVerdict()))
+	if a.overallVerdict() != b.overallVerdict() {
 		return x, true
 	}
 	p := 1.0
@@ -36,7 +36,7 @@ func (d *Diff) compareValues(a, b *series) (Difference, bool) {
 	var x Difference
 	x.textA, _ = a.summarise()
 	x.textB, _ = b.summarise()
-	kindsA, kindsB := a.kinds(), b.kinds()
+	kindsA, kindsB := a.distinctValues(), b.distinctValues()
 	all := slices.Concat(kindsA, kindsB)
 	numeric := !slices.ContainsFunc(all, func(v metric.Value) bool { return v.Kind() != metric.Number || v == metric.Unlimited })
 	switch {
@@ -51,7 +51,7 @@ func (d *Diff) compareValues(a, b *series) (Difference, bool) {
 	case !a.Exact && all[0].Kind() == metric.Text:
 		d.ignored = insert(d.ignored, a.Expr, strings.Compare) // such text holds IDs and times
 		return x, false
-	case min(len(a.values), len(b.values)) < leastForTest:
+	case min(len(a.values), len(b.values)) < minRepeatsForTest:
 		d.Untested++
 		d.untested = insert(d.untested, a.Expr, strings.Compare)
 		return x, false
@@ -92,15 +92,15 @@ func (s *series) count(v metric.Value) int {
 	return n
 }
 
-// kinds returns the different values of a series, in order.
-func (s *series) kinds() []metric.Value {
+// distinctValues returns the different values of a series, in order.
+func (s *series) distinctValues() []metric.Value {
 	byText := func(a, b metric.Value) int { return strings.Compare(a.String(), b.String()) }
 	return slices.Compact(slices.SortedFunc(slices.Values(s.values), byText))
 }
 
 // raw returns a series as one value: the median of a noisy number, and otherwise its different values.
 func (s *series) raw(numeric bool) metric.Value {
-	kinds := s.kinds()
+	kinds := s.distinctValues()
 	switch {
 	case len(kinds) == 0:
 		return metric.Value{}

@@ -7,48 +7,50 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 )
 
 // maxListed is how many names a sentence about what was not compared lists.
 const maxListed = 12
 
 // Write writes the comparison as Text, Markdown or JSON.
-func (d *Diff) Write(out io.Writer, format Format, style Style) error {
+func (d *Diff) Write(out io.Writer, format render.Format, style render.Style) error {
 	w := bufio.NewWriter(out)
-	if format == JSON {
+	if format == render.JSON {
 		for _, x := range d.Differences {
 			_ = json.NewEncoder(w).Encode(x) // Flush reports any error
 		}
 		return w.Flush()
 	}
 	for _, t := range d.tables() {
-		if format == Markdown {
-			t.writeMarkdown(w)
+		if format == render.Markdown {
+			t.WriteMarkdown(w)
 		} else {
-			t.writeText(w, style)
+			t.WriteText(w, style)
 			fmt.Fprintln(w)
 		}
 	}
 	for i, text := range d.conclusions() {
 		switch {
-		case format != Markdown:
-			fmt.Fprint(w, wrap(text))
+		case format != render.Markdown:
+			fmt.Fprint(w, render.Wrap(text))
 		case i == 0:
-			fmt.Fprintln(w, Paragraph(text))
+			fmt.Fprintln(w, render.Paragraph(text))
 		default:
-			fmt.Fprint(w, "\n", Paragraph(text), "\n")
+			fmt.Fprint(w, "\n", render.Paragraph(text), "\n")
 		}
 	}
 	return w.Flush()
 }
 
-func (d *Diff) tables() []table {
-	var tables []table
-	add := func(head []heading, cells func(Difference) []string, kinds ...string) {
-		t := table{Head: head}
+func (d *Diff) tables() []render.Table {
+	var tables []render.Table
+	add := func(head []render.Heading, cells func(Difference) []string, kinds ...string) {
+		t := render.Table{Head: head}
 		for _, x := range d.Differences {
 			if slices.Contains(kinds, x.Kind) {
-				t.Rows = append(t.Rows, cellsOf(cells(x)))
+				t.Rows = append(t.Rows, render.CellsOf(cells(x)))
 			}
 		}
 		if t.Rows != nil {
@@ -56,14 +58,14 @@ func (d *Diff) tables() []table {
 		}
 	}
 	change := func(x Difference) []string { return []string{x.Label, x.What, x.textA, x.textB, x.change} }
-	add(headings("Case", "What", "A", "B", "Change"), change, kindVerdict, kindValue)
-	add(headings("Case", "Not in the lab's table", "A", "B", "Change"), change, kindResource, kindUnmeasured)
-	add(headings("Case", "New caution in B"), func(x Difference) []string { return []string{x.Label, x.textB} }, kindCaution)
-	add(headings("Case on one side only", "A", "B"),
-		func(x Difference) []string { return []string{x.Label, x.textA, x.textB} }, kindWent, kindCame)
-	add(headings("Lab", "Image of", "A", "B"),
+	add(render.Headings("Case", "What", "A", "B", "Change"), change, kindVerdict, kindValue)
+	add(render.Headings("Case", "Not in the lab's table", "A", "B", "Change"), change, kindResource, kindUnmeasured)
+	add(render.Headings("Case", "New caution in B"), func(x Difference) []string { return []string{x.Label, x.textB} }, kindCaution)
+	add(render.Headings("Case on one side only", "A", "B"),
+		func(x Difference) []string { return []string{x.Label, x.textA, x.textB} }, kindRemoved, kindAdded)
+	add(render.Headings("Lab", "Image of", "A", "B"),
 		func(x Difference) []string { return []string{x.Lab, x.What, x.textA, x.textB} }, kindImage)
-	add(headings("Host", "A", "B"), func(x Difference) []string { return []string{x.What, x.textA, x.textB} }, kindHost)
+	add(render.Headings("Host", "A", "B"), func(x Difference) []string { return []string{x.What, x.textA, x.textB} }, kindHost)
 	return tables
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -42,7 +43,7 @@ type stroke struct {
 // draw lays the chart out. Both axes begin at zero, time at the first sample.
 func (c chart) draw() drawing {
 	d := drawing{Width: 480, Height: 300, Left: 76, Right: 456, Top: 64, Bottom: 244, Title: c.title}
-	d.Subtitle = widths.Truncate(Printable(c.subtitle), 66, "…")
+	d.Subtitle = render.Truncate(c.subtitle, 66)
 	from, to, highest := math.Inf(1), 0.0, 0.0
 	for _, l := range c.lines {
 		for _, p := range l.points {
@@ -57,10 +58,10 @@ func (c chart) draw() drawing {
 	y := func(v float64) int { return d.Bottom - int(math.Round(max(v, 0)/ceiling*float64(d.Bottom-d.Top))) }
 
 	for v := 0.0; v <= ceiling && len(d.YTicks) < 12; v += yStep {
-		d.YTicks = append(d.YTicks, label{d.Left - 8, y(v), Human(metric.Num(v), c.unit, false)})
+		d.YTicks = append(d.YTicks, label{d.Left - 8, y(v), render.Human(metric.Num(v), c.unit, false)})
 	}
 	for ms := 0.0; ms <= span && len(d.XTicks) < 12; ms += step(span, metric.Milliseconds) {
-		d.XTicks = append(d.XTicks, label{x(from + ms), d.Bottom + 18, Human(metric.Num(ms), metric.Milliseconds, false)})
+		d.XTicks = append(d.XTicks, label{x(from + ms), d.Bottom + 18, render.Human(metric.Num(ms), metric.Milliseconds, false)})
 	}
 	for _, step := range c.steps {
 		// Steps that begin together share a mark.
@@ -86,7 +87,7 @@ func (c chart) draw() drawing {
 		d.Lines = append(d.Lines, stroke{l.class, path.String(), label{keyX, d.Height - 16, l.label}})
 		keyX += 44 + 7*len(l.label)
 	}
-	d.addLanes(c.shifts, func(ms float64) int { return x(min(max(ms, from), to)) })
+	d.addLanes(c.transitions, func(ms float64) int { return x(min(max(ms, from), to)) })
 	if c.end != nil {
 		d.End = &label{x(c.end.ms), y(c.end.y.Float()), c.end.text}
 	}
@@ -94,21 +95,21 @@ func (c chart) draw() drawing {
 }
 
 // addLanes makes the drawing taller by a lane for each subject.
-func (d *drawing) addLanes(shifts []result.Event, x func(ms float64) int) {
+func (d *drawing) addLanes(transitions []result.Event, x func(ms float64) int) {
 	const laneHeight, charWidth, maxLanes = 34, 6, 60
-	for i, e := range shifts {
-		lane := slices.IndexFunc(d.Lanes, func(l label) bool { return l.Text == Printable(e.Subject) })
+	for i, e := range transitions {
+		lane := slices.IndexFunc(d.Lanes, func(l label) bool { return l.Text == render.Printable(e.Subject) })
 		if e.State == "" || lane < 0 && len(d.Lanes) == maxLanes {
 			continue
 		}
 		if lane < 0 {
-			lane, d.Lanes = len(d.Lanes), append(d.Lanes, label{d.Left, d.Height + 6, Printable(e.Subject)})
+			lane, d.Lanes = len(d.Lanes), append(d.Lanes, label{d.Left, d.Height + 6, render.Printable(e.Subject)})
 			d.Height += laneHeight
 		}
-		b := bar{label: label{X: x(e.AtMS), Y: d.Lanes[lane].Y + 4}, Class: "bad", State: Printable(e.State)}
+		b := bar{label: label{X: x(e.AtMS), Y: d.Lanes[lane].Y + 4}, Class: "bad", State: render.Printable(e.State)}
 		b.Width = d.Right - b.X
-		if next := slices.IndexFunc(shifts[i+1:], func(other result.Event) bool { return other.Subject == e.Subject }); next >= 0 {
-			b.Width = x(shifts[i+1+next].AtMS) - b.X
+		if next := slices.IndexFunc(transitions[i+1:], func(other result.Event) bool { return other.Subject == e.Subject }); next >= 0 {
+			b.Width = x(transitions[i+1+next].AtMS) - b.X
 		}
 		if b.Width = max(b.Width, 2); b.Width > charWidth*len(b.State) {
 			b.Text = b.State

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -15,9 +16,9 @@ import (
 type exampleKind int
 
 const (
-	_       exampleKind = iota
-	outputs             // commands and output, for every row
-	charted             // samples too, for the first maxCharted rows of a lab
+	_           exampleKind = iota
+	withOutput              // commands and output, for every row
+	withSamples             // samples too, for the first maxCharted rows of a lab
 )
 
 const maxCharted = 100
@@ -27,12 +28,12 @@ type example struct {
 	verdict    result.Verdict
 	repeat     int
 	runID      string
-	containers []shown
+	containers []containerSample
 	timeline   []result.Event
 }
 
-// shown is one container of an example.
-type shown struct {
+// containerSample is one container of an example.
+type containerSample struct {
 	name, command, output string
 	node                  bool
 	outcome, exitCode     metric.Value
@@ -40,7 +41,7 @@ type shown struct {
 	samples               map[string][]metric.Value
 }
 
-func (l *labSet) offer(w *row, r *result.Record, kind exampleKind) {
+func (l *labSet) considerExample(w *row, r *result.Record, kind exampleKind) {
 	if kind == 0 || len(r.Containers) == 0 {
 		return
 	}
@@ -51,13 +52,13 @@ func (l *labSet) offer(w *row, r *result.Record, kind exampleKind) {
 	w.example = &example{verdict: r.Verdict, repeat: r.Repeat, runID: r.RunID, timeline: r.Timeline}
 	for _, c := range r.Containers {
 		of := func(name string) metric.Value { return cmp.Or(r.Observed[c.Name+"."+name], r.Observed[name]) }
-		s := shown{name: c.Name, node: c.Node, command: c.Command, output: c.Output, outcome: of("outcome"), exitCode: of("exit_code"), peak: of("memory_peak")}
-		if kind == charted {
+		s := containerSample{name: c.Name, node: c.Node, command: c.Command, output: c.Output, outcome: of("outcome"), exitCode: of("exit_code"), peak: of("memory_peak")}
+		if kind == withSamples {
 			s.samples = c.Samples
 		}
 		w.example.containers = append(w.example.containers, s)
 	}
-	if kind == charted {
+	if kind == withSamples {
 		if l.charted = insert(l.charted, w, compareRows); len(l.charted) > maxCharted {
 			l.charted[maxCharted].example, l.charted = nil, l.charted[:maxCharted]
 		}
@@ -71,35 +72,35 @@ func (e *example) transcript() string {
 		if c.command == "" {
 			continue
 		}
-		b.WriteString("$ " + Printable(c.command) + "\n" + Indent("", c.output))
+		b.WriteString("$ " + render.Printable(c.command) + "\n" + render.Indent("", c.output))
 		if !c.exitCode.IsZero() {
-			b.WriteString("$ echo $?\n" + Printable(c.exitCode.String()) + "\n")
+			b.WriteString("$ echo $?\n" + render.Printable(c.exitCode.String()) + "\n")
 		}
 	}
 	if e.timeline != nil {
-		b.WriteString(Indent("#", describeTimeline(e.timeline, nil)))
+		b.WriteString(render.Indent("#", describeTimeline(e.timeline, nil)))
 	}
 	return b.String()
 }
 
-func (l *labSet) writeTranscript(w *bufio.Writer, style Style) {
+func (l *labSet) writeTranscript(w *bufio.Writer, style render.Style) {
 	s := l.section(style)
 	if s.Heading != "" {
-		fmt.Fprintf(w, "# %s\n\n", Printable(s.Heading))
+		fmt.Fprintf(w, "# %s\n\n", render.Printable(s.Heading))
 	}
 	for _, r := range l.sortedRows() {
-		fmt.Fprintf(w, "# %s: %s\n", Printable(r.title()), r.verdictText())
+		fmt.Fprintf(w, "# %s: %s\n", render.Printable(r.title()), r.verdictText())
 		if r.example != nil {
 			fmt.Fprint(w, r.example.transcript())
 		}
 		for _, n := range r.notes {
 			if n.kind != noteTimeline && n.kind != noteEvents {
-				fmt.Fprint(w, Indent("# ", n.kind+": "+n.text))
+				fmt.Fprint(w, render.Indent("# ", n.kind+": "+n.text))
 			}
 		}
 		fmt.Fprintln(w)
 	}
 	for _, line := range slices.Concat(s.Hosts, s.Commands) {
-		fmt.Fprintln(w, "#", Printable(line))
+		fmt.Fprintln(w, "#", render.Printable(line))
 	}
 }

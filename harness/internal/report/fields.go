@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// mirrors maps a matrix axis to the column that shows what came of it. Where the
+// axisColumns maps a matrix axis to the column that shows what came of it. Where the
 // table has that column, it stands in for the axis: what was seen, not asked.
-var mirrors = map[string]string{
+var axisColumns = map[string]string{
 	"go": "go_version", "limits.cgroupns": "cgroupns",
 	"needs.cgroup": "host.cgroup", "needs.engine": "host.engine", "needs.driver": "host.driver", "needs.rootless": "host.rootless",
 }
@@ -23,7 +24,7 @@ var hostKeys = []struct {
 	heading string
 	text    func(*result.Host) string
 }{
-	{"cgroup", func(h *result.Host) string { return h.Cgroup }},
+	{"cgroup", func(h *result.Host) string { return string(h.Cgroup) }},
 	{"Engine", func(h *result.Host) string { return h.Engine }},
 	{"Timing", func(h *result.Host) string { return map[bool]string{false: "native", true: "emulated"}[h.Emulated] }},
 	{"Node", func(h *result.Host) string { return h.Node }},
@@ -40,7 +41,7 @@ var hostKeys = []struct {
 // measures.
 func fieldsOf(rows []*row, legends map[string]bool) []field {
 	keyOf := func(title string, text func(*row) string) field {
-		f := field{heading: heading{Text: title}, key: true, texts: make([]string, len(rows))}
+		f := field{Heading: render.Heading{Text: title}, key: true, texts: make([]string, len(rows))}
 		for i, w := range rows {
 			f.texts[i] = text(w)
 		}
@@ -51,8 +52,8 @@ func fieldsOf(rows []*row, legends map[string]bool) []field {
 	axes, shown := rows[0].axes, map[string]bool{}
 	for _, c := range columnsOf(rows) {
 		f := measure(rows, c, legends)
-		axis := slices.IndexFunc(axes, func(axis string) bool { return mirrors[axis] == c.Expr })
-		if axis >= 0 && faithful(f, rows, axis) {
+		axis := slices.IndexFunc(axes, func(axis string) bool { return axisColumns[axis] == c.Expr })
+		if axis >= 0 && isBijective(f, rows, axis) {
 			f.key, shown[axes[axis]] = true, true
 		}
 		if _, isHost := metric.Find(strings.TrimPrefix(c.Expr, "host."), metric.HostMetrics); f.key || isHost && strings.HasPrefix(c.Expr, "host.") {
@@ -72,8 +73,8 @@ func fieldsOf(rows []*row, legends map[string]bool) []field {
 	for i, fact := range hostKeys {
 		f := keyOf(fact.heading, func(w *row) string { return fact.text(w.host) })
 		titled := func(other field) bool { return other.Text == f.Text }
-		telling := i < 3 && f.varies() && !slices.ContainsFunc(slices.Concat(keys, named), titled)
-		if n := len(distinct(slices.Concat(keys, named, []field{f}), len(rows))); n > count || telling {
+		alwaysShown := i < 3 && f.varies() && !slices.ContainsFunc(slices.Concat(keys, named), titled)
+		if n := len(distinct(slices.Concat(keys, named, []field{f}), len(rows))); n > count || alwaysShown {
 			keys, count = append(keys, f), n
 		}
 	}
@@ -83,9 +84,9 @@ func fieldsOf(rows []*row, legends map[string]bool) []field {
 	return slices.Concat(keys, named, measures)
 }
 
-// faithful reports whether a column has one text for each value of an axis, and
+// isBijective reports whether a column has one text for each value of an axis, and
 // the reverse. If not, what was seen is not what was asked, and both are shown.
-func faithful(f field, rows []*row, axis int) bool {
+func isBijective(f field, rows []*row, axis int) bool {
 	seen, asked := map[string]string{}, map[string]string{}
 	for i, w := range rows {
 		value, text := w.values[axis], f.texts[i]
@@ -101,7 +102,7 @@ func faithful(f field, rows []*row, axis int) bool {
 }
 
 func axisHeading(axis string) string {
-	if o, ok := metric.Find(strings.TrimPrefix(mirrors[axis], "host."), metric.HostMetrics, metric.ContainerMetrics, metric.WorkloadMetrics); ok {
+	if o, ok := metric.Find(strings.TrimPrefix(axisColumns[axis], "host."), metric.HostMetrics, metric.ContainerMetrics, metric.WorkloadMetrics); ok {
 		return o.Heading
 	}
 	for _, prefix := range []string{"limits.", "needs.", "env."} {
@@ -129,7 +130,7 @@ func columnsOf(rows []*row) []result.Column {
 func (s *series) is(c result.Column) bool { return s.Heading == c.Heading && s.Expr == c.Expr }
 
 func measure(rows []*row, c result.Column, legends map[string]bool) field {
-	f := field{heading: heading{Text: c.Heading}, texts: slices.Repeat([]string{missing}, len(rows))}
+	f := field{Heading: render.Heading{Text: c.Heading}, texts: slices.Repeat([]string{render.Missing}, len(rows))}
 	for i, w := range rows {
 		if j := slices.IndexFunc(w.columns, func(s *series) bool { return s.is(c) }); j >= 0 {
 			var legend string

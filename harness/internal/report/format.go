@@ -5,61 +5,41 @@ import (
 	"errors"
 	"io"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// A Format is a way to write a report.
-type Format string
-
-// The formats.
-const (
-	Text       Format = "text"
-	Markdown   Format = "markdown"
-	CSV        Format = "csv"
-	JSON       Format = "json"
-	JUnit      Format = "junit"
-	HTML       Format = "html"
-	Transcript Format = "transcript"
-)
-
 // Formats lists the formats.
-var Formats = []Format{Text, Markdown, CSV, JSON, JUnit, HTML, Transcript}
-
-// A Style says how a report for people looks.
-type Style struct {
-	Colour bool
-	// Bare leaves out each lab's title and text, for a page that has its own.
-	Bare bool
-}
+var Formats = []render.Format{render.Text, render.Markdown, render.CSV, render.JSON, render.JUnit, render.HTML, render.Transcript}
 
 // A Writer takes records one by one, and writes their report.
 type Writer struct {
-	format Format
-	style  Style
+	format render.Format
+	style  render.Style
 	out    *bufio.Writer
 	set    recordSet
-	sheet  sheet
+	csv    csvTable
 }
 
 // NewWriter returns a Writer of one of the Formats.
-func NewWriter(out io.Writer, format Format, style Style) *Writer {
+func NewWriter(out io.Writer, format render.Format, style render.Style) *Writer {
 	w := &Writer{format: format, style: style, out: bufio.NewWriter(out)}
-	w.set.examples = map[Format]exampleKind{Transcript: outputs, HTML: charted}[format]
+	w.set.examples = map[render.Format]exampleKind{render.Transcript: withOutput, render.HTML: withSamples}[format]
 	return w
 }
 
 // Write takes in a record. JSON is written at once, and the rest on Close.
 func (w *Writer) Write(r *result.Record) error {
 	switch w.format {
-	case JSON:
+	case render.JSON:
 		line, err := r.Line()
 		if err != nil {
 			return err
 		}
 		_, _ = w.out.Write(line) // Flush reports any error
 		return w.out.Flush()
-	case CSV:
-		w.sheet.add(r)
+	case render.CSV:
+		w.csv.add(r)
 	default:
 		w.set.add(r)
 	}
@@ -69,17 +49,17 @@ func (w *Writer) Write(r *result.Record) error {
 // Close writes the report.
 func (w *Writer) Close() (err error) {
 	switch w.format {
-	case Text:
+	case render.Text:
 		w.eachLab(func(l *labSet) { l.section(w.style).writeText(w.out, w.style) })
-	case Markdown:
+	case render.Markdown:
 		w.eachLab(func(l *labSet) { l.section(w.style).writeMarkdown(w.out) })
-	case Transcript:
+	case render.Transcript:
 		w.eachLab(func(l *labSet) { l.writeTranscript(w.out, w.style) })
-	case CSV:
-		err = w.sheet.write(w.out)
-	case JUnit:
+	case render.CSV:
+		err = w.csv.write(w.out)
+	case render.JUnit:
 		err = w.set.writeJUnit(w.out)
-	case HTML:
+	case render.HTML:
 		err = w.set.writeHTML(w.out, w.style)
 	}
 	return errors.Join(err, w.out.Flush())

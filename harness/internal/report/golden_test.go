@@ -7,6 +7,7 @@ import (
 	"gotest.tools/v3/golden"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -29,13 +30,13 @@ func frozenRecords(t *testing.T) []*result.Record {
 // To accept a change in the output, run go test with -update and read the difference.
 func TestEveryFormatMatchesItsGoldenFile(t *testing.T) {
 	for _, format := range Formats {
-		golden.Assert(t, render(t, format, frozenRecords(t)), string(format)+".golden")
+		golden.Assert(t, renderReport(t, format, frozenRecords(t)), string(format)+".golden")
 	}
 }
 
 func TestDetailMatchesItsGoldenFile(t *testing.T) {
 	var out strings.Builder
-	detail := NewDetail(&out, Style{})
+	detail := NewDetail(&out, render.Style{})
 	for _, r := range frozenRecords(t) {
 		if r.Lab == "throttle" || r.Case == "observes" {
 			_ = detail.Write(r) // Close reports any error
@@ -56,9 +57,9 @@ func TestDiffMatchesItsGoldenFiles(t *testing.T) {
 		}
 	}
 	d, _ := compare(t, frozenRecords(t), after)
-	for _, format := range []Format{Text, Markdown, JSON} {
+	for _, format := range []render.Format{render.Text, render.Markdown, render.JSON} {
 		var out strings.Builder
-		if err := d.Write(&out, format, Style{}); err != nil {
+		if err := d.Write(&out, format, render.Style{}); err != nil {
 			t.Fatal(err)
 		}
 		golden.Assert(t, out.String(), "diff-"+string(format)+".golden")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -46,15 +47,15 @@ type figure struct {
 
 type runPage struct{ Title, Transcript string }
 
-var unfitForName = regexp.MustCompile(`[^a-zA-Z0-9.]+`)
+var unsafeInFileName = regexp.MustCompile(`[^a-zA-Z0-9.]+`)
 
-func (s *recordSet) writeHTML(out io.Writer, style Style) error {
+func (s *recordSet) writeHTML(out io.Writer, style render.Style) error {
 	p := page{Title: "cgrouplab report"}
 	for i, l := range s.sortedLabs() {
 		lab := labPage{section: l.section(style), Anchor: fmt.Sprint("lab-", i+1)}
 		tally := result.Tally{}
 		for _, w := range l.sortedRows() {
-			tally[w.counted()]++
+			tally[w.overallVerdict()]++
 			if w.example == nil {
 				continue
 			}
@@ -69,7 +70,7 @@ func (s *recordSet) writeHTML(out io.Writer, style Style) error {
 					Steps: c.legend(),
 					SVG:   template.HTML(svg.String()),
 					Save:  template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString([]byte(svg.String()))),
-					File:  strings.Trim(unfitForName.ReplaceAllString(l.name+" "+c.subtitle+" "+c.title, "-"), "-") + ".svg",
+					File:  strings.Trim(unsafeInFileName.ReplaceAllString(l.name+" "+c.subtitle+" "+c.title, "-"), "-") + ".svg",
 				})
 			}
 		}

@@ -43,7 +43,7 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 	}
 	for _, l := range s.sortedLabs() {
 		rows := l.sortedRows()
-		suite := junitSuite{Name: l.name, Tests: len(rows), Output: strings.Join(append(provenance(rows), l.commandLines()...), "\n")}
+		suite := junitSuite{Name: l.name, Tests: len(rows), Output: strings.Join(append(describeHosts(rows), l.commandLines()...), "\n")}
 		for _, w := range rows {
 			var lines []string
 			for _, n := range w.notes {
@@ -60,7 +60,7 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 			if w.imageLabel != "" {
 				c.Name += " image " + w.imageLabel
 			}
-			switch problem := (&junitProblem{first, details}); w.counted() {
+			switch problem := (&junitProblem{first, details}); w.overallVerdict() {
 			case result.Fail:
 				c.Failure, suite.Failures = problem, suite.Failures+1
 			case result.Error:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -45,12 +46,12 @@ func (w *row) noteVerdict(r *result.Record) {
 	bad := r.Verdict == result.Fail || r.Verdict == result.Error
 	if r.Timeline != nil && (bad || r.Settings != nil) {
 		// That of one repeat is enough.
-		told := note{map[bool]string{true: noteTimeline, false: noteEvents}[bad], describeTimeline(r.Timeline, r.Containers)}
-		i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == told.kind })
+		timeline := note{map[bool]string{true: noteTimeline, false: noteEvents}[bad], describeTimeline(r.Timeline, r.Containers)}
+		i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == timeline.kind })
 		if i < 0 {
-			w.note(told.kind, told.text)
-		} else if told.text < w.notes[i].text {
-			w.notes[i] = told
+			w.note(timeline.kind, timeline.text)
+		} else if timeline.text < w.notes[i].text {
+			w.notes[i] = timeline
 		}
 	}
 	if r.Settings != nil {
@@ -104,7 +105,7 @@ func describeTimeline(events []result.Event, containers []result.Container) stri
 	heading := fmt.Sprintf("%8s", "")
 	for _, c := range containers {
 		if c.Node {
-			memory, heading = append(memory, shown{samples: c.Samples}.line("memory_available", "", "")), heading+fmt.Sprintf("%10s", c.Name)
+			memory, heading = append(memory, containerSample{samples: c.Samples}.line("memory_available", "", "")), heading+fmt.Sprintf("%10s", c.Name)
 			lines = []string{heading + "  (memory available)"}
 		}
 	}
@@ -114,13 +115,13 @@ func describeTimeline(events []result.Event, containers []result.Container) stri
 			line += fmt.Sprintf("%6.0f MiB", available.at(max(e.AtMS, available.start()))/(1<<20))
 		}
 		if e.Step > 0 {
-			line += fmt.Sprintf("  %d. %s: %s after %s", e.Step, e.Text, e.Verdict, Human(metric.Num(e.ElapsedMS), metric.Milliseconds, false))
+			line += fmt.Sprintf("  %d. %s: %s after %s", e.Step, e.Text, e.Verdict, render.Human(metric.Num(e.ElapsedMS), metric.Milliseconds, false))
 		} else {
 			line += "    " + e.Text
 		}
 		lines = append(lines, line)
 		if output := strings.TrimSpace(e.Output); output != "" && e.Verdict != result.Pass {
-			lines = append(lines, strings.TrimSuffix(Indent("             ", output), "\n"))
+			lines = append(lines, strings.TrimSuffix(render.Indent("             ", output), "\n"))
 		}
 	}
 	return strings.Join(lines, "\n")

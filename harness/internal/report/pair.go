@@ -23,46 +23,46 @@ func (s *recordSet) allRows() []labRow {
 	return rows
 }
 
-// likenesses say what two rows of one case have to share, from the most to the
+// matchKeys say what two rows of one case have to share, from the most to the
 // least. An upgrade changes the host or the version of Go, and it is still the
 // same case.
-var likenesses = []func(labRow) string{
+var matchKeys = []func(labRow) string{
 	func(w labRow) string { return w.rowKey.host + " " + w.hash + " " + w.images },
 	func(w labRow) string { return w.rowKey.host + " " + w.hash },
 	func(w labRow) string { return w.rowKey.host },
 	func(w labRow) string {
-		return w.host.Spec + " " + w.host.Node + " " + w.host.Cgroup + " " + w.host.Engine
+		return w.host.Spec + " " + w.host.Node + " " + string(w.host.Cgroup) + " " + w.host.Engine
 	},
-	func(w labRow) string { return w.host.Cgroup + " " + w.host.Engine },
+	func(w labRow) string { return string(w.host.Cgroup) + " " + w.host.Engine },
 	func(w labRow) string { return w.host.Engine },
-	func(w labRow) string { return w.host.Cgroup },
+	func(w labRow) string { return string(w.host.Cgroup) },
 	func(labRow) string { return "" },
 }
 
 // pair matches rows of two sets, wherever the match is the only one possible.
 // It returns the pairs in a's order, and what is left of each side.
-func pair(a, b []labRow) (pairs [][2]labRow, went, came []labRow) {
+func pair(a, b []labRow) (pairs [][2]labRow, removed, added []labRow) {
 	partners, taken := map[*row]labRow{}, map[*row]bool{}
-	went, came = slices.Clone(a), slices.Clone(b)
+	removed, added = slices.Clone(a), slices.Clone(b)
 	for _, params := range []func(labRow) string{func(w labRow) string { return w.params }, paramsButGo} {
-		for _, like := range likenesses {
+		for _, matchKey := range matchKeys {
 			index := func(rows []labRow) map[string][]labRow {
 				byKey := map[string][]labRow{}
 				for _, w := range rows {
-					key := strings.Join([]string{w.lab, w.name, params(w), like(w)}, separator)
+					key := strings.Join([]string{w.lab, w.name, params(w), matchKey(w)}, separator)
 					byKey[key] = append(byKey[key], w)
 				}
 				return byKey
 			}
-			theirs := index(came)
-			for key, ours := range index(went) {
-				if len(ours) == 1 && len(theirs[key]) == 1 {
-					partners[ours[0].row] = theirs[key][0]
-					taken[ours[0].row], taken[theirs[key][0].row] = true, true
+			second := index(added)
+			for key, first := range index(removed) {
+				if len(first) == 1 && len(second[key]) == 1 {
+					partners[first[0].row] = second[key][0]
+					taken[first[0].row], taken[second[key][0].row] = true, true
 				}
 			}
 			isTaken := func(w labRow) bool { return taken[w.row] }
-			went, came = slices.DeleteFunc(went, isTaken), slices.DeleteFunc(came, isTaken)
+			removed, added = slices.DeleteFunc(removed, isTaken), slices.DeleteFunc(added, isTaken)
 		}
 	}
 	for _, w := range a {
@@ -70,7 +70,7 @@ func pair(a, b []labRow) (pairs [][2]labRow, went, came []labRow) {
 			pairs = append(pairs, [2]labRow{w, partners[w.row]})
 		}
 	}
-	return pairs, went, came
+	return pairs, removed, added
 }
 
 func paramsButGo(w labRow) string {

@@ -16,6 +16,7 @@ import (
 	xhtml "golang.org/x/net/html"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -39,10 +40,10 @@ func exact(name string, v metric.Value) result.Column {
 	return result.Column{Heading: name, Expr: name, Value: v, Exact: true}
 }
 
-func render(t *testing.T, format Format, records []*result.Record) string {
+func renderReport(t *testing.T, format render.Format, records []*result.Record) string {
 	t.Helper()
 	var out strings.Builder
-	w := NewWriter(&out, format, Style{})
+	w := NewWriter(&out, format, render.Style{})
 	for _, r := range records {
 		if err := w.Write(r); err != nil {
 			t.Fatal(err)
@@ -64,28 +65,6 @@ func wantLines(t *testing.T, got string, lines ...string) {
 	}
 }
 
-func TestHuman(t *testing.T) {
-	for want, got := range map[string]string{
-		"64 MiB":       Human(metric.Num(67108864), metric.Bytes, true),
-		"1536 MiB":     Human(metric.Num(1536<<20), metric.Bytes, true),
-		"99,999,744 B": Human(metric.Num(99999744), metric.Bytes, true),
-		"95.4 MiB":     Human(metric.Num(99999744), metric.Bytes, false),
-		"100 ms":       Human(metric.Num(100000), metric.Microseconds, true),
-		"28,999 µs":    Human(metric.Num(28999), metric.Microseconds, true),
-		"1.93 s":       Human(metric.Num(1926), metric.Milliseconds, false),
-		"2.81 billion": Human(metric.Num(2809e6), "", false),
-		"28.1%":        Human(metric.Num(39.0/139), metric.Percent, false),
-		"-997":         Human(metric.Num(-997), "", true),
-		"unlimited":    Human(metric.Unlimited, metric.Bytes, true),
-		"0":            Human(metric.Num(0), metric.Bytes, true),
-		"-":            Human(metric.Value{}, metric.Bytes, true),
-	} {
-		if got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
-	}
-}
-
 func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
 	var records []*result.Record
 	for i := range 20 {
@@ -97,9 +76,9 @@ func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
 		records = append(records, r)
 	}
 	// The 95% interval of the median of 20 runs from the 6th value to the 15th.
-	wantLines(t, render(t, Text, records), "a 110 ms (105 to 114) completed (19), killed (1) 19 of 20 fail, 1 of 20", "lab.yaml:9: ok saw ok = false")
-	wantLines(t, render(t, JUnit, records), `tests="1" failures="1"`)
-	wantLines(t, render(t, Text, records[:3]), "101 ms (100 to 102)", "least and greatest")
+	wantLines(t, renderReport(t, render.Text, records), "a 110 ms (105 to 114) completed (19), killed (1) 19 of 20 fail, 1 of 20", "lab.yaml:9: ok saw ok = false")
+	wantLines(t, renderReport(t, render.JUnit, records), `tests="1" failures="1"`)
+	wantLines(t, renderReport(t, render.Text, records[:3]), "101 ms (100 to 102)", "least and greatest")
 }
 
 func matrixRecords() (records []*result.Record) {
@@ -120,19 +99,19 @@ func matrixRecords() (records []*result.Record) {
 }
 
 func TestAMatrixIsPivoted(t *testing.T) {
-	wantLines(t, render(t, Markdown, matrixRecords()),
+	wantLines(t, renderReport(t, render.Markdown, matrixRecords()),
 		"| Case | 1.25.8, host | 1.25.8, private | 1.26.8, host | 1.26.8, private |",
 		"| one-cpu | **[4 (known-bug)](https://github.com/golang/go/issues/76390)** | 2 | 2 | 2 |",
 		"quota is 1 throughout.", "**skip:** elsewhere (v2, docker): needs 8 CPUs",
 		"- cgroup v2, Linux 6.1, 4 amd64 CPUs, native; docker 28.0, runc 1.2, systemd driver; Go 1.25.8, 1.26.8",
 		"cgrouplab run ./lab.yaml --engine docker")
-	wantLines(t, render(t, CSV, matrixRecords()), ",67108864,")
+	wantLines(t, renderReport(t, render.CSV, matrixRecords()), ",67108864,")
 }
 
 func TestEmulatedRowsAreMarked(t *testing.T) {
 	guest := record("a", result.Pass, noisy(9), exact("x", metric.Num(1)))
 	guest.Host.Cgroup, guest.Host.Emulated = "v1", true
-	wantLines(t, render(t, Text, []*result.Record{guest, record("a", result.Pass, noisy(1), exact("x", metric.Num(2)))}), "a v1 emulated 9 ms", "a v2 native 1 ms")
+	wantLines(t, renderReport(t, render.Text, []*result.Record{guest, record("a", result.Pass, noisy(1), exact("x", metric.Num(2)))}), "a v1 emulated 9 ms", "a v2 native 1 ms")
 }
 
 func TestTheSameRecordsGiveTheSameBytesInAnyOrder(t *testing.T) {
@@ -144,11 +123,11 @@ func TestTheSameRecordsGiveTheSameBytesInAnyOrder(t *testing.T) {
 		records = append(records, r)
 	}
 	random := rand.New(rand.NewPCG(9, 10))
-	for _, format := range slices.DeleteFunc(slices.Clone(Formats), func(f Format) bool { return f == JSON }) {
-		want := render(t, format, records)
+	for _, format := range slices.DeleteFunc(slices.Clone(Formats), func(f render.Format) bool { return f == render.JSON }) {
+		want := renderReport(t, format, records)
 		for range 20 {
 			random.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
-			if got := render(t, format, records); got != want {
+			if got := renderReport(t, format, records); got != want {
 				t.Fatalf("%s differs:\n%s\n%s", format, want, got)
 			}
 		}
@@ -183,26 +162,26 @@ func TestNamesStayText(t *testing.T) {
 		records := []*result.Record{r}
 
 		var converted bytes.Buffer
-		if err := markdown.Convert([]byte(render(t, Markdown, records)), &converted); err != nil {
+		if err := markdown.Convert([]byte(renderReport(t, render.Markdown, records)), &converted); err != nil {
 			t.Fatal(err)
 		}
-		for format, page := range map[Format]string{Markdown: converted.String(), HTML: render(t, HTML, records)} {
+		for format, page := range map[render.Format]string{render.Markdown: converted.String(), render.HTML: renderReport(t, render.HTML, records)} {
 			if cells := textsOf(t, page, "td"); len(cells) != 3 || cells[0] != name || cells[1] != name || strings.Contains(page, `href="javascript`) {
 				t.Errorf("%s of %q has the cells %q", format, name, cells)
 			}
 		}
-		rows, err := csv.NewReader(strings.NewReader(render(t, CSV, records))).ReadAll()
+		rows, err := csv.NewReader(strings.NewReader(renderReport(t, render.CSV, records))).ReadAll()
 		if formula := func(cell string) bool { return strings.IndexAny(cell, "=@") == 0 }; err != nil || strings.TrimPrefix(rows[1][1], "'") != name || slices.ContainsFunc(rows[1], formula) {
 			t.Errorf("CSV of %q is %q, %v", name, rows, err)
 		}
 		var suites struct {
 			Suite junitSuite `xml:"testsuite"`
 		}
-		if err := xml.Unmarshal([]byte(render(t, JUnit, records)), &suites); err != nil || suites.Suite.Cases[0].Name != name+" (local, docker)" {
+		if err := xml.Unmarshal([]byte(renderReport(t, render.JUnit, records)), &suites); err != nil || suites.Suite.Cases[0].Name != name+" (local, docker)" {
 			t.Errorf("JUnit of %q is %+v, %v", name, suites, err)
 		}
 	}
-	for _, format := range []Format{Text, Transcript, Markdown} {
-		wantLines(t, render(t, format, []*result.Record{record("a\x1b[2J\nb", result.Pass)}), `x1b`, `nb`)
+	for _, format := range []render.Format{render.Text, render.Transcript, render.Markdown} {
+		wantLines(t, renderReport(t, format, []*result.Record{record("a\x1b[2J\nb", result.Pass)}), `x1b`, `nb`)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -15,29 +16,29 @@ import (
 type section struct {
 	Name, Heading, About string
 	Links                []string
-	Tables               []table
+	Tables               []render.Table
 	Legends              []string
-	Notes                []remark
+	Notes                []footnote
 	// Hosts says where the numbers came from, and Commands how to get them again.
 	Hosts    []string
 	Commands []string
 }
 
-// A remark is a note, and the rows that it is about.
-type remark struct {
+// A footnote is a note, and the rows that it is about.
+type footnote struct {
 	Kind, Where, Text string
 }
 
 // maxNamed is how many rows a remark names.
 const maxNamed = 4
 
-func (l *labSet) section(style Style) section {
+func (l *labSet) section(style render.Style) section {
 	s := section{Name: l.name}
 	if !style.Bare {
 		s.Heading, s.About, s.Links = strings.TrimSuffix(l.name+": "+l.source.Title, ": "), l.source.About, l.source.Links
 	}
 	rows := l.sortedRows()
-	ran := slices.DeleteFunc(slices.Clone(rows), func(w *row) bool { return w.counted() == result.Skip })
+	ran := slices.DeleteFunc(slices.Clone(rows), func(w *row) bool { return w.overallVerdict() == result.Skip })
 
 	// Cases with other axes would leave holes in a table, so each kind gets its own.
 	var kinds []string
@@ -54,11 +55,11 @@ func (l *labSet) section(style Style) section {
 		s.Tables = append(s.Tables, layOut(groups[kind], legends))
 	}
 	s.Legends = slices.Sorted(maps.Keys(legends))
-	s.Notes, s.Hosts, s.Commands = remarks(rows), provenance(ran), l.commandLines()
+	s.Notes, s.Hosts, s.Commands = footnotes(rows), describeHosts(ran), l.commandLines()
 	return s
 }
 
-func remarks(rows []*row) []remark {
+func footnotes(rows []*row) []footnote {
 	about := map[note][]*row{}
 	for _, w := range rows {
 		for _, n := range w.notes {
@@ -71,7 +72,7 @@ func remarks(rows []*row) []remark {
 		}
 		return compareNotes(a, b)
 	}
-	var all []remark
+	var all []footnote
 	for _, n := range slices.SortedFunc(maps.Keys(about), order) {
 		var names []string
 		for _, w := range about[n][:min(len(about[n]), maxNamed)] {
@@ -83,7 +84,7 @@ func remarks(rows []*row) []remark {
 		if len(about[n]) == len(rows) && n.kind == noteSettings {
 			names = []string{"every case"}
 		}
-		all = append(all, remark{Kind: n.kind, Where: strings.Join(names, "; "), Text: n.text})
+		all = append(all, footnote{Kind: n.kind, Where: strings.Join(names, "; "), Text: n.text})
 	}
 	return all
 }
@@ -91,7 +92,7 @@ func remarks(rows []*row) []remark {
 // title names a row, as in "one-cpu (1.25, v1, docker)".
 func (w *row) title() string {
 	var details []string
-	for _, text := range append(slices.Clone(w.values), w.host.Cgroup, w.place()) {
+	for _, text := range append(slices.Clone(w.values), string(w.host.Cgroup), w.location()) {
 		if text != "" && !slices.Contains(details, text) {
 			details = append(details, text)
 		}
@@ -105,16 +106,16 @@ func (w *row) title() string {
 	return w.name + " (" + strings.Join(details, ", ") + ")"
 }
 
-// place names the row's engine or, where there was no choice of one, its node.
-func (w *row) place() string {
+// location names the row's engine or, where there was no choice of one, its node.
+func (w *row) location() string {
 	if w.host.KubeVersion != "" {
 		return w.host.Node
 	}
 	return w.host.Engine
 }
 
-// provenance describes each host that the rows ran on.
-func provenance(rows []*row) []string {
+// describeHosts describes each host that the rows ran on.
+func describeHosts(rows []*row) []string {
 	versions := map[string][]string{}
 	for _, w := range rows {
 		if w.host.Kernel == "" {

@@ -63,7 +63,7 @@ type row struct {
 // A series is the values of one column over a row's runs.
 type series struct {
 	result.Column
-	values, wholes []metric.Value
+	values, totals []metric.Value
 }
 
 func (s *recordSet) add(r *result.Record) {
@@ -90,7 +90,7 @@ func (s *recordSet) add(r *result.Record) {
 func (l *labSet) addTo(images string, r *result.Record, examples exampleKind) {
 	w := l.rowOf(r, images)
 	w.add(r)
-	l.offer(w, r, examples)
+	l.considerExample(w, r, examples)
 }
 
 // caseKey identifies a record's case and host.
@@ -155,7 +155,7 @@ func (w *row) add(r *result.Record) {
 		}
 		w.columns[i].values = append(w.columns[i].values, c.Value)
 		if !c.Of.IsZero() {
-			w.columns[i].wholes = append(w.columns[i].wholes, c.Of)
+			w.columns[i].totals = append(w.columns[i].totals, c.Of)
 		}
 	}
 	for name, v := range r.Observed {
@@ -181,9 +181,9 @@ func insert[T any](set []T, value T, compare func(a, b T) int) []T {
 // total returns the number of the row's runs.
 func (w *row) total() int { return w.runs.Ran() + w.runs[result.Skip] }
 
-// counted returns the verdict that counts. Repeats whose summary was never
+// overallVerdict returns the verdict that counts. Repeats whose summary was never
 // written, as after an interrupt, count as they fell.
-func (w *row) counted() result.Verdict {
+func (w *row) overallVerdict() result.Verdict {
 	verdict := w.verdict
 	for v := range w.runs {
 		if w.summaries == 0 {

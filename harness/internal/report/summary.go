@@ -11,14 +11,15 @@ import (
 	"golang.org/x/perf/benchmath"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 )
 
 const (
 	confidence = 0.95
-	// leastForInterval is the fewest values whose median has such an interval.
-	leastForInterval = 6
-	// maxKinds is how many different texts one cell lists.
-	maxKinds = 4
+	// minRepeatsForInterval is the fewest values whose median has such an interval.
+	minRepeatsForInterval = 6
+	// maxDistinct is how many different texts one cell lists.
+	maxDistinct = 4
 )
 
 // The two things that the figures in brackets after a median can be.
@@ -32,7 +33,7 @@ const (
 func (s *series) summarise() (text, legend string) {
 	values := slices.DeleteFunc(slices.Clone(s.values), metric.Value.IsZero)
 	if len(values) == 0 {
-		return missing, ""
+		return render.Missing, ""
 	}
 	counts := map[metric.Value]int{}
 	numeric := true
@@ -44,7 +45,7 @@ func (s *series) summarise() (text, legend string) {
 	case values[0].Kind() == metric.Boolean && len(s.values) > 1:
 		text = fmt.Sprintf("%d of %d", counts[metric.Bool(true)], len(values))
 	case len(counts) == 1:
-		text = Human(values[0], s.Unit, s.Exact) + s.whole()
+		text = render.Human(values[0], s.Unit, s.Exact) + s.ofTotal()
 	case numeric && !s.Exact:
 		text, legend = s.median(values)
 	default:
@@ -56,22 +57,22 @@ func (s *series) summarise() (text, legend string) {
 	return text, legend
 }
 
-func (s *series) whole() string {
-	if len(s.wholes) == 0 {
+func (s *series) ofTotal() string {
+	if len(s.totals) == 0 {
 		return ""
 	}
-	return " of " + Human(metric.Num(summary(s.wholes).Center), s.Unit, s.Exact)
+	return " of " + render.Human(metric.Num(summary(s.totals).Center), s.Unit, s.Exact)
 }
 
 func (s *series) median(values []metric.Value) (text, legend string) {
 	sum := summary(values)
 	legend = legendInterval
-	if len(values) < leastForInterval {
+	if len(values) < minRepeatsForInterval {
 		legend = legendRange
 	}
-	per, _ := scale(sum.Center, s.Unit, false)
-	bound := func(n float64) string { return number(n/per, false) }
-	text = Human(metric.Num(sum.Center), s.Unit, false) + s.whole()
+	per, _ := render.Scale(sum.Center, s.Unit, false)
+	bound := func(n float64) string { return render.FormatNumber(n/per, false) }
+	text = render.Human(metric.Num(sum.Center), s.Unit, false) + s.ofTotal()
 	return fmt.Sprintf("%s (%s to %s)", text, bound(sum.Lo), bound(sum.Hi)), legend
 }
 
@@ -100,18 +101,18 @@ func (s *series) listing(counts map[metric.Value]int) string {
 		return cmp.Or(counts[b]-counts[a], strings.Compare(a.String(), b.String()))
 	})
 	var parts []string
-	for _, v := range kinds[:min(len(kinds), maxKinds)] {
-		parts = append(parts, fmt.Sprintf("%s (%d)", Human(v, s.Unit, s.Exact), counts[v]))
+	for _, v := range kinds[:min(len(kinds), maxDistinct)] {
+		parts = append(parts, fmt.Sprintf("%s (%d)", render.Human(v, s.Unit, s.Exact), counts[v]))
 	}
-	if len(kinds) > maxKinds {
-		parts = append(parts, fmt.Sprintf("%d others", len(kinds)-maxKinds))
+	if len(kinds) > maxDistinct {
+		parts = append(parts, fmt.Sprintf("%d others", len(kinds)-maxDistinct))
 	}
 	return strings.Join(parts, ", ")
 }
 
 // verdictText says how a row's runs went. One that failed is always counted.
 func (w *row) verdictText() string {
-	verdict := w.counted()
+	verdict := w.overallVerdict()
 	switch {
 	case w.total() == 1:
 		return string(verdict)

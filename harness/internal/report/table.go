@@ -5,65 +5,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // maxAcross is the most columns that a pivot may spread one value over.
 const maxAcross = 4
 
-// A table is ready to be written in any format.
-type table struct {
-	Caption string
-	Head    []heading
-	Rows    [][]cell
-}
-
-type heading struct {
-	Text  string
-	Right bool // the column holds numbers
-}
-
-type cell struct {
-	Text string
-	// Verdict is set on the cell that speaks for a row's verdict.
-	Verdict result.Verdict
-	// Issue is the report of a known bug.
-	Issue string
-}
-
-func headings(texts ...string) []heading {
-	head := make([]heading, len(texts))
-	for i, text := range texts {
-		head[i].Text = text
-	}
-	return head
-}
-
-func cellsOf(texts []string) []cell {
-	cells := make([]cell, len(texts))
-	for i, text := range texts {
-		cells[i].Text = text
-	}
-	return cells
-}
-
-func (t table) headCells() []cell {
-	cells := make([]cell, len(t.Head))
-	for i, h := range t.Head {
-		cells[i].Text = h.Text
-	}
-	return cells
-}
-
-// Odd reports whether the cell should stand out.
-func (c cell) Odd() bool {
-	return c.Verdict == result.Fail || c.Verdict == result.Error || c.Verdict == result.KnownBug
-}
-
 // A field is one column before the layout: a text for each row. A key tells rows
 // apart; any other field is a measure.
 type field struct {
-	heading
+	render.Heading
 	texts []string
 	key   bool
 }
@@ -74,7 +26,7 @@ func (f field) varies() bool {
 
 // layOut arranges rows that have the same axes. What never varies goes to the
 // caption, and a lone measure over several keys is pivoted.
-func layOut(rows []*row, legends map[string]bool) table {
+func layOut(rows []*row, legends map[string]bool) render.Table {
 	var keys, measures []field
 	var constant []string
 	fields := fieldsOf(rows, legends)
@@ -84,9 +36,9 @@ func layOut(rows []*row, legends map[string]bool) table {
 		switch {
 		case f.varies() && f.key || i == 0:
 			keys = append(keys, f)
-		case f.varies() || flatAll && !f.key && f.texts[0] != missing:
+		case f.varies() || flatAll && !f.key && f.texts[0] != render.Missing:
 			measures = append(measures, f)
-		case f.texts[0] != missing:
+		case f.texts[0] != render.Missing:
 			constant = append(constant, f.Text+" is "+f.texts[0]+" throughout.")
 		}
 	}
@@ -98,36 +50,36 @@ func layOut(rows []*row, legends map[string]bool) table {
 	return t
 }
 
-func flat(rows []*row, fields []field) table {
-	var t table
+func flat(rows []*row, fields []field) render.Table {
+	var t render.Table
 	for _, f := range fields {
-		t.Head = append(t.Head, f.heading)
+		t.Head = append(t.Head, f.Heading)
 	}
-	t.Head = append(t.Head, heading{Text: "Verdict"})
+	t.Head = append(t.Head, render.Heading{Text: "Verdict"})
 	for i, w := range rows {
-		var cells []cell
+		var cells []render.Cell
 		for _, f := range fields {
-			cells = append(cells, cell{Text: f.texts[i]})
+			cells = append(cells, render.Cell{Text: f.texts[i]})
 		}
-		t.Rows = append(t.Rows, append(cells, cell{Text: w.verdictText(), Verdict: w.counted(), Issue: w.issue()}))
+		t.Rows = append(t.Rows, append(cells, w.verdictCell(w.verdictText())))
 	}
 	return t
 }
 
 // pivot spreads the only measure over the values of the last keys.
-func pivot(rows []*row, keys, measures []field) (table, bool) {
+func pivot(rows []*row, keys, measures []field) (render.Table, bool) {
 	split := len(keys)
 	for split > 1 && len(distinct(keys[split-1:], len(rows))) <= maxAcross {
 		split--
 	}
 	if len(measures) != 1 || split == len(keys) {
-		return table{}, false
+		return render.Table{}, false
 	}
 	down, across, measure := keys[:split], keys[split:], measures[0]
-	var t table
+	var t render.Table
 	var names []string
 	for _, f := range down {
-		t.Head = append(t.Head, f.heading)
+		t.Head = append(t.Head, f.Heading)
 	}
 	for _, f := range across {
 		names = append(names, f.Text)
@@ -135,7 +87,7 @@ func pivot(rows []*row, keys, measures []field) (table, bool) {
 	t.Caption = fmt.Sprintf("%s by %s.", measure.Text, strings.ToLower(strings.Join(names, " and ")))
 	columns := distinct(across, len(rows))
 	for _, labels := range columns {
-		t.Head = append(t.Head, heading{Text: strings.ReplaceAll(labels, separator, ", "), Right: measure.Right})
+		t.Head = append(t.Head, render.Heading{Text: strings.ReplaceAll(labels, separator, ", "), Right: measure.Right})
 	}
 
 	lines := map[string]int{}
@@ -143,14 +95,14 @@ func pivot(rows []*row, keys, measures []field) (table, bool) {
 		at, seen := lines[joined(down, i)]
 		if !seen {
 			at, lines[joined(down, i)] = len(t.Rows), len(t.Rows)
-			cells := slices.Repeat([]cell{{Text: missing}}, len(t.Head))
+			cells := slices.Repeat([]render.Cell{{Text: render.Missing}}, len(t.Head))
 			for j, f := range down {
 				cells[j].Text = f.texts[i]
 			}
 			t.Rows = append(t.Rows, cells)
 		}
-		c := cell{Text: measure.texts[i], Verdict: w.counted(), Issue: w.issue()}
-		if c.Odd() || w.summaries > 0 {
+		c := w.verdictCell(measure.texts[i])
+		if c.Highlight || w.summaries > 0 {
 			c.Text += " (" + w.verdictText() + ")"
 		}
 		t.Rows[at][len(down)+slices.Index(columns, joined(across, i))] = c
@@ -183,8 +135,17 @@ func distinct(fields []field, rows int) []string {
 
 // issue returns the known bug that a row shows, if it shows one.
 func (w *row) issue() string {
-	if i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == string(result.KnownBug) }); i >= 0 && w.counted() == result.KnownBug {
+	if i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == string(result.KnownBug) }); i >= 0 && w.overallVerdict() == result.KnownBug {
 		return w.notes[i].text
 	}
 	return ""
+}
+
+// verdictCell returns a cell that is styled by the row's verdict.
+func (w *row) verdictCell(text string) render.Cell {
+	v := w.overallVerdict()
+	return render.Cell{
+		Text: text, Link: linkTo(w.issue()), Color: ColorOf(v), Class: string(v),
+		Highlight: v == result.Fail || v == result.Error || v == result.KnownBug,
+	}
 }

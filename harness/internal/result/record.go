@@ -5,6 +5,7 @@ package result
 import (
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
@@ -89,18 +90,18 @@ type Source struct {
 // Host is what a host said of itself. A case that found no host has only the
 // Spec and Engine that it asked for.
 type Host struct {
-	Spec           string `json:"spec"`
-	Cgroup         string `json:"cgroup,omitempty"`
-	Engine         string `json:"engine,omitempty"`
-	CPUs           int    `json:"cpus,omitempty"`
-	Arch           string `json:"arch,omitempty"`
-	Kernel         string `json:"kernel,omitempty"`
-	EngineVersion  string `json:"engine_version,omitempty"`
-	Runtime        string `json:"runtime,omitempty"`
-	RuntimeVersion string `json:"runtime_version,omitempty"`
-	Driver         string `json:"driver,omitempty"`
-	Rootless       bool   `json:"rootless"`
-	Emulated       bool   `json:"emulated"`
+	Spec           string         `json:"spec"`
+	Cgroup         cgroup.Version `json:"cgroup,omitempty"`
+	Engine         string         `json:"engine,omitempty"`
+	CPUs           int            `json:"cpus,omitempty"`
+	Arch           string         `json:"arch,omitempty"`
+	Kernel         string         `json:"kernel,omitempty"`
+	EngineVersion  string         `json:"engine_version,omitempty"`
+	Runtime        string         `json:"runtime,omitempty"`
+	RuntimeVersion string         `json:"runtime_version,omitempty"`
+	Driver         string         `json:"driver,omitempty"`
+	Rootless       bool           `json:"rootless"`
+	Emulated       bool           `json:"emulated"`
 	// KubeVersion is the kubelet's, and Node names one of the user's own cluster.
 	KubeVersion string `json:"kube_version,omitempty"`
 	Node        string `json:"node,omitempty"`
@@ -118,7 +119,7 @@ func (h Host) Values() metric.Values {
 		values["host.emulated"] = metric.Bool(h.Emulated)
 	}
 	for name, text := range map[string]string{
-		"cgroup": h.Cgroup, "arch": h.Arch, "kernel": h.Kernel, "driver": h.Driver,
+		"cgroup": string(h.Cgroup), "arch": h.Arch, "kernel": h.Kernel, "driver": h.Driver,
 		"engine": h.Engine, "engine_version": h.EngineVersion,
 		"runtime": h.Runtime, "runtime_version": h.RuntimeVersion,
 		"kube_version": h.KubeVersion, "node": h.Node,

@@ -5,8 +5,8 @@ import "math"
 const (
 	// The point of death moves a little from run to run. The limit called fatal
 	// lies this far below it, so that 1.25 times that lies as far above.
-	blur  = 1.118
-	grain = 256 << 10
+	fatalMargin = 1.118
+	stepBytes   = 256 << 10
 )
 
 // A Margin says at which memory limit a program dies.
@@ -30,7 +30,7 @@ func findMargin(limit int64, left func() int, survives func(limit int64) (bool, 
 		}
 		return err
 	}
-	whole := func(bytes float64) int64 { return max(int64(math.Round(bytes/grain))*grain, leastLimit) }
+	whole := func(bytes float64) int64 { return max(int64(math.Round(bytes/stepBytes))*stepBytes, minMemoryLimit) }
 	between := func() float64 { return math.Sqrt(float64(died) * float64(m.Survived)) }
 
 	// Most programs die soon below their peak, so the first step down is short.
@@ -46,7 +46,7 @@ func findMargin(limit int64, left func() int, survives func(limit int64) (bool, 
 			return nil, err
 		}
 	}
-	for fatal := whole(between() / blur); died > 0; fatal = whole(float64(fatal) / blur) {
+	for fatal := whole(between() / fatalMargin); died > 0; fatal = whole(float64(fatal) / fatalMargin) {
 		if died > fatal && left() > 0 {
 			if err := probe(fatal); err != nil {
 				return nil, err
@@ -55,7 +55,7 @@ func findMargin(limit int64, left func() int, survives func(limit int64) (bool, 
 		if died < m.Survived && (died <= fatal || left() == 0) {
 			m.Fatal = died
 		}
-		if m.Fatal > 0 || left() == 0 || fatal == leastLimit {
+		if m.Fatal > 0 || left() == 0 || fatal == minMemoryLimit {
 			break
 		}
 	}

@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	// leastLimit is the smallest memory limit that Docker takes.
-	leastLimit = 6 * mib
+	// minMemoryLimit is the smallest memory limit that Docker takes.
+	minMemoryLimit = 6 * mib
 	// goShare leaves a tenth of the limit to what the Go runtime does not count.
 	goShare = 0.9
-	// leastMilliCPU is the smallest quota that a kernel takes, and leastCPULimit
+	// minMilliCPU is the smallest quota that a kernel takes, and leastCPULimit
 	// the smallest under which a program starts in good time.
-	leastMilliCPU = 10
-	leastCPULimit = 50
+	minMilliCPU = 10
+	minCPULimit = 50
 )
 
 // A Proposal is requests and limits, with sizes in whole MiB.
@@ -33,8 +33,8 @@ type Proposal struct {
 func propose(u Usage, headroom float64, isGo bool) Proposal {
 	size := func(bytes float64) int64 { return int64(math.Ceil(bytes*(1+headroom)/mib)) * mib }
 	p := Proposal{
-		MilliCPU:      max(int64(math.Ceil(u.MilliCPUP99*(1+headroom))), leastMilliCPU),
-		MemoryRequest: size(u.WorkingSetP99), MemoryLimit: max(size(u.WorkingSetPeak), leastLimit),
+		MilliCPU:      max(int64(math.Ceil(u.MilliCPUP99*(1+headroom))), minMilliCPU),
+		MemoryRequest: size(u.WorkingSetP99), MemoryLimit: max(size(u.WorkingSetPeak), minMemoryLimit),
 	}
 	if isGo {
 		p.GoMemLimit = int64(goShare*float64(p.MemoryLimit)/mib) * mib
@@ -63,19 +63,19 @@ func (p Proposal) Resources() string {
 
 func (p Proposal) goMemLimit() string { return fmt.Sprint(p.GoMemLimit/mib, "MiB") }
 
-func (p Proposal) apply(d lab.Draft) lab.Draft {
-	d = withMemory(d, p.MemoryLimit)
-	if d.Set("limits.cpu-shares", fmt.Sprint(model.Shares(p.MilliCPU))); p.GoMemLimit > 0 {
-		d.Set("env.GOMEMLIMIT", p.goMemLimit())
+func (p Proposal) apply(b lab.Builder) lab.Builder {
+	b = withMemory(b, p.MemoryLimit)
+	if b.SetLimit("cpu-shares", fmt.Sprint(model.Shares(p.MilliCPU))); p.GoMemLimit > 0 {
+		b.SetEnv("GOMEMLIMIT", p.goMemLimit())
 	}
-	return d
+	return b
 }
 
 // withMemory sets a memory limit with swap off, as a kubelet does.
-func withMemory(d lab.Draft, limit int64) lab.Draft {
-	d.Set("limits.memory", dockerSize(limit))
-	d.Set("limits.memory-swap", dockerSize(limit))
-	return d
+func withMemory(b lab.Builder, limit int64) lab.Builder {
+	b.SetLimit("memory", dockerSize(limit))
+	b.SetLimit("memory-swap", dockerSize(limit))
+	return b
 }
 
 func dockerSize(bytes int64) string {
@@ -96,30 +96,30 @@ type CPULimit struct {
 	Hurts       bool    `json:"hurts"`
 }
 
-func (s *Study) tryCPULimit(ctx context.Context, p Proposal, free *result.Record) (*CPULimit, error) {
-	c := &CPULimit{MilliCPU: max(p.MilliCPU, leastCPULimit), Measure: "duration_ms"}
+func (s *Search) tryCPULimit(ctx context.Context, p Proposal, unlimited *result.Record) (*CPULimit, error) {
+	c := &CPULimit{MilliCPU: max(p.MilliCPU, minCPULimit), Measure: "duration_ms"}
 	prefix := ""
 	if s.load != "" {
 		prefix = s.load + "."
 		for _, name := range []string{"max_ms", "p90_ms", "p99_ms"} {
-			if !free.Observed[prefix+name].IsZero() {
+			if !unlimited.Observed[prefix+name].IsZero() {
 				c.Measure = name
 			}
 		}
 	}
 	// Docker refuses --cpus above the host's count, but not a quota.
-	d := p.apply(s.base)
-	d.Set("limits.cpu-quota", fmt.Sprint(model.Quota(c.MilliCPU)))
-	limited, err := s.try(ctx, fmt.Sprintf("cpu=%dm", c.MilliCPU), d)
+	b := p.apply(s.base)
+	b.SetLimit("cpu-quota", fmt.Sprint(model.Quota(c.MilliCPU)))
+	limited, err := s.runOnce(ctx, fmt.Sprintf("cpu=%dm", c.MilliCPU), b)
 	if err != nil {
 		return nil, err
 	}
-	c.WithoutMS, c.WithMS = free.Observed[prefix+c.Measure].Float(), limited.Observed[prefix+c.Measure].Float()
+	c.WithoutMS, c.WithMS = unlimited.Observed[prefix+c.Measure].Float(), limited.Observed[prefix+c.Measure].Float()
 	if c.ThrottledMS = limited.Observed[prefix+"throttled_ms"].Float(); c.WithMS == 0 {
 		c.ThrottledMS = limited.Observed["throttled_ms"].Float()
 	}
 	if limited.Verdict == result.Error || !survived(limited) && c.ThrottledMS == 0 {
-		return nil, fmt.Errorf("the run with a CPU limit of %dm went wrong: %s", c.MilliCPU, trouble(limited))
+		return nil, fmt.Errorf("the run with a CPU limit of %dm went wrong: %s", c.MilliCPU, failureReason(limited))
 	}
 	// Without throttling, any difference is chance.
 	c.Hurts = c.ThrottledMS > 0 && (!survived(limited) || c.WithMS > 1.2*c.WithoutMS+1)

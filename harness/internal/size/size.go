@@ -20,19 +20,19 @@ const (
 	// maxRuns bounds a whole study.
 	maxRuns   = 10
 	maxProofs = 3
-	// ceiling is the memory limit of the first run, unless the case has its own.
-	ceiling = 2048 * mib
+	// defaultCeiling is the memory limit of the first run, unless the case has its own.
+	defaultCeiling = 2048 * mib
 )
 
-// A Study sizes one case.
-type Study struct {
+// A Search sizes one case.
+type Search struct {
 	Case *lab.Case
 	// Headroom is the part that is added to what was measured: 0.15 is 15%.
 	Headroom float64
-	// Run runs a case once.
-	Run func(context.Context, lab.Draft) (*result.Record, error)
+	// RunCase runs a case once.
+	RunCase func(context.Context, lab.Builder) (*result.Record, error)
 
-	base lab.Draft
+	base lab.Builder
 	// load is the name of the step that is measured, or "" for the whole run.
 	load string
 	runs int
@@ -49,21 +49,21 @@ type Result struct {
 	Unknown string      `json:"unknown_reason,omitempty"`
 	Runs    int         `json:"runs"`
 	Host    result.Host `json:"host"`
-	// Guard is the case that proved the proposal.
-	Guard lab.Draft `json:"-"`
+	// RegressionLab is the case that proved the proposal.
+	RegressionLab lab.Builder `json:"-"`
 }
 
-// A Failure says that the program did not survive where it had to.
-type Failure string
+// A FailureError says that the program did not survive where it had to.
+type FailureError string
 
-func (f Failure) Error() string { return string(f) }
+func (f FailureError) Error() string { return string(f) }
 
-// Sizable returns why a case cannot be sized, if it cannot.
-func Sizable(c *lab.Case) error {
+// Validate returns why a case cannot be sized, if it cannot.
+func Validate(c *lab.Case) error {
 	switch {
-	case c.Cluster != nil || c.Parents != nil || c.Draft().Has("containers") || c.Draft().Has("limits-from"):
+	case c.Cluster != nil || c.Parents != nil || c.Builder().HasIndirectLimits():
 		return fmt.Errorf("%s has containers, parents, limits-from or a cluster; size takes a case that runs one program, under its own keys", c.ID())
-	case !c.Containers[0].Watched():
+	case !c.Containers[0].HasAgent():
 		return errors.New("size reads the cgroup through the agent; remove init: false")
 	case c.NeedsHelper() || slices.ContainsFunc(c.Steps, func(s *lab.Step) bool { return s.Verb == lab.Update || s.Verb == lab.Stop }):
 		return fmt.Errorf("%s has cgroup-conf, an update or a stop, which would undo what size sets; remove that", c.ID())
@@ -71,8 +71,8 @@ func Sizable(c *lab.Case) error {
 	return nil
 }
 
-// Do measures the program, proposes limits, proves them, and tries tighter ones.
-func (s *Study) Do(ctx context.Context) (Result, error) {
+// Run measures the program, proposes limits, proves them, and tries tighter ones.
+func (s *Search) Run(ctx context.Context) (Result, error) {
 	s.prepare(1)
 	found, first, err := s.measure(ctx)
 	// A heap that fills slowly looks like a leak until it has been collected.
@@ -89,33 +89,33 @@ func (s *Study) Do(ctx context.Context) (Result, error) {
 		found.CPULimit, cpuErr = s.tryCPULimit(ctx, *p, first)
 		left := func() int { return maxRuns - s.runs }
 		found.Margin, marginErr = findMargin(p.MemoryLimit, left, func(limit int64) (bool, error) { return s.survives(ctx, *p, limit) })
-		if trouble := errors.Join(cpuErr, marginErr); trouble != nil {
-			found.Unknown, err = trouble.Error(), ctx.Err()
+		if failure := errors.Join(cpuErr, marginErr); failure != nil {
+			found.Unknown, err = failure.Error(), ctx.Err()
 		}
 	}
 	found.Runs = s.runs
 	return found, err
 }
 
-func (s *Study) measure(ctx context.Context) (found Result, r *result.Record, err error) {
-	most := s.Case.Containers[0].Limits.Memory.Bytes
-	if most <= 0 {
-		most = ceiling
+func (s *Search) measure(ctx context.Context) (found Result, r *result.Record, err error) {
+	ceiling := s.Case.Containers[0].Limits.Memory.Bytes
+	if ceiling <= 0 {
+		ceiling = defaultCeiling
 	}
-	if r, err = s.try(ctx, "measure", withMemory(s.base, most)); err != nil {
+	if r, err = s.runOnce(ctx, "measure", withMemory(s.base, ceiling)); err != nil {
 		return found, r, err
 	}
 	outcome := r.Observed["outcome"].String()
 	switch found.Host = r.Host; {
 	case killed(r):
-		return found, r, Failure(fmt.Sprintf("it was OOM-killed even under %d MiB; raise the ceiling with --memory", most/mib))
+		return found, r, FailureError(fmt.Sprintf("it was OOM-killed even under %d MiB; raise the ceiling with --memory", ceiling/mib))
 	case r.Verdict == result.Error:
 		return found, r, errors.New(r.Reason)
 	case s.load == "" && (outcome == metric.OutcomeRunning || outcome == metric.OutcomeTimedOut):
 		found.Warning = "it was still running at the end and got no load, so these are the figures of an idle server; " +
 			"give --url or a load step, or raise --timeout if it is a job that needs longer"
 	case !survived(r):
-		return found, r, Failure("it did not get through its first run: " + trouble(r))
+		return found, r, FailureError("it did not get through its first run: " + failureReason(r))
 	}
 	found.Measured, err = usageOf(r, s.load)
 	if s.load == "" {
@@ -129,15 +129,15 @@ func (s *Study) measure(ctx context.Context) (found Result, r *result.Record, er
 
 // prove runs proposals until one is survived with room to spare. A run that peaks
 // higher than the first, or is killed, shows that the first had missed the peak.
-func (s *Study) prove(ctx context.Context, found *Result, first *result.Record) (*result.Record, error) {
+func (s *Search) prove(ctx context.Context, found *Result, first *result.Record) (*result.Record, error) {
 	assumed := found.Measured
 	for tries := 1; ; tries++ {
 		p := propose(assumed, s.Headroom, !first.Observed["gomaxprocs"].IsZero())
-		found.Guard = p.apply(s.base)
-		found.Guard.SetList("expect", []string{
+		found.RegressionLab = p.apply(s.base)
+		found.RegressionLab.SetChecks(
 			fmt.Sprintf("memory_max == %d*MiB", p.MemoryLimit/mib), "oom_kills == 0", fmt.Sprintf("outcome == %q", first.Observed["outcome"]),
-		})
-		proof, err := s.try(ctx, "proposal", found.Guard)
+		)
+		proof, err := s.runOnce(ctx, "proposal", found.RegressionLab)
 		switch {
 		case err != nil:
 			return nil, err
@@ -147,7 +147,7 @@ func (s *Study) prove(ctx context.Context, found *Result, first *result.Record) 
 		case proof.Verdict == result.Error && !killed(proof):
 			return nil, errors.New(proof.Reason)
 		case proof.Verdict != result.Pass:
-			return nil, Failure(fmt.Sprintf("it did not get through a run under the proposed limit of %d MiB; raise --headroom: %s", p.MemoryLimit/mib, trouble(proof)))
+			return nil, FailureError(fmt.Sprintf("it did not get through a run under the proposed limit of %d MiB; raise --headroom: %s", p.MemoryLimit/mib, failureReason(proof)))
 		}
 		again, err := usageOf(proof, s.load)
 		found.Measured.WorkingSetPeak = max(found.Measured.WorkingSetPeak, again.WorkingSetPeak)
@@ -161,43 +161,44 @@ func (s *Study) prove(ctx context.Context, found *Result, first *result.Record) 
 
 // prepare makes the case that every run starts from: no CPU limit, and its last
 // load named and made so many times as long.
-func (s *Study) prepare(times int) {
-	s.base = s.Case.Draft()
-	s.base.Unset("limits.cpus", "limits.cpu-quota", "limits.cpu-period", "limits.memory-reservation", "env.GOMEMLIMIT")
+func (s *Search) prepare(times int) {
+	s.base = s.Case.Builder()
+	s.base.UnsetLimits("cpus", "cpu-quota", "cpu-period", "memory-reservation")
+	s.base.UnsetEnv("GOMEMLIMIT")
 	if s.Case.Containers[0].Workload == "" {
-		s.base.Set("go-trace", "true")
+		s.base.SetGoTrace()
 	}
-	steps := s.base.Drafts("steps")
+	steps := s.base.Steps()
 	for i, step := range slices.Backward(s.Case.Steps) {
 		if step.Verb == lab.Load {
 			if s.load = step.Name; s.load == "" {
 				s.load = "sized"
 			}
-			steps[i].Set("name", s.load)
+			steps[i].SetName(s.load)
 			length := time.Duration(times) * step.Request.Duration
-			steps[i].Set("load.duration", length.String())
-			steps[i].Unset("timeout")
-			s.base.SetDrafts("steps", steps...)
-			s.base.Set("timeout", (s.Case.Timeout + length - step.Request.Duration).String())
+			steps[i].SetLoadDuration(length)
+
+			s.base.SetSteps(steps...)
+			s.base.SetTimeout(s.Case.Timeout + length - step.Request.Duration)
 			break
 		}
 	}
 }
 
-// try runs a case. A run that tells nothing, as on a host that was busy for a
+// runOnce runs a case. A run that tells nothing, as on a host that was busy for a
 // moment, is made once more.
-func (s *Study) try(ctx context.Context, name string, d lab.Draft) (r *result.Record, err error) {
-	d.Set("name", name)
-	d.Set("needs.alone", "true")
+func (s *Search) runOnce(ctx context.Context, name string, b lab.Builder) (r *result.Record, err error) {
+	b.SetName(name)
+	b.SetAlone()
 	if name != "proposal" {
-		d.Set("expect", "none")
+		b.SetNoChecks()
 	}
 	if s.runs == maxRuns {
 		return nil, fmt.Errorf("all %d runs are used up; run it again on a quiet host", maxRuns)
 	}
 	for again := false; ; again = true {
 		s.runs++
-		switch r, err = s.Run(ctx, d); {
+		switch r, err = s.RunCase(ctx, b); {
 		case err != nil:
 			return nil, err
 		case r.Verdict == result.Skip:
@@ -208,15 +209,15 @@ func (s *Study) try(ctx context.Context, name string, d lab.Draft) (r *result.Re
 	}
 }
 
-func (s *Study) survives(ctx context.Context, p Proposal, limit int64) (bool, error) {
-	r, err := s.try(ctx, "memory="+dockerSize(limit), withMemory(p.apply(s.base), limit))
+func (s *Search) survives(ctx context.Context, p Proposal, limit int64) (bool, error) {
+	r, err := s.runOnce(ctx, "memory="+dockerSize(limit), withMemory(p.apply(s.base), limit))
 	switch {
 	case err != nil:
 		return false, err
 	case killed(r) || survived(r):
 		return survived(r), nil
 	}
-	return false, fmt.Errorf("under %s it was not OOM-killed, yet did not get through: %s", dockerSize(limit), trouble(r))
+	return false, fmt.Errorf("under %s it was not OOM-killed, yet did not get through: %s", dockerSize(limit), failureReason(r))
 }
 
 func killed(r *result.Record) bool { return r.Observed["oom_kills"].Float() > 0 }
@@ -226,8 +227,8 @@ func survived(r *result.Record) bool {
 	return (r.Verdict == result.Observed || r.Verdict == result.Pass) && !killed(r) && (outcome == metric.OutcomeRunning || outcome == metric.OutcomeCompleted)
 }
 
-// trouble says why a run was not survived.
-func trouble(r *result.Record) string {
+// failureReason says why a run was not survived.
+func failureReason(r *result.Record) string {
 	for _, event := range r.Timeline {
 		if event.Verdict == result.Fail && event.Output != "" {
 			return event.Output

@@ -3,6 +3,7 @@ package toolchain
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -18,7 +19,7 @@ func (f *Finder) Conda(ctx context.Context, platform, name, version string) (str
 		if !ok {
 			return errors.New("micromamba is not installed")
 		}
-		f.Cache.Say("fetching %s %s from conda-forge", name, version)
+		f.Cache.Log.Info(fmt.Sprintf("fetching %s %s from conda-forge", name, version))
 		scratch := dir + cache.ScratchSuffix
 		defer os.RemoveAll(scratch)
 		// micromamba wants to make the directory itself.

@@ -57,7 +57,7 @@ func (f *Finder) Kube(ctx context.Context, want string) (Kube, error) {
 			return kubeIn(bins...)
 		}
 		dir, err := f.Cache.Ensure(ctx, cache.Tools, "kubernetes-"+exact, func(dir string) error {
-			f.Cache.Say("downloading Kubernetes %s and etcd, about 400 MB", exact)
+			f.Cache.Log.Info(fmt.Sprintf("downloading Kubernetes %s and etcd, about 400 MB", exact))
 			return downloadKube(ctx, dir, "https://dl.k8s.io/release/v"+exact+"/bin/linux/amd64/", "https://github.com/etcd-io/etcd/releases/download/"+upstreamEtcd+"/")
 		})
 		if err != nil {

@@ -23,8 +23,8 @@ var patches = map[string]string{
 	"1.22": "1.22.12", "1.23": "1.23.12", "1.24": "1.24.13", "1.25": "1.25.10", "1.26": "1.26.8", "1.27": "1.27.3",
 }
 
-// own is the go line of cgrouplab's module.
-var own = model.Version{1, 26}
+// agentGoVersion is the go line of cgrouplab's module.
+var agentGoVersion = model.Version{1, 26}
 
 // A Go is an installed toolchain.
 type Go struct {
@@ -71,16 +71,16 @@ func (f *Finder) Go(ctx context.Context, want string) (Go, error) {
 	})
 }
 
-// Own returns a toolchain that can build the harness's own programs.
-func (f *Finder) Own(ctx context.Context) (Go, error) {
-	if g, err := f.Go(ctx, ""); err == nil && g.Version.AtLeast(own) {
+// AgentGo returns a toolchain that can build the harness's own programs.
+func (f *Finder) AgentGo(ctx context.Context) (Go, error) {
+	if g, err := f.Go(ctx, ""); err == nil && g.Version.AtLeast(agentGoVersion) {
 		return g, nil
 	}
-	return f.Go(ctx, own.Minor())
+	return f.Go(ctx, agentGoVersion.Minor())
 }
 
-// AtHand returns the toolchains that need no download.
-func (f *Finder) AtHand(ctx context.Context) []Go {
+// Installed returns the toolchains that need no download.
+func (f *Finder) Installed(ctx context.Context) []Go {
 	env, _ := f.goEnv(ctx) // there may be others, without one on the PATH
 	var found []Go
 	for _, root := range f.roots(env) {
@@ -170,7 +170,7 @@ func (f *Finder) switchTo(ctx context.Context, env goEnv, exact string) (string,
 	if env.toolchain == "local" || strings.HasSuffix(env.toolchain, "path") {
 		return "", errors.New("it is " + env.toolchain + ", which forbids downloads")
 	}
-	f.Cache.Say("fetching Go %s through the go command", exact)
+	f.Cache.Log.Info(fmt.Sprintf("fetching Go %s through the go command", exact))
 	cmd := proc.Command(ctx, "go", "env", "GOROOT")
 	cmd.Dir, cmd.Env = "/", append(os.Environ(), "GOTOOLCHAIN=go"+exact)
 	return proc.Output(cmd)

@@ -24,4 +24,4 @@ if [ -e /cgrouplab/runtime ]; then
 fi
 
 . /cgrouplab/role.sh
-exec /cgrouplab/wire
+exec /cgrouplab/guestagent

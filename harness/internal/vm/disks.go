@@ -32,11 +32,11 @@ func (s Spec) roleScript() string {
 }
 
 // payload returns the programs that a guest needs beyond its root.
-func (m *Maker) payload(ctx context.Context, spec Spec) ([]image.File, error) {
+func (m *Manager) payload(ctx context.Context, spec Spec) ([]image.File, error) {
 	var files []image.File
-	programs := []image.Program{image.Wire}
+	programs := []image.Program{image.GuestAgent}
 	if spec.Kubelet != "" {
-		files, programs = []image.File{{Path: "/cgrouplab/kubelet", Source: spec.Kubelet}}, append(programs, image.Node, image.Sender)
+		files, programs = []image.File{{Path: "/cgrouplab/kubelet", Source: spec.Kubelet}}, append(programs, image.Node, image.Loadgen)
 	}
 	for _, p := range programs {
 		built, err := m.Builder.Program(ctx, p, arch)
@@ -80,16 +80,16 @@ func makeDisks(ctx context.Context, mach machine, files []image.File) error {
 	runtime, _, _ := strings.Cut(mach.spec.Runtime, "@")
 	options := fmt.Sprintf("swap=%t runtime=%s driver=%s rootless=%t\n", mach.spec.Swap > 0, runtime, mach.spec.Driver, mach.spec.Rootless)
 	for name, text := range map[string]string{"boot.sh": bootScript, "role.sh": mach.spec.roleScript(), "options": options} {
-		source := filepath.Join(mach.state, name)
+		source := filepath.Join(mach.snapshot, name)
 		if err := os.WriteFile(source, []byte(text), 0o666); err != nil {
 			return err
 		}
 		files = append(files, image.File{Path: "/cgrouplab/" + name, Source: source})
 	}
-	err := image.Save(image.Archive(files...), filepath.Join(mach.state, payloadName))
+	err := image.Save(image.Archive(files...), filepath.Join(mach.snapshot, payloadName))
 	for _, args := range [][]string{
-		{"-F", "raw", "-b", filepath.Join(mach.root, "root.img"), filepath.Join(mach.state, diskName)},
-		{filepath.Join(mach.state, swapName), fmt.Sprint(max(mach.spec.Swap, mib))},
+		{"-F", "raw", "-b", filepath.Join(mach.rootfs, "root.img"), filepath.Join(mach.snapshot, diskName)},
+		{filepath.Join(mach.snapshot, swapName), fmt.Sprint(max(mach.spec.Swap, mib))},
 	} {
 		_, createErr := proc.Output(proc.Command(ctx, "qemu-img", append([]string{"create", "-q", "-f", "qcow2"}, args...)...))
 		err = errors.Join(err, createErr)

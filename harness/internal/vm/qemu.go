@@ -14,8 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/agent/link"
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/mux"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 )
 
@@ -46,7 +47,7 @@ func accelerator(c *cache.Cache) string {
 	cpuinfo, _ := os.ReadFile("/proc/cpuinfo")
 	flags := strings.Fields(string(cpuinfo))
 	switch {
-	case runtime.GOARCH != arch || c.Has(cache.States, brokenAccelerator):
+	case runtime.GOARCH != arch || c.Has(cache.Snapshots, brokenAccelerator):
 	case runtime.GOOS == "darwin":
 		return "hvf"
 	case slices.Contains(flags, "vmx") || slices.Contains(flags, "svm"):
@@ -64,9 +65,9 @@ func Emulated(c *cache.Cache) bool { return accelerator(c) == emulation }
 // A machine is what QEMU is started with. It must be the same when a state is
 // saved and restored.
 type machine struct {
-	spec        Spec
-	accelerator string
-	root, state string // directories in the cache
+	spec             Spec
+	accelerator      string
+	rootfs, snapshot string // directories in the cache
 }
 
 // args returns QEMU's arguments. Sockets go in dir. A restored guest writes to
@@ -82,17 +83,17 @@ func (m machine) args(dir string, restore bool) []string {
 	// A throw-away guest needs no hardening, which is dear under emulation: with
 	// random addresses, QEMU translates every program afresh each time it starts.
 	kernel += " norandmaps mitigations=off apparmor=0 audit=0 init_on_alloc=0"
-	if m.spec.Cgroup == "v1" {
+	if m.spec.Cgroup == cgroup.V1 {
 		kernel += " systemd.unified_cgroup_hierarchy=0 SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1"
 	}
 	args := []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-machine", "pc",
 		"-accel", accel, "-cpu", cpu, "-smp", fmt.Sprint(m.spec.CPUs), "-m", fmt.Sprint(m.spec.Memory / mib),
-		"-kernel", filepath.Join(m.root, "vmlinuz"), "-initrd", filepath.Join(m.root, "initrd"), "-append", kernel,
+		"-kernel", filepath.Join(m.rootfs, "vmlinuz"), "-initrd", filepath.Join(m.rootfs, "initrd"), "-append", kernel,
 		"-serial", "stdio", "-device", "virtio-rng-pci", "-device", "virtio-serial-pci",
 		"-qmp", "unix:" + filepath.Join(dir, "qmp") + ",server=on,wait=off",
 	}
-	for _, port := range []string{link.SetupPort, link.RunPort} {
+	for _, port := range []string{mux.SetupPort, mux.RunPort} {
 		args = append(args, "-chardev", fmt.Sprintf("socket,id=%s,path=%s,server=on,wait=off", port, filepath.Join(dir, port)),
 			"-device", fmt.Sprintf("virtserialport,chardev=%s,name=%[1]s", port))
 	}
@@ -149,8 +150,8 @@ func (m *monitor) do(command, arguments string) (status string, err error) {
 	}
 }
 
-// await repeats a query for as long as its status is one of those in progress.
-func (m *monitor) await(ctx context.Context, query string, progress ...string) (string, error) {
+// waitWhile repeats a query for as long as its status is one of those in progress.
+func (m *monitor) waitWhile(ctx context.Context, query string, progress ...string) (string, error) {
 	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 		if status, err := m.do(query, "{}"); err != nil || !slices.Contains(progress, status) {
 			return status, err
@@ -170,7 +171,7 @@ func (m *monitor) save(ctx context.Context) error {
 			return err
 		}
 	}
-	status, err := m.await(ctx, "query-migrate", "", "setup", "active", "device")
+	status, err := m.waitWhile(ctx, "query-migrate", "", "setup", "active", "device")
 	if err == nil && status != "completed" {
 		return fmt.Errorf("saving the guest %s; is the disk full?", status)
 	}
@@ -179,7 +180,7 @@ func (m *monitor) save(ctx context.Context) error {
 
 // resume lets a guest run once its saved state has been read.
 func (m *monitor) resume(ctx context.Context) error {
-	if _, err := m.await(ctx, "query-status", "inmigrate"); err != nil {
+	if _, err := m.waitWhile(ctx, "query-status", "inmigrate"); err != nil {
 		return err
 	}
 	_, err := m.do("cont", "{}")

@@ -14,7 +14,8 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
@@ -23,15 +24,16 @@ const Prefix = "vm:"
 
 // The bounds of a guest.
 const (
-	mib       = 1 << 20
-	maxCPUs   = 64
-	minMemory = 512 * mib
-	maxMemory = 256 << 30
+	mib         = 1 << 20
+	MaxCPUs     = 64
+	DefaultCPUs = 4
+	minMemory   = 512 * mib
+	maxMemory   = 256 << 30
 )
 
 // A Spec describes a guest. A zero field has not been chosen yet.
 type Spec struct {
-	Cgroup   string
+	Cgroup   cgroup.Version
 	CPUs     int
 	Memory   int64
 	Swap     int64 // negative for none, even if a case needs it
@@ -43,13 +45,13 @@ type Spec struct {
 	Kubelet string
 }
 
-var defaults = Spec{Cgroup: "v2", CPUs: 4, Memory: 2 << 30, Release: "bookworm", Runtime: "runc", Driver: "cgroupfs"}
+var defaults = Spec{Cgroup: cgroup.V2, CPUs: DefaultCPUs, Memory: 2 << 30, Release: "bookworm", Runtime: "runc", Driver: "cgroupfs"}
 
 // ParseSpec reads a host such as "vm:v2,cpus=4,driver=systemd".
 func ParseSpec(text string) (Spec, error) {
 	options := strings.Split(strings.TrimPrefix(text, Prefix), ",")
-	s := Spec{Cgroup: options[0]}
-	if err := suggest.OneOf("guest", Prefix+s.Cgroup, Prefix+"v1", Prefix+"v2"); err != nil {
+	s := Spec{Cgroup: cgroup.Version(options[0])}
+	if err := suggest.OneOf("VM", Prefix+options[0], Prefix+"v1", Prefix+"v2"); err != nil {
 		return s, err
 	}
 	for _, option := range options[1:] {
@@ -58,7 +60,7 @@ func ParseSpec(text string) (Spec, error) {
 			return s, fmt.Errorf("%s: %w", text, err)
 		}
 	}
-	if s.Cgroup == "v1" && s.Rootless {
+	if s.Cgroup == cgroup.V1 && s.Rootless {
 		return s, fmt.Errorf("%s: a rootless engine can set no limits on cgroup v1; use vm:v2", text)
 	}
 	return s, nil
@@ -67,8 +69,8 @@ func ParseSpec(text string) (Spec, error) {
 func (s *Spec) set(key, value string) (err error) {
 	switch key {
 	case "cpus":
-		if s.CPUs, err = strconv.Atoi(value); err != nil || s.CPUs < 1 || s.CPUs > maxCPUs {
-			return fmt.Errorf("cpus is %q; give a number from 1 to %d", value, maxCPUs)
+		if s.CPUs, err = strconv.Atoi(value); err != nil || s.CPUs < 1 || s.CPUs > MaxCPUs {
+			return fmt.Errorf("cpus is %q; give a number from 1 to %d", value, MaxCPUs)
 		}
 	case "memory":
 		if s.Memory, err = units.RAMInBytes(value); err != nil || s.Memory < minMemory || s.Memory > maxMemory || s.Memory%mib != 0 {
@@ -82,7 +84,7 @@ func (s *Spec) set(key, value string) (err error) {
 	case "release":
 		s.Release, err = value, suggest.OneOf("release", value, "bookworm", "trixie")
 	case "runtime":
-		s.Runtime, err = value, lab.ValidateRuntime(value)
+		s.Runtime, err = value, model.ValidateRuntime(value)
 	case "driver":
 		s.Driver, err = value, suggest.OneOf("driver", value, "cgroupfs", "systemd")
 	case "rootless":
@@ -95,28 +97,6 @@ func (s *Spec) set(key, value string) (err error) {
 	return err
 }
 
-// For completes the spec: what it leaves open follows the needs, or else the defaults.
-func (s Spec) For(n lab.Needs) Spec {
-	s.Cgroup = cmp.Or(s.Cgroup, n.Cgroup, defaults.Cgroup)
-	s.CPUs = cmp.Or(s.CPUs, min(max(n.MinCPUs, defaults.CPUs), maxCPUs))
-	s.Memory, s.Release = cmp.Or(s.Memory, defaults.Memory), cmp.Or(s.Release, defaults.Release)
-	s.Runtime = cmp.Or(s.Runtime, n.Runtime, defaults.Runtime)
-	if s.Swap == 0 && n.Swap != nil && *n.Swap {
-		s.Swap = 1 << 30
-	}
-	s.Swap = max(s.Swap, 0)
-	s.Rootless = s.Rootless || n.Rootless != nil && *n.Rootless && s.Cgroup == "v2"
-	s.Driver = cmp.Or(s.Driver, n.Driver, s.defaultDriver())
-	return s
-}
-
-// ForNode is For, for a node with so much memory. Emulating CPUs that a case does
-// not need would only slow its kubelet.
-func (s Spec) ForNode(n lab.Needs, memory int64) Spec {
-	s.CPUs, s.Memory = cmp.Or(s.CPUs, min(max(n.MinCPUs, 2), maxCPUs)), memory
-	return s.For(n)
-}
-
 // defaultDriver is systemd for a rootless engine, which can set no limit without it.
 func (s Spec) defaultDriver() string {
 	if s.Rootless {
@@ -127,7 +107,7 @@ func (s Spec) defaultDriver() string {
 
 // String returns a complete spec as --host takes it, without its defaults.
 func (s Spec) String() string {
-	text := Prefix + s.Cgroup
+	text := Prefix + string(s.Cgroup)
 	add := func(differs bool, option string) {
 		if differs {
 			text += "," + option
@@ -153,8 +133,20 @@ func size(bytes int64) string {
 // kernelRelease is the Debian release whose kernel the guest boots. From trixie
 // on, Debian builds its kernels without the v1 memory and cpuset controllers.
 func (s Spec) kernelRelease() string {
-	if s.Cgroup == "v1" {
+	if s.Cgroup == cgroup.V1 {
 		return "bookworm"
 	}
 	return s.Release
+}
+
+// WithDefaults returns the spec with a default in each field that has not been chosen.
+func (s Spec) WithDefaults() Spec {
+	s.Cgroup = cmp.Or(s.Cgroup, defaults.Cgroup)
+	s.CPUs = cmp.Or(s.CPUs, defaults.CPUs)
+	s.Memory = cmp.Or(s.Memory, defaults.Memory)
+	s.Swap = max(s.Swap, 0)
+	s.Release = cmp.Or(s.Release, defaults.Release)
+	s.Runtime = cmp.Or(s.Runtime, defaults.Runtime)
+	s.Driver = cmp.Or(s.Driver, s.defaultDriver())
+	return s
 }

@@ -4,8 +4,6 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
-
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 )
 
 func TestASpecReadsBackAsItself(t *testing.T) {
@@ -20,19 +18,10 @@ func TestASpecReadsBackAsItself(t *testing.T) {
 			text += "," + choices[i][random.IntN(len(choices[i]))]
 		}
 		spec, err := ParseSpec(text)
-		spec = spec.For(lab.Needs{})
+		spec = spec.WithDefaults()
 		again, againErr := ParseSpec(spec.String())
-		if err != nil || againErr != nil || again.For(lab.Needs{}) != spec {
+		if err != nil || againErr != nil || again.WithDefaults() != spec {
 			t.Fatalf("%s became %s: %v, %v", text, spec, err, againErr)
-		}
-	}
-}
-
-func TestOptionsOutrankNeeds(t *testing.T) {
-	needs := lab.Needs{MinCPUs: 8, Swap: new(true), Driver: "systemd"}
-	for text, want := range map[string]string{"vm:v1": "vm:v1,cpus=8,swap=1g,driver=systemd", "vm:v2,cpus=2,swap=0,driver=cgroupfs": "vm:v2,cpus=2"} {
-		if spec, _ := ParseSpec(text); spec.For(needs).String() != want {
-			t.Errorf("%s became %s, want %s", text, spec.For(needs), want)
 		}
 	}
 }
@@ -52,8 +41,8 @@ func FuzzParseSpec(f *testing.F) {
 	f.Add("vm:v2,cpus=2,memory=1.5g,swap=1g,release=trixie,runtime=runc@1.4.1,driver=systemd,rootless")
 	f.Fuzz(func(t *testing.T, text string) {
 		spec, err := ParseSpec(text)
-		spec = spec.For(lab.Needs{})
-		if again, againErr := ParseSpec(spec.String()); err == nil && (againErr != nil || again.For(lab.Needs{}) != spec) {
+		spec = spec.WithDefaults()
+		if again, againErr := ParseSpec(spec.String()); err == nil && (againErr != nil || again.WithDefaults() != spec) {
 			t.Errorf("%q became %s: %v", text, spec, againErr)
 		}
 	})

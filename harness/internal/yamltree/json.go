@@ -79,3 +79,6 @@ func Items(n *yaml.Node) []*yaml.Node {
 	}
 	return n.Content
 }
+
+// LineOf returns the line of the value at a path, or of the nearest one above it that exists.
+func LineOf(n *yaml.Node, path string) int { return Nearest(n, path).Line }

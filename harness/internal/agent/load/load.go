@@ -7,22 +7,22 @@ import (
 	"time"
 )
 
-// An Order asks for requests to a port on the sender's own loopback. An Order
+// A Request asks for requests to a port on the sender's own loopback. An Order
 // without a URL cuts the one before it short, and gets no Report of its own.
-type Order struct {
+type Request struct {
 	URL, Method, Body string
 	Header            map[string]string
 	// Rate is the requests in a second. At 0 there is just one.
 	Rate     int
 	Duration time.Duration
-	// Keep is how many bytes of a reply's body to report.
-	Keep int64
-	// Timeout bounds one request, and Patience the wait for the port to open.
-	Timeout, Patience time.Duration
+	// MaxBody is how many bytes of a reply's body to report.
+	MaxBody int64
+	// Timeout bounds one request, and PortTimeout the wait for the port to open.
+	Timeout, PortTimeout time.Duration
 }
 
-// A Report answers an Order.
-type Report struct {
+// A Result answers an Order.
+type Result struct {
 	// Closed says that the port never opened, and Listening lists those that did.
 	Closed    bool
 	Listening []int
@@ -32,21 +32,21 @@ type Report struct {
 	Body   string
 
 	Requests, Errors int
-	// Trouble is what went wrong with the first request that failed.
-	Trouble string
+	// FirstError is what went wrong with the first request that failed.
+	FirstError string
 	// Percentiles holds latencies in milliseconds, by their names in checks.
 	Percentiles map[string]float64
 	// LateMS is the delay with which all but one in a hundred requests were sent.
 	LateMS float64
-	// Slices cut the load into equal lengths of time, and Took is that of the whole.
-	Slices []Slice
-	Took   time.Duration
+	// Intervals cut the load into equal lengths of time, and Took is that of the whole.
+	Intervals []Interval
+	Took      time.Duration
 	// CPU is the time that the sender itself has used since it started.
 	CPU time.Duration
 }
 
-// A Slice holds the latencies of the requests that were due in a length of time.
-type Slice struct {
+// An Interval holds the latencies of the requests that were due in a length of time.
+type Interval struct {
 	End             time.Duration
 	MedianMS, MaxMS float64
 }

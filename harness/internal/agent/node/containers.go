@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/agent/census"
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/nodestats"
 	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
 )
 
@@ -19,15 +19,15 @@ const (
 	// POD_NAMESPACE_CONTAINER-ID.log.
 	logs  = "/var/log/containers/"
 	tasks = "/run/containerd/io.containerd.runtime.v2.task/k8s.io/"
-	// mostOutput bounds what one answer holds of one container.
-	mostOutput = 256 << 10
+	// maxOutput bounds what one answer holds of one container.
+	maxOutput = 256 << 10
 )
 
 // containers holds each container that has been seen, by the name of its log.
 type containers map[string]*container
 
 type container struct {
-	census.Container
+	nodestats.Container
 	group owncgroup.Group
 	sent  map[string]string
 	// log stays open, as the kubelet may remove it before its end is read.
@@ -35,7 +35,7 @@ type container struct {
 	lines   *bufio.Reader
 	partial string
 	// It has ended; it has been in an answer.
-	gone, told bool
+	gone, reported bool
 }
 
 // newContainer reads the names in a log's link, which leads to
@@ -44,10 +44,10 @@ func newContainer(link string) *container {
 	target, _ := os.Readlink(logs + link) // without it, no pod claims the container
 	owner := append(strings.Split(path.Base(path.Dir(path.Dir(target))), "_"), "", "")
 	id := strings.TrimSuffix(link[strings.LastIndex(link, "-")+1:], ".log")
-	return &container{Container: census.Container{ID: id, Pod: owner[1], PodUID: owner[2], Name: path.Base(path.Dir(target))}}
+	return &container{Container: nodestats.Container{ID: id, Pod: owner[1], PodUID: owner[2], Name: path.Base(path.Dir(target))}}
 }
 
-func (known containers) look(files []string) (all []census.Container) {
+func (known containers) collect(files []string) (all []nodestats.Container) {
 	entries, _ := os.ReadDir(logs) // there is none before the first pod
 	listed := map[string]bool{}
 	for _, entry := range entries {
@@ -58,10 +58,10 @@ func (known containers) look(files []string) (all []census.Container) {
 		}
 	}
 	for name, c := range known {
-		report, wasAlive := c.Container, c.Pid != 0
-		c.readCgroup(&report, files)
-		if c.readLog(&report, name); c.Pid != 0 || wasAlive || !c.told || report.Stdout+report.Stderr != "" {
-			all, c.told = append(all, report), true
+		state, wasAlive := c.Container, c.Pid != 0
+		c.readCgroup(&state, files)
+		if c.readLog(&state, name); c.Pid != 0 || wasAlive || !c.reported || state.Stdout+state.Stderr != "" {
+			all, c.reported = append(all, state), true
 		}
 		if !listed[name] && c.Pid == 0 {
 			_ = c.log.Close() // it was only read
@@ -71,9 +71,9 @@ func (known containers) look(files []string) (all []census.Container) {
 	return all
 }
 
-func (c *container) readCgroup(report *census.Container, files []string) {
+func (c *container) readCgroup(state *nodestats.Container, files []string) {
 	if c.Pid == 0 && !c.gone {
-		c.find(report)
+		c.find(state)
 	}
 	changed := map[string]string{}
 	for i := 0; i < len(files) && c.Pid != 0; i++ {
@@ -85,12 +85,12 @@ func (c *container) readCgroup(report *census.Container, files []string) {
 	if c.Pid != 0 && !strings.Contains(read("/proc/"+strconv.Itoa(c.Pid)+"/status"), "VmRSS:") {
 		c.Pid, c.gone, changed = 0, true, nil
 	}
-	report.Pid, report.MainPid, report.Files = c.Pid, c.MainPid, changed
+	state.Pid, state.MainPid, state.Files = c.Pid, c.MainPid, changed
 }
 
 // find looks for the container's first process, which runc names once it has
 // set the limits.
-func (c *container) find(report *census.Container) {
+func (c *container) find(state *nodestats.Container) {
 	pid := read(tasks + c.ID + "/init.pid")
 	proc := "/proc/" + pid + "/"
 	membership, score := read(proc+"cgroup"), read(proc+"oom_score_adj")
@@ -103,16 +103,16 @@ func (c *container) find(report *census.Container) {
 	}
 	c.Pid, _ = strconv.Atoi(pid) // or there would be no such folder
 	c.MainPid = c.Pid
-	c.sent, report.Facts = map[string]string{}, map[string]string{"oom_score_adj": strings.TrimSpace(score)}
+	c.sent, state.Info = map[string]string{}, map[string]string{"oom_score_adj": strings.TrimSpace(score)}
 
 	ours, _ := os.Readlink("/proc/self/ns/cgroup")
 	if theirs, err := os.Readlink(proc + "ns/cgroup"); err == nil {
-		report.Facts["cgroupns"] = map[bool]string{true: "host", false: "private"}[theirs == ours]
+		state.Info["cgroupns"] = map[bool]string{true: "host", false: "private"}[theirs == ours]
 	}
 }
 
 // readLog takes in lines of the form "TIME STREAM F|P TEXT", where P marks a piece.
-func (c *container) readLog(report *census.Container, name string) {
+func (c *container) readLog(state *nodestats.Container, name string) {
 	if c.log == nil {
 		var err error
 		if c.log, err = os.Open(logs + name); err != nil {
@@ -121,7 +121,7 @@ func (c *container) readLog(report *census.Container, name string) {
 		c.lines = bufio.NewReader(c.log)
 	}
 	streams := map[string]*strings.Builder{"stdout": {}, "stderr": {}}
-	for size := 0; size < mostOutput; {
+	for size := 0; size < maxOutput; {
 		line, err := c.lines.ReadString('\n')
 		if c.partial += line; err == io.EOF || line == "" {
 			c.followRotation(name)
@@ -135,7 +135,7 @@ func (c *container) readLog(report *census.Container, name string) {
 		}
 		size, c.partial = size+len(line), ""
 	}
-	report.Stdout, report.Stderr = streams["stdout"].String(), streams["stderr"].String()
+	state.Stdout, state.Stderr = streams["stdout"].String(), streams["stderr"].String()
 }
 
 // followRotation turns to a new log, once the old one has been read to its end.

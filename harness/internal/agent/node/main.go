@@ -16,7 +16,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/agent/census"
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/nodestats"
 	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
 )
 
@@ -29,22 +29,22 @@ func main() {
 	}
 	known := containers{}
 	for in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout); ; {
-		var q census.Question
-		if in.Decode(&q) != nil {
+		var request nodestats.Request
+		if in.Decode(&request) != nil {
 			return
 		}
 		// Kills come last, so that none is missing for a container seen to have ended.
-		answer := census.Answer{Cgroup: own.Version(), Containers: known.look(q.Files)}
-		readKills(kernelLog, &answer)
-		measureMemory(&answer)
-		if out.Encode(answer) != nil {
+		response := nodestats.Response{Cgroup: own.Version(), Containers: known.collect(request.Files)}
+		readKills(kernelLog, &response)
+		measureMemory(&response)
+		if out.Encode(response) != nil {
 			return
 		}
 	}
 }
 
 // measureMemory takes the working set of the root cgroup as cAdvisor does.
-func measureMemory(a *census.Answer) {
+func measureMemory(a *nodestats.Response) {
 	meminfo := read("/proc/meminfo")
 	a.Capacity, a.Free = keyed(meminfo, "MemTotal:")<<10, keyed(meminfo, "MemFree:")<<10
 	var working int64
@@ -77,7 +77,7 @@ var (
 )
 
 // readKills reads the kernel's log to its end, a record at a time.
-func readKills(kernelLog int, answer *census.Answer) {
+func readKills(kernelLog int, response *nodestats.Response) {
 	record := make([]byte, 8<<10)
 	for {
 		n, err := syscall.Read(kernelLog, record)
@@ -88,11 +88,11 @@ func readKills(kernelLog int, answer *census.Answer) {
 			return
 		}
 		if m := killLine.FindSubmatch(record[:n]); m != nil {
-			answer.Kills = append(answer.Kills, string(m[1]))
+			response.Kills = append(response.Kills, string(m[1]))
 		}
 		if m := victimLine.FindSubmatch(record[:n]); m != nil {
 			pid, _ := strconv.Atoi(string(m[1])) // the pattern takes only digits
-			answer.Victims = append(answer.Victims, pid)
+			response.Victims = append(response.Victims, pid)
 		}
 	}
 }

@@ -36,7 +36,7 @@ var (
 func main() {
 	runtime.GOMAXPROCS(1)
 	flag.Parse()
-	out := newSender()
+	out := newFrameWriter()
 	code, err := run(out)
 	if err != nil {
 		out.send(agent.Failure, "", []byte(err.Error()))
@@ -46,7 +46,7 @@ func main() {
 	os.Exit(code)
 }
 
-func run(out *sender) (int, error) {
+func run(out *frameWriter) (int, error) {
 	if *journal != "" {
 		file, err := os.OpenFile(*journal, os.O_WRONLY|os.O_TRUNC, 0)
 		if err != nil {
@@ -58,7 +58,7 @@ func run(out *sender) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	score, err := openScore()
+	score, err := openOOMScoreAdj()
 	if err != nil {
 		return 0, err
 	}
@@ -68,11 +68,11 @@ func run(out *sender) (int, error) {
 	}
 
 	place, _ := group.Place("cpu")
-	out.send(agent.Fact, agent.FactVersion, []byte(group.Version()))
-	out.send(agent.Fact, agent.FactNamespace, []byte(group.Namespace()))
-	out.send(agent.Fact, agent.FactLine, []byte(place.Line))
-	out.send(agent.Fact, agent.FactMountRoot, []byte(place.Root))
-	out.send(agent.Fact, agent.FactScore, score.given)
+	out.send(agent.Info, agent.InfoVersion, []byte(group.Version()))
+	out.send(agent.Info, agent.InfoNamespace, []byte(group.Namespace()))
+	out.send(agent.Info, agent.InfoCgroupLine, []byte(place.Line))
+	out.send(agent.Info, agent.InfoMountRoot, []byte(place.Root))
+	out.send(agent.Info, agent.InfoOOMScoreAdj, score.given)
 
 	s := &supervisor{out: out, score: score, sampler: newSampler(out, group, strings.Split(*files, ","))}
 	return s.supervise()

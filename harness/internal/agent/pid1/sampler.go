@@ -14,7 +14,7 @@ import (
 
 // A sampler reads the cgroup's files and sends those that changed.
 type sampler struct {
-	out    *sender
+	out    *frameWriter
 	files  []openFile
 	status int // the workload's /proc/PID/status
 	seed   maphash.Seed
@@ -28,7 +28,7 @@ type openFile struct {
 }
 
 // newSampler opens those of the named files that this kernel has.
-func newSampler(out *sender, group owncgroup.Group, names []string) *sampler {
+func newSampler(out *frameWriter, group owncgroup.Group, names []string) *sampler {
 	s := &sampler{out: out, status: -1, seed: maphash.MakeSeed()}
 	for _, name := range names {
 		path := group.File(name)
@@ -59,7 +59,7 @@ func (s *sampler) read(phase string, echo []byte) {
 		n, err := syscall.Pread(f.fd, s.buf[:], 0)
 		if err != nil || n == len(s.buf) && f.name != agent.HostCPU {
 			if f.sent != 0 {
-				s.out.send(agent.Gone, f.name, nil)
+				s.out.send(agent.FileRemoved, f.name, nil)
 			}
 			f.sent = 0
 			continue
@@ -76,7 +76,7 @@ func (s *sampler) read(phase string, echo []byte) {
 	if phase == agent.PhaseAlive && s.dying() {
 		phase = agent.PhaseDying
 	}
-	s.out.send(agent.Reading, phase, echo)
+	s.out.send(agent.Sample, phase, echo)
 }
 
 // dying reports whether the workload has let go of its memory or has SIGKILL

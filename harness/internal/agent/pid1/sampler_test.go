@@ -17,7 +17,7 @@ func TestAReadingAllocatesNothing(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	out := newSender()
+	out := newFrameWriter()
 	s := newSampler(out, group, append(cgroup.FileNames(cgroup.Version(group.Version())), agent.HostCPU))
 	s.follow(os.Getpid())
 	s.read(agent.PhaseAlive, nil)

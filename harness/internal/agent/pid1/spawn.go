@@ -11,25 +11,25 @@ import (
 	"syscall"
 )
 
-// A score is the agent's own oom_score_adj, which its children inherit.
-type score struct {
+// An oomScoreAdj is the agent's own oom_score_adj, which its children inherit.
+type oomScoreAdj struct {
 	file  *os.File
 	given []byte // by the engine
 }
 
-func openScore() (score, error) {
+func openOOMScoreAdj() (oomScoreAdj, error) {
 	const path = "/proc/self/oom_score_adj"
 	given, err := os.ReadFile(path)
 	if err != nil {
-		return score{}, err
+		return oomScoreAdj{}, err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	return score{file, bytes.TrimSpace(given)}, err
+	return oomScoreAdj{file, bytes.TrimSpace(given)}, err
 }
 
 // spawn starts a process that the OOM killer will pick before the agent. The
 // score is raised around the fork, so the child never runs without it.
-func (s score) spawn(args, env []string, stdout, stderr int) (int, error) {
+func (s oomScoreAdj) spawn(args, env []string, stdout, stderr int) (int, error) {
 	if len(args) == 0 {
 		return 0, errors.New("no program to run")
 	}

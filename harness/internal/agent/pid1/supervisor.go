@@ -27,9 +27,9 @@ const (
 
 // A supervisor sees one workload from its start to its end.
 type supervisor struct {
-	out     *sender
+	out     *frameWriter
 	sampler *sampler
-	score   score
+	score   oomScoreAdj
 
 	fds      [fdCount]pollFD
 	buf      [chunk]byte
@@ -160,7 +160,7 @@ func (s *supervisor) pass(which int, data []byte) bool {
 	case which == fdStderr:
 		s.out.send(agent.Output, "stderr", data)
 	default:
-		s.out.send(agent.Printed, "", data)
+		s.out.send(agent.ExecOutput, "", data)
 	}
 	return true
 }
@@ -193,7 +193,7 @@ func (s *supervisor) reap() (workload agent.Status, ended bool) {
 			s.drain(fdExec)
 			closeAll(int(s.fds[fdExec].fd))
 			s.exec, s.fds[fdExec] = 0, watch(-1)
-			s.out.send(agent.Ended, "", agent.Status(status).Data())
+			s.out.send(agent.ExecExit, "", agent.Status(status).Data())
 		}
 	}
 }
@@ -222,7 +222,7 @@ func (s *supervisor) serveRequests() error {
 		}
 		s.requests = s.requests[:copy(s.requests, rest)]
 		switch request.Kind {
-		case agent.Begin:
+		case agent.Start:
 			s.read(nil)
 			err = s.begin()
 		case agent.Read:
@@ -255,7 +255,7 @@ func (s *supervisor) startExec(args []string) {
 		s.fds[fdExec] = watch(r)
 	}
 	if err != nil {
-		s.out.send(agent.Printed, "", []byte(err.Error()+"\n"))
-		s.out.send(agent.Ended, "", notFound.Data())
+		s.out.send(agent.ExecOutput, "", []byte(err.Error()+"\n"))
+		s.out.send(agent.ExecExit, "", notFound.Data())
 	}
 }

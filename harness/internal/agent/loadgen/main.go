@@ -1,0 +1,61 @@
+//go:build linux
+
+// Sender makes a case's HTTP requests. It runs in its target's network namespace
+// but outside its cgroup, so that it shares none of the limits under test.
+//
+// Whatever a URL or a redirect names, it connects to its own loopback only.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
+)
+
+// ballast makes collections rare, as their pauses would count as the server's
+// latency. Unlike a high GOGC, it adds no more than this to a large heap.
+const ballast = 32 << 20
+
+func main() {
+	defer runtime.KeepAlive(make([]byte, ballast))
+	type job struct {
+		load.Request
+		ctx context.Context
+	}
+	jobs := make(chan job, 1)
+	go func() {
+		defer close(jobs)
+		cancel := func() {}
+		for in := json.NewDecoder(os.Stdin); ; {
+			var j job
+			err := in.Decode(&j.Request)
+			if cancel(); err != nil {
+				return
+			}
+			if j.URL != "" {
+				j.ctx, cancel = context.WithCancel(context.Background())
+				jobs <- j
+			}
+		}
+	}()
+	out := json.NewEncoder(os.Stdout)
+	// A first report says that the sender is ready.
+	for result, more := (load.Result{}), true; more && out.Encode(result) == nil; {
+		var j job
+		if j, more = <-jobs; more {
+			result = handle(j.ctx, j.Request)
+			result.CPU = ownCPU()
+		}
+	}
+}
+
+func ownCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only for a bad argument
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}

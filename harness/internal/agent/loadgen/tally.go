@@ -1,0 +1,102 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	vegeta "github.com/tsenart/vegeta/v12/lib"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
+)
+
+const (
+	// leastAbove is how many requests have to lie above a percentile for it to count.
+	leastAbove = 10
+	maxSlices  = 120
+)
+
+// A schedule is a vegeta.Pacer that remembers when each request is due, so that
+// a server which holds requests up cannot hide that by delaying the next ones.
+type schedule struct {
+	rate, count int
+	began       time.Time
+}
+
+func (s *schedule) due(n uint64) time.Duration {
+	return time.Duration(n) * time.Second / time.Duration(s.rate)
+}
+
+func (s *schedule) Pace(elapsed time.Duration, sent uint64) (time.Duration, bool) {
+	if sent == 0 {
+		s.began = time.Now().Add(-elapsed)
+	}
+	return s.due(sent) - elapsed, sent >= uint64(s.count)
+}
+
+func (s *schedule) Rate(time.Duration) float64 { return float64(s.rate) }
+
+// A tally gathers the results of one order.
+type tally struct {
+	schedule *schedule
+	// latencies is in the order of the schedule. A request that failed, or was
+	// never sent, counts as long as the timeout.
+	latencies, delays []float64
+	good              int
+	summary           load.Result
+}
+
+func newTally(request load.Request) *tally {
+	count := max(1, int(request.Duration.Seconds()*float64(request.Rate)))
+	return &tally{schedule: &schedule{rate: max(request.Rate, 1), count: count}, latencies: slices.Repeat([]float64{ms(request.Timeout)}, count)}
+}
+
+func (t *tally) add(r *vegeta.Result) {
+	delay := r.Timestamp.Sub(t.schedule.began) - t.schedule.due(r.Seq)
+	t.delays = append(t.delays, ms(max(delay, 0)))
+	t.summary.Status, t.summary.Body = int(r.Code), string(r.Body)
+	switch {
+	case r.Code/100 == 2:
+		t.good++
+		t.latencies[r.Seq] = ms(max(delay, 0) + r.Latency)
+	case t.summary.FirstError == "":
+		t.summary.FirstError = cmp.Or(r.Error, fmt.Sprint(r.Code, " ", http.StatusText(int(r.Code))))
+	}
+}
+
+func (t *tally) report() load.Result {
+	r, count := t.summary, len(t.latencies)
+	r.Requests, r.Errors, r.Took = count, count-t.good, time.Since(t.schedule.began)
+	// A slice is at least one CPU period long, to be set beside its throttling.
+	per, sent := max(count/maxSlices, t.schedule.rate/10)+1, 0
+	for part := range slices.Chunk(t.latencies, per) {
+		sorted := slices.Sorted(slices.Values(part))
+		sent += len(part)
+		r.Intervals = append(r.Intervals, load.Interval{End: t.schedule.due(uint64(sent)), MedianMS: sorted[rank(50, len(part))], MaxMS: sorted[len(part)-1]})
+	}
+	r.Percentiles = percentiles(t.latencies)
+	if slices.Sort(t.delays); t.delays != nil {
+		r.LateMS = t.delays[rank(99, len(t.delays))]
+	}
+	return r
+}
+
+func percentiles(latencies []float64) map[string]float64 {
+	sorted := slices.Sorted(slices.Values(latencies))
+	found := map[string]float64{"max_ms": sorted[len(sorted)-1]}
+	for _, p := range []int{50, 90, 99} {
+		if i := rank(p, len(sorted)); len(sorted)-1-i >= leastAbove {
+			found[fmt.Sprintf("p%d_ms", p)] = sorted[i]
+		}
+	}
+	return found
+}
+
+// rank returns the index of a percentile among n sorted values, by nearest rank.
+func rank(percent, n int) int { return (percent*n+99)/100 - 1 }
+
+func ms(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

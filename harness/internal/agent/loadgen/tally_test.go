@@ -1,0 +1,47 @@
+//go:build linux
+
+package main
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	vegeta "github.com/tsenart/vegeta/v12/lib"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
+)
+
+func TestAPercentileNeedsTenRequestsAboveIt(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for count, want := range map[int]map[string]float64{
+		19:   {"max_ms": 19},
+		20:   {"max_ms": 20, "p50_ms": 10},
+		999:  {"max_ms": 999, "p50_ms": 500, "p90_ms": 900},
+		1000: {"max_ms": 1000, "p50_ms": 500, "p90_ms": 900, "p99_ms": 990},
+	} {
+		var latencies []float64
+		for _, n := range random.Perm(count) {
+			latencies = append(latencies, float64(n+1))
+		}
+		if diff := cmp.Diff(want, percentiles(latencies)); diff != "" {
+			t.Errorf("of %d: %s", count, diff)
+		}
+	}
+}
+
+func TestRequestsAreTimedFromWhenTheyWereDue(t *testing.T) {
+	tally := newTally(load.Request{Rate: 4, Duration: time.Second, Timeout: 3 * time.Second})
+	began := time.Now()
+	tally.schedule.began = began
+	tally.add(&vegeta.Result{Seq: 1, Code: 200, Timestamp: began.Add(300 * time.Millisecond), Latency: 7 * time.Millisecond})
+	tally.add(&vegeta.Result{Seq: 0, Code: 204, Timestamp: began, Latency: 2 * time.Millisecond})
+	tally.add(&vegeta.Result{Seq: 2, Code: 302, Timestamp: began.Add(500 * time.Millisecond), Latency: time.Millisecond})
+	if diff := cmp.Diff([]float64{2, 57, 3000, 3000}, tally.latencies); diff != "" {
+		t.Error(diff)
+	}
+	if r := tally.report(); r.Requests != 4 || r.Errors != 2 || r.LateMS != 50 || r.FirstError != "302 Found" {
+		t.Errorf("got %+v", r)
+	}
+}

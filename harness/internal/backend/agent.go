@@ -1,0 +1,98 @@
+package backend
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+)
+
+// The intervals between two samples. They share no factor with the CPU period of 100 ms, or samples would always fall
+// on the same phase of it.
+const (
+	NativeInterval   = 61 * time.Millisecond
+	EmulatedInterval = 233 * time.Millisecond
+)
+
+// ObserverConfig returns what to observe of a container.
+func ObserverConfig(spec *lab.Container) observe.Config {
+	capture := map[string]*regexp.Regexp{}
+	for name, pattern := range spec.Capture {
+		capture[name] = pattern.Regexp
+	}
+	return observe.Config{
+		Name: spec.Name(), HasAgent: spec.HasAgent(), Files: spec.FileReads(), Capture: capture, GoTrace: spec.UsesGoTrace(),
+	}
+}
+
+// FilesToRead returns the cgroup files to sample: those that hold metrics, those that checks read with file(), and
+// those that cgroup-conf writes.
+func FilesToRead(reads [][]string, l limits.Limits, versions ...cgroup.Version) []string {
+	files := slices.Collect(maps.Keys(l.CgroupConf))
+	for _, version := range versions {
+		files = append(files, cgroup.FileNames(version)...)
+	}
+	for _, args := range reads {
+		files = append(files, args[0])
+	}
+	slices.Sort(files)
+	return slices.Compact(files)
+}
+
+// AgentOptions are the settings of the agent in one container.
+type AgentOptions struct {
+	Files             []string
+	Interval, Timeout time.Duration
+	// GoDebug is the workload's GODEBUG, or "" to leave that as it is.
+	GoDebug string
+	// Flags are any further flags of the agent.
+	Flags []string
+}
+
+// Command returns the words to put before the workload's command.
+func (o AgentOptions) Command() []string {
+	words := []string{
+		agent.Path, "-files=" + strings.Join(o.Files, ","), "-every=" + o.Interval.String(),
+		"-timeout=" + o.Timeout.String(), "-godebug=" + o.GoDebug,
+	}
+	return slices.Concat(words, o.Flags, []string{"--"})
+}
+
+// DetachedAgent returns the options of an agent whose frames are read later, on a host of either cgroup version.
+func DetachedAgent(spec *lab.Container, timeout time.Duration) AgentOptions {
+	return AgentOptions{
+		Files:    FilesToRead(spec.FileReads(), spec.Limits, cgroup.Versions...),
+		Interval: EmulatedInterval, Timeout: timeout, GoDebug: GoDebug(spec, nil),
+	}
+}
+
+// GoDebug returns the GODEBUG that turns on the Go runtime's trace, and keeps any settings of the lab or else the
+// image. It returns "" for a container that is not traced.
+func GoDebug(spec *lab.Container, imageEnv []string) string {
+	if !spec.UsesGoTrace() {
+		return ""
+	}
+	settings := observe.GoTraceSettings
+	for _, variable := range slices.Concat(imageEnv, Environ(spec.Env)) {
+		if own, ok := strings.CutPrefix(variable, "GODEBUG="); ok {
+			settings = own + "," + observe.GoTraceSettings
+		}
+	}
+	return settings
+}
+
+// Environ returns variables as NAME=VALUE, sorted by name.
+func Environ(env map[string]string) []string {
+	var variables []string
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		variables = append(variables, name+"="+env[name])
+	}
+	return variables
+}

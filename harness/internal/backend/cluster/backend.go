@@ -1,0 +1,115 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/kube"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
+)
+
+// A clusterBackend makes throw-away clusters of one kind of guest.
+type clusterBackend struct {
+	manager  *Manager
+	vmSpec   vm.Spec
+	exported cache.Memo[string, nodeImage]
+}
+
+// A nodeImage is an archive to give to nodes, and the tag that it has there.
+type nodeImage struct{ tag, archive, digest string }
+
+func (s *clusterBackend) Host() result.Host { return result.Host{Spec: s.vmSpec.String()} }
+
+// Parallelism is 1, as a starved kubelet would show effects of its own.
+func (s *clusterBackend) Parallelism() int { return 1 }
+
+func (s *clusterBackend) Prepare(ctx context.Context, c *lab.Case) error {
+	d, _, err := s.configure(ctx, c.Cluster)
+	if err != nil {
+		return err
+	}
+	return s.manager.pool.VMs().Prepare(ctx, d.VM())
+}
+
+func (s *clusterBackend) configure(ctx context.Context, options *lab.Cluster) (kube.Config, map[string]nodeImage, error) {
+	programs, err := s.manager.pool.Builder.Tools.Kube(ctx, options.Version)
+	if err != nil {
+		return kube.Config{}, nil, err
+	}
+	kubelet, err := options.Kubelet.JSON()
+	if err != nil {
+		return kube.Config{}, nil, err
+	}
+	images := map[string]nodeImage{}
+	for name, container := range options.Images {
+		if images[name], err = s.image(ctx, container); err != nil {
+			return kube.Config{}, nil, err
+		}
+	}
+	c, err := kube.NewConfig(kube.Options{VM: s.vmSpec, Nodes: options.NodeNames(), Version: options.Version, Programs: programs, Kubelet: kubelet, Flags: options.Flags})
+	return c, images, err
+}
+
+func (s *clusterBackend) image(ctx context.Context, c *lab.Container) (nodeImage, error) {
+	pool := s.manager.pool
+	if c.Image == "" {
+		built, err := backend.BuildImage(ctx, pool.Builder, c, runtime.GOARCH)
+		if err != nil {
+			return nodeImage{}, err
+		}
+		return nodeImage{built.Tag, built.Archive, built.Digest}, nil
+	}
+	return s.exported.Do(c.Image, func() (nodeImage, error) {
+		archive, err := pool.ExportImage(ctx, c.Image)
+		if err != nil {
+			return nodeImage{}, err
+		}
+		// Under a tag such as latest, a kubelet would want to pull it.
+		key := cache.Key(c.Image)
+		img := nodeImage{tag: "cgrouplab/app:" + key, archive: filepath.Join(pool.Session.Dir, key+".tar")}
+		img.digest, err = image.Retag(archive, img.tag, runtime.GOARCH, img.archive)
+		if err != nil {
+			return img, fmt.Errorf("the image %s: %w", c.Image, err)
+		}
+		return img, nil
+	})
+}
+
+func (s *clusterBackend) NewSandbox(ctx context.Context, c *lab.Case) (backend.Sandbox, error) {
+	d, images, err := s.configure(ctx, c.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	options, err := s.manager.acquire(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	namespace := fmt.Sprint("case-", s.manager.pool.Session.NextID())
+	err = errors.Join(options.UseNamespace(ctx, namespace), options.EachNode(func(n *kube.Node) error {
+		for _, img := range images {
+			if err := n.LoadImage(ctx, img.tag, img.archive); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+	if err != nil {
+		options.Close()
+		return nil, err
+	}
+	timeline := observe.NewTimeline()
+	options.last = &sandbox{
+		reusableCluster: options, manager: s.manager, spec: c.Cluster, timeout: c.Timeout, namespace: namespace, images: images,
+		stopped: map[string]bool{}, timeline: timeline, state: newState(c.Cluster, options.Host().Cgroup, timeline),
+	}
+	return options.last, nil
+}

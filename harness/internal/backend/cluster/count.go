@@ -1,0 +1,90 @@
+package cluster
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// selected returns the pods that exist and match, on one node or on any.
+func (s *state) selected(selector, node string) (found []*corev1.Pod) {
+	parsed, _ := labels.Parse(selector) // the lab has been checked
+	for _, p := range s.pods {
+		if !p.deleted && parsed.Matches(labels.Set(p.Labels)) {
+			if s.matched[selector] = true; node == "" || p.Spec.NodeName == node {
+				found = append(found, p.Pod)
+			}
+		}
+	}
+	return found
+}
+
+// podsOn is selected for a step, without those that are leaving already.
+func (s *state) podsOn(selector, node string) []*corev1.Pod {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(s.selected(selector, node), func(p *corev1.Pod) bool { return p.DeletionTimestamp != nil || ended(p) })
+}
+
+func (v *state) selectorValues(subject check.Part) metric.Values {
+	found, key := v.selected(subject.Args[0], append(slices.Clone(subject.Args), "")[1]), check.Ref{subject}.String()
+	var serving, terminating, restarted int
+	for _, p := range found {
+		// A pod that is being deleted is out of the endpoints, whatever its probe says.
+		if p.DeletionTimestamp != nil {
+			terminating++
+		} else if ready(p) {
+			serving++
+		}
+		if slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses), func(s corev1.ContainerStatus) bool { return s.RestartCount > 0 }) {
+			restarted++
+		}
+	}
+	if least, known := v.leastReady[key]; !known || serving < least {
+		v.leastReady[key] = serving
+	}
+	return metric.Values{
+		"count": metric.Num(len(found)), "ready": metric.Num(serving), "least_ready": metric.Num(v.leastReady[key]),
+		"terminating": metric.Num(terminating), "restarted": metric.Num(restarted),
+	}
+}
+
+// countPods counts anew after a change, so that none goes unnoticed between steps.
+func (s *state) countPods() {
+	for _, ref := range s.spec.Reads {
+		if ref[0].Name == "pods" {
+			s.selectorValues(ref[0])
+		}
+	}
+}
+
+func (s *state) resetLeastReady() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.leastReady)
+	s.countPods()
+}
+
+// checkSelectors returns an error for a selector in the checks that never found a pod:
+// a misspelt one would pass every check for 0.
+func (s *state) checkSelectors(checks []result.Check) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, ref := range s.spec.Reads {
+		read := func(c result.Check) bool {
+			return slices.ContainsFunc(slices.Collect(maps.Keys(c.Seen)), func(name string) bool { return strings.HasSuffix(name, ref.String()) })
+		}
+		if ref[0].Name == "pods" && !s.matched[ref[0].Args[0]] && slices.ContainsFunc(checks, read) {
+			return fmt.Errorf("the selector %q matched no pod in the whole run; check its spelling", ref[0].Args[0])
+		}
+	}
+	return nil
+}

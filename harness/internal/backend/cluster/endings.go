@@ -1,0 +1,123 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// An attempt is one start of a container, as its node and the API describe it.
+type attempt struct {
+	id string
+	// mainPid is its first process, or 0 if the node never saw that.
+	mainPid int
+	// terminated is nil until the API says that it has ended.
+	terminated *corev1.ContainerStateTerminated
+	// endedAt is when either of them first said so, or 0.
+	endedAt time.Duration
+}
+
+// attempt returns a start of one of the pod's containers, and adds it if it is new.
+func (p *pod) attempt(container, id string) *attempt {
+	for _, a := range p.attempts[container] {
+		if a.id == id {
+			return a
+		}
+	}
+	a := &attempt{id: id}
+	p.attempts[container] = append(p.attempts[container], a)
+	return a
+}
+
+// updateTerminations takes in the ends of containers that the pod's status reports.
+func (p *pod) updateTerminations(now time.Duration) {
+	for _, s := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+		for _, end := range []*corev1.ContainerStateTerminated{s.LastTerminationState.Terminated, s.State.Terminated} {
+			if end == nil || end.ContainerID == "" {
+				continue
+			}
+			_, id, _ := strings.Cut(end.ContainerID, "://")
+			a := p.attempt(s.Name, id)
+			a.terminated = end
+			a.markEnded(now)
+		}
+	}
+	if p.endedAt == 0 && ended(p.Pod) {
+		p.endedAt = now
+	}
+}
+
+func (a *attempt) markEnded(now time.Duration) {
+	if a.endedAt == 0 {
+		a.endedAt = max(now, 1)
+	}
+}
+
+// ending describes an attempt that has ended. The kernel's log says whether its first process was an OOM victim:
+// an earlier kill and exit code 137 do not, since a child may have been the victim and an eviction the end.
+func (a *attempt) ending(p *pod, n *nodeState) result.Ending {
+	if a.terminated == nil || n == nil {
+		return result.Ending{At: a.endedAt}
+	}
+	exit := result.Exit{Code: int(a.terminated.ExitCode)}
+	if !n.lossy {
+		exit.OOMKills = metric.Num(n.killsIn(a.id))
+	}
+	stoppedByKubelet := p.DeletionTimestamp != nil || p.deleted || p.eviction != ""
+	switch {
+	case a.mainPid != 0:
+		exit.OOMVictim = metric.Bool(slices.Contains(n.victims, a.mainPid))
+	case a.terminated.Reason == "OOMKilled" && !stoppedByKubelet:
+		exit.OOMVictim = metric.Bool(true) // it lived too briefly for a probe to have ended it
+	}
+	return result.Ending{Outcome: exit.Outcome(), ExitCode: metric.Num(exit.Code), At: a.endedAt}
+}
+
+func (v *state) statuses() []observe.Status {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	var statuses []observe.Status
+	for _, podName := range slices.Sorted(maps.Keys(v.pods)) {
+		p := v.pods[podName]
+		n := v.nodes[p.Spec.NodeName]
+		for _, name := range slices.Sorted(maps.Keys(p.attempts)) {
+			c := p.containers[name]
+			s := observe.Status{Names: []string{podName + "/" + name}, Running: c != nil && c.pid != 0}
+			if name == p.Spec.Containers[0].Name {
+				s.Names = append(s.Names, podName)
+			}
+			// A controller could make another pod of the same name.
+			s.Final = !s.Running && p.endedAt > 0 && p.OwnerReferences == nil && n != nil && n.lastSeen > p.endedAt+pollInterval
+			for _, a := range p.attempts[name] {
+				if a.endedAt > 0 {
+					ending := a.ending(p, n)
+					ending.Intended = ending.Outcome != metric.OutcomeOOMKilled && v.expectsEnd(p)
+					s.Endings = append(s.Endings, ending)
+				}
+			}
+			statuses = append(statuses, s)
+		}
+	}
+	return statuses
+}
+
+// expectsEnd reports whether the end of a pod's containers is part of the case, though no check may name the pod:
+// it was deleted, or it was evicted or restarted and the case counts evictions or restarts.
+func (s *state) expectsEnd(p *pod) bool {
+	return p.deleted || p.DeletionTimestamp != nil || slices.ContainsFunc(s.spec.Reads, func(ref check.Ref) bool {
+		if ref[0].Name == "pods" && ref.Last().Name == "restarted" {
+			selector, _ := labels.Parse(ref[0].Args[0]) // the lab has been validated
+			return selector.Matches(labels.Set(p.Labels))
+		}
+		return ref[0].Name == "evicted" && p.eviction != ""
+	})
+}

@@ -1,0 +1,251 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/nodestats"
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// A state gathers what the API and the nodes say during one run.
+type state struct {
+	spec     *lab.Cluster
+	cgroup   cgroup.Version
+	timeline *observe.Timeline
+
+	mu      sync.Mutex
+	pods    map[string]*pod
+	nodes   map[string]*nodeState
+	slices  map[string]*discoveryv1.EndpointSlice
+	evicted []string
+	// states holds each subject of the timeline as it was last told.
+	states map[string]string
+	// leastReady holds, for each count of pods that the case reads, the fewest that
+	// were Ready since the last action; matched, the selectors that found any.
+	leastReady map[string]int
+	matched    map[string]bool
+	err        error
+}
+
+// A pod is the latest of its name. One that is gone keeps its last values.
+type pod struct {
+	*corev1.Pod
+	deleted    bool
+	containers map[string]*container
+	// attempts holds the starts of each container, in order.
+	attempts map[string][]*attempt
+	// endedAt is when its phase became Succeeded or Failed, or 0.
+	endedAt time.Duration
+	// eviction is the kubelet's message, and counted says that it is in evicted.
+	eviction string
+	counted  bool
+}
+
+// A container is what its node has said of one, over all its starts.
+type container struct {
+	*observe.Observer
+	ids  []string // of its starts, the latest last
+	pid  int
+	info map[string]string
+}
+
+type nodeState struct {
+	*corev1.Node
+	stats    nodestats.Response
+	lastSeen time.Duration
+	kills    []string
+	victims  []int
+	samples  map[string][]metric.Value
+	// killTimes holds when each of kills was heard of. With lossy, some may be missing.
+	killTimes []time.Duration
+	lossy     bool
+}
+
+// addKills takes in kills from the kernel's log, which tells of at most ten in five
+// seconds; see oom_kill_process in mm/oom_kill.c.
+func (n *nodeState) addKills(cgroups []string) {
+	const burst, window = 10, 5*time.Second + 2*pollInterval
+	for _, cgroup := range cgroups {
+		n.kills, n.killTimes = append(n.kills, cgroup), append(n.killTimes, n.lastSeen)
+		n.lossy = n.lossy || len(n.kills) >= burst && n.lastSeen-n.killTimes[len(n.kills)-burst] < window
+	}
+}
+
+func newState(spec *lab.Cluster, cgroup cgroup.Version, timeline *observe.Timeline) *state {
+	s := &state{
+		spec: spec, cgroup: cgroup, timeline: timeline,
+		pods: map[string]*pod{}, nodes: map[string]*nodeState{}, slices: map[string]*discoveryv1.EndpointSlice{},
+		states: map[string]string{}, leastReady: map[string]int{}, matched: map[string]bool{},
+	}
+	for _, name := range spec.NodeNames() {
+		s.nodes[name] = &nodeState{samples: map[string][]metric.Value{}}
+	}
+	return s
+}
+
+// update makes a change, and lets a step's conditions see it before the next.
+func (s *state) update(update func()) {
+	s.mu.Lock()
+	update()
+	s.mu.Unlock()
+	s.timeline.NotifySample()
+}
+
+func (s *state) onPod(latest *corev1.Pod, gone bool) {
+	s.update(func() {
+		p := s.pods[latest.Name]
+		if p == nil || p.UID != latest.UID {
+			p = &pod{containers: map[string]*container{}, attempts: map[string][]*attempt{}}
+			s.pods[latest.Name] = p
+		}
+		p.Pod, p.deleted = latest, gone
+		p.updateTerminations(s.timeline.Now())
+		s.updateEviction(p, latest.Status.Reason, latest.Status.Message)
+		s.countPods()
+		s.recordPodEvent(p)
+	})
+}
+
+// onEvent is for evictions. When a pod exits at once on SIGTERM, the kubelet may
+// lose the reason from its status, and leave it as Succeeded.
+func (s *state) onEvent(latest *corev1.Event, _ bool) {
+	s.update(func() {
+		if p := s.pods[latest.InvolvedObject.Name]; p != nil && p.UID == latest.InvolvedObject.UID && latest.Source.Component == "kubelet" {
+			s.updateEviction(p, latest.Reason, latest.Message)
+			s.recordPodEvent(p)
+		}
+	})
+}
+
+// updateEviction counts a pod as evicted once it has ended. One that a kubelet would
+// not admit has the same reason, and is not counted.
+func (s *state) updateEviction(p *pod, reason, message string) {
+	if reason == "Evicted" && !strings.Contains(message, "The node had condition") {
+		p.eviction = message
+	}
+	if p.eviction != "" && (ended(p.Pod) || p.deleted) && !p.counted {
+		p.counted, s.evicted = true, append(s.evicted, p.Name)
+	}
+}
+
+func (s *state) onNode(latest *corev1.Node, _ bool) {
+	s.update(func() {
+		if n := s.nodes[latest.Name]; n != nil {
+			n.Node = latest
+			s.recordNodeEvents(latest)
+		}
+	})
+}
+
+func (s *state) onEndpoints(latest *discoveryv1.EndpointSlice, gone bool) {
+	s.update(func() {
+		if s.slices[latest.Name] = latest; gone {
+			delete(s.slices, latest.Name)
+		}
+	})
+}
+
+func (s *state) onNodeStats(name string, a nodestats.Response) {
+	s.update(func() {
+		for _, c := range a.Containers {
+			if p := s.pods[c.Pod]; p != nil && c.PodUID == string(p.UID) {
+				s.err = cmp.Or(s.err, s.onContainer(p, c))
+			}
+		}
+		n := s.nodes[name]
+		n.stats, n.lastSeen = a, s.timeline.Now()
+		n.addKills(a.Kills)
+		n.victims = append(n.victims, a.Victims...)
+		s.recordKills(a.Kills)
+		// Once a second is enough for a chart.
+		if times := n.samples["at_ms"]; times == nil || float64(n.lastSeen.Milliseconds())-times[len(times)-1].Float() >= 1000 {
+			n.samples["at_ms"] = append(times, metric.Num(n.lastSeen.Milliseconds()))
+			n.samples["memory_available"] = append(n.samples["memory_available"], metric.Num(a.Available))
+		}
+	})
+}
+
+func (s *state) onContainer(p *pod, latest nodestats.Container) error {
+	a := p.attempt(latest.Name, latest.ID)
+	a.mainPid = latest.MainPid
+	if latest.Pid == 0 && latest.MainPid != 0 {
+		a.markEnded(s.timeline.Now())
+	}
+	c := p.containers[latest.Name]
+	switch {
+	case c == nil:
+		c = &container{Observer: observe.NewPolled(backend.ObserverConfig(s.spec.Defaults), s.cgroup, s.timeline), ids: []string{latest.ID}}
+		p.containers[latest.Name] = c
+	case !slices.Contains(c.ids, latest.ID):
+		c.Restart()
+		c.ids, c.info = append(c.ids, latest.ID), nil
+	case latest.ID != c.ids[len(c.ids)-1]:
+		return nil // the last words of an earlier start
+	}
+	if c.pid = latest.Pid; latest.Info != nil {
+		c.info = latest.Info
+	}
+	err := c.ReadLog(latest.Stdout, latest.Stderr)
+	if c.pid != 0 {
+		err = cmp.Or(err, c.ReadFiles(latest.Files))
+	} else {
+		c.MarkNotRunning()
+	}
+	return err
+}
+
+// process returns a pod's node, and a process in it or 0.
+func (s *state) process(name string) (node string, pid int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p := s.pods[name]; p != nil && p.containers[p.Spec.Containers[0].Name] != nil {
+		return p.Spec.NodeName, p.containers[p.Spec.Containers[0].Name].pid
+	}
+	return "", 0
+}
+
+func (s *state) allEnded() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	existing := slices.DeleteFunc(slices.Collect(maps.Values(s.pods)), func(p *pod) bool { return p.deleted })
+	return len(existing) > 0 && !slices.ContainsFunc(existing, func(p *pod) bool { return !ended(p.Pod) })
+}
+
+func (s *state) hadDiskPressure() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.spec.NodeNames(), func(name string) bool {
+		_, recorded := s.states[name+" DiskPressure"]
+		return recorded
+	})
+}
+
+func (s *state) containerRecords() (all []result.Container) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range s.spec.NodeNames() {
+		all = append(all, result.Container{Name: name, Node: true, Samples: s.nodes[name].samples})
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.pods)) {
+		containers := s.pods[name].containers
+		for _, own := range slices.Sorted(maps.Keys(containers)) {
+			record := containers[own].Record()
+			record.Name = name + "/" + own
+			all = append(all, record)
+		}
+	}
+	return all
+}

@@ -1,0 +1,19 @@
+package cluster
+
+import (
+	"testing"
+	"time"
+)
+
+func TestABurstOfKillsCannotBeCounted(t *testing.T) {
+	for apart, lossy := range map[time.Duration]bool{100 * time.Millisecond: true, time.Second: false} {
+		var n nodeState
+		for range 12 {
+			n.lastSeen += apart
+			n.addKills([]string{"/kubepods/a"})
+		}
+		if n.lossy != lossy {
+			t.Errorf("kills %v apart: lossy is %t", apart, n.lossy)
+		}
+	}
+}

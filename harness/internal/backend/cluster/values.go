@@ -1,0 +1,228 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+)
+
+// snapshot returns the value of each name that the case reads.
+func (s *state) snapshot() (metric.Values, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	values, subjects := metric.Values{}, map[string]metric.Values{}
+	for _, ref := range s.spec.Reads {
+		subject := ref[:1].String()
+		if subjects[subject] == nil {
+			subjects[subject] = s.subjectValues(ref[0])
+		}
+		if value := subjects[subject][ref[1:].String()]; !value.IsZero() {
+			values[ref.String()] = value
+		}
+	}
+	return values, s.err
+}
+
+// subjectValues returns the values of a subject such as pod("web"), by the rest of their names.
+func (s *state) subjectValues(subject check.Part) metric.Values {
+	args := append(slices.Clone(subject.Args), "", "")
+	switch subject.Name {
+	case "pod":
+		if p := s.pods[args[0]]; p != nil {
+			values := s.containerValues(p, args[1])
+			maps.Copy(values, p.values())
+			return values
+		}
+	case "pods":
+		return s.selectorValues(subject)
+	case "node":
+		return s.nodes[args[0]].values()
+	case "endpoints":
+		return metric.Values{"": s.endpoints(args[0])}
+	case "evicted":
+		return metric.Values{"": metric.Strs(s.evicted)}
+	case "go_version":
+		return metric.Values{"": s.goVersion()}
+	}
+	return metric.Values{}
+}
+
+func (p *pod) values() metric.Values {
+	s := p.Status
+	values := metric.Values{
+		"phase": metric.Str(s.Phase), "reason": metric.Str(s.Reason), "message": metric.Str(s.Message), "qos": metric.Str(s.QOSClass),
+		"node": metric.Str(p.Spec.NodeName), "ready": metric.Bool(ready(p.Pod) && !p.deleted), "owner": metric.Str(""),
+		"terminating": metric.Bool(p.DeletionTimestamp != nil && !p.deleted), "deleted": metric.Bool(p.deleted),
+	}
+	if owner := metav1.GetControllerOf(p.Pod); owner != nil {
+		values["owner"] = metric.Str(owner.Kind)
+	}
+	var tolerations []string
+	for _, t := range p.Spec.Tolerations {
+		if tolerations = append(tolerations, t.Key+":"+string(t.Effect)); t.TolerationSeconds != nil {
+			tolerations[len(tolerations)-1] += fmt.Sprintf(" for %ds", *t.TolerationSeconds)
+		}
+	}
+	values["tolerations"] = metric.Strs(tolerations)
+	setConditions(values, metric.PodConditions)
+	for _, c := range s.Conditions {
+		setCondition(values, string(c.Type), c.Status, c.Reason, c.Message)
+	}
+	return values
+}
+
+func setConditions(values metric.Values, unset []string) {
+	for _, kind := range unset {
+		setCondition(values, kind, "", "", "")
+	}
+}
+
+func setCondition(values metric.Values, kind string, status corev1.ConditionStatus, reason, message string) {
+	values["conditions."+kind], values["reasons."+kind] = metric.Str(status), metric.Str(strings.Trim(reason+": "+message, ": "))
+}
+
+func ready(p *corev1.Pod) bool {
+	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// containerValues returns the values of one of a pod's containers, or of its first.
+func (s *state) containerValues(p *pod, name string) metric.Values {
+	name = cmp.Or(name, p.Spec.Containers[0].Name)
+	values := metric.Values{}
+	if !slices.ContainsFunc(slices.Concat(p.Spec.InitContainers, p.Spec.Containers), func(c corev1.Container) bool { return c.Name == name }) {
+		return values
+	}
+	c := p.containers[name]
+	if c != nil {
+		values = c.Values()
+		values["oom_score_adj"], _ = metric.ParseNumber(c.info["oom_score_adj"])
+		if c.info["cgroupns"] != "" {
+			values["cgroupns"] = metric.Str(c.info["cgroupns"])
+		}
+	}
+	status := p.status(name)
+	values["running"], values["restarts"] = metric.Bool(c != nil && c.pid != 0), metric.Num(int(status.RestartCount))
+	values["waiting"], values["last_reason"] = metric.Str(""), metric.Str("")
+	if status.State.Waiting != nil {
+		values["waiting"] = metric.Str(status.State.Waiting.Reason)
+	}
+	last := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	if last != nil {
+		values["last_reason"], values["last_exit_code"] = metric.Str(last.Reason), metric.Num(int(last.ExitCode))
+		values["engine_oom_killed"] = metric.Bool(last.Reason == "OOMKilled")
+	}
+	if n := s.nodes[p.Spec.NodeName]; n != nil && c != nil && !n.lossy {
+		values["oom_kills"] = metric.Num(n.killsIn(c.ids...))
+		latest := p.attempt(name, c.ids[len(c.ids)-1])
+		if c.pid != 0 {
+			values["outcome"] = metric.Str(metric.OutcomeRunning)
+		} else if ending := latest.ending(p, n); ending.Outcome != "" {
+			values["outcome"], values["exit_code"] = metric.Str(ending.Outcome), ending.ExitCode
+		} else {
+			values["exit_code"] = ending.ExitCode
+		}
+	}
+	return values
+}
+
+func (p *pod) status(name string) corev1.ContainerStatus {
+	for _, s := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+		if s.Name == name {
+			return s
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+func (n *nodeState) killsIn(ids ...string) (count int) {
+	for _, cgroup := range n.kills {
+		if slices.ContainsFunc(ids, func(id string) bool { return strings.Contains(cgroup, id) }) {
+			count++
+		}
+	}
+	return count
+}
+
+func (n *nodeState) values() metric.Values {
+	values := metric.Values{}
+	if n.Node != nil {
+		values["taints"], values["images"] = metric.Strs(taints(n.Node)), metric.Num(len(n.Status.Images))
+		setConditions(values, metric.NodeConditions)
+		for _, c := range n.Status.Conditions {
+			setCondition(values, string(c.Type), c.Status, c.Reason, c.Message)
+		}
+	}
+	if a := n.stats; a.Capacity > 0 {
+		values["memory_capacity"], values["memory_available"], values["memory_free"] = metric.Num(a.Capacity), metric.Num(a.Available), metric.Num(a.Free)
+	}
+	return values
+}
+
+func taints(n *corev1.Node) (all []string) {
+	for _, t := range n.Spec.Taints {
+		all = append(all, t.Key+":"+string(t.Effect))
+	}
+	slices.Sort(all)
+	return all
+}
+
+// endpoints counts those that are ready, of a service that has been given a slice.
+func (s *state) endpoints(service string) (count metric.Value) {
+	for _, slice := range s.slices {
+		if slice.Labels[discoveryv1.LabelServiceName] != service {
+			continue
+		}
+		count = metric.Num(count.Float())
+		for _, e := range slice.Endpoints {
+			if e.Conditions.Ready == nil || *e.Conditions.Ready {
+				count = metric.Num(count.Float() + 1)
+			}
+		}
+	}
+	return count
+}
+
+// goVersion returns the version that all containers which report one agree on.
+func (s *state) goVersion() (agreed metric.Value) {
+	for _, p := range s.pods {
+		for _, c := range p.containers {
+			version := c.Values()["go_version"]
+			if agreed = cmp.Or(agreed, version); !version.IsZero() && version != agreed {
+				return metric.Value{}
+			}
+		}
+	}
+	return agreed
+}
+
+// stale is for what a node tells. What the API says is watched, and so is fresh.
+func (s *state) stale(name string, since time.Duration) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := slices.IndexFunc(s.spec.Reads, func(ref check.Ref) bool { return ref.String() == name })
+	if i < 0 {
+		return false
+	}
+	ref := s.spec.Reads[i]
+	switch args, rest := append(slices.Clone(ref[0].Args), "", ""), ref[1:].String(); {
+	case ref[0].Name == "node":
+		return strings.HasPrefix(rest, "memory_") && s.nodes[args[0]].lastSeen < since
+	case ref[0].Name == "pod" && s.pods[args[0]] != nil:
+		p := s.pods[args[0]]
+		c := p.containers[cmp.Or(args[1], p.Spec.Containers[0].Name)]
+		return c != nil && rest != "oom_kills" && c.Stale(rest, since, 0)
+	}
+	return false
+}

@@ -1,0 +1,80 @@
+package container
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/cgroupwrite"
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/session"
+)
+
+// A cgroupWriter is the client of a case's cgroup helper. The helper is a sidecar that sees the host's cgroups, so the
+// harness needs no access to them itself.
+type cgroupWriter struct {
+	backend *Backend
+	sidecar sidecar
+
+	mu        sync.Mutex
+	responses *json.Decoder
+}
+
+// start starts the helper, which removes its cgroups and ends by itself after its lifetime.
+func (w *cgroupWriter) start(ctx context.Context, lifetime time.Duration) error {
+	sess := w.backend.pool.Session
+	root := fmt.Sprint(sess.ParentPrefix(), sess.NextID())
+	labels := sess.Labels(time.Now().Add(lifetime))
+	labels[session.HelperLabel] = root
+	args := []string{
+		"-root=" + root, fmt.Sprint("-systemd=", w.backend.Host().Driver == "systemd"), "-deadline=" + lifetime.String(),
+	}
+	spec := engine.Spec{Command: args, Labels: labels, Helper: true, NetworkDisabled: true}
+	stdout, err := w.sidecar.start(ctx, w.backend, image.CgroupHelper, "cgroup helper", spec)
+	if err != nil {
+		return fmt.Errorf("parents and cgroup-conf need a helper container that sees the host's cgroups, and %w", err)
+	}
+	w.responses = json.NewDecoder(stdout)
+	return nil
+}
+
+// do sends a request and waits for its response. A step's context cannot cancel it, since the next request would then
+// get this one's response.
+func (w *cgroupWriter) do(request cgroupwrite.Request) (cgroupwrite.Response, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	ctx, cancel := context.WithTimeout(w.backend.engine.Context(), w.backend.engine.Timeout)
+	defer cancel()
+	stop := context.AfterFunc(ctx, w.sidecar.stream.Close)
+	defer stop()
+
+	var response cgroupwrite.Response
+	err := json.NewEncoder(w.sidecar.stream).Encode(request)
+	if err == nil {
+		err = w.responses.Decode(&response)
+	}
+	switch {
+	case err != nil:
+	case response.MissingFile != "":
+		err = backend.SkipError("this host's cgroups have no " + response.MissingFile +
+			"; it may need the other cgroup version (needs.cgroup) or a newer kernel")
+	case response.Rejection != "":
+		err = backend.RejectedError(response.Rejection)
+	case response.Failure != "":
+		err = fmt.Errorf("in the cgroup helper: %s", response.Failure)
+	}
+	return response, err
+}
+
+// close has the helper remove its cgroups, and then removes the helper.
+func (w *cgroupWriter) close(ctx context.Context) {
+	if w.sidecar.handle != nil {
+		host.StopHelper(ctx, w.sidecar.handle, w.backend.engine.Timeout)
+	}
+	w.sidecar.remove(ctx)
+}

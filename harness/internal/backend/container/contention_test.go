@@ -1,0 +1,28 @@
+package container
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+)
+
+// Each line is what /proc/stat gains in two seconds, in which the case uses one CPU.
+func TestContention(t *testing.T) {
+	for after, want := range map[string]struct{ busy, transient bool }{
+		"cpu 205 0 5 190 0 0 0 0 0 0":    {},                            // the other of two CPUs was idle
+		"cpu 390 0 5 5 0 0 0 0 0 0":      {busy: true},                  // it was taken
+		"cpu 205 0 5 5 0 0 0 185 0 0":    {busy: true, transient: true}, // it was stolen
+		"cpu 310 0 5 85 0 0 0 0 0 0":     {busy: true},                  // over half of it was taken
+		"cpu 310 0 5 5 0 0 0 80 0 0":     {busy: true},                  // and the rest was stolen
+		"cpu 400 0 0 1200 0 0 0 0 200 0": {},                            // six of eight CPUs were idle
+	} {
+		window := observe.HostCPUWindow{Length: 2 * time.Second, Before: "cpu  0 0 0 0 0 0 0 0 0 0", After: after}
+		got, busy := errors.AsType[backend.ContentionError](contentionIn(window, 2000))
+		if busy != want.busy || got.Transient != want.transient {
+			t.Errorf("%s: got %#v", after, got)
+		}
+	}
+}

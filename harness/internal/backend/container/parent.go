@@ -1,0 +1,116 @@
+package container
+
+import (
+	"cmp"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/cgroupwrite"
+	"github.com/cgrouplab/cgrouplab/harness/internal/await"
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// A parent is a cgroup that a case creates to put containers under.
+type parent struct {
+	sandbox  *sandbox
+	spec     *lab.Parent
+	observer *observe.Observer
+
+	// mu keeps samples in order.
+	mu sync.Mutex
+	// cgroupName is what the engine calls it. It is set when the parent is created.
+	cgroupName string
+}
+
+func newParent(s *sandbox, spec *lab.Parent) *parent {
+	config := observe.Config{Name: spec.Name, Files: spec.FileReads()}
+	return &parent{sandbox: s, spec: spec, observer: observe.NewPolled(config, s.Host().Cgroup, s.timeline)}
+}
+
+// setLimits creates the cgroup if it is new, sets its limits, and takes a sample.
+func (p *parent) setLimits(l limits.Limits) error {
+	return p.do(cgroupwrite.Request{Resources: parentResources(l, p.values()), Write: l.CgroupConf})
+}
+
+// parentResources converts a parent's limits, given its current metrics. On v2 a quota is written together with its
+// period, and swap is counted from memory. So where only one of a pair changes, the other is repeated as it is.
+func parentResources(l limits.Limits, current metric.Values) specs.LinuxResources {
+	r := l.OCI()
+	if cpu := r.CPU; cpu != nil && (cpu.Quota != nil || cpu.Period != nil) {
+		cpu.Quota = cmp.Or(cpu.Quota, ociValue(current["cpu_quota_us"].Float()))
+		cpu.Period = cmp.Or(cpu.Period, new(uint64(current["cpu_period_us"].Float())))
+	}
+	if memory := r.Memory; memory != nil && (memory.Limit != nil || memory.Swap != nil) {
+		limit, swap := current["memory_max"], current["swap_max"]
+		memory.Limit = cmp.Or(memory.Limit, ociValue(limit.Float()))
+		if !swap.IsZero() {
+			memory.Swap = cmp.Or(memory.Swap, ociValue(limit.Float()+swap.Float()))
+		}
+	}
+	// Docker takes 0 for no limit.
+	if r.Pids != nil && *r.Pids.Limit == 0 {
+		r.Pids.Limit = new(int64(-1))
+	}
+	return r
+}
+
+// ociValue returns a limit as the OCI spec writes it, with -1 for unlimited.
+func ociValue(limit float64) *int64 {
+	if math.IsInf(limit, 1) {
+		return new(int64(-1))
+	}
+	return new(int64(limit))
+}
+
+func (p *parent) sample() error { return p.do(cgroupwrite.Request{}) }
+
+// do sends a request to the cgroup helper, and takes the files in its response as a sample.
+func (p *parent) do(request cgroupwrite.Request) error {
+	defer p.sandbox.timeline.NotifySample()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	request.Parent = p.spec.Path
+	request.Read = backend.FilesToRead(p.spec.FileReads(), p.spec.Limits, p.sandbox.Host().Cgroup)
+	response, err := p.sandbox.writer.do(request)
+	if err != nil {
+		return err
+	}
+	if p.cgroupName == "" {
+		p.cgroupName = response.Name
+	}
+	return p.observer.ReadFiles(response.Files)
+}
+
+// poll takes samples until stop is closed. If one fails, so does the next sample that a step asks for.
+func (p *parent) poll(stop <-chan struct{}, interval time.Duration) {
+	for !await.Closed(stop, interval) {
+		_ = p.sample()
+	}
+}
+
+// values returns the metrics that are meaningful for a parent.
+func (p *parent) values() metric.Values {
+	values := p.observer.Values()
+	delete(values, "duration_ms")
+	delete(values, "pids_denied") // most kernels count it only in the cgroup that tried to fork
+	if p.sandbox.Host().Cgroup == cgroup.V1 {
+		delete(values, "oom_kills") // v1 counts a kill only in the victim's cgroup
+	}
+	return values
+}
+
+func (p *parent) record() result.Container {
+	r := p.observer.Record()
+	r.Parent = true
+	r.Request.Limits = p.spec.Limits.Flags()
+	return r
+}

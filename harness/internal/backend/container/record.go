@@ -1,0 +1,50 @@
+package container
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// record returns what a run's record keeps of the container.
+func (c *container) record() result.Container {
+	r := c.observer.Record()
+	r.ImageDigest = c.program.digest
+	r.Request = backend.RequestOf(c.spec)
+	r.Command = runCommand(c.backend.engine.Name(), c.spec, c.program)
+	if c.program.image.Healthcheck != nil && c.spec.Healthcheck == nil {
+		r.Warnings = append(r.Warnings, "the HEALTHCHECK of "+c.spec.Image+
+			" was not run, as in Kubernetes; to run it as docker run does, set healthcheck: true")
+	}
+	return r
+}
+
+// runCommand returns the docker run or podman run line that starts the same container without cgrouplab.
+func runCommand(engineName string, spec *lab.Container, p program) string {
+	words := []string{engineName, "run", "--rm"}
+	if spec.HasAgent() {
+		words = append(words, "--init")
+	}
+	words = append(words, "--network=none")
+	// The shipped workloads are the same with and without this, but an image may hold setuid programs.
+	if spec.Image != "" {
+		words = append(words, "--security-opt=no-new-privileges")
+	}
+	if p.image.Healthcheck != nil && !spec.RunsHealthcheck() {
+		words = append(words, "--no-healthcheck")
+	}
+	words = append(words, spec.Limits.Flags()...)
+	for _, target := range slices.Sorted(maps.Keys(spec.Files)) {
+		words = append(words, "-v", "./"+path.Clean(spec.Files[target])+":"+target+":ro")
+	}
+	for _, variable := range backend.Environ(backend.RequestOf(spec).Env) {
+		words = append(words, "-e", variable)
+	}
+	return shellescape.QuoteCommand(slices.Concat(words, []string{p.name}, spec.Args))
+}

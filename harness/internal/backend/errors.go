@@ -1,0 +1,44 @@
+package backend
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+)
+
+// A SkipError says why a host cannot run a case. The case is then skipped.
+type SkipError string
+
+func (e SkipError) Error() string { return string(e) }
+
+// A RejectedError holds the message with which an engine, the kernel or the Kubernetes API rejected a setting.
+type RejectedError string
+
+func (e RejectedError) Error() string { return string(e) }
+
+// ActionResult returns the result of a step that has no output, given its error. A rejection is a result in which ok
+// is false. Any other error is returned.
+func ActionResult(err error) (observe.StepResult, error) {
+	if rejected, ok := errors.AsType[RejectedError](err); ok {
+		return observe.NewStepResult(false, string(rejected)), nil
+	}
+	return observe.NewStepResult(true, ""), err
+}
+
+// A ContentionError says that a host was too busy for a measure of CPU time. Its figures are numbers of CPUs.
+type ContentionError struct {
+	// Others is what other work took, and Stolen is the part of that which a hypervisor took.
+	Others, Stolen, Idle float64
+	// Transient says that the host was quiet but for its hypervisor, whose other VMs come and go.
+	Transient bool
+}
+
+func (e ContentionError) Error() string {
+	work := "other work"
+	if e.Transient {
+		work += ", the hypervisor's included,"
+	}
+	return fmt.Sprintf("the host was too busy for a measure of CPU time: %s took %.1f CPUs and %.1f stood idle; "+
+		"run it again on a quiet host", work, e.Others, e.Idle)
+}

@@ -1,0 +1,92 @@
+//go:build integration && slow
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
+)
+
+func TestCoreLabsAndGomaxprocsOnV1AndV2(t *testing.T) {
+	cgrouplab(t, append([]string{"run", "--host=vm:v1", "--host=vm:v2", both, "gomaxprocs"}, coreLabs...)...).Want(t, 0, "150 pass, 2 known-bug in")
+}
+
+func TestLabsInGuestsFailWithoutTheirLimits(t *testing.T) { wantFailureWithoutLimits(t, true) }
+
+func TestCoreLabsUnderSystemd(t *testing.T) {
+	cgrouplab(t, append([]string{"run", "--host=vm:v2,driver=systemd", both}, coreLabs...)...).Want(t, 0, "48 pass in")
+}
+
+func TestCoreLabsRootless(t *testing.T) {
+	cgrouplab(t, append([]string{"run", "--host=vm:v2,rootless"}, coreLabs...)...).
+		Want(t, 0, "23 pass, 1 skip", "the cpuset controller is not delegated", "rootless podman")
+}
+
+func TestBothWeightFormulasOnRealRuntimes(t *testing.T) {
+	for _, test := range []struct{ host, runtime, weight string }{
+		{"vm:v2", "runc 1.1.", "20"},
+		{"vm:v2,runtime=runc@1.4.1", "runc 1.4.1", "59"},
+		{"vm:v2,release=trixie,runtime=crun", "crun 1.21", "20"},
+	} {
+		t.Run(test.host, func(t *testing.T) {
+			for _, r := range cgrouplab(t, "run", "limits", "--case=512m*", "--host", test.host, both).Want(t, 0, "2 pass").Records {
+				if h := r.Host; r.Observed["cpu_weight"].String() != test.weight || !strings.HasPrefix(h.Runtime+" "+h.RuntimeVersion, test.runtime) {
+					t.Errorf("%+v gave the weight %s", h, r.Observed["cpu_weight"])
+				}
+			}
+		})
+	}
+}
+
+// One test follows a new cache through its life, as each preparation takes minutes.
+func TestPreparationRecovers(t *testing.T) {
+	dir := t.TempDir()
+	inCache := func(args ...string) *exec.Cmd {
+		cmd := testenv.Command(t, args...)
+		cmd.Env = append(cmd.Env, "CGROUPLAB_CACHE="+dir)
+		return cmd
+	}
+	t.Cleanup(func() { testenv.Finish(t, inCache("clean", "--cache")).Want(t, 0, "Freed") })
+
+	killed := inCache("vm", "prepare", "vm:v2")
+	wait := testenv.Start(t, killed)
+	until(t, "the root is being built", func() bool {
+		begun, _ := filepath.Glob(filepath.Join(dir, "runs", "*", "recipe", "root", "etc"))
+		return begun != nil
+	})
+	_ = killed.Process.Kill()
+	wait()
+	until(t, "the recipe has ended", func() bool { return mentioning(dir, "/proc/[0-9]*/cmdline", "/proc/self/mountinfo") == nil })
+
+	// Two runs at once pick it up, as on a machine that is not Debian.
+	builder := "CGROUPLAB_BUILDER_IMAGE=" + debianImage(t, "example/debian:bookworm")
+	first, second := inCache("vm", "shell", "--", "true"), inCache("vm", "shell", "--", "true")
+	first.Env, second.Env = append(first.Env, builder), append(second.Env, builder)
+	waitFirst, waitSecond := testenv.Start(t, first), testenv.Start(t, second)
+	said := waitFirst().Want(t, 0).Stderr + waitSecond().Want(t, 0).Stderr
+	if strings.Count(said, "installing mmdebstrap") != 1 || strings.Count(said, "booting") != 1 || !strings.Contains(said, "GB of disk") {
+		t.Errorf("the two runs said:\n%s", said)
+	}
+
+	states, _ := filepath.Glob(filepath.Join(dir, "guest-states", "*", "memory"))
+	if err := os.Truncate(states[0], 1<<20); err != nil {
+		t.Fatal(err)
+	}
+	testenv.Finish(t, inCache("vm", "shell", "--", "true")).Want(t, 0, "is damaged (memory has changed)")
+}
+
+// debianImage makes an image of Debian's own packages, where no registry is in reach.
+func debianImage(t *testing.T, tag string, packages ...string) string {
+	t.Helper()
+	archive := filepath.Join(t.TempDir(), "root.tar")
+	cmd := exec.Command("unshare", "--mount", "mmdebstrap", "--variant=apt", "--dpkgopt=force-unsafe-io", "--include="+strings.Join(append(packages, "apt"), ","), "bookworm", archive)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return testenv.Load(t, tag, testenv.FromTar(t, "amd64", "", nil, testenv.Must(os.ReadFile(archive))(t)))
+}

@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/opencontainers/cgroups"
+	"golang.org/x/sys/unix"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
+	"github.com/cgrouplab/cgrouplab/harness/internal/session"
+)
+
+// StartEphemeral starts an installed engine with a socket and a data root of the
+// session's own, and with nothing that would change the machine's network.
+func StartEphemeral(ctx context.Context, name string, sess *session.Session, keep bool) (*Engine, error) {
+	p := ephemeralDaemon{session: sess, name: name, systemd: cgroups.PathExists("/run/systemd/system")}
+	command := p.dockerd
+	if name == Podman {
+		command = p.podman
+	}
+	cmd, err := command()
+	if err != nil {
+		return nil, err
+	}
+	// conmon leaves a file named oom in its working directory.
+	cmd.Dir = sess.Dir
+	daemon, err := proc.Start(cmd, proc.Options{Session: sess.ID, Log: p.data(".log"), Keep: keep})
+	if err != nil {
+		return nil, err
+	}
+	stop := func() { daemon.Stop(10 * time.Second) }
+	var e *Engine
+	err = daemon.WaitReady(ctx, "the private "+name, time.Minute, func(ctx context.Context) (err error) {
+		e, err = connect(ctx, name, socketEndpoint(p.run(".sock")), nil, localTimeout)
+		return err
+	})
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	e.stop, e.Failure = stop, daemon.Failure
+	if e.Info.Host.Driver == "cgroupfs" && !e.Info.Host.Rootless {
+		e.Parent = sess.EngineCgroup()
+	}
+	e.Fetch = p.fromUsersStore
+	return e, nil
+}
+
+// ephemeralDaemon lays out one private engine.
+type ephemeralDaemon struct {
+	session *session.Session
+	name    string
+	systemd bool
+}
+
+func (p ephemeralDaemon) data(suffix string) string {
+	return filepath.Join(p.session.Dir, p.name+suffix)
+}
+func (p ephemeralDaemon) run(suffix string) string {
+	return filepath.Join(p.session.SocketDir, p.name+suffix)
+}
+
+func (p ephemeralDaemon) dockerd() (*exec.Cmd, error) {
+	dockerd, ok := proc.Find("dockerd")
+	if !ok {
+		return nil, notInstalled(Docker)
+	}
+	if os.Geteuid() != 0 {
+		return nil, errors.New("docker is installed but not running, and only root can start it: run sudo systemctl start docker, or use --engine podman")
+	}
+	// Without a bridge of its own, dockerd deletes the default one.
+	if ports, _ := os.ReadDir("/sys/class/net/docker0/brif"); len(ports) > 0 {
+		return nil, errors.New("docker does not answer, but containers are using docker0, which a private one would delete: start it, or set DOCKER_HOST to it")
+	}
+	// This keeps the machine's configuration out, and images out of the machine's containerd.
+	err := os.WriteFile(p.data(".json"), []byte(`{"features": {"containerd-snapshotter": false}}`), 0o600)
+	namespace := "cgrouplab-" + p.session.ID
+	cmd := exec.Command(dockerd, "--config-file="+p.data(".json"), "--host=unix://"+p.run(".sock"),
+		"--data-root="+p.data(""), "--exec-root="+p.run(""), "--pidfile="+p.run(".pid"),
+		"--containerd-namespace="+namespace, "--containerd-plugins-namespace="+namespace+"-plugins", "--shutdown-timeout=2",
+		"--bridge=none", "--iptables=false", "--ip6tables=false", "--ip-forward=false", "--ip-masq=false")
+	if !p.systemd || !cgroups.IsCgroup2UnifiedMode() { // so its driver is cgroupfs
+		cmd.Args = append(cmd.Args, "--cgroup-parent="+p.session.EngineCgroup())
+	}
+	return cmd, err
+}
+
+func (p ephemeralDaemon) podman() (*exec.Cmd, error) {
+	podman, ok := proc.Find("podman")
+	if !ok {
+		return nil, notInstalled(Podman)
+	}
+	args := []string{"--root=" + p.data(""), "--runroot=" + p.run(""), "--tmpdir=" + p.run("-tmp"), "--events-backend=file"}
+	if !p.systemd {
+		args = append(args, "--cgroup-manager=cgroupfs")
+	}
+	// Older releases of crun refuse a hybrid hierarchy.
+	if runc, ok := proc.Find("runc"); ok && cgroups.IsCgroup2HybridMode() {
+		args = append(args, "--runtime="+runc)
+	}
+	cmd := exec.Command(podman, append(args, "system", "service", "--time=0", "unix://"+p.run(".sock"))...)
+	if conf := ulimitsConfig(); conf != "" {
+		cmd.Env = append(os.Environ(), "CONTAINERS_CONF="+p.data(".conf"))
+		return cmd, os.WriteFile(p.data(".conf"), []byte(conf), 0o600)
+	}
+	return cmd, nil
+}
+
+// ulimitsConfig returns a containers.conf with our own hard limits, if we cannot
+// raise them. As root podman sets higher ones, and without CAP_SYS_RESOURCE its
+// containers then fail to start.
+func ulimitsConfig() string {
+	var files, tasks unix.Rlimit
+	canRaise, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_RESOURCE, 0, 0, 0)
+	if errors.Join(err, unix.Getrlimit(unix.RLIMIT_NOFILE, &files), unix.Getrlimit(unix.RLIMIT_NPROC, &tasks)) != nil || canRaise == 1 {
+		return ""
+	}
+	// podman sets its own limit on tasks to pid_max as it starts, even downwards.
+	text, _ := os.ReadFile("/proc/sys/kernel/pid_max")
+	if pidMax, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
+		tasks.Max = min(tasks.Max, pidMax)
+	}
+	return fmt.Sprintf("[containers]\ndefault_ulimits = [\"nofile=%d:%[1]d\", \"nproc=%d:%[2]d\"]\n", files.Max, tasks.Max)
+}
+
+// fromUsersStore exports an image that plain podman holds. podman needs no
+// service, so its users have images even though nothing is running, while a
+// private engine starts with none.
+func (p ephemeralDaemon) fromUsersStore(ctx context.Context, ref string) (io.ReadCloser, error) {
+	if _, err := proc.Output(proc.Command(ctx, "podman", "image", "exists", ref)); err != nil {
+		return nil, errNoImage
+	}
+	archive := p.data("-" + cache.Key(ref) + ".tar")
+	defer os.Remove(archive)
+	if _, err := proc.Output(proc.Command(ctx, "podman", "save", "--quiet", "--output", archive, ref)); err != nil {
+		return nil, err
+	}
+	return os.Open(archive)
+}
+
+func notInstalled(name string) error {
+	return fmt.Errorf("%s %w: run make setup in cgrouplab's checkout, or install it with apt-get install %s or your system's equivalent",
+		name, ErrNotInstalled, map[string]string{Docker: "docker.io", Podman: "podman"}[name])
+}

@@ -1,0 +1,133 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
+)
+
+// The hosts that are no guest.
+const (
+	Auto  = "auto"
+	Local = "local"
+)
+
+// Names lists the values of --host, without options.
+var Names = []string{Auto, Local, vm.Prefix + "v1", vm.Prefix + "v2", kubePrefix + "CONTEXT"}
+
+// A Spec is a value of --host.
+type Spec struct {
+	Text string
+	// Kube is set for the user's own cluster.
+	Kube Kube
+	vm   vm.Spec
+}
+
+// ParseSpec reads a value of --host.
+func ParseSpec(text string) (Spec, error) {
+	if strings.HasPrefix(text, kubePrefix) {
+		kube, err := parseKube(text)
+		return Spec{Text: text, Kube: kube}, err
+	}
+	if !strings.HasPrefix(text, vm.Prefix) {
+		return Spec{Text: text}, suggest.OneOf("host", text, Names...)
+	}
+	machine, err := vm.ParseSpec(text)
+	return Spec{Text: text, vm: machine}, err
+}
+
+// A Target is an engine on a host, a kind of guest to make a cluster of, or a
+// node of the user's own cluster.
+type Target struct {
+	Engine string
+	VM     vm.Spec // zero for this machine
+	Kube   Kube
+	Node   string
+	cgroup cgroup.Version
+}
+
+// Host names the target's host.
+func (t Target) Host() string {
+	switch {
+	case t.Kube != Kube{}:
+		return kubePrefix + t.Kube.Context
+	case t.VM == vm.Spec{}:
+		return Local
+	}
+	return t.VM.String()
+}
+
+// Contradicts reports whether needs name another engine or cgroup version.
+func (t Target) Contradicts(n lab.Needs) bool {
+	return cmp.Or(n.Engine, t.Engine) != t.Engine || cmp.Or(n.Cgroup, t.cgroup) != t.cgroup
+}
+
+// Schedule chooses where a case runs for one --host and one --engine, which may be
+// empty. If it cannot run there, skip says why. No guest is booted to find out.
+func (p *Pool) Schedule(ctx context.Context, c *lab.Case, spec Spec, name string) (target Target, skip string, err error) {
+	if c.Cluster != nil {
+		target, skip = p.scheduleCluster(c, spec)
+		return target, skip, nil
+	}
+	name = cmp.Or(name, c.Needs.Engine)
+	if spec.Text != Auto && spec.Text != Local {
+		target, skip = p.scheduleInVM(c, vmFor(spec.vm, c.Needs), name)
+		return target, skip, nil
+	}
+	switch e, err := p.Local(ctx, name); {
+	case err == nil:
+		target, skip = Target{Engine: e.Name(), cgroup: e.Info.Host.Cgroup}, UnmetReason(c, e.Info)
+		// A guest is no remedy for an engine that the user has ruled out.
+		if skip == "" || spec.Text == Local || cmp.Or(c.Needs.Engine, name) != name {
+			return target, skip, nil
+		}
+		// Nor is it one for a controller that the user's own setup lacks: that is news.
+		if unmetNeed(c.Needs, e.Info) == "" {
+			return target, skip, nil
+		}
+		if c.Needs.Rootless == nil || !*c.Needs.Rootless {
+			name = cmp.Or(name, e.Name())
+		}
+	case spec.Text == Local || !errors.Is(err, engine.ErrNotInstalled) || !c.Needs.ChoosesHost():
+		return Target{}, "", err
+	}
+
+	for _, machine := range p.planned {
+		if target, skip = p.scheduleInVM(c, machine, name); skip == "" && !machine.Rootless {
+			return target, "", nil
+		}
+	}
+	machine := vmFor(vm.Spec{}, c.Needs)
+	if target, skip = p.scheduleInVM(c, machine, name); skip == "" && !slices.Contains(p.planned, machine) {
+		p.planned = append(p.planned, machine)
+	}
+	return target, skip, nil
+}
+
+// scheduleInVM holds a case against what a guest will be. Once it has booted, the
+// case is held against what it is.
+func (p *Pool) scheduleInVM(c *lab.Case, machine vm.Spec, name string) (Target, string) {
+	target := Target{Engine: cmp.Or(name, machine.Engines()[0]), cgroup: machine.Cgroup, VM: machine}
+	if !slices.Contains(machine.Engines(), target.Engine) {
+		return target, "a rootless guest has only podman; use --engine podman"
+	}
+	return target, p.unmetInVM(c, target)
+}
+
+func (p *Pool) unmetInVM(c *lab.Case, target Target) string {
+	machine := target.VM
+	runtime, version, _ := strings.Cut(machine.Runtime, "@")
+	return unmetNeed(c.Needs, engine.Info{Swap: new(machine.Swap > 0), Host: result.Host{
+		Engine: target.Engine, Cgroup: machine.Cgroup, CPUs: machine.CPUs, Driver: machine.Driver,
+		Runtime: runtime, RuntimeVersion: version, Rootless: machine.Rootless, Emulated: vm.Emulated(p.Cache),
+	}})
+}

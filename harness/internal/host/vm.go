@@ -1,0 +1,78 @@
+package host
+
+import (
+	"context"
+	"io"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
+)
+
+// Open returns a target's engine, and its guest, which it starts, if it has one.
+func (p *Pool) Open(ctx context.Context, t Target) (*engine.Engine, *vm.VM, error) {
+	if t.Host() == Local {
+		e, err := p.Local(ctx, t.Engine)
+		return e, nil, err
+	}
+	machine, err := p.VM(ctx, t.VM)
+	if err != nil {
+		return nil, nil, err
+	}
+	e, err := machine.Engine(ctx, t.Engine)
+	if err == nil {
+		e.Fetch = p.ExportImage
+	}
+	return e, machine, err
+}
+
+// VMs returns what makes the session's guests.
+func (p *Pool) VMs() *vm.Manager {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.vmManager == nil {
+		local := func(ctx context.Context) (*engine.Engine, error) { return p.Local(ctx, "") }
+		p.vmManager = &vm.Manager{Builder: p.Builder, Session: p.Session, Local: local, Keep: p.Keep}
+		p.vms = map[vm.Spec]*vm.VM{}
+	}
+	return p.vmManager
+}
+
+// VM returns a running guest. One that has failed is not tried again.
+func (p *Pool) VM(ctx context.Context, spec vm.Spec) (*vm.VM, error) {
+	return p.started.Do(spec, func() (*vm.VM, error) {
+		machine, err := p.VMs().Start(ctx, spec)
+		if err == nil {
+			p.vms[spec] = machine
+		}
+		return machine, err
+	})
+}
+
+// Release ends a target's guest, if it has one, to free its memory and CPUs.
+func (p *Pool) Release(t Target) {
+	if machine := p.vms[t.VM]; machine != nil && !p.Keep {
+		machine.Close()
+		delete(p.vms, t.VM)
+		p.started.Forget(t.VM)
+	}
+}
+
+// ExportImage gets an image for a guest, which has no route to a registry, from
+// whichever engine of this machine holds it, or else from one that pulls it.
+func (p *Pool) ExportImage(ctx context.Context, ref string) (io.ReadCloser, error) {
+	for _, name := range engine.Names {
+		if e, err := p.running(ctx, name); err == nil {
+			if _, err := e.Image(ctx, ref); err == nil {
+				return e.Save(ctx, ref)
+			}
+		}
+	}
+	e, err := p.Local(ctx, "")
+	if err == nil {
+		_, err = e.EnsurePulled(ctx, ref)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e.Save(ctx, ref)
+}

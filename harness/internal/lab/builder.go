@@ -1,0 +1,226 @@
+package lab
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// A Builder puts a case, or a step, together for a command. It becomes a lab by way of a lab's text, so that it is held
+// to the same rules as a file. A copy can be changed without changing the original.
+type Builder struct {
+	node *yaml.Node
+	// Dir is the directory that its paths are relative to.
+	Dir string
+}
+
+// Builder returns what the case runs and does, without its name and its checks.
+func (c *Case) Builder() Builder {
+	b := Builder{node: c.spec.Node(), Dir: c.Lab.dir}
+	for _, key := range []string{"name", "matrix", "repeat", "expect"} {
+		b.unset(key)
+	}
+	return b
+}
+
+// SetName names the case or the step.
+func (b *Builder) SetName(name string) { b.set(name, "name") }
+
+// SetProgram says what to run: a shipped workload, the path of a package, or else an image.
+func (b *Builder) SetProgram(name string) { b.set(name, SourceKey(name)) }
+
+// SetPackage says to run the package in a directory.
+func (b *Builder) SetPackage(dir string) { b.set(dir, "package") }
+
+// SetArgs sets the program's arguments.
+func (b *Builder) SetArgs(args []string) { b.setList(args, "args") }
+
+// SetTags sets a package's build tags.
+func (b *Builder) SetTags(tags []string) { b.setList(tags, "tags") }
+
+// SetEnv sets a variable.
+func (b *Builder) SetEnv(name, value string) { b.set(value, "env", name) }
+
+// UnsetEnv removes a variable.
+func (b *Builder) UnsetEnv(name string) { b.unset("env", name) }
+
+// SetFile has a file or a directory copied to a target in the container.
+func (b *Builder) SetFile(target, source string) { b.set(source, "files", target) }
+
+// SetGoTrace turns on the Go runtime's trace.
+func (b *Builder) SetGoTrace() { b.set("true", "go-trace") }
+
+// SetAlone has the case run with no other.
+func (b *Builder) SetAlone() { b.set("true", "needs", "alone") }
+
+// SetTimeout sets the timeout of the case or the step.
+func (b *Builder) SetTimeout(timeout time.Duration) { b.set(timeout.String(), "timeout") }
+
+// SetFromFlag sets the key of a case that has the same name as a flag, such as init, to the flag's text.
+func (b *Builder) SetFromFlag(name, text string) { b.set(text, name) }
+
+// SetChecks sets the case's expect list.
+func (b *Builder) SetChecks(checks ...string) { b.setList(checks, "expect") }
+
+// SetNoChecks has the case record without a verdict.
+func (b *Builder) SetNoChecks() { b.set("none", "expect") }
+
+// SetLimit sets a limit from the values of its flag.
+func (b *Builder) SetLimit(name string, values ...string) {
+	switch limit, _ := limits.Find(name); limit.Form {
+	case limits.List:
+		b.setList(values, "limits", name)
+	case limits.Pairs:
+		for _, pair := range values {
+			key, value, _ := strings.Cut(pair, "=")
+			b.set(value, "limits", name, key)
+		}
+	default:
+		b.set(values[len(values)-1], "limits", name)
+	}
+}
+
+// UnsetLimits removes limits.
+func (b *Builder) UnsetLimits(names ...string) {
+	for _, name := range names {
+		b.unset("limits", name)
+	}
+}
+
+// HasIndirectLimits reports whether limits may come from elsewhere than the case's own limits key.
+func (b Builder) HasIndirectLimits() bool {
+	return yamltree.Get(b.node, "containers") != nil || yamltree.Get(b.node, "limits-from") != nil
+}
+
+// Steps returns the case's steps.
+func (b Builder) Steps() []Builder {
+	var steps []Builder
+	for _, step := range yamltree.Items(yamltree.Get(b.node, "steps")) {
+		steps = append(steps, Builder{node: step})
+	}
+	return steps
+}
+
+// SetSteps sets the case's steps.
+func (b *Builder) SetSteps(steps ...Builder) { b.setItems(steps, "steps") }
+
+// LoadOptions describe the requests of a load step.
+type LoadOptions struct {
+	URL, Method, Body string
+	Rate              int
+	// Headers holds each as NAME: VALUE.
+	Headers []string
+}
+
+// LoadStep returns a load step.
+func LoadStep(options LoadOptions, duration time.Duration) Builder {
+	var step Builder
+	step.set(options.URL, "load", "url")
+	step.set(strconv.Itoa(options.Rate), "load", "rate")
+	step.SetLoadDuration(duration)
+	if options.Method != "" {
+		step.set(options.Method, "load", "method")
+	}
+	if options.Body != "" {
+		step.set(options.Body, "load", "body")
+	}
+	for _, header := range options.Headers {
+		name, value, _ := strings.Cut(header, ":")
+		step.set(strings.TrimSpace(value), "load", "header", name)
+	}
+	return step
+}
+
+// SetLoadDuration sets the length of a load step, and removes the step's timeout, which might no longer fit.
+func (b *Builder) SetLoadDuration(duration time.Duration) {
+	b.set(duration.String(), "load", "duration")
+	b.unset("timeout")
+}
+
+// Overlay sets all the keys of another Builder.
+func (b *Builder) Overlay(top Builder) { b.node = mergeCase(b.node, top.node) }
+
+// Map returns a copy with each value changed, given the key that it is under.
+func (b Builder) Map(change func(key, value string) string) Builder {
+	b.node = mapValues("", b.node, change)
+	return b
+}
+
+func mapValues(key string, n *yaml.Node, change func(key, value string) string) *yaml.Node {
+	if n.Kind == yaml.ScalarNode {
+		if text := change(key, n.Value); text != n.Value {
+			return yamltree.Text(text, n.Line)
+		}
+		return n
+	}
+	out := *n
+	out.Content = slices.Clone(n.Content)
+	for i, child := range n.Content {
+		if n.Kind == yaml.SequenceNode {
+			out.Content[i] = mapValues(key, child, change)
+		} else if i%2 == 1 {
+			out.Content[i] = mapValues(n.Content[i-1].Value, child, change)
+		}
+	}
+	return &out
+}
+
+func (b *Builder) set(value string, path ...string) {
+	scalar := &yaml.Node{Kind: yaml.ScalarNode, Value: value}
+	if value == "" || yamltree.IsNull(scalar) {
+		scalar.Style = yaml.DoubleQuotedStyle // or YAML would read it as null
+	}
+	b.setNode(scalar, path)
+}
+
+func (b *Builder) setList(values []string, path ...string) {
+	list := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, value := range values {
+		list.Content = append(list.Content, yamltree.Text(value, 0))
+	}
+	b.setNode(list, path)
+}
+
+func (b *Builder) setItems(items []Builder, path ...string) {
+	list := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, item := range items {
+		list.Content = append(list.Content, item.node)
+	}
+	b.setNode(list, path)
+}
+
+func (b *Builder) setNode(value *yaml.Node, path []string) {
+	b.node = mergeCase(b.node, yamltree.Nest(path, value))
+}
+
+func (b *Builder) unset(path ...string) { b.node = yamltree.Without(b.node, path...) }
+
+// Text returns the file of a lab that has these cases.
+func Text(name string, cases ...Builder) ([]byte, error) {
+	var file Builder
+	file.set(strconv.Itoa(formatVersion), "version")
+	file.SetName(name)
+	file.setItems(cases, "cases")
+	return yaml.Dump(file.node, yaml.WithLineWidth(-1))
+}
+
+// Build returns a lab that has these cases. Its errors name no file, since there is none.
+func Build(name string, options Options, cases ...Builder) (*Lab, error) {
+	text, err := Text(name, cases...)
+	if err != nil {
+		return nil, err
+	}
+	lab, err := Parse(filepath.Join(cases[0].Dir, name), text, options)
+	if located, ok := errors.AsType[*yamltree.Error](err); ok {
+		return nil, located.Err
+	}
+	return lab, err
+}

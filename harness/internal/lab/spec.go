@@ -1,0 +1,178 @@
+package lab
+
+import (
+	"errors"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// formatVersion is the version of the lab format that this release reads.
+const formatVersion = 1
+
+// labSpec is a lab as it is written.
+type labSpec struct {
+	yamltree.Position
+	Version  int           `json:"version" jsonschema:"version of the lab format: 1"`
+	Name     string        `json:"name" jsonschema:"short name of the lab"`
+	Title    string        `json:"title,omitzero" jsonschema:"the claim, in one line"`
+	About    string        `json:"about,omitzero" jsonschema:"a paragraph that reports print above the table"`
+	Links    yamltree.List `json:"links,omitzero" jsonschema:"public reports, each a URL or owner/repo#123"`
+	Defaults *caseSpec     `json:"defaults,omitzero" jsonschema:"keys for every case: maps merge, expect adds, other lists replace"`
+	Matrix   matrix        `json:"matrix,omitzero" jsonschema:"case keys by dotted path; every case runs once for each combination"`
+	Cases    []caseSpec    `json:"cases" jsonschema:"the experiments"`
+	Table    []columnSpec  `json:"table,omitzero" jsonschema:"columns of the lab's table"`
+}
+
+// caseSpec are the keys of a case, and of defaults.
+type caseSpec struct {
+	Name string `json:"name,omitzero" jsonschema:"name of the case, unique in the lab"`
+	Container
+	Containers map[string]Container     `json:"containers,omitzero" jsonschema:"several containers by name; the case's own keys are their defaults"`
+	Parents    map[string]limits.Limits `json:"parents,omitzero" jsonschema:"cgroups to make for the run, by name, each with its limits"`
+	Cluster    *Cluster                 `json:"cluster,omitzero" jsonschema:"makes it a Kubernetes case, on a cluster of its own"`
+	Manifests  map[string]Document      `json:"manifests,omitzero" jsonschema:"Kubernetes objects by name, each in place or in a file beside the lab"`
+	Steps      []stepSpec               `json:"steps,omitzero" jsonschema:"what to do, in order, once the containers have started"`
+
+	Matrix  matrix       `json:"matrix,omitzero" jsonschema:"axes for this case alone; one that the lab has too replaces it"`
+	Needs   Needs        `json:"needs,omitzero" jsonschema:"what a host needs to show the effect"`
+	Timeout Duration     `json:"timeout,omitzero" jsonschema:"how long the case may run; 60s by default"`
+	Repeat  *int         `json:"repeat,omitzero" jsonschema:"number of runs; 1 by default"`
+	Expect  expectations `json:"expect,omitzero" jsonschema:"checks, or none to record without judging"`
+}
+
+// A Container is something to run, and the limits to run it under.
+type Container struct {
+	yamltree.Position
+	Workload    string             `json:"workload,omitzero" jsonschema:"a shipped workload"`
+	Image       string             `json:"image,omitzero" jsonschema:"any image"`
+	Package     string             `json:"package,omitzero" jsonschema:"a main package of yours, by its path from the lab"`
+	Tags        yamltree.List      `json:"tags,omitzero" jsonschema:"build tags of the package"`
+	Files       map[string]string  `json:"files,omitzero" jsonschema:"paths in the container, each with a file or folder beside the lab to copy there"`
+	GoTrace     *bool              `json:"go-trace,omitzero" jsonschema:"read gomaxprocs, gc_cycles and heap_peak from the Go runtime's trace; by default where the lab reads one"`
+	Go          GoVersion          `json:"go,omitzero" jsonschema:"version of Go to build with, such as 1.25 or 1.25.8"`
+	GoMod       GoVersion          `json:"go-mod,omitzero" jsonschema:"go line of the workload's module; follows go by default"`
+	Args        []string           `json:"args,omitzero" jsonschema:"arguments, as after the image in docker run"`
+	Env         map[string]string  `json:"env,omitzero" jsonschema:"environment variables"`
+	Limits      limits.Limits      `json:"limits,omitzero" jsonschema:"flags of docker run"`
+	LimitsFrom  string             `json:"limits-from,omitzero" jsonschema:"FILE#CONTAINER: the limits and variables that a kubelet would give that container of a manifest"`
+	Init        *bool              `json:"init,omitzero" jsonschema:"false runs the program as PID 1, without the agent that reads the cgroup"`
+	Healthcheck *bool              `json:"healthcheck,omitzero" jsonschema:"true runs the image's HEALTHCHECK, as docker run does; it is off by default, as in Kubernetes"`
+	Capture     map[string]Pattern `json:"capture,omitzero" jsonschema:"numbers to take from the output, each by a regular expression with one group; read as reported.NAME"`
+
+	name          string
+	startedByStep bool
+	files         [][]string
+	dir           string
+	copies        []Copy
+	copyBytes     int64
+	// The case sends it requests; it reads what a Go runtime can tell.
+	receivesRequests, readsGoTrace bool
+}
+
+// Dir returns the folder of the container's package.
+func (c *Container) Dir() string { return c.dir }
+
+// Copies returns the files to put in the container.
+func (c *Container) Copies() []Copy { return c.copies }
+
+// ReceivesRequests reports whether a step sends requests to the container.
+func (c *Container) ReceivesRequests() bool { return c.receivesRequests }
+
+// UsesGoTrace reports whether the Go runtime's trace is to be turned on.
+func (c *Container) UsesGoTrace() bool {
+	if c.GoTrace != nil {
+		return *c.GoTrace
+	}
+	return c.readsGoTrace && c.Workload == ""
+}
+
+// Name returns the container's name in its case.
+func (c *Container) Name() string { return c.name }
+
+// StartedByStep reports whether the container waits for a step to start it.
+func (c *Container) StartedByStep() bool { return c.startedByStep }
+
+// HasAgent reports whether the agent runs in the container.
+func (c *Container) HasAgent() bool { return c.Init == nil || *c.Init }
+
+// FileReads returns the arguments of each call of file() on the container.
+func (c *Container) FileReads() [][]string { return c.files }
+
+// expectations is a list of checks, or the word none.
+type expectations struct {
+	none bool
+	list []expectationSpec
+}
+
+func (e *expectations) DecodeYAML(n *yaml.Node) error {
+	if n.Kind != yaml.ScalarNode {
+		return yamltree.Decode(n, &e.list)
+	}
+	if e.none = n.Value == "none"; !e.none {
+		return errors.New("expect takes a list of checks, or none; put this check in a list")
+	}
+	return nil
+}
+
+// An expectationSpec is a check with its conditions, or just the check.
+type expectationSpec struct {
+	yamltree.Position
+	Check    expression    `json:"check" jsonschema:"an expression that has to be true"`
+	When     expression    `json:"when,omitzero" jsonschema:"the check applies only where this is true"`
+	Against  string        `json:"against,omitzero" jsonschema:"a case whose run the check reads as base"`
+	AtLeast  *int          `json:"at_least,omitzero" jsonschema:"number of repeats in which it has to hold; all by default"`
+	KnownBug *knownBugSpec `json:"known_bug,omitzero" jsonschema:"a reported way in which the check fails"`
+}
+
+func (e *expectationSpec) DecodeYAML(n *yaml.Node) error { return decodeShort(n, &e.Check, e) }
+
+type knownBugSpec struct {
+	yamltree.Position
+	Issue   string     `json:"issue" jsonschema:"the report, as owner/repo#123 or a URL"`
+	When    expression `json:"when,omitzero" jsonschema:"where the bug is expected; everywhere by default"`
+	Instead expression `json:"instead" jsonschema:"what is true there in place of the check"`
+}
+
+// A columnSpec is a value with its heading and unit, or just the value.
+type columnSpec struct {
+	yamltree.Position
+	Heading string      `json:"heading,omitzero" jsonschema:"heading of the column"`
+	Value   expression  `json:"value" jsonschema:"an expression"`
+	Of      expression  `json:"of,omitzero" jsonschema:"the whole that value is a part of, shown as 19 of 20"`
+	Unit    metric.Unit `json:"unit,omitzero" jsonschema:"bytes, ms, us, percent or ratio"`
+}
+
+func (c *columnSpec) DecodeYAML(n *yaml.Node) error { return decodeShort(n, &c.Value, c) }
+
+// decodeShort decodes a struct that may be written as its main expression.
+func decodeShort[T any](n *yaml.Node, main *expression, whole *T) error {
+	if n.Kind == yaml.ScalarNode {
+		return yamltree.Decode(n, main)
+	}
+	return yamltree.DecodeFields(n, whole)
+}
+
+// An expression is the text of one, with its line.
+type expression struct {
+	text string
+	line int
+}
+
+func (e *expression) DecodeYAML(n *yaml.Node) error {
+	e.line = n.Line
+	return yamltree.Decode(n, &e.text)
+}
+
+// expressions is a list of them, which may be written as its one entry.
+type expressions []expression
+
+func (e *expressions) DecodeYAML(n *yaml.Node) error {
+	return yamltree.Decode(yamltree.AsList(n), (*[]expression)(e))
+}
+
+// RunsHealthcheck reports whether the image's HEALTHCHECK is to run, if it has one.
+func (c *Container) RunsHealthcheck() bool { return c.Healthcheck != nil && *c.Healthcheck }

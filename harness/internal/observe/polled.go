@@ -1,0 +1,70 @@
+package observe
+
+import (
+	"maps"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+)
+
+// NewPolled returns an Observer for a cgroup that is read from outside. The cgroup is gone before a last sample can
+// be taken, so once the container has ended, its counters and peaks are unmeasured.
+func NewPolled(config Config, version cgroup.Version, timeline *Timeline) *Observer {
+	o := &Observer{config: config, timeline: timeline, polled: true}
+	o.stats.version = version
+	o.reset()
+	return o
+}
+
+// ReadFiles takes a sample, given the files that have changed since the last one.
+func (o *Observer) ReadFiles(changed cgroup.Files) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.unreadable = false
+	maps.Copy(o.stats.incoming, changed)
+	err := o.stats.addSample(agent.PhaseAlive, o.timeline.Now())
+	o.history.add(o.timeline.Now(), o.values())
+	return err
+}
+
+// ReadLog takes in the next part of a polled container's output.
+func (o *Observer) ReadLog(stdout, stderr string) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.output.write("stdout", []byte(stdout))
+	o.output.write("stderr", []byte(stderr))
+	return o.output.err
+}
+
+// MarkNotRunning says that a polled container has ended, or has not started yet.
+func (o *Observer) MarkNotRunning() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.markNotRunning()
+}
+
+func (o *Observer) markNotRunning() {
+	o.unreadable = true
+	if o.stats.last.phase != "" {
+		o.output.close()
+	}
+}
+
+func (o *Observer) polledValues() metric.Values {
+	values := o.stats.values(false)
+	if o.unreadable {
+		maps.DeleteFunc(values, func(name string, _ metric.Value) bool {
+			m, _ := metric.Describe(name)
+			return m.Accumulates() || metric.IsFileMetric(name)
+		})
+	}
+	o.output.fill(values)
+	// A workload's counters keep their totals until its new start reports them.
+	for _, m := range metric.WorkloadMetrics {
+		if m.Type == metric.Counter && values[m.Name].IsZero() && !o.previous[m.Name].IsZero() {
+			values[m.Name] = metric.Num(0)
+		}
+	}
+	return values
+}

@@ -1,0 +1,30 @@
+package observe
+
+import "github.com/cgrouplab/cgrouplab/harness/internal/metric"
+
+// A StepResult is what an action step says of itself.
+type StepResult struct {
+	Values metric.Values
+	// Excerpt is as much of its output as a record keeps.
+	Excerpt string
+	// Samples holds a load's latency over time.
+	Samples map[string][]metric.Value
+	// NotFound says that an exec ended with the exit code for a command that does not exist.
+	NotFound bool
+}
+
+// NewStepResult returns the result of a step that succeeded or not, with its output.
+func NewStepResult(ok bool, output string) StepResult {
+	var b OutputBuffer
+	b.write([]byte(output))
+	return b.StepResult(ok)
+}
+
+// StepResult returns the result of a step that wrote its output to the buffer.
+func (b *OutputBuffer) StepResult(ok bool) StepResult {
+	r := StepResult{Values: metric.Values{"ok": metric.Bool(ok)}, Excerpt: b.Excerpt()}
+	if text, whole := b.text(); whole {
+		r.Values["output"] = metric.Str(text)
+	}
+	return r
+}

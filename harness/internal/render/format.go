@@ -1,0 +1,22 @@
+package render
+
+// A Format is a way to write a report.
+type Format string
+
+// The formats.
+const (
+	Text       Format = "text"
+	Markdown   Format = "markdown"
+	CSV        Format = "csv"
+	JSON       Format = "json"
+	JUnit      Format = "junit"
+	HTML       Format = "html"
+	Transcript Format = "transcript"
+)
+
+// A Style says how a report for people looks.
+type Style struct {
+	Color bool
+	// Bare leaves out each lab's title and text, for a page that has its own.
+	Bare bool
+}

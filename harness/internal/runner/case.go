@@ -1,0 +1,170 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// A caseRun is one run of a case in its sandbox. It collects the results of the checks as the run goes on.
+type caseRun struct {
+	spec     *lab.Case
+	sandbox  backend.Sandbox
+	timeline *observe.Timeline
+	log      *slog.Logger
+
+	// fixed holds the values that no longer change: the host's facts, the matrix values, and the named steps so far.
+	fixed metric.Values
+	// baselines holds the values of each case that checks compare with, by its name.
+	baselines map[string]metric.Values
+	// stepValues holds the named steps' values as a record keeps them.
+	stepValues metric.Values
+
+	checks   []result.Check
+	cautions []string
+	// accounted marks the endings of containers that some check has taken into account.
+	accounted map[endingID]bool
+}
+
+// runCase runs a case once and fills in its record. It returns every value that the case's checks could read, for the
+// cases that have it as their baseline.
+func runCase(ctx context.Context, b backend.Backend, c *lab.Case, baselines map[string]metric.Values, record *result.Record, log *slog.Logger) metric.Values {
+	sandbox, err := b.NewSandbox(ctx, c)
+	if err != nil {
+		setVerdict(record, c, nil, err)
+		return nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer sandbox.Close(ctx)
+	validator, validates := sandbox.(backend.Validator)
+	if validates {
+		stop := context.AfterFunc(validator.Context(), cancel)
+		defer stop()
+	}
+	run := &caseRun{
+		spec: c, sandbox: sandbox, timeline: sandbox.Timeline(), log: log,
+		fixed: sandbox.Host().Values(), baselines: baselines, stepValues: metric.Values{}, accounted: map[endingID]bool{},
+	}
+	maps.Copy(run.fixed, c.ParamValues())
+
+	log.Debug("start case")
+	finished, err := run.execute(ctx)
+	values, snapshotErr := sandbox.Snapshot()
+	maps.Copy(run.fixed, sandbox.Host().Values())
+	if finished && err == nil && snapshotErr == nil {
+		err = run.checkFinalValues(values)
+	}
+	if !errors.As(err, new(backend.SkipError)) {
+		err = cmp.Or(snapshotErr, err)
+		if validates {
+			err = validator.Validate(ctx, run.checks, err)
+		}
+	}
+	run.fillRecord(record, values)
+	setVerdict(record, c, run.checks, err)
+	log.Debug("finish case", "verdict", record.Verdict)
+	return run.withFixed(values, "")
+}
+
+// execute starts the sandbox and runs the case to its end. It reports whether it got there, which it does not if a
+// step fails.
+func (r *caseRun) execute(ctx context.Context) (finished bool, err error) {
+	if err := r.sandbox.Start(ctx); err != nil {
+		return false, err
+	}
+	if err := r.checkRefusalsAtStart(); err != nil {
+		return false, err
+	}
+	if r.spec.Steps == nil {
+		return true, r.sandbox.Wait(ctx)
+	}
+	sandbox, ok := r.sandbox.(backend.StepRunner)
+	if !ok {
+		return false, backend.SkipError("this host cannot run steps")
+	}
+	stepsCtx, cancel := context.WithTimeoutCause(ctx, r.spec.Timeout-r.timeline.Now(), timeoutError{"case", r.spec.Timeout})
+	defer cancel()
+	finished, err = (&stepRunner{caseRun: r, sandbox: sandbox}).runSteps(stepsCtx)
+	if err != nil {
+		return false, err
+	}
+	return finished, sandbox.Sample(ctx)
+}
+
+// checkFinalValues evaluates the case's own expect list, and then looks for what none of the checks has noticed.
+func (r *caseRun) checkFinalValues(values metric.Values) error {
+	for _, e := range r.spec.Expect {
+		r.addCheck(e, r.evaluate(e, values), values)
+	}
+	r.cautionIfNothingWaited()
+	return r.reviewEndings()
+}
+
+func (r *caseRun) evaluate(e check.Expectation, values metric.Values) result.Check {
+	return e.Evaluate(r.withFixed(values, e.Baseline))
+}
+
+// withFixed returns values together with the fixed ones, and with those of a baseline if one is named.
+func (r *caseRun) withFixed(values metric.Values, baseline string) metric.Values {
+	all := maps.Clone(r.fixed)
+	maps.Copy(all, values)
+	maps.Copy(all, r.baselines[baseline])
+	return all
+}
+
+// addCheck keeps the result of an expectation that was evaluated on values.
+func (r *caseRun) addCheck(e check.Expectation, checked result.Check, values metric.Values) {
+	r.checks = append(r.checks, checked)
+	values = r.withFixed(values, e.Baseline)
+	for _, expr := range e.DecidingExprs(values) {
+		r.markAccounted(expr, values)
+		if expr.UsesUnlimited(values) {
+			r.caution(e.Line, expr.Text+" uses a limit that is unlimited, so its result does not depend on the run")
+		}
+	}
+}
+
+// fillRecord adds everything but the checks and the verdict to the record.
+func (r *caseRun) fillRecord(record *result.Record, values metric.Values) {
+	record.Host = r.sandbox.Host()
+	record.ElapsedMS = metric.Millis(r.timeline.Now()).Float()
+	for _, caution := range r.spec.Cautions {
+		record.Cautions = append(record.Cautions, atLine(caution.Line, caution.Text))
+	}
+	record.Cautions = append(record.Cautions, r.cautions...)
+
+	maps.Copy(record.Observed, values)
+	maps.Copy(record.Observed, r.stepValues)
+	// A record holds each container's output once, under that container.
+	maps.DeleteFunc(record.Observed, func(name string, _ metric.Value) bool {
+		last := name[strings.LastIndex(name, ".")+1:]
+		return last == "stdout" || last == "stderr"
+	})
+	r.sandbox.FillRecord(record)
+	if len(r.spec.Steps) > 0 || len(r.spec.Containers) != 1 {
+		record.Timeline = r.timeline.Events()
+	}
+
+	// A column can read base only if that names one case.
+	baseline := ""
+	if len(r.spec.Baselines) == 1 {
+		baseline = r.spec.Baselines[0].Name
+	}
+	values = r.withFixed(values, baseline)
+	for _, column := range r.spec.Columns {
+		cell := column.Eval(values)
+		cell.Value = observe.Shorten(cell.Value)
+		record.Columns = append(record.Columns, cell)
+	}
+}

@@ -1,0 +1,67 @@
+package runner
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+)
+
+func atLine(line int, text string) string { return fmt.Sprintf("line %d: %s", line, text) }
+
+func (r *caseRun) caution(line int, text string) { r.cautions = append(r.cautions, atLine(line, text)) }
+
+// cautionIfOutlasted adds a caution if a hold or an always has outlasted a container, and none of the step's conditions
+// names that ending. The step asks about the container's end, so it is no error, but it may not have expected this one.
+func (r *caseRun) cautionIfOutlasted(step *lab.Step, always check.Expectation) {
+	for _, status := range r.sandbox.Statuses() {
+		if status.Running || len(status.Endings) == 0 || !always.Check.IsAboutEnd(status.Names) {
+			continue
+		}
+		last := lastEnding(status)
+		anticipated := slices.ContainsFunc(step.Conditions(), func(e check.Expectation) bool {
+			return e.Check.Anticipates(status.Names, last)
+		})
+		if !anticipated && !last.Intended {
+			r.caution(always.Line, fmt.Sprintf("%s held, but %s before the step did", always.Check.Text, describeEnding(status, last)))
+		}
+	}
+}
+
+// cautionIfMistyped adds a caution if an action that may fail has failed as it would after a typing mistake.
+func (r *caseRun) cautionIfMistyped(step *lab.Step, outcome observe.StepResult) {
+	for _, e := range step.Expect {
+		readsStatus := slices.ContainsFunc(e.Check.Reads, func(read *check.Read) bool { return read.Name == "status" })
+		if e.Implied || readsStatus {
+			return
+		}
+	}
+	if outcome.NotFound {
+		r.caution(step.Line, "the command ended with 127, as one does that is not found")
+	}
+	if outcome.Values["status"] == metric.Num(http.StatusNotFound) {
+		r.caution(step.Line, "the reply was 404, and no check reads status")
+	}
+}
+
+// cautionIfNothingWaited adds a caution if checks read a running container's counters or peaks, though no step has
+// given it time to do anything.
+func (r *caseRun) cautionIfNothingWaited() {
+	takesTime := func(step *lab.Step) bool { return step.Verb != lab.Start && step.Verb != lab.Update }
+	if len(r.spec.Steps) == 0 || slices.ContainsFunc(r.spec.Steps, takesTime) {
+		return
+	}
+	statuses := r.sandbox.Statuses()
+	for _, e := range r.spec.Expectations() {
+		for _, read := range e.Check.Reads {
+			if read.Accumulates() && statusOf(statuses, read.Container).Running {
+				r.caution(e.Line, fmt.Sprintf("%s was read just after %s had started; add a wait or a hold", read.Ref, read.Container))
+				return
+			}
+		}
+	}
+}

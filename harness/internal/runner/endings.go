@@ -1,0 +1,151 @@
+package runner
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// An endingID identifies the nth ending of a container.
+type endingID struct {
+	container string
+	n         int
+}
+
+// statusOf returns the status of the container that checks call by that name, or the zero Status.
+func statusOf(statuses []observe.Status, name string) observe.Status {
+	for _, s := range statuses {
+		if slices.Contains(s.Names, name) {
+			return s
+		}
+	}
+	return observe.Status{}
+}
+
+func lastEnding(s observe.Status) result.Ending { return s.Endings[len(s.Endings)-1] }
+
+func describeEnding(s observe.Status, e result.Ending) string {
+	if e.Outcome == metric.OutcomeRefused {
+		return fmt.Sprintf("%s was %s", s.Names[0], e)
+	}
+	return fmt.Sprintf("%s ended (%s)", s.Names[0], e)
+}
+
+// failIfInterrupted turns the result of a hold or an always into an error if a container that it reads has ended, since
+// the condition was then not tested for the whole step. It does not if the step is about that container's end.
+func failIfInterrupted(checked *result.Check, step *lab.Step, always check.Expectation, statuses []observe.Status, start time.Duration) {
+	if checked.Verdict == result.Fail {
+		return
+	}
+	for _, read := range always.Check.Reads {
+		status := statusOf(statuses, read.Container)
+		if read.Fixed || read.FromAPI || len(status.Endings) == 0 || isAboutEnd(step, status.Names) {
+			continue
+		}
+		last := lastEnding(status)
+		ended, offset := describeEnding(status, last), (last.At - start).Round(10*time.Millisecond)
+		switch {
+		case last.At >= start:
+			checked.Reason = fmt.Sprintf("%s %v into the step, so the rest of it tested nothing", ended, offset)
+		case !status.Running:
+			checked.Reason = fmt.Sprintf("%s %v before the step, which therefore tested nothing", ended, -offset)
+		default:
+			continue // it was started again before the step
+		}
+		checked.Verdict = result.Error
+		return
+	}
+}
+
+func isAboutEnd(step *lab.Step, names []string) bool {
+	if (step.Verb == lab.Start || step.Verb == lab.Stop) && slices.Contains(names, step.Target) {
+		return true
+	}
+	return slices.ContainsFunc(step.Conditions(), func(e check.Expectation) bool { return e.Check.IsAboutEnd(names) })
+}
+
+// whyUnreachable says why a wait can no longer come true, or returns "". That is so if one of the parts that && joins
+// is not true, and nothing that it has read can change any more.
+func whyUnreachable(until check.Expectation, values metric.Values, statuses []observe.Status) string {
+	for _, part := range until.Conjuncts {
+		v, seen, _ := part.Eval(values)
+		if v.True() {
+			continue
+		}
+		if reason := whyFinal(part, seen, statuses); reason != "" {
+			return "it can no longer come true, because " + reason
+		}
+	}
+	return ""
+}
+
+// whyFinal says why none of the values that an expression has seen can change, or returns "" if one might.
+func whyFinal(expr *check.Expr, seen metric.Values, statuses []observe.Status) string {
+	reason := ""
+	for _, read := range expr.Reads {
+		if _, wasRead := seen[read.Ref.String()]; !wasRead || read.Fixed {
+			continue
+		}
+		status := statusOf(statuses, read.Container)
+		switch {
+		case !status.Final || read.FromAPI:
+			return ""
+		case len(status.Endings) == 0:
+			reason = status.Names[0] + " has not been started"
+		default:
+			reason = describeEnding(status, lastEnding(status))
+		}
+	}
+	return reason
+}
+
+// markAccounted marks the abnormal endings that an expression takes into account.
+func (r *caseRun) markAccounted(expr *check.Expr, values metric.Values) {
+	for _, status := range r.sandbox.Statuses() {
+		for n, ending := range status.Endings {
+			if ending.Abnormal() && expr.AccountsFor(status.Names, ending, values) {
+				r.accounted[endingID{status.Names[0], n}] = true
+			}
+		}
+	}
+}
+
+// checkRefusalsAtStart returns an error if a container was refused and no check could expect that. There is no point
+// in running the steps without it.
+func (r *caseRun) checkRefusalsAtStart() error {
+	for _, status := range r.sandbox.Statuses() {
+		for _, ending := range status.Endings {
+			if ending.Outcome == metric.OutcomeRefused && !r.spec.NoChecks && !r.spec.ExpectsRefusal(status.Names[0]) {
+				return unexpectedRefusal(status, ending)
+			}
+		}
+	}
+	return nil
+}
+
+// reviewEndings adds a caution for each abnormal ending that no check or step accounts for. For a refusal it returns an
+// error instead, unless the case only records.
+func (r *caseRun) reviewEndings() error {
+	for _, status := range r.sandbox.Statuses() {
+		for n, ending := range status.Endings {
+			if !ending.Abnormal() || ending.Intended || r.accounted[endingID{status.Names[0], n}] {
+				continue
+			}
+			if ending.Outcome == metric.OutcomeRefused && !r.spec.NoChecks {
+				return unexpectedRefusal(status, ending)
+			}
+			r.cautions = append(r.cautions, describeEnding(status, ending)+", and no check or step accounts for that")
+		}
+	}
+	return nil
+}
+
+func unexpectedRefusal(s observe.Status, e result.Ending) error {
+	return fmt.Errorf("%s was refused, and no check expects that: %s", s.Names[0], e.Refusal)
+}

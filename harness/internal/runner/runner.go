@@ -1,0 +1,168 @@
+// Package runner runs cases and gives each run a verdict. It knows hosts only through the interfaces of package
+// backend.
+//
+//  1. Select and Shard choose the cases.
+//  2. Runner.Plan turns each case into a Job for every host and engine.
+//  3. Runner.Run prepares the jobs of one host, and then runs their repeats.
+//  4. runCase makes a sandbox for one repeat, runs its steps with a stepRunner, and evaluates its checks.
+//  5. The record is redacted and passed to Emit.
+package runner
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// Hosts finds and opens the places where cases run.
+type Hosts interface {
+	// Schedule chooses where a case runs for one --host and one --engine, which may be empty. If the case cannot run
+	// there, skipReason says why.
+	Schedule(ctx context.Context, c *lab.Case, spec host.Spec, engine string) (target host.Target, skipReason string, err error)
+	// Nodes returns the nodes of the user's own cluster that a --host selects.
+	Nodes(ctx context.Context, spec host.Spec) ([]string, error)
+	// Open returns a target's backend, which may be used until ctx ends. Release then frees the target's VM.
+	Open(ctx context.Context, target host.Target) (backend.Backend, error)
+	Release(target host.Target)
+	// LockCPU waits until a case may use the machine's CPUs: with other cases, or exclusively.
+	LockCPU(ctx context.Context, exclusive bool) (unlock func(), err error)
+	// RemoveRetained removes the containers that --keep has left running.
+	RemoveRetained(ctx context.Context)
+}
+
+// A Runner runs jobs.
+type Runner struct {
+	Hosts Hosts
+	Log   *slog.Logger
+	// RunID goes in every record. CacheDir is kept out of them.
+	RunID, CacheDir string
+	// Parallel is how many cases may run at once, or 0 to leave that to the backend.
+	Parallel int
+	// Source, if set, returns what the command line knows of a record's source.
+	Source func(*lab.Lab) result.Source
+	// Started, if set, is called as each run starts.
+	Started func(Job)
+	// Emit is called with each record, one at a time. If it returns an error, no more cases are started.
+	Emit func(*result.Record) error
+
+	mu sync.Mutex
+}
+
+// Run runs the jobs, one host after another. A case that goes wrong gives a record. An error means that the run as a
+// whole was cut short.
+func (r *Runner) Run(ctx context.Context, jobs []Job) error {
+	var runnable []Job
+	for _, job := range jobs {
+		if job.SkipReason == "" {
+			runnable = append(runnable, job)
+		} else if err := r.emit(job.Case, r.notRunRecord(job, backend.SkipError(job.SkipReason))); err != nil {
+			return err
+		}
+	}
+	for _, group := range groupByHost(runnable) {
+		err := r.runOnHost(ctx, group)
+		r.Hosts.Release(group[0].Target)
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// groupByHost keeps the order in which hosts first appear. A VM that is a cluster's node is not the same host as a VM
+// of the same spec that has engines.
+func groupByHost(jobs []Job) [][]Job {
+	var groups [][]Job
+	for _, job := range jobs {
+		i := slices.IndexFunc(groups, func(group []Job) bool {
+			other := group[0]
+			return other.Target.Host() == job.Target.Host() && (other.Case.Cluster == nil) == (job.Case.Cluster == nil)
+		})
+		if i < 0 {
+			groups = append(groups, []Job{job})
+		} else {
+			groups[i] = append(groups[i], job)
+		}
+	}
+	return groups
+}
+
+// runOnHost first runs the cases that can share the host, and then one at a time those that must run alone.
+func (r *Runner) runOnHost(ctx context.Context, jobs []Job) error {
+	ctx, closeBackends := context.WithCancel(ctx)
+	defer closeBackends()
+	prepared, err := r.prepare(ctx, jobs)
+	if err != nil || len(prepared) == 0 {
+		return err
+	}
+	var shared, alone []*repeats
+	for _, p := range prepared {
+		if p.Case.Needs.Alone {
+			alone = append(alone, p)
+		} else {
+			shared = append(shared, p)
+		}
+	}
+	// A baseline has less depth than the cases that are compared with it, and so runs before them.
+	slices.SortStableFunc(alone, func(a, b *repeats) int { return a.Case.Depth - b.Case.Depth })
+	if err := r.runRepeats(ctx, shared, cmp.Or(r.Parallel, prepared[0].backend.Parallelism())); err != nil {
+		return err
+	}
+	return r.runRepeats(ctx, alone, 1)
+}
+
+// prepare opens the backends and loads the images, before any case's clock starts. It returns the jobs that can run,
+// and emits a record for each that cannot.
+func (r *Runner) prepare(ctx context.Context, jobs []Job) ([]*repeats, error) {
+	type key struct {
+		*lab.Case
+		host.Target
+	}
+	backends := map[host.Target]backend.Backend{}
+	byCase := map[key]*repeats{}
+	var prepared []*repeats
+	for _, job := range jobs {
+		p := &repeats{Job: job, remaining: job.Case.Repeat}
+		byCase[key{job.Case, job.Target}] = p
+		err := r.openAndPrepare(ctx, p, backends)
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if err == nil {
+			prepared = append(prepared, p)
+			continue
+		}
+		p.latest = r.notRunRecord(job, err)
+		if p.backend != nil {
+			p.latest.Host = p.backend.Host()
+		}
+		if err := r.emit(job.Case, p.latest); err != nil {
+			return nil, err
+		}
+	}
+	for _, p := range prepared {
+		for _, baseline := range p.Case.Baselines {
+			p.baselines = append(p.baselines, byCase[key{baseline, p.Target}])
+		}
+	}
+	return prepared, nil
+}
+
+func (r *Runner) openAndPrepare(ctx context.Context, p *repeats, open map[host.Target]backend.Backend) error {
+	if open[p.Target] == nil {
+		b, err := r.Hosts.Open(ctx, p.Target)
+		if err != nil {
+			return err
+		}
+		open[p.Target] = b
+	}
+	p.backend = open[p.Target]
+	return p.backend.Prepare(ctx, p.Case)
+}

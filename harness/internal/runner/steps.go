@@ -1,0 +1,219 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// A stepRunner runs a case's steps in order, and evaluates their checks.
+type stepRunner struct {
+	*caseRun
+	sandbox backend.StepRunner
+}
+
+// A timeoutError is the cause of a step's context ending: the timeout of its scope, "step" or "case".
+type timeoutError struct {
+	scope   string
+	timeout time.Duration
+}
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("the %s's timeout of %v", e.scope, e.timeout)
+}
+
+// runSteps runs the steps until one fails, and reports whether all of them ran.
+func (r *stepRunner) runSteps(ctx context.Context) (finished bool, err error) {
+	for i, step := range r.spec.Steps {
+		start, firstCheck := r.timeline.Now(), len(r.checks)
+		r.log.Debug("start step", "step", i+1, "verb", step.Verb, "line", step.Line)
+		outcome, err := r.runStep(ctx, step)
+		checks := r.checks[firstCheck:]
+
+		event := stepEvent(i+1, step, outcome, start, r.timeline.Now())
+		event.Verdict, _ = check.Worst(checks)
+		if err != nil {
+			event.Verdict = result.Error
+		}
+		r.timeline.Add(event)
+		if err != nil {
+			return false, fmt.Errorf("the step at line %d: %w", step.Line, err)
+		}
+		if slices.ContainsFunc(checks, endsRun) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// endsRun reports whether a check's result stops the steps. A check with at_least may fail in some repeats.
+func endsRun(c result.Check) bool {
+	return c.Verdict == result.Error || c.Verdict == result.Fail && c.AtLeast == 0
+}
+
+func stepEvent(number int, step *lab.Step, outcome observe.StepResult, start, end time.Duration) result.Event {
+	event := result.Event{
+		AtMS: metric.Millis(start).Float(), ElapsedMS: metric.Millis(end - start).Float(),
+		Text: step.Text, Step: number, Name: step.Name, Line: step.Line,
+		Output: outcome.Excerpt, Samples: outcome.Samples,
+	}
+	if step.For > 0 {
+		event.Text += fmt.Sprint(" for ", step.For)
+	}
+	if outcome.Samples != nil {
+		event.Target = step.Target
+	}
+	return event
+}
+
+// runStep takes a sample, performs the step, takes another, and evaluates the step's checks on the difference.
+func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepResult, error) {
+	before, err := r.sample(ctx)
+	if err != nil {
+		return observe.StepResult{}, err
+	}
+	r.sandbox.BeforeStep(step)
+	start := r.timeline.Now()
+	outcome, conditionFailed, err := r.perform(ctx, step, start)
+	if err != nil || conditionFailed {
+		return observe.StepResult{}, err
+	}
+	end := r.timeline.Now()
+	// This must come before the next sample, which would be from after the hold.
+	stale := r.staleReads(step, start)
+	after, err := r.sample(context.WithoutCancel(ctx))
+	if err != nil {
+		return observe.StepResult{}, err
+	}
+	for _, always := range step.Always {
+		r.checkAlwaysAtEnd(step, always, start, after, stale)
+	}
+	r.cautionIfMistyped(step, outcome)
+
+	values := countersSince(before, after)
+	maps.Copy(values, outcome.Values)
+	values["elapsed_ms"], values["at_ms"] = metric.Millis(end-start), metric.Millis(end)
+	for _, e := range step.Expect {
+		r.addCheck(e, r.evaluate(e, values), values)
+	}
+	if step.Name != "" {
+		backend.AddQualified(r.fixed, step.Name, values)
+		backend.AddQualified(r.stepValues, step.Name, values)
+		r.stepValues[step.Name+".output"] = metric.Str(outcome.Excerpt)
+	}
+	return outcome, nil
+}
+
+func (r *stepRunner) sample(ctx context.Context) (metric.Values, error) {
+	if err := r.sandbox.Sample(ctx); err != nil {
+		return nil, err
+	}
+	return r.sandbox.Snapshot()
+}
+
+// perform carries out a step while a conditionWaiter watches its conditions. It reports whether one of them failed.
+func (r *stepRunner) perform(ctx context.Context, step *lab.Step, start time.Duration) (outcome observe.StepResult, conditionFailed bool, err error) {
+	if step.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, step.Timeout, timeoutError{"step", step.Timeout})
+		defer cancel()
+	}
+	outcome = observe.NewStepResult(true, "")
+	waiter := &conditionWaiter{run: r, step: step, start: start, done: make(chan struct{})}
+	stopListening := r.timeline.OnSample(waiter.evaluate)
+	defer stopListening()
+	waiter.evaluate()
+	if !waiter.decided() {
+		actionDone, cancelAction := r.startAction(ctx, step, &outcome)
+		err = waiter.wait(ctx, actionDone)
+		cancelAction()
+	}
+	conditionFailed, err = waiter.finish(ctx, err)
+	return outcome, conditionFailed, err
+}
+
+// startAction starts what a step does, and returns a channel that receives when that is over. A hold only lets time
+// pass, and a wait has no end of its own. Once cancel has returned, outcome may be read.
+func (r *stepRunner) startAction(ctx context.Context, step *lab.Step, outcome *observe.StepResult) (done <-chan error, cancel func()) {
+	errs := make(chan error, 1)
+	switch step.Verb {
+	case lab.Wait:
+		return errs, func() {}
+	case lab.Hold:
+		timer := time.AfterFunc(step.For, func() { errs <- nil })
+		return errs, func() { timer.Stop() }
+	}
+	ctx, cancelContext := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() {
+		var err error
+		*outcome, err = r.sandbox.RunStep(ctx, step)
+		errs <- err
+	})
+	return errs, func() {
+		cancelContext()
+		running.Wait()
+	}
+}
+
+// checkAlwaysAtEnd records the result of a hold or an always that has not failed during its step.
+func (r *stepRunner) checkAlwaysAtEnd(step *lab.Step, always check.Expectation, start time.Duration, values metric.Values, stale []string) {
+	checked := r.evaluate(always, values)
+	for _, name := range stale {
+		if checked.Verdict == result.Pass && !checked.Seen[name].IsZero() {
+			checked.Verdict, checked.Reason = result.Error, name+" was not measured afresh during the hold"
+		}
+	}
+	// A wait has come true by now, so a container that has just ended has cut nothing short.
+	if step.Verb != lab.Wait {
+		failIfInterrupted(&checked, step, always, r.sandbox.Statuses(), start)
+		r.cautionIfOutlasted(step, always)
+	}
+	r.addCheck(always, checked, values)
+}
+
+// staleReads returns the metrics in a hold's conditions that have not been measured since it started.
+func (r *stepRunner) staleReads(step *lab.Step, start time.Duration) []string {
+	if step.Verb != lab.Hold {
+		return nil
+	}
+	var names []string
+	for _, always := range step.Always {
+		for _, read := range always.Check.Reads {
+			if name := read.Ref.String(); r.sandbox.Stale(name, start) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// countersSince returns the values after a step, with counters for that step alone. If a container was running before
+// the step and one of its counters was not measured then, that counter's rise is unknown.
+func countersSince(before, after metric.Values) metric.Values {
+	values := maps.Clone(after)
+	for name, v := range after {
+		m, _ := metric.Describe(name)
+		if m.Type != metric.Counter {
+			continue
+		}
+		ownerPrefix := strings.TrimSuffix(name, m.Name)
+		if before[name].IsZero() && before[ownerPrefix+"running"].True() {
+			delete(values, name)
+		} else {
+			values[name] = metric.Round(v.Float() - before[name].Float())
+		}
+	}
+	return values
+}

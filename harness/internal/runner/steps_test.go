@@ -1,0 +1,159 @@
+package runner
+
+import (
+	"errors"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// growThenEnd has app take 10 bytes more each second, up to 50, and then end.
+func growThenEnd(outcome string, code int) script {
+	return func(s *fakeSandbox) {
+		for i := range 6 {
+			s.set("app.memory_usage", 10*i)
+			s.set("app.cpu_ms", 100*i)
+			time.Sleep(time.Second)
+		}
+		s.end("app", outcome, code)
+	}
+}
+
+// A verdictTest is the keys of a case, and a pattern for its verdict, reason and cautions.
+type verdictTest struct{ keys, want string }
+
+func runVerdictTests(t *testing.T, h func() *fakeHost, tests []verdictTest) {
+	t.Helper()
+	for _, test := range tests {
+		got := describe(h().runCases(t, "name: a, "+test.keys)[0])
+		if !regexp.MustCompile(test.want).MatchString(got) {
+			t.Errorf("%s\ngot  %s\nwant %s", test.keys, got, test.want)
+		}
+	}
+}
+
+const cleanPass = `^pass: \[\]$`
+
+func TestWaitsAndHolds(t *testing.T) {
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: growThenEnd("completed", 0)} }, []verdictTest{
+		{"steps: [{wait: memory_usage == 30, expect: [elapsed_ms > 2990 && elapsed_ms < 3010]}]", cleanPass},
+		{"steps: [{wait: memory_usage > 30, timeout: 2s}]", `^fail: .*still false at the step's timeout of 2s; saw memory_usage = 20`},
+		{"timeout: 2500ms, steps: [{wait: memory_usage > 30}]", `^fail: .*still false at the case's timeout of 2.5s`},
+		{"steps: [{wait: heap > 0, timeout: 1s}]", `^error: .*heap was not measured by the step's timeout`},
+		{"steps: [{wait: memory_usage > 99}]", `^fail: .*can no longer come true, because app ended \(completed`},
+		{"steps: [{wait: memory_usage == 40, always: memory_usage < 20}]", `^fail: .*memory_usage < 20; saw memory_usage = 20`},
+		{"steps: [{wait: not running, always: oom_kills == 0}]", cleanPass},
+		{"steps: [{hold: memory_usage < 30, for: 2500ms}]", cleanPass},
+		{"steps: [{hold: memory_usage != 10, for: 2500ms}]", `^fail: .*saw memory_usage = 10`},
+		{"steps: [{hold: oom_kills == 0, for: 9s}]", `^error: .*app ended \(completed, exit code 0\) 6s into the step`},
+		{"steps: [{wait: not running}, {hold: not running, for: 1s}, {hold: oom_kills == 0, for: 1s}]", `^error: .* 1s before the step`},
+		{`steps: [{hold: 'outcome != "failed"', for: 9s}]`, `^pass: .*held, but app ended \(completed`},
+		{"steps: [{hold: running || exit_code == 0, for: 9s}]", cleanPass},
+	})
+}
+
+func TestAStepsCountersAreForThatStepAlone(t *testing.T) {
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: growThenEnd("completed", 0)} }, []verdictTest{
+		{"steps: [{wait: cpu_ms == 200}, {wait: cpu_ms == 500, name: late, expect: [cpu_ms == 300]}], " +
+			"expect: [late.cpu_ms == 300, cpu_ms == 500, late.memory_usage == 50]", cleanPass},
+	})
+	lateCounter := func(s *fakeSandbox) {
+		time.Sleep(time.Second)
+		s.set("app.cpu_ms", 70)
+	}
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: lateCounter} }, []verdictTest{
+		{"steps: [{hold: running, for: 2s, expect: [cpu_ms < 100]}]", `^error: .*cpu_ms was not measured`},
+	})
+}
+
+func TestAHoldSeesASpikeThatIsOverAtOnce(t *testing.T) {
+	spike := func(s *fakeSandbox) {
+		s.set("app.heap", 1)
+		time.Sleep(time.Second)
+		s.set("app.heap", 99)
+		s.set("app.heap", 1)
+	}
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: spike} }, []verdictTest{
+		{"steps: [{hold: heap < 50, for: 5s}]", `^fail: .*saw heap = 99`},
+	})
+}
+
+func TestAHoldOnAStaleValueIsAnError(t *testing.T) {
+	silent := func(s *fakeSandbox) {
+		s.set("app.heap", 1)
+		s.change(func() { s.stale = []string{"heap"} })
+	}
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: silent} }, []verdictTest{
+		{"steps: [{hold: heap < 50, for: 5s}]", `^error: .*heap was not measured afresh`},
+		{"steps: [{hold: running || heap < 50, for: 5s}]", cleanPass},
+	})
+}
+
+func TestActions(t *testing.T) {
+	action := func(_ *fakeSandbox, step *lab.Step) (observe.StepResult, error) {
+		switch step.Verb {
+		case lab.Stop:
+			return observe.StepResult{}, errors.New("the engine is gone")
+		case lab.Update:
+			return backend.ActionResult(backend.RejectedError("too small"))
+		case lab.Get:
+			r := observe.NewStepResult(false, "")
+			r.Values["status"] = metric.Num(404)
+			return r, nil
+		}
+		time.Sleep(3 * time.Second)
+		r := observe.NewStepResult(false, "")
+		r.NotFound = true
+		return r, nil
+	}
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: growThenEnd("completed", 0), action: action} }, []verdictTest{
+		{"steps: [{update: {app: {cpus: 1}}}], expect: [running]", `^fail: line \d: ok; saw ok = false`},
+		{`steps: [{update: {app: {cpus: 1}}, expect: [not ok, output contains "small"]}]`, cleanPass},
+		{"steps: [{update: {app: {cpus: 1}}, expect: [not ok]}], expect: [oom_kills == 0]", `^pass: .*add a wait`},
+		{"steps: [{stop: app}], expect: [running]", `^error: the step at line \d: the engine is gone`},
+		{"steps: [{exec: {app: [x]}, timeout: 1s}], expect: [running]", `^error: .*timeout of 1s ran out`},
+		{"steps: [{exec: {app: [x]}, always: memory_usage < 20}]", `^fail: .*saw memory_usage = 20`},
+		{"steps: [{exec: {app: [x]}, expect: [not ok]}]", `^pass: .*ended with 127`},
+		{"steps: [{get: 'http://app/', expect: [not ok]}]", `^pass: .*the reply was 404`},
+		{"steps: [{get: 'http://app/', expect: [status == 404]}]", cleanPass},
+	})
+}
+
+func TestAFailedStepEndsTheRun(t *testing.T) {
+	h := &fakeHost{script: growThenEnd("completed", 0)}
+	r := h.runCases(t, "name: a, steps: [{wait: running, expect: [not running]}, {wait: running}], expect: [running]")[0]
+	if r.Verdict != result.Fail || len(r.Timeline) != 1 || r.Timeline[0].Verdict != result.Fail || len(r.Checks) != 2 {
+		t.Errorf("got %s, with the timeline %+v and the checks %+v", describe(r), r.Timeline, r.Checks)
+	}
+}
+
+func TestEndings(t *testing.T) {
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: growThenEnd("failed", 3)} }, []verdictTest{
+		{"expect: [oom_kills == 0]", `^pass: .*app ended \(failed, exit code 3\), and no check`},
+		{"expect: [exit_code == 3]", cleanPass},
+		{"expect: none", `^observed: .*app ended \(failed`},
+		{"expect: [{check: running, when: 'host.cgroup == \"v1\"'}]", `^skip: none of its checks applies`},
+		{"expect: [exit_code == 3, {check: running, when: 'host.cgroup == \"v1\" && host.arch == \"x86_64\"'}]", `^pass: .*can never be true`},
+	})
+	unlimited := func(s *fakeSandbox) {
+		s.set("app.memory_peak", 5)
+		s.change(func() { s.values["app.memory_max"] = metric.Unlimited })
+	}
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: unlimited} }, []verdictTest{
+		{"expect: [memory_peak < memory_max / 2]", `^pass: .*uses a limit that is unlimited`},
+	})
+	refuseB := func(s *fakeSandbox) { s.end("b", "refused", 0) }
+	const two = "containers: {a: {}, b: {}}, "
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: refuseB} }, []verdictTest{
+		{two + "expect: [a.running]", `^error: b was refused, and no check expects that: too small`},
+		{two + `expect: ['a.outcome != "refused"']`, `^error: b was refused`},
+		{two + `expect: [a.running, {check: b.running, when: 'b.outcome != "refused"'}]`, `^error: b was refused`},
+		{two + `expect: ['b.outcome == "refused"']`, cleanPass},
+	})
+}

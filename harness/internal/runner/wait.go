@@ -1,0 +1,153 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/await"
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+const (
+	// minEvaluationGap keeps a flood of output from taking a whole CPU.
+	minEvaluationGap = 2 * time.Millisecond
+	// enginePollInterval is how often the engine is asked, for a condition that reads what only it knows.
+	enginePollInterval = 250 * time.Millisecond
+)
+
+// A conditionWaiter evaluates a step's wait, hold and always expressions whenever a metric changes, until one of them
+// decides the step.
+type conditionWaiter struct {
+	run   *stepRunner
+	step  *lab.Step
+	start time.Duration
+	// done is closed once the step is decided.
+	done chan struct{}
+
+	mu sync.Mutex
+	// condition is the one that decided the step or, until then, the step's wait. checked is its latest result, and
+	// values is what it was evaluated on.
+	condition check.Expectation
+	checked   result.Check
+	values    metric.Values
+	err       error
+}
+
+func (w *conditionWaiter) decided() bool { return await.Closed(w.done, 0) }
+
+// evaluate evaluates the conditions on the latest values. It may be called from any goroutine.
+func (w *conditionWaiter) evaluate() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.decided() && w.decides() {
+		close(w.done)
+	}
+}
+
+// decides reports whether the step is over: an always does not hold, or the wait is true or can no longer become so.
+func (w *conditionWaiter) decides() bool {
+	// The statuses come first, so that the values are at least as recent as any ending.
+	statuses := w.run.sandbox.Statuses()
+	w.values, w.err = w.run.sandbox.Snapshot()
+	if w.err != nil {
+		return true
+	}
+	until := w.step.Until
+	if until != nil {
+		w.condition, w.checked = *until, w.run.evaluate(*until, w.values)
+	}
+	cameTrue := until != nil && w.checked.Verdict == result.Pass
+	for _, always := range w.step.Always {
+		checked := w.run.evaluate(always, w.values)
+		if !cameTrue {
+			failIfInterrupted(&checked, w.step, always, statuses, w.start)
+		}
+		if checked.Verdict != result.Pass {
+			w.condition, w.checked = always, checked
+			return true
+		}
+	}
+	if until == nil || cameTrue {
+		return cameTrue
+	}
+	reason := whyUnreachable(*until, w.run.withFixed(w.values, ""), statuses)
+	if reason == "" {
+		return false
+	}
+	if w.checked.Reason != "" {
+		w.checked.Reason += "; "
+	}
+	w.checked.Reason += reason
+	return true
+}
+
+// wait returns when the step is decided, its action is over, or ctx has ended.
+func (w *conditionWaiter) wait(ctx context.Context, actionDone <-chan error) error {
+	var pollEngine <-chan time.Time
+	if w.needsEnginePolling() {
+		pollEngine = time.Tick(enginePollInterval)
+	}
+	for {
+		select {
+		case <-w.run.timeline.Changed():
+			w.evaluate()
+			time.Sleep(minEvaluationGap)
+		case <-pollEngine:
+			if err := w.run.sandbox.Sample(ctx); err != nil {
+				return err
+			}
+			w.evaluate()
+		case <-w.done:
+			return nil
+		case err := <-actionDone:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// needsEnginePolling reports whether a condition reads a metric whose changes nothing announces. A sandbox cannot take
+// a sample while it runs an action, so only a wait or a hold polls.
+func (w *conditionWaiter) needsEnginePolling() bool {
+	if w.step.Verb != lab.Wait && w.step.Verb != lab.Hold {
+		return false
+	}
+	fromEngine := func(read *check.Read) bool { return strings.HasPrefix(read.Name, "engine_") }
+	return slices.ContainsFunc(w.step.Conditions(), func(e check.Expectation) bool {
+		return slices.ContainsFunc(e.Check.Reads, fromEngine)
+	})
+}
+
+// finish records the check that decided the step, if one did, and reports whether it failed. A wait that has run out of
+// time is such a check. For any other step, running out of time is an error. waitErr is what wait returned.
+func (w *conditionWaiter) finish(ctx context.Context, waitErr error) (failed bool, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.err != nil {
+		return false, w.err
+	}
+	if !w.decided() {
+		timeout, timedOut := errors.AsType[timeoutError](context.Cause(ctx))
+		switch {
+		case waitErr == nil || !timedOut:
+			return false, waitErr
+		case w.step.Until == nil:
+			return false, fmt.Errorf("%w ran out; raise it", timeout)
+		case w.checked.Verdict == result.Fail:
+			w.checked.Reason = "still false at " + timeout.Error()
+		default:
+			w.checked.Reason += " by " + timeout.Error()
+		}
+	}
+	w.run.addCheck(w.condition, w.checked, w.values)
+	return w.checked.Verdict != result.Pass, nil
+}

@@ -1,0 +1,207 @@
+package vm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/mux"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/session"
+)
+
+// The files of a state.
+const (
+	diskName    = "disk.qcow2"
+	swapName    = "swap.qcow2"
+	payloadName = "payload.tar"
+	memoryName  = "memory"
+	enginesName = "engines.json"
+)
+
+// How long a cold boot may take. An emulated one now and then hangs for good, so
+// the first is given up early. The second allows for a machine that is only slow.
+const (
+	acceleratedBootTimeout    = 90 * time.Second
+	firstEmulatedBootTimeout  = 2 * time.Minute
+	secondEmulatedBootTimeout = 6 * time.Minute
+)
+
+// A Manager prepares and starts guests for one session.
+type Manager struct {
+	Builder *image.Builder
+	Session *session.Session
+	// Local returns an engine on this machine.
+	Local func(context.Context) (*engine.Engine, error)
+
+	// Keep lets guests outlive the harness.
+	Keep bool
+
+	started atomic.Int32
+}
+
+// prepare returns a machine whose state is in the cache. It falls back to
+// emulation, and remembers to, if a guest boots only that way.
+func (m *Manager) prepare(ctx context.Context, spec Spec) (machine, error) {
+	c := m.Builder.Cache
+	qemu, err := QEMU(ctx)
+	if err != nil {
+		return machine{}, err
+	}
+	root, err := m.rootfs(ctx, spec)
+	if err != nil {
+		return machine{}, err
+	}
+	files, err := m.payload(ctx, spec)
+	if err != nil {
+		return machine{}, err
+	}
+	// A root that was built again has other blocks under the same name.
+	modified := func(file string) string {
+		if info, err := os.Stat(file); err == nil {
+			return info.ModTime().UTC().String()
+		}
+		return ""
+	}
+	attempt := func(accelerator string) (machine, error) {
+		mach := machine{spec: spec, accelerator: accelerator, rootfs: root}
+		key := cache.Key(qemu, bootScript, spec.roleScript(), spec.String(), modified(filepath.Join(root, "root.img")), modified(spec.Kubelet), fmt.Sprint(files, mach.args("", false)))
+		_, err := c.Ensure(ctx, cache.Snapshots, key, func(dir string) error {
+			mach.snapshot = dir
+			return m.saveSnapshot(ctx, mach, files)
+		})
+		mach.snapshot = c.Path(cache.Snapshots, key)
+		return mach, err
+	}
+	first := accelerator(c)
+	mach, err := attempt(first)
+	if err == nil || first == emulation || ctx.Err() != nil {
+		return mach, err
+	}
+	c.Log.Info(fmt.Sprintf("the guest did not boot with %s, so trying emulation", first))
+	if mach, err = attempt(emulation); err == nil {
+		_, err = c.Ensure(ctx, cache.Snapshots, brokenAccelerator, func(string) error { return nil })
+	}
+	return mach, err
+}
+
+// Prepare does all that Start would have to do first.
+func (m *Manager) Prepare(ctx context.Context, spec Spec) error {
+	_, err := m.prepare(ctx, spec)
+	return err
+}
+
+// saveSnapshot boots a machine, asks its engines what they are, and saves it.
+func (m *Manager) saveSnapshot(ctx context.Context, mach machine, files []image.File) error {
+	c := m.Builder.Cache
+	if err := c.RequireDiskSpace(1<<30, "saving a guest"); err != nil {
+		return err
+	}
+	c.Log.Info(fmt.Sprintf("booting %s to save its state, once: it takes up to a minute and about 500 MB of disk", mach.spec))
+	save := func(v *VM) error { return v.monitor.save(ctx) }
+	if mach.accelerator != emulation {
+		return m.boot(ctx, mach, files, acceleratedBootTimeout, save)
+	}
+	if err := m.boot(ctx, mach, files, firstEmulatedBootTimeout, save); !errors.As(err, new(bootTimeoutError)) {
+		return err
+	}
+	c.Log.Info(fmt.Sprintf("%s is not ready after %v, so it boots once more", mach.spec, firstEmulatedBootTimeout))
+	return m.boot(ctx, mach, files, secondEmulatedBootTimeout, save)
+}
+
+// TimeBoot returns how long a guest takes to be ready without a saved state.
+func (m *Manager) TimeBoot(ctx context.Context, spec Spec) (took time.Duration, err error) {
+	mach, err := m.prepare(ctx, spec)
+	if err != nil {
+		return 0, err
+	}
+	files, err := m.payload(ctx, spec)
+	if err != nil {
+		return 0, err
+	}
+	if mach.snapshot, err = os.MkdirTemp(m.Session.Dir, "boot"); err != nil {
+		return 0, err
+	}
+	start := time.Now()
+	err = m.boot(ctx, mach, files, secondEmulatedBootTimeout, func(*VM) error { took = time.Since(start); return nil })
+	return took, err
+}
+
+// A bootTimeoutError is the error of a boot that ran out of time.
+type bootTimeoutError struct{ error }
+
+// boot boots a machine on new disks, and calls ready once its engines answer.
+func (m *Manager) boot(ctx context.Context, mach machine, files []image.File, timeout time.Duration, ready func(*VM) error) error {
+	if err := makeDisks(ctx, mach, files); err != nil {
+		return err
+	}
+	late := fmt.Errorf("it was not ready after %v", timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, late)
+	defer cancel()
+	v, err := m.launch(ctx, mach, false)
+	if err != nil {
+		return err
+	}
+	defer v.Close()
+	if err = v.connect(ctx, mux.SetupPort); err == nil {
+		err = v.recordEngines(ctx)
+	}
+	if err == nil {
+		err = ready(v)
+	}
+	if err == nil {
+		return nil
+	}
+	if err = v.Failure("did not boot: " + err.Error()); errors.Is(context.Cause(ctx), late) {
+		return bootTimeoutError{err}
+	}
+	return err
+}
+
+// recordEngines stores what the guest's engines say of themselves. Every restored
+// guest is this one, and under emulation the asking takes seconds.
+func (v *VM) recordEngines(ctx context.Context) error {
+	for _, name := range v.spec.Engines() {
+		e, err := v.Engine(ctx, name)
+		if err != nil {
+			return err
+		}
+		info := e.Info
+		info.Swap = new(v.spec.Swap > 0) // boot.sh fails if it cannot turn it on
+		if err := v.Describe(&info.Host); err != nil {
+			return err
+		}
+		v.infos[name] = &info
+	}
+	data, err := json.Marshal(v.infos)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(v.snapshot, enginesName), data, 0o666)
+}
+
+// Describe adds to a host's facts those that are the guest's own.
+func (v *VM) Describe(h *result.Host) (err error) {
+	h.Spec, h.Accelerator, h.Emulated = v.spec.String(), v.accelerator, v.accelerator == emulation
+	h.Packages, err = packages(v.rootfs)
+	return err
+}
+
+// Engines returns the engines that a guest has.
+func (s Spec) Engines() []string {
+	switch {
+	case s.Kubelet != "":
+		return nil
+	case s.Rootless:
+		return []string{engine.Podman}
+	}
+	return engine.Names
+}
