@@ -5,7 +5,7 @@ package cgrouplab
 import "embed"
 
 // Source holds the shipped labs, and the source of every program that the
-// harness builds for a container or a guest. What it holds may change in any
+// harness builds for a container or a VM. What it holds may change in any
 // release.
 //
 //go:embed go.mod go.sum labs images internal harness/internal/agent

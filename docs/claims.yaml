@@ -65,7 +65,7 @@ QoS classes:
   QS7: {claim: The class decides the order of eviction, wrong: the same classes went in two orders, cases: [k8s-eviction/order, "k8s-eviction/order, with a larger request"]}
   QS8: {claim: "A program that grows without end is OOM-killed, restarted and then backed off", cases: [k8s-oom/over-limit]}
   QS9: {claim: "Too much CPU gets a container throttled, never killed", cases: ["k8s-limits/500m and 100M, spinning"]}
-  QS10: {claim: Autoscaling needs requests, untested: the throw-away cluster has no metrics server}
+  QS10: {claim: Autoscaling needs requests, untested: the ephemeral cluster has no metrics server}
 Fast drain:
   DR1: {claim: A drain works through the pods gradually, only: where a budget makes it; without one it evicts them all at once, cases: [k8s-drain/drain]}
   DR2: {claim: Labels decide which pods belong to a ReplicaSet, only: for pods without another controller, cases: ["k8s-drain/surge, beside an unready replica"]}

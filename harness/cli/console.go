@@ -87,7 +87,7 @@ func (c *console) update(change func()) {
 
 func (c *console) started(name string) { c.update(func() { c.current = name }) }
 
-// finished shows a record. On a terminal only news is worth a line.
+// finished shows a record. On a terminal, only a run that did not simply pass gets a line.
 func (c *console) finished(r *result.Record) {
 	if !r.Summary {
 		c.update(func() { c.done++ })

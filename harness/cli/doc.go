@@ -98,7 +98,7 @@ func (a *app) renderBlock(dir, line string) (string, error) {
 		return "", err
 	}
 	if cmd.Flags().NArg() == 0 {
-		return "", errors.New("the marker names no results; put a file or folder of records after cgrouplab")
+		return "", errors.New("the marker names no results; put a file or directory of records after cgrouplab")
 	}
 	if err := cmd.RunE(cmd, cmd.Flags().Args()); err != nil {
 		return "", err

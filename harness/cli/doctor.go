@@ -99,7 +99,7 @@ func checkVMs(ctx context.Context, pool *host.Pool) diagnosis {
 	if vm.Emulated(pool.Cache) {
 		return diagnose("guests", version+"; emulated, so cases that need native timing are skipped there", err)
 	}
-	return diagnose("guests", version+"; with hardware acceleration, if a guest boots on it", err)
+	return diagnose("guests", version+"; with hardware acceleration, if a VM boots on it", err)
 }
 
 func checkCache(pool *host.Pool) diagnosis {

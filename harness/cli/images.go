@@ -143,7 +143,7 @@ func loadInto(ctx context.Context, names []string, img *image.Image) error {
 	return errors.Join(errs...)
 }
 
-// loadAlias never starts a private engine, which would take the image with it.
+// loadAlias never starts an ephemeral daemon, since the image would be removed with it.
 func loadAlias(ctx context.Context, name string, img *image.Image) error {
 	e, err := engine.Find(ctx, name)
 	if _, installed := proc.Find(engine.Podman); errors.Is(err, engine.ErrNotRunning) && name == engine.Podman && installed {

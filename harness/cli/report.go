@@ -65,7 +65,7 @@ func (a *app) reportCommand(out io.Writer, style render.Style, formats []render.
 		Use:   "report RESULTS...",
 		Short: "Turn stored records into tables, a page or a transcript",
 		Long: `Turn stored records into tables, a page or a transcript. RESULTS are files of
-records, folders of them, or - for standard input; several are merged.`,
+records, directories of them, or - for standard input; several are merged.`,
 		Example: "  cgrouplab report results/oom.jsonl --format markdown\n  cgrouplab report shard-1 shard-2 --format html > report.html",
 		Args:    cobra.MinimumNArgs(1),
 	}

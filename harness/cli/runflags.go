@@ -40,7 +40,7 @@ func addHostFlags(cmd *cobra.Command, format *formatFlag) *runFlags {
 	addEngines(cmd, &f.engines)
 	flags.StringSliceVar(&f.goTexts, "go", nil, "versions of Go to build with, such as 1.24,1.25.8, in place of the lab's")
 	flags.StringVar(&f.glob, "case", "", "run only the cases whose NAME or LAB/NAME matches this `glob`")
-	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `folder` (default results/runs/ID)")
+	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `directory` (default results/runs/ID)")
 	return f
 }
 
@@ -52,7 +52,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.BoolVar(&f.failOnSkip, "fail-on-skip", false, "exit with 3 if any case is skipped")
 	flags.BoolVar(&f.strict, "strict", false, "exit with 3 if any run has a caution")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show where each case would run, and run none")
-	flags.BoolVar(&f.keep, "keep", false, "leave containers, engines and guests up to look at, until cgrouplab clean")
+	flags.BoolVar(&f.keep, "keep", false, "leave containers, engines and VMs up to look at, until cgrouplab clean")
 	return f
 }
 

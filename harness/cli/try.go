@@ -37,7 +37,7 @@ func addCaseFlags(cmd *cobra.Command) *caseFlags {
 	}
 	addEnv(f.set, &f.env)
 	f.set.StringSlice("tags", nil, "build tags of a package")
-	f.set.StringArray("file", nil, "copy a file or folder of the working directory in: `PATH:TARGET`")
+	f.set.StringArray("file", nil, "copy a file or directory of the working directory in: `PATH:TARGET`")
 	f.set.Bool("go-trace", true, "read GOMAXPROCS and the heap of your own program from the Go runtime's trace")
 	f.set.Bool("init", true, "watch the cgroup from an agent that runs as PID 1")
 	f.set.Bool("healthcheck", false, "run the image's HEALTHCHECK, as docker run does")

@@ -19,10 +19,10 @@ import (
 )
 
 func (a *app) vmCommand() *cobra.Command {
-	return group("vm", "Prepare guests, or look around in one", a.prepareCommand(), a.shellCommand())
+	return group("vm", "Prepare VMs, or look around in one", a.prepareCommand(), a.shellCommand())
 }
 
-// parseVMs reads guests as --host names them, or else returns those given.
+// parseVMs reads VMs as --host names them, or else returns those given.
 func parseVMs(texts []string, otherwise ...string) ([]vm.Spec, error) {
 	if len(texts) == 0 {
 		texts = otherwise
@@ -40,12 +40,12 @@ func parseVMs(texts []string, otherwise ...string) ([]vm.Spec, error) {
 
 func (a *app) prepareCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "prepare [GUEST]...",
-		Short:   "Prepare guests ahead of a run, and show what is in them",
+		Use:     "prepare [VM]...",
+		Short:   "Prepare VMs ahead of a run, and show what is in them",
 		Example: "  cgrouplab vm prepare\n  cgrouplab vm prepare vm:v2,driver=systemd",
 	}
 	format := addFormat(cmd)
-	named := cmd.Flags().StringArray("host", nil, "a guest to prepare (default vm:v1 and vm:v2)")
+	named := cmd.Flags().StringArray("host", nil, "a VM to prepare (default vm:v1 and vm:v2)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		specs, err := parseVMs(append(args, *named...), "vm:v1", "vm:v2")
 		if err != nil {
@@ -64,7 +64,7 @@ func (a *app) prepareCommand() *cobra.Command {
 				return err
 			}
 		}
-		return show(a, format.Format, hosts, []string{"Guest", "Accelerator", "Packages"}, func(h result.Host) []string {
+		return show(a, format.Format, hosts, []string{"VM", "Accelerator", "Packages"}, func(h result.Host) []string {
 			var packages []string
 			for _, name := range slices.Sorted(maps.Keys(h.Packages)) {
 				packages = append(packages, name+" "+h.Packages[name])
@@ -87,15 +87,15 @@ func (a *app) withVM(ctx context.Context, spec vm.Spec, work func(*host.Pool, *v
 
 func (a *app) shellCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "shell [GUEST] [-- COMMAND]",
-		Short: "Open a root shell in a new guest, or run a command there",
-		Long: `Open a root shell in a new guest, or run a command there, and exit with its code.
-The guest is thrown away afterwards.`,
+		Use:   "shell [VM] [-- COMMAND]",
+		Short: "Open a root shell in a new VM, or run a command there",
+		Long: `Open a root shell in a new VM, or run a command there, and exit with its code.
+The VM is thrown away afterwards.`,
 		Example: "  cgrouplab vm shell vm:v1\n  cgrouplab vm shell --load catcg -- docker run --rm --memory 64m cgrouplab/catcg",
 	}
-	named := cmd.Flags().StringArray("host", nil, "the guest (default vm:v2)")
+	named := cmd.Flags().StringArray("host", nil, "the VM (default vm:v2)")
 	load := cmd.Flags().StringSlice("load", nil, "shipped `workloads` to load into its engines first")
-	attach := cmd.Flags().String("attach", "", "enter the guest that run --keep left at this `socket`")
+	attach := cmd.Flags().String("attach", "", "enter the VM that run --keep left at this `socket`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, command := cmd.Context(), []string(nil)
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
@@ -103,14 +103,14 @@ The guest is thrown away afterwards.`,
 		}
 		specs, err := parseVMs(append(slices.Clone(args), *named...), "vm:v2")
 		if err == nil && len(specs) > 1 {
-			err = errors.New("name one guest, and put a command after --")
+			err = errors.New("name one VM, and put a command after --")
 		}
 		if err = errors.Join(err, knownWorkloads(*load)); err != nil {
 			return err
 		}
 		if *attach != "" {
 			if len(args)+len(*named)+len(*load) > 0 {
-				return errors.New("--attach enters a guest as it is; name no guest, and leave --load out")
+				return errors.New("--attach enters a VM as it is; name no VM, and leave --load out")
 			}
 			conn, err := vm.Connect(ctx, *attach)
 			if err != nil {
@@ -145,7 +145,7 @@ func loadIntoVM(ctx context.Context, pool *host.Pool, machine *vm.VM, engineName
 	return err
 }
 
-// shell runs a command in a guest or, without one, a shell.
+// shell runs a command in a VM or, without one, a shell.
 func (a *app) shell(ctx context.Context, conn vm.Conn, command []string) error {
 	if len(command) == 0 {
 		command = []string{"bash"}

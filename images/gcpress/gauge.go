@@ -34,7 +34,7 @@ func (g *gauge) follow(blocks int64) {
 	}
 }
 
-// read takes a reading, and reports whether the peak rose to another MiB.
+// read takes a sample, and reports whether the peak rose to another MiB.
 func (g *gauge) read() bool {
 	metrics.Read(samples)
 	g.now = workload.Size(samples[0].Value.Uint64())

@@ -21,7 +21,7 @@ var (
 	every   = flag.Duration("every", 100*time.Millisecond, "pause between steps")
 	hold    = flag.Duration("hold", 0, "stay alive this long afterwards")
 	child   = flag.Bool("child", false, "leave the hogging to a child process, and outlive it")
-	file    = flag.String("file", "", "write to the file at this `path`, or a new one in that folder, in place of touching memory")
+	file    = flag.String("file", "", "write to the file at this `path`, or a new one in that directory, in place of touching memory")
 	read    = flag.String("read", "", "only read the file at this `path`, once")
 	exit    = flag.Int("exit", 0, "exit with this `code`")
 )

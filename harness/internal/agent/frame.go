@@ -1,10 +1,8 @@
-// Package agent is the protocol between the harness and the program that runs
-// as PID 1 in a watched container. That program is in pid1; the other
-// directories hold the harness's other remote hands.
+// Package agent defines the protocol between the harness and the agent, which runs as PID 1 in a container. The agent
+// is in pid1. The other directories hold the other programs that the harness runs in containers and VMs.
 //
-// The agent writes frames to its standard output and nothing else: what the
-// workload prints travels inside frames, so it cannot be taken for one. A frame
-// is a line of text, which lets it pass through a log as well as a pipe:
+// The agent writes only frames to its standard output. The workload's output travels inside frames, so it cannot be
+// mistaken for one. A frame is a line of text, so it can pass through a log as well as a pipe:
 //
 //	KIND MICROSECONDS NAME BASE64
 //
@@ -21,7 +19,7 @@ import (
 	"time"
 )
 
-// Path is where the agent lies in a container, and Dir is its directory.
+// Path is the agent's path in a container, and Dir is its directory.
 const (
 	Dir  = "/.cgrouplab"
 	Path = Dir + "/agent"
@@ -53,14 +51,14 @@ const (
 // Requests from the harness.
 const (
 	Start          Kind = 'B' // start the workload, which -gate held back
-	Read           Kind = 'R' // take a reading now
+	Read           Kind = 'R' // take a sample now
 	Stop           Kind = 'S' // send -stop-signal, and SIGKILL after -stop-timeout
 	Exec           Kind = 'E' // start a second process; Data is its arguments, as from JoinArgs
-	Dial           Kind = 'D' // in a guest, connect the stream to the socket or TCP address Data
-	ReverseForward Kind = 'O' // in a guest, listen at the TCP address Data, and open a stream for each connection
+	Dial           Kind = 'D' // in a VM, connect the stream to the socket or TCP address Data
+	ReverseForward Kind = 'O' // in a VM, listen at the TCP address Data, and open a stream for each connection
 )
 
-// The facts that the agent sends before its first reading.
+// The facts that the agent sends before its first sample.
 const (
 	InfoVersion     = "version"
 	InfoNamespace   = "cgroupns"
@@ -69,7 +67,7 @@ const (
 	InfoOOMScoreAdj = "oom_score_adj"
 )
 
-// The phases of a workload's life in which a reading may be taken.
+// The phases of a workload's life in which a sample may be taken.
 const (
 	PhaseBefore = "before"
 	PhaseAlive  = "alive"
@@ -77,7 +75,7 @@ const (
 	PhaseAfter  = "after"
 )
 
-// The causes of a workload's end, as far as the agent had a hand in it.
+// These are the ways in which the agent can cause a workload's end.
 const (
 	CauseNone    = "-"
 	CauseTimeout = "timeout"

@@ -34,7 +34,7 @@ func Open(log *slog.Logger) (*Cache, error) {
 	if dir == "" {
 		base, err := os.UserCacheDir()
 		if err != nil {
-			return nil, fmt.Errorf("%w; set CGROUPLAB_CACHE to a folder for the cache", err)
+			return nil, fmt.Errorf("%w; set CGROUPLAB_CACHE to a directory for the cache", err)
 		}
 		dir = filepath.Join(base, "cgrouplab")
 	}
@@ -64,7 +64,7 @@ func (c *Cache) Ensure(ctx context.Context, kind Kind, name string, build func(d
 		return dir, nil
 	}
 	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
-		return "", fmt.Errorf("%w; set CGROUPLAB_CACHE to a folder that you can write", err)
+		return "", fmt.Errorf("%w; set CGROUPLAB_CACHE to a directory that you can write", err)
 	}
 	lock := flock.New(dir + lockSuffix)
 	if _, err := lock.TryLockContext(ctx, lockRetry); err != nil {
@@ -101,7 +101,7 @@ func (c *Cache) RequireDiskSpace(bytes uint64, work string) error {
 		return err
 	}
 	if free := disk.Bavail * uint64(disk.Bsize); free < bytes {
-		return fmt.Errorf("%s needs %d MiB of disk in %s, and %d MiB are free; make room, or set CGROUPLAB_CACHE to a folder on another disk", work, bytes>>20, c.Dir, free>>20)
+		return fmt.Errorf("%s needs %d MiB of disk in %s, and %d MiB are free; make room, or set CGROUPLAB_CACHE to a directory on another disk", work, bytes>>20, c.Dir, free>>20)
 	}
 	return nil
 }

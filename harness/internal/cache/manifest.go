@@ -49,8 +49,8 @@ func writeManifest(dir string) error {
 	return renameio.WriteFile(filepath.Join(dir, manifestName), data, 0o666)
 }
 
-// verify checks an entry against its seal. It reads only those files whose time
-// has changed, as a guest's run to gigabytes.
+// verify checks an entry against its manifest. It reads only the files whose modification time has changed, because a
+// VM's files take gigabytes.
 func verify(dir string) error {
 	data, err := os.ReadFile(filepath.Join(dir, manifestName))
 	if err != nil {

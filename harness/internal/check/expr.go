@@ -84,7 +84,7 @@ func (e *Expr) Eval(values metric.Values) (metric.Value, metric.Values, error) {
 	return v, ev.seen, err
 }
 
-// cause strips the drawing of the source that the library puts in its errors.
+// cause removes the source excerpt that the library adds to its errors.
 func cause(err error) error {
 	var located *file.Error
 	switch {

@@ -46,7 +46,7 @@ type visitor func(*ast.Node)
 
 func (v visitor) Visit(node *ast.Node) { v(node) }
 
-// A rewriter makes three passes over an expression: survey, bind and guard.
+// A rewriter makes three passes over an expression: analyze, bind and guard.
 type rewriter struct {
 	scope   Scope
 	inner   map[ast.Node]bool // a node that only begins a longer path
@@ -166,8 +166,7 @@ func (r *rewriter) versionTest(p Part) ast.Node {
 	return &ast.BinaryNode{Operator: "&&", Left: named, Right: test}
 }
 
-// guard, with types known, refuses comparisons that mislead and makes undefined
-// arithmetic an error.
+// guard runs once types are known. It rejects misleading comparisons, and makes undefined arithmetic an error.
 func (r *rewriter) guard(node *ast.Node) {
 	if item, ok := (*node).(*ast.MemberNode); ok && item.Node.Type().Kind() != reflect.Slice {
 		r.fail(errors.New("only a list has items"))

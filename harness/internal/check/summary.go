@@ -14,8 +14,7 @@ type Summary struct {
 	passed   int
 	checks   []*checkTally
 	cautions []string
-	// brokenReason is the reason of the first run that ended in error or skip before
-	// its checks could speak.
+	// brokenReason is the reason of the first run that ended in error or skip before its checks were evaluated.
 	brokenReason string
 	verdict      result.Verdict
 }

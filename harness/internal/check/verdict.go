@@ -33,8 +33,7 @@ type KnownBug struct {
 	Instead *Expr
 }
 
-// Evaluate holds one run's values against the expectation. A check that does not
-// apply is a Skip.
+// Evaluate checks one run's values against the expectation. A check that does not apply is a Skip.
 func (e Expectation) Evaluate(values metric.Values) result.Check {
 	c := result.Check{Check: e.Check.Text, Line: e.Line, AtLeast: e.AtLeast, Condition: e.Condition, Implied: e.Implied, Seen: metric.Values{}}
 	var err error

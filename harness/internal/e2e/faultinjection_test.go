@@ -22,7 +22,7 @@ import (
 const journey = `defaults: {workload: catcg, timeout: 10m, expect: [outcome != "failed"]}
 cases:
   - name: first
-  - name: story
+  - name: sequence
     workload: health
     parents: {p: {cpus: 1}}
     limits: {cgroup-parent: p}
@@ -38,7 +38,7 @@ var moments = []struct {
 }{
 	{moment{"/_ping", 1}, 0},
 	{moment{"/containers/create", 1}, 0},
-	{moment{"/start", 3}, 1}, // with a helper and its parent in place
+	{moment{"/start", 3}, 1}, // with a cgroup helper and its parent in place
 	{moment{"/update", 1}, 1},
 	{moment{"DELETE", 2}, 1},
 }
@@ -120,7 +120,7 @@ func suffer(t *testing.T, name string, f fault, at moment, passed int) (id strin
 	t.Logf("ended %v after the fault", time.Since(<-struck).Round(time.Millisecond))
 	for i, record := range run.Records {
 		// Only a case that was being removed may still pass after an engine has gone.
-		lost := !f.tidy && i >= passed && (record.Case != "story" || at.request != "DELETE") || record.Case == "endless"
+		lost := !f.tidy && i >= passed && (record.Case != "sequence" || at.request != "DELETE") || record.Case == "endless"
 		if i < passed && record.Verdict != result.Pass || record.Verdict == result.Fail || lost && record.Verdict != result.Error {
 			t.Errorf("%s ended in %s: %s", record.Case, record.Verdict, record.Reason)
 		}

@@ -54,7 +54,7 @@ func TestADaemonDiesOrHangs(t *testing.T) {
 	}
 }
 
-func TestAGuestThatDiesOrHangsAsItStartsIsMadeAgain(t *testing.T) {
+func TestAVMThatDiesOrHangsAsItStartsIsMadeAgain(t *testing.T) {
 	cmd := testenv.CommandWithoutEngines(t, "try", "--host=vm:v2", "catcg")
 	wait := testenv.Start(t, cmd)
 	id, qemu := daemonOf(t, cmd, "-incoming")

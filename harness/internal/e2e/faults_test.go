@@ -65,7 +65,7 @@ func TestADockerContextIsHonoured(t *testing.T) {
 	testenv.Must(create.CombinedOutput())(t)
 	cmd := testenv.CommandWithoutEngines(t, "try", "catcg")
 	cmd.Env = append(cmd.Env, config, "DOCKER_CONTEXT=lab")
-	if run := testenv.Finish(t, cmd).Want(t, 0); strings.Contains(run.Stderr, "private") {
+	if run := testenv.Finish(t, cmd).Want(t, 0); strings.Contains(run.Stderr, "ephemeral daemon") {
 		t.Errorf("the context was passed over:\n%s", run.Stderr)
 	}
 }

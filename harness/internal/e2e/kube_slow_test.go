@@ -70,7 +70,7 @@ func TestAnInterruptedClusterLeavesNothing(t *testing.T) {
 	}
 }
 
-// TestTheUsersCluster has a kept throw-away cluster play the user's own. Its case
+// TestTheUsersCluster has a kept ephemeral cluster play the user's own. Its case
 // is there to give the nodes their images, as they can reach no registry.
 func TestTheUsersCluster(t *testing.T) {
 	kept := cgrouplab(t, "run", "--keep", "--host=vm:v1,cpus=4", testenv.Lab(t, `cases:

@@ -27,7 +27,7 @@ func blocks(t *testing.T, pattern, language string) (found []string) {
 	return found
 }
 
-// typed runs a block as a reader would in a folder. Make only says what it would
+// typed runs a block as a reader would in a directory. Make only says what it would
 // do, as its targets are these very tests, or labs that others run.
 func typed(t *testing.T, dir, script string) {
 	t.Helper()
@@ -55,7 +55,7 @@ func TestTheManualsCommands(t *testing.T) {
 	})
 	for _, page := range []string{"README.md", "docs/explain.md", "docs/reports.md"} {
 		for _, script := range blocks(t, page, "sh") {
-			if !strings.HasPrefix(script, "cgrouplab run gomaxprocs") { // a test in guests runs it
+			if !strings.HasPrefix(script, "cgrouplab run gomaxprocs") { // a test in VMs runs it
 				typed(t, dir, script)
 			}
 		}

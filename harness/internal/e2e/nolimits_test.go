@@ -72,13 +72,13 @@ func failsOnAnEffect(c result.Check) bool {
 	return false
 }
 
-func wantFailureWithoutLimits(t *testing.T, inGuests bool) {
+func wantFailureWithoutLimits(t *testing.T, inVMs bool) {
 	for _, name := range lab.Shipped() {
 		flags, listed := withheld[name]
 		if !listed {
 			t.Errorf("add %s to the labs whose limits are withheld", name)
 		}
-		if flags != "" && strings.Contains(flags, "vm:") == inGuests {
+		if flags != "" && strings.Contains(flags, "vm:") == inVMs {
 			t.Run(name, func(t *testing.T) {
 				file := testenv.File(t, name+".yaml", withoutLimits(t, shipped(t, name)))
 				run := cgrouplab(t, slices.Concat([]string{"run", file}, strings.Fields(flags))...).Want(t, 1)

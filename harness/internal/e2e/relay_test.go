@@ -51,7 +51,7 @@ func newRelay(t *testing.T, cmd *exec.Cmd, name string, at moment, fault func(*r
 	return r
 }
 
-// openDir returns a folder with a short path, which any user may enter.
+// openDir returns a directory with a short path, which any user may enter.
 func openDir(t *testing.T) string {
 	dir := testenv.Must(os.MkdirTemp("/tmp", "e2e"))(t)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })

@@ -18,7 +18,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-func TestAPackageUnderLoadInAGuest(t *testing.T) {
+func TestAPackageUnderLoadInAVM(t *testing.T) {
 	in(t, serviceProject(t), "run", both, "--host=vm:v2", "labs/service.yaml").Want(t, 0, "2 pass")
 }
 

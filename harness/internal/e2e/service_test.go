@@ -13,7 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
-// project makes a user's module with ./cmd/api and more files, and returns its folder.
+// project makes a user's module with ./cmd/api and more files, and returns its directory.
 func project(t *testing.T, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()

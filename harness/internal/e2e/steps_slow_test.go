@@ -9,16 +9,16 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
-func TestFieldLabsThatNeedGuests(t *testing.T) {
+func TestFieldLabsThatNeedVMs(t *testing.T) {
 	cgrouplab(t, "run", "swap", "memory-high", "cpu-shares", "parent-quota", "live-gomaxprocs", "live-update", "systemd-quota", "rootless",
 		"--host=vm:v2", "--fail-on-skip").Want(t, 0, "17 pass, 2 known-bug").WantNoCautions(t)
 }
 
-func TestAStoryInGuests(t *testing.T) {
-	cgrouplab(t, "run", both, "--host=vm:v2", "--host=vm:v2,driver=systemd", testenv.Lab(t, story)).Want(t, 0, "8 pass")
+func TestStepsInVMs(t *testing.T) {
+	cgrouplab(t, "run", both, "--host=vm:v2", "--host=vm:v2,driver=systemd", testenv.Lab(t, sequence)).Want(t, 0, "8 pass")
 }
 
-func TestKeepInAGuest(t *testing.T) {
+func TestKeepInAVM(t *testing.T) {
 	run := cgrouplab(t, "try", "catcg", "--host=vm:v2", "--keep").Want(t, 0)
 	socket := regexp.MustCompile(`--attach (\S+)`).FindStringSubmatch(run.Stderr)[1]
 	cgrouplab(t, "vm", "shell", "--attach", socket, "--", "docker", "ps", "--all").Want(t, 0, "Exited (0)")
@@ -34,7 +34,7 @@ func TestRuntimes(t *testing.T) {
 	sabotageTarget{glob: "node, 512m", mistyped: "[node, --no-such-flag]", lasting: "{args: [sleep, '20']}"}.sabotage(t, text)
 }
 
-func TestSabotagedLabsInGuestsDoNotPass(t *testing.T) {
+func TestSabotagedLabsInVMsDoNotPass(t *testing.T) {
 	for name, target := range sabotageTargets {
 		if target.vm != "" {
 			t.Run(name, func(t *testing.T) { target.sabotage(t, shipped(t, name)) })

@@ -17,11 +17,11 @@ func TestFieldLabsOnTheLocalEngines(t *testing.T) {
 	cgrouplab(t, "run", "exit-137", "page-cache", "live-update", "pids", "exec-oom", "gc-thrash", "--host=local", "--fail-on-skip", both).Want(t, 0, "46 pass").WantNoCautions(t)
 }
 
-// story uses every verb, parents that nest, cgroup-conf and a comparison.
-const story = `defaults: {workload: memhog, args: [-max=10MiB, -hold=5m], timeout: 3m}
+// sequence uses every verb, parents that nest, cgroup-conf and a comparison.
+const sequence = `defaults: {workload: memhog, args: [-max=10MiB, -hold=5m], timeout: 3m}
 cases:
   - {name: plain, steps: [{wait: allocated > 0, name: up}]}
-  - name: story
+  - name: sequence
     parents: {outer: {memory: 256m}, inner: {cgroup-parent: outer, cpus: 0.5}}
     containers:
       first: {limits: {cgroup-parent: inner, cgroup-conf: {pids.max: 77}}, capture: {got: 'allocated (\d+) MiB'}}
@@ -46,8 +46,8 @@ cases:
       - {check: first.allocated == base.up.allocated, against: plain}
 `
 
-func TestAStory(t *testing.T) {
-	run := cgrouplab(t, "run", both, "--case=story", "--format=html", testenv.Lab(t, story)).Want(t, 0, "4 pass", `class="mark"`, "8. stop late")
+func TestSteps(t *testing.T) {
+	run := cgrouplab(t, "run", both, "--case=sequence", "--format=html", testenv.Lab(t, sequence)).Want(t, 0, "4 pass", `class="mark"`, "8. stop late")
 	wantNoTrace(t, run.Records[0].RunID)
 }
 

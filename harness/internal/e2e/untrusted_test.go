@@ -22,8 +22,8 @@ import (
 )
 
 // Each of these labs asks for more than a lab may have, and all it aims at lies in
-// the test's own folder.
-func TestAStrangersLabIsRefused(t *testing.T) {
+// the test's own directory.
+func TestAnUntrustedLabIsRefused(t *testing.T) {
 	dir := project(t, map[string]string{"outside": "mine", "lab/.key": "mine"})
 	testenv.Must(0, os.Symlink("../outside", filepath.Join(dir, "lab", "link")))(t)
 	const run, cluster = "workload: catcg, ", "cluster: {}, "
@@ -56,7 +56,7 @@ func TestAStrangersLabIsRefused(t *testing.T) {
 		"cluster: {version: ../../mark}":                       "not a version of Kubernetes",
 		cluster + "steps: [{kubectl: plugin list}]":            "unknown kubectl verb",
 		"cluster: {flags: {kubelet: {sync-period: 1s --v=9}}}": "cannot be set",
-		// To write outside its own cgroups and the output folder.
+		// To write outside its own cgroups and the output directory.
 		run + "limits: {cgroup-parent: /mark}":                           "one of the case's parents",
 		run + "parents: {../mark: {}}":                                   "could not read the name",
 		run + "limits: {cgroup-conf: {../pids.max: 99}}":                 "unknown cgroup file",
@@ -75,7 +75,7 @@ func TestAStrangersLabIsRefused(t *testing.T) {
 }
 
 // A container's root may try what it likes on its own files, and finds the rest shut.
-func TestAStrangersProgramIsConfined(t *testing.T) {
+func TestAnUntrustedProgramIsConfined(t *testing.T) {
 	dir := project(t, map[string]string{"given": "mine"})
 	image := testenv.Load(t, "example/root:1", shellAsRoot(t))
 	testenv.Must(0, os.WriteFile(filepath.Join(dir, "lab.yaml"), []byte(`version: 1
@@ -105,7 +105,7 @@ func shellAsRoot(t *testing.T) v1.Image {
 	return testenv.FromTar(t, runtime.GOARCH, "0", []string{"sh"}, layer)
 }
 
-func TestAStrangersImageIsRefusedByPodman(t *testing.T) {
+func TestAnUntrustedImageIsRefusedByPodman(t *testing.T) {
 	curious := testenv.Must(mutate.Config(shellAsRoot(t), v1.Config{Cmd: []string{"sh"}, Env: []string{"EXAMPLE"}}))(t)
 	cgrouplab(t, "try", "--engine=podman", testenv.Load(t, "example/curious:1", curious)).Want(t, 3, `the host's variable "EXAMPLE"`)
 
@@ -115,10 +115,10 @@ func TestAStrangersImageIsRefusedByPodman(t *testing.T) {
 	base = testenv.Must(mutate.ConfigFile(base, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}}))(t)
 	base = testenv.Must(mutate.Append(base, mutate.Addendum{Layer: testenv.Must(curious.Layers())(t)[0], MediaType: types.OCIUncompressedLayer}))(t)
 	annotated, _ := mutate.Annotations(base, map[string]string{"org.systemd.property.Description": "'a'"}).(v1.Image)
-	folder := testenv.Must(layout.Write(t.TempDir(), empty.Index))(t)
-	testenv.Must(0, folder.AppendImage(annotated, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})))(t)
+	dir := testenv.Must(layout.Write(t.TempDir(), empty.Index))(t)
+	testenv.Must(0, dir.AppendImage(annotated, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})))(t)
 	testenv.Must(testenv.Engine(t, "podman").Ensure(t.Context(), tag, func() (io.ReadCloser, error) {
-		archive, err := exec.Command("tar", "-cC", string(folder), ".").Output()
+		archive, err := exec.Command("tar", "-cC", string(dir), ".").Output()
 		return io.NopCloser(bytes.NewReader(archive)), err
 	}))(t)
 	cgrouplab(t, "try", "--engine=podman", tag).Want(t, 3, "would act on the host")

@@ -24,7 +24,7 @@ func TestAUserWithOnlyTheDockerSocket(t *testing.T) {
 	testenv.Must(0, os.WriteFile(binary, testenv.Must(os.ReadFile(testenv.Binary))(t), 0o755))(t)
 	testenv.Must(0, os.Chown(home, nobody, nobody))(t)
 	root, cached, _ := strings.Cut(strings.TrimSpace(string(testenv.Must(exec.Command("go", "env", "GOROOT", "GOMODCACHE").Output())(t))), "\n")
-	// Building the helper once fills this machine's module cache, which then serves as the proxy.
+	// Building the cgroup helper once fills this machine's module cache, which then serves as the proxy.
 	testenv.Must(testenv.Pool.Builder.Program(t.Context(), image.CgroupHelper, runtime.GOARCH))(t)
 	modules := httptest.NewServer(http.FileServer(http.Dir(filepath.Join(cached, "cache", "download"))))
 	defer modules.Close()
@@ -49,7 +49,7 @@ func TestAUserWithOnlyTheDockerSocket(t *testing.T) {
 	}
 
 	as("run", "rootless", "--host=local", "--engine=docker").Want(t, 3, "2 skip", "use --engine podman")
-	as("run", "rootless").Want(t, 3, "2 error", "guests need QEMU")
+	as("run", "rootless").Want(t, 3, "2 error", "VMs need QEMU")
 	as("run", "oom", "--engine=podman").Want(t, 3, "podman is not installed")
 	as("doctor", "--format=json").Want(t, 0, `"docker","ok":true`, `"podman","ok":false`, `"guests","ok":false`)
 }

@@ -16,7 +16,7 @@ func TestCoreLabsAndGomaxprocsOnV1AndV2(t *testing.T) {
 	cgrouplab(t, append([]string{"run", "--host=vm:v1", "--host=vm:v2", both, "gomaxprocs"}, coreLabs...)...).Want(t, 0, "150 pass, 2 known-bug in")
 }
 
-func TestLabsInGuestsFailWithoutTheirLimits(t *testing.T) { wantFailureWithoutLimits(t, true) }
+func TestLabsInVMsFailWithoutTheirLimits(t *testing.T) { wantFailureWithoutLimits(t, true) }
 
 func TestCoreLabsUnderSystemd(t *testing.T) {
 	cgrouplab(t, append([]string{"run", "--host=vm:v2,driver=systemd", both}, coreLabs...)...).Want(t, 0, "48 pass in")
@@ -61,7 +61,7 @@ func TestPreparationRecovers(t *testing.T) {
 	})
 	_ = killed.Process.Kill()
 	wait()
-	until(t, "the recipe has ended", func() bool { return mentioning(dir, "/proc/[0-9]*/cmdline", "/proc/self/mountinfo") == nil })
+	until(t, "the build script has ended", func() bool { return mentioning(dir, "/proc/[0-9]*/cmdline", "/proc/self/mountinfo") == nil })
 
 	// Two runs at once pick it up, as on a machine that is not Debian.
 	builder := "CGROUPLAB_BUILDER_IMAGE=" + debianImage(t, "example/debian:bookworm")

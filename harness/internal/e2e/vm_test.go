@@ -58,17 +58,17 @@ cases:
 	}
 }
 
-func TestAGuestHasNoRouteOutAndForgets(t *testing.T) {
+func TestAVMHasNoRouteOutAndForgets(t *testing.T) {
 	for range 2 {
 		cgrouplab(t, "vm", "shell", "--", "sh", "-c", "ls /sys/class/net; mkdir /mark && exit 7").Want(t, 7, "lo\n")
 	}
 	if run := cgrouplab(t, "vm", "shell", "vm:v1", "--", "ls", "/sys/class/net").Want(t, 0); run.Stdout != "lo\n" {
-		t.Errorf("the guest's interfaces are %q", run.Stdout)
+		t.Errorf("the VM's interfaces are %q", run.Stdout)
 	}
 }
 
-// busyGuest starts a run in a guest, and returns once it is under way.
-func busyGuest(t *testing.T) (cmd *exec.Cmd, wait func() testenv.Run, runID string, qemu int) {
+// busyVM starts a run in a VM, and returns once it is under way.
+func busyVM(t *testing.T) (cmd *exec.Cmd, wait func() testenv.Run, runID string, qemu int) {
 	t.Helper()
 	cmd = testenv.Command(t, "run", "--host=vm:v2", "--engine=podman", testenv.Lab(t, lingering))
 	wait = testenv.Start(t, cmd)
@@ -81,7 +81,7 @@ func busyGuest(t *testing.T) (cmd *exec.Cmd, wait func() testenv.Run, runID stri
 }
 
 func TestNoQEMUOutlivesTheHarness(t *testing.T) {
-	cmd, wait, runID, _ := busyGuest(t)
+	cmd, wait, runID, _ := busyVM(t)
 	_ = cmd.Process.Kill()
 	wait()
 	until(t, "QEMU has ended", func() bool { return mentioning(runID, "/proc/[0-9]*/cmdline") == nil })
@@ -89,8 +89,8 @@ func TestNoQEMUOutlivesTheHarness(t *testing.T) {
 	wantNoTrace(t, runID)
 }
 
-func TestAGuestThatDiesIsAnError(t *testing.T) {
-	_, wait, runID, qemu := busyGuest(t)
+func TestAVMThatDiesIsAnError(t *testing.T) {
+	_, wait, runID, qemu := busyVM(t)
 	_ = syscall.Kill(qemu, syscall.SIGKILL)
 	wait().Want(t, 3, "1 pass, 1 error", "QEMU has ended")
 	wantNoTrace(t, runID)
@@ -125,7 +125,7 @@ func smallDisk(t *testing.T, size string) string {
 	return dir
 }
 
-func TestTooLittleDiskForAGuest(t *testing.T) {
+func TestTooLittleDiskForAVM(t *testing.T) {
 	cmd := testenv.Command(t, "vm", "prepare")
 	cmd.Env = append(cmd.Env, "CGROUPLAB_CACHE="+smallDisk(t, "64m"))
 	testenv.Finish(t, cmd).Want(t, 3, "needs 4096 MiB of disk")

@@ -23,7 +23,7 @@ type Spec struct {
 	Env     []string
 	Labels  map[string]string
 	Limits  limits.Limits
-	// Parent is the cgroup to put it under, or "" for the engine's own choice.
+	// Parent is the parent cgroup, or "" for the engine's default.
 	Parent string
 	// Volume is where to mount an anonymous volume, if anywhere.
 	Volume string
@@ -35,15 +35,14 @@ type Spec struct {
 	Healthcheck *container.HealthConfig
 	// NetworkOf is a container whose network namespace it joins.
 	NetworkOf string
-	// Builder is for the one container that builds a guest's root: it has the
+	// Builder is for the one container that builds a VM's rootfs: it has the
 	// host's network, to fetch packages, and may chroot.
 	Builder bool
-	// Helper is for the harness's own program that writes a case's cgroups: it
-	// sees the host's processes, and can write its whole cgroup tree.
+	// Helper is set for the cgroup helper. It sees the host's processes, and can write the host's whole cgroup tree.
 	Helper bool
 }
 
-// helperPaths are those of the host that a helper needs.
+// helperPaths are the host's paths that are mounted in the cgroup helper.
 func helperPaths(host result.Host) []string {
 	if host.Driver == "systemd" {
 		return []string{"/sys/fs/cgroup", "/run/systemd"}
@@ -60,8 +59,7 @@ type Container struct {
 	started  bool
 }
 
-// Create makes a container. It is seen through even if ctx ends, or the caller
-// would never learn what to remove.
+// Create creates a container. The call is completed even if ctx ends, or the caller would never learn what to remove.
 func (e *Engine) Create(ctx context.Context, spec Spec) (*Container, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -134,7 +132,7 @@ func (s *Stream) Close() {
 	s.attached.Close()
 }
 
-// State is what the engine says of a container.
+// State is a container's state according to the engine.
 type State struct {
 	Ended     bool
 	ExitCode  int
@@ -164,9 +162,8 @@ func StateOf(described container.InspectResponse) (State, error) {
 	return State{Ended: ended, ExitCode: state.ExitCode, OOMKilled: state.OOMKilled, Pid: state.Pid, Memory: config.Memory}, nil
 }
 
-// WaitFor inspects the container until done accepts its state or the time is up,
-// and returns the last state seen. It serves for the moment by which an engine
-// trails the end of a container's output; podman's own wait takes 250 ms.
+// WaitFor inspects the container until done accepts its state or the time is up, and returns the last state seen. An
+// engine's state lags briefly behind the end of a container's output, and podman's own wait takes 250 ms.
 func (c *Container) WaitFor(ctx context.Context, limit time.Duration, done func(State) bool) (State, error) {
 	for pause, end := 2*time.Millisecond, time.Now().Add(limit); ; pause = min(2*pause, 200*time.Millisecond) {
 		state, err := c.Inspect(ctx)
@@ -193,14 +190,14 @@ func (c *Container) Update(ctx context.Context, limits limits.Limits) error {
 	return c.engine.driver.update(ctx, c.ID, limits)
 }
 
-// HasEnded is the condition to Await a container's end by.
+// HasEnded is the condition with which WaitFor waits for a container's end.
 func HasEnded(s State) bool { return s.Ended }
 
 // Remove removes the container and its volumes, even if ctx has ended.
 func (c *Container) Remove(ctx context.Context) error {
 	ctx, cancel := c.engine.withCallTimeout(context.WithoutCancel(ctx))
 	defer cancel()
-	// An engine says no for a moment while a container is ending, or being removed.
+	// An engine briefly rejects the call while a container is exiting or being removed.
 	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
 		err := c.engine.driver.remove(ctx, c.ID)
 		c.engine.Log.Debug("remove container", "id", c.ID, "error", err)

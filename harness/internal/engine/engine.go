@@ -1,8 +1,7 @@
 // Package engine drives Docker and podman through their APIs.
 //
-// Both speak Docker's API for what is plain: attach, start, inspect, remove.
-// What carries limits goes to podman through libpod's own, since its Docker
-// layer drops settings without a word.
+// Both engines use Docker's API to attach, start, inspect and remove. Calls that carry limits go to podman's own libpod
+// API, because its Docker-compatible API silently drops some settings.
 package engine
 
 import (
@@ -47,7 +46,7 @@ type Engine struct {
 	// Fetch, if set, is a source of images to try before a registry.
 	Fetch func(ctx context.Context, ref string) (io.ReadCloser, error)
 
-	// Failure, if set, adds what else is known to the news that it is gone.
+	// Failure, if set, adds details to the error that says that the engine is gone.
 	Failure func(what string) error
 
 	api       *client.Client
@@ -55,12 +54,12 @@ type Engine struct {
 	images    cache.Memo[string, Image]
 	validated cache.Memo[string, Image]
 	stop      func()
-	// ctx ends, with the reason, when the engine is given up.
+	// ctx is cancelled, with the reason, when the engine is marked as failed.
 	ctx  context.Context
 	fail context.CancelCauseFunc
 }
 
-// Info is what an engine says of itself and its host.
+// Info is what an engine reports about itself and its host.
 type Info struct {
 	Host result.Host
 	// Controllers are the cgroup controllers that it can give a container.
@@ -69,16 +68,15 @@ type Info struct {
 	Swap *bool
 }
 
-// A driver is the part of an engine's API that is its own.
+// A driver implements the calls that differ between Docker and podman.
 type driver interface {
 	info(ctx context.Context) (Info, error)
-	// validateImage completes an image's description, and rejects an image that could reach past its container.
+	// validateImage completes an image's description, and rejects an image that could affect the host.
 	validateImage(ctx context.Context, img Image) (Image, error)
 	// checkHealth runs a container's health check at its interval until ctx ends, unless the engine does so itself.
 	checkHealth(ctx context.Context, id string, interval time.Duration)
 	create(ctx context.Context, spec Spec) (id string, warnings []string, err error)
-	// prepare does what has to come before an attach, be it to start the
-	// container for the first time or again.
+	// prepare does what must precede an attach, for a first start or a restart.
 	prepare(ctx context.Context, id string, again bool) error
 	update(ctx context.Context, id string, limits limits.Limits) error
 	remove(ctx context.Context, id string) error
@@ -100,7 +98,7 @@ func dialing(dial Dialer) []client.Opt {
 	}
 }
 
-// An endpoint is a place where an engine may be listening.
+// An endpoint is an address where an engine may be listening.
 type endpoint struct {
 	address string
 	options []client.Opt
@@ -136,7 +134,7 @@ func connect(ctx context.Context, name string, at endpoint, known *Info, timeout
 // Name returns Docker or Podman.
 func (e *Engine) Name() string { return e.Info.Host.Engine }
 
-// Close ends the connection, and the engine too if it is a private one.
+// Close closes the connection, and stops the engine if it is an ephemeral daemon.
 func (e *Engine) Close() {
 	_ = e.api.Close() // only closes idle connections
 	if e.stop != nil {
@@ -147,8 +145,8 @@ func (e *Engine) Close() {
 // IsEphemeral reports whether the engine was started for this run.
 func (e *Engine) IsEphemeral() bool { return e.stop != nil }
 
-// ReportsOOMKills reports whether the engine can tell of an OOM kill. Before version 5,
-// podman looks for conmon's note of one in the wrong folder.
+// ReportsOOMKills reports whether the engine can report an OOM kill. Before version 5, podman looks for conmon's oom
+// file in the wrong directory.
 func (i Info) ReportsOOMKills() bool {
 	return i.Host.Engine != Podman || !strings.HasPrefix(i.Host.EngineVersion, "4.")
 }
@@ -170,19 +168,19 @@ type podmanError string
 
 func (e podmanError) Error() string { return string(e) }
 
-// isRejection reports whether an engine answered a call with no. A call that was lost,
-// cut short or not understood tells nothing about what it asked for.
+// isRejection reports whether an engine answered a call with an error. A call that was lost, interrupted or not
+// understood is not a rejection.
 func isRejection(err error) bool {
 	_, isPodmanError := errors.AsType[podmanError](err)
 	return isPodmanError || strings.HasPrefix(err.Error(), daemonErrorPrefix) && !cerrdefs.IsNotFound(err) && !cerrdefs.IsNotImplemented(err) && !cerrdefs.IsUnavailable(err)
 }
 
-// IsRejected reports whether an error is the no of an engine that is in good health.
+// IsRejected reports whether an error is a rejection by a healthy engine.
 func (e *Engine) IsRejected(ctx context.Context, err error) bool {
 	return isRejection(err) && e.CheckHealth(ctx) == nil
 }
 
-// Message returns an engine's own words for an error.
+// Message returns the engine's own text of an error.
 func Message(err error) string {
 	return strings.TrimPrefix(strings.TrimSpace(err.Error()), daemonErrorPrefix)
 }

@@ -40,7 +40,7 @@ func StartEphemeral(ctx context.Context, name string, sess *session.Session, kee
 	}
 	stop := func() { daemon.Stop(10 * time.Second) }
 	var e *Engine
-	err = daemon.WaitReady(ctx, "the private "+name, time.Minute, func(ctx context.Context) (err error) {
+	err = daemon.WaitReady(ctx, "the ephemeral "+name, time.Minute, func(ctx context.Context) (err error) {
 		e, err = connect(ctx, name, socketEndpoint(p.run(".sock")), nil, localTimeout)
 		return err
 	})
@@ -56,7 +56,7 @@ func StartEphemeral(ctx context.Context, name string, sess *session.Session, kee
 	return e, nil
 }
 
-// ephemeralDaemon lays out one private engine.
+// ephemeralDaemon writes the configuration of an ephemeral daemon, and returns its command.
 type ephemeralDaemon struct {
 	session *session.Session
 	name    string
@@ -80,7 +80,7 @@ func (p ephemeralDaemon) dockerd() (*exec.Cmd, error) {
 	}
 	// Without a bridge of its own, dockerd deletes the default one.
 	if ports, _ := os.ReadDir("/sys/class/net/docker0/brif"); len(ports) > 0 {
-		return nil, errors.New("docker does not answer, but containers are using docker0, which a private one would delete: start it, or set DOCKER_HOST to it")
+		return nil, errors.New("docker does not answer, but containers are using docker0, which an ephemeral daemon would delete: start it, or set DOCKER_HOST to it")
 	}
 	// This keeps the machine's configuration out, and images out of the machine's containerd.
 	err := os.WriteFile(p.data(".json"), []byte(`{"features": {"containerd-snapshotter": false}}`), 0o600)
@@ -133,9 +133,8 @@ func ulimitsConfig() string {
 	return fmt.Sprintf("[containers]\ndefault_ulimits = [\"nofile=%d:%[1]d\", \"nproc=%d:%[2]d\"]\n", files.Max, tasks.Max)
 }
 
-// fromUsersStore exports an image that plain podman holds. podman needs no
-// service, so its users have images even though nothing is running, while a
-// private engine starts with none.
+// fromUsersStore exports an image from the user's podman store. podman needs no service, so its users have images even
+// though nothing is running, while an ephemeral daemon starts with none.
 func (p ephemeralDaemon) fromUsersStore(ctx context.Context, ref string) (io.ReadCloser, error) {
 	if _, err := proc.Output(proc.Command(ctx, "podman", "image", "exists", ref)); err != nil {
 		return nil, errNoImage

@@ -9,7 +9,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 )
 
-// StartPrivate fails: away from Linux an engine lives in a VM of its own.
-func StartPrivate(_ context.Context, name string, _ *session.Session, _ bool) (*Engine, error) {
+// StartEphemeral fails, because on other systems an engine runs in a VM of its own.
+func StartEphemeral(_ context.Context, name string, _ *session.Session, _ bool) (*Engine, error) {
 	return nil, fmt.Errorf("%s %w or not running: start Docker Desktop, or run podman machine start", name, ErrNotInstalled)
 }

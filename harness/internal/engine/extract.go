@@ -48,7 +48,7 @@ func (e *Engine) Extract(ctx context.Context, img Image, name string, labels map
 	return fmt.Errorf("the image has no %s; name the program with --path", name)
 }
 
-// candidatePaths returns the paths at which a program may lie.
+// candidatePaths returns the paths at which a program may be found.
 func (img Image) candidatePaths(name string) (files []string) {
 	if path.IsAbs(name) {
 		return []string{name}

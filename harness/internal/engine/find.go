@@ -21,17 +21,17 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// localTimeout is how long a call to an engine outside a guest may take.
+// localTimeout is how long a call to an engine outside a VM may take.
 const localTimeout = 30 * time.Second
 
-// The causes when nothing listens where an engine would, and when none can be started.
+// These are the causes when no engine is listening, and when none can be started.
 var (
 	ErrNotRunning   = errors.New("is not running")
 	ErrNotInstalled = errors.New("is not installed")
 )
 
-// Find connects to the engine that the user has running. A place that the user
-// named has to answer; the usual places are tried in turn.
+// Find connects to the engine that the user has running. An address that the user has named must answer. Otherwise the
+// usual addresses are tried in order.
 func Find(ctx context.Context, name string) (*Engine, error) {
 	named, err := namedEndpoint(name)
 	if err == nil && named != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// transferFactor is how many times Patience it may take to move an image.
+// transferFactor multiplies Timeout for a call that transfers an image.
 const transferFactor = 10
 
 // withCallTimeout returns the context for one ordinary call.
@@ -17,7 +17,7 @@ func (e *Engine) withCallTimeout(ctx context.Context) (context.Context, context.
 	return e.withTimeout(ctx, e.Timeout)
 }
 
-// withTimeout returns a context that ends after a time, or when the engine is given up.
+// withTimeout returns a context that ends after a time, or when the engine is marked as failed.
 func (e *Engine) withTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the engine gave no answer in %v", limit))
 	if e.ctx.Err() != nil {
@@ -27,11 +27,10 @@ func (e *Engine) withTimeout(ctx context.Context, limit time.Duration) (context.
 	return ctx, func() { stop(); cancel() }
 }
 
-// Context ends, with the reason, when the engine is given up. Every call then fails at once.
+// Context is cancelled, with the reason, when the engine is marked as failed. Every call then fails at once.
 func (e *Engine) Context() context.Context { return e.ctx }
 
-// CheckHealth gives the engine up unless it answers a ping. It returns why the engine
-// was given up, or nil.
+// CheckHealth marks the engine as failed unless it answers a ping. It returns why the engine failed, or nil.
 func (e *Engine) CheckHealth(ctx context.Context) error {
 	switch err := e.ping(ctx); {
 	case err == nil || ctx.Err() != nil || e.ctx.Err() != nil:
@@ -43,20 +42,20 @@ func (e *Engine) CheckHealth(ctx context.Context) error {
 	return context.Cause(e.ctx)
 }
 
-// Reset returns the same connection with a new chance, for the last tidying up.
+// Reset returns the same connection without the failure mark, for a last attempt to clean up.
 func (e *Engine) Reset() *Engine {
 	fresh := &Engine{Info: e.Info, Address: e.Address, Timeout: e.Timeout, Log: e.Log, Failure: e.Failure, api: e.api, driver: e.driver, stop: e.stop}
 	fresh.ctx, fresh.fail = context.WithCancelCause(context.Background())
 	return fresh
 }
 
-// Diagnose returns a better error if err came of an engine that is gone.
+// Diagnose returns a clearer error if the cause of err is that the engine is gone.
 func (e *Engine) Diagnose(ctx context.Context, err error) error {
 	return cmp.Or(e.CheckHealth(ctx), err)
 }
 
-// Heartbeat gives the engine up if it misses two pings in a row before ctx ends.
-// That ends the cases under way, and spares those that follow the wait.
+// Heartbeat marks the engine as failed if it misses two pings in a row before ctx ends. That ends the running cases,
+// and later cases fail without waiting.
 func (e *Engine) Heartbeat(ctx context.Context) {
 	for {
 		select {

@@ -85,7 +85,7 @@ func (e *Engine) EnsureLoaded(ctx context.Context, img *image.Image) (Image, err
 	return e.Ensure(ctx, img.Tag, func() (io.ReadCloser, error) { return os.Open(img.Archive) })
 }
 
-// LoadAlias loads one of the harness's own images under its name for people.
+// LoadAlias loads one of the harness's own images under its readable name.
 func (e *Engine) LoadAlias(ctx context.Context, img *image.Image) error {
 	archive := img.Export()
 	defer archive.Close()
@@ -102,8 +102,8 @@ func (e *Engine) load(ctx context.Context, archive io.Reader) error {
 	return readProgress(progress)
 }
 
-// readProgress reads a reply to its end. It has already said 200, so a failure
-// comes as one of its messages.
+// readProgress reads a progress stream to its end. The status is already 200, so a failure arrives as one of the
+// messages.
 func readProgress(progress io.ReadCloser) error {
 	defer progress.Close()
 	for messages := json.NewDecoder(progress); ; {
@@ -143,8 +143,8 @@ func (e *Engine) EnsurePulled(ctx context.Context, ref string) (Image, error) {
 	})
 }
 
-// ValidateImage returns an image of the user's with all that the engine knows of it, or an error if the image could reach
-// past its container.
+// ValidateImage returns the full description of one of the user's images, or an error if the image could affect the
+// host.
 func (e *Engine) ValidateImage(ctx context.Context, img Image) (Image, error) {
 	return e.validated.Do(img.ID, func() (Image, error) {
 		ctx, cancel := e.withCallTimeout(ctx)

@@ -110,9 +110,9 @@ func (p podman) info(ctx context.Context) (Info, error) {
 // or its runtime's options.
 var runtimeAnnotation = regexp.MustCompile(`^(org\.systemd|run\.oci|io\.podman|io\.containers\.trace)`)
 
-// validateImage is for what podman takes from an image: it fills a variable without a value
-// from its own environment, and before 4.5.1 it hands annotations to the runtime.
-// It also reads the health check, which podman's Docker layer leaves out.
+// validateImage checks what podman takes from an image: it fills a variable without a value from its own environment,
+// and before 4.5.1 it passes annotations to the runtime. It also reads the health check, which podman's
+// Docker-compatible API leaves out.
 func (p podman) validateImage(ctx context.Context, img Image) (Image, error) {
 	for _, variable := range img.Env {
 		if !strings.Contains(variable, "=") {
@@ -146,11 +146,11 @@ func (p podman) create(ctx context.Context, spec Spec) (string, []string, error)
 	return reply.ID, reply.Warnings, err
 }
 
-// prepare has the runtime set the container up. An attach would do that too, but
-// its reply has no room for the runtime's message.
+// prepare has the runtime create the container. An attach would do that too, but its reply cannot carry the runtime's
+// error.
 func (p podman) prepare(ctx context.Context, id string, again bool) error {
-	// conmon cleans up after an exit in a process of its own, which would take a
-	// new start apart too. Until that is done, the container is only "stopped".
+	// After an exit, conmon cleans up in a separate process, which would also tear down a new start. Until it has
+	// finished, the container's state is "stopped".
 	for pending := again; pending; time.Sleep(10 * time.Millisecond) {
 		var reply struct{ State struct{ Status string } }
 		if err := p.call(ctx, http.MethodGet, "/containers/"+id+"/json", nil, &reply); err != nil {
@@ -173,7 +173,7 @@ func (p podman) update(ctx context.Context, id string, limits limits.Limits) err
 	return err
 }
 
-// remove gives no time to stop: podman's force would wait ten seconds.
+// remove sets a stop timeout of 0, since podman would otherwise wait ten seconds.
 func (p podman) remove(ctx context.Context, id string) error {
 	return p.call(ctx, http.MethodDelete, fmt.Sprintf("/containers/%s?force=true&timeout=0&volumes=true&v=true", id), nil, nil)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
-// rank gives the workloads whose usage is known their turns in an eviction.
+// rank sets the eviction order of the workloads whose usage is known.
 func rank(workloads []*Workload, usage map[string]int64) error {
 	var ranked []*Workload
 	found := map[string]bool{}

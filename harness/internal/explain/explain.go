@@ -36,14 +36,14 @@ type Workload struct {
 	// These are what the scheduler counts for the whole pod.
 	MilliCPU metric.Value `json:"pod_cpu_request_m,omitzero"`
 	Memory   metric.Value `json:"pod_memory_request,omitzero"`
-	// Eviction is its turn under memory pressure, from 1, or "never".
+	// Eviction is its place in the eviction order under memory pressure, from 1, or "never".
 	Eviction metric.Value `json:"eviction_order,omitzero"`
 
 	line       int
 	containers []*Container
 	usage      model.PodUsage
 	static     bool // a kubelet never evicts such a pod
-	// missingClass names what its turn depends on, if that is not in the input.
+	// missingClass names the PriorityClass that its place depends on, if that is not in the input.
 	missingClass string
 }
 
@@ -85,7 +85,7 @@ type Warning struct {
 	Lab         string `json:"lab"`
 }
 
-// An Explanation is all that is said of one input.
+// An Explanation is the result for one input.
 type Explanation struct {
 	file      string
 	node      Node

@@ -21,7 +21,7 @@ func (m podContainer) check() {
 		m.checkSpellings(name, yamltree.Get(m.Source, "resources"), "requests", "limits")
 		m.checkRequest(name, m.Spec.Resources, m.Source)
 		m.checkBounds(name)
-		// What is the whole pod's is told with its first container.
+		// Warnings about the whole pod go with its first container.
 		if whole := m.Pod.Spec.Resources; whole != nil && m.Name == m.Pod.Spec.Containers[0].Name {
 			m.checkSpellings(name, yamltree.Get(m.Pod.Source, "resources"), "requests", "limits")
 			m.checkRequest(name, *whole, m.Pod.Source)
@@ -93,7 +93,7 @@ func (m podContainer) checkRequest(name corev1.ResourceName, r corev1.ResourceRe
 	}
 }
 
-// checkClass blames a helper, where the pod's main container is Guaranteed.
+// checkClass warns about a sidecar or init container that stops a pod from being Guaranteed.
 func (m podContainer) checkClass() {
 	reason := notGuaranteedReason(m.Spec.Resources)
 	fit := func(c corev1.Container) bool { return notGuaranteedReason(c.Resources) == "" }

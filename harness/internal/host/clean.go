@@ -53,8 +53,8 @@ func Clean(ctx context.Context, c *cache.Cache, images bool) (Cleaned, error) {
 	return cleaned, errors.Join(append(errs, err)...)
 }
 
-// abandoned reports whether no run will come back for a container. Whether a
-// run of another user or machine lives cannot be known, so its deadline decides.
+// abandoned reports whether a container's run has ended. That cannot be known for a run of another user or machine, so
+// there the container's deadline decides.
 func abandoned(c *cache.Cache, labels map[string]string) bool {
 	if labels[session.OwnerLabel] == session.Owner(c) {
 		return session.Ended(c, labels[session.RunLabel])
@@ -66,7 +66,7 @@ func abandoned(c *cache.Cache, labels map[string]string) bool {
 // removeLabelled removes the chosen containers among those with a label, and returns how many it removed.
 func removeLabelled(ctx context.Context, e *engine.Engine, label string, chosen func(engine.Listed) bool) (int, error) {
 	containers, err := e.ListByLabel(ctx, label)
-	// Senders go first, and helpers last.
+	// Load generators are removed first, and cgroup helpers last.
 	order := func(c engine.Listed) int {
 		return len(c.Labels[session.HelperLabel]) - len(c.Labels[session.LoadgenLabel])
 	}
@@ -88,7 +88,7 @@ func removeLabelled(ctx context.Context, e *engine.Engine, label string, chosen 
 	return removed, err
 }
 
-// StopHelper has a helper remove its cgroups and end. One that has ended has done so.
+// StopHelper tells a cgroup helper to remove its cgroups and exit. A cgroup helper that has already exited has removed them.
 func StopHelper(ctx context.Context, helper *engine.Container, timeout time.Duration) {
 	ctx = context.WithoutCancel(ctx)
 	if helper.Signal(ctx, "TERM") == nil {

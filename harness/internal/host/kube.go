@@ -43,13 +43,13 @@ func parseKube(text string) (Kube, error) {
 	return k, nil
 }
 
-// scheduleCluster chooses the guests of a throw-away cluster.
+// scheduleCluster chooses the VMs of an ephemeral cluster.
 func (p *Pool) scheduleCluster(c *lab.Case, spec Spec) (Target, string) {
 	machine := nodeFor(spec.vm, c.Needs, int64(c.Cluster.Memory))
 	target := Target{VM: machine, cgroup: machine.Cgroup}
 	switch {
 	case spec.Text == Local:
-		return Target{}, "a cluster's nodes are guests; use --host auto"
+		return Target{}, "a cluster's nodes are VMs; use --host auto"
 	case runtime.GOOS != "linux" || runtime.GOARCH != "amd64":
 		return target, "a cluster's control plane runs on this machine, which has to be Linux on amd64"
 	case machine.Rootless:

@@ -10,8 +10,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 )
 
-// Local returns the user's engine of that name, or a private one if it is
-// installed but not running. Without a name it returns the best there is.
+// Local returns the user's engine of that name, or starts an ephemeral daemon if the engine is installed but not
+// running. Without a name it returns the preferred engine.
 func (p *Pool) Local(ctx context.Context, name string) (*engine.Engine, error) {
 	return p.local.Do(name, func() (*engine.Engine, error) {
 		if name == "" {
@@ -20,7 +20,7 @@ func (p *Pool) Local(ctx context.Context, name string) (*engine.Engine, error) {
 		e, err := p.running(ctx, name)
 		if errors.Is(err, engine.ErrNotRunning) {
 			if e, err = engine.StartEphemeral(ctx, name, p.Session, p.Keep); err == nil {
-				p.Cache.Log.Info(fmt.Sprintf("%s is installed but not running, so this run has a private one", name))
+				p.Cache.Log.Info(fmt.Sprintf("%s is installed but not running, so this run has an ephemeral daemon", name))
 				p.register(e)
 			}
 		}
@@ -31,7 +31,7 @@ func (p *Pool) Local(ctx context.Context, name string) (*engine.Engine, error) {
 // anyLocal prefers an engine that is running to one that it would have to start.
 func (p *Pool) anyLocal(ctx context.Context) (*engine.Engine, error) {
 	for _, name := range engine.Names {
-		// An engine that the user pointed us to is never passed over for another.
+		// An engine that the user has named is never replaced by another.
 		if e, err := p.running(ctx, name); err == nil || errors.As(err, new(engine.NamedError)) {
 			return e, err
 		}
@@ -57,7 +57,7 @@ func (p *Pool) running(ctx context.Context, name string) (*engine.Engine, error)
 	})
 }
 
-// register completes a local engine's facts, and has Close close it.
+// register completes a local engine's facts, and adds it to those that Close closes.
 func (p *Pool) register(e *engine.Engine) {
 	e.Info.Host.Spec, e.Log = Local, p.Cache.Log
 	e.Log.Debug("connect to engine", "engine", e.Name(), "address", e.Address, "version", e.Info.Host.EngineVersion)

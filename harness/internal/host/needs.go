@@ -50,7 +50,7 @@ func unmetNeed(n lab.Needs, info engine.Info) string {
 	var need, have string
 	switch {
 	case n.Native && h.Emulated:
-		return "needs native timing, and the guest is emulated; run it on a local engine that meets its needs, or where guests get hardware acceleration"
+		return "needs native timing, and the VM is emulated; run it on a local engine that meets its needs, or where VMs get hardware acceleration"
 	case n.Engine != "" && n.Engine != h.Engine:
 		return fmt.Sprintf("needs %s; use --engine %[1]s", n.Engine)
 	case n.Cgroup != "" && n.Cgroup != h.Cgroup:

@@ -1,5 +1,4 @@
-// Package host finds a place where a case can show its effect: an engine on
-// this machine, or one in a guest that it boots.
+// Package host chooses where a case runs: on an engine of this machine, or in a VM that it boots.
 package host
 
 import (
@@ -21,14 +20,14 @@ type Pool struct {
 	Cache   *cache.Cache
 	Session *session.Session
 	Builder *image.Builder
-	// Keep leaves engines, guests and containers up after Close.
+	// Keep leaves engines, VMs and containers up after Close.
 	Keep bool
-	// Kept holds a command that reaches each further thing which Keep leaves up.
+	// Kept holds a command to reach each other thing that Keep leaves running.
 	Kept []string
 
 	found, local cache.Memo[string, *engine.Engine]
 
-	// planned holds the guests that auto has chosen so far.
+	// planned holds the VMs that auto has chosen so far.
 	planned   []vm.Spec
 	vmManager *vm.Manager
 	started   cache.Memo[vm.Spec, *vm.VM]
@@ -54,7 +53,7 @@ func (p *Pool) Close(ctx context.Context) error {
 		wg.Go(func() {
 			e := e.Reset() // it may only have stalled
 			defer e.Close()
-			// A private engine's containers go with it, even if it has died.
+			// An ephemeral daemon's containers are removed with it, even if it has died.
 			if errs[i] = e.CheckHealth(ctx); errs[i] == nil {
 				_, errs[i] = removeLabelled(ctx, e, session.RunLabel+"="+p.Session.ID, func(engine.Listed) bool { return true })
 			}
@@ -65,7 +64,7 @@ func (p *Pool) Close(ctx context.Context) error {
 	}
 	wg.Wait()
 	left, err := errors.Join(errs...), session.Teardown(ctx, p.Session)
-	// Containers that are left may yet make their parents again, so Clean has to know of the session.
+	// Remaining containers may recreate their parent cgroups, so the session is kept for Clean.
 	if left != nil {
 		err = errors.Join(left, err, os.MkdirAll(p.Session.Dir, 0o700))
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
-// The hosts that are no guest.
+// The values of --host that are not VMs.
 const (
 	Auto  = "auto"
 	Local = "local"
@@ -45,8 +45,8 @@ func ParseSpec(text string) (Spec, error) {
 	return Spec{Text: text, vm: machine}, err
 }
 
-// A Target is an engine on a host, a kind of guest to make a cluster of, or a
-// node of the user's own cluster.
+// A Target is where a case runs: an engine on a host, a VM spec for the nodes of a cluster, or a node of the user's own
+// cluster.
 type Target struct {
 	Engine string
 	VM     vm.Spec // zero for this machine
@@ -72,7 +72,7 @@ func (t Target) Contradicts(n lab.Needs) bool {
 }
 
 // Schedule chooses where a case runs for one --host and one --engine, which may be
-// empty. If it cannot run there, skip says why. No guest is booted to find out.
+// empty. If it cannot run there, skip says why. No VM is booted to find out.
 func (p *Pool) Schedule(ctx context.Context, c *lab.Case, spec Spec, name string) (target Target, skip string, err error) {
 	if c.Cluster != nil {
 		target, skip = p.scheduleCluster(c, spec)
@@ -86,11 +86,11 @@ func (p *Pool) Schedule(ctx context.Context, c *lab.Case, spec Spec, name string
 	switch e, err := p.Local(ctx, name); {
 	case err == nil:
 		target, skip = Target{Engine: e.Name(), cgroup: e.Info.Host.Cgroup}, UnmetReason(c, e.Info)
-		// A guest is no remedy for an engine that the user has ruled out.
+		// A VM cannot help if the user has ruled out the engine.
 		if skip == "" || spec.Text == Local || cmp.Or(c.Needs.Engine, name) != name {
 			return target, skip, nil
 		}
-		// Nor is it one for a controller that the user's own setup lacks: that is news.
+		// If the user's own setup lacks a controller, they should be told, so no VM is used.
 		if unmetNeed(c.Needs, e.Info) == "" {
 			return target, skip, nil
 		}
@@ -113,12 +113,12 @@ func (p *Pool) Schedule(ctx context.Context, c *lab.Case, spec Spec, name string
 	return target, skip, nil
 }
 
-// scheduleInVM holds a case against what a guest will be. Once it has booted, the
-// case is held against what it is.
+// scheduleInVM checks a case's needs against the facts that a VM is expected to have. They are checked again once it
+// has booted.
 func (p *Pool) scheduleInVM(c *lab.Case, machine vm.Spec, name string) (Target, string) {
 	target := Target{Engine: cmp.Or(name, machine.Engines()[0]), cgroup: machine.Cgroup, VM: machine}
 	if !slices.Contains(machine.Engines(), target.Engine) {
-		return target, "a rootless guest has only podman; use --engine podman"
+		return target, "a rootless VM has only podman; use --engine podman"
 	}
 	return target, p.unmetInVM(c, target)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
-// Open returns a target's engine, and its guest, which it starts, if it has one.
+// Open returns a target's engine, and its VM, which it starts, if it has one.
 func (p *Pool) Open(ctx context.Context, t Target) (*engine.Engine, *vm.VM, error) {
 	if t.Host() == Local {
 		e, err := p.Local(ctx, t.Engine)
@@ -25,7 +25,7 @@ func (p *Pool) Open(ctx context.Context, t Target) (*engine.Engine, *vm.VM, erro
 	return e, machine, err
 }
 
-// VMs returns what makes the session's guests.
+// VMs returns the session's VM manager.
 func (p *Pool) VMs() *vm.Manager {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -37,7 +37,7 @@ func (p *Pool) VMs() *vm.Manager {
 	return p.vmManager
 }
 
-// VM returns a running guest. One that has failed is not tried again.
+// VM returns a running VM. One that has failed is not tried again.
 func (p *Pool) VM(ctx context.Context, spec vm.Spec) (*vm.VM, error) {
 	return p.started.Do(spec, func() (*vm.VM, error) {
 		machine, err := p.VMs().Start(ctx, spec)
@@ -48,7 +48,7 @@ func (p *Pool) VM(ctx context.Context, spec vm.Spec) (*vm.VM, error) {
 	})
 }
 
-// Release ends a target's guest, if it has one, to free its memory and CPUs.
+// Release ends a target's VM, if it has one, to free its memory and CPUs.
 func (p *Pool) Release(t Target) {
 	if machine := p.vms[t.VM]; machine != nil && !p.Keep {
 		machine.Close()
@@ -57,7 +57,7 @@ func (p *Pool) Release(t Target) {
 	}
 }
 
-// ExportImage gets an image for a guest, which has no route to a registry, from
+// ExportImage gets an image for a VM, which has no route to a registry, from
 // whichever engine of this machine holds it, or else from one that pulls it.
 func (p *Pool) ExportImage(ctx context.Context, ref string) (io.ReadCloser, error) {
 	for _, name := range engine.Names {

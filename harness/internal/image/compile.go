@@ -101,7 +101,7 @@ func (b *Builder) compile(ctx context.Context, g toolchain.Go, arch string, modu
 	return Binary{filepath.Join(dir, binaryName), key}, err
 }
 
-// build runs the compiler, though never beside a case that measures CPU time.
+// build runs the compiler, but never while a case that measures CPU time is running.
 func build(ctx context.Context, cmd *exec.Cmd) error {
 	end, err := session.LockCPU(ctx, false)
 	if err != nil {

@@ -33,7 +33,7 @@ const (
 	repository  = "cgrouplab/"
 	archiveName = "image.tar"
 	digestName  = "digest"
-	// layout changes when the packing does.
+	// layout is the version of the image layout. Raise it when pack changes.
 	layout = "1"
 )
 
@@ -58,7 +58,7 @@ type Workload struct {
 // An Image is an archive in the cache, of the kind that docker load reads.
 type Image struct {
 	Archive string
-	// Tag names the image by its content, and Alias names it for people.
+	// Tag names the image by its content, and Alias is its readable name.
 	Tag, Alias string
 	// Digest is that of the image's configuration, which engines call its ID.
 	Digest     string

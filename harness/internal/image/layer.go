@@ -61,7 +61,7 @@ func (f File) add(archive *tar.Writer) error {
 }
 
 // A layer is a v1.Layer that is never compressed or held in memory. An emulated
-// guest takes longer to inflate a layer than to receive it whole.
+// VM takes longer to inflate a layer than to receive it whole.
 type layer struct{ files []File }
 
 func (l *layer) Uncompressed() (io.ReadCloser, error) { return Archive(l.files...), nil }

@@ -32,7 +32,7 @@ func (e CompileError) Error() string { return string(e) }
 
 var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
 
-// Package returns the image of a package. The go command runs in its folder, so
+// Package returns the image of a package. The go command runs in its directory, so
 // its module, workspace and GOFLAGS count as they do for the user.
 func (b *Builder) Package(ctx context.Context, p Package) (*Image, error) {
 	return b.packages.Do(p, func() (*Image, error) {
@@ -42,7 +42,7 @@ func (b *Builder) Package(ctx context.Context, p Package) (*Image, error) {
 		}
 		info, err := buildinfo.ReadFile(program.Path)
 		if err != nil {
-			return nil, CompileError(filepath.Base(p.Dir) + " is no main package; name the folder with func main")
+			return nil, CompileError(filepath.Base(p.Dir) + " is no main package; name the directory with func main")
 		}
 		// The prefix keeps it from the name of a shipped workload, and from /tmp.
 		title := strings.Trim(notInNames.ReplaceAllString("app-"+strings.ToLower(filepath.Base(p.Dir)), "-"), "-")
@@ -68,7 +68,7 @@ func (b *Builder) compilePackage(ctx context.Context, p Package) (Binary, error)
 
 	b.Cache.Log.Info(fmt.Sprintf("building %s with Go %s", filepath.Base(p.Dir), g.Name))
 	built := filepath.Join(sess.Dir, binaryName)
-	// With -buildvcs, a stranger's folder would have git run under its configuration.
+	// With -buildvcs, git would run under the configuration of an untrusted directory.
 	cmd := g.Command(ctx, p.Arch, "build", "-trimpath", "-buildvcs=false", "-o", built)
 	// A stray object file would have the C linker read it as a script.
 	cmd.Env = append(cmd.Env, "GO_EXTLINK_ENABLED=0")

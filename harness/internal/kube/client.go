@@ -36,8 +36,8 @@ var (
 	EndpointSlices = schema.GroupVersionResource{Group: "discovery.k8s.io", Version: "v1", Resource: "endpointslices"}
 )
 
-// A Client speaks to an API server. It is a dynamic one, as a lab's manifests may
-// be of any kind, and the typed ones would double the size of the binary.
+// A Client calls an API server. It is a dynamic client, because a lab's manifests may be of any kind, and the typed
+// clients would double the size of the binary.
 type Client struct {
 	dynamic.Interface
 	raw *rest.RESTClient
@@ -96,7 +96,7 @@ func (c *Client) Patch(ctx context.Context, resource schema.GroupVersionResource
 // ErrNoKind is the cause when the API serves no such kind.
 var ErrNoKind = errors.New("the cluster has no such kind")
 
-// Locate returns where objects of a kind go, and whether that is in a namespace.
+// Locate returns the API resource for a kind, and whether it is namespaced.
 func (c *Client) Locate(ctx context.Context, kind schema.GroupVersionKind) (schema.GroupVersionResource, bool, error) {
 	root := "/apis"
 	if kind.Group == "" {
@@ -118,9 +118,8 @@ func (c *Client) Locate(ctx context.Context, kind schema.GroupVersionKind) (sche
 	return schema.GroupVersionResource{}, false, err
 }
 
-// Watch calls seen with every change to the objects, until ctx ends. It returns
-// once it has done so for those that exist. If the watch breaks off, the changes
-// until it is back are lost, and gap is called.
+// Watch calls seen for every change to the objects, until ctx ends. It returns once it has called seen for the existing
+// objects. If the watch is interrupted, changes are lost until it resumes, and gap is called.
 func Watch[T any](ctx context.Context, objects dynamic.ResourceInterface, latest func(object *T, gone bool), onGap func()) error {
 	var listed atomic.Bool
 	pass := func(object any, gone bool) {

@@ -91,7 +91,7 @@ func (c *Cluster) EachNode(work func(*Node) error) error {
 	return group.Wait()
 }
 
-// failWhenDone gives the cluster up when a part of it ends.
+// failWhenDone marks the cluster as failed when one of its components exits.
 func (c *Cluster) failWhenDone(ended <-chan struct{}, failure func() error) {
 	go func() {
 		select {
@@ -120,7 +120,7 @@ func (c *Cluster) waitReady(ctx context.Context) error {
 		if n.Name == c.nodes[0].Name {
 			c.host = HostOf(n)
 		}
-		// A kubelet that is under pressure from its start is ready all the same.
+		// A kubelet can be Ready although its node has been under pressure from the start.
 		return condition(n, corev1.NodeReady) == corev1.ConditionTrue && !tainted(n, corev1.TaintNodeNotReady)
 	})
 	if err != nil {
@@ -156,7 +156,7 @@ func (c *Cluster) Close() {
 	}
 }
 
-// HostOf returns what a node says of itself.
+// HostOf returns the host facts in a node's status.
 func HostOf(n *corev1.Node) result.Host {
 	info := n.Status.NodeInfo
 	engine, version, _ := strings.Cut(info.ContainerRuntimeVersion, "://")
@@ -208,8 +208,8 @@ func (c *Cluster) UseNamespace(ctx context.Context, name string) error {
 	return errors.Join(c.controlPlane.client.CreateNamespace(ctx, name, nil), c.controlPlane.useNamespace(name))
 }
 
-// Kubectl returns a kubectl command for the cluster. It gets nothing of the user's: no kubeconfig, no preferences, and
-// no PATH to find plugins on.
+// Kubectl returns a kubectl command for the cluster. It inherits none of the user's environment: no kubeconfig, no
+// preferences, and no PATH to find plugins on.
 func (c *Cluster) Kubectl(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := proc.Command(ctx, c.config.programs["kubectl"], args...)
 	cmd.Dir = c.controlPlane.dir
@@ -217,7 +217,7 @@ func (c *Cluster) Kubectl(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// KubectlCommand returns the words with which a person can reach the cluster.
+// KubectlCommand returns the kubectl command line with which a person can reach the cluster.
 func (c *Cluster) KubectlCommand() string {
 	return c.config.programs["kubectl"] + " --kubeconfig " + c.controlPlane.kubeconfig()
 }

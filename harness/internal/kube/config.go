@@ -109,7 +109,7 @@ func (c Config) flags(component string) (flags []string) {
 	return flags
 }
 
-// kubeletConfig returns the kubelet's file: what it needs to run in a guest, with
+// kubeletConfig returns the kubelet's file: what it needs to run in a VM, with
 // the lab's keys over that.
 func (c Config) kubeletConfig() ([]byte, error) {
 	var config map[string]json.RawMessage

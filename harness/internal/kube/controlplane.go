@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// contextName is the one context in a throw-away cluster's kubeconfig.
+	// contextName is the one context in an ephemeral cluster's kubeconfig.
 	contextName         = "cgrouplab"
 	controlPlaneTimeout = 2 * time.Minute
 	egressName          = "egress.sock"
@@ -41,7 +41,7 @@ type controlPlane struct {
 func (p *controlPlane) path(name string) string { return filepath.Join(p.dir, name) }
 func (p *controlPlane) kubeconfig() string      { return p.path("kubeconfig") }
 
-// startAPI starts etcd and the API server. The rest can start beside the nodes.
+// startAPI starts etcd and the API server. The other components can start while the nodes boot.
 func (p *controlPlane) startAPI(ctx context.Context) error {
 	ports, err := freePorts(3)
 	if err != nil {
@@ -112,8 +112,8 @@ func (p *controlPlane) writeFiles() (err error) {
 	if p.admin, err = issue(p.authority, "admin", "system:masters", net.IPv4(127, 0, 0, 1)); err != nil {
 		return err
 	}
-	// Whatever the API server would call, be it a webhook in a stranger's manifest,
-	// it has to ask the tunnel, which leads only to the kubelets.
+	// All outgoing connections of the API server, such as to a webhook in an untrusted manifest, go through the tunnel,
+	// which leads only to the kubelets.
 	via := fmt.Sprintf(`{"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": %q}}}`, p.path(egressName))
 	egress := fmt.Appendf(nil, `{"apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration",
 		"egressSelections": [{"name": "cluster", "connection": %s}, {"name": "controlplane", "connection": %[1]s}]}`, via)

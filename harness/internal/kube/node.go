@@ -23,12 +23,12 @@ import (
 // nodeTimeout is how long a node may take to answer.
 const nodeTimeout = 90 * time.Second
 
-// A Node is a guest with a kubelet.
+// A Node is a VM with a kubelet.
 type Node struct {
 	Name string
 	ip   net.IP
 	VM   *vm.VM
-	// images holds the tags of those that it has been given.
+	// images holds the tags of the images that have been loaded.
 	images map[string]bool
 
 	mu         sync.Mutex
@@ -65,8 +65,8 @@ func (n *Node) startKubelet(ctx context.Context, p *controlPlane) error {
 	return err
 }
 
-// KubeletFailure returns an error with the end of the kubelet's log, if it has
-// ended or if it is late.
+// KubeletFailure returns an error with the end of the kubelet's log, if the kubelet has exited or has not become ready
+// in time.
 func (n *Node) KubeletFailure(ctx context.Context, late bool) error {
 	script := `systemctl --quiet is-active kubelet || tail -n 8 /var/log/kubelet.log`
 	if late {
@@ -74,12 +74,12 @@ func (n *Node) KubeletFailure(ctx context.Context, late bool) error {
 	}
 	log, err := n.VM.Output(ctx, strings.NewReader(""), "sh", "-c", script)
 	if err != nil || log == "" {
-		return nil // a guest that has died is noticed elsewhere
+		return nil // a VM that has died is noticed elsewhere
 	}
 	return fmt.Errorf("the kubelet of %s is not ready; its log ends:\n%s", n.Name, proc.Tail(log))
 }
 
-// checkConfig refuses a key that the kubelet has passed over, as it only warns.
+// checkConfig returns an error for a configuration key that the kubelet ignored, since the kubelet itself only warns.
 func (n *Node) checkConfig(ctx context.Context) error {
 	line, _ := n.VM.Output(ctx, strings.NewReader(""), "sh", "-c", `grep -m 1 -o 'strict decoding error: .*' /var/log/kubelet.log`)
 	if line != "" {
@@ -88,7 +88,7 @@ func (n *Node) checkConfig(ctx context.Context) error {
 	return nil
 }
 
-// Exec starts a program in the guest, and returns its input and its output.
+// Exec starts a program in the VM, and returns its input and its output.
 func (n *Node) Exec(ctx context.Context, args ...string) (io.Writer, io.Reader, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	inR, inW := io.Pipe()
@@ -102,7 +102,7 @@ func (n *Node) Exec(ctx context.Context, args ...string) (io.Writer, io.Reader, 
 	return inW, outR, func() { _, _ = inW.Close(), outR.Close(); cancel() }
 }
 
-// Poll takes one look at the node, and has take see the answers in their order.
+// Poll samples the node once, and passes the responses to take in order.
 func (n *Node) Poll(files []string, handle func(nodestats.Response)) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -123,7 +123,7 @@ func (n *Node) Poll(files []string, handle func(nodestats.Response)) error {
 	return nil
 }
 
-// LoadImage gives the node an image, unless it has it.
+// LoadImage loads an image into the node, unless it is already there.
 func (n *Node) LoadImage(ctx context.Context, tag, archivePath string) error {
 	if n.images[tag] {
 		return nil

@@ -16,12 +16,12 @@ import (
 type keyPair struct {
 	cert *x509.Certificate
 	key  *ecdsa.PrivateKey
-	// certPEM is the certificate, and bothPEM that with the key.
+	// certPEM is the certificate. bothPEM is the certificate followed by the key.
 	certPEM, bothPEM []byte
 }
 
-// issue returns an identity that can be both server and client. Without an
-// authority it is a new one.
+// issue returns a key pair that is valid for both a server and a client. Without an authority, it creates a new
+// authority.
 func issue(authority *keyPair, name, group string, addresses ...net.IP) (*keyPair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

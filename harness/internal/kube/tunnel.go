@@ -18,13 +18,13 @@ import (
 )
 
 const (
-	// apiInVM is where a guest finds the API server.
+	// apiInVM is the address of the API server inside a VM.
 	apiInVM     = "127.0.0.1:6443"
 	kubeletPort = "10250"
 )
 
-// tunnel joins the kubelets, by their addresses, to the API server, and that to
-// them. Closing the listener ends the second; the first ends with each port.
+// tunnel connects each kubelet to the API server, and the API server to each kubelet. Closing the listener ends the
+// second direction. The first ends with the VM's connection.
 func tunnel(apiAddress, egressSocket string, ports map[string]vm.Conn) (net.Listener, error) {
 	for _, port := range ports {
 		if err := port.ReverseForward(apiInVM, func() (net.Conn, error) { return net.Dial("tcp", apiAddress) }); err != nil {
@@ -44,7 +44,7 @@ func tunnel(apiAddress, egressSocket string, ports map[string]vm.Conn) (net.List
 	return listener, err
 }
 
-// connectKubelet answers a CONNECT for a kubelet, and drops any other.
+// connectKubelet serves an HTTP CONNECT to a kubelet, and drops any other request.
 func connectKubelet(conn net.Conn, ports map[string]vm.Conn) {
 	defer conn.Close()
 	request, err := http.ReadRequest(bufio.NewReader(conn))
@@ -60,13 +60,13 @@ func connectKubelet(conn net.Conn, ports map[string]vm.Conn) {
 	}
 }
 
-// TunnelCommand is the hidden command that calls Hold.
+// TunnelCommand is the hidden command that calls ServeTunnel.
 const TunnelCommand = "hold-cluster"
 
-// A tunnelConfig is what Hold needs to know.
+// A tunnelConfig is the input of ServeTunnel.
 type tunnelConfig struct {
 	API, Egress string
-	Sockets     map[string]string // of the guests, by their kubelets' addresses
+	Sockets     map[string]string // of the VMs, by their kubelets' addresses
 }
 
 // Detach leaves the cluster up, with its tunnels in a process of their own.

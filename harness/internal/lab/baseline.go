@@ -28,8 +28,8 @@ func (c *Case) baseline(name string) (*Case, error) {
 	return nil, errors.New("no run of " + name + " has the matrix values of " + c.ID() + "; give both cases the same matrix")
 }
 
-// linkBaselines ties cases to those that they are compared against. They run on one host,
-// so each gets the needs of all, and they take turns, so each runs alone.
+// linkBaselines links cases to their baselines. Linked cases run on one host, so each gets the needs of all. They run
+// serially, so each runs alone.
 func (lab *Lab) linkBaselines() error {
 	for _, c := range lab.Cases {
 		if err := c.measureDepth(nil); err != nil {
@@ -47,7 +47,7 @@ func (lab *Lab) linkBaselines() error {
 				err = errors.New("cluster.memory")
 			}
 			if err != nil || other.Repeat != c.Repeat {
-				return yamltree.Errorf(cmp.Or(other.baselineLine, c.baselineLine), "%s and %s are compared, so they take turns on one host; give both the same %w",
+				return yamltree.Errorf(cmp.Or(other.baselineLine, c.baselineLine), "%s and %s are compared, so they run alternately on one host; give both the same %w",
 					c.Name, other.Name, cmp.Or(err, errors.New("repeat")))
 			}
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
-// A Builder puts a case, or a step, together for a command. It becomes a lab by way of a lab's text, so that it is held
-// to the same rules as a file. A copy can be changed without changing the original.
+// A Builder assembles a case, or a step, for a command. It is written out as YAML and parsed, so it is validated like a
+// lab file. A copy can be changed without changing the original.
 type Builder struct {
 	node *yaml.Node
 	// Dir is the directory that its paths are relative to.

@@ -41,8 +41,8 @@ type Case struct {
 	NoChecks, HasQuorum bool
 	Cautions            []Caution
 
-	// Baselines are the cases that its checks are against, and CompareGroup is all that are
-	// linked to it that way, itself included. It runs after those of less Depth.
+	// Baselines are the cases that its checks compare it with. CompareGroup holds every case that is linked to it that
+	// way, including itself. It runs after the cases with a lower Depth.
 	Baselines, CompareGroup []*Case
 	Depth                   int
 

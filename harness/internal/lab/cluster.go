@@ -21,7 +21,7 @@ const (
 	defaultNodeMemory = 1536 << 20
 )
 
-// A Cluster is the throw-away cluster of a Kubernetes case, and what runs on it.
+// A Cluster is the ephemeral cluster of a Kubernetes case, and what runs on it.
 type Cluster struct {
 	yamltree.Position
 	Version string                       `json:"version,omitzero" jsonschema:"version of Kubernetes, such as 1.34 or 1.34.3"`
@@ -33,7 +33,7 @@ type Cluster struct {
 	Manifests []*Manifest `json:"-"`
 	// Images holds what each image name in the manifests stands for.
 	Images map[string]*Container `json:"-"`
-	// Defaults holds the case's own keys for programs, of which App is one.
+	// Defaults holds the case's own keys, which apply to each of its programs.
 	Defaults *Container `json:"-"`
 	// Reads are the names that the case reads of the cluster.
 	Reads []check.Ref `json:"-"`

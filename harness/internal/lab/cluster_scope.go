@@ -12,8 +12,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
-// podMetrics is what can be read of a pod by a plain name. What an engine's inspect
-// or the agent alone could tell is not among it.
+// podMetrics are the metrics of a pod. They exclude those that only an engine or the agent can measure.
 var podMetrics = slices.DeleteFunc(slices.Concat(metric.PodMetrics, containerMetrics), func(o metric.Metric) bool {
 	return slices.Contains([]string{"signal", "refusal", "warnings", "engine_memory_max", "duration_ms"}, o.Name)
 })

@@ -83,7 +83,7 @@ func (e expectationSpec) compile(c *Case, v scope) (check.Expectation, error) {
 	return out, cmp.Or(yamltree.At(out.Line, requireMetric(out.Check)), first)
 }
 
-// requireMetric refuses an expression whose result the run could not change.
+// requireMetric rejects an expression whose result does not depend on the run.
 func requireMetric(x *check.Expr) error {
 	if !slices.ContainsFunc(x.Reads, func(r *check.Read) bool { return r.Ref[0].Name != "params" }) {
 		return fmt.Errorf("%q reads no observation, so it tests nothing; name one, such as outcome", x.Text)
@@ -129,7 +129,7 @@ func (c *Case) compileStep(n int, s stepSpec) (err error) {
 	if step.Expect, err = c.compileAll(s.Expect, own); err != nil || step.Verb == Wait || step.Verb == Hold {
 		return err
 	}
-	// An action has to succeed, unless a check that applies has its own view on that.
+	// An action has to succeed, unless an applicable check reads its result.
 	var exceptions []string
 	var against string
 	for _, e := range step.Expect {

@@ -34,7 +34,7 @@ func embedded(pattern string, name func(file string) string) []string {
 }
 
 // Read reads the labs that a command line names. A bare word is a shipped lab;
-// anything with a slash or an extension is a file, or a folder of them.
+// anything with a slash or an extension is a file, or a directory of them.
 func Read(args []string, options Options) ([]*Lab, error) {
 	var labs []*Lab
 	for _, arg := range args {
@@ -69,7 +69,7 @@ func readArg(arg string, options Options) ([]*Lab, error) {
 			}
 		}
 		if files == nil {
-			return nil, fmt.Errorf("%s holds no .yaml file; name a lab file, or a folder of them", arg)
+			return nil, fmt.Errorf("%s holds no .yaml file; name a lab file, or a directory of them", arg)
 		}
 	}
 	labs := make([]*Lab, len(files))

@@ -114,7 +114,7 @@ func (lab *Lab) compile(table []columnSpec) error {
 		if err := c.compile(); err != nil {
 			return err
 		}
-		// A column has to fit some case; in the others it stays empty.
+		// A column must apply to at least one case. In the others it stays empty.
 		for i, err := range c.compileColumns(table) {
 			if c.Order == 0 || err == nil {
 				columnErrs[i] = err

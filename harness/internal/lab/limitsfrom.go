@@ -16,7 +16,7 @@ import (
 // goRuntimeVariables change what a Go program does, so limits-from cannot leave one out.
 var goRuntimeVariables = []string{"GOMEMLIMIT", "GOMAXPROCS", "GOGC", "GODEBUG"}
 
-// withLimitsFrom returns a container's keys, over those that its limits-from gives.
+// withLimitsFrom returns a container's keys, merged over those that its limits-from gives.
 func (lab *Lab) withLimitsFrom(spec *yaml.Node) (*yaml.Node, error) {
 	from := yamltree.Get(spec, "limits-from")
 	if from == nil || yamltree.IsNull(from) {
@@ -56,7 +56,7 @@ func (lab *Lab) findInManifest(reference string) (*manifest.Container, error) {
 	name, container, _ := strings.Cut(reference, "#")
 	file := resolvePath(lab.dir, name)
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || container == "" {
-		return nil, fmt.Errorf("%q is not FILE#CONTAINER with a file that exists; write one such as deploy/api.yaml#api, from the lab's folder", reference)
+		return nil, fmt.Errorf("%q is not FILE#CONTAINER with a file that exists; write one such as deploy/api.yaml#api, from the lab's directory", reference)
 	}
 	workloads, err := lab.manifests.Do(file, func() ([]*manifest.Workload, error) {
 		data, err := yamltree.ReadFile(file, manifest.MaxSize)

@@ -13,7 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
-// A Document is YAML that is for Kubernetes to judge.
+// A Document is YAML that Kubernetes validates.
 type Document struct{ node *yaml.Node }
 
 func (b *Document) DecodeYAML(n *yaml.Node) error {
@@ -84,7 +84,7 @@ func (c *Case) buildManifests(spec caseSpec) error {
 	return nil
 }
 
-// readFile reads a file in the lab's folder, which then counts for its hash.
+// readFile reads a file in the lab's directory, and adds it to the lab's hash.
 func (lab *Lab) readFile(name string) ([]byte, error) {
 	root, name, err := openLabDir(lab.dir, name)
 	if err != nil {

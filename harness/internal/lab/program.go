@@ -38,7 +38,7 @@ func SourceKey(target string) string {
 	return "image"
 }
 
-// isPath goes by the go command's rule. No image is named like that.
+// isPath follows the go command's rule for what is a path. No image name looks like one.
 func isPath(name string) bool {
 	first, _, _ := strings.Cut(name, "/")
 	return first == "." || first == ".." || filepath.IsAbs(name)
@@ -46,7 +46,7 @@ func isPath(name string) bool {
 
 var tagPattern = regexp.MustCompile(`^[\w.]+$`)
 
-// locate checks what the container runs, and finds its files from the lab's folder.
+// locate checks what the container runs, and finds its files from the lab's directory.
 func (c *Container) locate(dir string) error {
 	given := slices.DeleteFunc(slices.Clone(programKeys), func(key string) bool { return !c.Has(key) })
 	switch {
@@ -80,7 +80,7 @@ func (c *Container) locatePackage(dir string) (err error) {
 		return err
 	}
 	if info, err := os.Stat(c.dir); err != nil || !info.IsDir() {
-		return fmt.Errorf("the package %s is no folder; give the path of a main package, such as ./cmd/api", c.Package)
+		return fmt.Errorf("the package %s is no directory; give the path of a main package, such as ./cmd/api", c.Package)
 	}
 	if c.GoMod != "" {
 		return errors.New("a package is built with the go line of its own go.mod; remove go-mod")
@@ -99,20 +99,20 @@ func resolvePath(dir, name string) string {
 	return filepath.Join(dir, name)
 }
 
-// openLabDir opens the lab's folder for a name in it. Nothing outside can be reached
+// openLabDir opens the lab's directory for a name in it. Nothing outside can be reached
 // through that, not even by a link.
 func openLabDir(dir, name string) (*os.Root, string, error) {
 	if !filepath.IsLocal(name) {
-		return nil, "", fmt.Errorf("%q is not beside the lab; give a path within its folder", name)
+		return nil, "", fmt.Errorf("%q is not beside the lab; give a path within its directory", name)
 	}
 	if mayHoldKeys(dir, name) {
-		return nil, "", fmt.Errorf("%s is in your home folder, and may hold keys; put the lab and its files in a folder of their own", name)
+		return nil, "", fmt.Errorf("%s is in your home directory, and may hold keys; put the lab and its files in a directory of their own", name)
 	}
 	root, err := os.OpenRoot(dir)
 	return root, path.Clean(filepath.ToSlash(name)), err
 }
 
-// addCopies adds a file, or all those under a folder.
+// addCopies adds a file, or all those under a directory.
 func (c *Container) addCopies(dir, from, to string) error {
 	if err := validateTarget(to); err != nil {
 		return err
@@ -132,7 +132,7 @@ func (c *Container) addCopies(dir, from, to string) error {
 		}
 		switch {
 		case err != nil:
-			return fmt.Errorf("%s cannot be copied: %w; give a file or folder beside the lab", name, errors.Unwrap(err))
+			return fmt.Errorf("%s cannot be copied: %w; give a file or directory beside the lab", name, errors.Unwrap(err))
 		case entry.IsDir():
 			return nil
 		case !info.Mode().IsRegular():
@@ -148,12 +148,12 @@ func (c *Container) addCopies(dir, from, to string) error {
 }
 
 // mayHoldKeys reports whether a name reaches the hidden files of the user's home,
-// from a folder that is that home or above it.
+// from a directory that is that home or above it.
 func mayHoldKeys(dir, name string) bool {
 	home, err := os.UserHomeDir()
 	dir, _ = filepath.Abs(dir) // if that fails, so does opening it
-	holdsHome := func(folder string) bool {
-		rel, err := filepath.Rel(folder, home)
+	holdsHome := func(dir string) bool {
+		rel, err := filepath.Rel(dir, home)
 		return err == nil && filepath.IsLocal(rel)
 	}
 	whole := filepath.Join(dir, name)

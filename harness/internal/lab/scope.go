@@ -48,7 +48,7 @@ func (c *Case) resolve(ref check.Ref, v scope) (metric.Metric, error) {
 		}
 		return o, suggest.OneOf("matrix axis", o.Name, c.Axes...)
 	case head == Base && v.base == nil:
-		return metric.Metric{}, errors.New("base is the case that a check is against; add against: CASE beside the check")
+		return metric.Metric{}, errors.New("base is a check's baseline case; add against: CASE beside the check")
 	case head == Base:
 		return v.base.resolve(rest, scope{steps: v.base.Steps})
 	case slices.ContainsFunc(v.steps, named):
@@ -59,8 +59,7 @@ func (c *Case) resolve(ref check.Ref, v scope) (metric.Metric, error) {
 	return c.resolveOwn(ref, v.own)
 }
 
-// resolveOwn resolves a name that is of one moment: a container's, a parent's or
-// a step's own.
+// resolveOwn resolves the name of a current value of a container, a parent or a step.
 func (c *Case) resolveOwn(ref check.Ref, step *Step) (metric.Metric, error) {
 	head := ref[0].Name
 	container, parent := c.container(head), c.parent(head)

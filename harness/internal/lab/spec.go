@@ -51,7 +51,7 @@ type Container struct {
 	Image       string             `json:"image,omitzero" jsonschema:"any image"`
 	Package     string             `json:"package,omitzero" jsonschema:"a main package of yours, by its path from the lab"`
 	Tags        yamltree.List      `json:"tags,omitzero" jsonschema:"build tags of the package"`
-	Files       map[string]string  `json:"files,omitzero" jsonschema:"paths in the container, each with a file or folder beside the lab to copy there"`
+	Files       map[string]string  `json:"files,omitzero" jsonschema:"paths in the container, each with a file or directory beside the lab to copy there"`
 	GoTrace     *bool              `json:"go-trace,omitzero" jsonschema:"read gomaxprocs, gc_cycles and heap_peak from the Go runtime's trace; by default where the lab reads one"`
 	Go          GoVersion          `json:"go,omitzero" jsonschema:"version of Go to build with, such as 1.25 or 1.25.8"`
 	GoMod       GoVersion          `json:"go-mod,omitzero" jsonschema:"go line of the workload's module; follows go by default"`
@@ -73,7 +73,7 @@ type Container struct {
 	receivesRequests, readsGoTrace bool
 }
 
-// Dir returns the folder of the container's package.
+// Dir returns the directory of the container's package.
 func (c *Container) Dir() string { return c.dir }
 
 // Copies returns the files to put in the container.

@@ -35,7 +35,7 @@ const (
 
 var verbs = []string{Start, Stop, Update, Exec, Get, Load, Kubectl, Surge, Wait, Hold}
 
-// stepSpec are a step as it is written: one verb, and what goes beside it.
+// stepSpec is a step as it is written: one verb and its options.
 type stepSpec struct {
 	yamltree.Position
 	Start   string                   `json:"start,omitzero" jsonschema:"start a container, a manifest, or a node's kubelet or containerd"`
@@ -56,11 +56,11 @@ type stepSpec struct {
 	Timeout Duration          `json:"timeout,omitzero" jsonschema:"how long the step may take; the rest of the case's timeout by default"`
 }
 
-// A Step is one move in a case's story.
+// A Step is one action or wait in a case.
 type Step struct {
 	Verb string
 	Line int
-	// Text tells the step as a timeline shows it.
+	// Text describes the step for a timeline.
 	Text string
 	Name string
 
@@ -221,7 +221,7 @@ func (c *Case) buildRequestStep(step *Step, s stepSpec, running map[string]bool)
 	if step.Timeout != 0 && step.Timeout <= step.Request.Duration {
 		return yamltree.Errorf(s.Line("timeout"), "the timeout of %v would cut the load of %v short; raise it", step.Timeout, step.Request.Duration)
 	}
-	// Other work would make the sender fall behind.
+	// Other work would make the load generator fall behind.
 	c.Needs.Alone = c.Needs.Alone || step.Verb == Load
 	if c.Cluster != nil {
 		return c.Cluster.requireKnown("pod", step.Target)
@@ -233,7 +233,7 @@ func (c *Case) buildRequestStep(step *Step, s stepSpec, running map[string]bool)
 	return c.checkTarget(step.Target, running, true)
 }
 
-// metrics returns what a step says of itself.
+// metrics returns the metrics that a step has.
 func (s *Step) metrics() []metric.Metric {
 	return slices.Concat(metric.StepMetrics, map[string][]metric.Metric{Get: metric.GetMetrics, Load: metric.LoadMetrics}[s.Verb])
 }

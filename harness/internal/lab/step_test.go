@@ -60,7 +60,7 @@ func TestBadServicesNameTheirLine(t *testing.T) {
 	})
 }
 
-func TestALinkCannotLeadOutOfTheLabsFolder(t *testing.T) {
+func TestALinkCannotLeadOutOfTheLabsDirectory(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.Symlink("/etc/hostname", filepath.Join(dir, "link")); err != nil {
 		t.Fatal(err)

@@ -60,8 +60,8 @@ func validateTmpfs(mount string) error {
 	return nil
 }
 
-// validateTarget refuses a path in a container that could hide the cgroup's
-// files or the agent, and so put words in the kernel's mouth.
+// validateTarget rejects a path in a container that could hide the cgroup's files or the agent, and so fake the
+// measurements.
 func validateTarget(target string) error {
 	top, _, _ := strings.Cut(strings.TrimPrefix(path.Clean(target), "/"), "/")
 	if !path.IsAbs(target) || top == "" || top == "proc" || top == "sys" || "/"+top == agent.Dir {

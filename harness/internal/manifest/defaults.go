@@ -6,8 +6,8 @@ import (
 	totals "k8s.io/component-helpers/resource"
 )
 
-// admit fills in what the API server would, in its order: a request from its limit,
-// and then both from the namespace's LimitRanges.
+// admit applies the API server's defaults in its order: first a request from its limit, and then both from the
+// namespace's LimitRanges.
 func admit(pod *corev1.Pod, ranges []LimitRange) {
 	for _, c := range AllContainers(pod) {
 		fill(&c.Resources.Requests, c.Resources.Limits)

@@ -104,7 +104,7 @@ func parse(data []byte) ([]*yaml.Node, error) {
 	return docs, cmp.Or(unrendered(data, err), err)
 }
 
-// unrendered returns a better error if a template's mark is what does not parse.
+// unrendered returns a clearer error if the text fails to parse because it is an unrendered template.
 func unrendered(data []byte, err error) error {
 	placed, ok := errors.AsType[*yamltree.Error](err)
 	if !ok {

@@ -27,7 +27,7 @@ var (
 	ownGroups = regexp.MustCompile(`^((apps|batch|extensions)/)?v\w+$`)
 )
 
-// An objects is the objects of one input that bear on its pods.
+// objects holds the objects of one input that affect its pods.
 type objects struct {
 	workloads []object
 	ranges    map[string][]LimitRange        // by namespace
@@ -49,8 +49,8 @@ type LimitRange struct {
 
 func (o object) namespace() string { return textOf(o.Node, "metadata", "namespace") }
 
-// rangesFor returns the LimitRanges of an object's namespace. What names none is
-// taken to go where the rest goes.
+// rangesFor returns the LimitRanges of an object's namespace. An object without a namespace is assumed to be in the
+// same one as the others.
 func (b *objects) rangesFor(o object) ([]LimitRange, error) {
 	if o.namespace() != "" {
 		return slices.Concat(b.ranges[o.namespace()], b.ranges[""]), nil

@@ -131,7 +131,7 @@ func checkWords(words []string, flags *pflag.FlagSet, line func(word string) int
 	return nil
 }
 
-// nearestName returns the name that a word is a slip away from, or "".
+// nearestName returns the name of which a word is probably a misspelling, or "".
 func nearestName(word string, names ...string) string {
 	for _, name := range names {
 		if distance := levenshtein.ComputeDistance(word, name); distance == 1 || distance == 2 && len(name) > 5 {

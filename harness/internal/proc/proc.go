@@ -1,5 +1,5 @@
-// Package proc runs the other programs that the harness depends on, keeps what
-// they say, and sees to it that they do not outlive it.
+// Package proc runs the external programs that the harness depends on, captures their output, and ensures that they do
+// not outlive the harness.
 package proc
 
 import (
@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// sessionVariable is the variable by which a session's processes, and theirs, are known.
+// sessionVariable is the environment variable that marks a session's processes and their descendants.
 const sessionVariable = "CGROUPLAB_SESSION="
 
 // tailLines is how much of a failed program's output an error shows.
@@ -82,7 +82,7 @@ type Daemon struct {
 	done chan struct{}
 }
 
-// Options say whose a daemon is.
+// Options say which session a daemon belongs to.
 type Options struct {
 	Session string
 	Log     string // the file for its output

@@ -10,14 +10,14 @@ import (
 
 func endWithParent(*syscall.SysProcAttr) {}
 
-// Abrupt makes a Command end by SIGKILL, for a program that ignores SIGTERM.
-func Abrupt(cmd *exec.Cmd) {
+// KillOnCancel makes a Command end by SIGKILL, for a program that ignores SIGTERM.
+func KillOnCancel(cmd *exec.Cmd) {
 	cmd.Cancel = func() error { return cmd.Process.Kill() }
 }
 
-// guard starts a shell that ends a process when its input closes, which it does
-// however the harness ends.
-func guard(pid int) (release func()) {
+// killWithParent starts a shell that kills a process when the shell's input closes, which happens however the harness
+// exits.
+func killWithParent(pid int) (release func()) {
 	cmd := exec.Command("/bin/sh", "-c", `read -r _ || kill "$0"`, strconv.Itoa(pid))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	input, err := cmd.StdinPipe()

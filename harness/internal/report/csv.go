@@ -14,7 +14,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// leadingColumns are the columns that every sheet begins with. The rest follow by name.
+// leadingColumns are the first columns of every CSV file. The rest follow in order of name.
 var leadingColumns = []string{"lab", "case", "repeat", "verdict", "reason", "summary", "provisional", "k", "n", "run_id", "started_at"}
 
 // A csvTable is records as CSV: a row for each, with raw values. Its columns are

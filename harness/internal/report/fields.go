@@ -10,16 +10,15 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// axisColumns maps a matrix axis to the column that shows what came of it. Where the
-// table has that column, it stands in for the axis: what was seen, not asked.
+// axisColumns maps a matrix axis to the column that shows its observed value. If the table has that column, it replaces
+// the axis.
 var axisColumns = map[string]string{
 	"go": "go_version", "limits.cgroupns": "cgroupns",
 	"needs.cgroup": "host.cgroup", "needs.engine": "host.engine", "needs.driver": "host.driver", "needs.rootless": "host.rootless",
 }
 
-// hostKeys are the facts by which rows of different hosts are told apart, the
-// most telling first. The first three are shown wherever they vary: a reader would
-// otherwise put down to cgroup v2 what is due to emulation.
+// hostKeys are the facts that tell hosts apart, the most important first. The first three are shown wherever they vary,
+// or a reader might attribute to cgroup v2 what is due to emulation.
 var hostKeys = []struct {
 	heading string
 	text    func(*result.Host) string

@@ -90,7 +90,7 @@ func (w *row) note(kind, text string) {
 	}
 }
 
-// noteOrder puts the worst news first.
+// noteOrder puts the most serious notes first.
 var noteOrder = []string{string(result.Fail), string(result.Error), noteTimeline, noteCaution, string(result.KnownBug), noteWarning, string(result.Skip), noteEvents, noteSettings}
 
 func compareNotes(a, b note) int {

@@ -29,7 +29,7 @@ type footnote struct {
 	Kind, Where, Text string
 }
 
-// maxNamed is how many rows a remark names.
+// maxNamed is how many rows a footnote names.
 const maxNamed = 4
 
 func (l *labSet) section(style render.Style) section {

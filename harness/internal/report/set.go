@@ -13,7 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// A recordSet is records, boiled down to what reports show. The zero recordSet is empty.
+// A recordSet holds records, reduced to what reports show. The zero recordSet is empty.
 type recordSet struct {
 	labs     map[string]*labSet
 	examples exampleKind
@@ -181,8 +181,8 @@ func insert[T any](set []T, value T, compare func(a, b T) int) []T {
 // total returns the number of the row's runs.
 func (w *row) total() int { return w.runs.Ran() + w.runs[result.Skip] }
 
-// overallVerdict returns the verdict that counts. Repeats whose summary was never
-// written, as after an interrupt, count as they fell.
+// overallVerdict returns the verdict that counts. If the summary of the repeats was never written, as after an
+// interrupt, their own verdicts count.
 func (w *row) overallVerdict() result.Verdict {
 	verdict := w.verdict
 	for v := range w.runs {

@@ -32,7 +32,7 @@ type Reader struct {
 }
 
 // Read calls each for every record in the files, or in the .jsonl files of the
-// folders. A record that is in two of them is read once.
+// directories. A record that is in two of them is read once.
 func (r *Reader) Read(paths []string, each func(*Record) error) error {
 	r.seen = map[[16]byte]bool{}
 	for _, path := range paths {
@@ -49,8 +49,8 @@ func (r *Reader) Read(paths []string, each func(*Record) error) error {
 	return nil
 }
 
-// filesIn returns a folder's own files of records or, if it has none, those of
-// the folders below it.
+// filesIn returns a directory's own files of records or, if it has none, those of
+// the directories below it.
 func filesIn(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, nil
@@ -70,7 +70,7 @@ func filesIn(path string) ([]string, error) {
 	case own != nil:
 		return own, nil
 	case err == nil && below == nil:
-		return nil, fmt.Errorf("%s holds no records; name a folder that run --out wrote, or a %s", path, FileName)
+		return nil, fmt.Errorf("%s holds no records; name a directory that run --out wrote, or a %s", path, FileName)
 	}
 	return below, err
 }

@@ -1,5 +1,5 @@
-// Package result is the stored form of what a run found: records, the values
-// in them, and the files that hold them. Every report is made from it alone.
+// Package result defines the stored form of a run: records, the values in them, and the files that hold them. Every
+// report is made from records alone.
 package result
 
 import (
@@ -87,8 +87,7 @@ type Source struct {
 	Cgrouplab string   `json:"cgrouplab"`
 }
 
-// Host is what a host said of itself. A case that found no host has only the
-// Spec and Engine that it asked for.
+// Host holds the facts of a host. If no host was found for a case, it has only the requested Spec and Engine.
 type Host struct {
 	Spec           string         `json:"spec"`
 	Cgroup         cgroup.Version `json:"cgroup,omitempty"`
@@ -105,7 +104,7 @@ type Host struct {
 	// KubeVersion is the kubelet's, and Node names one of the user's own cluster.
 	KubeVersion string `json:"kube_version,omitempty"`
 	Node        string `json:"node,omitempty"`
-	// Accelerator and Packages describe a guest.
+	// Accelerator and Packages describe a VM.
 	Accelerator string            `json:"accelerator,omitempty"`
 	Packages    map[string]string `json:"packages,omitempty"`
 }
@@ -131,7 +130,7 @@ func (h Host) Values() metric.Values {
 	return values
 }
 
-// A Check is what became of one expectation.
+// A Check is the result of one expectation.
 type Check struct {
 	Check   string        `json:"check"`
 	Line    int           `json:"line"`
@@ -182,7 +181,7 @@ type Event struct {
 	Samples map[string][]metric.Value `json:"samples,omitempty"`
 }
 
-// A Container is the evidence from one container, or from a parent or a node.
+// A Container holds what was measured of one container, parent cgroup or node.
 type Container struct {
 	Name    string  `json:"name"`
 	Parent  bool    `json:"parent,omitempty"`

@@ -17,7 +17,7 @@ func Worst(a, b Verdict) Verdict {
 // A Tally counts verdicts.
 type Tally map[Verdict]int
 
-// Add counts a record, unless a summary will speak for it.
+// Add counts a record, unless a summary will count in its place.
 func (t Tally) Add(r *Record) {
 	if !r.Provisional {
 		t[r.Verdict]++

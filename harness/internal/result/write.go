@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// FileName is the name of the records in a results folder.
+// FileName is the name of the records in a results directory.
 const FileName = "runs.jsonl"
 
 // Line returns the record as one line of JSON, newline included.
@@ -29,11 +29,11 @@ type Log struct {
 // there stay, and other runs may append at the same time.
 func Open(dir string) (*Log, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, fmt.Errorf("%w; choose another folder with --out", err)
+		return nil, fmt.Errorf("%w; choose another directory with --out", err)
 	}
 	file, err := os.OpenFile(filepath.Join(dir, FileName), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
-		return nil, fmt.Errorf("%w; choose another folder with --out", err)
+		return nil, fmt.Errorf("%w; choose another directory with --out", err)
 	}
 	// A crash may have cut the last line off. Ending it keeps the next one whole.
 	if info, statErr := file.Stat(); statErr == nil && info.Size() > 0 {

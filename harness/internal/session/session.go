@@ -32,7 +32,7 @@ var idPattern = regexp.MustCompile(`^\d{8}-\d{6}-[0-9a-f]{6}$`)
 // lock on it, so whatever bears the ID of an unlocked session is a leftover.
 type Session struct {
 	ID string
-	// Dir is for large files, and Short for sockets.
+	// Dir is for large files, and SocketDir for sockets.
 	Dir       string
 	SocketDir string
 
@@ -57,7 +57,7 @@ func Begin(c *cache.Cache) (*Session, error) {
 	return s, s.lock.Lock()
 }
 
-// Owner names this cache on this machine, without giving either away.
+// Owner identifies this cache on this machine, without revealing its path or the host name.
 func Owner(c *cache.Cache) string {
 	machine, _ := os.Hostname() // the directory alone will do
 	return cache.Key(machine, c.Dir)
@@ -92,7 +92,7 @@ func byID(c *cache.Cache, id string) *Session {
 // lockSessions keeps others from seeing a session that is not yet locked.
 func lockSessions(c *cache.Cache) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Join(c.Dir, sessionsDir), 0o777); err != nil {
-		return nil, fmt.Errorf("%w; set CGROUPLAB_CACHE to a folder that you can write", err)
+		return nil, fmt.Errorf("%w; set CGROUPLAB_CACHE to a directory that you can write", err)
 	}
 	lock := flock.New(filepath.Join(c.Dir, sessionsDir, "lock"))
 	return func() { _ = lock.Close() }, lock.Lock()

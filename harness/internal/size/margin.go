@@ -3,8 +3,8 @@ package size
 import "math"
 
 const (
-	// The point of death moves a little from run to run. The limit called fatal
-	// lies this far below it, so that 1.25 times that lies as far above.
+	// The limit at which a program dies varies a little between runs. The reported fatal limit is this far below it, so
+	// that 1.25 times the fatal limit is as far above.
 	fatalMargin = 1.118
 	stepBytes   = 256 << 10
 )

@@ -15,8 +15,8 @@ const (
 	minMemoryLimit = 6 * mib
 	// goShare leaves a tenth of the limit to what the Go runtime does not count.
 	goShare = 0.9
-	// minMilliCPU is the smallest quota that a kernel takes, and leastCPULimit
-	// the smallest under which a program starts in good time.
+	// minMilliCPU is the smallest quota that the kernel accepts. The other constant is the smallest CPU limit under
+	// which a program starts in reasonable time.
 	minMilliCPU = 10
 	minCPULimit = 50
 )
@@ -85,7 +85,7 @@ func dockerSize(bytes int64) string {
 	return fmt.Sprint(bytes>>10, "k")
 }
 
-// A CPULimit is what became of a run with a CPU limit at the request.
+// A CPULimit is the result of a run whose CPU limit equals the request.
 type CPULimit struct {
 	MilliCPU int64 `json:"cpu_limit_m"`
 	// Measure names what is compared: the highest percentile known, or duration_ms.

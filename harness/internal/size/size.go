@@ -17,7 +17,7 @@ import (
 
 const (
 	mib = 1 << 20
-	// maxRuns bounds a whole study.
+	// maxRuns limits the runs of a whole search.
 	maxRuns   = 10
 	maxProofs = 3
 	// defaultCeiling is the memory limit of the first run, unless the case has its own.
@@ -38,7 +38,7 @@ type Search struct {
 	runs int
 }
 
-// A Result is what a study found. With a Warning it proposes nothing.
+// A Result is what a search found. If it has a Warning, it proposes nothing.
 type Result struct {
 	Warning  string    `json:"no_proposal_reason,omitempty"`
 	Measured Usage     `json:"measured"`
@@ -83,7 +83,7 @@ func (s *Search) Run(ctx context.Context) (Result, error) {
 	if err == nil && found.Warning == "" {
 		first, err = s.prove(ctx, &found, first)
 	}
-	// From here on a run that goes wrong costs only its own answer.
+	// From here on, a failed run leaves only its own figure unknown.
 	if p := found.Proposal; p != nil {
 		var cpuErr, marginErr error
 		found.CPULimit, cpuErr = s.tryCPULimit(ctx, *p, first)

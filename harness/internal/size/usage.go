@@ -11,7 +11,7 @@ import (
 // cpuWindowMS is the time over which CPU use is averaged, as a rate of a metric is.
 const cpuWindowMS = 1000
 
-// Usage is what a program took when nothing held it back.
+// Usage is what a program used when no limit constrained it.
 type Usage struct {
 	WorkingSetP99  float64 `json:"working_set_p99"`
 	WorkingSetPeak float64 `json:"working_set_peak"`
@@ -38,7 +38,7 @@ func usageOf(r *result.Record, step string) (Usage, error) {
 	if len(times) < 3 {
 		return Usage{}, errors.New("it ended too soon to be measured; give it more work")
 	}
-	// The kernel's peak catches a spike between two readings, but has the page
+	// The kernel's peak catches a spike between two samples, but has the page
 	// cache in it.
 	cache := r.Observed["inactive_file"].Float()
 	for i, used := range samples["memory_usage"] {

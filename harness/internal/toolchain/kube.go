@@ -33,7 +33,7 @@ var kubePrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-s
 type Kube map[string]string
 
 // Kube returns the programs of a version of Kubernetes for Linux on amd64. Those
-// in the user's folder are taken as they are; the kubelet tells what they were.
+// in the user's directory are taken as they are; the kubelet tells what they were.
 func (f *Finder) Kube(ctx context.Context, want string) (Kube, error) {
 	return f.kubes.Do(want, func() (Kube, error) {
 		if dir := os.Getenv(kubeDirVariable); dir != "" {
@@ -61,7 +61,7 @@ func (f *Finder) Kube(ctx context.Context, want string) (Kube, error) {
 			return downloadKube(ctx, dir, "https://dl.k8s.io/release/v"+exact+"/bin/linux/amd64/", "https://github.com/etcd-io/etcd/releases/download/"+upstreamEtcd+"/")
 		})
 		if err != nil {
-			return nil, fmt.Errorf("cannot get Kubernetes %s: put etcd, %s in a folder and set %s to it\n  conda-forge: %w\n  upstream: %w",
+			return nil, fmt.Errorf("cannot get Kubernetes %s: put etcd, %s in a directory and set %s to it\n  conda-forge: %w\n  upstream: %w",
 				exact, strings.Join(kubePrograms, ", "), kubeDirVariable, condaErr, err)
 		}
 		return kubeIn(dir)

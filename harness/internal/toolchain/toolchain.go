@@ -18,7 +18,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 )
 
-// patches holds the release that a minor version means if none is at hand.
+// patches holds the release that a minor version stands for if none is installed.
 var patches = map[string]string{
 	"1.22": "1.22.12", "1.23": "1.23.12", "1.24": "1.24.13", "1.25": "1.25.10", "1.26": "1.26.8", "1.27": "1.27.3",
 }
@@ -53,8 +53,7 @@ type Finder struct {
 // goEnv is what the go command on the PATH says of itself.
 type goEnv struct{ root, modCache, toolchain string }
 
-// Go returns an exact version, the newest patch at hand of a minor one, or the
-// go on the PATH if want is empty.
+// Go returns an exact version, the newest installed patch of a minor version, or the go on the PATH if want is empty.
 func (f *Finder) Go(ctx context.Context, want string) (Go, error) {
 	return f.found.Do(want, func() (Go, error) {
 		env, err := f.goEnv(ctx)
@@ -147,7 +146,7 @@ const goPackage = "go-nocgo"
 func (f *Finder) fetch(ctx context.Context, env goEnv, want string) (Go, error) {
 	exact := cmp.Or(patches[want], want)
 	if strings.Count(exact, ".") == 1 {
-		return Go{}, fmt.Errorf("no Go %s is at hand, and cgrouplab knows no release of it; name an exact one, such as %[1]s.0", want)
+		return Go{}, fmt.Errorf("no Go %s is installed, and cgrouplab knows no release of it; name an exact one, such as %[1]s.0", want)
 	}
 	dir, condaErr := f.Conda(ctx, "", goPackage, exact)
 	root, switchErr := filepath.Join(dir, "go"), error(nil)

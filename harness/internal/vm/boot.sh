@@ -1,4 +1,4 @@
-# Runs once in a guest, before its state is saved: sets it up as the
+# Runs once in a VM, before its state is saved: sets it up as the
 # variables in /cgrouplab/options say, and then serves the harness.
 set -eu
 . /cgrouplab/options
@@ -10,7 +10,7 @@ fi
 
 # The kernel rewrites its own code when the first cgroup gets a quota, a cpuset, a
 # device filter or a freeze, and again when the last one loses it. An emulated
-# guest has been seen to hang at its first limits, so these are held from now on.
+# VM has been seen to hang at its first limits, so these are held from now on.
 systemd-run --unit=lab-hold --property=CPUQuota=50% --property=MemoryMax=16M --property=AllowedCPUs=0 --property=DevicePolicy=closed sleep infinity
 if [ -d /sys/fs/cgroup/freezer ]; then
 	mkdir /sys/fs/cgroup/cpuset/lab-hold /sys/fs/cgroup/freezer/lab-hold

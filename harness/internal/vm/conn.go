@@ -17,12 +17,12 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 )
 
-// A Conn is the harness's end of a guest's serial port.
+// A Conn is the harness's end of a VM's serial port.
 type Conn struct {
 	session *yamux.Session
 }
 
-// Connect waits until the guest behind a socket is ready.
+// Connect waits until the VM behind a socket is ready.
 func Connect(ctx context.Context, socket string) (Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 	if err != nil {
@@ -40,14 +40,14 @@ func Connect(ctx context.Context, socket string) (Conn, error) {
 	return Conn{session}, err
 }
 
-// Disconnect leaves the guest running, and free for another connection.
+// Disconnect leaves the VM running, and free for another connection.
 func (p Conn) Disconnect() {
 	if p.session != nil {
 		_ = p.session.Close() // never fails
 	}
 }
 
-// A stream is one conversation with the guest.
+// A stream is one multiplexed connection to the VM.
 type stream struct{ *yamux.Stream }
 
 // Close ends reading as well, as a socket's does. yamux's own ends only writing.
@@ -61,8 +61,8 @@ func (p Conn) open(request agent.Frame) (stream, error) {
 	return stream{s}, err
 }
 
-// ReverseForward has connections to a TCP address in the guest joined to ones from dial. It
-// is a guest's only way out, and there can be one.
+// ReverseForward forwards connections to a TCP address in the VM to connections from dial. It is the VM's only way out,
+// and a VM can have only one.
 func (p Conn) ReverseForward(address string, dial func() (net.Conn, error)) error {
 	s, err := p.open(agent.Frame{Kind: agent.ReverseForward, Data: []byte(address)})
 	if err != nil {
@@ -71,12 +71,12 @@ func (p Conn) ReverseForward(address string, dial func() (net.Conn, error)) erro
 	defer s.Close()
 	go mux.Forward(p.session, dial)
 	if _, err := io.ReadFull(s, make([]byte, 1)); err != nil {
-		return fmt.Errorf("the guest could not listen at %s: %w", address, err)
+		return fmt.Errorf("the VM could not listen at %s: %w", address, err)
 	}
 	return nil
 }
 
-// Dial connects to a socket or a TCP address in the guest.
+// Dial connects to a socket or a TCP address in the VM.
 func (p Conn) Dial(socket string) (net.Conn, error) {
 	s, err := p.open(agent.Frame{Kind: agent.Dial, Data: []byte(socket)})
 	if err != nil {
@@ -85,7 +85,7 @@ func (p Conn) Dial(socket string) (net.Conn, error) {
 	return s, nil
 }
 
-// Exec runs a command as root in the guest, and returns its exit code. Both of
+// Exec runs a command as root in the VM, and returns its exit code. Both of
 // its output streams go to out.
 func (p Conn) Exec(ctx context.Context, in io.Reader, out io.Writer, args ...string) (int, error) {
 	s, err := p.open(agent.Frame{Kind: agent.Exec, Data: agent.JoinArgs(args)})
@@ -102,9 +102,9 @@ func (p Conn) Exec(ctx context.Context, in io.Reader, out io.Writer, args ...str
 		frame, err := agent.Receive(frames)
 		switch {
 		case err != nil:
-			return 0, fmt.Errorf("the guest stopped answering: %w", err)
+			return 0, fmt.Errorf("the VM stopped answering: %w", err)
 		case frame.Kind == agent.Failure:
-			return 0, fmt.Errorf("in the guest: %s", frame.Data)
+			return 0, fmt.Errorf("in the VM: %s", frame.Data)
 		case frame.Kind == agent.ExecExit:
 			status, err := agent.ParseStatus(frame.Data)
 			return status.ExitCode(), err
@@ -126,7 +126,7 @@ func (p Conn) Output(ctx context.Context, in io.Reader, args ...string) (string,
 	var out strings.Builder
 	code, err := p.Exec(ctx, in, &out, args...)
 	if err == nil && code != 0 {
-		return "", fmt.Errorf("%s ended with code %d in the guest:\n%s", args[0], code, proc.Tail(out.String()))
+		return "", fmt.Errorf("%s ended with code %d in the VM:\n%s", args[0], code, proc.Tail(out.String()))
 	}
 	return out.String(), err
 }

@@ -23,7 +23,7 @@ var (
 	nodeScript string
 )
 
-// roleScript returns the part of the boot that depends on what the guest is for.
+// roleScript returns the part of the boot script that depends on whether the VM runs engines or a kubelet.
 func (s Spec) roleScript() string {
 	if s.Kubelet != "" {
 		return nodeScript
@@ -31,7 +31,7 @@ func (s Spec) roleScript() string {
 	return enginesScript
 }
 
-// payload returns the programs that a guest needs beyond its root.
+// payload returns the programs that a VM needs in addition to its rootfs.
 func (m *Manager) payload(ctx context.Context, spec Spec) ([]image.File, error) {
 	var files []image.File
 	programs := []image.Program{image.GuestAgent}
@@ -75,7 +75,7 @@ func withLibraries(dir, name string) ([]image.File, error) {
 	return files, err
 }
 
-// makeDisks makes a state's three disks: the root's overlay, the payload and swap.
+// makeDisks creates a snapshot's three disks: the overlay of the rootfs, the payload and swap.
 func makeDisks(ctx context.Context, mach machine, files []image.File) error {
 	runtime, _, _ := strings.Cut(mach.spec.Runtime, "@")
 	options := fmt.Sprintf("swap=%t runtime=%s driver=%s rootless=%t\n", mach.spec.Swap > 0, runtime, mach.spec.Driver, mach.spec.Rootless)

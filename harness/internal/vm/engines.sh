@@ -1,4 +1,4 @@
-# The rest of a boot for a guest with Docker and podman.
+# The rest of a boot for a VM with Docker and podman.
 mkdir -p /etc/docker /etc/containers
 # Under emulation, compiling the usual seccomp filter is much of a container's start.
 echo '{"defaultAction": "SCMP_ACT_ALLOW"}' >/etc/containers/allow.json

@@ -24,7 +24,7 @@ const (
 	arch      = "amd64"
 	emulation = "tcg"
 	qemuName  = "qemu-system-x86_64"
-	// brokenAccelerator is the cache entry that says not to try it again.
+	// brokenAccelerator is the cache entry that records that the accelerator does not work.
 	brokenAccelerator = "no-acceleration"
 )
 
@@ -32,7 +32,7 @@ const (
 func QEMU(ctx context.Context) (string, error) {
 	for _, name := range []string{qemuName, "qemu-img"} {
 		if _, err := exec.LookPath(name); err != nil {
-			return "", fmt.Errorf("guests need QEMU, and %s is not on the PATH: run make setup in cgrouplab's checkout, "+
+			return "", fmt.Errorf("VMs need QEMU, and %s is not on the PATH: run make setup in cgrouplab's checkout, "+
 				"or install it with apt-get install qemu-system-x86 qemu-utils or your system's equivalent", name)
 		}
 	}
@@ -41,8 +41,8 @@ func QEMU(ctx context.Context) (string, error) {
 	return version, err
 }
 
-// accelerator returns what to try first. That /dev/kvm opens proves little: in
-// many VMs it does, and a guest on it never boots.
+// accelerator returns the accelerator to try first. That /dev/kvm opens proves little: inside many VMs it opens, but a
+// nested VM never boots.
 func accelerator(c *cache.Cache) string {
 	cpuinfo, _ := os.ReadFile("/proc/cpuinfo")
 	flags := strings.Fields(string(cpuinfo))
@@ -59,29 +59,28 @@ func accelerator(c *cache.Cache) string {
 	return emulation
 }
 
-// Emulated reports whether guests are expected to be emulated.
+// Emulated reports whether VMs are expected to be emulated.
 func Emulated(c *cache.Cache) bool { return accelerator(c) == emulation }
 
-// A machine is what QEMU is started with. It must be the same when a state is
-// saved and restored.
+// A machine holds QEMU's settings. They must be the same when a snapshot is saved and restored.
 type machine struct {
 	spec             Spec
 	accelerator      string
 	rootfs, snapshot string // directories in the cache
 }
 
-// args returns QEMU's arguments. Sockets go in dir. A restored guest writes to
+// args returns QEMU's arguments. Sockets go in dir. A restored VM writes to
 // overlays that QEMU has already unlinked.
 func (m machine) args(dir string, restore bool) []string {
 	accel, cpu := m.accelerator, "host"
 	if accel == emulation {
-		// The least that meets x86-64-v2, which some images need. More is slower.
+		// This is the smallest set of features that meets x86-64-v2, which some images need. More features are slower.
 		accel, cpu = "tcg,thread=multi", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
 	}
 	// The console is slow enough to disturb a case, so only errors go there.
 	kernel := "root=/dev/vda rw console=ttyS0 loglevel=4 panic=-1 no_timer_check systemd.show_status=1 systemd.log_color=0 fsck.mode=skip"
-	// A throw-away guest needs no hardening, which is dear under emulation: with
-	// random addresses, QEMU translates every program afresh each time it starts.
+	// An ephemeral VM needs no hardening, which is expensive under emulation: with random addresses, QEMU translates
+	// every program again each time it starts.
 	kernel += " norandmaps mitigations=off apparmor=0 audit=0 init_on_alloc=0"
 	if m.spec.Cgroup == cgroup.V1 {
 		kernel += " systemd.unified_cgroup_hierarchy=0 SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1"
@@ -97,7 +96,7 @@ func (m machine) args(dir string, restore bool) []string {
 		args = append(args, "-chardev", fmt.Sprintf("socket,id=%s,path=%s,server=on,wait=off", port, filepath.Join(dir, port)),
 			"-device", fmt.Sprintf("virtserialport,chardev=%s,name=%[1]s", port))
 	}
-	// QEMU runs in the state's directory.
+	// QEMU runs in the snapshot's directory.
 	writable := ",format=qcow2,if=virtio,cache=unsafe"
 	if restore {
 		writable += ",snapshot=on"
@@ -160,7 +159,7 @@ func (m *monitor) waitWhile(ctx context.Context, query string, progress ...strin
 	return "", ctx.Err()
 }
 
-// save stops the guest and writes its memory and devices to a file.
+// save stops the VM and writes its memory and devices to a file.
 func (m *monitor) save(ctx context.Context) error {
 	for _, step := range [][2]string{
 		{"stop", "{}"},
@@ -173,12 +172,12 @@ func (m *monitor) save(ctx context.Context) error {
 	}
 	status, err := m.waitWhile(ctx, "query-migrate", "", "setup", "active", "device")
 	if err == nil && status != "completed" {
-		return fmt.Errorf("saving the guest %s; is the disk full?", status)
+		return fmt.Errorf("saving the VM %s; is the disk full?", status)
 	}
 	return err
 }
 
-// resume lets a guest run once its saved state has been read.
+// resume lets a VM run once its snapshot has been read.
 func (m *monitor) resume(ctx context.Context) error {
 	if _, err := m.waitWhile(ctx, "query-status", "inmigrate"); err != nil {
 		return err

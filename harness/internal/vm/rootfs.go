@@ -23,24 +23,24 @@ import (
 //go:embed recipe.sh
 var buildScript string
 
-// builderVariable names the Debian image in which to follow the recipe. Setting
-// it chooses a container even where the recipe could run directly.
+// builderVariable names the Debian image in which to follow the build script. Setting
+// it chooses a container even where the build script could run directly.
 const builderVariable = "CGROUPLAB_BUILDER_IMAGE"
 
 const (
-	// rootfsDiskSpace is the most room that the recipe takes while it works.
+	// rootfsDiskSpace is the most disk space that the build script uses.
 	rootfsDiskSpace = 4 << 30
 	buildTimeout    = time.Hour
 )
 
-// rootfs returns the cache's directory with the root for a spec.
+// rootfs returns the cache directory with the rootfs for a spec.
 func (m *Manager) rootfs(ctx context.Context, spec Spec) (string, error) {
 	c := m.Builder.Cache
 	return c.Ensure(ctx, cache.RootFS, spec.Release+"-"+cache.Key(buildScript, spec.kernelRelease()), func(dir string) error {
-		if err := c.RequireDiskSpace(rootfsDiskSpace, "preparing a guest"); err != nil {
+		if err := c.RequireDiskSpace(rootfsDiskSpace, "preparing a VM"); err != nil {
 			return err
 		}
-		c.Log.Info(fmt.Sprintf("preparing Debian %s for guests, once: it takes 1 to 3 minutes, downloads about 250 MB, and needs 4 GB of disk, of which 1 GB stays", spec.Release))
+		c.Log.Info(fmt.Sprintf("preparing Debian %s for VMs, once: it takes 1 to 3 minutes, downloads about 250 MB, and needs 4 GB of disk, of which 1 GB stays", spec.Release))
 		ctx, cancel := context.WithTimeout(ctx, buildTimeout)
 		defer cancel()
 
@@ -60,14 +60,14 @@ func (m *Manager) rootfs(ctx context.Context, spec Spec) (string, error) {
 		}
 		err = build(ctx, []string{"sh", "-c", buildScript, "recipe", spec.Release, spec.kernelRelease()}, archive, log)
 		if err = errors.Join(err, log.Close(), archive.Close(), untar.Wait()); err != nil {
-			return fmt.Errorf("the guest's root could not be built: %w\n%s", err, proc.Tail(<-logged))
+			return fmt.Errorf("the VM's rootfs could not be built: %w\n%s", err, proc.Tail(<-logged))
 		}
 		return nil
 	})
 }
 
-// progress returns a writer for the recipe's log. It shows the steps as they
-// come, and gives the whole once it is closed.
+// progress returns a writer for the build script's log. It shows each step as it begins, and returns the whole log once
+// it is closed.
 func (m *Manager) progress() (io.WriteCloser, <-chan string) {
 	r, w := io.Pipe()
 	whole := make(chan string, 1)
@@ -84,7 +84,7 @@ func (m *Manager) progress() (io.WriteCloser, <-chan string) {
 	return w, whole
 }
 
-// canBuildOnHost reports whether the recipe can run on this machine as it is.
+// canBuildOnHost reports whether the build script can run on this machine as it is.
 func canBuildOnHost() bool {
 	release, _ := os.ReadFile("/etc/os-release")
 	_, hasTool := proc.Find("mmdebstrap")
@@ -92,7 +92,7 @@ func canBuildOnHost() bool {
 		slices.Contains(strings.Fields(string(release)), "ID=debian")
 }
 
-// buildOnHost runs the recipe in namespaces of its own, so that none of its
+// buildOnHost runs the build script in namespaces of its own, so that none of its
 // mounts and processes can outlive it.
 func (m *Manager) buildOnHost(ctx context.Context, command []string, archive, log io.Writer) error {
 	scratch := filepath.Join(m.Session.Dir, "recipe")
@@ -113,7 +113,7 @@ func (m *Manager) buildInContainer(ctx context.Context, command []string, archiv
 		return err
 	}
 	if img.Arch != arch {
-		return fmt.Errorf("guests are %s and the Debian image is %s; pull it with --platform linux/%[1]s", arch, img.Arch)
+		return fmt.Errorf("VMs are %s and the Debian image is %s; pull it with --platform linux/%[1]s", arch, img.Arch)
 	}
 	container, err := e.Create(ctx, engine.Spec{
 		Image: img.ID, Command: append(command, "/work", "install"), Builder: true, Labels: m.Session.Labels(time.Now().Add(buildTimeout)),
@@ -133,12 +133,12 @@ func (m *Manager) buildInContainer(ctx context.Context, command []string, archiv
 	}
 	state, err := container.WaitFor(ctx, e.Timeout, engine.HasEnded)
 	if err == nil && (!state.Ended || state.ExitCode != 0) {
-		return fmt.Errorf("the recipe ended with code %d", state.ExitCode)
+		return fmt.Errorf("the build script ended with code %d", state.ExitCode)
 	}
 	return err
 }
 
-// packages returns the versions of a root's packages that bear on results.
+// packages returns the versions of those packages in a rootfs that affect results.
 func packages(root string) (map[string]string, error) {
 	list, err := os.ReadFile(filepath.Join(root, "packages"))
 	versions := map[string]string{}

@@ -18,7 +18,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 )
 
-// The files of a state.
+// The files of a snapshot.
 const (
 	diskName    = "disk.qcow2"
 	swapName    = "swap.qcow2"
@@ -27,29 +27,29 @@ const (
 	enginesName = "engines.json"
 )
 
-// How long a cold boot may take. An emulated one now and then hangs for good, so
-// the first is given up early. The second allows for a machine that is only slow.
+// These are the timeouts of a cold boot. An emulated boot occasionally hangs, so the first attempt is abandoned early.
+// The second allows for a machine that is only slow.
 const (
 	acceleratedBootTimeout    = 90 * time.Second
 	firstEmulatedBootTimeout  = 2 * time.Minute
 	secondEmulatedBootTimeout = 6 * time.Minute
 )
 
-// A Manager prepares and starts guests for one session.
+// A Manager prepares and starts VMs for one session.
 type Manager struct {
 	Builder *image.Builder
 	Session *session.Session
 	// Local returns an engine on this machine.
 	Local func(context.Context) (*engine.Engine, error)
 
-	// Keep lets guests outlive the harness.
+	// Keep lets VMs outlive the harness.
 	Keep bool
 
 	started atomic.Int32
 }
 
-// prepare returns a machine whose state is in the cache. It falls back to
-// emulation, and remembers to, if a guest boots only that way.
+// prepare returns a machine whose snapshot is in the cache. If a VM boots only under emulation, it falls back to that
+// and records the fact.
 func (m *Manager) prepare(ctx context.Context, spec Spec) (machine, error) {
 	c := m.Builder.Cache
 	qemu, err := QEMU(ctx)
@@ -64,7 +64,7 @@ func (m *Manager) prepare(ctx context.Context, spec Spec) (machine, error) {
 	if err != nil {
 		return machine{}, err
 	}
-	// A root that was built again has other blocks under the same name.
+	// A rebuilt rootfs has different contents under the same name.
 	modified := func(file string) string {
 		if info, err := os.Stat(file); err == nil {
 			return info.ModTime().UTC().String()
@@ -86,7 +86,7 @@ func (m *Manager) prepare(ctx context.Context, spec Spec) (machine, error) {
 	if err == nil || first == emulation || ctx.Err() != nil {
 		return mach, err
 	}
-	c.Log.Info(fmt.Sprintf("the guest did not boot with %s, so trying emulation", first))
+	c.Log.Info(fmt.Sprintf("the VM did not boot with %s, so trying emulation", first))
 	if mach, err = attempt(emulation); err == nil {
 		_, err = c.Ensure(ctx, cache.Snapshots, brokenAccelerator, func(string) error { return nil })
 	}
@@ -99,10 +99,10 @@ func (m *Manager) Prepare(ctx context.Context, spec Spec) error {
 	return err
 }
 
-// saveSnapshot boots a machine, asks its engines what they are, and saves it.
+// saveSnapshot boots a machine, records its engines' facts, and saves it.
 func (m *Manager) saveSnapshot(ctx context.Context, mach machine, files []image.File) error {
 	c := m.Builder.Cache
-	if err := c.RequireDiskSpace(1<<30, "saving a guest"); err != nil {
+	if err := c.RequireDiskSpace(1<<30, "saving a VM"); err != nil {
 		return err
 	}
 	c.Log.Info(fmt.Sprintf("booting %s to save its state, once: it takes up to a minute and about 500 MB of disk", mach.spec))
@@ -117,7 +117,7 @@ func (m *Manager) saveSnapshot(ctx context.Context, mach machine, files []image.
 	return m.boot(ctx, mach, files, secondEmulatedBootTimeout, save)
 }
 
-// TimeBoot returns how long a guest takes to be ready without a saved state.
+// TimeBoot returns how long a VM takes to become ready without a snapshot.
 func (m *Manager) TimeBoot(ctx context.Context, spec Spec) (took time.Duration, err error) {
 	mach, err := m.prepare(ctx, spec)
 	if err != nil {
@@ -166,8 +166,8 @@ func (m *Manager) boot(ctx context.Context, mach machine, files []image.File, ti
 	return err
 }
 
-// recordEngines stores what the guest's engines say of themselves. Every restored
-// guest is this one, and under emulation the asking takes seconds.
+// recordEngines stores the facts of the VM's engines. They are the same after every restore, and asking for them takes
+// seconds under emulation.
 func (v *VM) recordEngines(ctx context.Context) error {
 	for _, name := range v.spec.Engines() {
 		e, err := v.Engine(ctx, name)
@@ -188,14 +188,14 @@ func (v *VM) recordEngines(ctx context.Context) error {
 	return os.WriteFile(filepath.Join(v.snapshot, enginesName), data, 0o666)
 }
 
-// Describe adds to a host's facts those that are the guest's own.
+// Describe adds the VM's facts to a host's.
 func (v *VM) Describe(h *result.Host) (err error) {
 	h.Spec, h.Accelerator, h.Emulated = v.spec.String(), v.accelerator, v.accelerator == emulation
 	h.Packages, err = packages(v.rootfs)
 	return err
 }
 
-// Engines returns the engines that a guest has.
+// Engines returns the engines that a VM has.
 func (s Spec) Engines() []string {
 	switch {
 	case s.Kubelet != "":

@@ -1,9 +1,8 @@
 // Package vm boots a real Linux kernel under QEMU, with Docker and podman inside.
 //
-// It works in three steps, of which the cache keeps the first two. A root is a
-// Debian system on a disk. A state is a root that has been booted as a Spec says
-// and saved with its engines running. A Guest is a state restored on a disk that
-// is thrown away. A guest has no network device, only a serial port to the harness.
+// It works in three steps, and caches the first two. A rootfs is a Debian system on a disk. A snapshot is a rootfs that
+// has been booted according to a Spec, and saved with its engines running. A VM is a snapshot restored on a temporary
+// disk. A VM has no network device, only a serial port to the harness.
 package vm
 
 import (
@@ -19,10 +18,10 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
-// Prefix begins the name of every guest.
+// Prefix begins the name of every VM.
 const Prefix = "vm:"
 
-// The bounds of a guest.
+// These are the limits on a VM's size.
 const (
 	mib         = 1 << 20
 	MaxCPUs     = 64
@@ -31,7 +30,7 @@ const (
 	maxMemory   = 256 << 30
 )
 
-// A Spec describes a guest. A zero field has not been chosen yet.
+// A Spec describes a VM. A zero field has not been chosen yet.
 type Spec struct {
 	Cgroup   cgroup.Version
 	CPUs     int
@@ -41,7 +40,7 @@ type Spec struct {
 	Runtime  string
 	Driver   string
 	Rootless bool
-	// Kubelet is the path of one. With it, the guest is a node and has no engines.
+	// Kubelet is the path of a kubelet. If it is set, the VM is a Kubernetes node and has no engines.
 	Kubelet string
 }
 
@@ -130,7 +129,7 @@ func size(bytes int64) string {
 	return fmt.Sprint(bytes/mib, "m")
 }
 
-// kernelRelease is the Debian release whose kernel the guest boots. From trixie
+// kernelRelease is the Debian release whose kernel the VM boots. From trixie
 // on, Debian builds its kernels without the v1 memory and cpuset controllers.
 func (s Spec) kernelRelease() string {
 	if s.Cgroup == cgroup.V1 {

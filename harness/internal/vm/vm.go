@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// engineTimeout is how long a call to an engine in a guest may take.
+	// engineTimeout is how long a call to an engine in a VM may take.
 	engineTimeout  = 90 * time.Second
 	restoreTimeout = time.Minute
 )
@@ -39,7 +39,7 @@ type VM struct {
 	engines cache.Memo[string, *engine.Engine]
 }
 
-// Start restores a guest, and first prepares whatever the cache lacks.
+// Start restores a VM, and first prepares whatever the cache lacks.
 func (m *Manager) Start(ctx context.Context, spec Spec) (*VM, error) {
 	for again := false; ; again = true {
 		mach, err := m.prepare(ctx, spec)
@@ -50,7 +50,7 @@ func (m *Manager) Start(ctx context.Context, spec Spec) (*VM, error) {
 		if err == nil || again || ctx.Err() != nil {
 			return v, err
 		}
-		// A state can be whole and still be of no use, as on another CPU.
+		// An intact snapshot can still fail to restore, for example on another CPU.
 		m.Builder.Cache.Log.Info(fmt.Sprintf("the saved state of %s does not restore; making it again", spec))
 		m.Builder.Cache.Invalidate(cache.Snapshots, filepath.Base(mach.snapshot))
 	}
@@ -68,7 +68,7 @@ func (m *Manager) restore(ctx context.Context, mach machine) (*VM, error) {
 		err = v.connect(ctx, mux.RunPort)
 	}
 	if err == nil {
-		// Its clock has stood still since it was saved.
+		// The VM's clock has been stopped since the snapshot was saved.
 		err = v.Run(ctx, "date", "--set", fmt.Sprintf("@%.3f", float64(time.Now().UnixMilli())/1000))
 	}
 	if err != nil {
@@ -80,7 +80,7 @@ func (m *Manager) restore(ctx context.Context, mach machine) (*VM, error) {
 
 // launch starts QEMU, to boot or to restore.
 func (m *Manager) launch(ctx context.Context, mach machine, restore bool) (*VM, error) {
-	name := fmt.Sprint("guest", m.started.Add(1))
+	name := fmt.Sprint("vm", m.started.Add(1))
 	v := &VM{machine: mach, dir: filepath.Join(m.Session.SocketDir, name), infos: map[string]*engine.Info{}, log: m.Builder.Cache.Log}
 	if err := os.Mkdir(v.dir, 0o700); err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func (v *VM) connect(ctx context.Context, port string) (err error) {
 	return err
 }
 
-// Engine returns one of the guest's engines.
+// Engine returns one of the VM's engines.
 func (v *VM) Engine(ctx context.Context, name string) (*engine.Engine, error) {
 	return v.engines.Do(name, func() (*engine.Engine, error) {
 		dial := func(context.Context) (net.Conn, error) { return v.DialEngine(name) }
@@ -126,23 +126,23 @@ func (v *VM) Engine(ctx context.Context, name string) (*engine.Engine, error) {
 // CPUTime returns what QEMU has used so far, or 0 where that cannot be known.
 func (v *VM) CPUTime() time.Duration { return v.qemu.CPUTime() }
 
-// Socket returns the path at which Connect reaches the guest.
+// Socket returns the path at which Connect reaches the VM.
 func (v *VM) Socket() string { return filepath.Join(v.dir, mux.RunPort) }
 
 // Done is closed when QEMU has ended.
 func (v *VM) Done() <-chan struct{} { return v.qemu.Done() }
 
-// Failure returns an error that shows the end of the guest's console.
+// Failure returns an error that shows the end of the VM's console.
 func (v *VM) Failure(what string) error {
 	select {
 	case <-v.qemu.Done():
 		what += ", and QEMU has ended"
 	case <-time.After(100 * time.Millisecond):
 	}
-	return v.qemu.Failure(fmt.Sprintf("the guest %s %s", v.spec, what))
+	return v.qemu.Failure(fmt.Sprintf("the VM %s %s", v.spec, what))
 }
 
-// Close ends the guest, and with it all that was done in it.
+// Close stops the VM and discards its disks.
 func (v *VM) Close() {
 	v.qemu.Stop(5 * time.Second)
 	v.Disconnect()
@@ -151,5 +151,5 @@ func (v *VM) Close() {
 	}
 }
 
-// DialEngine connects to the socket of one of the guest's engines.
+// DialEngine connects to the socket of one of the VM's engines.
 func (v *VM) DialEngine(name string) (net.Conn, error) { return v.Dial(sockets[name]) }

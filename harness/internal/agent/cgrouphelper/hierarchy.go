@@ -21,7 +21,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
 )
 
-// A hierarchy is the parents of one case, under a root of its own.
+// A hierarchy holds the parent cgroups of one case, under a root cgroup of its own.
 type hierarchy struct {
 	root    string
 	systemd bool
@@ -71,7 +71,7 @@ func (h *hierarchy) manager(parent []string) (cgroups.Manager, error) {
 	return m, m.Apply(-1)
 }
 
-// locate returns a function that gives the path of a file of the order's cgroup.
+// locate returns a function that gives the path of a file in the request's cgroup.
 func (h *hierarchy) locate(request cgroupwrite.Request) (func(file string) string, error) {
 	if request.Parent != nil {
 		m, err := h.manager(request.Parent)
@@ -91,7 +91,7 @@ func (h *hierarchy) locate(request cgroupwrite.Request) (func(file string) strin
 	if err != nil {
 		return nil, err
 	}
-	// The process may have ended, and its number gone to another.
+	// The process may have exited, and its ID may have been reused.
 	group, err := owncgroup.Parse(string(membership), string(mountinfo))
 	ours := func(path string) bool { return request.Container != "" && strings.Contains(path, request.Container) }
 	if err == nil && !ours(string(membership)) {

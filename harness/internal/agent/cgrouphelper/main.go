@@ -1,10 +1,10 @@
 //go:build linux
 
-// Helper writes and reads the cgroups of one case from a container that sees the
-// host's tree, so that the harness needs nothing but the engine's socket.
+// Cgrouphelper writes and reads the cgroups of one case. It runs in a container that sees the host's cgroup tree, so
+// the harness needs nothing but the engine's socket.
 //
-// It takes an agent.Order on each line of its input and prints an agent.Reply.
-// At SIGTERM or its deadline it removes the cgroups that it made.
+// It reads a cgroupwrite.Request from each line of its input, and prints a cgroupwrite.Response. On SIGTERM or at its
+// deadline, it removes the cgroups that it created.
 package main
 
 import (
@@ -36,7 +36,7 @@ func main() {
 	signal.Ignore(syscall.SIGPIPE)
 	requests := make(chan cgroupwrite.Request)
 	go func() {
-		// The end of the input means nothing: a run may leave things up to look at.
+		// The end of the input is ignored, because --keep leaves the cgroups in place.
 		for in := json.NewDecoder(os.Stdin); ; {
 			var request cgroupwrite.Request
 			if in.Decode(&request) != nil {

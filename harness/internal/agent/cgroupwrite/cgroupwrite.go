@@ -4,7 +4,7 @@ package cgroupwrite
 
 import "github.com/opencontainers/runtime-spec/specs-go"
 
-// A Request asks the helper to act on one cgroup. The helper creates the cgroup if it is a new parent, sets the
+// A Request asks the cgroup helper to act on one cgroup. The helper creates the cgroup if it is a new parent, sets the
 // resources, writes the files in Write, and then reads those in Read.
 type Request struct {
 	// Parent is the path to one of the case's parents. Without it, the cgroup is that of the container with this ID

@@ -1,7 +1,7 @@
 //go:build linux
 
-// Wire is a guest's end of its serial ports: it connects the harness to the
-// engines' sockets, and runs commands for it.
+// Guestagent runs inside a VM and serves its serial ports. It connects the harness to the engines' sockets, and runs
+// commands for it.
 package main
 
 import (
@@ -35,7 +35,7 @@ func listen(name string) {
 			continue
 		}
 		// A read fails while nobody is connected, but a write waits. So this
-		// greeting both finds the harness and tells it that the guest is ready.
+		// greeting both finds the harness and tells it that the VM is ready.
 		if _, err := port.WriteString("\n"); err == nil {
 			serve(port)
 		}
@@ -92,7 +92,7 @@ func relay(socket string, in io.Reader, out io.Writer) error {
 	return nil
 }
 
-// offer passes connections to an address on to the harness, as long as that stays.
+// offer forwards connections to an address to the harness, for as long as the harness is connected.
 func offer(session *yamux.Session, address string, ready io.Writer) error {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package load is the protocol between the harness and the sender, the program
-// that makes a case's HTTP requests. Each side writes JSON, one value to a line.
+// Package load is the protocol between the harness and the load generator, which makes a case's HTTP requests. Each
+// side writes JSON, one value to a line.
 package load
 
 import (
@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// A Request asks for requests to a port on the sender's own loopback. An Order
-// without a URL cuts the one before it short, and gets no Report of its own.
+// A Request asks for HTTP requests to a port on the load generator's loopback. A Request without a URL cancels the
+// previous one, and gets no Result of its own.
 type Request struct {
 	URL, Method, Body string
 	Header            map[string]string
@@ -21,13 +21,13 @@ type Request struct {
 	Timeout, PortTimeout time.Duration
 }
 
-// A Result answers an Order.
+// A Result answers a Request.
 type Result struct {
 	// Closed says that the port never opened, and Listening lists those that did.
 	Closed    bool
 	Listening []int
 
-	// These are of a single request.
+	// These fields describe a single request.
 	Status int
 	Body   string
 
@@ -36,12 +36,12 @@ type Result struct {
 	FirstError string
 	// Percentiles holds latencies in milliseconds, by their names in checks.
 	Percentiles map[string]float64
-	// LateMS is the delay with which all but one in a hundred requests were sent.
+	// LateMS is the 99th percentile of how late requests were sent.
 	LateMS float64
-	// Intervals cut the load into equal lengths of time, and Took is that of the whole.
+	// Intervals divide the load into equal lengths of time. Took is the length of the whole load.
 	Intervals []Interval
 	Took      time.Duration
-	// CPU is the time that the sender itself has used since it started.
+	// CPU is the time that the load generator itself has used since it started.
 	CPU time.Duration
 }
 

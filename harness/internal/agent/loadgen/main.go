@@ -1,9 +1,9 @@
 //go:build linux
 
-// Sender makes a case's HTTP requests. It runs in its target's network namespace
-// but outside its cgroup, so that it shares none of the limits under test.
+// Loadgen makes a case's HTTP requests. It runs in its target's network namespace but outside its cgroup, so it shares
+// none of the limits under test.
 //
-// Whatever a URL or a redirect names, it connects to its own loopback only.
+// It connects only to its own loopback, whatever host a URL or a redirect names.
 package main
 
 import (
@@ -44,7 +44,7 @@ func main() {
 		}
 	}()
 	out := json.NewEncoder(os.Stdout)
-	// A first report says that the sender is ready.
+	// The first result says that the load generator is ready.
 	for result, more := (load.Result{}), true; more && out.Encode(result) == nil; {
 		var j job
 		if j, more = <-jobs; more {

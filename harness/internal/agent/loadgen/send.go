@@ -23,7 +23,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 )
 
-// maxInFlight keeps a server that hangs from taking all the sender's memory.
+// maxInFlight keeps a server that hangs from taking all the load generator's memory.
 const maxInFlight = 10_000
 
 func handle(ctx context.Context, request load.Request) load.Result {

@@ -40,7 +40,7 @@ func (s *schedule) Pace(elapsed time.Duration, sent uint64) (time.Duration, bool
 
 func (s *schedule) Rate(time.Duration) float64 { return float64(s.rate) }
 
-// A tally gathers the results of one order.
+// A tally collects the results of one load.
 type tally struct {
 	schedule *schedule
 	// latencies is in the order of the schedule. A request that failed, or was
@@ -71,7 +71,7 @@ func (t *tally) add(r *vegeta.Result) {
 func (t *tally) report() load.Result {
 	r, count := t.summary, len(t.latencies)
 	r.Requests, r.Errors, r.Took = count, count-t.good, time.Since(t.schedule.began)
-	// A slice is at least one CPU period long, to be set beside its throttling.
+	// An interval is at least one CPU period long, so that it can be compared with throttling.
 	per, sent := max(count/maxSlices, t.schedule.rate/10)+1, 0
 	for part := range slices.Chunk(t.latencies, per) {
 		sorted := slices.Sorted(slices.Values(part))

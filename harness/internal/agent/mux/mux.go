@@ -1,5 +1,5 @@
-// Package link carries many streams over the serial port between the harness and
-// a guest. Each stream begins with a frame: an agent.Dial, Offer or Exec.
+// Package mux carries many streams over the serial port between the harness and a VM. Each stream begins with a frame
+// that says what it is for.
 package mux
 
 import (
@@ -10,15 +10,14 @@ import (
 	"github.com/hashicorp/yamux"
 )
 
-// A guest has two ports. Its state is saved while the one for runs has never been
-// used, so that no restored guest is in the middle of a conversation.
+// A VM has two ports. Its snapshot is saved before the port for runs is first used, so a restored VM is never in the
+// middle of a stream.
 const (
 	SetupPort = "setup"
 	RunPort   = "run"
 )
 
-// Config suits a guest that is starved for a while, and leaves it to the calls
-// on a stream to say when it has hung.
+// Config tolerates a VM that is starved of CPU for a while. Each call on a stream has its own timeout.
 func Config() *yamux.Config {
 	config := yamux.DefaultConfig()
 	config.EnableKeepAlive = false

@@ -19,7 +19,7 @@ const (
 	// POD_NAMESPACE_CONTAINER-ID.log.
 	logs  = "/var/log/containers/"
 	tasks = "/run/containerd/io.containerd.runtime.v2.task/k8s.io/"
-	// maxOutput bounds what one answer holds of one container.
+	// maxOutput limits the output of one container in one response.
 	maxOutput = 256 << 10
 )
 
@@ -34,7 +34,7 @@ type container struct {
 	log     *os.File
 	lines   *bufio.Reader
 	partial string
-	// It has ended; it has been in an answer.
+	// These record that the container has ended, and that it has been in a response.
 	gone, reported bool
 }
 
@@ -101,7 +101,7 @@ func (c *container) find(state *nodestats.Container) {
 	if c.group, err = owncgroup.Parse(membership, read("/proc/self/mountinfo")); err != nil {
 		return
 	}
-	c.Pid, _ = strconv.Atoi(pid) // or there would be no such folder
+	c.Pid, _ = strconv.Atoi(pid) // or there would be no such directory
 	c.MainPid = c.Pid
 	c.sent, state.Info = map[string]string{}, map[string]string{"oom_score_adj": strings.TrimSpace(score)}
 
@@ -111,7 +111,7 @@ func (c *container) find(state *nodestats.Container) {
 	}
 }
 
-// readLog takes in lines of the form "TIME STREAM F|P TEXT", where P marks a piece.
+// readLog parses lines of the form "TIME STREAM F|P TEXT", where P marks a partial line.
 func (c *container) readLog(state *nodestats.Container, name string) {
 	if c.log == nil {
 		var err error
@@ -138,7 +138,7 @@ func (c *container) readLog(state *nodestats.Container, name string) {
 	state.Stdout, state.Stderr = streams["stdout"].String(), streams["stderr"].String()
 }
 
-// followRotation turns to a new log, once the old one has been read to its end.
+// followRotation switches to a new log once the old one has been read to its end.
 func (c *container) followRotation(name string) {
 	// The runtime writes to the old one until it has made the new one.
 	now, nowErr := os.Stat(logs + name)

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Node reads a Kubernetes node from inside its guest: the cgroups and the output
+// Node reads a Kubernetes node from inside its VM: the cgroups and the output
 // of its pods, its memory, and the kernel's OOM kills. Pods run as they would
 // anywhere, with no agent in them.
 package main

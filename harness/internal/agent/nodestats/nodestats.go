@@ -1,8 +1,8 @@
-// Package census is the protocol between the harness and the program that reads
-// a Kubernetes node from inside. Each side writes JSON, one value to a line.
+// Package nodestats is the protocol between the harness and the program that reads a Kubernetes node from inside. Each
+// side writes JSON, one value to a line.
 package nodestats
 
-// A Request asks for one look at every container of every pod.
+// A Request asks for one sample of every container of every pod.
 type Request struct {
 	// Files are the cgroup files to read.
 	Files []string
@@ -28,7 +28,7 @@ type Container struct {
 	Pid int
 	// MainPid is its first process, even after that has ended, or 0 if it was never seen.
 	MainPid int
-	// Info are named as checks name them, and sent once.
+	// Info holds facts under the names that checks use. It is sent once.
 	Info map[string]string `json:",omitempty"`
 	// Files holds those that have changed.
 	Files  map[string]string `json:",omitempty"`

@@ -9,11 +9,11 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 )
 
-// chunk is the most that one frame carries. It keeps a frame within the 16 KiB
-// at which container logs split a line.
+// chunk is the most data that one frame carries. It keeps a frame within the 16 KiB at which container logs split a
+// line.
 const chunk = 8 << 10
 
-// A frameWriter gathers frames, so that a reading costs one write.
+// A frameWriter buffers frames, so that a sample costs one write.
 type frameWriter struct {
 	to    *os.File
 	start time.Time
@@ -35,7 +35,7 @@ func (s *frameWriter) send(kind agent.Kind, name string, data []byte) {
 
 func (s *frameWriter) flush() {
 	if len(s.buf) > 0 {
-		// If nobody listens, the workload still has to be seen to its end.
+		// Even if nobody is reading, the agent must supervise the workload until it ends.
 		_, _ = s.to.Write(s.buf)
 		s.buf = s.buf[:0]
 	}

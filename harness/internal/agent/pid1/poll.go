@@ -14,7 +14,7 @@ import (
 
 const pollIn = 0x1
 
-// A pollFD is the kernel's struct pollfd. One with a negative fd is passed over.
+// A pollFD is the kernel's struct pollfd. An entry with a negative fd is ignored.
 type pollFD struct {
 	fd              int32
 	events, revents int16
@@ -28,7 +28,7 @@ func poll(fds []pollFD, timeout time.Duration) {
 		fds[i].revents = 0
 	}
 	ts := syscall.NsecToTimespec(int64(max(timeout, 0)))
-	// The one error to expect is EINTR, after which the caller looks around anyway.
+	// The only expected error is EINTR, after which the caller checks everything anyway.
 	_, _, _ = syscall.Syscall6(syscall.SYS_PPOLL,
 		uintptr(unsafe.Pointer(&fds[0])), uintptr(len(fds)), uintptr(unsafe.Pointer(&ts)), 0, 0, 0)
 }

@@ -50,7 +50,7 @@ func open(path string) int {
 	return fd
 }
 
-// follow names the process whose phase a reading tells.
+// follow sets the process whose phase each sample reports.
 func (s *sampler) follow(pid int) { s.status = open("/proc/" + strconv.Itoa(pid) + "/status") }
 
 func (s *sampler) read(phase string, echo []byte) {
@@ -79,8 +79,8 @@ func (s *sampler) read(phase string, echo []byte) {
 	s.out.send(agent.Sample, phase, echo)
 }
 
-// dying reports whether the workload has let go of its memory or has SIGKILL
-// pending. Such a process may take long to end, and has survived nothing.
+// dying reports whether the workload has released its memory or has SIGKILL pending. Such a process may take long to
+// exit, but must not count as having survived.
 func (s *sampler) dying() bool {
 	n, err := syscall.Pread(s.status, s.buf[:], 0)
 	if err != nil || !bytes.Contains(s.buf[:n], []byte("VmRSS:")) {

@@ -25,7 +25,7 @@ const (
 	fdCount
 )
 
-// A supervisor sees one workload from its start to its end.
+// A supervisor runs one workload from its start to its end.
 type supervisor struct {
 	out     *frameWriter
 	sampler *sampler
@@ -139,8 +139,8 @@ func (s *supervisor) relay() {
 	}
 }
 
-// drain passes on what a process wrote before it ended. A pipe holds at most
-// 1 MiB, and the bound keeps a chatty orphan from holding up the exit.
+// drain forwards what a process wrote before it ended. A pipe holds at most 1 MiB, and that limit stops an orphan that
+// keeps writing from delaying the exit.
 func (s *supervisor) drain(which int) {
 	for n := 0; n < 1<<20; n += chunk {
 		if !s.pass(which, s.take(which)) {
@@ -245,7 +245,7 @@ func (s *supervisor) stop() {
 	}
 }
 
-// startExec starts a second process. One that cannot start ends as in a shell.
+// startExec starts a second process. If it cannot start, it gets the exit code that a shell would give.
 func (s *supervisor) startExec(args []string) {
 	const notFound = agent.Status(127 << 8)
 	r, w, err := pipe()

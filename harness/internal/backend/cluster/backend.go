@@ -17,19 +17,19 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
-// A clusterBackend makes throw-away clusters of one kind of guest.
+// A clusterBackend runs cases on ephemeral clusters whose nodes are VMs of one spec.
 type clusterBackend struct {
 	manager  *Manager
 	vmSpec   vm.Spec
 	exported cache.Memo[string, nodeImage]
 }
 
-// A nodeImage is an archive to give to nodes, and the tag that it has there.
+// A nodeImage is an image archive to load into nodes, and the tag that it has there.
 type nodeImage struct{ tag, archive, digest string }
 
 func (s *clusterBackend) Host() result.Host { return result.Host{Spec: s.vmSpec.String()} }
 
-// Parallelism is 1, as a starved kubelet would show effects of its own.
+// Parallelism is 1, because a kubelet that is short of CPU would distort the results.
 func (s *clusterBackend) Parallelism() int { return 1 }
 
 func (s *clusterBackend) Prepare(ctx context.Context, c *lab.Case) error {
@@ -73,7 +73,7 @@ func (s *clusterBackend) image(ctx context.Context, c *lab.Container) (nodeImage
 		if err != nil {
 			return nodeImage{}, err
 		}
-		// Under a tag such as latest, a kubelet would want to pull it.
+		// With a tag such as latest, the kubelet would try to pull the image.
 		key := cache.Key(c.Image)
 		img := nodeImage{tag: "cgrouplab/app:" + key, archive: filepath.Join(pool.Session.Dir, key+".tar")}
 		img.digest, err = image.Retag(archive, img.tag, runtime.GOARCH, img.archive)

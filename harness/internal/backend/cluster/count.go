@@ -14,7 +14,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// selected returns the pods that exist and match, on one node or on any.
+// selected returns the existing pods that match a selector, on one node or on any.
 func (s *state) selected(selector, node string) (found []*corev1.Pod) {
 	parsed, _ := labels.Parse(selector) // the lab has been checked
 	for _, p := range s.pods {
@@ -27,7 +27,7 @@ func (s *state) selected(selector, node string) (found []*corev1.Pod) {
 	return found
 }
 
-// podsOn is selected for a step, without those that are leaving already.
+// podsOn returns the selected pods that are not already being deleted.
 func (s *state) podsOn(selector, node string) []*corev1.Pod {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -57,7 +57,7 @@ func (v *state) selectorValues(subject check.Part) metric.Values {
 	}
 }
 
-// countPods counts anew after a change, so that none goes unnoticed between steps.
+// countPods recounts the pods after every change, so that a change between two steps is not missed.
 func (s *state) countPods() {
 	for _, ref := range s.spec.Reads {
 		if ref[0].Name == "pods" {

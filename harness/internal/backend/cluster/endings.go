@@ -22,7 +22,7 @@ type attempt struct {
 	mainPid int
 	// terminated is nil until the API says that it has ended.
 	terminated *corev1.ContainerStateTerminated
-	// endedAt is when either of them first said so, or 0.
+	// endedAt is when the node or the API first reported the end, or 0.
 	endedAt time.Duration
 }
 
@@ -38,7 +38,7 @@ func (p *pod) attempt(container, id string) *attempt {
 	return a
 }
 
-// updateTerminations takes in the ends of containers that the pod's status reports.
+// updateTerminations records the container terminations in the pod's status.
 func (p *pod) updateTerminations(now time.Duration) {
 	for _, s := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		for _, end := range []*corev1.ContainerStateTerminated{s.LastTerminationState.Terminated, s.State.Terminated} {

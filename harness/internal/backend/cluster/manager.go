@@ -1,5 +1,5 @@
-// Package cluster runs cases on an ephemeral Kubernetes cluster. Each run of a case has a namespace of its own. Its
-// state follows the API and polls each node, and turns both into metrics.
+// Package cluster runs cases on an ephemeral Kubernetes cluster. Each run of a case has its own namespace. The run's
+// state watches the API and polls each node, and turns both into metrics.
 package cluster
 
 import (
@@ -26,12 +26,12 @@ type Manager struct {
 // A reusableCluster is a cluster that serves one case at a time.
 type reusableCluster struct {
 	*kube.Cluster
-	// last is the run that it served last. dirty says that this may have left more behind than its own objects.
+	// last is the most recent run. dirty is set if that run may have left more behind than its own objects.
 	last  *sandbox
 	dirty bool
 }
 
-// resetTimeout is about what a new cluster would cost instead.
+// resetTimeout is about as long as it takes to start a new cluster instead.
 const resetTimeout = 25 * time.Second
 
 // NewManager returns a Manager that has no cluster yet.
@@ -54,7 +54,8 @@ func (m *Manager) acquire(ctx context.Context, config kube.Config) (*reusableClu
 	return &reusableCluster{Cluster: c}, err
 }
 
-// release takes a cluster back. Only one is kept, because under emulation even an idle kubelet uses much CPU.
+// release returns a cluster to the manager. Only one is kept, because under emulation even an idle kubelet uses much
+// CPU.
 func (m *Manager) release(c *reusableCluster) {
 	if older := m.swapIdle(c); older != nil {
 		older.Close()
@@ -82,7 +83,7 @@ func (m *Manager) Close() error {
 	return c.Detach()
 }
 
-// reset removes what the last case created, and reports whether that has left the cluster as good as new.
+// reset removes what the last case created, and reports whether the cluster can be reused.
 func (c *reusableCluster) reset(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, resetTimeout)
 	defer cancel()

@@ -65,7 +65,7 @@ func (s *sandbox) remove(ctx context.Context, m *lab.Manifest) error {
 	return nil
 }
 
-// render returns an object as the cluster gets it, and where it goes.
+// render returns an object as it is sent to the API, and the resource to create it in.
 func (s *sandbox) render(ctx context.Context, o lab.Object) (*unstructured.Unstructured, dynamic.ResourceInterface, error) {
 	var object unstructured.Unstructured
 	data, err := o.JSON()
@@ -92,7 +92,8 @@ func (s *sandbox) render(ctx context.Context, o lab.Object) (*unstructured.Unstr
 	return &object, s.Client().Resource(resource).Namespace(s.namespace), err
 }
 
-// injectImage gives a container the image that its name stands for, and has it report.
+// injectImage replaces a container's image name with the image's tag on the nodes, and sets the variables that make it
+// report.
 func (s *sandbox) injectImage(container map[string]any) {
 	name, _ := container["image"].(string)
 	if name == "" {
@@ -105,7 +106,7 @@ func (s *sandbox) injectImage(container map[string]any) {
 	}
 	env = append(env, map[string]any{"name": "CGROUPLAB", "value": "1"})
 	if s.spec.Images[name].UsesGoTrace() {
-		// Kubernetes leaves $(GODEBUG) as it is if that is unset, and Go passes over it.
+		// Kubernetes leaves $(GODEBUG) unexpanded if it is unset, and Go ignores that text.
 		env = append(env, map[string]any{"name": "GODEBUG", "value": "$(GODEBUG)," + observe.GoTraceSettings})
 	}
 	container["env"] = env

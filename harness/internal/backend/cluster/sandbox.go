@@ -20,10 +20,10 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// pollInterval is the pause between two looks at a node.
+// pollInterval is the pause between two samples of a node.
 const pollInterval = 433 * time.Millisecond
 
-// A sandbox is one run of a case on a throw-away cluster: its Stage.
+// A sandbox is one run of a case on an ephemeral cluster.
 type sandbox struct {
 	*reusableCluster
 	manager   *Manager
@@ -43,7 +43,7 @@ type sandbox struct {
 
 func (s *sandbox) Timeline() *observe.Timeline { return s.timeline }
 
-// Start begins to watch, and makes the manifests that no step starts.
+// Start starts the watches, and creates the manifests that no step starts.
 func (s *sandbox) Start(ctx context.Context) error {
 	ctx, s.stop = context.WithCancel(ctx)
 	api := s.Client()
@@ -114,7 +114,7 @@ func (s *sandbox) Snapshot() (metric.Values, error) { return s.state.snapshot() 
 func (s *sandbox) Stale(name string, since time.Duration) bool { return s.state.stale(name, since) }
 
 func (s *sandbox) Validate(ctx context.Context, checks []result.Check, err error) error {
-	// A part that has died may show in a call before it shows in its end.
+	// A component's death can make a call fail before its exit has been noticed.
 	if err != nil && ctx.Err() == nil && s.Context().Err() == nil && !errors.As(err, new(backend.RejectedError)) {
 		s.dirty = true
 		time.Sleep(200 * time.Millisecond)
@@ -125,8 +125,8 @@ func (s *sandbox) Validate(ctx context.Context, checks []result.Check, err error
 	return cmp.Or(s.EachNode(func(n *kube.Node) error { return s.checkUnits(ctx, n) }), s.state.checkSelectors(checks))
 }
 
-// checkUnits finds a kubelet that has died by itself. For most of a minute the API
-// would go on showing its last words, and a check that nothing changes would pass.
+// checkUnits returns an error if a kubelet has died unexpectedly. The API would keep showing its last status for most
+// of a minute, and a check that nothing changes would pass.
 func (s *sandbox) checkUnits(ctx context.Context, n *kube.Node) error {
 	for _, unit := range []string{"kubelet", "containerd"} {
 		if !s.stopped[n.Name+"/"+unit] && !s.stopped[n.Name+"/containerd"] && n.VM.Run(ctx, "pgrep", "--exact", unit) != nil && ctx.Err() == nil {
@@ -137,7 +137,7 @@ func (s *sandbox) checkUnits(ctx context.Context, n *kube.Node) error {
 	return nil
 }
 
-// BeforeStep has least_ready count from each action.
+// BeforeStep resets least_ready at each action.
 func (s *sandbox) BeforeStep(step *lab.Step) {
 	if step.Verb != lab.Wait && step.Verb != lab.Hold {
 		s.state.resetLeastReady()

@@ -20,7 +20,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// A state gathers what the API and the nodes say during one run.
+// A state collects what the API and the nodes report during one run.
 type state struct {
 	spec     *lab.Cluster
 	cgroup   cgroup.Version
@@ -31,16 +31,16 @@ type state struct {
 	nodes   map[string]*nodeState
 	slices  map[string]*discoveryv1.EndpointSlice
 	evicted []string
-	// states holds each subject of the timeline as it was last told.
+	// states holds the last recorded state of each subject of the timeline.
 	states map[string]string
-	// leastReady holds, for each count of pods that the case reads, the fewest that
-	// were Ready since the last action; matched, the selectors that found any.
+	// leastReady holds, for each pod count that the case reads, the fewest pods that were Ready since the last action.
+	// matched holds the selectors that have matched a pod.
 	leastReady map[string]int
 	matched    map[string]bool
 	err        error
 }
 
-// A pod is the latest of its name. One that is gone keeps its last values.
+// A pod is the most recent pod with a given name. A deleted pod keeps its last values.
 type pod struct {
 	*corev1.Pod
 	deleted    bool
@@ -49,12 +49,12 @@ type pod struct {
 	attempts map[string][]*attempt
 	// endedAt is when its phase became Succeeded or Failed, or 0.
 	endedAt time.Duration
-	// eviction is the kubelet's message, and counted says that it is in evicted.
+	// eviction is the kubelet's eviction message. counted is set once the pod has been added to evicted.
 	eviction string
 	counted  bool
 }
 
-// A container is what its node has said of one, over all its starts.
+// A container holds what its node has reported about one container, over all its starts.
 type container struct {
 	*observe.Observer
 	ids  []string // of its starts, the latest last
@@ -69,13 +69,13 @@ type nodeState struct {
 	kills    []string
 	victims  []int
 	samples  map[string][]metric.Value
-	// killTimes holds when each of kills was heard of. With lossy, some may be missing.
+	// killTimes holds when each OOM kill was seen. If lossy is set, some may be missing.
 	killTimes []time.Duration
 	lossy     bool
 }
 
-// addKills takes in kills from the kernel's log, which tells of at most ten in five
-// seconds; see oom_kill_process in mm/oom_kill.c.
+// addKills records OOM kills from the kernel's log, which reports at most ten in five seconds; see oom_kill_process in
+// mm/oom_kill.c.
 func (n *nodeState) addKills(cgroups []string) {
 	const burst, window = 10, 5*time.Second + 2*pollInterval
 	for _, cgroup := range cgroups {
@@ -96,7 +96,7 @@ func newState(spec *lab.Cluster, cgroup cgroup.Version, timeline *observe.Timeli
 	return s
 }
 
-// update makes a change, and lets a step's conditions see it before the next.
+// update applies a change, and lets a step's conditions evaluate it before the next change.
 func (s *state) update(update func()) {
 	s.mu.Lock()
 	update()
@@ -119,8 +119,8 @@ func (s *state) onPod(latest *corev1.Pod, gone bool) {
 	})
 }
 
-// onEvent is for evictions. When a pod exits at once on SIGTERM, the kubelet may
-// lose the reason from its status, and leave it as Succeeded.
+// onEvent records evictions from events. When a pod exits at once on SIGTERM, the kubelet may drop the reason from its
+// status and mark it Succeeded.
 func (s *state) onEvent(latest *corev1.Event, _ bool) {
 	s.update(func() {
 		if p := s.pods[latest.InvolvedObject.Name]; p != nil && p.UID == latest.InvolvedObject.UID && latest.Source.Component == "kubelet" {
@@ -193,7 +193,7 @@ func (s *state) onContainer(p *pod, latest nodestats.Container) error {
 		c.Restart()
 		c.ids, c.info = append(c.ids, latest.ID), nil
 	case latest.ID != c.ids[len(c.ids)-1]:
-		return nil // the last words of an earlier start
+		return nil // output of an earlier start
 	}
 	if c.pid = latest.Pid; latest.Info != nil {
 		c.info = latest.Info

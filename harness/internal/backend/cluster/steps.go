@@ -75,7 +75,7 @@ func (s *sandbox) kubectl(ctx context.Context, args []string) (observe.StepResul
 	return output.StepResult(err == nil), nil
 }
 
-// request has a sender on the pod's node enter its network namespace.
+// request sends HTTP requests from a load generator that runs on the pod's node, in the pod's network namespace.
 func (s *sandbox) request(ctx context.Context, step *lab.Step) (observe.StepResult, error) {
 	name, pid := s.state.process(step.Target)
 	for ; pid == 0; name, pid = s.state.process(step.Target) {
@@ -89,10 +89,10 @@ func (s *sandbox) request(ctx context.Context, step *lab.Step) (observe.StepResu
 	}
 	orders, reports, closeStreams := s.node(name).Exec(ctx, "nsenter", "--net", "--target", strconv.Itoa(pid), "/cgrouplab/loadgen")
 	defer closeStreams()
-	sender, err := loadgen.NewClient(orders, reports, s.Host().Emulated)
+	client, err := loadgen.NewClient(orders, reports, s.Host().Emulated)
 	if err != nil {
 		return observe.StepResult{}, err
 	}
 	// A pod's network outlives its container, which may be started again.
-	return sender.Send(ctx, step.Request, loadgen.Target{Name: step.Target}, s.timeline)
+	return client.Send(ctx, step.Request, loadgen.Target{Name: step.Target}, s.timeline)
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/kube"
 )
 
-// surge is the relabel drain. A copy that turns Ready and gets its original's labels
-// is one pod too many for their ReplicaSet, which then deletes the cheapest.
+// surge drains a node by starting a copy of each pod and then relabelling it. Once a copy is Ready and has its
+// original's labels, the ReplicaSet has one pod too many and deletes the one with the lowest deletion cost.
 func (s *sandbox) surge(ctx context.Context, node, selector string) error {
 	api, originals := s.Client(), s.state.podsOn(selector, node)
 	if len(originals) == 0 {
@@ -38,8 +38,8 @@ func (s *sandbox) surge(ctx context.Context, node, selector string) error {
 }
 
 func (s *sandbox) replace(ctx context.Context, original *corev1.Pod) error {
-	// With the original's cost the copy might be the one to go, and with its node
-	// it would ignore the cordon.
+	// With the original's deletion cost the copy might be deleted instead, and with its node name it would ignore the
+	// cordon.
 	api, replacement := s.Client(), original.DeepCopy()
 	replacement.ObjectMeta, replacement.Status, replacement.Spec.NodeName = metav1.ObjectMeta{Name: original.Name + "-copy", Annotations: replacement.Annotations}, corev1.PodStatus{}, ""
 	delete(replacement.Annotations, corev1.PodDeletionCost)

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// recordTransition puts a subject's state on the timeline, if that is news. An empty state is
-// the usual one, or the subject's end.
+// recordTransition adds a subject's state to the timeline if it has changed. An empty state means that the subject is
+// back to normal, or gone.
 func (s *state) recordTransition(subject, state, text string) {
 	if s.states[subject] != state {
 		s.states[subject] = state
@@ -31,7 +31,7 @@ func (s *state) recordPodEvent(p *pod) {
 	s.recordTransition(subject, state, text)
 }
 
-// stateOf sums a pod up in a word or two, much as kubectl get does.
+// stateOf describes a pod in a word or two, much as kubectl get does.
 func stateOf(p *pod) string {
 	first := p.status(p.Spec.Containers[0].Name)
 	state := "Not ready"
@@ -67,7 +67,7 @@ func (s *state) recordNodeEvents(n *corev1.Node) {
 		if (c.Type == corev1.NodeReady) == (c.Status == corev1.ConditionTrue) && c.Status != corev1.ConditionUnknown {
 			state = ""
 		}
-		// When a kubelet falls silent, all its conditions turn Unknown with Ready.
+		// When a kubelet stops reporting, all the node's conditions become Unknown along with Ready.
 		if c.Type == corev1.NodeReady || c.Status != corev1.ConditionUnknown {
 			s.recordTransition(subject, state, subject+" is "+string(c.Status))
 		}

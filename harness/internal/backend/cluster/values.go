@@ -178,7 +178,7 @@ func taints(n *corev1.Node) (all []string) {
 	return all
 }
 
-// endpoints counts those that are ready, of a service that has been given a slice.
+// endpoints counts a service's ready endpoints. It has no value until the service has an EndpointSlice.
 func (s *state) endpoints(service string) (count metric.Value) {
 	for _, slice := range s.slices {
 		if slice.Labels[discoveryv1.LabelServiceName] != service {
@@ -207,7 +207,7 @@ func (s *state) goVersion() (agreed metric.Value) {
 	return agreed
 }
 
-// stale is for what a node tells. What the API says is watched, and so is fresh.
+// stale applies only to values from a node. Values from the API come from a watch, so they are always current.
 func (s *state) stale(name string, since time.Duration) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()

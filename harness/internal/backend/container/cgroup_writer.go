@@ -25,7 +25,7 @@ type cgroupWriter struct {
 	responses *json.Decoder
 }
 
-// start starts the helper, which removes its cgroups and ends by itself after its lifetime.
+// start starts the cgroup helper, which removes its cgroups and ends by itself after its lifetime.
 func (w *cgroupWriter) start(ctx context.Context, lifetime time.Duration) error {
 	sess := w.backend.pool.Session
 	root := fmt.Sprint(sess.ParentPrefix(), sess.NextID())
@@ -71,7 +71,7 @@ func (w *cgroupWriter) do(request cgroupwrite.Request) (cgroupwrite.Response, er
 	return response, err
 }
 
-// close has the helper remove its cgroups, and then removes the helper.
+// close has the cgroup helper remove its cgroups, and then removes the cgroup helper.
 func (w *cgroupWriter) close(ctx context.Context) {
 	if w.sidecar.handle != nil {
 		host.StopHelper(ctx, w.sidecar.handle, w.backend.engine.Timeout)

@@ -42,7 +42,7 @@ func (s *nodeBackend) Prepare(ctx context.Context, c *lab.Case) error {
 	if c.Needs.MinCPUs > s.host.CPUs {
 		return backend.SkipError(fmt.Sprintf("needs %d CPUs, and the node has %d", c.Needs.MinCPUs, s.host.CPUs))
 	}
-	// Within its own request, a hog would be the last pod to be evicted.
+	// A pod that stays within its memory request would be the last to be evicted.
 	if maxMemory := s.nodes[s.host.Node].Status.Allocatable.Memory().Value() / 20; c.Containers[0].Limits.Memory.Bytes > maxMemory && !slices.Contains(lowMemoryWorkloads, c.Containers[0].Workload) {
 		return backend.SkipError(fmt.Sprintf("it is refused, as a memory limit above %d MiB, a twentieth of the node, could cause node pressure", maxMemory>>20))
 	}

@@ -144,7 +144,7 @@ func (r *userCluster) createNamespace(ctx context.Context) error {
 		if err != nil {
 			return none, err
 		}
-		// It is seen through even if ctx ends, or it might appear after its removal.
+		// The call is completed even if ctx ends, or the namespace might be created after the clean-up.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiTimeout)
 		defer cancel()
 		return none, r.client.CreateNamespace(ctx, r.namespace, map[string]string{"pod-security.kubernetes.io/enforce": "restricted", "cgrouplab.run": r.pool.Session.ID})

@@ -19,7 +19,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 )
 
-// lowMemoryWorkloads are the workloads that take next to no memory, whatever their arguments.
+// lowMemoryWorkloads are the workloads that use almost no memory, whatever their arguments.
 var lowMemoryWorkloads = []string{"catcg", "cpuspin"}
 
 // skipReason says why a case cannot be one plain pod on a cluster in use, or "".
@@ -59,7 +59,7 @@ func resourcesOf(l limits.Limits) (r corev1.ResourceRequirements, reason string)
 			return r, "Kubernetes cannot express " + flag
 		}
 	}
-	// Left out, the request would be the limit, for which a busy node has no room.
+	// Without a request, the request would default to the limit, for which a busy node has no room.
 	r.Requests, r.Limits = corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(request, resource.DecimalSI)}, corev1.ResourceList{}
 	if milli > 0 {
 		r.Limits[corev1.ResourceCPU] = *resource.NewMilliQuantity(milli, resource.DecimalSI)
@@ -102,7 +102,7 @@ func podFor(c *lab.Case, node, image, entrypoint string, lifetime time.Duration)
 	}
 }
 
-// errDisrupted is for a pod that the cluster stops. Its workload may well exit with 0.
+// errDisrupted is the cause when the cluster stops a pod. Its workload may still exit with 0.
 var errDisrupted = errors.New("the cluster took the pod away before its end, as in a drain or a preemption; run it again")
 
 // podError returns why a pod will not run to its own end, or nil.

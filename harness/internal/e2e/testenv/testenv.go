@@ -101,7 +101,7 @@ func Engine(t testing.TB, name string) *engine.Engine {
 	return e
 }
 
-// Command returns a cgrouplab that runs in a new folder, on the shared engines.
+// Command returns a cgrouplab that runs in a new directory, on the shared engines.
 func Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := CommandWithoutEngines(t, args...)

@@ -12,9 +12,9 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
-// BenchmarkGuestReady times a guest up to the answer of its engines: booted from
+// BenchmarkVMReady times a VM up to the answer of its engines: booted from
 // its disk, as in a preparation, and restored.
-func BenchmarkGuestReady(b *testing.B) {
+func BenchmarkVMReady(b *testing.B) {
 	spec := testenv.Must(vm.ParseSpec("vm:v2"))(b).WithDefaults()
 	maker := &vm.Manager{Builder: testenv.Pool.Builder, Session: testenv.Pool.Session}
 	warm := race(3, func() {
@@ -27,7 +27,7 @@ func BenchmarkGuestReady(b *testing.B) {
 	ratio(b, "cold-boot", warm, testenv.Must(maker.TimeBoot(b.Context(), spec))(b), 0.15)
 }
 
-func BenchmarkGuestCase(b *testing.B) {
+func BenchmarkVMCase(b *testing.B) {
 	const runs = 6 // of which the first warms QEMU up
 	var ours []time.Duration
 	records := testenv.Finish(b, testenv.Command(b, "try", "catcg", "--memory=64m", "--host=vm:v2", "--engine=docker", "--jobs=1", "--repeat", strconv.Itoa(runs+1))).Want(b, 0).Records
