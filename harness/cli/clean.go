@@ -51,7 +51,10 @@ func (a *app) cleanCommand() *cobra.Command {
 		}
 		fmt.Fprintf(a.stdout, "Removed the leftovers of %s, and %s and %s from your engines.\n\n",
 			plural(s.Removed.Runs, "run"), plural(s.Removed.Containers, "container"), plural(s.Removed.Images, "image"))
-		state := map[bool]string{true: "Freed", false: "Size (--cache frees it)"}[s.Freed]
+		state := "Size (--cache frees it)"
+		if s.Freed {
+			state = "Freed"
+		}
 		return errors.Join(inconclusive(err), show(a, render.Text, cache.Kinds, []string{"In " + c.Dir, state}, func(kind cache.Kind) []string {
 			return []string{string(kind), render.Human(metric.Num(s.Bytes[kind]), metric.Bytes, false)}
 		}))

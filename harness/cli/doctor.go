@@ -51,7 +51,10 @@ func (a *app) doctorCommand() *cobra.Command {
 			usable := slices.ContainsFunc(found, func(d diagnosis) bool { return d.OK })
 			found = append(found, checkGo(ctx, pool), checkVMs(ctx, pool), checkCache(pool))
 			err := show(a, format.Format, found, []string{"What", "State", "Detail"}, func(d diagnosis) []string {
-				return []string{d.Name, map[bool]string{true: "ok", false: "no"}[d.OK], d.Detail}
+				if d.OK {
+					return []string{d.Name, "ok", d.Detail}
+				}
+				return []string{d.Name, "no", d.Detail}
 			})
 			if err == nil && !usable {
 				return inconclusive(errors.New("no engine works here"))

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend/container"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
@@ -65,9 +66,13 @@ func (a *app) showSize(format render.Format, search *size.Search, found size.Res
 	} else {
 		text := ""
 		if found.Proposal != nil {
+			saved := ""
+			if save != "" {
+				saved = ", saved as " + save
+			}
 			text = fmt.Sprintf("\nThe proposal, with %.0f%% of headroom, was run and survived. For Kubernetes:\n\n%s\nFor docker run:\n\n  %s\n\nA lab that guards it in CI%s:\n\n%s",
 				search.Headroom*100, render.Indent("  ", out.Resources), strings.Join(out.Flags, " "),
-				map[bool]string{true: ", saved as " + save}[save != ""], render.Indent("  ", out.Lab))
+				saved, render.Indent("  ", out.Lab))
 		}
 		err = errors.Join(err, render.WriteGrid(a.stdout, a.style, sizeRows(found)))
 		_, writeErr := fmt.Fprint(a.stdout, text)
@@ -83,8 +88,12 @@ func sizeRows(found size.Result) [][]string {
 	bytes := func(n float64) string { return render.Human(metric.Num(n), metric.Bytes, false) }
 	ms := func(n float64) string { return render.Human(metric.Num(n), metric.Milliseconds, false) }
 	u, h := found.Measured, found.Host
+	measured := fmt.Sprintf("%s under %s on cgroup %s", plural(found.Runs, "run"), h.Engine, h.Cgroup)
+	if h.Emulated {
+		measured += ", emulated, so CPU times are too high"
+	}
 	rows := [][]string{
-		{"Measured", fmt.Sprintf("%s under %s on cgroup %s%s", plural(found.Runs, "run"), h.Engine, h.Cgroup, map[bool]string{true: ", emulated, so CPU times are too high"}[h.Emulated])},
+		{"Measured", measured},
 		{"Working set", fmt.Sprintf("%s at p99, %s at its peak", bytes(u.WorkingSetP99), bytes(u.WorkingSetPeak))},
 		{"CPU", fmt.Sprintf("%.0fm at p99", u.MilliCPUP99)},
 	}

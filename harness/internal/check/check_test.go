@@ -139,7 +139,10 @@ func TestSummary(t *testing.T) {
 		var s Summary
 		for _, run := range runs {
 			lenient := result.Check{Check: "a", Line: 1, AtLeast: 2, Verdict: map[rune]result.Verdict{'p': "pass", 's': "pass", 'f': "fail", 'u': "error"}[run]}
-			strict := result.Check{Check: "b", Line: 2, Verdict: map[bool]result.Verdict{true: "fail", false: "pass"}[run == 's']}
+			strict := result.Check{Check: "b", Line: 2, Verdict: result.Pass}
+			if run == 's' {
+				strict.Verdict = result.Fail
+			}
 			r := &result.Record{Verdict: result.Error, Reason: "broke"}
 			if run != 'b' {
 				r.Checks = []result.Check{lenient, strict}

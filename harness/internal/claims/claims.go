@@ -120,7 +120,10 @@ func (p *Page) Close() error {
 				}
 				evidence = append(evidence, fmt.Sprintf("%s (%s)", name, strings.Join(slices.Sorted(slices.Values(p.shown[name])), ", ")))
 			}
-			joint := map[bool]string{true: " ", false: ": "}[c.verdict == "only"]
+			joint := ": "
+			if c.verdict == "only" {
+				joint = " "
+			}
 			rows = append(rows, []string{c.id, c.text, strings.TrimSuffix(verdicts[c.verdict]+joint+c.why, joint), strings.Join(evidence, "; ")})
 			count[c.verdict]++
 		}

@@ -84,7 +84,10 @@ func TestExplainAgreesWithTheKubelet(t *testing.T) {
 
 	values := 0
 	for _, r := range cgrouplab(t, "run", "--host=vm:v1", "--host=vm:v2", testenv.Lab(t, text)).Want(t, 0, "10 observed").Records {
-		input := map[bool]string{true: limitRange}[r.Case == "batch0"]
+		input := ""
+		if r.Case == "batch0" {
+			input = limitRange
+		}
 		for _, p := range pods[r.Case] {
 			input += "\n---\n" + p.manifest
 		}

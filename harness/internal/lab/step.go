@@ -157,7 +157,11 @@ func (c *Case) buildStep(s stepSpec, running map[string]bool) (*Step, error) {
 func (c *Case) checkTarget(name string, running map[string]bool, started bool) error {
 	switch isRunning, known := running[name]; {
 	case !known:
-		return suggest.Unknown(map[bool]string{true: "container", false: "manifest"}[c.Cluster == nil], name, slices.Collect(maps.Keys(running)))
+		kind := "container"
+		if c.Cluster != nil {
+			kind = "manifest"
+		}
+		return suggest.Unknown(kind, name, slices.Collect(maps.Keys(running)))
 	case started && !isRunning:
 		return fmt.Errorf("%s is not running at this step; start it first (a container that any step starts does not start by itself)", name)
 	case !started && isRunning:

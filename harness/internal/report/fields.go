@@ -25,7 +25,12 @@ var hostKeys = []struct {
 }{
 	{"cgroup", func(h *result.Host) string { return string(h.Cgroup) }},
 	{"Engine", func(h *result.Host) string { return h.Engine }},
-	{"Timing", func(h *result.Host) string { return map[bool]string{false: "native", true: "emulated"}[h.Emulated] }},
+	{"Timing", func(h *result.Host) string {
+		if h.Emulated {
+			return "emulated"
+		}
+		return "native"
+	}},
 	{"Node", func(h *result.Host) string { return h.Node }},
 	{"Kubernetes", func(h *result.Host) string { return h.KubeVersion }},
 	{"Runtime", func(h *result.Host) string { return h.Runtime + " " + h.RuntimeVersion }},

@@ -46,7 +46,10 @@ func (w *row) noteVerdict(r *result.Record) {
 	bad := r.Verdict == result.Fail || r.Verdict == result.Error
 	if r.Timeline != nil && (bad || r.Settings != nil) {
 		// That of one repeat is enough.
-		timeline := note{map[bool]string{true: noteTimeline, false: noteEvents}[bad], describeTimeline(r.Timeline, r.Containers)}
+		timeline := note{noteEvents, describeTimeline(r.Timeline, r.Containers)}
+		if bad {
+			timeline.kind = noteTimeline
+		}
 		i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == timeline.kind })
 		if i < 0 {
 			w.note(timeline.kind, timeline.text)

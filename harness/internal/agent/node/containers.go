@@ -107,7 +107,10 @@ func (c *container) find(state *nodestats.Container) {
 
 	ours, _ := os.Readlink("/proc/self/ns/cgroup")
 	if theirs, err := os.Readlink(proc + "ns/cgroup"); err == nil {
-		state.Info["cgroupns"] = map[bool]string{true: "host", false: "private"}[theirs == ours]
+		state.Info["cgroupns"] = "private"
+		if theirs == ours {
+			state.Info["cgroupns"] = "host"
+		}
 	}
 }
 
