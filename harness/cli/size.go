@@ -18,6 +18,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
 	"github.com/cgrouplab/cgrouplab/harness/internal/size"
@@ -175,7 +176,7 @@ func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, save s
 			if err != nil {
 				return nil, err
 			}
-			a.console.printf("%-16s %s", record.Case, cmp.Or(record.Observed["outcome"].String(), string(record.Verdict)))
+			a.console.printf("%-16s %s", record.Case, cmp.Or(record.Observed[metric.Outcome].String(), string(record.Verdict)))
 			return record, log.Append(record)
 		}
 		found, err = search.Run(ctx)

@@ -89,10 +89,10 @@ func readValues(ctx context.Context, ctr testcontainers.Container, spec *lab.Con
 			first = r.Samples
 		}
 		// The next reading may have been under way, so it takes two.
-		if err != nil || state.Ended || r.Samples > first+1 && r.Values["running"].True() {
+		if err != nil || state.Ended || r.Samples > first+1 && r.Values[metric.Running].True() {
 			// The output is not in the journal, and an empty text would be taken for it.
-			delete(r.Values, "stdout")
-			delete(r.Values, "stderr")
+			delete(r.Values, metric.Stdout)
+			delete(r.Values, metric.Stderr)
 			return r.Values, err
 		}
 	}

@@ -105,16 +105,16 @@ func (v Version) source(m metric.Metric) metric.Source {
 func derive(version Version, values metric.Values) {
 	// v1 limits memory and swap together. The kernel keeps that total at or above the memory limit, but the two files
 	// are not read at one instant.
-	if total, ok := values["swap_max"]; ok && version == V1 && total != metric.Unlimited {
-		delete(values, "swap_max")
-		if memory, ok := values["memory_max"]; ok && memory.Float() <= total.Float() {
-			values["swap_max"] = metric.Num(total.Float() - memory.Float())
+	if total, ok := values[metric.SwapMax]; ok && version == V1 && total != metric.Unlimited {
+		delete(values, metric.SwapMax)
+		if memory, ok := values[metric.MemoryMax]; ok && memory.Float() <= total.Float() {
+			values[metric.SwapMax] = metric.Num(total.Float() - memory.Float())
 		}
 	}
 	// This is the working set as cAdvisor, and so the kubelet, defines it.
-	usage, hasUsage := values["memory_usage"]
-	if inactive, ok := values["inactive_file"]; ok && hasUsage && inactive != metric.Unlimited {
-		values["working_set"] = metric.Num(max(0, usage.Float()-inactive.Float()))
+	usage, hasUsage := values[metric.MemoryUsage]
+	if inactive, ok := values[metric.InactiveFile]; ok && hasUsage && inactive != metric.Unlimited {
+		values[metric.WorkingSet] = metric.Num(max(0, usage.Float()-inactive.Float()))
 	}
 }
 

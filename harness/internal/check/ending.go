@@ -10,14 +10,14 @@ import (
 
 // endObservations are the observations that say whether or how a container, or its pod, has ended.
 var endObservations = []string{
-	"running", "outcome", "exit_code", "signal", "refusal",
-	"phase", "reason", "restarts", "waiting", "last_reason", "last_exit_code", "deleted",
+	metric.Running, metric.Outcome, metric.ExitCode, metric.Signal, metric.Refusal,
+	metric.PodPhase, metric.PodReason, metric.Restarts, metric.Waiting, metric.LastReason, metric.LastExitCode, metric.Deleted,
 }
 
 // cleanExit holds what the observations of an ending are for a container that has completed.
 var cleanExit = metric.Values{
-	"outcome": metric.Str(metric.OutcomeCompleted), "exit_code": metric.Num(0), "signal": metric.Num(0),
-	"oom_kills": metric.Num(0), "engine_oom_killed": metric.Bool(false),
+	metric.Outcome: metric.Str(metric.OutcomeCompleted), metric.ExitCode: metric.Num(0), metric.Signal: metric.Num(0),
+	metric.OOMKills: metric.Num(0), metric.EngineOOMKilled: metric.Bool(false),
 }
 
 // IsAboutEnd reports whether the expression asks if a container has ended, or how. A container in a pod may have
@@ -31,8 +31,8 @@ func (e *Expr) IsAboutEnd(names []string) bool {
 // ExpectsRefusal reports whether the expression reads a container's refusal, or compares its outcome with "refused".
 func (e *Expr) ExpectsRefusal(container string) bool {
 	return slices.ContainsFunc(e.Reads, func(r *Read) bool {
-		comparesOutcome := r.Name == "outcome" && slices.Contains(r.Compared, metric.OutcomeRefused)
-		return r.Container == container && (r.Name == "refusal" || comparesOutcome)
+		comparesOutcome := r.Name == metric.Outcome && slices.Contains(r.Compared, metric.OutcomeRefused)
+		return r.Container == container && (r.Name == metric.Refusal || comparesOutcome)
 	})
 }
 
@@ -58,7 +58,7 @@ func (e *Expr) AccountsFor(names []string, ending result.Ending, values metric.V
 		if !indicates(r.Name, seen[key], ending) {
 			continue
 		}
-		if r.Name == "refusal" || slices.Contains(r.Compared, seen[key].String()) {
+		if r.Name == metric.Refusal || slices.Contains(r.Compared, seen[key].String()) {
 			return true
 		}
 		ifClean[key] = cleanExit[r.Name]
@@ -70,15 +70,15 @@ func (e *Expr) AccountsFor(names []string, ending result.Ending, values metric.V
 // indicates reports whether an observation's value is a sign of this ending, and not of a clean exit or another start.
 func indicates(name string, v metric.Value, ending result.Ending) bool {
 	switch name {
-	case "outcome":
+	case metric.Outcome:
 		return v.String() == ending.Outcome
-	case "refusal":
+	case metric.Refusal:
 		return ending.Outcome == metric.OutcomeRefused
-	case "exit_code":
+	case metric.ExitCode:
 		return v.Float() != 0 && v == ending.ExitCode
-	case "signal":
+	case metric.Signal:
 		return v.Float() != 0 && v.Float()+128 == ending.ExitCode.Float()
-	case "oom_kills", "engine_oom_killed":
+	case metric.OOMKills, metric.EngineOOMKilled:
 		return v.Float() > 0 && (ending.Outcome == metric.OutcomeOOMKilled || ending.Outcome == metric.OutcomeChildOOMKilled)
 	}
 	return false
@@ -88,13 +88,13 @@ func indicates(name string, v metric.Value, ending result.Ending) bool {
 // or names the ending's outcome or exit code.
 func (e *Expr) Anticipates(names []string, ending result.Ending) bool {
 	return e.namesOutcome(names, ending.Outcome) || slices.ContainsFunc(e.Reads, func(r *Read) bool {
-		namesCode := r.Name == "exit_code" && slices.Contains(r.Compared, ending.ExitCode.String())
-		return slices.Contains(names, r.Container) && (r.Name == "running" || r.FromAPI || namesCode)
+		namesCode := r.Name == metric.ExitCode && slices.Contains(r.Compared, ending.ExitCode.String())
+		return slices.Contains(names, r.Container) && (r.Name == metric.Running || r.FromAPI || namesCode)
 	})
 }
 
 func (e *Expr) namesOutcome(names []string, outcome string) bool {
 	return slices.ContainsFunc(e.Reads, func(r *Read) bool {
-		return slices.Contains(names, r.Container) && r.Name == "outcome" && slices.Contains(r.Compared, outcome)
+		return slices.Contains(names, r.Container) && r.Name == metric.Outcome && slices.Contains(r.Compared, outcome)
 	})
 }

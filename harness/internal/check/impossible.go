@@ -90,9 +90,9 @@ func impossibleValue(ref Ref, text string, axes map[string][]string) string {
 		return suggest.Unknown("engine", text, metric.Engines).Error()
 	case name == "host.runtime" && !slices.Contains(commonRuntimes, text) && misspellsRuntime(text):
 		return suggest.Unknown("runtime", text, commonRuntimes).Error()
-	case ref.Last().Name == "go_version" && !fullGoVersion.MatchString(text):
+	case ref.Last().Name == metric.GoVersion && !fullGoVersion.MatchString(text):
 		return fmt.Sprintf("go_version is never %q; it is a full version such as 1.25.8, so use go_at_least", text)
-	case ref.Last().Name == "go_version" || name == "params.go": // --go can give that axis any version
+	case ref.Last().Name == metric.GoVersion || name == "params.go": // --go can give that axis any version
 		return impossibleVersion("go_at_least", text)
 	case isAxis && !slices.Contains(axes[axis], text):
 		return fmt.Sprintf("%s is never %q; the matrix has %s", name, text, strings.Join(axes[axis], ", "))

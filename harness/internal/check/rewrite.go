@@ -22,7 +22,7 @@ var (
 
 // versioned maps each version test to the observations of a name and a version.
 var versioned = map[string]struct{ name, version string }{
-	"go_at_least":      {"", "go_version"},
+	"go_at_least":      {"", metric.GoVersion},
 	"kernel_at_least":  {"", "host.kernel"},
 	"kube_at_least":    {"", "host.kube_version"},
 	"engine_at_least":  {"host.engine", "host.engine_version"},

@@ -14,7 +14,7 @@ import (
 
 // podMetrics are the metrics of a pod. They exclude those that only an engine or the agent can measure.
 var podMetrics = slices.DeleteFunc(slices.Concat(metric.PodMetrics, containerMetrics), func(o metric.Metric) bool {
-	return slices.Contains([]string{"signal", "refusal", "warnings", "engine_memory_max", "duration_ms"}, o.Name)
+	return slices.Contains([]string{metric.Signal, metric.Refusal, metric.Warnings, metric.EngineMemoryMax, metric.DurationMS}, o.Name)
 })
 
 // resolve returns the metric that ref names in the cluster.
@@ -43,7 +43,7 @@ func (k *Cluster) resolve(ref check.Ref) (o metric.Metric, err error) {
 		if err = suggest.OneOf("node", args[0], k.NodeNames()...); err == nil {
 			o, err = k.resolveMetric(rest, metric.NodeMetrics, metric.NodeConditions)
 		}
-	case ref.String() == "go_version": // which go_at_least reads
+	case ref.String() == metric.GoVersion: // which go_at_least reads
 		o, err = lookUp("observation", ref, metric.WorkloadMetrics)
 	default:
 		err = fmt.Errorf(`a case with a cluster cannot read %s; write pod("NAME").X, pods("SELECTOR").count, node("node-1").X, endpoints("SERVICE") or evicted`, ref)

@@ -53,7 +53,7 @@ func (c *Case) checkedNames() []string {
 	}
 	for _, e := range all {
 		for _, read := range e.Check.Reads {
-			if name := read.Ref.String(); !slices.Contains(names, name) && read.Name != "stdout" && read.Name != "stderr" {
+			if name := read.Ref.String(); !slices.Contains(names, name) && read.Name != metric.Stdout && read.Name != metric.Stderr {
 				names = append(names, name)
 			}
 		}
@@ -62,7 +62,7 @@ func (c *Case) checkedNames() []string {
 		return names
 	}
 	if len(c.Containers) == 1 {
-		return []string{"outcome", "exit_code", "memory_peak"}
+		return []string{metric.Outcome, metric.ExitCode, metric.MemoryPeak}
 	}
 	for _, container := range c.Containers {
 		names = append(names, container.name+".outcome")

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -133,14 +134,16 @@ func (c *Case) compileStep(n int, s stepSpec) (err error) {
 	var exceptions []string
 	var against string
 	for _, e := range step.Expect {
-		if slices.ContainsFunc(e.Check.Reads, func(r *check.Read) bool { return slices.Contains([]string{"ok", "status", "errors"}, r.Ref.String()) }) {
+		if slices.ContainsFunc(e.Check.Reads, func(r *check.Read) bool {
+			return slices.Contains([]string{metric.OK, metric.HTTPStatus, metric.RequestErrors}, r.Ref.String())
+		}) {
 			if e.When == nil {
 				return nil
 			}
 			exceptions, against = append(exceptions, "("+e.When.Text+")"), cmp.Or(e.Baseline, against)
 		}
 	}
-	implied := expectationSpec{Check: expression{"ok", step.Line}, Against: against}
+	implied := expectationSpec{Check: expression{metric.OK, step.Line}, Against: against}
 	if exceptions != nil {
 		implied.When = expression{"not (" + strings.Join(exceptions, " || ") + ")", step.Line}
 	}

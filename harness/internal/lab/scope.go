@@ -83,7 +83,7 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (metric.Metric, error) {
 	}
 	o, err := resolveMetric(ref, containerMetrics)
 	// go_at_least reads go_version, which has a value where the containers agree.
-	if err == nil && len(c.Containers) > 1 && head != "go_version" {
+	if err == nil && len(c.Containers) > 1 && head != metric.GoVersion {
 		err = fmt.Errorf("the case has several containers, so say whose %s this is, as in %s.%[1]s", ref, c.Containers[0].name)
 	}
 	return o, err

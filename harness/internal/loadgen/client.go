@@ -122,7 +122,7 @@ func (c *Client) getResult(r load.Result, target Target) observe.StepResult {
 		return observe.NewStepResult(r.Errors == 0, r.FirstError)
 	}
 	step := observe.NewStepResult(r.Errors == 0, r.Body)
-	step.Values["status"] = metric.Num(r.Status)
+	step.Values[metric.HTTPStatus] = metric.Num(r.Status)
 	if len(r.Body) > observe.MaxOutput {
 		step.Excerpt = fmt.Sprintf("[a body of more than %d bytes]", observe.MaxOutput)
 	}
@@ -137,17 +137,17 @@ func (c *Client) loadResult(r load.Result, target Target, start time.Duration) o
 		output = fmt.Sprintf("%d of %d requests failed, the first with: %s", r.Errors, r.Requests, r.FirstError)
 	}
 	step := observe.NewStepResult(r.Errors == 0, output)
-	step.Values["requests"] = metric.Num(r.Requests)
-	step.Values["errors"] = metric.Num(r.Errors)
-	step.Values["late_ms"] = metric.Num(r.LateMS)
+	step.Values[metric.Requests] = metric.Num(r.Requests)
+	step.Values[metric.RequestErrors] = metric.Num(r.Errors)
+	step.Values[metric.LateMS] = metric.Num(r.LateMS)
 	for name, ms := range r.Percentiles {
 		step.Values[name] = metric.Num(ms)
 	}
 	samples := map[string][]metric.Value{}
 	for _, interval := range r.Intervals {
-		samples["at_ms"] = append(samples["at_ms"], metric.Num((start + interval.End).Milliseconds()))
-		samples["p50_ms"] = append(samples["p50_ms"], metric.Num(interval.MedianMS))
-		samples["max_ms"] = append(samples["max_ms"], metric.Num(interval.MaxMS))
+		samples[metric.AtMS] = append(samples[metric.AtMS], metric.Num((start + interval.End).Milliseconds()))
+		samples[metric.P50MS] = append(samples[metric.P50MS], metric.Num(interval.MedianMS))
+		samples[metric.MaxMS] = append(samples[metric.MaxMS], metric.Num(interval.MaxMS))
 	}
 	step.Samples = samples
 	return step

@@ -5,7 +5,7 @@ package metric
 // derived from others.
 var CgroupMetrics = []Metric{
 	{
-		Name: "memory_max", Heading: "Memory limit", Kind: Number, Unit: Bytes, Sampled: true,
+		Name: MemoryMax, Heading: "Memory limit", Kind: Number, Unit: Bytes, Sampled: true,
 		V1: file("memory.limit_in_bytes"), V2: file("memory.max"),
 	},
 	{
@@ -13,7 +13,7 @@ var CgroupMetrics = []Metric{
 		V2: file("memory.high"),
 	},
 	{
-		Name: "swap_max", Heading: "Swap limit", Kind: Number, Unit: Bytes,
+		Name: SwapMax, Heading: "Swap limit", Kind: Number, Unit: Bytes,
 		V1: file("memory.memsw.limit_in_bytes"), V2: file("memory.swap.max"),
 	},
 	{
@@ -21,19 +21,19 @@ var CgroupMetrics = []Metric{
 		V1: file("memory.soft_limit_in_bytes"), V2: file("memory.low"),
 	},
 	{
-		Name: "memory_peak", Heading: "Peak memory", Kind: Number, Unit: Bytes, Type: Peak, AlwaysCompared: true,
+		Name: MemoryPeak, Heading: "Peak memory", Kind: Number, Unit: Bytes, Type: Peak, AlwaysCompared: true,
 		V1: file("memory.max_usage_in_bytes"), V2: file("memory.peak"),
 	},
 	{
-		Name: "memory_usage", Heading: "Memory", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true,
+		Name: MemoryUsage, Heading: "Memory", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true,
 		V1: file("memory.usage_in_bytes"), V2: file("memory.current"),
 	},
 	{
-		Name: "working_set", Heading: "Working set", Kind: Number, Unit: Bytes, Type: Gauge,
+		Name: WorkingSet, Heading: "Working set", Kind: Number, Unit: Bytes, Type: Gauge,
 		Sampled: true, AlwaysCompared: true,
 	},
 	{
-		Name: "working_set_peak", Heading: "Peak working set", Kind: Number, Unit: Bytes, Type: Peak,
+		Name: WorkingSetPeak, Heading: "Peak working set", Kind: Number, Unit: Bytes, Type: Peak,
 		AlwaysCompared: true,
 	},
 	{
@@ -49,7 +49,7 @@ var CgroupMetrics = []Metric{
 		V1: key("memory.stat", "total_active_file"), V2: key("memory.stat", "active_file"),
 	},
 	{
-		Name: "inactive_file", Heading: "Inactive file", Kind: Number, Unit: Bytes, Type: Gauge,
+		Name: InactiveFile, Heading: "Inactive file", Kind: Number, Unit: Bytes, Type: Gauge,
 		V1: key("memory.stat", "total_inactive_file"), V2: key("memory.stat", "inactive_file"),
 	},
 	{
@@ -57,7 +57,7 @@ var CgroupMetrics = []Metric{
 		V1: key("memory.stat", "total_swap"), V2: file("memory.swap.current"),
 	},
 	{
-		Name: "oom_kills", Heading: "Kernel's OOM kills", Kind: Number, Type: Counter, AlwaysCompared: true,
+		Name: OOMKills, Heading: "Kernel's OOM kills", Kind: Number, Type: Counter, AlwaysCompared: true,
 		V1: key("memory.oom_control", "oom_kill"), V2: key("memory.events", "oom_kill"),
 	},
 	{
@@ -65,11 +65,11 @@ var CgroupMetrics = []Metric{
 		V2: key("memory.events", "high"),
 	},
 	{
-		Name: "cpu_quota_us", Heading: "CPU quota", Kind: Number, Unit: Microseconds,
+		Name: CPUQuotaUS, Heading: "CPU quota", Kind: Number, Unit: Microseconds,
 		V1: file("cpu.cfs_quota_us"), V2: file("cpu.max"),
 	},
 	{
-		Name: "cpu_period_us", Heading: "CPU period", Kind: Number, Unit: Microseconds,
+		Name: CPUPeriodUS, Heading: "CPU period", Kind: Number, Unit: Microseconds,
 		V1: file("cpu.cfs_period_us"), V2: Source{File: "cpu.max", Field: 1},
 	},
 	{
@@ -89,7 +89,7 @@ var CgroupMetrics = []Metric{
 		V1: file("cpuset.effective_cpus"), V2: file("cpuset.cpus.effective"),
 	},
 	{
-		Name: "cpu_ms", Heading: "CPU time", Kind: Number, Unit: Milliseconds, Type: Counter,
+		Name: CPUMS, Heading: "CPU time", Kind: Number, Unit: Milliseconds, Type: Counter,
 		Sampled: true, TimingSensitive: true, AlwaysCompared: true,
 		V1: file("cpuacct.usage").in(nanoseconds), V2: key("cpu.stat", "usage_usec").in(microseconds),
 	},
@@ -107,7 +107,7 @@ var CgroupMetrics = []Metric{
 		V1: key("cpu.stat", "nr_bursts"), V2: key("cpu.stat", "nr_bursts"),
 	},
 	{
-		Name: "throttled_ms", Heading: "Throttled time", Kind: Number, Unit: Milliseconds, Type: Counter,
+		Name: ThrottledMS, Heading: "Throttled time", Kind: Number, Unit: Milliseconds, Type: Counter,
 		Sampled: true, TimingSensitive: true, AlwaysCompared: true,
 		V1: key("cpu.stat", "throttled_time").in(nanoseconds), V2: key("cpu.stat", "throttled_usec").in(microseconds),
 	},
@@ -120,7 +120,7 @@ var CgroupMetrics = []Metric{
 		V1: file("pids.current"), V2: file("pids.current"),
 	},
 	{
-		Name: "pids_denied", Heading: "Forks denied", Kind: Number, Type: Counter, AlwaysCompared: true,
+		Name: PidsDenied, Heading: "Forks denied", Kind: Number, Type: Counter, AlwaysCompared: true,
 		V1: key("pids.events", "max"), V2: key("pids.events", "max"),
 	},
 	{

@@ -2,38 +2,38 @@ package metric
 
 // PodMetrics lists what the API says of a pod. What it leaves unset is "".
 var PodMetrics = []Metric{
-	{Name: "phase", Heading: "Phase", Kind: Text, OneOf: []string{"Pending", "Running", "Succeeded", "Failed", "Unknown"}},
-	{Name: "reason", Heading: "Reason", Kind: Text},
-	{Name: "message", Heading: "Message", Kind: Text, Type: Noisy},
-	{Name: "qos", Heading: "Class", Kind: Text, OneOf: []string{"Guaranteed", "Burstable", "BestEffort"}},
-	{Name: "node", Heading: "Node", Kind: Text},
-	{Name: "owner", Heading: "Owner", Kind: Text},
-	{Name: "ready", Heading: "Ready", Kind: Boolean},
-	{Name: "tolerations", Heading: "Tolerations", Kind: List},
-	{Name: "terminating", Heading: "Terminating", Kind: Boolean},
-	{Name: "deleted", Heading: "Deleted", Kind: Boolean},
-	{Name: "restarts", Heading: "Restarts", Kind: Number, Type: Noisy},
-	{Name: "waiting", Heading: "Waiting", Kind: Text},
-	{Name: "last_reason", Heading: "Last end", Kind: Text},
-	{Name: "last_exit_code", Heading: "Last exit code", Kind: Number},
+	{Name: PodPhase, Heading: "Phase", Kind: Text, OneOf: []string{"Pending", "Running", "Succeeded", "Failed", "Unknown"}},
+	{Name: PodReason, Heading: "Reason", Kind: Text},
+	{Name: PodMessage, Heading: "Message", Kind: Text, Type: Noisy},
+	{Name: QoS, Heading: "Class", Kind: Text, OneOf: []string{"Guaranteed", "Burstable", "BestEffort"}},
+	{Name: PodNode, Heading: "Node", Kind: Text},
+	{Name: PodOwner, Heading: "Owner", Kind: Text},
+	{Name: Ready, Heading: "Ready", Kind: Boolean},
+	{Name: Tolerations, Heading: "Tolerations", Kind: List},
+	{Name: Terminating, Heading: "Terminating", Kind: Boolean},
+	{Name: Deleted, Heading: "Deleted", Kind: Boolean},
+	{Name: Restarts, Heading: "Restarts", Kind: Number, Type: Noisy},
+	{Name: Waiting, Heading: "Waiting", Kind: Text},
+	{Name: LastReason, Heading: "Last end", Kind: Text},
+	{Name: LastExitCode, Heading: "Last exit code", Kind: Number},
 }
 
 // SelectorMetrics lists what can be counted of the pods that a selector matches.
 var SelectorMetrics = []Metric{
-	{Name: "count", Heading: "Pods", Kind: Number},
-	{Name: "ready", Heading: "Ready", Kind: Number},
-	{Name: "least_ready", Heading: "Least Ready", Kind: Number},
-	{Name: "terminating", Heading: "Terminating", Kind: Number},
-	{Name: "restarted", Heading: "Restarted", Kind: Number},
+	{Name: PodCount, Heading: "Pods", Kind: Number},
+	{Name: Ready, Heading: "Ready", Kind: Number},
+	{Name: LeastReady, Heading: "Least Ready", Kind: Number},
+	{Name: Terminating, Heading: "Terminating", Kind: Number},
+	{Name: Restarted, Heading: "Restarted", Kind: Number},
 }
 
 // NodeMetrics lists what the API and the kernel say of a node.
 var NodeMetrics = []Metric{
-	{Name: "taints", Heading: "Taints", Kind: List},
-	{Name: "memory_capacity", Heading: "Capacity", Kind: Number, Unit: Bytes},
-	{Name: "memory_available", Heading: "Available", Kind: Number, Unit: Bytes, Type: Gauge},
-	{Name: "memory_free", Heading: "Free", Kind: Number, Unit: Bytes, Type: Gauge},
-	{Name: "images", Heading: "Images", Kind: Number, Type: Gauge},
+	{Name: NodeTaints, Heading: "Taints", Kind: List},
+	{Name: MemoryCapacity, Heading: "Capacity", Kind: Number, Unit: Bytes},
+	{Name: MemoryAvailable, Heading: "Available", Kind: Number, Unit: Bytes, Type: Gauge},
+	{Name: MemoryFree, Heading: "Free", Kind: Number, Unit: Bytes, Type: Gauge},
+	{Name: NodeImages, Heading: "Images", Kind: Number, Type: Gauge},
 }
 
 // The conditions that pods and nodes have.

@@ -24,8 +24,8 @@ func (f writerFunc) Write(data []byte) (int, error) {
 // Writers returns the writers to copy the container's standard output and standard error to.
 func (o *Observer) Writers() (stdout, stderr io.Writer) {
 	if !o.config.HasAgent {
-		return writerFunc(func(data []byte) { o.addOutput("stdout", data) }),
-			writerFunc(func(data []byte) { o.addOutput("stderr", data) })
+		return writerFunc(func(data []byte) { o.addOutput(metric.Stdout, data) }),
+			writerFunc(func(data []byte) { o.addOutput(metric.Stderr, data) })
 	}
 	var partial []byte
 	stdout = writerFunc(func(data []byte) {

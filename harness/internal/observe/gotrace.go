@@ -26,16 +26,16 @@ func (o *output) addTraceLine(line []byte) bool {
 	}
 	sched := schedLine.FindSubmatch(line)
 	if sched != nil {
-		o.setFromTrace("gomaxprocs", number(sched[1]))
+		o.setFromTrace(metric.GOMAXPROCS, number(sched[1]))
 		// The trace is on, so if no cycle has been printed, there has been none.
-		o.setFromTrace("gc_cycles", o.reported["gc_cycles"].Float())
+		o.setFromTrace(metric.GCCycles, o.reported[metric.GCCycles].Float())
 	}
 	gc := gcLine.FindSubmatch(line)
 	if gc != nil {
 		heap := max(number(gc[2]), number(gc[3])) * (1 << 20)
-		o.setFromTrace("gc_cycles", number(gc[1]))
-		o.setFromTrace("heap", heap)
-		o.setFromTrace("heap_peak", max(heap, o.reported["heap_peak"].Float()))
+		o.setFromTrace(metric.GCCycles, number(gc[1]))
+		o.setFromTrace(metric.Heap, heap)
+		o.setFromTrace(metric.HeapPeak, max(heap, o.reported[metric.HeapPeak].Float()))
 	}
 	return sched != nil || gc != nil && bytes.HasPrefix(line, gc[0])
 }

@@ -73,7 +73,7 @@ func (h *history) series() map[string][]metric.Value {
 	}
 	series := map[string][]metric.Value{}
 	for _, p := range h.points {
-		series["at_ms"] = append(series["at_ms"], metric.Num(p.at.Milliseconds()))
+		series[metric.AtMS] = append(series[metric.AtMS], metric.Num(p.at.Milliseconds()))
 		for i, name := range sampledNames {
 			series[name] = append(series[name], p.values[i])
 		}

@@ -130,7 +130,7 @@ func (o *Observer) values() metric.Values {
 		o.status.fill(values, o.ending())
 	}
 	if o.status.started {
-		values["warnings"] = metric.Str(strings.Join(o.warnings, "\n"))
+		values[metric.Warnings] = metric.Str(strings.Join(o.warnings, "\n"))
 	}
 	if o.previous != nil {
 		carryOver(values, o.previous)

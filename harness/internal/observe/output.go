@@ -38,7 +38,7 @@ type stream struct {
 
 func newOutput(config Config, now func() time.Duration) *output {
 	o := &output{
-		streams: map[string]*stream{"stdout": {}, "stderr": {}}, capture: config.Capture,
+		streams: map[string]*stream{metric.Stdout: {}, metric.Stderr: {}}, capture: config.Capture,
 		reported: metric.Values{}, lastSeen: map[string]time.Duration{}, now: now, fromTrace: map[string]bool{},
 	}
 	for _, s := range o.streams {
@@ -47,7 +47,7 @@ func newOutput(config Config, now func() time.Duration) *output {
 			s.text.write(text)
 		})
 	}
-	o.streams["stderr"].scanner.hasGoTrace = config.GoTrace
+	o.streams[metric.Stderr].scanner.hasGoTrace = config.GoTrace
 	return o
 }
 
@@ -59,8 +59,8 @@ func (o *output) write(name string, data []byte) {
 
 // close takes in last lines that have no newline.
 func (o *output) close() {
-	o.streams["stdout"].scanner.close()
-	o.streams["stderr"].scanner.close()
+	o.streams[metric.Stdout].scanner.close()
+	o.streams[metric.Stderr].scanner.close()
 }
 
 // addReport takes in what follows the prefix of a report line. A name that is not the workload's to report goes under
@@ -114,7 +114,7 @@ func (o *output) fail(err error) { o.err = cmp.Or(o.err, err) }
 // stale reports whether a value that can change was last reported before a time, and whether it was ever reported.
 func (o *output) stale(name string, since time.Duration) (stale, reported bool) {
 	lastSeen, reported := o.lastSeen[name]
-	return lastSeen < since && name != "go_version" && name != "num_cpu", reported
+	return lastSeen < since && name != metric.GoVersion && name != metric.NumCPU, reported
 }
 
 // fill adds the reported values, and the text of each stream that is short enough to check.

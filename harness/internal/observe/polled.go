@@ -32,8 +32,8 @@ func (o *Observer) ReadFiles(changed cgroup.Files) error {
 func (o *Observer) ReadLog(stdout, stderr string) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.output.write("stdout", []byte(stdout))
-	o.output.write("stderr", []byte(stderr))
+	o.output.write(metric.Stdout, []byte(stdout))
+	o.output.write(metric.Stderr, []byte(stderr))
 	return o.output.err
 }
 

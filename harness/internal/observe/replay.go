@@ -43,6 +43,6 @@ func Replay(config Config, frames []byte, state EngineState) (ReplayResult, erro
 		o.Ended(state, nil)
 	}
 	r.Values, r.Record, r.Status, r.Cgroup = o.Values(), o.Record(), o.Status(), o.stats.version
-	delete(r.Values, "warnings") // they went to whoever created the container
+	delete(r.Values, metric.Warnings) // they went to whoever created the container
 	return r, o.Err()
 }

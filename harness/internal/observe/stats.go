@@ -35,7 +35,7 @@ type sample struct {
 	values metric.Values
 }
 
-func (s sample) oomKills() float64 { return s.values["oom_kills"].Float() }
+func (s sample) oomKills() float64 { return s.values[metric.OOMKills].Float() }
 
 // addSample takes the incoming files as one sample.
 func (c *cgroupStats) addSample(phase string, at time.Duration) error {
@@ -47,7 +47,7 @@ func (c *cgroupStats) addSample(phase string, at time.Duration) error {
 	if phase == agent.PhaseAlive {
 		c.lastAlive = s
 		c.killsSurvived = c.last.oomKills()
-		c.peakWorkingSet = max(c.peakWorkingSet, values["working_set"].Float())
+		c.peakWorkingSet = max(c.peakWorkingSet, values[metric.WorkingSet].Float())
 	}
 	c.last = s
 	return err
@@ -89,9 +89,9 @@ func (c *cgroupStats) values(stopped bool) metric.Values {
 	if outdated {
 		return values
 	}
-	values["duration_ms"] = metric.Millis(c.last.at - c.first.at)
-	if !c.lastAlive.values["working_set"].IsZero() {
-		values["working_set_peak"] = metric.Num(c.peakWorkingSet)
+	values[metric.DurationMS] = metric.Millis(c.last.at - c.first.at)
+	if !c.lastAlive.values[metric.WorkingSet].IsZero() {
+		values[metric.WorkingSetPeak] = metric.Num(c.peakWorkingSet)
 	}
 	for _, args := range c.files {
 		if v := fileValue(c.last.files, args); !v.IsZero() {
@@ -154,6 +154,6 @@ func (o *Observer) HostCPU() (HostCPUWindow, bool) {
 func (o *Observer) CPUMillisSince(since time.Duration) float64 {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	total := o.stats.last.values["cpu_ms"].Float() - o.stats.first.values["cpu_ms"].Float()
-	return total - o.history.valueAt("cpu_ms", since)
+	total := o.stats.last.values[metric.CPUMS].Float() - o.stats.first.values[metric.CPUMS].Float()
+	return total - o.history.valueAt(metric.CPUMS, since)
 }

@@ -36,30 +36,30 @@ func (s status) running() bool { return s.started && !s.ended() }
 func (s status) fill(values metric.Values, ending result.Ending) {
 	if s.refusal != "" {
 		clear(values)
-		values["refusal"] = metric.Str(s.refusal)
+		values[metric.Refusal] = metric.Str(s.refusal)
 	}
-	values["running"] = metric.Bool(s.running())
+	values[metric.Running] = metric.Bool(s.running())
 	if s.running() {
-		values["outcome"] = metric.Str(metric.OutcomeRunning)
+		values[metric.Outcome] = metric.Str(metric.OutcomeRunning)
 	}
 	if ending.Outcome != "" {
-		values["outcome"] = metric.Str(ending.Outcome)
+		values[metric.Outcome] = metric.Str(ending.Outcome)
 	}
 	if !ending.ExitCode.IsZero() {
-		values["exit_code"] = ending.ExitCode
+		values[metric.ExitCode] = ending.ExitCode
 	}
 	if s.refusal != "" {
 		return
 	}
 	if s.exit != nil {
-		values["signal"] = metric.Num(s.exit.status.Signal())
+		values[metric.Signal] = metric.Num(s.exit.status.Signal())
 	}
 	// Between the workload's end and the container's, what the engine last said is out of date.
 	if s.inspected && (s.exit == nil || s.engine.Ended) {
-		values["engine_oom_killed"] = metric.Bool(s.engine.OOMKilled)
-		values["engine_memory_max"] = metric.Unlimited
+		values[metric.EngineOOMKilled] = metric.Bool(s.engine.OOMKilled)
+		values[metric.EngineMemoryMax] = metric.Unlimited
 		if s.engine.Memory > 0 {
-			values["engine_memory_max"] = metric.Num(s.engine.Memory)
+			values[metric.EngineMemoryMax] = metric.Num(s.engine.Memory)
 		}
 	}
 }
@@ -87,7 +87,7 @@ func (s status) exitFromAgent(stats *cgroupStats) result.Exit {
 	return result.Exit{
 		Code:      s.exit.status.ExitCode(),
 		Signal:    metric.Num(s.exit.status.Signal()),
-		OOMKills:  stats.values(true)["oom_kills"],
+		OOMKills:  stats.values(true)[metric.OOMKills],
 		OOMVictim: metric.Bool(stats.lastKillWasFatal()),
 		TimedOut:  s.exit.cause == agent.CauseTimeout,
 		Forced:    s.exit.cause == agent.CauseForced,

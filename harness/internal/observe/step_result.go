@@ -22,9 +22,9 @@ func NewStepResult(ok bool, output string) StepResult {
 
 // StepResult returns the result of a step that wrote its output to the buffer.
 func (b *OutputBuffer) StepResult(ok bool) StepResult {
-	r := StepResult{Values: metric.Values{"ok": metric.Bool(ok)}, Excerpt: b.Excerpt()}
+	r := StepResult{Values: metric.Values{metric.OK: metric.Bool(ok)}, Excerpt: b.Excerpt()}
 	if text, whole := b.text(); whole {
-		r.Values["output"] = metric.Str(text)
+		r.Values[metric.StepOutput] = metric.Str(text)
 	}
 	return r
 }

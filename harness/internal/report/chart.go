@@ -51,7 +51,7 @@ func (e *example) charts(title string) []chart {
 	nodes := chart{title: "Memory available, pods, conditions and taints", subtitle: title, unit: metric.Bytes, steps: steps}
 	for _, c := range e.containers {
 		if c.node {
-			nodes.lines = append(nodes.lines, c.line("memory_available", c.name, []string{"first", "second"}[len(nodes.lines)%2]))
+			nodes.lines = append(nodes.lines, c.line(metric.MemoryAvailable, c.name, []string{"first", "second"}[len(nodes.lines)%2]))
 		}
 	}
 	if slices.ContainsFunc(nodes.lines, line.drawn) {
@@ -59,7 +59,7 @@ func (e *example) charts(title string) []chart {
 		charts = append(charts, nodes)
 	}
 	for _, c := range e.containers {
-		if len(c.samples["at_ms"]) < minSamples || c.node {
+		if len(c.samples[metric.AtMS]) < minSamples || c.node {
 			continue
 		}
 		subtitle, before := title, len(charts)
@@ -71,9 +71,9 @@ func (e *example) charts(title string) []chart {
 			charts = append(charts, chart{title: title, subtitle: subtitle, unit: unit, lines: lines, steps: steps})
 			return &charts[len(charts)-1]
 		}
-		if limit := c.line("memory_max", "limit", "limit"); limit.drawn() {
-			used := c.line("memory_usage", "memory", "first")
-			working := c.line("working_set", "working set", "second")
+		if limit := c.line(metric.MemoryMax, "limit", "limit"); limit.drawn() {
+			used := c.line(metric.MemoryUsage, "memory", "first")
+			working := c.line(metric.WorkingSet, "working set", "second")
 			if working.hiddenBy(used) {
 				working = line{}
 			}
@@ -85,16 +85,16 @@ func (e *example) charts(title string) []chart {
 			}
 			add("Memory against its limit", metric.Bytes, working, used, limit).end = end
 		}
-		if throttled := c.line("throttled_ms", "throttled", "second"); slices.ContainsFunc(throttled.points, func(p point) bool { return p.y.Float() > 0 }) {
-			add("Throttled time along the run", metric.Milliseconds, c.line("cpu_ms", "CPU time", "first"), throttled)
+		if throttled := c.line(metric.ThrottledMS, "throttled", "second"); slices.ContainsFunc(throttled.points, func(p point) bool { return p.y.Float() > 0 }) {
+			add("Throttled time along the run", metric.Milliseconds, c.line(metric.CPUMS, "CPU time", "first"), throttled)
 		} else if len(charts) == before && len(e.containers) > 1 && nodes.lines == nil {
-			add("CPU time along the run", metric.Milliseconds, c.line("cpu_ms", "CPU time", "first"))
+			add("CPU time along the run", metric.Milliseconds, c.line(metric.CPUMS, "CPU time", "first"))
 		}
 		if latency := e.latency(c); latency != nil {
 			add("Latency against throttling", metric.Milliseconds, latency...)
 		}
-		if heap := c.line("heap", "heap", "first"); heap.drawn() {
-			add("Heap against GOMEMLIMIT", metric.Bytes, heap, c.line("gomemlimit", "GOMEMLIMIT", "second"), c.line("memory_max", "memory limit", "limit"))
+		if heap := c.line(metric.Heap, "heap", "first"); heap.drawn() {
+			add("Heap against GOMEMLIMIT", metric.Bytes, heap, c.line(metric.GOMEMLIMIT, "GOMEMLIMIT", "second"), c.line(metric.MemoryMax, "memory limit", "limit"))
 		}
 	}
 	return charts
@@ -104,15 +104,15 @@ func (e *example) charts(title string) []chart {
 // which it was throttled in each of their slices.
 func (e *example) latency(c containerSample) []line {
 	lines := []line{{label: "slowest", class: "limit"}, {label: "median", class: "first"}, {label: "throttled", class: "second"}}
-	total := c.line("throttled_ms", "", "")
+	total := c.line(metric.ThrottledMS, "", "")
 	for _, step := range e.timeline {
 		load := containerSample{samples: step.Samples}
-		slowest := load.line("max_ms", "", "").points
+		slowest := load.line(metric.MaxMS, "", "").points
 		if step.Target != c.name && !strings.HasPrefix(c.name, step.Target+"/") || len(slowest) < 2 {
 			continue
 		}
 		lines[0].points = append(lines[0].points, slowest...)
-		lines[1].points = append(lines[1].points, load.line("p50_ms", "", "").points...)
+		lines[1].points = append(lines[1].points, load.line(metric.P50MS, "", "").points...)
 		for i := 0; i < len(slowest) && total.drawn(); i++ {
 			at, length := slowest[i].ms, slowest[1].ms-slowest[0].ms
 			lines[2].points = append(lines[2].points, point{at, metric.Num(total.at(at) - total.at(at-length))})
@@ -146,7 +146,7 @@ func (l line) at(ms float64) (y float64) {
 
 func (c containerSample) line(series, label, class string) line {
 	l := line{label: label, class: class}
-	times := c.samples["at_ms"]
+	times := c.samples[metric.AtMS]
 	for i, v := range c.samples[series][:min(len(times), len(c.samples[series]))] {
 		l.points = append(l.points, point{times[i].Float(), v})
 	}

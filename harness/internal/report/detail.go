@@ -37,7 +37,7 @@ func (d *Detail) Write(r *result.Record) error {
 		}
 	}
 	for _, o := range known {
-		if v := r.Observed[o.Name]; !v.IsZero() && !slices.Contains([]string{"running", "warnings", "cgroup_line", "mount_root"}, o.Name) {
+		if v := r.Observed[o.Name]; !v.IsZero() && !slices.Contains([]string{metric.Running, metric.Warnings, metric.CgroupLine, metric.MountRoot}, o.Name) {
 			all.Columns = append(all.Columns, result.Column{Heading: o.Name, Expr: o.Name, Unit: o.Unit, Value: v, Exact: o.Type == metric.Exact})
 		}
 	}

@@ -152,7 +152,7 @@ func compareHosts(a, b *row) []Difference {
 		}
 	}
 	if !slices.Equal(a.versions, b.versions) && a.versions != nil && b.versions != nil {
-		found = append(found, textual(kindHost, "go_version", strings.Join(a.versions, ", "), strings.Join(b.versions, ", ")))
+		found = append(found, textual(kindHost, metric.GoVersion, strings.Join(a.versions, ", "), strings.Join(b.versions, ", ")))
 	}
 	return found
 }

@@ -42,7 +42,7 @@ func (s *Side) Add(r *result.Record) error {
 func unnamedLatencies(timeline []result.Event) []result.Column {
 	var columns []result.Column
 	for _, event := range timeline {
-		medians, slowest := event.Samples["p50_ms"], event.Samples["max_ms"]
+		medians, slowest := event.Samples[metric.P50MS], event.Samples[metric.MaxMS]
 		if event.Name != "" || len(medians) == 0 || len(slowest) == 0 {
 			continue
 		}
@@ -50,8 +50,8 @@ func unnamedLatencies(timeline []result.Event) []result.Column {
 			expr := fmt.Sprintf("%s of step %d", name, event.Step)
 			columns = append(columns, result.Column{Expr: expr, Unit: metric.Milliseconds, Value: metric.Num(ms)})
 		}
-		add("p50_ms", summary(medians).Center)
-		add("max_ms", slices.Max(sample(slowest).Values))
+		add(metric.P50MS, summary(medians).Center)
+		add(metric.MaxMS, slices.Max(sample(slowest).Values))
 	}
 	return columns
 }
@@ -60,7 +60,7 @@ func unnamedLatencies(timeline []result.Event) []result.Column {
 func isSetup(expr string) bool {
 	fact, ofHost := strings.CutPrefix(expr, "host.")
 	_, isFact := metric.Find(fact, metric.HostMetrics)
-	return ofHost && isFact || expr == "params.go" || expr == "go_version" || strings.HasSuffix(expr, ".go_version")
+	return ofHost && isFact || expr == "params.go" || expr == metric.GoVersion || strings.HasSuffix(expr, ".go_version")
 }
 
 // inTable reports whether a value is a column of the lab's own table.

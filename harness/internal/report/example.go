@@ -52,7 +52,7 @@ func (l *labSet) considerExample(w *row, r *result.Record, kind exampleKind) {
 	w.example = &example{verdict: r.Verdict, repeat: r.Repeat, runID: r.RunID, timeline: r.Timeline}
 	for _, c := range r.Containers {
 		of := func(name string) metric.Value { return cmp.Or(r.Observed[c.Name+"."+name], r.Observed[name]) }
-		s := containerSample{name: c.Name, node: c.Node, command: c.Command, output: c.Output, outcome: of("outcome"), exitCode: of("exit_code"), peak: of("memory_peak")}
+		s := containerSample{name: c.Name, node: c.Node, command: c.Command, output: c.Output, outcome: of(metric.Outcome), exitCode: of(metric.ExitCode), peak: of(metric.MemoryPeak)}
 		if kind == withSamples {
 			s.samples = c.Samples
 		}

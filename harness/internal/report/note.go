@@ -108,7 +108,7 @@ func describeTimeline(events []result.Event, containers []result.Container) stri
 	heading := fmt.Sprintf("%8s", "")
 	for _, c := range containers {
 		if c.Node {
-			memory, heading = append(memory, containerSample{samples: c.Samples}.line("memory_available", "", "")), heading+fmt.Sprintf("%10s", c.Name)
+			memory, heading = append(memory, containerSample{samples: c.Samples}.line(metric.MemoryAvailable, "", "")), heading+fmt.Sprintf("%10s", c.Name)
 			lines = []string{heading + "  (memory available)"}
 		}
 	}

@@ -159,7 +159,7 @@ func (w *row) add(r *result.Record) {
 		}
 	}
 	for name, v := range r.Observed {
-		if strings.HasSuffix(name, "go_version") {
+		if strings.HasSuffix(name, metric.GoVersion) {
 			w.versions = insert(w.versions, v.String(), strings.Compare)
 		}
 	}

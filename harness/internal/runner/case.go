@@ -149,7 +149,7 @@ func (r *caseRun) fillRecord(record *result.Record, values metric.Values) {
 	// A record holds each container's output once, under that container.
 	maps.DeleteFunc(record.Observed, func(name string, _ metric.Value) bool {
 		last := name[strings.LastIndex(name, ".")+1:]
-		return last == "stdout" || last == "stderr"
+		return last == metric.Stdout || last == metric.Stderr
 	})
 	r.sandbox.FillRecord(record)
 	if len(r.spec.Steps) > 0 || len(r.spec.Containers) != 1 {

@@ -35,7 +35,7 @@ func (r *caseRun) cautionIfOutlasted(step *lab.Step, always check.Expectation) {
 // cautionIfMistyped adds a caution if an action that may fail has failed as it would after a typing mistake.
 func (r *caseRun) cautionIfMistyped(step *lab.Step, outcome observe.StepResult) {
 	for _, e := range step.Expect {
-		readsStatus := slices.ContainsFunc(e.Check.Reads, func(read *check.Read) bool { return read.Name == "status" })
+		readsStatus := slices.ContainsFunc(e.Check.Reads, func(read *check.Read) bool { return read.Name == metric.HTTPStatus })
 		if e.Implied || readsStatus {
 			return
 		}
@@ -43,7 +43,7 @@ func (r *caseRun) cautionIfMistyped(step *lab.Step, outcome observe.StepResult) 
 	if outcome.NotFound {
 		r.caution(step.Line, "the command ended with 127, as one does that is not found")
 	}
-	if outcome.Values["status"] == metric.Num(http.StatusNotFound) {
+	if outcome.Values[metric.HTTPStatus] == metric.Num(http.StatusNotFound) {
 		r.caution(step.Line, "the reply was 404, and no check reads status")
 	}
 }

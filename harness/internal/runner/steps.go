@@ -103,7 +103,7 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 
 	values := countersSince(before, after)
 	maps.Copy(values, outcome.Values)
-	values["elapsed_ms"], values["at_ms"] = metric.Millis(end-start), metric.Millis(end)
+	values[metric.ElapsedMS], values[metric.AtMS] = metric.Millis(end-start), metric.Millis(end)
 	for _, e := range step.Expect {
 		r.addCheck(e, r.evaluate(e, values), values)
 	}
@@ -209,7 +209,7 @@ func countersSince(before, after metric.Values) metric.Values {
 			continue
 		}
 		ownerPrefix := strings.TrimSuffix(name, m.Name)
-		if before[name].IsZero() && before[ownerPrefix+"running"].True() {
+		if before[name].IsZero() && before[ownerPrefix+metric.Running].True() {
 			delete(values, name)
 		} else {
 			values[name] = metric.Round(v.Float() - before[name].Float())

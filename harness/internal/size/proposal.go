@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -97,11 +98,11 @@ type CPULimit struct {
 }
 
 func (s *Search) tryCPULimit(ctx context.Context, p Proposal, unlimited *result.Record) (*CPULimit, error) {
-	c := &CPULimit{MilliCPU: max(p.MilliCPU, minCPULimit), Measure: "duration_ms"}
+	c := &CPULimit{MilliCPU: max(p.MilliCPU, minCPULimit), Measure: metric.DurationMS}
 	prefix := ""
 	if s.load != "" {
 		prefix = s.load + "."
-		for _, name := range []string{"max_ms", "p90_ms", "p99_ms"} {
+		for _, name := range []string{metric.MaxMS, metric.P90MS, metric.P99MS} {
 			if !unlimited.Observed[prefix+name].IsZero() {
 				c.Measure = name
 			}
@@ -115,8 +116,8 @@ func (s *Search) tryCPULimit(ctx context.Context, p Proposal, unlimited *result.
 		return nil, err
 	}
 	c.WithoutMS, c.WithMS = unlimited.Observed[prefix+c.Measure].Float(), limited.Observed[prefix+c.Measure].Float()
-	if c.ThrottledMS = limited.Observed[prefix+"throttled_ms"].Float(); c.WithMS == 0 {
-		c.ThrottledMS = limited.Observed["throttled_ms"].Float()
+	if c.ThrottledMS = limited.Observed[prefix+metric.ThrottledMS].Float(); c.WithMS == 0 {
+		c.ThrottledMS = limited.Observed[metric.ThrottledMS].Float()
 	}
 	if limited.Verdict == result.Error || !survived(limited) && c.ThrottledMS == 0 {
 		return nil, fmt.Errorf("the run with a CPU limit of %dm went wrong: %s", c.MilliCPU, failureReason(limited))

@@ -105,7 +105,7 @@ func (s *Search) measure(ctx context.Context) (found Result, r *result.Record, e
 	if r, err = s.runOnce(ctx, "measure", withMemory(s.base, ceiling)); err != nil {
 		return found, r, err
 	}
-	outcome := r.Observed["outcome"].String()
+	outcome := r.Observed[metric.Outcome].String()
 	switch found.Host = r.Host; {
 	case killed(r):
 		return found, r, FailureError(fmt.Sprintf("it was OOM-killed even under %d MiB; raise the ceiling with --memory", ceiling/mib))
@@ -132,10 +132,10 @@ func (s *Search) measure(ctx context.Context) (found Result, r *result.Record, e
 func (s *Search) prove(ctx context.Context, found *Result, first *result.Record) (*result.Record, error) {
 	assumed := found.Measured
 	for tries := 1; ; tries++ {
-		p := propose(assumed, s.Headroom, !first.Observed["gomaxprocs"].IsZero())
+		p := propose(assumed, s.Headroom, !first.Observed[metric.GOMAXPROCS].IsZero())
 		found.RegressionLab = p.apply(s.base)
 		found.RegressionLab.SetChecks(
-			fmt.Sprintf("memory_max == %d*MiB", p.MemoryLimit/mib), "oom_kills == 0", fmt.Sprintf("outcome == %q", first.Observed["outcome"]),
+			fmt.Sprintf("memory_max == %d*MiB", p.MemoryLimit/mib), "oom_kills == 0", fmt.Sprintf("outcome == %q", first.Observed[metric.Outcome]),
 		)
 		proof, err := s.runOnce(ctx, "proposal", found.RegressionLab)
 		switch {
@@ -203,7 +203,7 @@ func (s *Search) runOnce(ctx context.Context, name string, b lab.Builder) (r *re
 			return nil, err
 		case r.Verdict == result.Skip:
 			return nil, errors.New(r.Reason)
-		case again || s.runs == maxRuns || r.Verdict != result.Error || !r.Observed["running"].True() || errors.Is(r.Err, load.ErrPortClosed):
+		case again || s.runs == maxRuns || r.Verdict != result.Error || !r.Observed[metric.Running].True() || errors.Is(r.Err, load.ErrPortClosed):
 			return r, nil
 		}
 	}
@@ -220,10 +220,10 @@ func (s *Search) survives(ctx context.Context, p Proposal, limit int64) (bool, e
 	return false, fmt.Errorf("under %s it was not OOM-killed, yet did not get through: %s", dockerSize(limit), failureReason(r))
 }
 
-func killed(r *result.Record) bool { return r.Observed["oom_kills"].Float() > 0 }
+func killed(r *result.Record) bool { return r.Observed[metric.OOMKills].Float() > 0 }
 
 func survived(r *result.Record) bool {
-	outcome := r.Observed["outcome"].String()
+	outcome := r.Observed[metric.Outcome].String()
 	return (r.Verdict == result.Observed || r.Verdict == result.Pass) && !killed(r) && (outcome == metric.OutcomeRunning || outcome == metric.OutcomeCompleted)
 }
 
@@ -237,5 +237,5 @@ func failureReason(r *result.Record) string {
 	if r.Reason != "" {
 		return r.Reason
 	}
-	return fmt.Sprintf("%s, exit code %s\n%s", r.Observed["outcome"], r.Observed["exit_code"], proc.Tail(r.Containers[0].Output+r.Observed["refusal"].String()))
+	return fmt.Sprintf("%s, exit code %s\n%s", r.Observed[metric.Outcome], r.Observed[metric.ExitCode], proc.Tail(r.Containers[0].Output+r.Observed[metric.Refusal].String()))
 }

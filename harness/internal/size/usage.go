@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -30,9 +31,9 @@ func usageOf(r *result.Record, step string) (Usage, error) {
 	}
 	var times, memory, cpu []float64
 	samples := r.Containers[0].Samples
-	for i, working := range samples["working_set"] {
-		if at := samples["at_ms"][i].Float(); at >= from && at <= to && !working.IsZero() && samples["cpu_ms"] != nil {
-			times, memory, cpu = append(times, at), append(memory, working.Float()), append(cpu, samples["cpu_ms"][i].Float())
+	for i, working := range samples[metric.WorkingSet] {
+		if at := samples[metric.AtMS][i].Float(); at >= from && at <= to && !working.IsZero() && samples[metric.CPUMS] != nil {
+			times, memory, cpu = append(times, at), append(memory, working.Float()), append(cpu, samples[metric.CPUMS][i].Float())
 		}
 	}
 	if len(times) < 3 {
@@ -40,13 +41,13 @@ func usageOf(r *result.Record, step string) (Usage, error) {
 	}
 	// The kernel's peak catches a spike between two samples, but has the page
 	// cache in it.
-	cache := r.Observed["inactive_file"].Float()
-	for i, used := range samples["memory_usage"] {
-		cache = max(cache, used.Float()-samples["working_set"][i].Float())
+	cache := r.Observed[metric.InactiveFile].Float()
+	for i, used := range samples[metric.MemoryUsage] {
+		cache = max(cache, used.Float()-samples[metric.WorkingSet][i].Float())
 	}
-	spike := r.Observed["memory_peak"].Float() - cache
+	spike := r.Observed[metric.MemoryPeak].Float() - cache
 	return Usage{
-		WorkingSetP99: p99(memory), WorkingSetPeak: max(r.Observed["working_set_peak"].Float(), spike),
+		WorkingSetP99: p99(memory), WorkingSetPeak: max(r.Observed[metric.WorkingSetPeak].Float(), spike),
 		MilliCPUP99: 1000 * p99(rates(times, cpu)), Growth: growth(times, memory),
 	}, nil
 }

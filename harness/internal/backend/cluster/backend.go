@@ -27,40 +27,40 @@ type clusterBackend struct {
 // A nodeImage is an image archive to load into nodes, and the tag that it has there.
 type nodeImage struct{ tag, archive, digest string }
 
-func (s *clusterBackend) Host() result.Host { return result.Host{Spec: s.vmSpec.String()} }
+func (b *clusterBackend) Host() result.Host { return result.Host{Spec: b.vmSpec.String()} }
 
 // Parallelism is 1, because a kubelet that is short of CPU would distort the results.
-func (s *clusterBackend) Parallelism() int { return 1 }
+func (b *clusterBackend) Parallelism() int { return 1 }
 
-func (s *clusterBackend) Prepare(ctx context.Context, c *lab.Case) error {
-	d, _, err := s.configure(ctx, c.Cluster)
+func (b *clusterBackend) Prepare(ctx context.Context, c *lab.Case) error {
+	config, _, err := b.configure(ctx, c.Cluster)
 	if err != nil {
 		return err
 	}
-	return s.manager.pool.VMs().Prepare(ctx, d.VM())
+	return b.manager.pool.VMs().Prepare(ctx, config.VM())
 }
 
-func (s *clusterBackend) configure(ctx context.Context, options *lab.Cluster) (kube.Config, map[string]nodeImage, error) {
-	programs, err := s.manager.pool.Builder.Tools.Kube(ctx, options.Version)
+func (b *clusterBackend) configure(ctx context.Context, spec *lab.Cluster) (kube.Config, map[string]nodeImage, error) {
+	programs, err := b.manager.pool.Builder.Tools.Kube(ctx, spec.Version)
 	if err != nil {
 		return kube.Config{}, nil, err
 	}
-	kubelet, err := options.Kubelet.JSON()
+	kubelet, err := spec.Kubelet.JSON()
 	if err != nil {
 		return kube.Config{}, nil, err
 	}
 	images := map[string]nodeImage{}
-	for name, container := range options.Images {
-		if images[name], err = s.image(ctx, container); err != nil {
+	for name, container := range spec.Images {
+		if images[name], err = b.image(ctx, container); err != nil {
 			return kube.Config{}, nil, err
 		}
 	}
-	c, err := kube.NewConfig(kube.Options{VM: s.vmSpec, Nodes: options.NodeNames(), Version: options.Version, Programs: programs, Kubelet: kubelet, Flags: options.Flags})
+	c, err := kube.NewConfig(kube.Options{VM: b.vmSpec, Nodes: spec.NodeNames(), Version: spec.Version, Programs: programs, Kubelet: kubelet, Flags: spec.Flags})
 	return c, images, err
 }
 
-func (s *clusterBackend) image(ctx context.Context, c *lab.Container) (nodeImage, error) {
-	pool := s.manager.pool
+func (b *clusterBackend) image(ctx context.Context, c *lab.Container) (nodeImage, error) {
+	pool := b.manager.pool
 	if c.Image == "" {
 		built, err := backend.BuildImage(ctx, pool.Builder, c, runtime.GOARCH)
 		if err != nil {
@@ -68,7 +68,7 @@ func (s *clusterBackend) image(ctx context.Context, c *lab.Container) (nodeImage
 		}
 		return nodeImage{built.Tag, built.Archive, built.Digest}, nil
 	}
-	return s.exported.Do(c.Image, func() (nodeImage, error) {
+	return b.exported.Do(c.Image, func() (nodeImage, error) {
 		archive, err := pool.ExportImage(ctx, c.Image)
 		if err != nil {
 			return nodeImage{}, err
@@ -84,17 +84,17 @@ func (s *clusterBackend) image(ctx context.Context, c *lab.Container) (nodeImage
 	})
 }
 
-func (s *clusterBackend) NewSandbox(ctx context.Context, c *lab.Case) (backend.Sandbox, error) {
-	d, images, err := s.configure(ctx, c.Cluster)
+func (b *clusterBackend) NewSandbox(ctx context.Context, c *lab.Case) (backend.Sandbox, error) {
+	config, images, err := b.configure(ctx, c.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	options, err := s.manager.acquire(ctx, d)
+	cluster, err := b.manager.acquire(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	namespace := fmt.Sprint("case-", s.manager.pool.Session.NextID())
-	err = errors.Join(options.UseNamespace(ctx, namespace), options.EachNode(func(n *kube.Node) error {
+	namespace := fmt.Sprint("case-", b.manager.pool.Session.NextID())
+	err = errors.Join(cluster.UseNamespace(ctx, namespace), cluster.EachNode(func(n *kube.Node) error {
 		for _, img := range images {
 			if err := n.LoadImage(ctx, img.tag, img.archive); err != nil {
 				return err
@@ -103,13 +103,13 @@ func (s *clusterBackend) NewSandbox(ctx context.Context, c *lab.Case) (backend.S
 		return nil
 	}))
 	if err != nil {
-		options.Close()
+		cluster.Close()
 		return nil, err
 	}
 	timeline := observe.NewTimeline()
-	options.last = &sandbox{
-		reusableCluster: options, manager: s.manager, spec: c.Cluster, timeout: c.Timeout, namespace: namespace, images: images,
-		stopped: map[string]bool{}, timeline: timeline, state: newState(c.Cluster, options.Host().Cgroup, timeline),
+	cluster.last = &sandbox{
+		reusableCluster: cluster, manager: b.manager, spec: c.Cluster, timeout: c.Timeout, namespace: namespace, images: images,
+		stopped: map[string]bool{}, timeline: timeline, state: newState(c.Cluster, cluster.Host().Cgroup, timeline),
 	}
-	return options.last, nil
+	return cluster.last, nil
 }

@@ -52,8 +52,8 @@ func (v *state) selectorValues(subject check.Part) metric.Values {
 		v.leastReady[key] = serving
 	}
 	return metric.Values{
-		"count": metric.Num(len(found)), "ready": metric.Num(serving), "least_ready": metric.Num(v.leastReady[key]),
-		"terminating": metric.Num(terminating), "restarted": metric.Num(restarted),
+		metric.PodCount: metric.Num(len(found)), metric.Ready: metric.Num(serving), metric.LeastReady: metric.Num(v.leastReady[key]),
+		metric.Terminating: metric.Num(terminating), metric.Restarted: metric.Num(restarted),
 	}
 }
 

@@ -114,7 +114,7 @@ func (v *state) statuses() []observe.Status {
 // it was deleted, or it was evicted or restarted and the case counts evictions or restarts.
 func (s *state) expectsEnd(p *pod) bool {
 	return p.deleted || p.DeletionTimestamp != nil || slices.ContainsFunc(s.spec.Reads, func(ref check.Ref) bool {
-		if ref[0].Name == "pods" && ref.Last().Name == "restarted" {
+		if ref[0].Name == "pods" && ref.Last().Name == metric.Restarted {
 			selector, _ := labels.Parse(ref[0].Args[0]) // the lab has been validated
 			return selector.Matches(labels.Set(p.Labels))
 		}

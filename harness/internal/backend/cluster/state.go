@@ -171,9 +171,9 @@ func (s *state) onNodeStats(name string, a nodestats.Response) {
 		n.victims = append(n.victims, a.Victims...)
 		s.recordKills(a.Kills)
 		// Once a second is enough for a chart.
-		if times := n.samples["at_ms"]; times == nil || float64(n.lastSeen.Milliseconds())-times[len(times)-1].Float() >= 1000 {
-			n.samples["at_ms"] = append(times, metric.Num(n.lastSeen.Milliseconds()))
-			n.samples["memory_available"] = append(n.samples["memory_available"], metric.Num(a.Available))
+		if times := n.samples[metric.AtMS]; times == nil || float64(n.lastSeen.Milliseconds())-times[len(times)-1].Float() >= 1000 {
+			n.samples[metric.AtMS] = append(times, metric.Num(n.lastSeen.Milliseconds()))
+			n.samples[metric.MemoryAvailable] = append(n.samples[metric.MemoryAvailable], metric.Num(a.Available))
 		}
 	})
 }

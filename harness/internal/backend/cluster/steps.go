@@ -87,9 +87,9 @@ func (s *sandbox) request(ctx context.Context, step *lab.Step) (observe.StepResu
 		}
 		time.Sleep(pollInterval)
 	}
-	orders, reports, closeStreams := s.node(name).Exec(ctx, "nsenter", "--net", "--target", strconv.Itoa(pid), "/cgrouplab/loadgen")
+	stdin, stdout, closeStreams := s.node(name).Exec(ctx, "nsenter", "--net", "--target", strconv.Itoa(pid), "/cgrouplab/loadgen")
 	defer closeStreams()
-	client, err := loadgen.NewClient(orders, reports, s.Host().Emulated)
+	client, err := loadgen.NewClient(stdin, stdout, s.Host().Emulated)
 	if err != nil {
 		return observe.StepResult{}, err
 	}

@@ -51,7 +51,7 @@ func (s *state) subjectValues(subject check.Part) metric.Values {
 		return metric.Values{"": s.endpoints(args[0])}
 	case "evicted":
 		return metric.Values{"": metric.Strs(s.evicted)}
-	case "go_version":
+	case metric.GoVersion:
 		return metric.Values{"": s.goVersion()}
 	}
 	return metric.Values{}
@@ -60,12 +60,12 @@ func (s *state) subjectValues(subject check.Part) metric.Values {
 func (p *pod) values() metric.Values {
 	s := p.Status
 	values := metric.Values{
-		"phase": metric.Str(s.Phase), "reason": metric.Str(s.Reason), "message": metric.Str(s.Message), "qos": metric.Str(s.QOSClass),
-		"node": metric.Str(p.Spec.NodeName), "ready": metric.Bool(ready(p.Pod) && !p.deleted), "owner": metric.Str(""),
-		"terminating": metric.Bool(p.DeletionTimestamp != nil && !p.deleted), "deleted": metric.Bool(p.deleted),
+		metric.PodPhase: metric.Str(s.Phase), metric.PodReason: metric.Str(s.Reason), metric.PodMessage: metric.Str(s.Message), metric.QoS: metric.Str(s.QOSClass),
+		metric.PodNode: metric.Str(p.Spec.NodeName), metric.Ready: metric.Bool(ready(p.Pod) && !p.deleted), metric.PodOwner: metric.Str(""),
+		metric.Terminating: metric.Bool(p.DeletionTimestamp != nil && !p.deleted), metric.Deleted: metric.Bool(p.deleted),
 	}
 	if owner := metav1.GetControllerOf(p.Pod); owner != nil {
-		values["owner"] = metric.Str(owner.Kind)
+		values[metric.PodOwner] = metric.Str(owner.Kind)
 	}
 	var tolerations []string
 	for _, t := range p.Spec.Tolerations {
@@ -73,7 +73,7 @@ func (p *pod) values() metric.Values {
 			tolerations[len(tolerations)-1] += fmt.Sprintf(" for %ds", *t.TolerationSeconds)
 		}
 	}
-	values["tolerations"] = metric.Strs(tolerations)
+	values[metric.Tolerations] = metric.Strs(tolerations)
 	setConditions(values, metric.PodConditions)
 	for _, c := range s.Conditions {
 		setCondition(values, string(c.Type), c.Status, c.Reason, c.Message)
@@ -107,31 +107,31 @@ func (s *state) containerValues(p *pod, name string) metric.Values {
 	c := p.containers[name]
 	if c != nil {
 		values = c.Values()
-		values["oom_score_adj"], _ = metric.ParseNumber(c.info["oom_score_adj"])
+		values[metric.OOMScoreAdj], _ = metric.ParseNumber(c.info["oom_score_adj"])
 		if c.info["cgroupns"] != "" {
-			values["cgroupns"] = metric.Str(c.info["cgroupns"])
+			values[metric.CgroupNS] = metric.Str(c.info["cgroupns"])
 		}
 	}
 	status := p.status(name)
-	values["running"], values["restarts"] = metric.Bool(c != nil && c.pid != 0), metric.Num(int(status.RestartCount))
-	values["waiting"], values["last_reason"] = metric.Str(""), metric.Str("")
+	values[metric.Running], values[metric.Restarts] = metric.Bool(c != nil && c.pid != 0), metric.Num(int(status.RestartCount))
+	values[metric.Waiting], values[metric.LastReason] = metric.Str(""), metric.Str("")
 	if status.State.Waiting != nil {
-		values["waiting"] = metric.Str(status.State.Waiting.Reason)
+		values[metric.Waiting] = metric.Str(status.State.Waiting.Reason)
 	}
 	last := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 	if last != nil {
-		values["last_reason"], values["last_exit_code"] = metric.Str(last.Reason), metric.Num(int(last.ExitCode))
-		values["engine_oom_killed"] = metric.Bool(last.Reason == "OOMKilled")
+		values[metric.LastReason], values[metric.LastExitCode] = metric.Str(last.Reason), metric.Num(int(last.ExitCode))
+		values[metric.EngineOOMKilled] = metric.Bool(last.Reason == "OOMKilled")
 	}
 	if n := s.nodes[p.Spec.NodeName]; n != nil && c != nil && !n.lossy {
-		values["oom_kills"] = metric.Num(n.killsIn(c.ids...))
+		values[metric.OOMKills] = metric.Num(n.killsIn(c.ids...))
 		latest := p.attempt(name, c.ids[len(c.ids)-1])
 		if c.pid != 0 {
-			values["outcome"] = metric.Str(metric.OutcomeRunning)
+			values[metric.Outcome] = metric.Str(metric.OutcomeRunning)
 		} else if ending := latest.ending(p, n); ending.Outcome != "" {
-			values["outcome"], values["exit_code"] = metric.Str(ending.Outcome), ending.ExitCode
+			values[metric.Outcome], values[metric.ExitCode] = metric.Str(ending.Outcome), ending.ExitCode
 		} else {
-			values["exit_code"] = ending.ExitCode
+			values[metric.ExitCode] = ending.ExitCode
 		}
 	}
 	return values
@@ -158,14 +158,14 @@ func (n *nodeState) killsIn(ids ...string) (count int) {
 func (n *nodeState) values() metric.Values {
 	values := metric.Values{}
 	if n.Node != nil {
-		values["taints"], values["images"] = metric.Strs(taints(n.Node)), metric.Num(len(n.Status.Images))
+		values[metric.NodeTaints], values[metric.NodeImages] = metric.Strs(taints(n.Node)), metric.Num(len(n.Status.Images))
 		setConditions(values, metric.NodeConditions)
 		for _, c := range n.Status.Conditions {
 			setCondition(values, string(c.Type), c.Status, c.Reason, c.Message)
 		}
 	}
 	if a := n.stats; a.Capacity > 0 {
-		values["memory_capacity"], values["memory_available"], values["memory_free"] = metric.Num(a.Capacity), metric.Num(a.Available), metric.Num(a.Free)
+		values[metric.MemoryCapacity], values[metric.MemoryAvailable], values[metric.MemoryFree] = metric.Num(a.Capacity), metric.Num(a.Available), metric.Num(a.Free)
 	}
 	return values
 }
@@ -198,7 +198,7 @@ func (s *state) endpoints(service string) (count metric.Value) {
 func (s *state) goVersion() (agreed metric.Value) {
 	for _, p := range s.pods {
 		for _, c := range p.containers {
-			version := c.Values()["go_version"]
+			version := c.Values()[metric.GoVersion]
 			if agreed = cmp.Or(agreed, version); !version.IsZero() && version != agreed {
 				return metric.Value{}
 			}
@@ -222,7 +222,7 @@ func (s *state) stale(name string, since time.Duration) bool {
 	case ref[0].Name == "pod" && s.pods[args[0]] != nil:
 		p := s.pods[args[0]]
 		c := p.containers[cmp.Or(args[1], p.Spec.Containers[0].Name)]
-		return c != nil && rest != "oom_kills" && c.Stale(rest, since, 0)
+		return c != nil && rest != metric.OOMKills && c.Stale(rest, since, 0)
 	}
 	return false
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/loadgen"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
 )
 
@@ -187,7 +188,7 @@ func (c *container) finalState(ctx context.Context) (engine.State, error) {
 		c.observer.MarkOOMUnknown()
 	}
 	// Docker may learn of an OOM kill just after it learns of the exit.
-	mayHaveBeenKilled := reliesOnOOMFlag || c.observer.Values()["oom_kills"].Float() > 0
+	mayHaveBeenKilled := reliesOnOOMFlag || c.observer.Values()[metric.OOMKills].Float() > 0
 	if err == nil && mayHaveBeenKilled && !state.OOMKilled && c.backend.engine.Name() == engine.Docker {
 		return c.handle.WaitFor(ctx, grace/50, func(s engine.State) bool { return s.OOMKilled })
 	}

@@ -46,11 +46,11 @@ func (p *parent) setLimits(l limits.Limits) error {
 func parentResources(l limits.Limits, current metric.Values) specs.LinuxResources {
 	r := l.OCI()
 	if cpu := r.CPU; cpu != nil && (cpu.Quota != nil || cpu.Period != nil) {
-		cpu.Quota = cmp.Or(cpu.Quota, ociValue(current["cpu_quota_us"].Float()))
-		cpu.Period = cmp.Or(cpu.Period, new(uint64(current["cpu_period_us"].Float())))
+		cpu.Quota = cmp.Or(cpu.Quota, ociValue(current[metric.CPUQuotaUS].Float()))
+		cpu.Period = cmp.Or(cpu.Period, new(uint64(current[metric.CPUPeriodUS].Float())))
 	}
 	if memory := r.Memory; memory != nil && (memory.Limit != nil || memory.Swap != nil) {
-		limit, swap := current["memory_max"], current["swap_max"]
+		limit, swap := current[metric.MemoryMax], current[metric.SwapMax]
 		memory.Limit = cmp.Or(memory.Limit, ociValue(limit.Float()))
 		if !swap.IsZero() {
 			memory.Swap = cmp.Or(memory.Swap, ociValue(limit.Float()+swap.Float()))
@@ -100,10 +100,10 @@ func (p *parent) poll(stop <-chan struct{}, interval time.Duration) {
 // values returns the metrics that are meaningful for a parent.
 func (p *parent) values() metric.Values {
 	values := p.observer.Values()
-	delete(values, "duration_ms")
-	delete(values, "pids_denied") // most kernels count it only in the cgroup that tried to fork
+	delete(values, metric.DurationMS)
+	delete(values, metric.PidsDenied) // most kernels count it only in the cgroup that tried to fork
 	if p.sandbox.Host().Cgroup == cgroup.V1 {
-		delete(values, "oom_kills") // v1 counts a kill only in the victim's cgroup
+		delete(values, metric.OOMKills) // v1 counts a kill only in the victim's cgroup
 	}
 	return values
 }

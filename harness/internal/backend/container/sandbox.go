@@ -152,11 +152,11 @@ func (s *sandbox) Snapshot() (metric.Values, error) {
 		if len(s.containers) == 1 {
 			maps.Copy(values, own)
 		}
-		goVersions = append(goVersions, own["go_version"])
+		goVersions = append(goVersions, own[metric.GoVersion])
 		errs = append(errs, c.observer.Err())
 	}
 	if versions := slices.Compact(goVersions); len(versions) == 1 && !versions[0].IsZero() {
-		values["go_version"] = versions[0]
+		values[metric.GoVersion] = versions[0]
 	}
 	for _, p := range s.parents {
 		backend.AddQualified(values, p.spec.Name, p.values())

@@ -101,13 +101,13 @@ func (p *sandbox) Wait(ctx context.Context) error {
 	defer cancel()
 	container := p.spec.Containers[0]
 	var end *corev1.ContainerStateTerminated
-	latest := false // the first list may be from before the pod
+	wasListed := false // the first list may be from before the pod
 	err := kube.WaitFor(ctx, p.client.Resource(kube.Pods).Namespace(p.namespace), func(known map[string]*corev1.Pod) (bool, error) {
 		pod := known[p.name]
-		if pod == nil && latest {
+		if pod == nil && wasListed {
 			return false, errDisrupted
 		}
-		if latest = pod != nil; !latest {
+		if wasListed = pod != nil; !wasListed {
 			return false, nil
 		}
 		for _, s := range pod.Status.ContainerStatuses {
@@ -125,7 +125,7 @@ func (p *sandbox) Wait(ctx context.Context) error {
 		return fmt.Errorf("the pod's log cannot be read: %w", err)
 	}
 	p.replay, err = observe.Replay(backend.ObserverConfig(container), log, observe.EngineState{Ended: true, ExitCode: int(end.ExitCode), OOMKilled: end.Reason == "OOMKilled"})
-	delete(p.replay.Values, "engine_memory_max") // a pod has no inspect
+	delete(p.replay.Values, metric.EngineMemoryMax) // a pod has no inspect
 	p.host.Cgroup, p.replay.Record.ImageDigest = p.replay.Cgroup, p.digest
 	if want := p.spec.Needs.Cgroup; err == nil && want != "" && want != p.host.Cgroup {
 		return backend.SkipError(fmt.Sprintf("needs cgroup %s, and the node has %s", want, p.host.Cgroup))
