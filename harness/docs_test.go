@@ -37,9 +37,10 @@ func TestEveryLimitIsDocumented(t *testing.T) {
 
 func TestEveryMetricIsDocumented(t *testing.T) {
 	for page, metrics := range map[string][]metric.Metric{
-		"observations.md": slices.Concat(metric.ContainerMetrics, metric.CgroupMetrics, metric.WorkloadMetrics, metric.HostMetrics),
-		"steps.md":        slices.Concat(metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics),
-		"kubernetes.md":   slices.Concat(metric.PodMetrics, metric.SelectorMetrics, metric.NodeMetrics),
+		"observations.md": slices.Concat(metric.ContainerMetrics, metric.CgroupMetrics, metric.WorkloadMetrics,
+			metric.HostMetrics),
+		"steps.md":      slices.Concat(metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics),
+		"kubernetes.md": slices.Concat(metric.PodMetrics, metric.SelectorMetrics, metric.NodeMetrics),
 	} {
 		var names []string
 		for _, m := range metrics {

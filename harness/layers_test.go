@@ -19,7 +19,8 @@ func goList(t *testing.T, args ...string) []string {
 }
 
 func TestWorkloadsAndAgentUseOnlyTheStandardLibrary(t *testing.T) {
-	for _, path := range goList(t, "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "../images/...", "./internal/agent/pid1") {
+	for _, path := range goList(t, "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}",
+		"../images/...", "./internal/agent/pid1") {
 		if !strings.HasPrefix(path, module) {
 			t.Errorf("they import %s", path)
 		}
@@ -103,7 +104,8 @@ func shortName(importPath string) (string, bool) {
 }
 
 func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
-	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./cli", "./labtest", "./internal/...") {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`,
+		"./cli", "./labtest", "./internal/...") {
 		paths := strings.Fields(line)
 		from, _ := shortName(paths[0])
 		if _, listed := mayImport[from]; !listed {

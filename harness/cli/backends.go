@@ -57,7 +57,9 @@ func (b *backends) LockCPU(ctx context.Context, exclusive bool) (func(), error) 
 func (b *backends) RemoveRetained(ctx context.Context) { b.retained.RemoveRunning(ctx) }
 
 // runOneCase runs a case that a command has put together, and returns its record.
-func runOneCase(ctx context.Context, r *runner.Runner, name string, c lab.Builder, hosts []host.Spec, engines []string) (*result.Record, error) {
+func runOneCase(
+	ctx context.Context, r *runner.Runner, name string, c lab.Builder, hosts []host.Spec, engines []string,
+) (*result.Record, error) {
 	l, err := lab.Build(name, lab.Options{}, c)
 	if err != nil {
 		return nil, err

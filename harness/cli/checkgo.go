@@ -31,11 +31,13 @@ type goCheck struct {
 
 func (a *app) checkGoCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "check-go BINARY|IMAGE",
-		Short:   "Say which GOMAXPROCS a Go program will choose under a CPU limit",
-		Long:    "Say which GOMAXPROCS a Go program will choose under a CPU limit, from its build\ninformation. Nothing is run. The exit code is 1 if it will miss the limit.",
-		Example: "  cgrouplab check-go ./bin/api\n  cgrouplab check-go --cpus 2 --node-cpus 64 --cgroup v2 example/api:1.4",
-		Args:    cobra.ExactArgs(1),
+		Use:   "check-go BINARY|IMAGE",
+		Short: "Say which GOMAXPROCS a Go program will choose under a CPU limit",
+		Long: "Say which GOMAXPROCS a Go program will choose under a CPU limit, from its build\ninformation. " +
+			"Nothing is run. The exit code is 1 if it will miss the limit.",
+		Example: "  cgrouplab check-go ./bin/api\n  cgrouplab check-go --cpus 2 --node-cpus 64 --cgroup v2 " +
+			"example/api:1.4",
+		Args: cobra.ExactArgs(1),
 	}
 	g, format, flags := &goCheck{}, addFormat(cmd), cmd.Flags()
 	flags.StringVar(&g.limitText, "cpus", "1", "the CPU limit; 0 for none")
@@ -43,7 +45,8 @@ func (a *app) checkGoCommand() *cobra.Command {
 	flags.StringVar((*string)(&g.cgroup), "cgroup", "", "look only at v1 or v2")
 	flags.StringVar(&g.path, "path", "", "the program in the image (default: its entry point)")
 	addEnv(flags, &g.env)
-	flags.StringVar(&g.engine, "engine", "", "the engine that holds the image: docker or podman (default: the one that you have)")
+	flags.StringVar(&g.engine, "engine", "",
+		"the engine that holds the image: docker or podman (default: the one that you have)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := g.parse(); err != nil {
 			return err
@@ -53,7 +56,8 @@ func (a *app) checkGoCommand() *cobra.Command {
 			return err
 		}
 		cells = slices.DeleteFunc(cells, func(c gocheck.Cell) bool { return cmp.Or(g.cgroup, c.Cgroup) != c.Cgroup })
-		if err := a.showGoCheck(format.Format, g, cells); err != nil || !slices.ContainsFunc(cells, func(c gocheck.Cell) bool { return c.Misses }) {
+		if err := a.showGoCheck(format.Format, g, cells); err != nil ||
+			!slices.ContainsFunc(cells, func(c gocheck.Cell) bool { return c.Misses }) {
 			return err
 		}
 		return exitError{code: exitFailed}
@@ -66,7 +70,8 @@ func (g *goCheck) parse() error {
 	if err := limit.UnmarshalText([]byte(g.limitText)); err != nil {
 		return fmt.Errorf("--cpus: %w", err)
 	}
-	if g.limit = float64(limit.Nano()) / 1e9; g.cpus < 1 {
+	g.limit = float64(limit.Nano()) / 1e9
+	if g.cpus < 1 {
 		return fmt.Errorf("--node-cpus is %d; give a number above 0", g.cpus)
 	}
 	if err := suggest.OneOf("cgroup", cmp.Or(g.cgroup, cgroup.V1), cgroup.Versions...); err != nil {
@@ -116,17 +121,21 @@ func (a *app) checkGo(ctx context.Context, g *goCheck, target string) (cells []g
 
 func (a *app) showGoCheck(format render.Format, g *goCheck, cells []gocheck.Cell) error {
 	defaults := map[string]string{"v1 host": " (the default, and every pod)", "v2 private": " (the default)"}
-	err := show(a, format, cells, []string{"cgroup", "Namespace", "GOMAXPROCS", "Limit"}, func(c gocheck.Cell) []string {
-		version, limit := string(c.Cgroup), "kept"
-		if c.Misses {
-			limit = "missed"
-		}
-		return []string{version, c.Namespace + defaults[version+" "+c.Namespace], fmt.Sprint(c.GoMaxProcs), limit}
-	})
+	err := show(a, format, cells, []string{"cgroup", "Namespace", "GOMAXPROCS", "Limit"},
+		func(c gocheck.Cell) []string {
+			version, limit := string(c.Cgroup), "kept"
+			if c.Misses {
+				limit = "missed"
+			}
+			return []string{version, c.Namespace + defaults[version+" "+c.Namespace], fmt.Sprint(c.GoMaxProcs), limit}
+		})
 	if err != nil || format == render.JSON {
 		return err
 	}
-	lines := []string{fmt.Sprintf("\nBuilt with Go %s; for --cpus=%s and --node-cpus=%d.", render.Printable(cells[0].GoVersion), g.limitText, g.cpus)}
+	lines := []string{
+		fmt.Sprintf("\nBuilt with Go %s; for --cpus=%s and --node-cpus=%d.",
+			render.Printable(cells[0].GoVersion), g.limitText, g.cpus),
+	}
 	add := func(label, text string) {
 		if line := label + ": " + text + "."; text != "" && !slices.Contains(lines, line) {
 			lines = append(lines, line)

@@ -25,8 +25,9 @@ func (a *app) cleanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "clean",
 		Short: "Remove what killed or kept runs left behind, and show the cache",
-		Long:  "Remove what killed or kept runs left behind, and show the size of the cache.\nRuns that are under way, and all that cgrouplab did not make, are left alone.",
-		Args:  cobra.NoArgs,
+		Long: "Remove what killed or kept runs left behind, and show the size of the cache.\nRuns that are under " +
+			"way, and all that cgrouplab did not make, are left alone.",
+		Args: cobra.NoArgs,
 	}
 	format := addFormat(cmd)
 	free := cmd.Flags().Bool("cache", false, "also free the cache, and remove cgrouplab's images from your engines")
@@ -55,15 +56,21 @@ func (a *app) cleanCommand() *cobra.Command {
 		if s.Freed {
 			state = "Freed"
 		}
-		return errors.Join(inconclusive(err), show(a, render.Text, cache.Kinds, []string{"In " + c.Dir, state}, func(kind cache.Kind) []string {
-			return []string{string(kind), render.Human(metric.Num(s.Bytes[kind]), metric.Bytes, false)}
-		}))
+		return errors.Join(inconclusive(err),
+			show(a, render.Text, cache.Kinds, []string{"In " + c.Dir, state}, func(kind cache.Kind) []string {
+				return []string{string(kind), render.Human(metric.Num(s.Bytes[kind]), metric.Bytes, false)}
+			}))
 	}
 	return cmd
 }
 
 func tunnelCommand() *cobra.Command {
-	return &cobra.Command{Use: kube.TunnelCommand, Hidden: true, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
-		return inconclusive(kube.ServeTunnel(cmd.Context(), args[0]))
-	}}
+	return &cobra.Command{
+		Use:    kube.TunnelCommand,
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return inconclusive(kube.ServeTunnel(cmd.Context(), args[0]))
+		},
+	}
 }

@@ -49,7 +49,8 @@ func (c *console) print(lines string) {
 		if width, _, err := term.GetSize(int(f.Fd())); err == nil && c.total > 0 {
 			elapsed := time.Since(c.since)
 			spinner := `|/-\`[elapsed/(250*time.Millisecond)%4]
-			status := fmt.Sprintf("%c %d of %d, %v  %s", spinner, c.done, c.total, elapsed.Truncate(time.Second), c.current)
+			status := fmt.Sprintf("%c %d of %d, %v  %s", spinner, c.done, c.total,
+				elapsed.Truncate(time.Second), c.current)
 			lines += runewidth.Truncate(render.Printable(status), width-1, "")
 		}
 	}

@@ -69,7 +69,9 @@ func (a *app) stalePages(names []string) (pages []stalePage, err error) {
 		if err != nil {
 			return nil, err
 		}
-		updated, stale, err := doc.Update(name, source, func(args string) (string, error) { return a.renderBlock(filepath.Dir(name), args) })
+		updated, stale, err := doc.Update(name, source, func(args string) (string, error) {
+			return a.renderBlock(filepath.Dir(name), args)
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -119,5 +121,6 @@ func (p stalePage) save() error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(target, p.updated, 0o666, renameio.WithExistingPermissions(), renameio.WithTempDir(filepath.Dir(target)))
+	return renameio.WriteFile(target, p.updated, 0o666, renameio.WithExistingPermissions(),
+		renameio.WithTempDir(filepath.Dir(target)))
 }

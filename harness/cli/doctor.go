@@ -36,8 +36,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Show what this machine can run, and how to get the rest",
-		Long:  "Show what this machine can run, and how to get the rest. It runs one container\non each engine, and exits with 3 if none of them works.",
-		Args:  cobra.NoArgs,
+		Long: "Show what this machine can run, and how to get the rest. It runs one container\non each engine, and " +
+			"exits with 3 if none of them works.",
+		Args: cobra.NoArgs,
 	}
 	format := addFormat(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -91,7 +92,8 @@ func checkGo(ctx context.Context, pool *host.Pool) diagnosis {
 		}
 	}
 	detail := onPath.Name + " on the PATH"
-	if slices.Sort(others); others != nil {
+	slices.Sort(others)
+	if others != nil {
 		detail += "; also " + strings.Join(slices.Compact(others), ", ")
 	}
 	return diagnose("go", detail, err)

@@ -29,15 +29,17 @@ func (a *app) explainCommand() *cobra.Command {
 		Short: "Say what a manifest's requests and limits will become, and what will go wrong",
 		Long: `Say what the requests and limits in Kubernetes manifests, a Compose file or a docker
 run line will become, and what will go wrong. It needs no cluster and no engine.`,
-		Example: "  cgrouplab explain deploy.yaml --cgroup v2 --node-memory 16Gi --node-cpus 8\n  helm template . | cgrouplab explain - --strict",
-		Args:    cobra.ExactArgs(1),
+		Example: "  cgrouplab explain deploy.yaml --cgroup v2 --node-memory 16Gi --node-cpus 8\n  helm template . | " +
+			"cgrouplab explain - --strict",
+		Args: cobra.ExactArgs(1),
 	}
 	f, format, flags := &nodeFlags{}, addFormat(cmd, render.Text, render.Markdown, render.JSON), cmd.Flags()
 	flags.StringVar((*string)(&f.Cgroup), "cgroup", "", "the node's cgroup `version`: v1 or v2")
 	flags.StringVar(&f.memory, "node-memory", "", "the node's capacity, as a `quantity` such as 16Gi")
 	flags.IntVar(&f.CPUs, "node-cpus", 0, "the node's CPUs")
 	flags.StringVar(&f.runtime, "runtime", "", "the node's runtime, such as runc@1.3.2, which decides cpu.weight")
-	flags.StringToStringVar(&f.usage, "usage", nil, "the memory that pods use, as `NAME=QUANTITY,...`, to put them in their order of eviction")
+	flags.StringToStringVar(&f.usage, "usage", nil,
+		"the memory that pods use, as `NAME=QUANTITY,...`, to put them in their order of eviction")
 	strict := flags.Bool("strict", false, "exit with 1 if there is a warning")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.parse(cmd); err != nil {
@@ -45,7 +47,9 @@ run line will become, and what will go wrong. It needs no cluster and no engine.
 		}
 		name, read := args[0], yamltree.ReadFile
 		if name == "-" {
-			name, read = "stdin", func(name string, limit int64) ([]byte, error) { return yamltree.ReadAll(name, a.stdin, limit) }
+			name, read = "stdin", func(name string, limit int64) ([]byte, error) {
+				return yamltree.ReadAll(name, a.stdin, limit)
+			}
 		}
 		data, err := read(name, manifest.MaxSize)
 		if err != nil {
@@ -72,7 +76,8 @@ func (f *nodeFlags) parse(cmd *cobra.Command) error {
 	}
 	if cmd.Flags().Changed("node-memory") {
 		q, err := manifest.ParseQuantity(f.memory)
-		if f.Memory = q.Value(); err != nil || f.Memory < 1<<20 {
+		f.Memory = q.Value()
+		if err != nil || f.Memory < 1<<20 {
 			return fmt.Errorf("--node-memory is %q; write a quantity such as 16Gi", f.memory)
 		}
 	}
@@ -87,7 +92,8 @@ func (f *nodeFlags) parse(cmd *cobra.Command) error {
 	f.Usage = map[string]int64{}
 	for name, text := range f.usage {
 		q, err := manifest.ParseQuantity(text)
-		if f.Usage[name] = q.Value(); err != nil || q.MilliValue()%1000 != 0 {
+		f.Usage[name] = q.Value()
+		if err != nil || q.MilliValue()%1000 != 0 {
 			return fmt.Errorf("--usage has %s=%s; write a quantity such as 300Mi", name, text)
 		}
 	}

@@ -62,21 +62,27 @@ func (a *app) buildImages(ctx context.Context, f *imageFlags, names []string, us
 			errs = append(errs, into.UnmarshalText([]byte(*text)))
 		}
 	}
-	errs = append(errs, suggest.OneOf("architecture", f.arch, "amd64", "arm64", "arm", "386", "ppc64le", "riscv64", "s390x"))
+	errs = append(errs,
+		suggest.OneOf("architecture", f.arch, "amd64", "arm64", "arm", "386", "ppc64le", "riscv64", "s390x"))
 	if slices.ContainsFunc(names, isPackage) && line != "" {
 		errs = append(errs, errors.New("a package is built with the go line of its own go.mod; leave --go-mod out"))
 	}
 	builder, err := a.builder()
-	if err := errors.Join(append(errs, knownWorkloads(slices.DeleteFunc(slices.Clone(names), isPackage)), err)...); err != nil {
+	if err := errors.Join(append(errs, knownWorkloads(slices.DeleteFunc(slices.Clone(names), isPackage)),
+		err)...); err != nil {
 		return err
 	}
 	var images []builtImage
 	for _, name := range names {
 		var img *image.Image
 		if dir, _ := filepath.Abs(name); isPackage(name) {
-			img, err = builder.Package(ctx, image.Package{Dir: dir, Tags: strings.Join(f.tags, ","), Go: string(version), Arch: f.arch})
+			img, err = builder.Package(ctx, image.Package{
+				Dir: dir, Tags: strings.Join(f.tags, ","), Go: string(version), Arch: f.arch,
+			})
 		} else {
-			img, err = builder.Workload(ctx, image.Workload{Name: name, Go: string(version), GoMod: string(line), Arch: f.arch})
+			img, err = builder.Workload(ctx, image.Workload{
+				Name: name, Go: string(version), GoMod: string(line), Arch: f.arch,
+			})
 		}
 		if err == nil {
 			err = use(img)
@@ -86,7 +92,9 @@ func (a *app) buildImages(ctx context.Context, f *imageFlags, names []string, us
 		}
 		images = append(images, builtImage{Name: name, Image: f.nameOf(img), Digest: img.Digest})
 	}
-	return show(a, f.format.Format, images, []string{"Image", "Digest"}, func(b builtImage) []string { return []string{b.Image, b.Digest} })
+	return show(a, f.format.Format, images, []string{"Image", "Digest"}, func(b builtImage) []string {
+		return []string{b.Image, b.Digest}
+	})
 }
 
 func (a *app) imagesCommand() *cobra.Command {
@@ -96,12 +104,18 @@ func (a *app) imagesCommand() *cobra.Command {
 		return a.buildImages(cmd.Context(), buildFlags, args, func(*image.Image) error { return nil })
 	}
 
-	save := &cobra.Command{Use: "save NAME -o FILE", Short: "Write a workload's image to a file, for docker load", Args: cobra.ExactArgs(1)}
+	save := &cobra.Command{
+		Use:   "save NAME -o FILE",
+		Short: "Write a workload's image to a file, for docker load",
+		Args:  cobra.ExactArgs(1),
+	}
 	saveFlags := addImageFlags(save)
 	file := save.Flags().StringP("output", "o", "", "the `file` to write")
 	_ = save.MarkFlagRequired("output") // it was just added
 	save.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.buildImages(cmd.Context(), saveFlags, args, func(img *image.Image) error { return image.Save(img.Export(), *file) })
+		return a.buildImages(cmd.Context(), saveFlags, args, func(img *image.Image) error {
+			return image.Save(img.Export(), *file)
+		})
 	}
 
 	load := &cobra.Command{Use: "load [NAME]...", Short: "Load the workloads' images into your engine, for docker run"}
@@ -113,9 +127,15 @@ func (a *app) imagesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.buildImages(cmd.Context(), loadFlags, args, func(img *image.Image) error { return loadInto(cmd.Context(), names, img) })
+		return a.buildImages(cmd.Context(), loadFlags, args, func(img *image.Image) error {
+			return loadInto(cmd.Context(), names, img)
+		})
 	}
-	push := &cobra.Command{Use: "push REGISTRY [NAME]...", Short: "Push the workloads' images, for --host kube:CONTEXT,registry=REGISTRY", Args: cobra.MinimumNArgs(1)}
+	push := &cobra.Command{
+		Use:   "push REGISTRY [NAME]...",
+		Short: "Push the workloads' images, for --host kube:CONTEXT,registry=REGISTRY",
+		Args:  cobra.MinimumNArgs(1),
+	}
 	pushFlags := addImageFlags(push)
 	push.RunE = func(cmd *cobra.Command, args []string) error {
 		// A bare word would mean a user of Docker's own registry.
@@ -123,7 +143,9 @@ func (a *app) imagesCommand() *cobra.Command {
 		if first, _, _ := strings.Cut(args[0], "/"); !strings.ContainsAny(first, ".:") && first != "localhost" {
 			return fmt.Errorf("%q names no registry; write HOST/PATH", args[0])
 		}
-		return a.buildImages(cmd.Context(), pushFlags, args[1:], func(img *image.Image) error { return img.Push(cmd.Context(), pushFlags.registry) })
+		return a.buildImages(cmd.Context(), pushFlags, args[1:], func(img *image.Image) error {
+			return img.Push(cmd.Context(), pushFlags.registry)
+		})
 	}
 	return group("images", "Hand the workloads to a plain docker run, or to a cluster", build, save, load, push)
 }
@@ -146,7 +168,8 @@ func loadInto(ctx context.Context, names []string, img *image.Image) error {
 // loadAlias never starts an ephemeral daemon, since the image would be removed with it.
 func loadAlias(ctx context.Context, name string, img *image.Image) error {
 	e, err := engine.Find(ctx, name)
-	if _, installed := proc.Find(engine.Podman); errors.Is(err, engine.ErrNotRunning) && name == engine.Podman && installed {
+	_, installed := proc.Find(engine.Podman)
+	if errors.Is(err, engine.ErrNotRunning) && name == engine.Podman && installed {
 		archive := img.Export()
 		defer archive.Close()
 		load := proc.Command(ctx, engine.Podman, "load", "--quiet")

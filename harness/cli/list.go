@@ -48,7 +48,9 @@ func (a *app) lintCommand() *cobra.Command {
 		Error    string        `json:"error,omitempty"`
 		Cautions []lab.Caution `json:"cautions,omitempty"`
 	}
-	cmd := &cobra.Command{Use: "lint FILE...", Short: "Check lab files without running them", Args: cobra.MinimumNArgs(1)}
+	cmd := &cobra.Command{
+		Use: "lint FILE...", Short: "Check lab files without running them", Args: cobra.MinimumNArgs(1),
+	}
 	format := addFormat(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		var findings []finding
@@ -56,7 +58,9 @@ func (a *app) lintCommand() *cobra.Command {
 		for _, arg := range args {
 			labs, err := lab.Read([]string{arg}, lab.Options{})
 			for _, l := range labs {
-				findings = append(findings, finding{File: l.File, Lab: l.Name, Cases: len(l.Cases), Cautions: l.Cautions()})
+				findings = append(findings, finding{
+					File: l.File, Lab: l.Name, Cases: len(l.Cases), Cautions: l.Cautions(),
+				})
 				for _, caution := range l.Cautions() {
 					if format.Format != render.JSON {
 						a.console.printf("%s:%d: caution: %s", l.File, caution.Line, caution.Text)
@@ -80,13 +84,14 @@ func (a *app) lintCommand() *cobra.Command {
 		if findings == nil {
 			return failed
 		}
-		return errors.Join(failed, show(a, format.Format, findings, []string{"File", "Lab", "Result"}, func(f finding) []string {
-			text := "ok, " + plural(f.Cases, "case")
-			if f.Cautions != nil {
-				text += ", " + plural(len(f.Cautions), "caution")
-			}
-			return []string{f.File, f.Lab, text}
-		}))
+		return errors.Join(failed,
+			show(a, format.Format, findings, []string{"File", "Lab", "Result"}, func(f finding) []string {
+				text := "ok, " + plural(f.Cases, "case")
+				if f.Cautions != nil {
+					text += ", " + plural(len(f.Cautions), "caution")
+				}
+				return []string{f.File, f.Lab, text}
+			}))
 	}
 	return cmd
 }

@@ -61,7 +61,12 @@ type app struct {
 
 // Main runs the command that args name, and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
-	a := &app{stdin: stdin, stdout: stdout, style: render.Style{Color: interactive(stdout)}, console: newConsole(stderr)}
+	a := &app{
+		stdin:   stdin,
+		stdout:  stdout,
+		style:   render.Style{Color: interactive(stdout)},
+		console: newConsole(stderr),
+	}
 	a.log = newLogger(a.console, &a.verbose)
 	ctx, interrupted := a.handleSignals()
 	defer func() {
@@ -139,7 +144,8 @@ Exit codes: 0 passed, 1 a check failed, 2 bad usage or input, 3 could not tell.`
 	root.AddCommand(
 		a.runCommand(), a.tryCommand(), a.sizeCommand(), a.checkGoCommand(), a.explainCommand(),
 		a.listCommand(), a.lintCommand(),
-		a.reportCommand(a.stdout, a.style, report.Formats, filepath.Clean), a.diffCommand(), a.docCommand(), a.schemaCommand(),
+		a.reportCommand(a.stdout, a.style, report.Formats, filepath.Clean), a.diffCommand(), a.docCommand(),
+		a.schemaCommand(),
 		a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.vmCommand(), a.versionCommand(), tunnelCommand(),
 	)
 	return root

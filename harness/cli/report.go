@@ -38,7 +38,8 @@ func (a *app) read(f *recordFlags, paths []string, each func(*result.Record) err
 	reader := result.Reader{Stdin: a.stdin, Warn: a.console.printf}
 	err := reader.Read(paths, func(r *result.Record) error {
 		seen["--lab "+r.Lab], seen["--engine "+r.Host.Engine] = true, true
-		if !among(f.labs, r.Lab) || !among(f.engines, r.Host.Engine) || f.cgroup != "" && f.cgroup != string(r.Host.Cgroup) || !matches(r.Lab, r.Case, report.ID(r)) {
+		if !among(f.labs, r.Lab) || !among(f.engines, r.Host.Engine) ||
+			f.cgroup != "" && f.cgroup != string(r.Host.Cgroup) || !matches(r.Lab, r.Case, report.ID(r)) {
 			return nil
 		}
 		chosen++
@@ -48,30 +49,36 @@ func (a *app) read(f *recordFlags, paths []string, each func(*result.Record) err
 	for flag, names := range map[string][]string{"--lab ": f.labs, "--engine ": f.engines} {
 		for _, name := range names {
 			if err == nil && !seen[flag+name] {
-				return fmt.Errorf("no record in %s matches %s; correct it, or leave it out", strings.Join(paths, ", "), flag+name)
+				return fmt.Errorf("no record in %s matches %s; correct it, or leave it out",
+					strings.Join(paths, ", "), flag+name)
 			}
 		}
 	}
 	if err == nil && chosen == 0 {
-		return fmt.Errorf("no record in %s matches --lab, --case, --engine and --cgroup; choose fewer", strings.Join(paths, ", "))
+		return fmt.Errorf("no record in %s matches --lab, --case, --engine and --cgroup; choose fewer",
+			strings.Join(paths, ", "))
 	}
 	return err
 }
 
 // reportCommand writes to out, in the first of the formats by default. Locate
 // turns an argument into a path.
-func (a *app) reportCommand(out io.Writer, style render.Style, formats []render.Format, locate func(string) string) *cobra.Command {
+func (a *app) reportCommand(
+	out io.Writer, style render.Style, formats []render.Format, locate func(string) string,
+) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report RESULTS...",
 		Short: "Turn stored records into tables, a page or a transcript",
 		Long: `Turn stored records into tables, a page or a transcript. RESULTS are files of
 records, directories of them, or - for standard input; several are merged.`,
-		Example: "  cgrouplab report results/oom.jsonl --format markdown\n  cgrouplab report shard-1 shard-2 --format html > report.html",
-		Args:    cobra.MinimumNArgs(1),
+		Example: "  cgrouplab report results/oom.jsonl --format markdown\n  cgrouplab report shard-1 shard-2 " +
+			"--format html > report.html",
+		Args: cobra.MinimumNArgs(1),
 	}
 	format, f := addFormat(cmd, formats...), addRecordFlags(cmd)
 	cmd.Flags().BoolVar(&style.Bare, "bare", false, "leave out each lab's title and text")
-	claimsFile := cmd.Flags().String("claims", "", "in place of tables, set the claims in this `file` beside their cases, as Markdown")
+	claimsFile := cmd.Flags().String("claims", "",
+		"in place of tables, set the claims in this `file` beside their cases, as Markdown")
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		for i, arg := range args {
 			args[i] = locate(arg)
@@ -104,7 +111,8 @@ in B and is not in A. It exits with 3 if no case is in both.`,
 		Args:    cobra.ExactArgs(2),
 	}
 	format, f := addFormat(cmd, render.Text, render.Markdown, render.JSON), addRecordFlags(cmd)
-	strict := cmd.Flags().Bool("strict", false, "also exit with 1 for a new caution, or a change in the use of a resource outside the lab's table")
+	strict := cmd.Flags().Bool("strict", false,
+		"also exit with 1 for a new caution, or a change in the use of a resource outside the lab's table")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		var before, after report.Side
 		if err := errors.Join(a.read(f, args[:1], before.Add), a.read(f, args[1:], after.Add)); err != nil {

@@ -48,13 +48,14 @@ cluster and pull no image.`,
 		if bare {
 			labs = slices.DeleteFunc(labs, func(l *lab.Lab) bool { return !l.NeedsNoClusterOrPull() })
 		}
-		return a.runLabs(cmd.Context(), f, labs, report.NewWriter(a.stdout, f.format.Format, a.style), func(l *lab.Lab) []string {
-			name := l.Name
-			if !l.Shipped {
-				name = "./" + publicPath(l.File)
-			}
-			return append([]string{"run", name}, f.repeatArgs()...)
-		})
+		return a.runLabs(cmd.Context(), f, labs, report.NewWriter(a.stdout, f.format.Format, a.style),
+			func(l *lab.Lab) []string {
+				name := l.Name
+				if !l.Shipped {
+					name = "./" + publicPath(l.File)
+				}
+				return append([]string{"run", name}, f.repeatArgs()...)
+			})
 	}
 	return cmd
 }
@@ -78,18 +79,23 @@ type recordWriter interface {
 
 // runLabs runs labs, stores their records and writes them to out. Args returns
 // the arguments that would run a lab again.
-func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out recordWriter, args func(*lab.Lab) []string) error {
+func (a *app) runLabs(
+	ctx context.Context, f *runFlags, labs []*lab.Lab, out recordWriter, args func(*lab.Lab) []string,
+) error {
 	cases, err := runner.Select(labs, f.glob)
 	if err != nil {
 		return err
 	}
-	if cases = f.shard.Of(cases); len(cases) == 0 {
+	cases = f.shard.Of(cases)
+	if len(cases) == 0 {
 		a.console.printf("there are fewer cases than shards, and shard %s has none", f.shardText)
 		return nil
 	}
 	for _, h := range f.hosts {
-		if i := slices.IndexFunc(cases, func(c *lab.Case) bool { return c.Cluster != nil }); i >= 0 && h.Kube != (host.Kube{}) {
-			return fmt.Errorf("%s may cause node pressure, or drain or change a node, so it is refused on %s; it runs on a cluster of its own with --host auto", cases[i].ID(), h.Text)
+		i := slices.IndexFunc(cases, func(c *lab.Case) bool { return c.Cluster != nil })
+		if i >= 0 && h.Kube != (host.Kube{}) {
+			return fmt.Errorf("%s may cause node pressure, or drain or change a node, so it is refused on %s; it "+
+				"runs on a cluster of its own with --host auto", cases[i].ID(), h.Text)
 		}
 	}
 	return a.withRunner(ctx, f.keep && !f.dryRun, func(pool *host.Pool, caseRunner *runner.Runner) error {
@@ -134,7 +140,8 @@ func (a *app) runLabs(ctx context.Context, f *runFlags, labs []*lab.Lab, out rec
 		if cautions > 0 {
 			counts += ", with " + plural(cautions, "caution") + ","
 		}
-		a.console.printf("\n%s in %v; the records are in %s", counts, time.Since(start).Round(100*time.Millisecond), log.Path())
+		a.console.printf("\n%s in %v; the records are in %s", counts, time.Since(start).Round(100*time.Millisecond),
+			log.Path())
 		return exitCode(tally, cautions, f, err)
 	})
 }
@@ -172,7 +179,10 @@ func (a *app) showPlan(format render.Format, jobs []runner.Job) error {
 	var plan []planned
 	for _, job := range jobs {
 		c := job.Case
-		plan = append(plan, planned{c.Lab.Name, c.Name, c.Params, job.Target.Host(), job.Target.Node, job.Target.Engine, c.Repeat, c.Needs.Alone, job.SkipReason, c.ID()})
+		plan = append(plan, planned{
+			c.Lab.Name, c.Name, c.Params, job.Target.Host(), job.Target.Node, job.Target.Engine, c.Repeat,
+			c.Needs.Alone, job.SkipReason, c.ID(),
+		})
 	}
 	return show(a, format, plan, []string{"Case", "Host", "Engine", "Plan"}, func(p planned) []string {
 		what := plural(p.Repeat, "run")

@@ -35,10 +35,12 @@ type runFlags struct {
 func addHostFlags(cmd *cobra.Command, format *formatFlag) *runFlags {
 	f := &runFlags{format: format}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.hostTexts, "host", []string{host.Auto}, "where to run: auto, local, vm:v1, vm:v2 or kube:CONTEXT, with options after commas; may be repeated")
+	flags.StringArrayVar(&f.hostTexts, "host", []string{host.Auto},
+		"where to run: auto, local, vm:v1, vm:v2 or kube:CONTEXT, with options after commas; may be repeated")
 	complete(cmd, "host", host.Names...)
 	addEngines(cmd, &f.engines)
-	flags.StringSliceVar(&f.goTexts, "go", nil, "versions of Go to build with, such as 1.24,1.25.8, in place of the lab's")
+	flags.StringSliceVar(&f.goTexts, "go", nil,
+		"versions of Go to build with, such as 1.24,1.25.8, in place of the lab's")
 	flags.StringVar(&f.glob, "case", "", "run only the cases whose NAME or LAB/NAME matches this `glob`")
 	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `directory` (default results/runs/ID)")
 	return f

@@ -34,7 +34,9 @@ type sizeFlags struct {
 }
 
 // flagsChosenBySize are the flags of try that size refuses.
-var flagsChosenBySize = []string{"cpus", "cpu-quota", "cpu-period", "cpu-shares", "memory-swap", "memory-reservation", "cgroup-conf", "go-trace"}
+var flagsChosenBySize = []string{
+	"cpus", "cpu-quota", "cpu-period", "cpu-shares", "memory-swap", "memory-reservation", "cgroup-conf", "go-trace",
+}
 
 func (a *app) sizeCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -43,8 +45,9 @@ func (a *app) sizeCommand() *cobra.Command {
 		Long: `Measure a program under load with swap off, propose requests and limits, run the
 proposal, and search for the limit at which the program dies: ten runs at most.
 A lab is named by its .yaml file, and its steps are the load.`,
-		Example: "  cgrouplab size ./cmd/api --url http://app:8080/search --rate 200 --save api.lab.yaml\n  cgrouplab size ./my-lab.yaml --case busy",
-		Args:    targetArgs,
+		Example: "  cgrouplab size ./cmd/api --url http://app:8080/search --rate 200 --save api.lab.yaml\n  " +
+			"cgrouplab size ./my-lab.yaml --case busy",
+		Args: targetArgs,
 	}
 	f, caseOptions, s, flags := addHostFlags(cmd, addFormat(cmd)), addCaseFlags(cmd), &sizeFlags{}, cmd.Flags()
 	flags.StringVar(&s.url, "url", "", "send load to this `URL`, such as http://app:8080/")
@@ -92,11 +95,14 @@ func (s *sizeFlags) parse() (headroom float64, err error) {
 }
 
 // selectCase returns the one case that the command line describes.
-func (s *sizeFlags) selectCase(cmd *cobra.Command, f *runFlags, caseOptions *caseFlags, args []string) (*lab.Case, error) {
+func (s *sizeFlags) selectCase(
+	cmd *cobra.Command, f *runFlags, caseOptions *caseFlags, args []string,
+) (*lab.Case, error) {
 	builder, words := caseOptions.builder(args[0], args[1:])
 	for _, name := range []string{"rate", "duration", "warm-up", "method", "header", "body"} {
 		if cmd.Flags().Changed(name) && s.url == "" {
-			return nil, fmt.Errorf("--%s describes the load that --url names; give that too or, for a lab, change its load step", name)
+			return nil, fmt.Errorf("--%s describes the load that --url names; give that too or, for a lab, change "+
+				"its load step", name)
 		}
 	}
 	for _, name := range flagsChosenBySize {
@@ -104,13 +110,16 @@ func (s *sizeFlags) selectCase(cmd *cobra.Command, f *runFlags, caseOptions *cas
 			return nil, fmt.Errorf("size chooses --%s itself; leave it out", name)
 		}
 	}
-	if slices.ContainsFunc(caseOptions.env, func(variable string) bool { return strings.HasPrefix(variable+"=", "GOMEMLIMIT=") }) {
+	if slices.ContainsFunc(caseOptions.env, func(variable string) bool {
+		return strings.HasPrefix(variable+"=", "GOMEMLIMIT=")
+	}) {
 		return nil, errors.New("size chooses GOMEMLIMIT itself; leave it out")
 	}
 	var labs []*lab.Lab
 	var err error
 	switch ext := strings.ToLower(filepath.Ext(args[0])); {
-	case ext != ".yaml" && ext != ".yml" && !slices.Contains(lab.Shipped(), args[0]) || lab.SourceKey(args[0]) == "workload":
+	case ext != ".yaml" && ext != ".yml" && !slices.Contains(lab.Shipped(), args[0]) ||
+		lab.SourceKey(args[0]) == "workload":
 		builder.SetName(publicTarget(args[0]))
 		builder.SetNoChecks()
 		s.addLoad(&builder, cmd.Flags().Changed("timeout"))
@@ -128,9 +137,12 @@ func (s *sizeFlags) selectCase(cmd *cobra.Command, f *runFlags, caseOptions *cas
 	if err != nil {
 		return nil, err
 	}
-	cases = slices.DeleteFunc(cases, func(c *lab.Case) bool { return !result.Matcher(f.glob)(c.Lab.Name, c.Name, c.ID()) })
+	cases = slices.DeleteFunc(cases, func(c *lab.Case) bool {
+		return !result.Matcher(f.glob)(c.Lab.Name, c.Name, c.ID())
+	})
 	if len(cases) > 1 {
-		return nil, fmt.Errorf("size takes one case, and there are %d; choose with --case, as in --case %q", len(cases), cases[0].ID())
+		return nil, fmt.Errorf("size takes one case, and there are %d; choose with --case, as in --case %q",
+			len(cases), cases[0].ID())
 	}
 	return cases[0], size.Validate(cases[0])
 }
@@ -176,7 +188,8 @@ func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, save s
 			if err != nil {
 				return nil, err
 			}
-			a.console.printf("%-16s %s", record.Case, cmp.Or(record.Observed[metric.Outcome].String(), string(record.Verdict)))
+			a.console.printf("%-16s %s", record.Case,
+				cmp.Or(record.Observed[metric.Outcome].String(), string(record.Verdict)))
 			return record, log.Append(record)
 		}
 		found, err = search.Run(ctx)

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/backend/container"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
@@ -30,12 +29,15 @@ func regressionLabText(d lab.Builder, c *lab.Case, path string) (string, error) 
 	}
 	var regression lab.Builder
 	regression.SetName("proposal")
-	if regression.Overlay(d); container.Package != "" {
+	regression.Overlay(d)
+	if container.Package != "" {
 		regression.SetPackage(from(container.Dir()))
 	}
 	for to, name := range container.Files {
-		if name = from(filepath.Join(d.Dir, name)); !filepath.IsLocal(name) && path != "" {
-			return "", fmt.Errorf("--save: a lab reads only files beside it, and %s would not be; save it in %s", name, filepath.Clean(d.Dir))
+		name = from(filepath.Join(d.Dir, name))
+		if !filepath.IsLocal(name) && path != "" {
+			return "", fmt.Errorf("--save: a lab reads only files beside it, and %s would not be; save it in %s",
+				name, filepath.Clean(d.Dir))
 		}
 		regression.SetFile(to, name)
 	}
@@ -58,7 +60,8 @@ func (a *app) showSize(format render.Format, search *size.Search, found size.Res
 			err = os.WriteFile(save, []byte(out.Lab), 0o666)
 		}
 		if strings.Contains(out.Lab, redact.Mask) {
-			a.console.printf("the lab has %s in place of what looks like a secret; give it a value that is fit to commit", redact.Mask)
+			a.console.printf("the lab has %s in place of what looks like a secret; give it a value that is "+
+				"fit to commit", redact.Mask)
 		}
 	}
 	if format == render.JSON {
@@ -70,7 +73,8 @@ func (a *app) showSize(format render.Format, search *size.Search, found size.Res
 			if save != "" {
 				saved = ", saved as " + save
 			}
-			text = fmt.Sprintf("\nThe proposal, with %.0f%% of headroom, was run and survived. For Kubernetes:\n\n%s\nFor docker run:\n\n  %s\n\nA lab that guards it in CI%s:\n\n%s",
+			text = fmt.Sprintf("\nThe proposal, with %.0f%% of headroom, was run and survived. For Kubernetes:\n\n"+
+				"%s\nFor docker run:\n\n  %s\n\nA lab that guards it in CI%s:\n\n%s",
 				search.Headroom*100, render.Indent("  ", out.Resources), strings.Join(out.Flags, " "),
 				saved, render.Indent("  ", out.Lab))
 		}
@@ -100,10 +104,16 @@ func sizeRows(found size.Result) [][]string {
 	switch m := found.Margin; {
 	case m == nil:
 	case m.Fatal == 0:
-		rows = append(rows, []string{"Margin", fmt.Sprintf("it survived down to %s, and no limit that surely kills it was found", bytes(float64(m.Survived)))})
+		rows = append(rows, []string{
+			"Margin", fmt.Sprintf("it survived down to %s, and no limit that surely kills it was found",
+				bytes(float64(m.Survived))),
+		})
 	default:
-		rows = append(rows, []string{"Margin", fmt.Sprintf("it dies at %s and survived %s; the limit is %.1f times the first",
-			bytes(float64(m.Fatal)), bytes(float64(m.Survived)), float64(found.Proposal.MemoryLimit)/float64(m.Fatal))})
+		rows = append(rows, []string{
+			"Margin", fmt.Sprintf("it dies at %s and survived %s; the limit is %.1f times the first",
+				bytes(float64(m.Fatal)), bytes(float64(m.Survived)),
+				float64(found.Proposal.MemoryLimit)/float64(m.Fatal)),
+		})
 	}
 	if c := found.CPULimit; c != nil {
 		verdict, with := "did no harm", ms(c.WithMS)

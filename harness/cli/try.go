@@ -116,9 +116,10 @@ func targetArgs(cmd *cobra.Command, args []string) error {
 
 func (a *app) tryCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "try [flags] WORKLOAD|PACKAGE|IMAGE [-- ARGS]",
-		Short:             "Run one container under limits, and show what the kernel did",
-		Example:           "  cgrouplab try --memory 64m --memory-swap 64m memhog\n  cgrouplab try --cpus 0.5 cpuspin -- -threads=2",
+		Use:   "try [flags] WORKLOAD|PACKAGE|IMAGE [-- ARGS]",
+		Short: "Run one container under limits, and show what the kernel did",
+		Example: "  cgrouplab try --memory 64m --memory-swap 64m memhog\n  cgrouplab try --cpus 0.5 " +
+			"cpuspin -- -threads=2",
 		Args:              targetArgs,
 		ValidArgsFunction: cobra.FixedCompletions(lab.Workloads(), cobra.ShellCompDirectiveDefault),
 	}

@@ -17,7 +17,8 @@ import (
 var release string
 
 var version = sync.OnceValue(func() string {
-	if info, ok := debug.ReadBuildInfo(); ok && release == "" && info.Main.Version != "" && info.Main.Version != "(devel)" {
+	info, ok := debug.ReadBuildInfo()
+	if ok && release == "" && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
 	return cmp.Or(release, "devel")

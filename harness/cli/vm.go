@@ -91,7 +91,8 @@ func (a *app) shellCommand() *cobra.Command {
 		Short: "Open a root shell in a new VM, or run a command there",
 		Long: `Open a root shell in a new VM, or run a command there, and exit with its code.
 The VM is thrown away afterwards.`,
-		Example: "  cgrouplab vm shell vm:v1\n  cgrouplab vm shell --load catcg -- docker run --rm --memory 64m cgrouplab/catcg",
+		Example: "  cgrouplab vm shell vm:v1\n  cgrouplab vm shell --load catcg -- docker run --rm --memory 64m " +
+			"cgrouplab/catcg",
 	}
 	named := cmd.Flags().StringArray("host", nil, "the VM (default vm:v2)")
 	load := cmd.Flags().StringSlice("load", nil, "shipped `workloads` to load into its engines first")
@@ -157,10 +158,13 @@ func (a *app) shell(ctx context.Context, conn vm.Conn, command []string) error {
 			}
 			defer term.Restore(int(f.Fd()), saved)
 			// script gives the shell a terminal of its own.
-			command = []string{"script", "-qec", fmt.Sprintf("stty rows %d cols %d; cd; exec bash -l", rows, columns), "/dev/null"}
+			command = []string{
+				"script", "-qec", fmt.Sprintf("stty rows %d cols %d; cd; exec bash -l", rows, columns), "/dev/null",
+			}
 		}
 	}
-	code, err := conn.Exec(ctx, a.stdin, a.stdout, slices.Concat([]string{"env", "HOME=/root", "TERM=xterm"}, command)...)
+	code, err := conn.Exec(ctx, a.stdin, a.stdout,
+		slices.Concat([]string{"env", "HOME=/root", "TERM=xterm"}, command)...)
 	if err == nil && code != 0 {
 		return exitError{code: code}
 	}

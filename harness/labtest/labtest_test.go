@@ -22,25 +22,36 @@ func TestMain(m *testing.M) {
 }
 
 func TestAsNobodyOnAReadOnlyRoot(t *testing.T) {
-	ctr, err := testcontainers.Run(t.Context(), "cgrouplab/memhog", testcontainers.WithCmd("-max=1MiB", "-exit=137"), testcontainers.WithWaitStrategy(wait.ForExit()),
+	ctr, err := testcontainers.Run(t.Context(), "cgrouplab/memhog", testcontainers.WithCmd("-max=1MiB", "-exit=137"),
+		testcontainers.WithWaitStrategy(wait.ForExit()),
 		testcontainers.WithConfigModifier(func(c *container.Config) { c.User = "65534" }),
-		testcontainers.WithHostConfigModifier(func(h *container.HostConfig) { h.ReadonlyRootfs, h.Memory = true, 64<<20 }),
+		testcontainers.WithHostConfigModifier(func(h *container.HostConfig) {
+			h.ReadonlyRootfs = true
+			h.Memory = 64 << 20
+		}),
 		labtest.WithLimits("--pids-limit=50"))
 	testcontainers.CleanupContainer(t, ctr)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := labtest.Check(t.Context(), ctr, `outcome == "failed"`, "exit_code == 137", "pids_max == 50", "memory_max == 64*MiB"); err != nil {
+	if err := labtest.Check(t.Context(), ctr, `outcome == "failed"`, "exit_code == 137", "pids_max == 50",
+		"memory_max == 64*MiB"); err != nil {
 		t.Error(err)
 	}
-	for check, want := range map[string]string{`not (stdout contains "x")`: "stdout was not measured", "memory_mxa > 0": "memory_max", "1 < 2": "tests nothing"} {
+	for check, want := range map[string]string{
+		`not (stdout contains "x")`: "stdout was not measured",
+		"memory_mxa > 0":            "memory_max",
+		"1 < 2":                     "tests nothing",
+	} {
 		wantError(t, labtest.Check(t.Context(), ctr, check), want)
 	}
 	wantError(t, labtest.Check(t.Context(), ctr), "no checks")
 }
 
 func TestMisuse(t *testing.T) {
-	for flag, want := range map[string]string{"--memory=64Mi": "Docker spells it 64m", "--privileged": "is not --NAME=VALUE"} {
+	for flag, want := range map[string]string{
+		"--memory=64Mi": "Docker spells it 64m", "--privileged": "is not --NAME=VALUE",
+	} {
 		_, err := testcontainers.Run(t.Context(), "cgrouplab/memhog", labtest.WithLimits(flag))
 		wantError(t, err, want)
 	}

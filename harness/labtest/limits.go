@@ -36,8 +36,10 @@ func WithLimits(flags ...string) testcontainers.CustomizeRequestOption {
 		d.SetNoChecks()
 		for _, flag := range flags {
 			name, value, _ := strings.Cut(flag, "=")
-			if name = strings.TrimPrefix(name, "--"); name != "cgroupns" && !slices.Contains(limits.Updatable(), name) {
-				return fmt.Errorf("labtest: %q is not --NAME=VALUE with one of cgroupns, %s", flag, strings.Join(limits.Updatable(), ", "))
+			name = strings.TrimPrefix(name, "--")
+			if name != "cgroupns" && !slices.Contains(limits.Updatable(), name) {
+				return fmt.Errorf("labtest: %q is not --NAME=VALUE with one of cgroupns, %s",
+					flag, strings.Join(limits.Updatable(), ", "))
 			}
 			d.SetLimit(name, value)
 		}
@@ -52,7 +54,9 @@ func WithLimits(flags ...string) testcontainers.CustomizeRequestOption {
 				host.CgroupnsMode = cmp.Or(container.CgroupnsMode(given.Cgroupns), host.CgroupnsMode)
 			})(req),
 			testcontainers.WithConfigModifier(w.wrap)(req),
-			testcontainers.WithAdditionalLifecycleHooks(testcontainers.ContainerLifecycleHooks{PostCreates: []testcontainers.ContainerHook{w.install}})(req),
+			testcontainers.WithAdditionalLifecycleHooks(testcontainers.ContainerLifecycleHooks{
+				PostCreates: []testcontainers.ContainerHook{w.install},
+			})(req),
 		)
 	}
 }
@@ -67,13 +71,16 @@ type wrapper struct {
 func (w *wrapper) wrap(config *container.Config) {
 	ctx := context.Background()
 	docker, err := testcontainers.NewDockerClientWithOpts(ctx)
-	if w.err = err; err != nil {
+	w.err = err
+	if err != nil {
 		return
 	}
 	defer docker.Close()
 	img, err := docker.ImageInspect(ctx, config.Image)
-	if w.arch, w.err = img.Architecture, err; len(config.Entrypoint) == 0 && img.Config != nil {
-		if config.Entrypoint = img.Config.Entrypoint; len(config.Cmd) == 0 {
+	w.arch, w.err = img.Architecture, err
+	if len(config.Entrypoint) == 0 && img.Config != nil {
+		config.Entrypoint = img.Config.Entrypoint
+		if len(config.Cmd) == 0 {
 			config.Cmd = img.Config.Cmd
 		}
 	}
@@ -102,8 +109,11 @@ func (w *wrapper) install(ctx context.Context, ctr testcontainers.Container) err
 	}
 	defer docker.Close()
 	// The container's own methods copy to /, which may be read-only.
-	archive := image.Archive(image.File{Path: path.Base(agent.Path), Source: pid1.Path}, image.File{Path: path.Base(observe.FrameLogPath), Source: os.DevNull, Writable: true})
+	archive := image.Archive(image.File{
+		Path: path.Base(agent.Path), Source: pid1.Path,
+	}, image.File{Path: path.Base(observe.FrameLogPath), Source: os.DevNull, Writable: true})
 	defer archive.Close()
-	_, err = docker.CopyToContainer(ctx, ctr.GetContainerID(), client.CopyToContainerOptions{DestinationPath: agent.Dir, Content: archive})
+	_, err = docker.CopyToContainer(ctx, ctr.GetContainerID(),
+		client.CopyToContainerOptions{DestinationPath: agent.Dir, Content: archive})
 	return err
 }

@@ -26,7 +26,8 @@ func main() {
 	spareThreads()
 	forks, errno := 0, syscall.Errno(0)
 	for ; forks < *ceiling; forks++ {
-		if errno = fork(); errno != 0 {
+		errno = fork()
+		if errno != 0 {
 			break
 		}
 	}

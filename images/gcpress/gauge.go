@@ -28,7 +28,8 @@ var samples = []metrics.Sample{
 // follow reads the heap now and then, and reports it at intervals. It reports
 // each new peak too: a kill gives no chance to do that later.
 func (g *gauge) follow(blocks int64) {
-	if g.calls++; g.calls%8 == 0 && (g.read() || time.Since(g.reported) >= reportEvery) {
+	g.calls++
+	if g.calls%8 == 0 && (g.read() || time.Since(g.reported) >= reportEvery) {
 		g.report(blocks)
 		g.reported = time.Now()
 	}

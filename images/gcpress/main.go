@@ -87,7 +87,8 @@ var (
 
 // block returns heap memory whose pages are all resident, no sooner than -rate allows.
 func block() []byte {
-	if allocated += blockSize; *rate > 0 && allocated%workload.MiB == 0 {
+	allocated += blockSize
+	if *rate > 0 && allocated%workload.MiB == 0 {
 		time.Sleep(time.Until(began.Add(time.Duration(float64(allocated) / float64(*rate) * float64(time.Second)))))
 	}
 	b := make([]byte, blockSize)

@@ -91,7 +91,8 @@ func probe(name string, healthy func() bool) http.HandlerFunc {
 			fmt.Fprintln(w, name)
 		} else {
 			failed.Add(1)
-			workload.Report("%s_failed_after_ms=%d", name, (time.Since(started) - time.Duration(switched.Load())).Milliseconds())
+			workload.Report("%s_failed_after_ms=%d", name,
+				(time.Since(started) - time.Duration(switched.Load())).Milliseconds())
 			http.Error(w, "not "+name, http.StatusServiceUnavailable)
 		}
 		workload.Report("%s_passed=%d %[1]s_failed=%[3]d", name, passed.Load(), failed.Load())

@@ -47,7 +47,8 @@ func burn(amount time.Duration) {
 func threadTime() time.Duration {
 	const clock = 3 // CLOCK_THREAD_CPUTIME_ID
 	var now syscall.Timespec
-	_, _, _ = syscall.RawSyscall(syscall.SYS_CLOCK_GETTIME, clock, uintptr(unsafe.Pointer(&now)), 0) // fails only for a bad clock
+	// Fails only for a bad clock.
+	_, _, _ = syscall.RawSyscall(syscall.SYS_CLOCK_GETTIME, clock, uintptr(unsafe.Pointer(&now)), 0)
 	return time.Duration(now.Nano())
 }
 

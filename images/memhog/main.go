@@ -21,9 +21,10 @@ var (
 	every   = flag.Duration("every", 100*time.Millisecond, "pause between steps")
 	hold    = flag.Duration("hold", 0, "stay alive this long afterwards")
 	child   = flag.Bool("child", false, "leave the hogging to a child process, and outlive it")
-	file    = flag.String("file", "", "write to the file at this `path`, or a new one in that directory, in place of touching memory")
-	read    = flag.String("read", "", "only read the file at this `path`, once")
-	exit    = flag.Int("exit", 0, "exit with this `code`")
+	file    = flag.String("file", "",
+		"write to the file at this `path`, or a new one in that directory, in place of touching memory")
+	read = flag.String("read", "", "only read the file at this `path`, once")
+	exit = flag.Int("exit", 0, "exit with this `code`")
 )
 
 func main() {
@@ -72,7 +73,8 @@ func grow(take func(workload.Size) error) (total workload.Size) {
 // touch maps memory outside Go's heap, so that the collector plays no part, and
 // writes to every page, since the kernel charges none before that.
 func touch(size workload.Size) error {
-	block, err := syscall.Mmap(-1, 0, int(size), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	block, err := syscall.Mmap(-1, 0, int(size), syscall.PROT_READ|syscall.PROT_WRITE,
+		syscall.MAP_ANON|syscall.MAP_PRIVATE)
 	if err != nil {
 		return fmt.Errorf("mapping %v: %w", size, err)
 	}

@@ -20,7 +20,8 @@ func TestParse(t *testing.T) {
 			"41 36 0:33 /docker/1f /sys/fs/cgroup/cpu,cpuacct ro - cgroup cgroup rw,cpu,cpuacct\n",
 			"v1", "host", "cpuacct.usage", "/sys/fs/cgroup/cpu,cpuacct/cpuacct.usage"},
 		{"hybrid, with cpu and cpuacct apart", "2:cpuacct:/\n1:cpu:/\n0::/\n",
-			"37 36 0:33 / /c rw - cgroup cgroup rw,cpu\n38 36 0:34 / /a rw - cgroup cgroup rw,cpuacct\n46 36 0:42 / /u rw - cgroup2 cgroup2 rw\n",
+			"37 36 0:33 / /c rw - cgroup cgroup rw,cpu\n38 36 0:34 / /a rw - cgroup cgroup rw,cpuacct\n46 36 0:42 / " +
+				"/u rw - cgroup2 cgroup2 rw\n",
 			"v1", "private", "cpuacct.usage", "/a/cpuacct.usage"},
 		{"a mount whose root only looks like a parent", "1:cpu:/docker/1f0\n",
 			"37 36 0:33 / /all rw - cgroup cgroup rw,cpu\n38 36 0:33 /docker/1f /other rw - cgroup cgroup rw,cpu\n",
@@ -31,7 +32,8 @@ func TestParse(t *testing.T) {
 			"v1", "private", "pids.max", ""},
 	} {
 		g, err := Parse(test.membership, test.mountinfo)
-		if err != nil || g.Version() != test.version || g.Namespace() != test.namespace || g.File(test.file) != test.want {
+		if err != nil || g.Version() != test.version || g.Namespace() != test.namespace ||
+			g.File(test.file) != test.want {
 			t.Errorf("%s: got %s, %s, %q, %v; want %s, %s, %q",
 				test.name, g.Version(), g.Namespace(), g.File(test.file), err, test.version, test.namespace, test.want)
 		}
@@ -49,7 +51,8 @@ func FuzzParse(f *testing.F) {
 	f.Add("3:cpu,cpuacct:/docker/1f\n", `41 36 0:33 /docker /sys/fs/cgroup/c\040pu ro - cgroup cgroup rw,cpu,cpuacct`)
 	f.Fuzz(func(t *testing.T, membership, mountinfo string) {
 		g, err := Parse(membership, mountinfo)
-		if p, found := g.Place("cpu"); err == nil && found && !strings.HasPrefix(p.Path+"/", strings.TrimSuffix(p.Root, "/")+"/") {
+		p, found := g.Place("cpu")
+		if err == nil && found && !strings.HasPrefix(p.Path+"/", strings.TrimSuffix(p.Root, "/")+"/") {
 			t.Errorf("%+v lies outside its mount", p)
 		}
 	})

@@ -14,7 +14,8 @@ func FuzzFrame(f *testing.F) {
 		sent := Frame{Output, time.Duration(at) * time.Microsecond, "stdout", data}
 		line := sent.Append(nil)
 		got, err := Parse(line[:len(line)-1])
-		if err != nil || bytes.Count(line, []byte("\n")) != 1 || got.Kind != Output || got.At != sent.At || got.Name != "stdout" || !bytes.Equal(got.Data, data) {
+		if err != nil || bytes.Count(line, []byte("\n")) != 1 || got.Kind != Output || got.At != sent.At ||
+			got.Name != "stdout" || !bytes.Equal(got.Data, data) {
 			t.Errorf("%q came back as %+v, %v", line, got, err)
 		}
 	})
@@ -23,6 +24,7 @@ func FuzzFrame(f *testing.F) {
 func TestStatus(t *testing.T) {
 	killed, pretending := Status(9), Status(137<<8)
 	if killed.ExitCode() != 137 || killed.Signal() != 9 || pretending.ExitCode() != 137 || pretending.Signal() != 0 {
-		t.Errorf("killed: %d, %d; exit 137: %d, %d", killed.ExitCode(), killed.Signal(), pretending.ExitCode(), pretending.Signal())
+		t.Errorf("killed: %d, %d; exit 137: %d, %d", killed.ExitCode(), killed.Signal(), pretending.ExitCode(),
+			pretending.Signal())
 	}
 }

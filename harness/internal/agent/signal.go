@@ -21,7 +21,9 @@ const (
 var signalNames = strings.Fields(`HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT
 	CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS`)
 
-var signalAliases = map[string]string{"IOT": "ABRT", "CLD": "CHLD", "POLL": "IO", "RTMIN": "RTMIN+0", "RTMAX": "RTMAX-0"}
+var signalAliases = map[string]string{
+	"IOT": "ABRT", "CLD": "CHLD", "POLL": "IO", "RTMIN": "RTMIN+0", "RTMAX": "RTMAX-0",
+}
 
 // ParseSignal reads a signal as STOPSIGNAL names it, such as SIGQUIT, quit, 3 or SIGRTMIN+3.
 func ParseSignal(text string) (int, error) {

@@ -28,7 +28,11 @@ func ObserverConfig(spec *lab.Container) observe.Config {
 		capture[name] = pattern.Regexp
 	}
 	return observe.Config{
-		Name: spec.Name(), HasAgent: spec.HasAgent(), Files: spec.FileReads(), Capture: capture, GoTrace: spec.UsesGoTrace(),
+		Name:     spec.Name(),
+		HasAgent: spec.HasAgent(),
+		Files:    spec.FileReads(),
+		Capture:  capture,
+		GoTrace:  spec.UsesGoTrace(),
 	}
 }
 

@@ -16,7 +16,9 @@ func BuildImage(ctx context.Context, b *image.Builder, spec *lab.Container, arch
 		tags := strings.Join(spec.Tags, ",")
 		return b.Package(ctx, image.Package{Dir: spec.Dir(), Tags: tags, Go: string(spec.Go), Arch: arch})
 	}
-	return b.Workload(ctx, image.Workload{Name: spec.Workload, Go: string(spec.Go), GoMod: string(spec.GoMod), Arch: arch})
+	return b.Workload(ctx, image.Workload{
+		Name: spec.Workload, Go: string(spec.Go), GoMod: string(spec.GoMod), Arch: arch,
+	})
 }
 
 // CompilePackages builds the cases' packages, so that one which does not compile is found before anything starts. Any

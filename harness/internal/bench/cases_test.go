@@ -32,7 +32,8 @@ const (
 func catcgLab(b *testing.B, n int) string {
 	text := "cases:\n"
 	for i := range n {
-		text += fmt.Sprintf("  - {name: c%d, workload: catcg, limits: {memory: %[1]dm}, expect: [memory_max == %[1]d*MiB]}\n", firstMiB+i)
+		text += fmt.Sprintf("  - {name: c%d, workload: catcg, limits: {memory: %[1]dm}, expect: [memory_max == "+
+			"%[1]d*MiB]}\n", firstMiB+i)
 	}
 	return testenv.Lab(b, text)
 }
@@ -66,14 +67,19 @@ func floor(b *testing.B, name string) func() {
 func runBare(b *testing.B, api *client.Client, memory int64) error {
 	ctx := b.Context()
 	created, err := api.ContainerCreate(ctx, client.ContainerCreateOptions{
-		Config:     &container.Config{Image: catcg, NetworkDisabled: true},
-		HostConfig: &container.HostConfig{NetworkMode: "none", LogConfig: container.LogConfig{Type: "none"}, Resources: container.Resources{Memory: memory}},
+		Config: &container.Config{Image: catcg, NetworkDisabled: true},
+		HostConfig: &container.HostConfig{
+			NetworkMode: "none",
+			LogConfig:   container.LogConfig{Type: "none"},
+			Resources:   container.Resources{Memory: memory},
+		},
 	})
 	if err != nil {
 		return err
 	}
 	defer api.ContainerRemove(ctx, created.ID, client.ContainerRemoveOptions{Force: true})
-	attached, err := api.ContainerAttach(ctx, created.ID, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
+	attached, err := api.ContainerAttach(ctx, created.ID,
+		client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
 	if err != nil {
 		return err
 	}
@@ -82,7 +88,8 @@ func runBare(b *testing.B, api *client.Client, memory int64) error {
 		return err
 	}
 	var out bytes.Buffer
-	if _, err := stdcopy.StdCopy(&out, io.Discard, attached.Reader); err != nil || !strings.Contains(out.String(), fmt.Sprint(memory)) {
+	if _, err := stdcopy.StdCopy(&out, io.Discard, attached.Reader); err != nil ||
+		!strings.Contains(out.String(), fmt.Sprint(memory)) {
 		return fmt.Errorf("catcg printed %q (%w)", &out, err)
 	}
 	return nil
@@ -127,7 +134,8 @@ func BenchmarkTwentyCases(b *testing.B) {
 
 func BenchmarkTwoHundredCases(b *testing.B) {
 	var peaks [2]float64
-	times := race(3, harness(b, &peaks[0], "run", catcgLab(b, 10*cases)), harness(b, &peaks[1], "run", catcgLab(b, cases)))
+	times := race(3, harness(b, &peaks[0], "run", catcgLab(b, 10*cases)),
+		harness(b, &peaks[1], "run", catcgLab(b, cases)))
 	ratio(b, "20-cases", times[0], times[1], 10.5)
 	b.Logf("%.1f MiB against %.1f", peaks[0], peaks[1])
 	atMost(b, "x-memory", peaks[0]/peaks[1], 1.5)
@@ -141,7 +149,8 @@ func BenchmarkSecondRun(b *testing.B) {
 			var longest []time.Duration
 			whole := race(7, func() {
 				var most float64
-				for _, r := range testenv.Finish(b, testenv.Command(b, "run", "oom", "--engine", name)).Want(b, 0).Records {
+				for _, r := range testenv.Finish(b, testenv.Command(b, "run", "oom", "--engine", name)).Want(b,
+					0).Records {
 					most = max(most, r.Observed["duration_ms"].Float())
 				}
 				longest = append(longest, time.Duration(most)*time.Millisecond)

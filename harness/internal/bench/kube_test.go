@@ -21,7 +21,8 @@ func BenchmarkWarmCluster(b *testing.B) {
 	var cold, warm []time.Duration
 	for range 3 {
 		records := testenv.Finish(b, testenv.CommandWithoutEngines(b, "run", file, "--repeat=3")).Want(b, 0).Records
-		cold, warm = append(cold, records[1].StartedAt.Sub(records[0].StartedAt)), append(warm, records[2].StartedAt.Sub(records[1].StartedAt))
+		cold = append(cold, records[1].StartedAt.Sub(records[0].StartedAt))
+		warm = append(warm, records[2].StartedAt.Sub(records[1].StartedAt))
 	}
 	ratio(b, "cold", median(warm), median(cold), 0.5)
 }

@@ -43,7 +43,8 @@ func race(rounds int, contenders ...func()) []time.Duration {
 	for round := range rounds + 1 {
 		for i, contender := range contenders {
 			start := time.Now()
-			if contender(); round > 0 {
+			contender()
+			if round > 0 {
 				times[i] = append(times[i], time.Since(start))
 			}
 		}

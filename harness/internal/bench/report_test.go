@@ -16,10 +16,12 @@ import (
 // manyRecords writes n real records of the oom lab again, ten for each of n/10 cases.
 func manyRecords(b *testing.B, n int) string {
 	var samples []*result.Record
-	if err := new(result.Reader).Read([]string{filepath.Join(testenv.Root, "results", "oom.jsonl")}, func(r *result.Record) error {
-		samples = append(samples, r)
-		return nil
-	}); err != nil {
+	err := new(result.Reader).Read([]string{filepath.Join(testenv.Root, "results", "oom.jsonl")},
+		func(r *result.Record) error {
+			samples = append(samples, r)
+			return nil
+		})
+	if err != nil {
 		b.Fatal(err)
 	}
 	file := testenv.Must(os.Create(filepath.Join(b.TempDir(), result.FileName)))(b)
@@ -39,7 +41,8 @@ func BenchmarkReport(b *testing.B) {
 	for _, format := range []string{"markdown", "html", "csv"} {
 		b.Run(format, func(b *testing.B) {
 			var peak float64
-			times := race(1, harness(b, &peak, "report", many, "--format", format), harness(b, &peak, "report", few, "--format", format))
+			times := race(1, harness(b, &peak, "report", many, "--format", format),
+				harness(b, &peak, "report", few, "--format", format))
 			ratio(b, "10000", times[0], times[1], 11)
 			atMost(b, "MiB", peak, 300)
 		})

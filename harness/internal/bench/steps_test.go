@@ -30,7 +30,8 @@ func BenchmarkWait(b *testing.B) {
 `)
 	var delays []float64
 	for _, r := range testenv.Finish(b, testenv.Command(b, "run", "--jobs=1", file)).Want(b, 0).Records {
-		delays = append(delays, float64(r.StartedAt.UnixMilli())+r.Observed["seen.at_ms"].Float()-r.Observed["reported.at"].Float())
+		delays = append(delays,
+			float64(r.StartedAt.UnixMilli())+r.Observed["seen.at_ms"].Float()-r.Observed["reported.at"].Float())
 	}
 	if slices.Min(delays) < -2 {
 		b.Fatalf("a wait ended before its change: %v", delays)
@@ -45,7 +46,8 @@ func BenchmarkEightContainers(b *testing.B) {
 	for i := range count {
 		names = append(names, fmt.Sprintf("c%d: {}", i))
 	}
-	file := testenv.Lab(b, "cases:\n  - {name: a, workload: memhog, args: [-max=1m, -hold=1m], containers: {"+strings.Join(names, ", ")+"}, steps: [{wait: c7.running}]}\n")
+	file := testenv.Lab(b, "cases:\n  - {name: a, workload: memhog, args: [-max=1m, -hold=1m], containers: {"+
+		strings.Join(names, ", ")+"}, steps: [{wait: c7.running}]}\n")
 	api := testenv.Must(client.New(client.WithHost(testenv.Engine(b, "docker").Address)))(b)
 
 	var ours, bare []time.Duration
@@ -58,7 +60,9 @@ func BenchmarkEightContainers(b *testing.B) {
 		start := time.Now()
 		for range count {
 			created := testenv.Must(api.ContainerCreate(b.Context(), client.ContainerCreateOptions{
-				Config:     &container.Config{Image: "cgrouplab/memhog", Cmd: []string{"-max=1m", "-hold=1m"}, NetworkDisabled: true},
+				Config: &container.Config{
+					Image: "cgrouplab/memhog", Cmd: []string{"-max=1m", "-hold=1m"}, NetworkDisabled: true,
+				},
 				HostConfig: &container.HostConfig{NetworkMode: "none", LogConfig: container.LogConfig{Type: "none"}},
 			}))(b)
 			testenv.Must(api.ContainerStart(b.Context(), created.ID, client.ContainerStartOptions{}))(b)

@@ -30,13 +30,16 @@ func BenchmarkVMReady(b *testing.B) {
 func BenchmarkVMCase(b *testing.B) {
 	const runs = 6 // of which the first warms QEMU up
 	var ours []time.Duration
-	records := testenv.Finish(b, testenv.Command(b, "try", "catcg", "--memory=64m", "--host=vm:v2", "--engine=docker", "--jobs=1", "--repeat", strconv.Itoa(runs+1))).Want(b, 0).Records
+	records := testenv.Finish(b, testenv.Command(b, "try", "catcg", "--memory=64m", "--host=vm:v2", "--engine=docker",
+		"--jobs=1", "--repeat", strconv.Itoa(runs+1))).Want(b, 0).Records
 	for i := 2; i <= runs; i++ {
 		ours = append(ours, records[i].StartedAt.Sub(records[i-1].StartedAt))
 	}
 
-	script := "for i in $(seq " + strconv.Itoa(runs) + "); do t=$(date +%s%N); docker run --rm --network none --memory 64m " + catcg + "; echo took $(($(date +%s%N) - t)); done"
-	out := testenv.Finish(b, testenv.Command(b, "vm", "shell", "--load=catcg", "--", "sh", "-ec", script)).Want(b, 0, "67108864").Stdout
+	script := "for i in $(seq " + strconv.Itoa(runs) + "); do t=$(date +%s%N); docker run --rm --network none " +
+		"--memory 64m " + catcg + "; echo took $(($(date +%s%N) - t)); done"
+	out := testenv.Finish(b, testenv.Command(b, "vm", "shell", "--load=catcg", "--", "sh", "-ec", script)).Want(b, 0,
+		"67108864").Stdout
 	var typed []time.Duration
 	for _, m := range regexp.MustCompile(`took (\d+)`).FindAllStringSubmatch(out, -1)[1:] {
 		typed = append(typed, testenv.Must(time.ParseDuration(m[1]+"ns"))(b))

@@ -12,9 +12,11 @@ import (
 // watchedAndNot runs a case with and without the agent by turns, and returns the
 // median of an observation for each.
 func watchedAndNot(b *testing.B, name, keys string) (watched, unwatched float64) {
-	file := testenv.Lab(b, "matrix: {init: [true, false]}\ncases: [{name: a, repeat: 15, needs: {alone: true}, expect: none, "+keys+"}]\n")
+	file := testenv.Lab(b, "matrix: {init: [true, false]}\ncases: [{name: a, repeat: 15, needs: {alone: true}, "+
+		"expect: none, "+keys+"}]\n")
 	values := map[string][]float64{}
-	for _, r := range testenv.Finish(b, testenv.Command(b, "run", "--engine=docker", file)).Want(b, 0, "30 observed").Records {
+	for _, r := range testenv.Finish(b, testenv.Command(b, "run", "--engine=docker", file)).Want(b, 0,
+		"30 observed").Records {
 		if r.Observed[name].IsZero() {
 			b.Fatalf("%s was not measured", name)
 		}
@@ -31,6 +33,7 @@ func BenchmarkWatching(b *testing.B) {
 	atMost(b, "%-iterations", 100*math.Abs(1-watched/unwatched), 2)
 
 	// A parent has the peak of a container that nobody watches.
-	watched, unwatched = watchedAndNot(b, "outside.memory_peak", "workload: memhog, args: [-max=50MiB], parents: {outside: {}}, limits: {cgroup-parent: outside}")
+	watched, unwatched = watchedAndNot(b, "outside.memory_peak",
+		"workload: memhog, args: [-max=50MiB], parents: {outside: {}}, limits: {cgroup-parent: outside}")
 	atMost(b, "MiB-more", (watched-unwatched)/(1<<20), 1.5)
 }

@@ -101,7 +101,8 @@ func (c *Cache) RequireDiskSpace(bytes uint64, work string) error {
 		return err
 	}
 	if free := disk.Bavail * uint64(disk.Bsize); free < bytes {
-		return fmt.Errorf("%s needs %d MiB of disk in %s, and %d MiB are free; make room, or set CGROUPLAB_CACHE to a directory on another disk", work, bytes>>20, c.Dir, free>>20)
+		return fmt.Errorf("%s needs %d MiB of disk in %s, and %d MiB are free; make room, or set CGROUPLAB_CACHE to "+
+			"a directory on another disk", work, bytes>>20, c.Dir, free>>20)
 	}
 	return nil
 }

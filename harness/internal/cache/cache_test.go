@@ -28,11 +28,14 @@ func TestEnsureBuildsOnceAndMendsItself(t *testing.T) {
 				}
 			})
 		}
-		if wg.Wait(); builds.Load() != want {
+		wg.Wait()
+		if builds.Load() != want {
 			t.Errorf("%s: %d builds in all, want %d", when, builds.Load(), want)
 		}
 	}
-	if _, err := c.Ensure(t.Context(), Images, "x", func(string) error { return errors.New("interrupted") }); err == nil || c.Has(Images, "x") {
+	if _, err := c.Ensure(t.Context(), Images, "x", func(string) error {
+		return errors.New("interrupted")
+	}); err == nil || c.Has(Images, "x") {
 		t.Fatal("a failed build counts as whole")
 	}
 	file, later := filepath.Join(c.Path(Images, "x"), "file"), time.Now().Add(time.Hour)
@@ -54,7 +57,8 @@ func TestFreeKeepsTheUsersOwnFiles(t *testing.T) {
 	own := []string{"images/photos/cat.png", "images/.lock", "tools/yarn/main.js", "tools/yarn.lock"}
 	for _, name := range own {
 		path := filepath.Join(c.Dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("mine"), 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("mine"), 0o600))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -27,10 +27,12 @@ func dirOwnedBy(uid int, path string) (string, error) {
 		return "", err
 	}
 	if !info.IsDir() {
-		return "", fmt.Errorf("%s is a link or a file in place of cgrouplab's directory; check it, and remove it yourself", path)
+		return "", fmt.Errorf("%s is a link or a file in place of cgrouplab's directory; check it, and remove "+
+			"it yourself", path)
 	}
 	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || int(stat.Uid) != uid {
-		return "", fmt.Errorf("%s belongs to another user, so it was left alone; run cgrouplab clean as its owner", path)
+		return "", fmt.Errorf("%s belongs to another user, so it was left alone; run cgrouplab clean as its owner",
+			path)
 	}
 	return dir, nil
 }

@@ -25,20 +25,49 @@ func TestParse(t *testing.T) {
 		{"v1 without limits", "v1", Files{
 			"memory.limit_in_bytes": "9223372036854771712\n", "memory.memsw.limit_in_bytes": "9223372036854771712\n",
 			"cpu.cfs_quota_us": "-1\n", "pids.max": "max\n",
-		}, map[string]float64{"memory_max": unlimited, "swap_max": unlimited, "cpu_quota_us": unlimited, "pids_max": unlimited, "cpu_weight": absent}},
-		{"v1 with 64 KiB pages", "v1", Files{"memory.limit_in_bytes": "9223372036854710272\n"}, map[string]float64{"memory_max": unlimited}},
-		{"v1 with swap off", "v1", Files{"memory.limit_in_bytes": "67108864\n", "memory.memsw.limit_in_bytes": "67108864\n"},
+		}, map[string]float64{
+			"memory_max":   unlimited,
+			"swap_max":     unlimited,
+			"cpu_quota_us": unlimited,
+			"pids_max":     unlimited,
+			"cpu_weight":   absent,
+		}},
+		{"v1 with 64 KiB pages", "v1", Files{"memory.limit_in_bytes": "9223372036854710272\n"},
+			map[string]float64{"memory_max": unlimited}},
+		{"v1 with swap off", "v1", Files{
+			"memory.limit_in_bytes": "67108864\n", "memory.memsw.limit_in_bytes": "67108864\n",
+		},
 			map[string]float64{"memory_max": 67108864, "swap_max": 0}},
-		{"v1 without swap accounting", "v1", Files{"memory.limit_in_bytes": "67108864\n"}, map[string]float64{"swap_max": absent}},
-		{"v1 after a kill", "v1", Files{"memory.oom_control": "oom_kill_disable 0\nunder_oom 0\noom_kill 1\n"}, map[string]float64{"oom_kills": 1}},
-		{"v1 before Linux 4.13", "v1", Files{"memory.oom_control": "oom_kill_disable 0\nunder_oom 0\n"}, map[string]float64{"oom_kills": absent}},
-		{"v1 counts nanoseconds", "v1", Files{"cpu.stat": "nr_periods 20\nnr_throttled 19\nthrottled_time 1900000000\n", "cpuacct.usage": "2500000\n"},
+		{"v1 without swap accounting", "v1", Files{"memory.limit_in_bytes": "67108864\n"},
+			map[string]float64{"swap_max": absent}},
+		{"v1 after a kill", "v1", Files{"memory.oom_control": "oom_kill_disable 0\nunder_oom 0\noom_kill 1\n"},
+			map[string]float64{"oom_kills": 1}},
+		{"v1 before Linux 4.13", "v1", Files{"memory.oom_control": "oom_kill_disable 0\nunder_oom 0\n"},
+			map[string]float64{"oom_kills": absent}},
+		{"v1 counts nanoseconds", "v1", Files{
+			"cpu.stat":      "nr_periods 20\nnr_throttled 19\nthrottled_time 1900000000\n",
+			"cpuacct.usage": "2500000\n",
+		},
 			map[string]float64{"nr_throttled": 19, "throttled_ms": 1900, "cpu_ms": 2.5}},
-		{"v2 counts microseconds", "v2", Files{"cpu.stat": "usage_usec 2500\nthrottled_usec 1900000\n", "cpu.max": "max 100000\n"},
-			map[string]float64{"throttled_ms": 1900, "cpu_ms": 2.5, "cpu_quota_us": unlimited, "cpu_period_us": 100000, "nr_periods": absent}},
-		{"v2 working set", "v2", Files{"memory.current": "1000\n", "memory.stat": "anon 600\nfile 400\nfile_mapped 7\ninactive_file 300\nactive_file 100\n"},
+		{"v2 counts microseconds", "v2", Files{
+			"cpu.stat": "usage_usec 2500\nthrottled_usec 1900000\n", "cpu.max": "max 100000\n",
+		},
+			map[string]float64{
+				"throttled_ms":  1900,
+				"cpu_ms":        2.5,
+				"cpu_quota_us":  unlimited,
+				"cpu_period_us": 100000,
+				"nr_periods":    absent,
+			}},
+		{"v2 working set", "v2", Files{
+			"memory.current": "1000\n",
+			"memory.stat":    "anon 600\nfile 400\nfile_mapped 7\ninactive_file 300\nactive_file 100\n",
+		},
 			map[string]float64{"working_set": 700, "page_cache": 400, "active_file": 100, "memory_peak": absent}},
-		{"v2 pressure", "v2", Files{"memory.pressure": "some avg10=1.00 avg60=0.00 avg300=0.00 total=5000\nfull avg10=0.00 avg60=0.00 avg300=0.00 total=2000\n"},
+		{"v2 pressure", "v2", Files{
+			"memory.pressure": "some avg10=1.00 avg60=0.00 avg300=0.00 total=5000\nfull avg10=0.00 avg60=0.00 " +
+				"avg300=0.00 total=2000\n",
+		},
 			map[string]float64{"memory_stall_ms": 5, "memory_full_stall_ms": 2}},
 	} {
 		values, err := Parse(test.version, test.files)
@@ -64,7 +93,10 @@ func TestBothVersionsAgreeOnSwap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 1000 {
 		memory, swap := random.Int64N(1<<40), random.Int64N(1<<40)
-		v1, _ := Parse("v1", Files{"memory.limit_in_bytes": fmt.Sprintln(memory), "memory.memsw.limit_in_bytes": fmt.Sprintln(memory + swap)})
+		v1, _ := Parse("v1", Files{
+			"memory.limit_in_bytes":       fmt.Sprintln(memory),
+			"memory.memsw.limit_in_bytes": fmt.Sprintln(memory + swap),
+		})
 		v2, _ := Parse("v2", Files{"memory.max": fmt.Sprintln(memory), "memory.swap.max": fmt.Sprintln(swap)})
 		if v1["swap_max"] != metric.Num(swap) || v2["swap_max"] != metric.Num(swap) {
 			t.Fatalf("memory %d and swap %d: v1 gives %v and v2 %v", memory, swap, v1, v2)
@@ -95,7 +127,9 @@ func FuzzParse(f *testing.F) {
 }
 
 func TestMinusOneIsUnlimitedOnlyInAQuota(t *testing.T) {
-	for file, want := range map[string]float64{"cpu.cfs_quota_us": unlimited, "cpu.rt_runtime_us": unlimited, "cpu.weight.nice": -1} {
+	for file, want := range map[string]float64{
+		"cpu.cfs_quota_us": unlimited, "cpu.rt_runtime_us": unlimited, "cpu.weight.nice": -1,
+	} {
 		if got, err := Number(file, "-1"); got != want || err != nil {
 			t.Errorf("%s: got %v, %v", file, got, err)
 		}

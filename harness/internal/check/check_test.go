@@ -13,17 +13,29 @@ func testScope(ref Ref) (metric.Metric, error) {
 	if ref[0].Name == "file" {
 		return metric.Metric{Name: "file", Kind: metric.Text}, nil
 	}
-	if o, ok := metric.Find(strings.TrimPrefix(ref.String(), "host."), metric.ContainerMetrics, metric.CgroupMetrics, metric.WorkloadMetrics, metric.HostMetrics); ok {
+	o, ok := metric.Find(strings.TrimPrefix(ref.String(), "host."), metric.ContainerMetrics, metric.CgroupMetrics,
+		metric.WorkloadMetrics, metric.HostMetrics)
+	if ok {
 		return o, nil
 	}
 	return metric.Metric{}, fmt.Errorf("unknown %s", ref)
 }
 
 var seen = metric.Values{
-	"memory_max": metric.Num(64 << 20), "swap_max": metric.Unlimited, "nr_periods": metric.Num(0), "nr_throttled": metric.Num(0),
-	"outcome": metric.Str("completed"), "running": metric.Bool(false), "go_version": metric.Str("1.25.8"), "gomaxprocs": metric.Num(4), "num_cpu": metric.Num(4),
-	"host.runtime": metric.Str("runc"), "host.runtime_version": metric.Str("1.4.1"),
-	`file("cpu.max")`: metric.Str("max 100000"), `file("memory.max")`: metric.Str("max"), `file("pids.max")`: metric.Str("32"),
+	"memory_max":           metric.Num(64 << 20),
+	"swap_max":             metric.Unlimited,
+	"nr_periods":           metric.Num(0),
+	"nr_throttled":         metric.Num(0),
+	"outcome":              metric.Str("completed"),
+	"running":              metric.Bool(false),
+	"go_version":           metric.Str("1.25.8"),
+	"gomaxprocs":           metric.Num(4),
+	"num_cpu":              metric.Num(4),
+	"host.runtime":         metric.Str("runc"),
+	"host.runtime_version": metric.Str("1.4.1"),
+	`file("cpu.max")`:      metric.Str("max 100000"),
+	`file("memory.max")`:   metric.Str("max"),
+	`file("pids.max")`:     metric.Str("32"),
 }
 
 func mustCompile(t *testing.T, text string) *Expr {
@@ -111,7 +123,10 @@ func TestKnownBugPassesOnlyInItsShape(t *testing.T) {
 		{"gomaxprocs == 4", "running", "gomaxprocs == num_cpu", result.Pass, ""},
 		{"gomaxprocs == 4", "cpu_weight > 1", "gomaxprocs == 3", result.Error, "not measured"},
 	} {
-		e := Expectation{Check: mustCompile(t, test.check), Bug: &KnownBug{"a/b#1", mustCompile(t, test.when), mustCompile(t, test.instead)}}
+		e := Expectation{
+			Check: mustCompile(t, test.check),
+			Bug:   &KnownBug{"a/b#1", mustCompile(t, test.when), mustCompile(t, test.instead)},
+		}
 		if got := e.Evaluate(seen); got.Verdict != test.want || !strings.Contains(got.Reason, test.reason) {
 			t.Errorf("%+v: got %s, %q", test, got.Verdict, got.Reason)
 		}
@@ -138,7 +153,12 @@ func TestSummary(t *testing.T) {
 	} {
 		var s Summary
 		for _, run := range runs {
-			lenient := result.Check{Check: "a", Line: 1, AtLeast: 2, Verdict: map[rune]result.Verdict{'p': "pass", 's': "pass", 'f': "fail", 'u': "error"}[run]}
+			lenient := result.Check{
+				Check:   "a",
+				Line:    1,
+				AtLeast: 2,
+				Verdict: map[rune]result.Verdict{'p': "pass", 's': "pass", 'f': "fail", 'u': "error"}[run],
+			}
 			strict := result.Check{Check: "b", Line: 2, Verdict: result.Pass}
 			if run == 's' {
 				strict.Verdict = result.Fail
@@ -151,7 +171,8 @@ func TestSummary(t *testing.T) {
 			s.Add(r)
 		}
 		var summary result.Record
-		if s.Fill(&summary); summary.Verdict != want || summary.K != strings.Count(runs, "p") || summary.N != 3 {
+		s.Fill(&summary)
+		if summary.Verdict != want || summary.K != strings.Count(runs, "p") || summary.N != 3 {
 			t.Errorf("%s: got %s, %d of %d; want %s", runs, summary.Verdict, summary.K, summary.N, want)
 		}
 	}
@@ -164,7 +185,8 @@ func TestACheckWrittenTwiceDoesNotCountDouble(t *testing.T) {
 		s.Add(&result.Record{Verdict: verdict, Checks: []result.Check{c, c}})
 	}
 	var summary result.Record
-	if s.Fill(&summary); summary.Verdict != result.Fail {
+	s.Fill(&summary)
+	if summary.Verdict != result.Fail {
 		t.Errorf("got %s", summary.Verdict)
 	}
 }

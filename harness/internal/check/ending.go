@@ -11,7 +11,8 @@ import (
 // endObservations are the observations that say whether or how a container, or its pod, has ended.
 var endObservations = []string{
 	metric.Running, metric.Outcome, metric.ExitCode, metric.Signal, metric.Refusal,
-	metric.PodPhase, metric.PodReason, metric.Restarts, metric.Waiting, metric.LastReason, metric.LastExitCode, metric.Deleted,
+	metric.PodPhase, metric.PodReason, metric.Restarts, metric.Waiting, metric.LastReason, metric.LastExitCode,
+	metric.Deleted,
 }
 
 // cleanExit holds what the observations of an ending are for a container that has completed.
@@ -79,7 +80,8 @@ func indicates(name string, v metric.Value, ending result.Ending) bool {
 	case metric.Signal:
 		return v.Float() != 0 && v.Float()+128 == ending.ExitCode.Float()
 	case metric.OOMKills, metric.EngineOOMKilled:
-		return v.Float() > 0 && (ending.Outcome == metric.OutcomeOOMKilled || ending.Outcome == metric.OutcomeChildOOMKilled)
+		return v.Float() > 0 &&
+			(ending.Outcome == metric.OutcomeOOMKilled || ending.Outcome == metric.OutcomeChildOOMKilled)
 	}
 	return false
 }

@@ -16,7 +16,8 @@ import (
 
 // architectures are the values of GOARCH on Linux, which is how engines and kubelets name a host's architecture.
 var architectures = []string{
-	"386", "amd64", "arm", "arm64", "loong64", "mips", "mips64", "mips64le", "mipsle", "ppc64", "ppc64le", "riscv64", "s390x",
+	"386", "amd64", "arm", "arm64", "loong64", "mips", "mips64", "mips64le", "mipsle", "ppc64", "ppc64le",
+	"riscv64", "s390x",
 }
 
 // commonRuntimes is not a complete list, since an engine's configuration can give a runtime any name.

@@ -38,7 +38,10 @@ func Reserved(name string) bool {
 	_, constant := constants[name]
 	_, test := versioned[name]
 	return constant || test || name == weightOf || slices.Contains(builtins, name) ||
-		slices.Contains([]string{"true", "false", "nil", "in", "not", "and", "or", "let", "if", "else", "matches", "contains", "startsWith", "endsWith"}, name)
+		slices.Contains([]string{
+			"true", "false", "nil", "in", "not", "and", "or", "let", "if", "else", "matches", "contains", "startsWith",
+			"endsWith",
+		}, name)
 }
 
 // A visitor is one pass over an expression, children first.
@@ -57,7 +60,9 @@ type rewriter struct {
 }
 
 func newRewriter(scope Scope) *rewriter {
-	return &rewriter{scope: scope, inner: map[ast.Node]bool{}, numeric: map[ast.Node]bool{}, getters: map[ast.Node]*Read{}}
+	return &rewriter{
+		scope: scope, inner: map[ast.Node]bool{}, numeric: map[ast.Node]bool{}, getters: map[ast.Node]*Read{},
+	}
 }
 
 func (r *rewriter) fail(err error) {
@@ -87,7 +92,8 @@ func (r *rewriter) analyze(node *ast.Node) {
 		}
 	case *ast.NilNode:
 		r.fail(errors.New("no value is ever nil; one that was not measured makes the check an error"))
-	case *ast.MapNode, *ast.VariableDeclaratorNode, *ast.SequenceNode, *ast.ChainNode, *ast.SliceNode, *ast.PredicateNode:
+	case *ast.MapNode, *ast.VariableDeclaratorNode, *ast.SequenceNode, *ast.ChainNode, *ast.SliceNode,
+		*ast.PredicateNode:
 		r.fail(errors.New("only comparisons, arithmetic, lists and the documented functions are supported"))
 	}
 }
@@ -106,7 +112,8 @@ func (r *rewriter) bind(node *ast.Node) {
 		}
 	case *ast.CallNode:
 		if callee, ok := n.Callee.(*ast.IdentifierNode); ok && callee.Value == weightOf && len(n.Arguments) == 1 {
-			ast.Patch(node, call("#weight", r.text("host.runtime"), r.text("host.runtime_version"), float(n.Arguments[0])))
+			ast.Patch(node, call("#weight", r.text("host.runtime"), r.text("host.runtime_version"),
+				float(n.Arguments[0])))
 			return
 		}
 		if isRef && len(ref) == 1 && versioned[ref[0].Name].version != "" {
@@ -121,7 +128,8 @@ func (r *rewriter) bind(node *ast.Node) {
 		return
 	}
 	if !isRef {
-		r.fail(fmt.Errorf("%s is no observation or known function; arguments and members have to be quoted text", *node))
+		r.fail(fmt.Errorf("%s is no observation or known function; arguments and members have to be quoted text",
+			*node))
 		return
 	}
 	ast.Patch(node, r.getter(ref, r.numeric[*node]))
@@ -178,7 +186,9 @@ func (r *rewriter) guard(node *ast.Node) {
 	onText := n.Left.Type().Kind() == reflect.String
 	switch {
 	case slices.Contains(ordering, n.Operator) && onText:
-		r.fail(errors.New(`text has no useful order, and "1.9" comes after "1.25"; for versions use go_at_least, engine_at_least or runtime_at_least`))
+		r.fail(errors.New(
+			`text has no useful order, and "1.9" comes after "1.25"; ` +
+				`for versions use go_at_least, engine_at_least or runtime_at_least`))
 	case slices.Contains(ordering, n.Operator):
 		r.guardLimit(&n.Left, n.Right)
 		r.guardLimit(&n.Right, n.Left)
@@ -186,7 +196,9 @@ func (r *rewriter) guard(node *ast.Node) {
 		r.checkChoices(n.Left, n.Right)
 		r.checkChoices(n.Right, n.Left)
 		if list, ok := n.Right.(*ast.ArrayNode); ok && n.Operator == "in" {
-			if slices.ContainsFunc(list.Nodes, func(e ast.Node) bool { return (e.Type().Kind() == reflect.String) != onText }) {
+			if slices.ContainsFunc(list.Nodes, func(e ast.Node) bool {
+				return (e.Type().Kind() == reflect.String) != onText
+			}) {
 				r.fail(errors.New("the list mixes up text and numbers, so it could never match"))
 			}
 		}
@@ -255,7 +267,8 @@ func itemsOf(node ast.Node) []ast.Node {
 // guardLimit has an evaluation notice that a measurement is compared with a limit that is unlimited.
 func (r *rewriter) guardLimit(limit *ast.Node, other ast.Node) {
 	read, measured := r.getters[*limit], r.getters[other]
-	if read != nil && measured != nil && read.Kind == metric.Number && read.Type == metric.Exact && measured.Type != metric.Exact {
+	if read != nil && measured != nil && read.Kind == metric.Number && read.Type == metric.Exact &&
+		measured.Type != metric.Exact {
 		*limit = call("#defined", *limit)
 	}
 }

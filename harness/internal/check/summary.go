@@ -44,7 +44,9 @@ func (s *Summary) Add(r *result.Record) {
 	}
 	for _, c := range r.Checks {
 		// A check that is written twice, as by an alias, has a tally for each time.
-		i := slices.IndexFunc(s.checks, func(t *checkTally) bool { return t.Line == c.Line && t.Check.Check == c.Check && t.lastRun < s.runs })
+		i := slices.IndexFunc(s.checks, func(t *checkTally) bool {
+			return t.Line == c.Line && t.Check.Check == c.Check && t.lastRun < s.runs
+		})
 		if i < 0 {
 			i, s.checks = len(s.checks), append(s.checks, &checkTally{Check: c})
 		}
@@ -83,7 +85,8 @@ func (s *Summary) Fill(r *result.Record) {
 		case t.errors > 0:
 			c.Verdict, c.Reason = result.Error, fmt.Sprintf("could not be judged in %d of %d repeats", t.errors, s.runs)
 		case t.held < c.AtLeast:
-			c.Verdict, c.Reason = result.Fail, fmt.Sprintf("held in %d of %d repeats, and needs %d", t.held, s.runs, c.AtLeast)
+			c.Verdict = result.Fail
+			c.Reason = fmt.Sprintf("held in %d of %d repeats, and needs %d", t.held, s.runs, c.AtLeast)
 		case t.bug:
 			c.Verdict, c.Reason, c.Seen = result.KnownBug, "", nil
 		default:

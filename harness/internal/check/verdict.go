@@ -35,7 +35,14 @@ type KnownBug struct {
 
 // Evaluate checks one run's values against the expectation. A check that does not apply is a Skip.
 func (e Expectation) Evaluate(values metric.Values) result.Check {
-	c := result.Check{Check: e.Check.Text, Line: e.Line, AtLeast: e.AtLeast, Condition: e.Condition, Implied: e.Implied, Seen: metric.Values{}}
+	c := result.Check{
+		Check:     e.Check.Text,
+		Line:      e.Line,
+		AtLeast:   e.AtLeast,
+		Condition: e.Condition,
+		Implied:   e.Implied,
+		Seen:      metric.Values{},
+	}
 	var err error
 	// holds is false from the first error on. What a condition reads is worth
 	// showing only if it is that error.
@@ -73,7 +80,8 @@ func (e Expectation) Evaluate(values metric.Values) result.Check {
 func (b *KnownBug) evaluate(right, wrong bool) (result.Verdict, string) {
 	switch {
 	case right && wrong:
-		return result.Error, fmt.Sprintf("this run fits both the check and the shape of %s, so it cannot tell them apart; add needs that make them differ", b.Issue)
+		return result.Error, fmt.Sprintf("this run fits both the check and the shape of %s, so it cannot tell them "+
+			"apart; add needs that make them differ", b.Issue)
 	case right:
 		return result.Fail, b.Issue + " no longer reproduces"
 	case wrong:

@@ -83,8 +83,10 @@ func parse(id, keys *yaml.Node) (claim, error) {
 				c.cases = append(c.cases, item.Value)
 			}
 		default:
-			if c.verdict, c.why = key.Value, value.Value; verdicts[c.verdict] == "" {
-				return c, suggest.Unknown("key", key.Value, []string{"claim", "cases", "holds", "only", "wrong", untested})
+			c.verdict, c.why = key.Value, value.Value
+			if verdicts[c.verdict] == "" {
+				return c, suggest.Unknown("key", key.Value,
+					[]string{"claim", "cases", "holds", "only", "wrong", untested})
 			}
 		}
 	}
@@ -100,7 +102,8 @@ func (p *Page) Write(r *result.Record) error {
 	case r.Provisional:
 	case r.Verdict == result.Fail || r.Verdict == result.Error:
 		p.refuted[name] = true
-	case (r.Verdict == result.Pass || r.Verdict == result.KnownBug) && !slices.Contains(p.shown[name], string(r.Host.Cgroup)):
+	case (r.Verdict == result.Pass || r.Verdict == result.KnownBug) &&
+		!slices.Contains(p.shown[name], string(r.Host.Cgroup)):
 		p.shown[name] = append(p.shown[name], string(r.Host.Cgroup))
 	}
 	return nil
@@ -116,15 +119,20 @@ func (p *Page) Close() error {
 			var evidence []string
 			for _, name := range c.cases {
 				if p.shown[name] == nil || p.refuted[name] {
-					return yamltree.In(p.file, yamltree.Errorf(c.line, "%s rests on %s, which has not passed in these records; run it, or change the claim", c.id, name))
+					return yamltree.In(p.file,
+						yamltree.Errorf(c.line, "%s rests on %s, which has not passed in these records; run it, or "+
+							"change the claim", c.id, name))
 				}
-				evidence = append(evidence, fmt.Sprintf("%s (%s)", name, strings.Join(slices.Sorted(slices.Values(p.shown[name])), ", ")))
+				evidence = append(evidence,
+					fmt.Sprintf("%s (%s)", name, strings.Join(slices.Sorted(slices.Values(p.shown[name])), ", ")))
 			}
 			joint := ": "
 			if c.verdict == "only" {
 				joint = " "
 			}
-			rows = append(rows, []string{c.id, c.text, strings.TrimSuffix(verdicts[c.verdict]+joint+c.why, joint), strings.Join(evidence, "; ")})
+			rows = append(rows, []string{
+				c.id, c.text, strings.TrimSuffix(verdicts[c.verdict]+joint+c.why, joint), strings.Join(evidence, "; "),
+			})
 			count[c.verdict]++
 		}
 		body.WriteString("\n" + render.MarkdownGrid(t.title, rows))

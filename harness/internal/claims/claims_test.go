@@ -11,7 +11,8 @@ import (
 
 func TestAClaimNeedsItsCaseToHavePassedEverywhere(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "claims.yaml")
-	if err := os.WriteFile(file, []byte("Topic:\n  A1: {claim: a | b, only: on Mondays, cases: [lab/case]}\n"), 0o666); err != nil {
+	if err := os.WriteFile(file, []byte("Topic:\n  A1: {claim: a | b, only: on Mondays, cases: [lab/case]}\n"),
+		0o666); err != nil {
 		t.Fatal(err)
 	}
 	for want, verdicts := range map[string][]result.Verdict{

@@ -39,22 +39,27 @@ type marker struct {
 
 // Update returns a file with each block filled by what render makes of its
 // marker's arguments, and the lines of those blocks that were stale.
-func Update(name string, source []byte, render func(args string) (string, error)) (updated []byte, stale []int, err error) {
+func Update(
+	name string, source []byte, render func(args string) (string, error),
+) (updated []byte, stale []int, err error) {
 	markers, err := scan(source)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s:%w", name, err)
 	}
 	if markers == nil {
-		return nil, nil, fmt.Errorf("%s has no block to fill; mark one with the lines <!-- cgrouplab RESULTS --> and <!-- /cgrouplab -->, in UTF-8", name)
+		return nil, nil, fmt.Errorf("%s has no block to fill; mark one with the lines <!-- cgrouplab RESULTS --> and "+
+			"<!-- /cgrouplab -->, in UTF-8", name)
 	}
 	copied := 0
 	for i := 0; i < len(markers); i += 2 {
 		opening := markers[i]
 		switch {
 		case opening.closes:
-			return nil, nil, fmt.Errorf("%s:%d: this marker closes no block; remove it, or open one above", name, opening.line)
+			return nil, nil, fmt.Errorf("%s:%d: this marker closes no block; remove it, or open one above",
+				name, opening.line)
 		case i+1 == len(markers) || !markers[i+1].closes:
-			return nil, nil, fmt.Errorf("%s:%d: the block is not closed; add the line <!-- /cgrouplab --> after it", name, opening.line)
+			return nil, nil, fmt.Errorf("%s:%d: the block is not closed; add the line <!-- /cgrouplab --> after it",
+				name, opening.line)
 		}
 		content, err := render(opening.args)
 		if err != nil {
@@ -98,15 +103,16 @@ func scan(source []byte) (markers []marker, err error) {
 // offset for HTML, as it does a comment outside code.
 func htmlIn(body []byte) func(offset int) bool {
 	var spans []text.Segment
-	_ = ast.Walk(goldmark.DefaultParser().Parse(text.NewReader(body)), func(node ast.Node, _ bool) (ast.WalkStatus, error) {
-		switch n := node.(type) {
-		case *ast.HTMLBlock:
-			spans = append(append(spans, n.Lines().Sliced(0, n.Lines().Len())...), n.ClosureLine)
-		case *ast.RawHTML:
-			spans = append(spans, n.Segments.Sliced(0, n.Segments.Len())...)
-		}
-		return ast.WalkContinue, nil
-	})
+	_ = ast.Walk(goldmark.DefaultParser().Parse(text.NewReader(body)),
+		func(node ast.Node, _ bool) (ast.WalkStatus, error) {
+			switch n := node.(type) {
+			case *ast.HTMLBlock:
+				spans = append(append(spans, n.Lines().Sliced(0, n.Lines().Len())...), n.ClosureLine)
+			case *ast.RawHTML:
+				spans = append(spans, n.Segments.Sliced(0, n.Segments.Len())...)
+			}
+			return ast.WalkContinue, nil
+		})
 	return func(offset int) bool {
 		return slices.ContainsFunc(spans, func(s text.Segment) bool { return s.Start <= offset && offset < s.Stop })
 	}

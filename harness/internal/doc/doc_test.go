@@ -10,7 +10,8 @@ func echo(args string) (string, error) { return "table of" + args + "\nend\n", n
 func TestUpdateTouchesOnlyTheBlocks(t *testing.T) {
 	const (
 		before = "<!-- cgrouplab a --bare -->\n"
-		after  = "<!--/cgrouplab-->  \ntabs\tand  \xff bytes\n\n```\n<!-- cgrouplab shown -->\n```\n`<!-- /cgrouplab -->`\n\n    <!-- cgrouplab indented -->\nno newline"
+		after  = "<!--/cgrouplab-->  \ntabs\tand  \xff bytes\n\n```\n<!-- cgrouplab shown -->\n```\n`<!-- /cgrouplab " +
+			"-->`\n\n    <!-- cgrouplab indented -->\nno newline"
 	)
 	for name, save := range map[string]func(string) string{
 		"as it is": func(s string) string { return s },
@@ -38,7 +39,8 @@ func TestBadMarkers(t *testing.T) {
 		"<!-- cgrouplab a -->\n```\n<!-- /cgrouplab -->": "f.md:1: the block is not closed",
 		"# no markers\n":                                 "no block to fill",
 	} {
-		if got, _, err := Update("f.md", []byte(text), echo); got != nil || err == nil || !strings.Contains(err.Error(), want) {
+		got, _, err := Update("f.md", []byte(text), echo)
+		if got != nil || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}

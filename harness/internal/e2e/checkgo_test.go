@@ -20,41 +20,48 @@ import (
 // gomaxprocs lab was seen to do.
 func TestCheckGoAgreesWithTheKernel(t *testing.T) {
 	images, outputs, cells := map[string]string{}, map[string]string{}, 0
-	err := new(result.Reader).Read([]string{filepath.Join(testenv.Root, "results", "gomaxprocs.jsonl")}, func(r *result.Record) error {
-		asked, seen := r.Containers[0].Request, r.Observed
-		build := asked.Go + " " + asked.GoMod
-		if images[build] == "" {
-			var loaded struct{ Image string }
-			out := cgrouplab(t, "images", "load", "cpuspin", both, "--format=json", "--go="+asked.Go, "--go-mod="+asked.GoMod).Want(t, 0).Stdout
-			if err := json.Unmarshal([]byte(out), &loaded); err != nil {
-				return err
+	err := new(result.Reader).Read([]string{filepath.Join(testenv.Root, "results", "gomaxprocs.jsonl")},
+		func(r *result.Record) error {
+			asked, seen := r.Containers[0].Request, r.Observed
+			build := asked.Go + " " + asked.GoMod
+			if images[build] == "" {
+				var loaded struct{ Image string }
+				out := cgrouplab(t, "images", "load", "cpuspin", both, "--format=json", "--go="+asked.Go,
+					"--go-mod="+asked.GoMod).Want(t, 0).Stdout
+				if err := json.Unmarshal([]byte(out), &loaded); err != nil {
+					return err
+				}
+				images[build] = loaded.Image
 			}
-			images[build] = loaded.Image
-		}
-		limit := seen["cpu_quota_us"].Float() / seen["cpu_period_us"].Float()
-		if seen["cpu_quota_us"] == metric.Unlimited {
-			limit = 0
-		}
-		args := []string{"check-go", images[build], "--format=json", "--engine=" + r.Host.Engine, fmt.Sprint("--cpus=", limit), "--node-cpus=" + seen["num_cpu"].String()}
-		for name, value := range asked.Env {
-			args = append(args, "--env="+name+"="+value)
-		}
-		if outputs[fmt.Sprint(args)] == "" {
-			outputs[fmt.Sprint(args)] = cgrouplab(t, args...).Stdout
-		}
-		for line := range strings.Lines(outputs[fmt.Sprint(args)]) {
-			var c gocheck.Cell
-			if err := json.Unmarshal([]byte(line), &c); err != nil {
-				return err
+			limit := seen["cpu_quota_us"].Float() / seen["cpu_period_us"].Float()
+			if seen["cpu_quota_us"] == metric.Unlimited {
+				limit = 0
 			}
-			if c.Cgroup == r.Host.Cgroup && c.Namespace == seen["cgroupns"].String() {
-				if cells++; metric.Num(c.GoMaxProcs) != seen["gomaxprocs"] || (c.Cause == "golang/go#76390") != (r.Verdict == result.KnownBug) {
-					t.Errorf("%s %v had %v, and check-go says %+v", r.Case, r.Params, seen["gomaxprocs"], c)
+			args := []string{
+				"check-go", images[build], "--format=json", "--engine=" + r.Host.Engine, fmt.Sprint("--cpus=", limit),
+				"--node-cpus=" + seen["num_cpu"].String(),
+			}
+			for name, value := range asked.Env {
+				args = append(args, "--env="+name+"="+value)
+			}
+			if outputs[fmt.Sprint(args)] == "" {
+				outputs[fmt.Sprint(args)] = cgrouplab(t, args...).Stdout
+			}
+			for line := range strings.Lines(outputs[fmt.Sprint(args)]) {
+				var c gocheck.Cell
+				if err := json.Unmarshal([]byte(line), &c); err != nil {
+					return err
+				}
+				if c.Cgroup == r.Host.Cgroup && c.Namespace == seen["cgroupns"].String() {
+					cells++
+					if metric.Num(c.GoMaxProcs) != seen["gomaxprocs"] ||
+						(c.Cause == "golang/go#76390") != (r.Verdict == result.KnownBug) {
+						t.Errorf("%s %v had %v, and check-go says %+v", r.Case, r.Params, seen["gomaxprocs"], c)
+					}
 				}
 			}
-		}
-		return nil
-	})
+			return nil
+		})
 	if err != nil || cells != 56 {
 		t.Errorf("compared %d cells: %v", cells, err)
 	}

@@ -23,8 +23,10 @@ type madePod struct {
 func makePod(random *rand.Rand, name string) madePod {
 	resources := func() string {
 		cpu, memory := 1+random.IntN(100), 32<<20+random.IntN(32<<20)
-		quantity := pick(random, fmt.Sprint(memory), fmt.Sprint(memory>>20, "Mi"), fmt.Sprint(memory/1e6, "M"), fmt.Sprintf("%.3fGi", float64(memory)/(1<<30)))
-		limits := pick(random, "", "memory: 100M", fmt.Sprintf("cpu: %dm", 300+random.IntN(3000)), fmt.Sprintf("cpu: 1.5, memory: %d", 70<<20+random.IntN(1<<30)))
+		quantity := pick(random, fmt.Sprint(memory), fmt.Sprint(memory>>20, "Mi"), fmt.Sprint(memory/1e6, "M"),
+			fmt.Sprintf("%.3fGi", float64(memory)/(1<<30)))
+		limits := pick(random, "", "memory: 100M", fmt.Sprintf("cpu: %dm", 300+random.IntN(3000)),
+			fmt.Sprintf("cpu: 1.5, memory: %d", 70<<20+random.IntN(1<<30)))
 		requests := fmt.Sprintf("cpu: %dm", cpu)
 		if !strings.Contains(limits, "cpu") {
 			requests = pick(random, "", requests)
@@ -35,7 +37,8 @@ func makePod(random *rand.Rand, name string) madePod {
 		return fmt.Sprintf("{requests: {%s}, limits: {%s}}", requests, limits)
 	}
 	container := func(name, resources, more string) string {
-		return fmt.Sprintf("{name: %s, image: memhog, args: [-max=1m, -hold=9m], resources: %s%s}", name, resources, more)
+		return fmt.Sprintf("{name: %s, image: memhog, args: [-max=1m, -hold=9m], resources: %s%s}",
+			name, resources, more)
 	}
 	whole := fmt.Sprintf("{limits: {cpu: %dm, memory: %dMi}}", 150+random.IntN(100), 40+random.IntN(60))
 	p, spec := madePod{name: name, running: []string{"app"}}, "containers: ["+container("app", resources(), "")+"]"
@@ -45,13 +48,18 @@ func makePod(random *rand.Rand, name string) madePod {
 	case 1:
 		spec = "containers: [" + container("app", whole, "") + "]"
 	case 2:
-		p.running, spec = []string{"side", "app"}, spec+", initContainers: ["+container("side", resources(), ", restartPolicy: Always")+"]"
+		p.running = []string{"side", "app"}
+		spec = spec + ", initContainers: [" + container("side", resources(), ", restartPolicy: Always") + "]"
 	case 3:
-		p.running, spec = []string{"init"}, "containers: ["+container("app", whole, "")+"], initContainers: ["+container("init", pick(random, whole, resources()), "")+"]"
+		p.running = []string{"init"}
+		spec = "containers: [" + container("app", whole, "") + "], initContainers: [" + container("init",
+			pick(random, whole, resources()), "") + "]"
 	case 4:
-		p.running, spec = []string{"app", "second"}, "containers: ["+container("app", resources(), "")+", "+container("second", resources(), "")+"]"
+		p.running = []string{"app", "second"}
+		spec = "containers: [" + container("app", resources(), "") + ", " + container("second", resources(), "") + "]"
 	case 5:
-		spec = "resources: " + whole + ", containers: [" + container("app", pick(random, "{}", "{requests: {cpu: 50m}}", "{requests: {memory: 20Mi}}"), "") + "]"
+		spec = "resources: " + whole + ", containers: [" + container("app",
+			pick(random, "{}", "{requests: {cpu: 50m}}", "{requests: {memory: 20Mi}}"), "") + "]"
 	case 6:
 		spec += ", priorityClassName: " + pick(random, "system-node-critical", "system-cluster-critical")
 	}
@@ -61,8 +69,11 @@ func makePod(random *rand.Rand, name string) madePod {
 
 func TestExplainAgreesWithTheKubelet(t *testing.T) {
 	const batches, each = 5, 8
-	const limitRange = "{apiVersion: v1, kind: LimitRange, spec: {limits: [{type: Container, default: {cpu: 700m, memory: 90M}, defaultRequest: {cpu: 33m}}]}}"
-	random, pods, text := rand.New(rand.NewPCG(8, 2)), map[string][]madePod{}, "defaults: {cluster: {}, timeout: 5m, expect: none}\ncases:\n"
+	const limitRange = "{apiVersion: v1, kind: LimitRange, spec: {limits: [{type: Container, default: {cpu: 700m, " +
+		"memory: 90M}, defaultRequest: {cpu: 33m}}]}}"
+	random := rand.New(rand.NewPCG(8, 2))
+	pods := map[string][]madePod{}
+	text := "defaults: {cluster: {}, timeout: 5m, expect: none}\ncases:\n"
 	for batch := range batches {
 		name := fmt.Sprint("batch", batch)
 		text += "  - name: " + name + "\n    manifests:\n"
@@ -76,14 +87,16 @@ func TestExplainAgreesWithTheKubelet(t *testing.T) {
 			pods[name], text = append(pods[name], p), text+"      "+p.name+": "+p.manifest+"\n"
 			for _, c := range p.running {
 				of := fmt.Sprintf("pod(%q, %q).", p.name, c)
-				reads = append(reads, fmt.Sprintf(`%sallocated > 0 && (%[1]sqos != "Burstable" || true || %[1]s%s > 0)`, of, strings.Join(append(compared("v1"), "cpu_weight"), " + "+of)))
+				reads = append(reads, fmt.Sprintf(`%sallocated > 0 && (%[1]sqos != "Burstable" || true || %[1]s%s > 0)`,
+					of, strings.Join(append(compared("v1"), "cpu_weight"), " + "+of)))
 			}
 		}
 		text += "    steps: [{wait: '" + strings.Join(reads, "'}, {wait: '") + "'}]\n"
 	}
 
 	values := 0
-	for _, r := range cgrouplab(t, "run", "--host=vm:v1", "--host=vm:v2", testenv.Lab(t, text)).Want(t, 0, "10 observed").Records {
+	for _, r := range cgrouplab(t, "run", "--host=vm:v1", "--host=vm:v2", testenv.Lab(t, text)).Want(t, 0,
+		"10 observed").Records {
 		input := ""
 		if r.Case == "batch0" {
 			input = limitRange
@@ -91,18 +104,22 @@ func TestExplainAgreesWithTheKubelet(t *testing.T) {
 		for _, p := range pods[r.Case] {
 			input += "\n---\n" + p.manifest
 		}
-		for _, said := range explained(t, input, r.Host, "--node-memory="+r.Observed[`node("node-1").memory_capacity`].String()) {
+		for _, said := range explained(t, input, r.Host,
+			"--node-memory="+r.Observed[`node("node-1").memory_capacity`].String()) {
 			of := fmt.Sprintf("pod(%q, %q).", said["workload"], said["container"])
 			for _, name := range append(compared(string(r.Host.Cgroup)), "qos") {
 				if seen := r.Observed[of+name]; !r.Observed[of+"allocated"].IsZero() {
-					if values++; seen.IsZero() || seen != said[name] {
-						t.Errorf("%s on %s: %s%s is %v, and explain says %v\n%s", r.Case, r.Host.Cgroup, of, name, seen, said[name], strings.Split(input, "\n")[int(said["line"].Float())-1])
+					values++
+					if seen.IsZero() || seen != said[name] {
+						t.Errorf("%s on %s: %s%s is %v, and explain says %v\n%s", r.Case, r.Host.Cgroup, of, name, seen,
+							said[name], strings.Split(input, "\n")[int(said["line"].Float())-1])
 					}
 				}
 			}
 		}
 	}
-	if t.Logf("compared %d values", values); values < 2*7*batches*each {
+	t.Logf("compared %d values", values)
+	if values < 2*7*batches*each {
 		t.Fail()
 	}
 }

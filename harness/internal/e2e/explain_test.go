@@ -18,8 +18,12 @@ import (
 func explained(t *testing.T, input string, h result.Host, flags ...string) (containers []metric.Values) {
 	t.Helper()
 	version, _, _ := strings.Cut(h.RuntimeVersion, "+")
-	args := []string{"explain", testenv.File(t, "input", input), "--format=json", "--cgroup=" + string(h.Cgroup), "--runtime=" + h.Runtime + "@" + version}
-	for line := range strings.Lines(testenv.Finish(t, testenv.CommandWithoutEngines(t, append(args, flags...)...)).Want(t, 0).Stdout) {
+	args := []string{
+		"explain", testenv.File(t, "input", input), "--format=json", "--cgroup=" + string(h.Cgroup),
+		"--runtime=" + h.Runtime + "@" + version,
+	}
+	for line := range strings.Lines(testenv.Finish(t,
+		testenv.CommandWithoutEngines(t, append(args, flags...)...)).Want(t, 0).Stdout) {
 		var fields map[string]json.RawMessage
 		if err := json.Unmarshal([]byte(line), &fields); err != nil {
 			t.Fatal(err)
@@ -38,7 +42,10 @@ func explained(t *testing.T, input string, h result.Host, flags ...string) (cont
 
 // compared lists the values that both explain and a run give on a cgroup version.
 func compared(cgroup string) []string {
-	return []string{"memory_max", "swap_max", "cpu_quota_us", "cpu_period_us", "oom_score_adj", map[string]string{"v1": "cpu_shares", "v2": "cpu_weight"}[cgroup]}
+	return []string{
+		"memory_max", "swap_max", "cpu_quota_us", "cpu_period_us", "oom_score_adj",
+		map[string]string{"v1": "cpu_shares", "v2": "cpu_weight"}[cgroup],
+	}
 }
 
 func pick(random *rand.Rand, choices ...string) string { return choices[random.IntN(len(choices))] }
@@ -49,18 +56,23 @@ func compareRunLines(t *testing.T, count int, host string) {
 	random, text := rand.New(rand.NewPCG(8, 1)), "defaults: {workload: catcg, expect: none}\ncases:\n"
 	for i := range count {
 		bytes := 32<<20 + random.IntN(1<<30)
-		memory := fmt.Sprint("memory: ", pick(random, fmt.Sprint(bytes), fmt.Sprint(bytes>>10, "k"), fmt.Sprint(bytes>>20, "M")), ", ")
+		memory := fmt.Sprint("memory: ",
+			pick(random, fmt.Sprint(bytes), fmt.Sprint(bytes>>10, "k"), fmt.Sprint(bytes>>20, "M")), ", ")
 		text += fmt.Sprintf("  - {name: c%d, limits: {%s%s%s}}\n", i,
-			pick(random, "", memory, memory+"memory-swap: -1, ", fmt.Sprintf("%smemory-swap: %d, ", memory, bytes+random.IntN(1<<28)), "memory: 0.5g, memory-swap: 512m, "),
-			pick(random, "", fmt.Sprintf("cpus: %.2f, ", 0.2+0.8*random.Float64()), "cpus: 0.57, ", fmt.Sprintf("cpu-quota: %d, cpu-period: %d, ", 50000+random.IntN(1e6), 10000+random.IntN(1e5))),
+			pick(random, "", memory, memory+"memory-swap: -1, ", fmt.Sprintf("%smemory-swap: %d, ", memory,
+				bytes+random.IntN(1<<28)), "memory: 0.5g, memory-swap: 512m, "),
+			pick(random, "", fmt.Sprintf("cpus: %.2f, ", 0.2+0.8*random.Float64()), "cpus: 0.57, ",
+				fmt.Sprintf("cpu-quota: %d, cpu-period: %d, ", 50000+random.IntN(1e6), 10000+random.IntN(1e5))),
 			pick(random, "", fmt.Sprint("cpu-shares: ", 2+random.IntN(1<<random.IntN(18)))))
 	}
-	for _, r := range cgrouplab(t, "run", both, host, testenv.Lab(t, text)).Want(t, 0, fmt.Sprint(2*count, " observed")).Records {
+	for _, r := range cgrouplab(t, "run", both, host, testenv.Lab(t, text)).Want(t, 0,
+		fmt.Sprint(2*count, " observed")).Records {
 		said := explained(t, r.Containers[0].Command, r.Host)[0]
 		for _, name := range compared(string(r.Host.Cgroup)) {
 			unknown := name == "oom_score_adj" && r.Host.Engine == "podman"
 			if said[name].IsZero() != unknown || !unknown && said[name] != r.Observed[name] {
-				t.Errorf("%s: %s is %v, and explain says %v", r.Containers[0].Command, name, r.Observed[name], said[name])
+				t.Errorf("%s: %s is %v, and explain says %v",
+					r.Containers[0].Command, name, r.Observed[name], said[name])
 			}
 		}
 	}

@@ -72,7 +72,9 @@ func TestFaultsAtSeveralMoments(t *testing.T) {
 		{"the engine dies", func(v victim) { v.relay.die() }, 3, "", false},
 		{"the engine hangs", func(v victim) { v.relay.hang(v.t) }, 3, "answer", false},
 		{"the pipe closes", func(v victim) { _ = v.stdout.Close() }, 3, "broken pipe", true},
-		{"the disk fills", func(v victim) { _ = os.WriteFile(filepath.Join(v.cmd.Dir, "filler"), make([]byte, 2<<20), 0o666) }, 3, "no space left", true},
+		{"the disk fills", func(v victim) {
+			_ = os.WriteFile(filepath.Join(v.cmd.Dir, "filler"), make([]byte, 2<<20), 0o666)
+		}, 3, "no space left", true},
 	} {
 		t.Run(f.name, func(t *testing.T) {
 			eachEngine(t, func(t *testing.T, name string) {
@@ -80,10 +82,13 @@ func TestFaultsAtSeveralMoments(t *testing.T) {
 				var runs sync.WaitGroup
 				for i, m := range moments {
 					runs.Go(func() {
-						t.Run(fmt.Sprint(m.moment), func(t *testing.T) { ids[i] = suffer(t, name, f, m.moment, m.passed) })
+						t.Run(fmt.Sprint(m.moment), func(t *testing.T) {
+							ids[i] = suffer(t, name, f, m.moment, m.passed)
+						})
 					})
 				}
-				if runs.Wait(); !f.tidy {
+				runs.Wait()
+				if !f.tidy {
 					cgrouplab(t, "clean").Want(t, 0)
 				}
 				for _, id := range slices.DeleteFunc(ids, func(id string) bool { return id == "" }) {
@@ -120,8 +125,10 @@ func suffer(t *testing.T, name string, f fault, at moment, passed int) (id strin
 	t.Logf("ended %v after the fault", time.Since(<-struck).Round(time.Millisecond))
 	for i, record := range run.Records {
 		// Only a case that was being removed may still pass after an engine has gone.
-		lost := !f.tidy && i >= passed && (record.Case != "sequence" || at.request != "DELETE") || record.Case == "endless"
-		if i < passed && record.Verdict != result.Pass || record.Verdict == result.Fail || lost && record.Verdict != result.Error {
+		lost := !f.tidy && i >= passed && (record.Case != "sequence" || at.request != "DELETE") ||
+			record.Case == "endless"
+		if i < passed && record.Verdict != result.Pass || record.Verdict == result.Fail ||
+			lost && record.Verdict != result.Error {
 			t.Errorf("%s ended in %s: %s", record.Case, record.Verdict, record.Reason)
 		}
 	}
@@ -151,7 +158,8 @@ func TestALostRequestIsNoRefusal(t *testing.T) {
 			"/start":             `expect: [outcome == "refused"]`,
 			"/update":            `steps: [{update: {app: {cpus: 1}}, expect: [not ok]}]`,
 		} {
-			cmd := testenv.Command(t, "run", "--engine", name, testenv.Lab(t, "cases: [{name: a, workload: health, limits: {memory: 64m}, "+keys+"}]"))
+			cmd := testenv.Command(t, "run", "--engine", name,
+				testenv.Lab(t, "cases: [{name: a, workload: health, limits: {memory: 64m}, "+keys+"}]"))
 			newRelay(t, cmd, name, moment{request, 1}, func(*relay) bool { return false })
 			testenv.Finish(t, cmd).Want(t, 3, "1 error")
 		}
@@ -159,7 +167,8 @@ func TestALostRequestIsNoRefusal(t *testing.T) {
 }
 
 func TestFloodsAtSeveralMoments(t *testing.T) {
-	run := cgrouplab(t, "run", both, testenv.Lab(t, `defaults: {image: `+shellImage(t)+`, timeout: 1s, expect: [outcome == "timed-out"]}
+	run := cgrouplab(t, "run", both,
+		testenv.Lab(t, `defaults: {image: `+shellImage(t)+`, timeout: 1s, expect: [outcome == "timed-out"]}
 cases:
   - {name: from-the-start, args: ["yes"]}
   - {name: one-endless-line, args: [sh, -c, "cat /dev/zero >&2"]}

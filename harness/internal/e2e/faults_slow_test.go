@@ -31,7 +31,9 @@ func daemonOf(t *testing.T, cmd *exec.Cmd, text string) (id string, pid int) {
 }
 
 func TestADaemonDiesOrHangs(t *testing.T) {
-	for flag, daemon := range map[string]string{"--engine=docker": "--data-root=", "--engine=podman": "\x00service\x00", "--host=vm:v2": "-incoming"} {
+	for flag, daemon := range map[string]string{
+		"--engine=docker": "--data-root=", "--engine=podman": "\x00service\x00", "--host=vm:v2": "-incoming",
+	} {
 		for _, s := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 			for _, records := range []int{1, 3} {
 				t.Run(fmt.Sprint(flag, " ", s, " ", records), func(t *testing.T) {

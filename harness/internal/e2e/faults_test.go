@@ -21,7 +21,9 @@ cases:
 func TestCleanAfterSIGKILLSparesLiveRuns(t *testing.T) {
 	eachEngine(t, func(t *testing.T, name string) {
 		args := []string{"run", "--engine", name, testenv.Lab(t, lingering)}
-		victim, private, bystander := testenv.Command(t, args...), testenv.CommandWithoutEngines(t, args...), testenv.Command(t, args...)
+		victim := testenv.Command(t, args...)
+		private := testenv.CommandWithoutEngines(t, args...)
+		bystander := testenv.Command(t, args...)
 		waits := []func() testenv.Run{testenv.Start(t, victim), testenv.Start(t, private), testenv.Start(t, bystander)}
 		ids := []string{firstRecord(t, victim), firstRecord(t, private), firstRecord(t, bystander)}
 		_, _ = victim.Process.Kill(), private.Process.Kill()
@@ -43,7 +45,8 @@ func TestCleanAfterSIGKILLSparesLiveRuns(t *testing.T) {
 }
 
 func TestTwoRunsAtOnce(t *testing.T) {
-	timed, other := testenv.Start(t, testenv.Command(t, "run", "throttle")), testenv.Start(t, testenv.Command(t, "run", "throttle", "oom"))
+	timed := testenv.Start(t, testenv.Command(t, "run", "throttle"))
+	other := testenv.Start(t, testenv.Command(t, "run", "throttle", "oom"))
 	timed().Want(t, 0, "3 pass")
 	other().Want(t, 0, "7 pass")
 }
@@ -60,7 +63,8 @@ func TestAnEngineThatWasNamedIsNeverReplaced(t *testing.T) {
 
 func TestADockerContextIsHonoured(t *testing.T) {
 	config := "DOCKER_CONFIG=" + t.TempDir()
-	create := exec.Command("docker", "context", "create", "lab", "--docker", "host="+testenv.Engine(t, "docker").Address)
+	create := exec.Command("docker", "context", "create", "lab",
+		"--docker", "host="+testenv.Engine(t, "docker").Address)
 	create.Env = append(os.Environ(), config)
 	testenv.Must(create.CombinedOutput())(t)
 	cmd := testenv.CommandWithoutEngines(t, "try", "catcg")

@@ -21,7 +21,8 @@ func TestFiftyRuns(t *testing.T) {
 		args, busy := []string{"run", "--host=local", "--engine", engine.Names[i/2%2]}, i%2 == 1
 		t.Run(fmt.Sprintf("%02d %s busy=%t", i+1, args[3], busy), func(t *testing.T) {
 			alone, fits := map[string]bool{}, map[string]bool{}
-			for line := range strings.Lines(cgrouplab(t, append(args, "--dry-run", "--format=json")...).Want(t, 0).Stdout) {
+			for line := range strings.Lines(cgrouplab(t, append(args, "--dry-run", "--format=json")...).Want(t,
+				0).Stdout) {
 				var planned struct {
 					Lab, Case, Skip string
 					Alone           bool
@@ -46,7 +47,8 @@ func TestFiftyRuns(t *testing.T) {
 					t.Errorf("%s/%s ended in %s: %s", r.Lab, r.Case, r.Verdict, r.Reason)
 				}
 			}
-			if t.Log(tally); tally.Ran() < 40 || !busy && run.Code != 0 {
+			t.Log(tally)
+			if tally.Ran() < 40 || !busy && run.Code != 0 {
 				t.Errorf("exit code %d", run.Code)
 			}
 		})

@@ -25,7 +25,8 @@ func TestTheKubernetesLabs(t *testing.T) {
 
 func TestWhatGoesWrongOnACluster(t *testing.T) {
 	dir := project(t, map[string]string{
-		"bad.yaml": "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n    - name: a\n      image: memhog\n      resources:\n        limits: {memory: 1Mi}\n        requests: {memory: 2Mi}\n",
+		"bad.yaml": "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n    - name: a\n      image: memhog\n      " +
+			"resources:\n        limits: {memory: 1Mi}\n        requests: {memory: 2Mi}\n",
 		"lab.yaml": `version: 1
 name: wrong
 defaults: {cluster: {}, timeout: 2m}
@@ -51,19 +52,23 @@ cases:
   - {name: bad-key, cluster: {kubelet: {evictionHrad: {}}}, expect: [len(evicted) == 0]}
   - {name: bad-value, cluster: {kubelet: {evictionHard: {memory.available: lots}}}, expect: [len(evicted) == 0]}
 `})
-	run := in(t, dir, "run", "lab.yaml").Want(t, 1, "1 pass, 2 fail, 5 error", "bad.yaml:9: the API rejects this", "lab.yaml:8: the API rejects this",
-		`"app=wbe" matched no pod`, `outcome = "failed"`, "unknown flag: --no-such-period", "evictionHrad", "the kubelet of node-1 is not ready")
+	run := in(t, dir, "run", "lab.yaml").Want(t, 1, "1 pass, 2 fail, 5 error", "bad.yaml:9: the API rejects this",
+		"lab.yaml:8: the API rejects this",
+		`"app=wbe" matched no pod`, `outcome = "failed"`, "unknown flag: --no-such-period",
+		"evictionHrad", "the kubelet of node-1 is not ready")
 	wantNoTrace(t, run.Records[0].RunID)
 }
 
 func TestAnInterruptedClusterLeavesNothing(t *testing.T) {
-	file := testenv.Lab(t, "defaults: {cluster: {}, timeout: 5m}\ncases:\n  - {name: a, expect: [len(evicted) == 0], steps: [{kubectl: version}]}\n  - {name: b, steps: [{wait: len(evicted) > 0}]}\n")
+	file := testenv.Lab(t, "defaults: {cluster: {}, timeout: 5m}\ncases:\n  - {name: a, expect: [len(evicted) == 0], "+
+		"steps: [{kubectl: version}]}\n  - {name: b, steps: [{wait: len(evicted) > 0}]}\n")
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
 		cmd := testenv.CommandWithoutEngines(t, "run", file)
 		wait := testenv.Start(t, cmd)
 		id := firstRecord(t, cmd)
 		_ = cmd.Process.Signal(signal)
-		if wait(); signal == syscall.SIGKILL {
+		wait()
+		if signal == syscall.SIGKILL {
 			cgrouplab(t, "clean").Want(t, 0)
 		}
 		wantNoTrace(t, id)
@@ -84,7 +89,8 @@ func TestTheUsersCluster(t *testing.T) {
 	line := regexp.MustCompile(`(\S+) --kubeconfig (\S+)`).FindStringSubmatch(kept.Stderr)
 	t.Setenv("KUBECONFIG", line[2])
 	namespaces := func() int {
-		return strings.Count(string(testenv.Must(exec.Command(line[1], "get", "namespaces", "--field-selector=status.phase=Active").Output())(t)), "cgrouplab-")
+		return strings.Count(string(testenv.Must(exec.Command(line[1], "get", "namespaces",
+			"--field-selector=status.phase=Active").Output())(t)), "cgrouplab-")
 	}
 
 	t.Log(cgrouplab(t, "run", "nodes", "--host=kube:cgrouplab").Want(t, 0, "2 known-bug", "node-1", "node-2").Stdout)
@@ -102,7 +108,8 @@ func TestTheUsersCluster(t *testing.T) {
 		wait := testenv.Start(t, cmd)
 		until(t, "it has a namespace", func() bool { return namespaces() > 0 })
 		_ = cmd.Process.Signal(signal)
-		if wait(); signal == syscall.SIGINT && namespaces() > 0 {
+		wait()
+		if signal == syscall.SIGINT && namespaces() > 0 {
 			t.Error("an interrupt leaves the namespace")
 		}
 	}
@@ -115,5 +122,6 @@ func TestTheUsersCluster(t *testing.T) {
 }
 
 func TestTheManualsCluster(t *testing.T) {
-	cgrouplab(t, "run", testenv.File(t, "example.yaml", blocks(t, "docs/kubernetes.md", "yaml")[0])).Want(t, 0, "1 pass")
+	cgrouplab(t, "run", testenv.File(t, "example.yaml", blocks(t, "docs/kubernetes.md", "yaml")[0])).Want(t,
+		0, "1 pass")
 }

@@ -22,7 +22,8 @@ func TestARealEviction(t *testing.T) {
 	cmd.Env = append(cmd.Env, "KUBECONFIG="+testenv.File(t, "config", "not: [a kubeconfig"))
 	run := testenv.Finish(t, cmd).Want(t, 0, "1 pass", "pod victim: Evicted: The node was low on resource: memory",
 		"node-1 taint memory-pressure:NoSchedule is set", "evictionPressureTransitionPeriod: 25s (default 5m)")
-	cgrouplab(t, "report", cmd.Dir, "--format=html").Want(t, 0, "Memory available, pods, conditions and taints", "<title>Evicted</title>")
+	cgrouplab(t, "report", cmd.Dir, "--format=html").Want(t, 0, "Memory available, pods, conditions and taints",
+		"<title>Evicted</title>")
 	wantNoTrace(t, run.Records[0].RunID)
 }
 
@@ -38,7 +39,9 @@ func push(t *testing.T, args ...string) (where, image string) {
 	t.Cleanup(server.Close)
 	where = strings.TrimPrefix(server.URL, "http://") + "/team"
 	var pushed struct{ Image, Digest string }
-	if err := json.Unmarshal([]byte(cgrouplab(t, append([]string{"images", "push", where, "--format=json"}, args...)...).Want(t, 0).Stdout), &pushed); err != nil {
+	err := json.Unmarshal([]byte(cgrouplab(t,
+		append([]string{"images", "push", where, "--format=json"}, args...)...).Want(t, 0).Stdout), &pushed)
+	if err != nil {
 		t.Fatal(err)
 	}
 	held := testenv.Must(remote.Image(testenv.Must(name.NewTag(pushed.Image))(t)))(t)

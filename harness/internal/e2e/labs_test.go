@@ -14,7 +14,9 @@ import (
 var coreLabs = []string{"limits", "oom", "throttle", "gomemlimit"}
 
 func TestCoreLabsPassAndLeaveNoTrace(t *testing.T) {
-	run := testenv.Finish(t, testenv.CommandWithoutEngines(t, append([]string{"run", "--host=local", "--fail-on-skip", both}, coreLabs...)...)).Want(t, 0, "48 pass").WantNoCautions(t)
+	run := testenv.Finish(t,
+		testenv.CommandWithoutEngines(t, append([]string{"run", "--host=local", "--fail-on-skip", both},
+			coreLabs...)...)).Want(t, 0, "48 pass").WantNoCautions(t)
 	wantNoTrace(t, run.Records[0].RunID)
 
 	home, _ := os.UserHomeDir()
@@ -54,9 +56,11 @@ func TestExitCodes(t *testing.T) {
 		{skips, "--jobs=1", 3, "every case was skipped"},
 		{passes + errs, "--jobs=1", 3, "heap_peak was not measured"},
 		{errs + "  - {name: fails, expect: [exit_code == 1]}\n", "--jobs=1", 1, "1 fail, 1 error"},
-		{"  - {name: moot, expect: [{check: running, when: host.emulated}]}\n", "--jobs=1", 3, "none of its checks applies"},
+		{"  - {name: moot, expect: [{check: running, when: host.emulated}]}\n",
+			"--jobs=1", 3, "none of its checks applies"},
 	} {
-		cgrouplab(t, "run", "--host=local", test.flag, testenv.Lab(t, "defaults: {workload: catcg}\ncases:\n"+test.cases)).Want(t, test.code, test.text)
+		cgrouplab(t, "run", "--host=local", test.flag,
+			testenv.Lab(t, "defaults: {workload: catcg}\ncases:\n"+test.cases)).Want(t, test.code, test.text)
 	}
 }
 

@@ -59,11 +59,14 @@ func containers(t *testing.T, name, runID string) int {
 // traces lists the files, cgroups, mounts and processes that bear a run's ID.
 func traces(runID string) []string {
 	var found []string
-	for _, pattern := range []string{"/tmp/*", "/sys/fs/cgroup/*", "/sys/fs/cgroup/*/*", filepath.Join(testenv.Pool.Cache.Dir, "runs", "*")} {
+	for _, pattern := range []string{
+		"/tmp/*", "/sys/fs/cgroup/*", "/sys/fs/cgroup/*/*", filepath.Join(testenv.Pool.Cache.Dir, "runs", "*"),
+	} {
 		matches, _ := filepath.Glob(pattern + runID + "*")
 		found = append(found, matches...)
 	}
-	return append(append(found, parents(runID)...), mentioning(runID, "/proc/self/mountinfo", "/proc/[0-9]*/cmdline")...)
+	return append(append(found, parents(runID)...),
+		mentioning(runID, "/proc/self/mountinfo", "/proc/[0-9]*/cmdline")...)
 }
 
 func mentioning(text string, patterns ...string) []string {

@@ -17,7 +17,8 @@ import (
 // blocks returns the fenced blocks of a language in the pages that a pattern matches.
 func blocks(t *testing.T, pattern, language string) (found []string) {
 	for _, page := range testenv.Must(filepath.Glob(filepath.Join(testenv.Root, pattern)))(t) {
-		for _, m := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllSubmatch(testenv.Must(os.ReadFile(page))(t), -1) {
+		for _, m := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllSubmatch(
+			testenv.Must(os.ReadFile(page))(t), -1) {
 			found = append(found, string(m[1]))
 		}
 	}
@@ -32,7 +33,9 @@ func blocks(t *testing.T, pattern, language string) (found []string) {
 func typed(t *testing.T, dir, script string) {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", `make() { command make --dry-run -C "$CHECKOUT" "$@"; }`+"\n"+script)
-	cmd.Dir, cmd.Env = dir, append(testenv.Command(t).Env, "CHECKOUT="+testenv.Root, "PATH="+filepath.Dir(testenv.Binary)+":"+os.Getenv("PATH"))
+	cmd.Dir = dir
+	cmd.Env = append(testenv.Command(t).Env, "CHECKOUT="+testenv.Root,
+		"PATH="+filepath.Dir(testenv.Binary)+":"+os.Getenv("PATH"))
 	testenv.Finish(t, cmd).Want(t, 0)
 }
 
@@ -50,7 +53,8 @@ func TestTheManualsCommands(t *testing.T) {
 	records := string(testenv.Must(os.ReadFile(filepath.Join(testenv.Root, "results", "oom.jsonl")))(t))
 	dir := project(t, map[string]string{
 		"my-lab.yaml": blocks(t, "docs/labs.md", "yaml")[0], "post.md": blocks(t, "docs/reports.md", "markdown")[0],
-		"deploy.yaml":       "{apiVersion: v1, kind: Pod, spec: {containers: [{name: api, resources: {limits: {memory: 1Gi}}}]}}",
+		"deploy.yaml": "{apiVersion: v1, kind: Pod, spec: {containers: [{name: api, resources: {limits: " +
+			"{memory: 1Gi}}}]}}",
 		"results/oom.jsonl": records, "shard-1/runs.jsonl": records, "shard-2/runs.jsonl": records,
 	})
 	for _, page := range []string{"README.md", "docs/explain.md", "docs/reports.md"} {

@@ -20,20 +20,41 @@ import (
 // withheld holds, for each lab, the flags that choose a case whose claim rests on a
 // limit, and a host that can show it. The labs without flags have no such claim.
 var withheld = map[string]string{
-	"exec-oom": "--case=greedy*", "exit-137": "--case=out*", "gc-thrash": "--case=leak", "gomemlimit": "--case=limit",
-	"latency": "--case=limited", "limits": "--case=512m*", "live-update": "--case=still*", "nodes": "--case=*", "oom": "--case=over*",
-	"page-cache": "--case=*tmpfs", "pids": "--case=limit-32", "throttle": "--case=two*",
+	"exec-oom":    "--case=greedy*",
+	"exit-137":    "--case=out*",
+	"gc-thrash":   "--case=leak",
+	"gomemlimit":  "--case=limit",
+	"latency":     "--case=limited",
+	"limits":      "--case=512m*",
+	"live-update": "--case=still*",
+	"nodes":       "--case=*",
+	"oom":         "--case=over*",
+	"page-cache":  "--case=*tmpfs",
+	"pids":        "--case=limit-32",
+	"throttle":    "--case=two*",
 
-	"cpu-shares": "--case=one-asks --host=vm:v2", "gomaxprocs": "--case=2.1* --host=vm:v2 --engine=docker", "live-gomaxprocs": "--case=unset --host=vm:v2",
-	"memory-high": "--case=high --host=vm:v2", "parent-quota": "--case=*parent?go=1.26 --host=vm:v2", "rootless": "--case=systemd --host=vm:v2",
-	"swap": "--case=*alone --host=vm:v2", "systemd-quota": "--case=systemd --host=vm:v2",
+	"cpu-shares":      "--case=one-asks --host=vm:v2",
+	"gomaxprocs":      "--case=2.1* --host=vm:v2 --engine=docker",
+	"live-gomaxprocs": "--case=unset --host=vm:v2",
+	"memory-high":     "--case=high --host=vm:v2",
+	"parent-quota":    "--case=*parent?go=1.26 --host=vm:v2",
+	"rootless":        "--case=systemd --host=vm:v2",
+	"swap":            "--case=*alone --host=vm:v2",
+	"systemd-quota":   "--case=systemd --host=vm:v2",
 
-	"k8s-eviction": "--case=*larger* --host=vm:v2", "k8s-gomaxprocs": "--go=1.26 --host=vm:v2", "k8s-limits": "--case=25m* --host=vm:v2",
-	"k8s-mistakes": "--case=gomemlimit-above* --host=vm:v2", "k8s-oom": "--case=child-over-limit --host=vm:v2",
-	"k8s-qos": "--case=limits-only --host=vm:v2", "k8s-scheduling": "--case=*requests --host=vm:v2",
+	"k8s-eviction":   "--case=*larger* --host=vm:v2",
+	"k8s-gomaxprocs": "--go=1.26 --host=vm:v2",
+	"k8s-limits":     "--case=25m* --host=vm:v2",
+	"k8s-mistakes":   "--case=gomemlimit-above* --host=vm:v2",
+	"k8s-oom":        "--case=child-over-limit --host=vm:v2",
+	"k8s-qos":        "--case=limits-only --host=vm:v2",
+	"k8s-scheduling": "--case=*requests --host=vm:v2",
 
-	"runtimes": "", // TestRuntimes has its images, and withholds its limits
-	"health":   "", "k8s-conditions": "", "k8s-drain": "", "k8s-probes": "",
+	"runtimes":       "", // TestRuntimes has its images, and withholds its limits
+	"health":         "",
+	"k8s-conditions": "",
+	"k8s-drain":      "",
+	"k8s-probes":     "",
 }
 
 // withoutLimits returns a lab's text as if an engine had dropped every limit.
@@ -65,7 +86,8 @@ var echoes = []string{"limits", "live-update", "nodes", "systemd-quota", "k8s-li
 func failsOnAnEffect(c result.Check) bool {
 	for name := range c.Seen {
 		o, _ := metric.Describe(name)
-		if limit, ofCgroup := metric.Find(o.Name, metric.CgroupMetrics); o.Name != "engine_memory_max" && (!ofCgroup || limit.Type != metric.Exact) {
+		limit, ofCgroup := metric.Find(o.Name, metric.CgroupMetrics)
+		if o.Name != "engine_memory_max" && (!ofCgroup || limit.Type != metric.Exact) {
 			return c.Verdict == result.Fail
 		}
 	}
@@ -82,7 +104,9 @@ func wantFailureWithoutLimits(t *testing.T, inVMs bool) {
 			t.Run(name, func(t *testing.T) {
 				file := testenv.File(t, name+".yaml", withoutLimits(t, shipped(t, name)))
 				run := cgrouplab(t, slices.Concat([]string{"run", file}, strings.Fields(flags))...).Want(t, 1)
-				if last := run.Records[len(run.Records)-1]; last.Verdict != result.Fail || !slices.Contains(echoes, name) && !slices.ContainsFunc(last.Checks, failsOnAnEffect) {
+				last := run.Records[len(run.Records)-1]
+				if last.Verdict != result.Fail ||
+					!slices.Contains(echoes, name) && !slices.ContainsFunc(last.Checks, failsOnAnEffect) {
 					t.Errorf("%s ended in %s: %s", last.Case, last.Verdict, last.Reason)
 				}
 			})

@@ -23,7 +23,8 @@ import (
 // might have: no agent, a CMD, and a user who is not root.
 func shellImage(t *testing.T) string {
 	t.Helper()
-	return testenv.ImageOf(t, "example/shell:1", []string{"sh", "-c", "echo from CMD"}, testenv.Programs(t, "sh", "cat", "yes", "head")...)
+	return testenv.ImageOf(t, "example/shell:1", []string{"sh", "-c", "echo from CMD"},
+		testenv.Programs(t, "sh", "cat", "yes", "head")...)
 }
 
 func TestAnyImage(t *testing.T) {
@@ -66,7 +67,8 @@ func TestWithoutTheAgent(t *testing.T) {
   - {name: ambiguous, args: [-max=1m, -exit=137], expect: [outcome != "oom-killed"]}
 `)).Want(t, 3, "4 error", "oom_kills was not measured", "outcome was not measured")
 	// Where the engine cannot tell of the child's end, nothing is said of it.
-	for _, r := range cgrouplab(t, "run", both, testenv.Lab(t, defaults+"  - {name: child, args: [-child, -every=1ms], expect: none}")).Want(t, 0).Records {
+	for _, r := range cgrouplab(t, "run", both,
+		testenv.Lab(t, defaults+"  - {name: child, args: [-child, -every=1ms], expect: none}")).Want(t, 0).Records {
 		if r.Observed["outcome"].String() == "completed" && r.Host.Engine == "podman" {
 			t.Errorf("podman %s: %v", r.Host.EngineVersion, r.Observed)
 		}
@@ -89,7 +91,8 @@ cases:
 func TestAWarningIsRecordedAndShown(t *testing.T) {
 	// Docker warns on v1 that no memory limit goes with this, and on v2 that it drops it.
 	run := cgrouplab(t, "try", "--engine=docker", "--oom-kill-disable", "catcg").Want(t, 0, "warning: ")
-	if warnings := run.Records[0].Containers[0].Warnings; len(warnings) == 0 || !strings.Contains(run.Stdout, warnings[0]) {
+	warnings := run.Records[0].Containers[0].Warnings
+	if len(warnings) == 0 || !strings.Contains(run.Stdout, warnings[0]) {
 		t.Errorf("the record's warnings are %q", warnings)
 	}
 }
@@ -109,7 +112,8 @@ func TestImagesAreReproducibleAndRunByHand(t *testing.T) {
 		// Not every engine's package brings the init program along.
 		byHand := exec.Command("sh", "-c", strings.Replace(recorded.Command, " --init", "", 1))
 		byHand.Env = testenv.Command(t).Env
-		if out, err := byHand.Output(); err != nil || string(out) != recorded.Output || !strings.Contains(recorded.Output, "50331648") {
+		out, err := byHand.Output()
+		if err != nil || string(out) != recorded.Output || !strings.Contains(recorded.Output, "50331648") {
 			t.Errorf("%s gave %q, %v; the record has %q", recorded.Command, out, err, recorded.Output)
 		}
 	})
@@ -119,7 +123,8 @@ func TestAnImageIsPulledIfTheEngineLacksIt(t *testing.T) {
 	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	defer server.Close()
 	repository := strings.TrimPrefix(server.URL, "http://") + "/example/"
-	layer := testenv.Must(exec.Command("tar", append([]string{"-chf", "-", "--hard-dereference"}, testenv.Programs(t, "echo")...)...).Output())(t)
+	layer := testenv.Must(exec.Command("tar",
+		append([]string{"-chf", "-", "--hard-dereference"}, testenv.Programs(t, "echo")...)...).Output())(t)
 	img := testenv.FromTar(t, runtime.GOARCH, "", []string{"echo", "pulled"}, layer)
 	if err := remote.Write(testenv.Must(name.NewTag(repository+"echo:1"))(t), img); err != nil {
 		t.Fatal(err)

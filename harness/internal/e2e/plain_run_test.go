@@ -85,11 +85,15 @@ func TestAnImageBehavesAsUnderAPlainRun(t *testing.T) {
 		config v1.Config
 		args   []string
 	}{
-		"command":             {config: v1.Config{Cmd: []string{probe, "a b", ""}}},
-		"entrypoint":          {config: v1.Config{Entrypoint: []string{probe, "fail"}}},
-		"both":                {config: v1.Config{Entrypoint: []string{probe, "-x"}, Cmd: []string{"--", "$HOME"}}},
-		"replaced-command":    {config: v1.Config{Entrypoint: []string{probe}, Cmd: []string{"old"}}, args: []string{"fail"}},
-		"on-the-path":         {config: v1.Config{Cmd: []string{"probe"}, Env: []string{"PATH=/none:/opt/app", "A=b c", "EMPTY="}}},
+		"command":    {config: v1.Config{Cmd: []string{probe, "a b", ""}}},
+		"entrypoint": {config: v1.Config{Entrypoint: []string{probe, "fail"}}},
+		"both":       {config: v1.Config{Entrypoint: []string{probe, "-x"}, Cmd: []string{"--", "$HOME"}}},
+		"replaced-command": {
+			config: v1.Config{Entrypoint: []string{probe}, Cmd: []string{"old"}}, args: []string{"fail"},
+		},
+		"on-the-path": {
+			config: v1.Config{Cmd: []string{"probe"}, Env: []string{"PATH=/none:/opt/app", "A=b c", "EMPTY="}},
+		},
 		"relative-to-workdir": {config: v1.Config{Cmd: []string{"./probe"}, WorkingDir: "/opt/app"}},
 		"new-workdir":         {config: v1.Config{Cmd: []string{probe}, WorkingDir: "/not/there"}},
 		"named-user":          {config: v1.Config{Cmd: []string{probe}, User: "web"}},
@@ -110,9 +114,11 @@ func TestAnImageBehavesAsUnderAPlainRun(t *testing.T) {
 			if serves {
 				keys += `, steps: [{wait: stdout contains "ready"}, {stop: app}]`
 			}
-			file := testenv.Lab(t, fmt.Sprintf("matrix: {init: [true, false]}\ncases: [{name: a, expect: none, %s}]", keys))
+			file := testenv.Lab(t,
+				fmt.Sprintf("matrix: {init: [true, false]}\ncases: [{name: a, expect: none, %s}]", keys))
 			for _, r := range cgrouplab(t, "run", "--engine", engineName, file).Want(t, 0).Records {
-				// The kernel spares PID 1 from signals that it has no handler for, so the agent is compared with --init.
+				// The kernel spares PID 1 from signals that it has no handler for, so the agent is
+				// compared with --init.
 				var flags []string
 				if r.Params["init"] == "true" {
 					flags = initFlags(t, engineName)
@@ -130,8 +136,10 @@ func TestAnImageBehavesAsUnderAPlainRun(t *testing.T) {
 
 func TestAHealthcheckRunsOnlyIfTheLabAsks(t *testing.T) {
 	image := probeImage(t)("healthcheck", v1.Config{
-		Cmd:         []string{"/opt/app/probe", "serve"},
-		Healthcheck: &v1.HealthConfig{Test: []string{"CMD", "/opt/app/probe", "health"}, Interval: 200 * time.Millisecond},
+		Cmd: []string{"/opt/app/probe", "serve"},
+		Healthcheck: &v1.HealthConfig{
+			Test: []string{"CMD", "/opt/app/probe", "health"}, Interval: 200 * time.Millisecond,
+		},
 	})
 	run := cgrouplab(t, "run", both, "--strict", testenv.Lab(t, "defaults: {image: "+image+`}
 cases:
@@ -140,7 +148,8 @@ cases:
 `)).Want(t, 0, "4 pass", "was not run")
 	for _, r := range run.Records {
 		c := r.Containers[0]
-		if off := r.Case == "default"; strings.Contains(c.Command, "--no-healthcheck") != off || (c.Warnings != nil) != off {
+		off := r.Case == "default"
+		if strings.Contains(c.Command, "--no-healthcheck") != off || (c.Warnings != nil) != off {
 			t.Errorf("%s has the command %s and the warnings %q", r.Case, c.Command, c.Warnings)
 		}
 	}

@@ -46,7 +46,8 @@ func newRelay(t *testing.T, cmd *exec.Cmd, name string, at moment, fault func(*r
 	r.listener = testenv.Must(net.Listen("unix", filepath.Join(dir, "sock")))(t)
 	testenv.Must(0, os.Chmod(r.listener.Addr().String(), 0o600))(t)
 	t.Cleanup(r.die)
-	cmd.Env = append(cmd.Env, map[string]string{"docker": "DOCKER_HOST", "podman": "CONTAINER_HOST"}[name]+"=unix://"+r.listener.Addr().String())
+	cmd.Env = append(cmd.Env, map[string]string{"docker": "DOCKER_HOST", "podman": "CONTAINER_HOST"}[name]+"=unix://"+
+		r.listener.Addr().String())
 	go r.serve()
 	return r
 }
@@ -81,7 +82,8 @@ func (r *relay) pass(to io.WriteCloser, from io.Reader, requests bool) {
 	for buf := make([]byte, 64<<10); ; {
 		n, err := from.Read(buf)
 		line, _, _ := bytes.Cut(buf[:n], []byte("\r\n"))
-		if requests && bytes.HasSuffix(line, []byte(" HTTP/1.1")) && bytes.Contains(line, []byte(r.at.request)) && r.seen.Add(1) == r.at.nth && !r.fault() {
+		if requests && bytes.HasSuffix(line, []byte(" HTTP/1.1")) && bytes.Contains(line, []byte(r.at.request)) &&
+			r.seen.Add(1) == r.at.nth && !r.fault() {
 			return
 		}
 		r.flow.RLock()

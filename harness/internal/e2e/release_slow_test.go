@@ -39,15 +39,18 @@ func wantItWorks(t *testing.T, binary string) {
 func TestGoInstall(t *testing.T) {
 	dir := t.TempDir()
 	shell(t, dir, `export GOPROXY=file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)
-		export GOMODCACHE=$PWD/modules GOBIN=$PWD GOFLAGS='-modcacherw -trimpath' GOPRIVATE=github.com/cgrouplab GOSUMDB=off
-		export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$CHECKOUT.insteadOf" GIT_CONFIG_VALUE_0=https://github.com/cgrouplab/cgrouplab
+		export GOMODCACHE=$PWD/modules GOBIN=$PWD GOFLAGS='-modcacherw -trimpath'
+		export GOPRIVATE=github.com/cgrouplab GOSUMDB=off
+		export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$CHECKOUT.insteadOf"
+		export GIT_CONFIG_VALUE_0=https://github.com/cgrouplab/cgrouplab
 		go install "github.com/cgrouplab/cgrouplab/cmd/cgrouplab@$(git -C "$CHECKOUT" rev-parse HEAD)"
 		rm -r modules`)
 	wantItWorks(t, filepath.Join(dir, "cgrouplab"))
 }
 
 func TestTheFirstCommandInAFreshClone(t *testing.T) {
-	shell(t, t.TempDir(), `git clone --quiet "$CHECKOUT" .; make setup lab-oom | grep 'over-limit .* oom-killed .* pass'`)
+	shell(t, t.TempDir(),
+		`git clone --quiet "$CHECKOUT" .; make setup lab-oom | grep 'over-limit .* oom-killed .* pass'`)
 }
 
 func TestTheReleaseArchives(t *testing.T) {
@@ -59,7 +62,8 @@ func TestTheReleaseArchives(t *testing.T) {
 			t.Fatalf("for %s there is %q", platform, found)
 		}
 		system, arch, _ := strings.Cut(platform, "-")
-		if built := testenv.Must(buildinfo.ReadFile(found[0]))(t).String(); !strings.Contains(built, "GOOS="+system) || !strings.Contains(built, "GOARCH="+arch) {
+		built := testenv.Must(buildinfo.ReadFile(found[0]))(t).String()
+		if !strings.Contains(built, "GOOS="+system) || !strings.Contains(built, "GOARCH="+arch) {
 			t.Errorf("the binary for %s says:\n%s", platform, built)
 		}
 		if system == runtime.GOOS && arch == runtime.GOARCH {

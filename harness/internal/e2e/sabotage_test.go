@@ -58,9 +58,19 @@ var sabotageTargets = map[string]sabotageTarget{
 	"live-gomaxprocs": {glob: "GOMAXPROCS=2", vm: "vm:v2"},
 	"memory-high":     {glob: "high", vm: "vm:v2"},
 	"parent-quota":    {glob: "on-the-container", vm: "vm:v2"},
-	"rootless":        {glob: "systemd", vm: "vm:v2,runtime=crun,rootless", engine: engine.Podman, lasting: "{args: [-max=100MiB, -every=2s]}"},
-	"swap":            {glob: "memory-alone", vm: "vm:v2,swap=1g", engine: engine.Podman, lasting: "{args: [-max=256MiB, -every=1s]}"},
-	"systemd-quota":   {glob: "systemd", vm: "vm:v2,driver=systemd"},
+	"rootless": {
+		glob:    "systemd",
+		vm:      "vm:v2,runtime=crun,rootless",
+		engine:  engine.Podman,
+		lasting: "{args: [-max=100MiB, -every=2s]}",
+	},
+	"swap": {
+		glob:    "memory-alone",
+		vm:      "vm:v2,swap=1g",
+		engine:  engine.Podman,
+		lasting: "{args: [-max=256MiB, -every=1s]}",
+	},
+	"systemd-quota": {glob: "systemd", vm: "vm:v2,driver=systemd"},
 
 	"runtimes": {}, // TestRuntimes has its images, and sabotages it
 }
@@ -82,7 +92,8 @@ func (target sabotageTarget) sabotage(t *testing.T, text string) {
 	e, variable := target.open(t)
 	command := func(edit func(c *yaml.Node)) *exec.Cmd {
 		file := testenv.File(t, "lab.yaml", editCases(t, text, edit))
-		cmd := testenv.Command(t, "run", file, "--strict", "--host=local", "--engine", e.Name(), "--repeat=1", "--case", target.glob)
+		cmd := testenv.Command(t, "run", file, "--strict", "--host=local", "--engine", e.Name(),
+			"--repeat=1", "--case", target.glob)
 		cmd.Env = append(cmd.Env, variable)
 		return cmd
 	}
@@ -121,7 +132,9 @@ func (target sabotageTarget) sabotage(t *testing.T, text string) {
 }
 
 func sawExit137(records []*result.Record) bool {
-	return slices.ContainsFunc(records, func(r *result.Record) bool { return strings.Contains(r.Observed.String(), "exit_code = 137") })
+	return slices.ContainsFunc(records, func(r *result.Record) bool {
+		return strings.Contains(r.Observed.String(), "exit_code = 137")
+	})
 }
 
 // open returns the target's engine, and a variable that points cgrouplab to it. The test owns the VM, since it
@@ -135,7 +148,8 @@ func (target sabotageTarget) open(t *testing.T) (*engine.Engine, string) {
 		e := testenv.Engine(t, name)
 		return e, variable + e.Address
 	}
-	guest := testenv.Must(testenv.Pool.VMs().Start(t.Context(), testenv.Must(vm.ParseSpec(target.vm))(t).WithDefaults()))(t)
+	guest := testenv.Must(testenv.Pool.VMs().Start(t.Context(),
+		testenv.Must(vm.ParseSpec(target.vm))(t).WithDefaults()))(t)
 	t.Cleanup(guest.Close)
 	socket := filepath.Join(testenv.Pool.Session.SocketDir, "sabotage.sock")
 	listener := testenv.Must(net.Listen("unix", socket))(t)
@@ -214,7 +228,9 @@ func qualifyNames(n *yaml.Node) {
 		n.Value = namesAndStrings.ReplaceAllStringFunc(n.Value, func(name string) string {
 			path := strings.Split(name, ".")
 			at := slices.Index(path, "reported")
-			if _, ok := metric.Find(path[len(path)-1], metric.ContainerMetrics, metric.CgroupMetrics, metric.WorkloadMetrics); ok && at < 0 {
+			_, ok := metric.Find(path[len(path)-1], metric.ContainerMetrics, metric.CgroupMetrics,
+				metric.WorkloadMetrics)
+			if ok && at < 0 {
 				at = len(path) - 1
 			}
 			// These are the parents in the shipped labs.

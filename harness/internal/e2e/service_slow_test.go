@@ -36,12 +36,15 @@ func TestSizeOnRealServers(t *testing.T) {
 		get := exec.Command("go", "get", "github.com/mccutchen/go-httpbin/v2@v2.18.3")
 		get.Dir = dir
 		testenv.Must(get.Output())(t)
-		module := filepath.Join(string(bytes.TrimSpace(testenv.Must(exec.Command("go", "env", "GOMODCACHE").Output())(t))), "github.com/mccutchen/go-httpbin/v2@v2.18.3")
+		module := filepath.Join(
+			string(bytes.TrimSpace(testenv.Must(exec.Command("go", "env", "GOMODCACHE").Output())(t))),
+			"github.com/mccutchen/go-httpbin/v2@v2.18.3")
 		tryTheClaims(t, dir, size(t, dir, append(load, module+"/cmd/go-httpbin", "--url=http://app:8080/get")...))
 	})
 	t.Run("caddy", func(t *testing.T) {
 		dir, image := t.TempDir(), debianImage(t, "example/caddy:bookworm", "caddy")
-		tryTheClaims(t, dir, size(t, dir, append(load, image, "--url=http://app:8080/debian_version", "--", "caddy", "file-server", "--root=/etc", "--listen=:8080")...))
+		tryTheClaims(t, dir, size(t, dir, append(load, image, "--url=http://app:8080/debian_version",
+			"--", "caddy", "file-server", "--root=/etc", "--listen=:8080")...))
 	})
 }
 
@@ -65,7 +68,8 @@ func tryTheClaims(t *testing.T, dir string, found sized) {
 	}
 	in(t, dir, "run", "guard.yaml", "--repeat=10").Want(t, 0, "10 pass").WantNoCautions(t)
 	atFatal, above := kills(found.Margin.Fatal), kills(1.25*found.Margin.Fatal)
-	if t.Logf("killed %d of 10 at the fatal limit, and %d at 1.25 times that", atFatal, above); atFatal < 9 || above > 0 {
+	t.Logf("killed %d of 10 at the fatal limit, and %d at 1.25 times that", atFatal, above)
+	if atFatal < 9 || above > 0 {
 		t.Fail()
 	}
 }

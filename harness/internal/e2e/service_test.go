@@ -22,7 +22,8 @@ func project(t *testing.T, files map[string]string) string {
 	}
 	write := func(name, text string) {
 		file := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, []byte(text), 0o666)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, []byte(text), 0o666))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -64,9 +65,11 @@ func serviceProject(t *testing.T) string {
 }
 
 func TestAPackageUnderLoad(t *testing.T) {
-	run := in(t, serviceProject(t), "run", both, "--format=html", "labs/service.yaml").Want(t, 0, "2 pass", "Latency against throttling")
+	run := in(t, serviceProject(t), "run", both, "--format=html", "labs/service.yaml").Want(t, 0, "2 pass",
+		"Latency against throttling")
 	for _, r := range run.Records {
-		if line, _ := r.Line(); strings.Contains(string(line), "hunter2") || !strings.Contains(string(line), "spicy, hello, ***") {
+		line, _ := r.Line()
+		if strings.Contains(string(line), "hunter2") || !strings.Contains(string(line), "spicy, hello, ***") {
 			t.Errorf("the secret is not masked: %s", line)
 		}
 	}
@@ -101,7 +104,8 @@ func TestWhatGoesWrongWithAService(t *testing.T) {
 		code       int
 	}{
 		{`timeout: 6s, steps: [{get: "http://app:9090/", expect: [not ok]}]`, "app listens on [8080]", 3},
-		{`limits: {memory: 12m, memory-swap: 12m}, steps: [{get: "http://app:8080/", expect: [not ok]}]`, "oom-killed, exit code 137", 3},
+		{`limits: {memory: 12m, memory-swap: 12m}, steps: [{get: "http://app:8080/", expect: [not ok]}]`,
+			"oom-killed, exit code 137", 3},
 		{`limits: {memory: 64m, memory-swap: 64m}, steps: [{load: {url: "http://app:8080/leak", rate: 47, duration: 30s}}], expect: [running]`, "app ended during the load: oom-killed", 1},
 		{`steps: [{load: {url: "http://app:8080/search", rate: 100000, duration: 300ms, timeout: 1s}, expect: [errors >= 0]}]`, "the load generator fell behind", 3},
 	} {
@@ -151,7 +155,8 @@ func size(t *testing.T, dir string, args ...string) (found sized) {
 func TestSizeFindsAKnownSize(t *testing.T) {
 	const truth = 100 << 20
 	found := size(t, t.TempDir(), "memhog", "--", "-max=100MiB", "-every=20ms", "-hold=500ms")
-	if off := found.Proposal.Limit / (1.15 * truth); off < 1 || off > 1.1 || found.Runs > 10 || found.Margin.Fatal > truth || 1.25*found.Margin.Fatal < truth {
+	off := found.Proposal.Limit / (1.15 * truth)
+	if off < 1 || off > 1.1 || found.Runs > 10 || found.Margin.Fatal > truth || 1.25*found.Margin.Fatal < truth {
 		t.Errorf("got %+v", found)
 	}
 }
@@ -159,8 +164,11 @@ func TestSizeFindsAKnownSize(t *testing.T) {
 func TestSizeWarnsInPlaceOfGuessing(t *testing.T) {
 	dir := project(t, map[string]string{"leak.yaml": "version: 1\nname: leak\ncases:\n" +
 		`  - {name: a, package: ./cmd/api, steps: [{load: {url: "http://app:8080/leak", rate: 13, duration: 2s}}], expect: none}`})
-	for text, args := range map[string][]string{"got no load": {"./cmd/api", "--timeout=1s"}, "still growing": {"leak.yaml"}} {
-		if run := in(t, dir, append([]string{"size"}, args...)...).Want(t, 3, text); strings.Contains(run.Stdout, "resources:") {
+	for text, args := range map[string][]string{
+		"got no load": {"./cmd/api", "--timeout=1s"}, "still growing": {"leak.yaml"},
+	} {
+		run := in(t, dir, append([]string{"size"}, args...)...).Want(t, 3, text)
+		if strings.Contains(run.Stdout, "resources:") {
 			t.Errorf("it proposed:\n%s", run.Stdout)
 		}
 	}

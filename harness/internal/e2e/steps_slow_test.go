@@ -10,12 +10,14 @@ import (
 )
 
 func TestFieldLabsThatNeedVMs(t *testing.T) {
-	cgrouplab(t, "run", "swap", "memory-high", "cpu-shares", "parent-quota", "live-gomaxprocs", "live-update", "systemd-quota", "rootless",
+	cgrouplab(t, "run", "swap", "memory-high", "cpu-shares", "parent-quota", "live-gomaxprocs", "live-update",
+		"systemd-quota", "rootless",
 		"--host=vm:v2", "--fail-on-skip").Want(t, 0, "17 pass, 2 known-bug").WantNoCautions(t)
 }
 
 func TestStepsInVMs(t *testing.T) {
-	cgrouplab(t, "run", both, "--host=vm:v2", "--host=vm:v2,driver=systemd", testenv.Lab(t, sequence)).Want(t, 0, "8 pass")
+	cgrouplab(t, "run", both, "--host=vm:v2", "--host=vm:v2,driver=systemd", testenv.Lab(t, sequence)).Want(t,
+		0, "8 pass")
 }
 
 func TestKeepInAVM(t *testing.T) {
@@ -31,7 +33,9 @@ func TestRuntimes(t *testing.T) {
 	text := regexp.MustCompile(`(?m)^( +image:) .*`).ReplaceAllString(shipped(t, "runtimes"), "$1 "+image)
 	cgrouplab(t, "run", both, "--fail-on-skip", "--strict", testenv.File(t, "runtimes.yaml", text)).Want(t, 0, "8 pass")
 	cgrouplab(t, "run", testenv.File(t, "runtimes.yaml", withoutLimits(t, text))).Want(t, 1, "2 pass, 2 fail")
-	sabotageTarget{glob: "node, 512m", mistyped: "[node, --no-such-flag]", lasting: "{args: [sleep, '20']}"}.sabotage(t, text)
+	sabotageTarget{
+		glob: "node, 512m", mistyped: "[node, --no-such-flag]", lasting: "{args: [sleep, '20']}",
+	}.sabotage(t, text)
 }
 
 func TestSabotagedLabsInVMsDoNotPass(t *testing.T) {

@@ -14,7 +14,8 @@ import (
 )
 
 func TestFieldLabsOnTheLocalEngines(t *testing.T) {
-	cgrouplab(t, "run", "exit-137", "page-cache", "live-update", "pids", "exec-oom", "gc-thrash", "--host=local", "--fail-on-skip", both).Want(t, 0, "46 pass").WantNoCautions(t)
+	cgrouplab(t, "run", "exit-137", "page-cache", "live-update", "pids", "exec-oom", "gc-thrash",
+		"--host=local", "--fail-on-skip", both).Want(t, 0, "46 pass").WantNoCautions(t)
 }
 
 // sequence uses every verb, parents that nest, cgroup-conf and a comparison.
@@ -47,7 +48,8 @@ cases:
 `
 
 func TestSteps(t *testing.T) {
-	run := cgrouplab(t, "run", both, "--case=sequence", "--format=html", testenv.Lab(t, sequence)).Want(t, 0, "4 pass", `class="mark"`, "8. stop late")
+	run := cgrouplab(t, "run", both, "--case=sequence", "--format=html", testenv.Lab(t, sequence)).Want(t, 0, "4 pass",
+		`class="mark"`, "8. stop late")
 	wantNoTrace(t, run.Records[0].RunID)
 }
 
@@ -58,25 +60,40 @@ func TestStepsThatGoWrong(t *testing.T) {
 		texts []string
 	}{
 		{"steps: [{wait: allocated > 0}, {wait: allocated > GiB, timeout: 500ms}, {stop: app}]", 1,
-			[]string{"still false at the step's timeout of 500ms", "saw allocated = 1048576", "1. wait allocated > 0: pass", "2. wait allocated > GiB: fail"}},
+			[]string{
+				"still false at the step's timeout of 500ms", "saw allocated = 1048576", "1. wait allocated > 0: pass",
+				"2. wait allocated > GiB: fail",
+			}},
 		{"timeout: 2s, steps: [{wait: not running}]", 1, []string{"the case's timeout of 2s"}},
 		{"steps: [{wait: heap > 0, timeout: 500ms}]", 3, []string{"heap was not measured"}},
 		{"args: [-max=1m, -hold=500ms], steps: [{hold: running, for: 30s}]", 1, []string{"saw running = false"}},
 		{"steps: [{wait: allocated > 0}, {stop: app, always: running}]", 1, []string{"saw running = false"}},
-		{"steps: [{wait: allocated > 0}, {hold: gomaxprocs > 0, for: 300ms}]", 3, []string{"gomaxprocs was not measured afresh"}},
+		{"steps: [{wait: allocated > 0}, {hold: gomaxprocs > 0, for: 300ms}]",
+			3, []string{"gomaxprocs was not measured afresh"}},
 		{"steps: [{update: {app: {cpuset-cpus: '4000'}}}], expect: [running]", 1, []string{"saw ok = false"}},
-		{"steps: [{stop: app}], expect: [{check: running, when: host.emulated}]", 3, []string{"none of its checks applies"}},
-		{"steps: [{wait: allocated > 0}], expect: [{check: running, when: host.emulated}]", 3, []string{"none of its checks applies"}},
-		{"repeat: 2, steps: [{stop: app}], expect: [{check: running, when: host.emulated, at_least: 1}]", 3, []string{"every case was skipped"}},
-		{"steps: [{wait: allocated > 0}, {stop: app}, {hold: working_set < GiB, for: 300ms}]", 3, []string{"app ended (completed, exit code 0)", "before the step"}},
-		{"limits: {cpuset-cpus: '4000'}, steps: [{wait: not running}]", 3, []string{"app was refused, and no check expects that"}},
-		{"steps: [{wait: allocated > 0}, {exec: {app: [/memhog, -max=1m, -hold=2s]}, timeout: 1s}]", 3, []string{"timeout of 1s ran out"}},
-		{"limits: {memory: 32m, memory-swap: 32m}, args: [-every=1ms], steps: [{wait: 'not running && engine_memory_max == 1', timeout: 2s}]", 1, []string{"engine_memory_max = 33554432"}},
-		{"limits: {cgroup-conf: {memory.high: 1G, memory.swappiness: 1}}, expect: [running]", 3, []string{"1 skip", "cgroups have no memory."}},
-		{"parents: {p: {pids-limit: 99}}, limits: {cgroup-parent: p}, steps: [{stop: app}], expect: [p.pids_denied == 0]", 3, []string{"p.pids_denied was not measured"}},
-		{"limits: {cgroup-conf: {pids.max: many}}, expect: [outcome == 'refused', refusal contains 'pids.max']", 0, []string{"1 pass"}},
+		{"steps: [{stop: app}], expect: [{check: running, when: host.emulated}]",
+			3, []string{"none of its checks applies"}},
+		{"steps: [{wait: allocated > 0}], expect: [{check: running, when: host.emulated}]",
+			3, []string{"none of its checks applies"}},
+		{"repeat: 2, steps: [{stop: app}], expect: [{check: running, when: host.emulated, at_least: 1}]",
+			3, []string{"every case was skipped"}},
+		{"steps: [{wait: allocated > 0}, {stop: app}, {hold: working_set < GiB, for: 300ms}]",
+			3, []string{"app ended (completed, exit code 0)", "before the step"}},
+		{"limits: {cpuset-cpus: '4000'}, steps: [{wait: not running}]",
+			3, []string{"app was refused, and no check expects that"}},
+		{"steps: [{wait: allocated > 0}, {exec: {app: [/memhog, -max=1m, -hold=2s]}, timeout: 1s}]",
+			3, []string{"timeout of 1s ran out"}},
+		{"limits: {memory: 32m, memory-swap: 32m}, args: [-every=1ms], steps: [{wait: 'not running && " +
+			"engine_memory_max == 1', timeout: 2s}]", 1, []string{"engine_memory_max = 33554432"}},
+		{"limits: {cgroup-conf: {memory.high: 1G, memory.swappiness: 1}}, expect: [running]",
+			3, []string{"1 skip", "cgroups have no memory."}},
+		{"parents: {p: {pids-limit: 99}}, limits: {cgroup-parent: p}, steps: [{stop: app}], expect: " +
+			"[p.pids_denied == 0]", 3, []string{"p.pids_denied was not measured"}},
+		{"limits: {cgroup-conf: {pids.max: many}}, expect: [outcome == 'refused', refusal contains 'pids.max']",
+			0, []string{"1 pass"}},
 	} {
-		file := testenv.Lab(t, "defaults: {workload: memhog, args: [-max=1m, -hold=5m]}\ncases: [{name: a, "+test.keys+"}]\n")
+		file := testenv.Lab(t,
+			"defaults: {workload: memhog, args: [-max=1m, -hold=5m]}\ncases: [{name: a, "+test.keys+"}]\n")
 		run := cgrouplab(t, "run", "--host=local", file).Want(t, test.code, test.texts...)
 		if strings.Contains(run.Stdout, "3. stop") {
 			t.Errorf("a step ran after one had failed:\n%s", run.Stdout)
@@ -140,7 +157,8 @@ func TestKeepLeavesThingsUpUntilClean(t *testing.T) {
 		run := testenv.Finish(t, testenv.CommandWithoutEngines(t, "run", "--keep", "--engine", name, file)).Want(t, 0)
 		id := run.Records[0].RunID
 		look := exec.Command("sh", "-c", regexp.MustCompile(name+` --.* ps .*`).FindString(run.Stderr))
-		if out, err := look.CombinedOutput(); err != nil || strings.Count(string(out), " Up ") != 2 || len(parents(id)) == 0 {
+		out, err := look.CombinedOutput()
+		if err != nil || strings.Count(string(out), " Up ") != 2 || len(parents(id)) == 0 {
 			t.Errorf("%s gave %v, with the cgroups %q:\n%s", look, err, parents(id), out)
 		}
 		cgrouplab(t, "clean").Want(t, 0)

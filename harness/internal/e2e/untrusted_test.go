@@ -71,7 +71,8 @@ func TestAnUntrustedLabIsRefused(t *testing.T) {
 		testenv.Finish(t, cmd).Want(t, 2, "lab.yaml:3: ", want)
 	}
 	cgrouplab(t, "run", testenv.Lab(t, strings.Repeat("#", 1<<20))).Want(t, 2, "larger than 1 MiB")
-	cgrouplab(t, "run", testenv.File(t, "a.yaml", "version: 1\nname: ../mark\ncases: [{name: a}]")).Want(t, 2, "the lab's name")
+	cgrouplab(t, "run", testenv.File(t, "a.yaml", "version: 1\nname: ../mark\ncases: [{name: a}]")).Want(t, 2,
+		"the lab's name")
 }
 
 // A container's root may try what it likes on its own files, and finds the rest shut.
@@ -95,28 +96,36 @@ cases:
 `), 0o666))(t)
 	in(t, dir, "run", both, "lab.yaml").Want(t, 0, "8 pass")
 	written, _ := filepath.Glob(filepath.Join(dir, "results", "*", "*", "*"))
-	if given := testenv.Must(os.ReadFile(filepath.Join(dir, "given")))(t); string(given) != "mine" || len(written) != 1 {
+	given := testenv.Must(os.ReadFile(filepath.Join(dir, "given")))(t)
+	if string(given) != "mine" || len(written) != 1 {
 		t.Errorf("the file holds %q, and the run wrote %q", given, written)
 	}
 }
 
 func shellAsRoot(t *testing.T) v1.Image {
-	layer := testenv.Must(exec.Command("tar", append([]string{"-chf", "-", "--hard-dereference"}, testenv.Programs(t, "sh", "cat")...)...).Output())(t)
+	layer := testenv.Must(exec.Command("tar",
+		append([]string{"-chf", "-", "--hard-dereference"}, testenv.Programs(t, "sh", "cat")...)...).Output())(t)
 	return testenv.FromTar(t, runtime.GOARCH, "0", []string{"sh"}, layer)
 }
 
 func TestAnUntrustedImageIsRefusedByPodman(t *testing.T) {
 	curious := testenv.Must(mutate.Config(shellAsRoot(t), v1.Config{Cmd: []string{"sh"}, Env: []string{"EXAMPLE"}}))(t)
-	cgrouplab(t, "try", "--engine=podman", testenv.Load(t, "example/curious:1", curious)).Want(t, 3, `the host's variable "EXAMPLE"`)
+	cgrouplab(t, "try", "--engine=podman", testenv.Load(t, "example/curious:1", curious)).Want(t,
+		3, `the host's variable "EXAMPLE"`)
 
 	// Only an OCI archive holds annotations.
 	const tag = "localhost/example/annotated:1"
 	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
-	base = testenv.Must(mutate.ConfigFile(base, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}}))(t)
-	base = testenv.Must(mutate.Append(base, mutate.Addendum{Layer: testenv.Must(curious.Layers())(t)[0], MediaType: types.OCIUncompressedLayer}))(t)
+	base = testenv.Must(mutate.ConfigFile(base, &v1.ConfigFile{
+		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"},
+	}))(t)
+	base = testenv.Must(mutate.Append(base, mutate.Addendum{
+		Layer: testenv.Must(curious.Layers())(t)[0], MediaType: types.OCIUncompressedLayer,
+	}))(t)
 	annotated, _ := mutate.Annotations(base, map[string]string{"org.systemd.property.Description": "'a'"}).(v1.Image)
 	dir := testenv.Must(layout.Write(t.TempDir(), empty.Index))(t)
-	testenv.Must(0, dir.AppendImage(annotated, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})))(t)
+	testenv.Must(0, dir.AppendImage(annotated,
+		layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": tag})))(t)
 	testenv.Must(testenv.Engine(t, "podman").Ensure(t.Context(), tag, func() (io.ReadCloser, error) {
 		archive, err := exec.Command("tar", "-cC", string(dir), ".").Output()
 		return io.NopCloser(bytes.NewReader(archive)), err

@@ -23,7 +23,8 @@ func TestAUserWithOnlyTheDockerSocket(t *testing.T) {
 	binary := filepath.Join(home, "cgrouplab")
 	testenv.Must(0, os.WriteFile(binary, testenv.Must(os.ReadFile(testenv.Binary))(t), 0o755))(t)
 	testenv.Must(0, os.Chown(home, nobody, nobody))(t)
-	root, cached, _ := strings.Cut(strings.TrimSpace(string(testenv.Must(exec.Command("go", "env", "GOROOT", "GOMODCACHE").Output())(t))), "\n")
+	root, cached, _ := strings.Cut(
+		strings.TrimSpace(string(testenv.Must(exec.Command("go", "env", "GOROOT", "GOMODCACHE").Output())(t))), "\n")
 	// Building the cgroup helper once fills this machine's module cache, which then serves as the proxy.
 	testenv.Must(testenv.Pool.Builder.Program(t.Context(), image.CgroupHelper, runtime.GOARCH))(t)
 	modules := httptest.NewServer(http.FileServer(http.Dir(filepath.Join(cached, "cache", "download"))))
@@ -31,7 +32,8 @@ func TestAUserWithOnlyTheDockerSocket(t *testing.T) {
 
 	as := func(args ...string) testenv.Run {
 		cmd := exec.Command(binary, args...)
-		cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "PATH=" + filepath.Join(root, "bin"), "GOPROXY=" + modules.URL}
+		cmd.Dir = home
+		cmd.Env = []string{"HOME=" + home, "PATH=" + filepath.Join(root, "bin"), "GOPROXY=" + modules.URL}
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 		testenv.Must(0, os.Chown(newRelay(t, cmd, "docker", moment{}, nil).listener.Addr().String(), nobody, nobody))(t)
 		return testenv.Finish(t, cmd)
@@ -44,7 +46,8 @@ func TestAUserWithOnlyTheDockerSocket(t *testing.T) {
 	denied := exec.Command(binary, "run", "oom")
 	denied.Dir, denied.Env = home, []string{"HOME=" + home, "DOCKER_HOST=" + testenv.Engine(t, "docker").Address}
 	denied.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-	if said := testenv.Finish(t, denied).Want(t, 3, "no permission to open").Stderr; strings.Contains(said, "start it") {
+	said := testenv.Finish(t, denied).Want(t, 3, "no permission to open").Stderr
+	if strings.Contains(said, "start it") {
 		t.Errorf("an engine that is running is said not to be: %s", said)
 	}
 

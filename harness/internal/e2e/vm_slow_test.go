@@ -13,7 +13,8 @@ import (
 )
 
 func TestCoreLabsAndGomaxprocsOnV1AndV2(t *testing.T) {
-	cgrouplab(t, append([]string{"run", "--host=vm:v1", "--host=vm:v2", both, "gomaxprocs"}, coreLabs...)...).Want(t, 0, "150 pass, 2 known-bug in")
+	cgrouplab(t, append([]string{"run", "--host=vm:v1", "--host=vm:v2", both, "gomaxprocs"}, coreLabs...)...).Want(t,
+		0, "150 pass, 2 known-bug in")
 }
 
 func TestLabsInVMsFailWithoutTheirLimits(t *testing.T) { wantFailureWithoutLimits(t, true) }
@@ -34,8 +35,11 @@ func TestBothWeightFormulasOnRealRuntimes(t *testing.T) {
 		{"vm:v2,release=trixie,runtime=crun", "crun 1.21", "20"},
 	} {
 		t.Run(test.host, func(t *testing.T) {
-			for _, r := range cgrouplab(t, "run", "limits", "--case=512m*", "--host", test.host, both).Want(t, 0, "2 pass").Records {
-				if h := r.Host; r.Observed["cpu_weight"].String() != test.weight || !strings.HasPrefix(h.Runtime+" "+h.RuntimeVersion, test.runtime) {
+			for _, r := range cgrouplab(t, "run", "limits", "--case=512m*", "--host", test.host, both).Want(t, 0,
+				"2 pass").Records {
+				h := r.Host
+				if r.Observed["cpu_weight"].String() != test.weight ||
+					!strings.HasPrefix(h.Runtime+" "+h.RuntimeVersion, test.runtime) {
 					t.Errorf("%+v gave the weight %s", h, r.Observed["cpu_weight"])
 				}
 			}
@@ -61,7 +65,9 @@ func TestPreparationRecovers(t *testing.T) {
 	})
 	_ = killed.Process.Kill()
 	wait()
-	until(t, "the build script has ended", func() bool { return mentioning(dir, "/proc/[0-9]*/cmdline", "/proc/self/mountinfo") == nil })
+	until(t, "the build script has ended", func() bool {
+		return mentioning(dir, "/proc/[0-9]*/cmdline", "/proc/self/mountinfo") == nil
+	})
 
 	// Two runs at once pick it up, as on a machine that is not Debian.
 	builder := "CGROUPLAB_BUILDER_IMAGE=" + debianImage(t, "example/debian:bookworm")
@@ -69,7 +75,8 @@ func TestPreparationRecovers(t *testing.T) {
 	first.Env, second.Env = append(first.Env, builder), append(second.Env, builder)
 	waitFirst, waitSecond := testenv.Start(t, first), testenv.Start(t, second)
 	said := waitFirst().Want(t, 0).Stderr + waitSecond().Want(t, 0).Stderr
-	if strings.Count(said, "installing mmdebstrap") != 1 || strings.Count(said, "booting") != 1 || !strings.Contains(said, "GB of disk") {
+	if strings.Count(said, "installing mmdebstrap") != 1 || strings.Count(said, "booting") != 1 ||
+		!strings.Contains(said, "GB of disk") {
 		t.Errorf("the two runs said:\n%s", said)
 	}
 
@@ -84,7 +91,8 @@ func TestPreparationRecovers(t *testing.T) {
 func debianImage(t *testing.T, tag string, packages ...string) string {
 	t.Helper()
 	archive := filepath.Join(t.TempDir(), "root.tar")
-	cmd := exec.Command("unshare", "--mount", "mmdebstrap", "--variant=apt", "--dpkgopt=force-unsafe-io", "--include="+strings.Join(append(packages, "apt"), ","), "bookworm", archive)
+	cmd := exec.Command("unshare", "--mount", "mmdebstrap", "--variant=apt", "--dpkgopt=force-unsafe-io",
+		"--include="+strings.Join(append(packages, "apt"), ","), "bookworm", archive)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

@@ -16,7 +16,8 @@ import (
 )
 
 func TestTheGo125BugShowsInItsCellsOnly(t *testing.T) {
-	run := cgrouplab(t, "run", "gomaxprocs", "--case=1-cpu", "--host=vm:v1", "--host=vm:v2", "--fail-on-skip").Want(t, 0, "22 pass, 2 known-bug").WantNoCautions(t)
+	run := cgrouplab(t, "run", "gomaxprocs", "--case=1-cpu", "--host=vm:v1", "--host=vm:v2", "--fail-on-skip").Want(t,
+		0, "22 pass, 2 known-bug").WantNoCautions(t)
 	for _, r := range run.Records {
 		minor, namespace := r.Params["go"], r.Observed["cgroupns"].String()
 		want := "2 pass"
@@ -27,7 +28,8 @@ func TestTheGo125BugShowsInItsCellsOnly(t *testing.T) {
 			want = "4 known-bug"
 		}
 		got := fmt.Sprint(r.Observed["gomaxprocs"], " ", r.Verdict)
-		if got != want || namespace != r.Params["limits.cgroupns"] || !strings.HasPrefix(r.Observed["go_version"].String(), minor+".") {
+		if got != want || namespace != r.Params["limits.cgroupns"] ||
+			!strings.HasPrefix(r.Observed["go_version"].String(), minor+".") {
 			t.Errorf("%v: got %s with %v, want %s", r.Params, got, r.Observed, want)
 		}
 	}
@@ -37,7 +39,9 @@ func TestTheGo125BugShowsInItsCellsOnly(t *testing.T) {
 func TestOOMUnderSystemd(t *testing.T) {
 	run := cgrouplab(t, "run", "oom", "--host=vm:v2,driver=systemd", both, "--fail-on-skip").Want(t, 0, "8 pass")
 	for _, r := range run.Records {
-		if h := r.Host; h.Driver != "systemd" || h.Cgroup != "v2" || h.Packages["systemd"] == "" || h.Emulated != (h.Accelerator == "tcg") {
+		h := r.Host
+		if h.Driver != "systemd" || h.Cgroup != "v2" || h.Packages["systemd"] == "" ||
+			h.Emulated != (h.Accelerator == "tcg") {
 			t.Errorf("the host is %+v", h)
 		}
 	}
@@ -51,7 +55,8 @@ cases:
   - {name: shares-the-big-one, needs: {min_cpus: 62}}
   - {name: rootless, needs: {rootless: true, min_cpus: 64}}
   - {name: too-big, needs: {min_cpus: 4096}}
-`)).Want(t, 0, `"case":"anywhere","params":{},"host":"local"`, `"case":"shares-the-big-one","params":{},"host":"vm:v1,cpus=63"`,
+`)).Want(t, 0, `"case":"anywhere","params":{},"host":"local"`,
+		`"case":"shares-the-big-one","params":{},"host":"vm:v1,cpus=63"`,
 		`"host":"vm:v2,cpus=64,rootless","engine":"podman"`, `"skip":"needs 4096 CPUs`)
 	if run.Records != nil {
 		t.Error("a dry run stored records")
@@ -106,7 +111,9 @@ func onlyGo(t *testing.T) string {
 }
 
 func TestWhatIsMissingIsAnErrorThatSaysHowToGetIt(t *testing.T) {
-	for flag, want := range map[string]string{"--host=vm:v2": "apt-get install qemu-system-x86", "--go=1.24.99": "CGROUPLAB_GOROOTS"} {
+	for flag, want := range map[string]string{
+		"--host=vm:v2": "apt-get install qemu-system-x86", "--go=1.24.99": "CGROUPLAB_GOROOTS",
+	} {
 		cmd := testenv.Command(t, "try", "catcg", flag)
 		cmd.Env = append(cmd.Env, onlyGo(t), "GOTOOLCHAIN=local")
 		testenv.Finish(t, cmd).Want(t, 3, "1 error", want)

@@ -82,7 +82,8 @@ func (c *Container) CopyTo(ctx context.Context, dir string, archive io.ReadClose
 	defer archive.Close()
 	ctx, cancel := c.engine.withCallTimeout(ctx)
 	defer cancel()
-	_, err := c.engine.api.CopyToContainer(ctx, c.ID, client.CopyToContainerOptions{DestinationPath: dir, Content: archive})
+	_, err := c.engine.api.CopyToContainer(ctx, c.ID,
+		client.CopyToContainerOptions{DestinationPath: dir, Content: archive})
 	return err
 }
 
@@ -101,7 +102,9 @@ func (c *Container) Start(ctx context.Context) (*Stream, error) {
 	}
 	c.started = true
 	c.engine.Log.Debug("start container", "id", c.ID)
-	attached, err := c.engine.api.ContainerAttach(ctx, c.ID, client.ContainerAttachOptions{Stream: true, Stdin: !c.spec.NoStdin, Stdout: true, Stderr: true})
+	attached, err := c.engine.api.ContainerAttach(ctx, c.ID, client.ContainerAttachOptions{
+		Stream: true, Stdin: !c.spec.NoStdin, Stdout: true, Stderr: true,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +162,13 @@ func StateOf(described container.InspectResponse) (State, error) {
 		return State{}, errors.New("the engine's description of the container is incomplete")
 	}
 	ended := state.Status == container.StateExited || state.Status == container.StateDead || state.Status == "stopped"
-	return State{Ended: ended, ExitCode: state.ExitCode, OOMKilled: state.OOMKilled, Pid: state.Pid, Memory: config.Memory}, nil
+	return State{
+		Ended:     ended,
+		ExitCode:  state.ExitCode,
+		OOMKilled: state.OOMKilled,
+		Pid:       state.Pid,
+		Memory:    config.Memory,
+	}, nil
 }
 
 // WaitFor inspects the container until done accepts its state or the time is up, and returns the last state seen. An
@@ -221,7 +230,9 @@ type Listed struct {
 func (e *Engine) ListByLabel(ctx context.Context, label string) ([]Listed, error) {
 	ctx, cancel := e.withCallTimeout(ctx)
 	defer cancel()
-	list, err := e.api.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", label)})
+	list, err := e.api.ContainerList(ctx, client.ContainerListOptions{
+		All: true, Filters: client.Filters{}.Add("label", label),
+	})
 	var found []Listed
 	for _, item := range list.Items {
 		found = append(found, Listed{&Container{ID: item.ID, engine: e}, item.Labels, item.ImageID})

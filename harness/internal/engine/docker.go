@@ -48,7 +48,12 @@ func (d docker) info(ctx context.Context) (Info, error) {
 	if system.CgroupVersion == "2" { // daemons from before v2 leave it empty
 		info.Host.Cgroup = cgroup.V2
 	}
-	for name, has := range map[string]bool{"memory": system.MemoryLimit, "cpu": system.CPUCfsQuota, "cpuset": system.CPUSet, "pids": system.PidsLimit} {
+	for name, has := range map[string]bool{
+		"memory": system.MemoryLimit,
+		"cpu":    system.CPUCfsQuota,
+		"cpuset": system.CPUSet,
+		"pids":   system.PidsLimit,
+	} {
 		if has {
 			info.Controllers = append(info.Controllers, name)
 		}

@@ -114,7 +114,8 @@ func connect(ctx context.Context, name string, at endpoint, known *Info, timeout
 	}
 	e := &Engine{Address: at.address, Timeout: timeout, Log: slog.New(slog.DiscardHandler), api: api}
 	e.ctx, e.fail = context.WithCancelCause(context.Background())
-	if e.driver = (docker{e, api}); name == Podman {
+	e.driver = (docker{e, api})
+	if name == Podman {
 		e.driver = newPodman(e)
 	}
 	ctx, cancel := e.withCallTimeout(ctx)
@@ -172,7 +173,8 @@ func (e podmanError) Error() string { return string(e) }
 // understood is not a rejection.
 func isRejection(err error) bool {
 	_, isPodmanError := errors.AsType[podmanError](err)
-	return isPodmanError || strings.HasPrefix(err.Error(), daemonErrorPrefix) && !cerrdefs.IsNotFound(err) && !cerrdefs.IsNotImplemented(err) && !cerrdefs.IsUnavailable(err)
+	return isPodmanError || strings.HasPrefix(err.Error(), daemonErrorPrefix) && !cerrdefs.IsNotFound(err) &&
+		!cerrdefs.IsNotImplemented(err) && !cerrdefs.IsUnavailable(err)
 }
 
 // IsRejected reports whether an error is a rejection by a healthy engine.

@@ -76,18 +76,21 @@ func (p ephemeralDaemon) dockerd() (*exec.Cmd, error) {
 		return nil, notInstalled(Docker)
 	}
 	if os.Geteuid() != 0 {
-		return nil, errors.New("docker is installed but not running, and only root can start it: run sudo systemctl start docker, or use --engine podman")
+		return nil, errors.New("docker is installed but not running, and only root can start it: run sudo systemctl " +
+			"start docker, or use --engine podman")
 	}
 	// Without a bridge of its own, dockerd deletes the default one.
 	if ports, _ := os.ReadDir("/sys/class/net/docker0/brif"); len(ports) > 0 {
-		return nil, errors.New("docker does not answer, but containers are using docker0, which an ephemeral daemon would delete: start it, or set DOCKER_HOST to it")
+		return nil, errors.New("docker does not answer, but containers are using docker0, which an ephemeral daemon " +
+			"would delete: start it, or set DOCKER_HOST to it")
 	}
 	// This keeps the machine's configuration out, and images out of the machine's containerd.
 	err := os.WriteFile(p.data(".json"), []byte(`{"features": {"containerd-snapshotter": false}}`), 0o600)
 	namespace := "cgrouplab-" + p.session.ID
 	cmd := exec.Command(dockerd, "--config-file="+p.data(".json"), "--host=unix://"+p.run(".sock"),
 		"--data-root="+p.data(""), "--exec-root="+p.run(""), "--pidfile="+p.run(".pid"),
-		"--containerd-namespace="+namespace, "--containerd-plugins-namespace="+namespace+"-plugins", "--shutdown-timeout=2",
+		"--containerd-namespace="+namespace, "--containerd-plugins-namespace="+namespace+"-plugins",
+		"--shutdown-timeout=2",
 		"--bridge=none", "--iptables=false", "--ip6tables=false", "--ip-forward=false", "--ip-masq=false")
 	if !p.systemd || !cgroups.IsCgroup2UnifiedMode() { // so its driver is cgroupfs
 		cmd.Args = append(cmd.Args, "--cgroup-parent="+p.session.EngineCgroup())
@@ -100,7 +103,9 @@ func (p ephemeralDaemon) podman() (*exec.Cmd, error) {
 	if !ok {
 		return nil, notInstalled(Podman)
 	}
-	args := []string{"--root=" + p.data(""), "--runroot=" + p.run(""), "--tmpdir=" + p.run("-tmp"), "--events-backend=file"}
+	args := []string{
+		"--root=" + p.data(""), "--runroot=" + p.run(""), "--tmpdir=" + p.run("-tmp"), "--events-backend=file",
+	}
 	if !p.systemd {
 		args = append(args, "--cgroup-manager=cgroupfs")
 	}
@@ -122,7 +127,8 @@ func (p ephemeralDaemon) podman() (*exec.Cmd, error) {
 func ulimitsConfig() string {
 	var files, tasks unix.Rlimit
 	canRaise, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_RESOURCE, 0, 0, 0)
-	if errors.Join(err, unix.Getrlimit(unix.RLIMIT_NOFILE, &files), unix.Getrlimit(unix.RLIMIT_NPROC, &tasks)) != nil || canRaise == 1 {
+	if errors.Join(err, unix.Getrlimit(unix.RLIMIT_NOFILE, &files), unix.Getrlimit(unix.RLIMIT_NPROC, &tasks)) != nil ||
+		canRaise == 1 {
 		return ""
 	}
 	// podman sets its own limit on tasks to pid_max as it starts, even downwards.
@@ -130,7 +136,8 @@ func ulimitsConfig() string {
 	if pidMax, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
 		tasks.Max = min(tasks.Max, pidMax)
 	}
-	return fmt.Sprintf("[containers]\ndefault_ulimits = [\"nofile=%d:%[1]d\", \"nproc=%d:%[2]d\"]\n", files.Max, tasks.Max)
+	return fmt.Sprintf("[containers]\ndefault_ulimits = [\"nofile=%d:%[1]d\", \"nproc=%d:%[2]d\"]\n",
+		files.Max, tasks.Max)
 }
 
 // fromUsersStore exports an image from the user's podman store. podman needs no service, so its users have images even
@@ -148,6 +155,7 @@ func (p ephemeralDaemon) fromUsersStore(ctx context.Context, ref string) (io.Rea
 }
 
 func notInstalled(name string) error {
-	return fmt.Errorf("%s %w: run make setup in cgrouplab's checkout, or install it with apt-get install %s or your system's equivalent",
+	return fmt.Errorf("%s %w: run make setup in cgrouplab's checkout, or install it with apt-get install %s or your "+
+		"system's equivalent",
 		name, ErrNotInstalled, map[string]string{Docker: "docker.io", Podman: "podman"}[name])
 }

@@ -11,5 +11,6 @@ import (
 
 // StartEphemeral fails, because on other systems an engine runs in a VM of its own.
 func StartEphemeral(_ context.Context, name string, _ *session.Session, _ bool) (*Engine, error) {
-	return nil, fmt.Errorf("%s %w or not running: start Docker Desktop, or run podman machine start", name, ErrNotInstalled)
+	return nil, fmt.Errorf("%s %w or not running: start Docker Desktop, or run podman machine start",
+		name, ErrNotInstalled)
 }

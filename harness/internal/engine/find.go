@@ -94,7 +94,9 @@ func namedEndpoint(name string) (*endpoint, error) {
 		case os.Getenv(client.EnvOverrideCertPath) != "":
 			options = []client.Opt{client.WithTLSClientConfigFromEnv(), client.WithHost(host)}
 		case os.Getenv(client.EnvTLSVerify) != "":
-			options = []client.Opt{client.WithTLSClientConfig(own("ca.pem"), own("cert.pem"), own("key.pem")), client.WithHost(host)}
+			options = []client.Opt{
+				client.WithTLSClientConfig(own("ca.pem"), own("cert.pem"), own("key.pem")), client.WithHost(host),
+			}
 		}
 		return &endpoint{host, options}, err
 	}
@@ -148,7 +150,9 @@ func podmanEndpoint(host string) (*endpoint, error) {
 		command = []string{"podman", "--url=unix://" + remote.Path, "system", "dial-stdio"}
 	}
 	args, err := remote.Command(flags, command...)
-	return &endpoint{host, dialing(func(ctx context.Context) (net.Conn, error) { return commandconn.New(ctx, "ssh", args...) })}, err
+	return &endpoint{
+		host, dialing(func(ctx context.Context) (net.Conn, error) { return commandconn.New(ctx, "ssh", args...) }),
+	}, err
 }
 
 // A NamedError says that the engine which the user named, by a variable or a Docker context, cannot be used.
@@ -157,11 +161,14 @@ type NamedError struct{ error }
 func namedError(name string, at *endpoint, err error) NamedError {
 	if at != nil {
 		// The client library does not keep the cause of a failed connection.
-		if socket, ok := strings.CutPrefix(at.address, "unix://"); ok && errors.Is(probeSocket(socket), fs.ErrPermission) {
+		socket, ok := strings.CutPrefix(at.address, "unix://")
+		if ok && errors.Is(probeSocket(socket), fs.ErrPermission) {
 			return NamedError{fmt.Errorf("%s: %w", name, noPermission(socket))}
 		}
 	}
-	return NamedError{fmt.Errorf("%w; start it, or change the DOCKER_HOST, Docker context or CONTAINER_HOST that names it", err)}
+	return NamedError{
+		fmt.Errorf("%w; start it, or change the DOCKER_HOST, Docker context or CONTAINER_HOST that names it", err),
+	}
 }
 
 func noPermission(socket string) error {

@@ -44,7 +44,16 @@ func (e *Engine) CheckHealth(ctx context.Context) error {
 
 // Reset returns the same connection without the failure mark, for a last attempt to clean up.
 func (e *Engine) Reset() *Engine {
-	fresh := &Engine{Info: e.Info, Address: e.Address, Timeout: e.Timeout, Log: e.Log, Failure: e.Failure, api: e.api, driver: e.driver, stop: e.stop}
+	fresh := &Engine{
+		Info:    e.Info,
+		Address: e.Address,
+		Timeout: e.Timeout,
+		Log:     e.Log,
+		Failure: e.Failure,
+		api:     e.api,
+		driver:  e.driver,
+		stop:    e.stop,
+	}
 	fresh.ctx, fresh.fail = context.WithCancelCause(context.Background())
 	return fresh
 }

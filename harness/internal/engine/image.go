@@ -51,8 +51,13 @@ func (e *Engine) Image(ctx context.Context, ref string) (Image, error) {
 	}
 	img := Image{ID: r.ID, Arch: r.Architecture}
 	if r.Config != nil {
-		img.Entrypoint, img.Cmd, img.Env, img.WorkingDir = r.Config.Entrypoint, r.Config.Cmd, r.Config.Env, r.Config.WorkingDir
-		img.Labels, img.StopSignal, img.Healthcheck = r.Config.Labels, r.Config.StopSignal, enabled(r.Config.Healthcheck)
+		img.Entrypoint = r.Config.Entrypoint
+		img.Cmd = r.Config.Cmd
+		img.Env = r.Config.Env
+		img.WorkingDir = r.Config.WorkingDir
+		img.Labels = r.Config.Labels
+		img.StopSignal = r.Config.StopSignal
+		img.Healthcheck = enabled(r.Config.Healthcheck)
 	}
 	return img, nil
 }
@@ -74,7 +79,8 @@ func (e *Engine) Ensure(ctx context.Context, ref string, open func() (io.ReadClo
 			return Image{}, fmt.Errorf("loading %s into %s: %w", ref, e.Name(), err)
 		}
 		if img, err = e.Image(ctx, ref); errors.Is(err, errNoImage) {
-			return Image{}, fmt.Errorf("%s lost its name on the way to %s, as an image does that is named by digest; give it a tag", ref, e.Name())
+			return Image{}, fmt.Errorf("%s lost its name on the way to %s, as an image does that is named by digest; "+
+				"give it a tag", ref, e.Name())
 		}
 		return img, err
 	})
@@ -137,7 +143,8 @@ func (e *Engine) EnsurePulled(ctx context.Context, ref string) (Image, error) {
 		}
 		e.Log.Info("pulling " + ref)
 		if err := e.pull(ctx, ref); err != nil {
-			return Image{}, fmt.Errorf("%s does not hold the image %s, and could not pull it: %s; check its name, or load it", e.Name(), ref, Message(err))
+			return Image{}, fmt.Errorf("%s does not hold the image %s, and could not pull it: %s; check its "+
+				"name, or load it", e.Name(), ref, Message(err))
 		}
 		return e.Image(ctx, ref)
 	})
@@ -157,9 +164,12 @@ func (e *Engine) ValidateImage(ctx context.Context, img Image) (Image, error) {
 func (e *Engine) pull(ctx context.Context, ref string) error {
 	var options client.ImagePullOptions
 	if parsed, err := name.ParseReference(ref); err == nil {
-		if found, err := authn.Resolve(ctx, authn.DefaultKeychain, parsed.Context()); err == nil && found != authn.Anonymous {
+		found, err := authn.Resolve(ctx, authn.DefaultKeychain, parsed.Context())
+		if err == nil && found != authn.Anonymous {
 			if login, err := authn.Authorization(ctx, found); err == nil {
-				options.RegistryAuth, _ = authconfig.Encode(registry.AuthConfig{Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken})
+				options.RegistryAuth, _ = authconfig.Encode(registry.AuthConfig{
+					Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken,
+				})
 			}
 		}
 	}
@@ -175,7 +185,8 @@ func (e *Engine) pull(ctx context.Context, ref string) error {
 // Save returns an image as an archive that an engine can load.
 func (e *Engine) Save(ctx context.Context, ref string) (io.ReadCloser, error) {
 	// A name without a tag would stand for every image of its repository.
-	if named, err := reference.ParseNormalizedNamed(ref); err == nil && reference.IsNameOnly(named) && !isID.MatchString(ref) {
+	named, err := reference.ParseNormalizedNamed(ref)
+	if err == nil && reference.IsNameOnly(named) && !isID.MatchString(ref) {
 		ref += ":latest"
 	}
 	return e.api.ImageSave(ctx, []string{ref})

@@ -19,7 +19,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// recordRequests returns an engine whose server accepts everything, and a function that returns the last request's body.
+// recordRequests returns an engine whose server accepts everything, and a function that returns the
+// last request's body.
 func recordRequests(t *testing.T, name string, version cgroup.Version) (*Engine, func() string) {
 	var body atomic.Value
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -30,7 +31,8 @@ func recordRequests(t *testing.T, name string, version cgroup.Version) (*Engine,
 	}))
 	t.Cleanup(server.Close)
 	dial := func(context.Context) (net.Conn, error) { return net.Dial("tcp", server.Listener.Addr().String()) }
-	e, err := Dial(t.Context(), name, "test", dial, &Info{Host: result.Host{Engine: name, Cgroup: version}}, time.Minute)
+	e, err := Dial(t.Context(), name, "test", dial, &Info{Host: result.Host{Engine: name, Cgroup: version}},
+		time.Minute)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,7 +84,8 @@ func TestPodmanGetsWhatItsCommandLineWouldSend(t *testing.T) {
 		{cgroup.V2, limits.Limits{Memory: size(100)}, `{"memory":{"limit":100,"swap":200}}`},
 		{cgroup.V2, limits.Limits{Memory: size(100), MemorySwap: size(100)}, `{"memory":{"limit":100,"swap":100}}`},
 		{cgroup.V2, limits.Limits{Memory: size(100), MemorySwap: size(-1)}, `{"memory":{"limit":100,"swap":-1}}`},
-		{cgroup.V1, limits.Limits{Memory: size(1), MemorySwap: size(-1)}, `{"memory":{"limit":1,"swap":9223372036854775807}}`},
+		{cgroup.V1, limits.Limits{Memory: size(1), MemorySwap: size(-1)},
+			`{"memory":{"limit":1,"swap":9223372036854775807}}`},
 	} {
 		resources, err := podmanResources(test.limits, result.Host{Cgroup: test.version})
 		got, _ := json.Marshal(resources)
@@ -101,7 +104,9 @@ func TestDockerGetsTheLimitsAsTheyAreWritten(t *testing.T) {
 	if _, err := e.Create(t.Context(), Spec{Image: "test", Limits: l}); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{`"NanoCpus":290000000`, `"MemorySwap":-1`, `"Tmpfs":{"/a":"size=1m"}`, `"NetworkMode":"none"`} {
+	for _, want := range []string{
+		`"NanoCpus":290000000`, `"MemorySwap":-1`, `"Tmpfs":{"/a":"size=1m"}`, `"NetworkMode":"none"`,
+	} {
 		if !strings.Contains(lastBody(), want) {
 			t.Errorf("no %s in %s", want, lastBody())
 		}

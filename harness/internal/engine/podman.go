@@ -175,13 +175,15 @@ func (p podman) update(ctx context.Context, id string, limits limits.Limits) err
 
 // remove sets a stop timeout of 0, since podman would otherwise wait ten seconds.
 func (p podman) remove(ctx context.Context, id string) error {
-	return p.call(ctx, http.MethodDelete, fmt.Sprintf("/containers/%s?force=true&timeout=0&volumes=true&v=true", id), nil, nil)
+	return p.call(ctx, http.MethodDelete, fmt.Sprintf("/containers/%s?force=true&timeout=0&volumes=true&v=true", id),
+		nil, nil)
 }
 
 // checkHealth does what podman's systemd timer would, so that health checks run on a host without systemd too.
 func (p podman) checkHealth(ctx context.Context, id string, interval time.Duration) {
 	for ctx.Err() == nil {
-		_ = p.call(ctx, http.MethodGet, "/containers/"+id+"/healthcheck", nil, nil) // as in Docker, a failure changes nothing
+		// As in Docker, a failure changes nothing.
+		_ = p.call(ctx, http.MethodGet, "/containers/"+id+"/healthcheck", nil, nil)
 		select {
 		case <-ctx.Done():
 		case <-time.After(interval):

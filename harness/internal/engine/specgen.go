@@ -79,7 +79,9 @@ func newSpecgen(spec Spec, host result.Host) (specgen, error) {
 	if spec.Helper {
 		s.PidNS.Mode, s.CgroupNS.Mode, s.AppArmor, s.SELinux = "host", "host", "unconfined", []string{"disable"}
 		for _, path := range helperPaths(host) {
-			s.Mounts = append(s.Mounts, specs.Mount{Type: "bind", Source: path, Destination: path, Options: []string{"rbind", "rw"}})
+			s.Mounts = append(s.Mounts, specs.Mount{
+				Type: "bind", Source: path, Destination: path, Options: []string{"rbind", "rw"},
+			})
 		}
 	}
 	if spec.NetworkOf != "" {

@@ -40,7 +40,8 @@ func (c *Container) predictFromFlags(l *manifest.EngineLimits, node Node) {
 	case l.Quota > 0:
 		c.Quota = metric.Num(l.Quota)
 	}
-	if c.Shares = metric.Num(cmp.Or(l.Shares, 1024)); l.Shares == 0 {
+	c.Shares = metric.Num(cmp.Or(l.Shares, 1024))
+	if l.Shares == 0 {
 		c.Weight = metric.Num(100)
 	}
 	if set, err := cpuset.Parse(l.Cpuset); err == nil {
@@ -58,10 +59,12 @@ func (c *Container) warnOfRefusals(l *manifest.EngineLimits, node Node) {
 		c.warn("engine-refuses", l.Line(flag), "limits", fix, "%s, which the engine refuses", why)
 	}
 	if l.Memory > 0 && l.Memory < 6<<20 && !l.Podman {
-		refused("memory", "give it a unit, as in 512m", "the memory limit is "+strconv.FormatInt(l.Memory, 10)+" bytes, and below 6 MiB")
+		refused("memory", "give it a unit, as in 512m",
+			"the memory limit is "+strconv.FormatInt(l.Memory, 10)+" bytes, and below 6 MiB")
 	}
 	if l.Swap > 0 && (l.Swap < l.Memory || l.Memory == 0) {
-		refused("memory-swap", "make it at least the memory limit; the same turns swap off", "the limit on memory and swap together is below that on memory")
+		refused("memory-swap", "make it at least the memory limit; the same turns swap off",
+			"the limit on memory and swap together is below that on memory")
 	}
 	if l.CPUs > 0 && (l.Quota > 0 || l.Period > 0) {
 		refused("cpus", "keep one of them", "cpus is given beside a quota or period")
@@ -70,8 +73,10 @@ func (c *Container) warnOfRefusals(l *manifest.EngineLimits, node Node) {
 	if l.Reservation > l.Memory && l.Memory > 0 && !l.Podman {
 		refused("memory-reservation", "lower it", "the reservation is above the memory limit")
 	}
-	if quota := c.Quota.Float(); !c.Quota.IsZero() && (quota < 1000 || l.CPUs > float64(node.CPUs) && node.CPUs > 0 && !l.Podman) {
-		refused(cpuLimitFlag(l), "keep it within those", "the CPU limit is below 1 ms in a period, or above the node's CPUs")
+	quota := c.Quota.Float()
+	if !c.Quota.IsZero() && (quota < 1000 || l.CPUs > float64(node.CPUs) && node.CPUs > 0 && !l.Podman) {
+		refused(cpuLimitFlag(l), "keep it within those",
+			"the CPU limit is below 1 ms in a period, or above the node's CPUs")
 		c.Quota = metric.Value{}
 	}
 	if l.Shares == 1 {

@@ -19,9 +19,11 @@ func rank(workloads []*Workload, usage map[string]int64) error {
 		case !given:
 			continue
 		case found[w.Name]:
-			return yamltree.Errorf(w.line, "a second workload is named %s, so --usage could mean either; explain them apart", w.Name)
+			return yamltree.Errorf(w.line,
+				"a second workload is named %s, so --usage could mean either; explain them apart", w.Name)
 		case w.missingClass != "":
-			return yamltree.Errorf(w.line, "the order of eviction depends on the %s; add it to the input", w.missingClass)
+			return yamltree.Errorf(w.line, "the order of eviction depends on the %s; add it to the input",
+				w.missingClass)
 		case w.usage.Priority >= model.CriticalPriority || w.static:
 			w.Eviction = metric.Str("never")
 		default:
@@ -36,7 +38,8 @@ func rank(workloads []*Workload, usage map[string]int64) error {
 	}
 	slices.SortStableFunc(ranked, func(a, b *Workload) int { return model.CompareForEviction(a.usage, b.usage) })
 	for i, w := range ranked {
-		if w.Eviction = metric.Num(i + 1); i > 0 && model.CompareForEviction(ranked[i-1].usage, w.usage) == 0 {
+		w.Eviction = metric.Num(i + 1)
+		if i > 0 && model.CompareForEviction(ranked[i-1].usage, w.usage) == 0 {
 			w.Eviction = ranked[i-1].Eviction
 		}
 	}

@@ -122,7 +122,9 @@ func (e *Explanation) Warnings() (n int) {
 }
 
 func (c *Container) warn(rule string, line int, lab, fix, format string, args ...any) {
-	c.Warnings = append(c.Warnings, Warning{Rule: rule, Line: line, Consequence: fmt.Sprintf(format, args...), Fix: fix, Lab: lab})
+	c.Warnings = append(c.Warnings, Warning{
+		Rule: rule, Line: line, Consequence: fmt.Sprintf(format, args...), Fix: fix, Lab: lab,
+	})
 }
 
 // complete adds what follows from the limits, wherever they were written.

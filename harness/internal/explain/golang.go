@@ -28,7 +28,9 @@ func (c *Container) goEnv(version cgroup.Version, cpus int) model.GoEnv {
 	if version == cgroup.V1 {
 		defaultNamespace = "host"
 	}
-	return model.GoEnv{Cgroup: version, Namespace: cmp.Or(c.namespace, defaultNamespace), CPUs: cpus, Limit: c.cpuLimit()}
+	return model.GoEnv{
+		Cgroup: version, Namespace: cmp.Or(c.namespace, defaultNamespace), CPUs: cpus, Limit: c.cpuLimit(),
+	}
 }
 
 func (c *Container) explainGo(node Node) {
@@ -39,7 +41,8 @@ func (c *Container) explainGo(node Node) {
 	cpus := cmp.Or(c.cpus, node.CPUs)
 
 	c.GoMaxProcs = metric.Values{}
-	known := program.Fixed > 0 || cpus > 0 && !c.Quota.IsZero() && given == procs.Known && hasDebug == debug.Known && (given || !c.envFrom)
+	known := program.Fixed > 0 || cpus > 0 && !c.Quota.IsZero() && given == procs.Known && hasDebug == debug.Known &&
+		(given || !c.envFrom)
 	for _, program.Version = range goVersions {
 		value := node.onEitherVersion(func(version cgroup.Version) metric.Value {
 			n, _ := program.GoMaxProcs(c.goEnv(version, cpus))
@@ -60,10 +63,14 @@ func (c *Container) explainGo(node Node) {
 	case v1.Limit == 0:
 	case program.Fixed > 2*expected:
 		c.warn("gomaxprocs-high", procs.Line, "throttle", fmt.Sprintf("set it to %d", expected),
-			"GOMAXPROCS is %d under a limit of %v CPUs, so its threads spend the quota early in each period and then all wait", program.Fixed, v1.Limit)
-	case likely && program.Fixed <= 0 && given == procs.Known && (given || !c.envFrom) && v1.Namespace == "host" && v1.CPUs > expected:
-		c.warn("go-1.25-on-v1", c.cpuLine, "k8s-gomaxprocs", fmt.Sprintf("build with Go 1.26, or set GOMAXPROCS=%d", expected),
-			"on cgroup v1 a program built with Go 1.25 misses this CPU limit, and runs a thread for each of the node's CPUs (golang/go#76390)")
+			"GOMAXPROCS is %d under a limit of %v CPUs, so its threads spend the quota early in each period and "+
+				"then all wait", program.Fixed, v1.Limit)
+	case likely && program.Fixed <= 0 && given == procs.Known && (given || !c.envFrom) && v1.Namespace == "host" &&
+		v1.CPUs > expected:
+		c.warn("go-1.25-on-v1", c.cpuLine, "k8s-gomaxprocs",
+			fmt.Sprintf("build with Go 1.26, or set GOMAXPROCS=%d", expected),
+			"on cgroup v1 a program built with Go 1.25 misses this CPU limit, and runs a thread for each of the "+
+				"node's CPUs (golang/go#76390)")
 	}
 }
 
@@ -78,11 +85,15 @@ func (c *Container) checkGoMemLimit() {
 		if m := otherUnits.FindStringSubmatch(v.Value); m != nil {
 			fix = "write " + m[1] + strings.ToUpper(m[2]) + "iB"
 		}
-		c.warn("gomemlimit-unreadable", v.Line, "k8s-mistakes", fix, "Go cannot read GOMEMLIMIT=%.40s, and a Go program crashes at start", v.Value)
+		c.warn("gomemlimit-unreadable", v.Line, "k8s-mistakes", fix,
+			"Go cannot read GOMEMLIMIT=%.40s, and a Go program crashes at start", v.Value)
 	case bytes < 1<<20:
-		c.warn("gomemlimit-low", v.Line, "gc-thrash", "give it a unit, or no divisor", "GOMEMLIMIT=%s is that many bytes, so Go collects without pause", v.Value)
+		c.warn("gomemlimit-low", v.Line, "gc-thrash", "give it a unit, or no divisor",
+			"GOMEMLIMIT=%s is that many bytes, so Go collects without pause", v.Value)
 	case bytes != math.MaxInt64 && c.memoryLimit > 0 && bytes >= c.memoryLimit:
-		c.warn("gomemlimit-high", v.Line, "k8s-mistakes", fmt.Sprintf("set it to about 90%% of the limit, %dMiB", c.memoryLimit/10*9>>20),
-			"GOMEMLIMIT=%s is not below the memory limit, so it leaves no room, and the kernel can kill the program before the collector holds it back", v.Value)
+		c.warn("gomemlimit-high", v.Line, "k8s-mistakes", fmt.Sprintf("set it to about 90%% of the limit, %dMiB",
+			c.memoryLimit/10*9>>20),
+			"GOMEMLIMIT=%s is not below the memory limit, so it leaves no room, and the kernel can kill the program "+
+				"before the collector holds it back", v.Value)
 	}
 }

@@ -66,7 +66,8 @@ func (m podContainer) oomScoreAdj(capacity int64) metric.Value {
 	// What the pod requests beyond its containers is shared among them.
 	if whole := m.Pod.Spec.Resources; whole != nil && !whole.Requests.Memory().IsZero() {
 		parts := totals.AggregateContainerRequests(m.Pod.Pod, totals.PodResourcesOptions{})
-		request += (whole.Requests.Memory().Value() - parts.Memory().Value()) / int64(len(manifest.AllContainers(m.Pod.Pod)))
+		request += (whole.Requests.Memory().Value() - parts.Memory().Value()) / int64(
+			len(manifest.AllContainers(m.Pod.Pod)))
 	}
 	switch {
 	case m.class == model.Guaranteed || m.Pod.Spec.PriorityClassName == "system-node-critical":

@@ -23,12 +23,17 @@ type Probe struct {
 // timeProbe follows pkg/kubelet/prober/worker.go: the first failure comes up to a
 // period after the fault, and each try waits for the one before it.
 func timeProbe(kind string, p *corev1.Probe) Probe {
-	period, failures, timeout := int64(cmp.Or(p.PeriodSeconds, 10)), int64(cmp.Or(p.FailureThreshold, 3)), int64(cmp.Or(p.TimeoutSeconds, 1))
+	period := int64(cmp.Or(p.PeriodSeconds, 10))
+	failures := int64(cmp.Or(p.FailureThreshold, 3))
+	timeout := int64(cmp.Or(p.TimeoutSeconds, 1))
 	var delay int64
 	if kind == "startup" {
 		delay = int64(p.InitialDelaySeconds)
 	}
-	return Probe{kind, delay + (failures-1)*period, delay + failures*period, delay + period + (failures-1)*max(period, timeout) + timeout}
+	return Probe{
+		kind, delay + (failures-1)*period, delay + failures*period,
+		delay + period + (failures-1)*max(period, timeout) + timeout,
+	}
 }
 
 func (m podContainer) explainProbes() {
@@ -43,12 +48,16 @@ func (m podContainer) explainProbes() {
 	}
 	line := yamltree.LineOf(m.Source, "livenessProbe")
 	if reflect.DeepEqual(m.handlerOf(live), m.handlerOf(ready)) {
-		m.warn("liveness-is-readiness", line, "k8s-probes", "point liveness at something that fails only when a restart would help",
-			"liveness asks the same as readiness, so whatever makes the pods unready, such as a dependency, restarts them all")
+		m.warn("liveness-is-readiness", line, "k8s-probes",
+			"point liveness at something that fails only when a restart would help",
+			"liveness asks the same as readiness, so whatever makes the pods unready, such as a dependency, "+
+				"restarts them all")
 	}
-	if restarts, leaves := timeProbe("", live), timeProbe("", ready); cmp.Or(restarts.Earliest-leaves.Earliest, restarts.Latest-leaves.Latest) < 0 {
+	restarts, leaves := timeProbe("", live), timeProbe("", ready)
+	if cmp.Or(restarts.Earliest-leaves.Earliest, restarts.Latest-leaves.Latest) < 0 {
 		m.warn("liveness-sooner", line, "k8s-probes", "give liveness a higher failureThreshold or periodSeconds",
-			"liveness restarts the container %d to %d s after a fault, while readiness sends it traffic for %d to %d s", restarts.Earliest, restarts.Latest, leaves.Earliest, leaves.Latest)
+			"liveness restarts the container %d to %d s after a fault, while readiness sends it traffic for %d to %d s",
+			restarts.Earliest, restarts.Latest, leaves.Earliest, leaves.Latest)
 	}
 }
 

@@ -27,7 +27,8 @@ func qosClass(pod *corev1.Pod) (class, reason string) {
 			reason = cmp.Or(reason, c.Name+" "+flaw)
 		}
 		for _, name := range qosResources {
-			anySet = anySet || manifest.Quantity(c.Resources.Requests, name).Sign() > 0 || manifest.Quantity(c.Resources.Limits, name).Sign() > 0
+			anySet = anySet || manifest.Quantity(c.Resources.Requests, name).Sign() > 0 ||
+				manifest.Quantity(c.Resources.Limits, name).Sign() > 0
 		}
 	}
 	switch {

@@ -30,7 +30,8 @@ func (m podContainer) check() {
 	// Other fields may be those of a newer Kubernetes.
 	for _, field := range m.Pod.UnknownFields {
 		if own, ok := strings.CutPrefix(field, m.Path+"."); ok && aboutResources.MatchString(own) {
-			m.warn("unknown-field", yamltree.LineOf(m.Source, own), "k8s-qos", "write it as resources, with requests and limits under that",
+			m.warn("unknown-field", yamltree.LineOf(m.Source, own), "k8s-qos",
+				"write it as resources, with requests and limits under that",
 				"%s is no field of a container, so it sets nothing, or the API rejects it", own)
 		}
 	}
@@ -53,10 +54,12 @@ func (m podContainer) checkSpellings(name corev1.ResourceName, resources *yaml.N
 
 // checkBounds holds the container against its pod's limit and its LimitRanges.
 func (m podContainer) checkBounds(name corev1.ResourceName) {
-	limit, request := manifest.Quantity(m.Spec.Resources.Limits, name), manifest.Quantity(m.Spec.Resources.Requests, name)
+	limit := manifest.Quantity(m.Spec.Resources.Limits, name)
+	request := manifest.Quantity(m.Spec.Resources.Requests, name)
 	outside := func(list string, value *resource.Quantity, bounds corev1.ResourceList, side int, whose string) {
 		if bound, has := bounds[name]; has && value.Cmp(bound) == side {
-			m.warn("out-of-range", yamltree.LineOf(m.Source, "resources."+list+"."+string(name)), "k8s-mistakes", "bring it within that",
+			m.warn("out-of-range", yamltree.LineOf(m.Source, "resources."+list+"."+string(name)), "k8s-mistakes",
+				"bring it within that",
 				"%s of %s is beyond %s of %s, so the API rejects the pod", value, name, whose, &bound)
 		}
 	}
@@ -88,8 +91,10 @@ func (m podContainer) checkSpelling(name corev1.ResourceName, text string, line 
 
 func (m podContainer) checkRequest(name corev1.ResourceName, r corev1.ResourceRequirements, source *yaml.Node) {
 	if limit, has := r.Limits[name]; has && manifest.Quantity(r.Requests, name).Cmp(limit) > 0 {
-		m.warn("request-above-limit", yamltree.LineOf(source, "resources.requests."+string(name)), "k8s-mistakes", "lower the request, or raise the limit",
-			"the %s request of %s is above the limit of %s, so the API rejects the pod", name, manifest.Quantity(r.Requests, name), &limit)
+		m.warn("request-above-limit", yamltree.LineOf(source, "resources.requests."+string(name)), "k8s-mistakes",
+			"lower the request, or raise the limit",
+			"the %s request of %s is above the limit of %s, so the API rejects the pod",
+			name, manifest.Quantity(r.Requests, name), &limit)
 	}
 }
 
@@ -99,17 +104,22 @@ func (m podContainer) checkClass() {
 	fit := func(c corev1.Container) bool { return notGuaranteedReason(c.Resources) == "" }
 	if reason != "" && slices.ContainsFunc(m.Pod.Spec.Containers, fit) && !totals.IsPodLevelResourcesSet(m.Pod.Pod) {
 		m.warn("costs-guaranteed", m.Line, "k8s-qos", "give it CPU and memory limits, and no lower requests",
-			"%s %s, which costs the whole pod its Guaranteed class, and every container its OOM score of -997", m.Name, reason)
+			"%s %s, which costs the whole pod its Guaranteed class, and every container its OOM score of -997",
+			m.Name, reason)
 	}
 }
 
 func (m podContainer) checkVolumes() {
 	for i, v := range m.Pod.Spec.Volumes {
-		mounted := slices.ContainsFunc(m.Spec.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == v.Name && !mount.ReadOnly })
+		mounted := slices.ContainsFunc(m.Spec.VolumeMounts, func(mount corev1.VolumeMount) bool {
+			return mount.Name == v.Name && !mount.ReadOnly
+		})
 		if dir := v.EmptyDir; mounted && m.memoryLimit > 0 && dir != nil && dir.Medium == corev1.StorageMediumMemory &&
 			(dir.SizeLimit == nil || dir.SizeLimit.IsZero() || dir.SizeLimit.Value() >= m.memoryLimit) {
-			m.warn("emptydir-outgrows", yamltree.LineOf(m.Pod.Source, fmt.Sprintf("volumes[%d].emptyDir", i)), "k8s-oom", "give it a sizeLimit well below the memory limit",
-				"the emptyDir %s is memory, and can fill the limit of %s; its pages outlive the OOM kill, so restarts die too", v.Name, m.Name)
+			m.warn("emptydir-outgrows", yamltree.LineOf(m.Pod.Source, fmt.Sprintf("volumes[%d].emptyDir", i)),
+				"k8s-oom", "give it a sizeLimit well below the memory limit",
+				"the emptyDir %s is memory, and can fill the limit of %s; its pages outlive the OOM kill, so "+
+					"restarts die too", v.Name, m.Name)
 		}
 	}
 }

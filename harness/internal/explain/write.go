@@ -39,7 +39,10 @@ func (e *Explanation) Write(out io.Writer, format render.Format, style render.St
 	return w.Flush()
 }
 
-func (e *Explanation) section(w *bufio.Writer, format render.Format, style render.Style, heading string, summary []string, rows [][]string, warnings []string) {
+func (e *Explanation) section(
+	w *bufio.Writer, format render.Format, style render.Style, heading string, summary []string, rows [][]string,
+	warnings []string,
+) {
 	if format == render.Markdown {
 		fmt.Fprintln(w, render.MarkdownGrid(heading, rows))
 		for _, text := range slices.Concat(summary, warnings) {
@@ -56,14 +59,16 @@ func (e *Explanation) section(w *bufio.Writer, format render.Format, style rende
 }
 
 func (w *Workload) heading() string {
-	return render.Printable(fmt.Sprintf("%s %s (line %d)", w.Kind, strings.TrimPrefix(w.Namespace+"/"+w.Name, "/"), w.line))
+	return render.Printable(fmt.Sprintf("%s %s (line %d)", w.Kind,
+		strings.TrimPrefix(w.Namespace+"/"+w.Name, "/"), w.line))
 }
 
 func (w *Workload) summary() []string {
 	if w.QoS == "" {
 		return nil
 	}
-	counted := fmt.Sprintf("The scheduler counts %sm of CPU and %s of memory.", w.MilliCPU, render.Human(w.Memory, metric.Bytes, false))
+	counted := fmt.Sprintf("The scheduler counts %sm of CPU and %s of memory.",
+		w.MilliCPU, render.Human(w.Memory, metric.Bytes, false))
 	if w.Memory.IsZero() {
 		counted = "What the scheduler counts is unknown, as its RuntimeClass is not in the input."
 	}
@@ -74,7 +79,8 @@ func (e *Explanation) warnings(w *Workload) (texts []string) {
 	for _, c := range w.containers {
 		for _, warning := range c.Warnings {
 			texts = append(texts, fmt.Sprintf("%s:%d: warning: %s.\n  Fix: %s.\n  See it: cgrouplab run %s",
-				render.Printable(e.file), warning.Line, render.Printable(warning.Consequence), render.Printable(warning.Fix), warning.Lab))
+				render.Printable(e.file), warning.Line, render.Printable(warning.Consequence),
+				render.Printable(warning.Fix), warning.Lab))
 		}
 	}
 	return texts
@@ -108,7 +114,8 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 
 	row("Container", func(c *Container) string { return strings.TrimSuffix(c.Name+" ("+c.Role+")", " ()") })
 	value(file("memory.limit_in_bytes", "memory.max"), func(c *Container) metric.Value { return c.MemoryMax }, "")
-	value(file("swap in memsw", "memory.swap.max"), func(c *Container) metric.Value { return c.SwapMax }, missing(map[string]bool{"--cgroup": e.node.Cgroup != ""}))
+	value(file("swap in memsw", "memory.swap.max"), func(c *Container) metric.Value { return c.SwapMax },
+		missing(map[string]bool{"--cgroup": e.node.Cgroup != ""}))
 	value(file("cpu.cfs_quota_us", "cpu.max quota"), func(c *Container) metric.Value { return c.Quota }, "")
 	value(file("cpu.cfs_period_us", "cpu.max period"), func(c *Container) metric.Value { return c.Period }, "")
 	if e.node.Cgroup != cgroup.V2 {
@@ -122,15 +129,21 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 			return cmp.Or(c.Weight.String(), "unknown")
 		})
 	}
-	value("oom_score_adj", func(c *Container) metric.Value { return c.OOMScoreAdj }, missing(map[string]bool{"--node-memory": e.node.Memory > 0 || w.QoS == ""}))
+	value("oom_score_adj", func(c *Container) metric.Value { return c.OOMScoreAdj },
+		missing(map[string]bool{"--node-memory": e.node.Memory > 0 || w.QoS == ""}))
 	for _, version := range goVersions {
-		value("GOMAXPROCS, Go "+version.Minor(), func(c *Container) metric.Value { return c.GoMaxProcs[version.Minor()] },
-			missing(map[string]bool{"--node-cpus": e.node.CPUs > 0, "--cgroup": e.node.Cgroup != "" || version[1] != 25}))
+		value("GOMAXPROCS, Go "+version.Minor(), func(c *Container) metric.Value {
+			return c.GoMaxProcs[version.Minor()]
+		},
+			missing(map[string]bool{
+				"--node-cpus": e.node.CPUs > 0, "--cgroup": e.node.Cgroup != "" || version[1] != 25,
+			}))
 	}
 	for _, kind := range []string{"startup", "readiness", "liveness"} {
 		row(kind+" acts after", func(c *Container) string {
 			if i := slices.IndexFunc(c.Probes, func(p Probe) bool { return p.Kind == kind }); i >= 0 {
-				return fmt.Sprintf("%d to %d s; %d if it hangs", c.Probes[i].Earliest, c.Probes[i].Latest, c.Probes[i].IfHung)
+				return fmt.Sprintf("%d to %d s; %d if it hangs", c.Probes[i].Earliest, c.Probes[i].Latest,
+					c.Probes[i].IfHung)
 			}
 			return ""
 		})
@@ -141,12 +154,16 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 func (e *Explanation) evictionRows() [][]string {
 	ranked := slices.DeleteFunc(slices.Clone(e.workloads), func(w *Workload) bool { return w.Eviction.IsZero() })
 	slices.SortStableFunc(ranked, func(a, b *Workload) int {
-		return cmp.Or(cmp.Compare(a.Eviction.Kind(), b.Eviction.Kind()), cmp.Compare(a.Eviction.Float(), b.Eviction.Float()))
+		return cmp.Or(cmp.Compare(a.Eviction.Kind(), b.Eviction.Kind()),
+			cmp.Compare(a.Eviction.Float(), b.Eviction.Float()))
 	})
 	rows := [][]string{{"Turn", "Pod", "Class", "Uses", "Requests", "Priority"}}
 	for _, w := range ranked {
 		size := func(n int64) string { return render.Human(metric.Num(n), metric.Bytes, false) }
-		rows = append(rows, []string{w.Eviction.String(), w.Name, w.QoS, size(w.usage.Usage), size(w.usage.Request), fmt.Sprint(w.usage.Priority)})
+		rows = append(rows, []string{
+			w.Eviction.String(), w.Name, w.QoS, size(w.usage.Usage), size(w.usage.Request),
+			fmt.Sprint(w.usage.Priority),
+		})
 	}
 	return rows
 }

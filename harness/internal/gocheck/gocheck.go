@@ -34,8 +34,9 @@ const byGoLine = "go-line"
 
 var advice = map[string]struct{ why, fix string }{
 	model.ByVariable: {"the GOMAXPROCS variable is set, and wins over the limit", "unset it, or lower it to %d"},
-	model.ByOldGo:    {"Go reads no CPU limit before 1.25", "build with Go 1.26 and a go line of 1.25 or more, or set GOMAXPROCS=%d"},
-	model.BySetting:  {"GODEBUG has containermaxprocs=0", "take that out of GODEBUG, or set GOMAXPROCS=%d"},
+	model.ByOldGo: {"Go reads no CPU limit before 1.25",
+		"build with Go 1.26 and a go line of 1.25 or more, or set GOMAXPROCS=%d"},
+	model.BySetting: {"GODEBUG has containermaxprocs=0", "take that out of GODEBUG, or set GOMAXPROCS=%d"},
 	model.ByBug: {"Go 1.25 looks for its cgroup at the wrong path (golang/go#76390)",
 		"build with Go 1.26, run with --cgroupns=private, or set GOMAXPROCS=%d"},
 	byGoLine: {"its go.mod has a go line below 1.25, or a godebug line with containermaxprocs=0",
@@ -47,7 +48,8 @@ var advice = map[string]struct{ why, fix string }{
 func Check(name string, binary io.ReaderAt, env []string, cpus int, limit float64) ([]Cell, error) {
 	info, err := buildinfo.Read(binary)
 	if err != nil {
-		return nil, fmt.Errorf("%s is not a Go program: it has no build information; name the binary itself, with --path if it is in an image", name)
+		return nil, fmt.Errorf("%s is not a Go program: it has no build information; name the binary itself, with "+
+			"--path if it is in an image", name)
 	}
 	exact, _, _ := strings.Cut(strings.TrimPrefix(info.GoVersion, "go"), " ")
 	var program model.GoProgram
@@ -59,10 +61,12 @@ func Check(name string, binary io.ReaderAt, env []string, cpus int, limit float6
 		built = append(built, setting.Key+"="+setting.Value)
 	}
 	if goos := last(built, "GOOS"); goos != "" && goos != "linux" {
-		return nil, fmt.Errorf("%s is built for %s, which has no cgroups; check the binary that you deploy, built with GOOS=linux", name, goos)
+		return nil, fmt.Errorf("%s is built for %s, which has no cgroups; check the binary that you deploy, built "+
+			"with GOOS=linux", name, goos)
 	}
 	given := last(strings.Split(last(env, "GODEBUG"), ","), "containermaxprocs")
-	program.IgnoresQuota = given == "0" || given == "" && last(strings.Split(last(built, "DefaultGODEBUG"), ","), "containermaxprocs") == "0"
+	program.IgnoresQuota = given == "0" ||
+		given == "" && last(strings.Split(last(built, "DefaultGODEBUG"), ","), "containermaxprocs") == "0"
 	program.Fixed, _ = strconv.Atoi(last(env, "GOMAXPROCS")) // the runtime too passes over what is no number
 	var automaxprocs model.Version
 	for _, m := range info.Deps {
@@ -82,9 +86,13 @@ func Check(name string, binary io.ReaderAt, env []string, cpus int, limit float6
 			}
 			switch c.GoMaxProcs = procs; {
 			case automaxprocs.AtLeast(firstAutomaxprocs[version]):
-				c.GoMaxProcs, c.Why = max(int(limit), 1), "it links go.uber.org/automaxprocs, which rounds the limit down if the program calls it"
+				c.GoMaxProcs = max(int(limit), 1)
+				c.Why = "it links go.uber.org/automaxprocs, which rounds the limit down if the program calls it"
 			case limit > 0 && procs > place.ExpectedProcs():
-				c.Misses, c.Cause, c.Why, c.Fix = true, cause, advice[cause].why, fmt.Sprintf(advice[cause].fix, place.ExpectedProcs())
+				c.Misses = true
+				c.Cause = cause
+				c.Why = advice[cause].why
+				c.Fix = fmt.Sprintf(advice[cause].fix, place.ExpectedProcs())
 			}
 			cells = append(cells, c)
 		}

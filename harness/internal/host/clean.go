@@ -88,7 +88,8 @@ func removeLabelled(ctx context.Context, e *engine.Engine, label string, chosen 
 	return removed, err
 }
 
-// StopHelper tells a cgroup helper to remove its cgroups and exit. A cgroup helper that has already exited has removed them.
+// StopHelper tells a cgroup helper to remove its cgroups and exit. A cgroup helper that has already
+// exited has removed them.
 func StopHelper(ctx context.Context, helper *engine.Container, timeout time.Duration) {
 	ctx = context.WithoutCancel(ctx)
 	if helper.Signal(ctx, "TERM") == nil {

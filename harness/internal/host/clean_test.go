@@ -42,7 +42,11 @@ func TestCleanRemovesAndCountsOnlyItsOwn(t *testing.T) {
 	}
 	defer live.Remove()
 	listed := func(id, run, image string) container.Summary {
-		return container.Summary{ID: id, ImageID: image, Labels: map[string]string{session.RunLabel: run, session.OwnerLabel: session.Owner(c)}}
+		return container.Summary{
+			ID:      id,
+			ImageID: image,
+			Labels:  map[string]string{session.RunLabel: run, session.OwnerLabel: session.Owner(c)},
+		}
 	}
 	var mu sync.Mutex
 	var deleted []string

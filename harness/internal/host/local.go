@@ -20,7 +20,8 @@ func (p *Pool) Local(ctx context.Context, name string) (*engine.Engine, error) {
 		e, err := p.running(ctx, name)
 		if errors.Is(err, engine.ErrNotRunning) {
 			if e, err = engine.StartEphemeral(ctx, name, p.Session, p.Keep); err == nil {
-				p.Cache.Log.Info(fmt.Sprintf("%s is installed but not running, so this run has an ephemeral daemon", name))
+				p.Cache.Log.Info(fmt.Sprintf("%s is installed but not running, so this run has an ephemeral daemon",
+					name))
 				p.register(e)
 			}
 		}
@@ -64,7 +65,8 @@ func (p *Pool) register(e *engine.Engine) {
 	// Docker does not say if there is swap, but /proc does if the kernel is ours.
 	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
 	swaps, err := os.ReadFile("/proc/swaps")
-	if e.Info.Swap == nil && err == nil && strings.HasPrefix(e.Address, "unix://") && strings.TrimSpace(string(release)) == e.Info.Host.Kernel {
+	if e.Info.Swap == nil && err == nil && strings.HasPrefix(e.Address, "unix://") &&
+		strings.TrimSpace(string(release)) == e.Info.Host.Kernel {
 		e.Info.Swap = new(strings.Count(string(swaps), "\n") > 1)
 	}
 	p.mu.Lock()

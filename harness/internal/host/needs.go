@@ -24,7 +24,8 @@ func UnmetReason(c *lab.Case, info engine.Info) string {
 		controllers, needsHelper = append(controllers, member.Controllers()...), needsHelper || member.NeedsHelper()
 	}
 	if h.Rootless && needsHelper {
-		return "parents and cgroup-conf write to the host's cgroups, which a rootless engine may not; run it as root, or use --host vm:v2"
+		return "parents and cgroup-conf write to the host's cgroups, which a rootless engine may not; run it as " +
+			"root, or use --host vm:v2"
 	}
 	// A rootless engine that cannot ask systemd for a cgroup ignores all limits.
 	// That is worth running only for a case that asks for just this setup.
@@ -33,15 +34,18 @@ func UnmetReason(c *lab.Case, info engine.Info) string {
 		return ""
 	}
 	if ignoresLimits {
-		return fmt.Sprintf("rootless %s gives a container no cgroup of its own without cgroup v2 and the systemd driver; run it as root, or use --host vm:v2", h.Engine)
+		return fmt.Sprintf("rootless %s gives a container no cgroup of its own without cgroup v2 and the systemd "+
+			"driver; run it as root, or use --host vm:v2", h.Engine)
 	}
 	switch controller, lacking := info.MissingController(controllers); {
 	case !lacking:
 		return ""
 	case h.Rootless:
-		return fmt.Sprintf("the %s controller is not delegated to this user; add it to Delegate= in a drop-in for user@.service and log in again", controller)
+		return fmt.Sprintf("the %s controller is not delegated to this user; add it to Delegate= in a drop-in for "+
+			"user@.service and log in again", controller)
 	default:
-		return fmt.Sprintf("%s cannot use the %s controller on this host; enable it on the kernel's command line, or use --host vm:v2", h.Engine, controller)
+		return fmt.Sprintf("%s cannot use the %s controller on this host; enable it on the kernel's command line, or "+
+			"use --host vm:v2", h.Engine, controller)
 	}
 }
 
@@ -50,7 +54,8 @@ func unmetNeed(n lab.Needs, info engine.Info) string {
 	var need, have string
 	switch {
 	case n.Native && h.Emulated:
-		return "needs native timing, and the VM is emulated; run it on a local engine that meets its needs, or where VMs get hardware acceleration"
+		return "needs native timing, and the VM is emulated; run it on a local engine that meets its needs, or where " +
+			"VMs get hardware acceleration"
 	case n.Engine != "" && n.Engine != h.Engine:
 		return fmt.Sprintf("needs %s; use --engine %[1]s", n.Engine)
 	case n.Cgroup != "" && n.Cgroup != h.Cgroup:
@@ -62,7 +67,8 @@ func unmetNeed(n lab.Needs, info engine.Info) string {
 	case n.Runtime != "" && !hasRuntime(h, n.Runtime):
 		need, have = n.Runtime, strings.TrimSuffix(h.Runtime+"@"+h.RuntimeVersion, "@")
 	case n.Rootless != nil && *n.Rootless != h.Rootless:
-		need, have = either(*n.Rootless, "a rootless engine", "a root engine"), either(h.Rootless, "a rootless one", "a root one")
+		need = either(*n.Rootless, "a rootless engine", "a root engine")
+		have = either(h.Rootless, "a rootless one", "a root one")
 	case n.Swap != nil && info.Swap == nil:
 		need, have = either(*n.Swap, "swap", "no swap"), "not said if it has any"
 	case n.Swap != nil && *n.Swap != *info.Swap:

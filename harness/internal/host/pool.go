@@ -54,8 +54,10 @@ func (p *Pool) Close(ctx context.Context) error {
 			e := e.Reset() // it may only have stalled
 			defer e.Close()
 			// An ephemeral daemon's containers are removed with it, even if it has died.
-			if errs[i] = e.CheckHealth(ctx); errs[i] == nil {
-				_, errs[i] = removeLabelled(ctx, e, session.RunLabel+"="+p.Session.ID, func(engine.Listed) bool { return true })
+			errs[i] = e.CheckHealth(ctx)
+			if errs[i] == nil {
+				_, errs[i] = removeLabelled(ctx, e, session.RunLabel+"="+p.Session.ID,
+					func(engine.Listed) bool { return true })
 			}
 			if e.IsEphemeral() {
 				errs[i] = nil
@@ -76,7 +78,8 @@ func (p *Pool) logKept() {
 	list := "ps --all --filter label=" + session.RunLabel + "=" + p.Session.ID
 	p.Cache.Log.Info("these stay up until cgrouplab clean, and their containers for an hour at most:")
 	for _, e := range p.engines {
-		p.Cache.Log.Info(fmt.Sprintf("  %s %s %s %s", e.Name(), map[string]string{engine.Docker: "--host", engine.Podman: "--url"}[e.Name()], e.Address, list))
+		p.Cache.Log.Info(fmt.Sprintf("  %s %s %s %s", e.Name(),
+			map[string]string{engine.Docker: "--host", engine.Podman: "--url"}[e.Name()], e.Address, list))
 	}
 	for _, command := range p.Kept {
 		p.Cache.Log.Info(fmt.Sprintf("  %s", command))

@@ -73,7 +73,9 @@ func (t Target) Contradicts(n lab.Needs) bool {
 
 // Schedule chooses where a case runs for one --host and one --engine, which may be
 // empty. If it cannot run there, skip says why. No VM is booted to find out.
-func (p *Pool) Schedule(ctx context.Context, c *lab.Case, spec Spec, name string) (target Target, skip string, err error) {
+func (p *Pool) Schedule(
+	ctx context.Context, c *lab.Case, spec Spec, name string,
+) (target Target, skip string, err error) {
 	if c.Cluster != nil {
 		target, skip = p.scheduleCluster(c, spec)
 		return target, skip, nil
@@ -102,12 +104,14 @@ func (p *Pool) Schedule(ctx context.Context, c *lab.Case, spec Spec, name string
 	}
 
 	for _, machine := range p.planned {
-		if target, skip = p.scheduleInVM(c, machine, name); skip == "" && !machine.Rootless {
+		target, skip = p.scheduleInVM(c, machine, name)
+		if skip == "" && !machine.Rootless {
 			return target, "", nil
 		}
 	}
 	machine := vmFor(vm.Spec{}, c.Needs)
-	if target, skip = p.scheduleInVM(c, machine, name); skip == "" && !slices.Contains(p.planned, machine) {
+	target, skip = p.scheduleInVM(c, machine, name)
+	if skip == "" && !slices.Contains(p.planned, machine) {
 		p.planned = append(p.planned, machine)
 	}
 	return target, skip, nil

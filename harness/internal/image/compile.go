@@ -76,7 +76,9 @@ func (b *Builder) workload(ctx context.Context, g toolchain.Go, name, goLine, ar
 
 // compile builds the package main of a module, to the same bytes wherever and
 // whenever it is done.
-func (b *Builder) compile(ctx context.Context, g toolchain.Go, arch string, module map[string][]byte, main string) (Binary, error) {
+func (b *Builder) compile(
+	ctx context.Context, g toolchain.Go, arch string, module map[string][]byte, main string,
+) (Binary, error) {
 	inputs := []string{g.Name, arch, main}
 	for _, name := range slices.Sorted(maps.Keys(module)) {
 		inputs = append(inputs, name, string(module[name]))
@@ -92,10 +94,12 @@ func (b *Builder) compile(ctx context.Context, g toolchain.Go, arch string, modu
 				return err
 			}
 		}
-		cmd := g.Command(ctx, arch, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o", filepath.Join(dir, binaryName), "./"+main)
+		cmd := g.Command(ctx, arch, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-o",
+			filepath.Join(dir, binaryName), "./"+main)
 		cmd.Dir = src
 		// An empty variable would let the user's "go env -w" through.
-		cmd.Env = append(cmd.Env, "GOFLAGS=-mod=readonly", "GOWORK=off", "GOEXPERIMENT=,", "GOAMD64=v1", "GOARM64=v8.0", "GOFIPS140=off", "GO111MODULE=on")
+		cmd.Env = append(cmd.Env, "GOFLAGS=-mod=readonly", "GOWORK=off", "GOEXPERIMENT=,", "GOAMD64=v1", "GOARM64=v8.0",
+			"GOFIPS140=off", "GO111MODULE=on")
 		return build(ctx, cmd)
 	})
 	return Binary{filepath.Join(dir, binaryName), key}, err

@@ -75,7 +75,8 @@ func (b *Builder) Workload(ctx context.Context, w Workload) (*Image, error) {
 			return nil, err
 		}
 		if line, _ := model.ParseVersion(w.GoMod); !g.Version.AtLeast(line) {
-			return nil, fmt.Errorf("go-mod is %s, which Go %s cannot build; lower it, or choose a newer go", w.GoMod, g.Name)
+			return nil, fmt.Errorf("go-mod is %s, which Go %s cannot build; lower it, or choose a newer go",
+				w.GoMod, g.Name)
 		}
 		if !g.Version.AtLeast(model.Version{1, 22}) {
 			return nil, fmt.Errorf("the shipped workloads need Go 1.22 or newer, and this is %s", g.Name)
@@ -120,8 +121,14 @@ func (b *Builder) pack(ctx context.Context, title, arch string, program Binary) 
 	dir, err := b.Cache.Ensure(ctx, cache.Images, key, func(dir string) error {
 		packed, err := assemble(&v1.ConfigFile{
 			OS: "linux", Architecture: arch, RootFS: v1.RootFS{Type: "layers"},
-			Config: v1.Config{Entrypoint: []string{img.Entrypoint}, Env: []string{"PATH=/"}, Labels: map[string]string{Label: title}},
-		}, []File{{Path: agent.Path, Source: pid1.Path}}, []File{{Path: "/tmp"}, {Path: img.Entrypoint, Source: program.Path}})
+			Config: v1.Config{
+				Entrypoint: []string{img.Entrypoint},
+				Env:        []string{"PATH=/"},
+				Labels:     map[string]string{Label: title},
+			},
+		}, []File{{Path: agent.Path, Source: pid1.Path}}, []File{
+			{Path: "/tmp"}, {Path: img.Entrypoint, Source: program.Path},
+		})
 		if err != nil {
 			return err
 		}
@@ -175,7 +182,8 @@ func (img *Image) Export() io.ReadCloser {
 // Save writes an archive to a file, whole or not at all.
 func Save(archive io.ReadCloser, file string) error {
 	defer archive.Close()
-	pending, err := renameio.NewPendingFile(file, renameio.WithPermissions(0o666), renameio.WithTempDir(filepath.Dir(file)))
+	pending, err := renameio.NewPendingFile(file, renameio.WithPermissions(0o666),
+		renameio.WithTempDir(filepath.Dir(file)))
 	if err != nil {
 		return err
 	}

@@ -72,12 +72,14 @@ func (b *Builder) compilePackage(ctx context.Context, p Package) (Binary, error)
 	cmd := g.Command(ctx, p.Arch, "build", "-trimpath", "-buildvcs=false", "-o", built)
 	// A stray object file would have the C linker read it as a script.
 	cmd.Env = append(cmd.Env, "GO_EXTLINK_ENABLED=0")
-	if cmd.Dir = p.Dir; p.Tags != "" {
+	cmd.Dir = p.Dir
+	if p.Tags != "" {
 		cmd.Args = append(cmd.Args, "-tags="+p.Tags)
 	}
 	err = build(ctx, cmd)
 	if failed, ok := errors.AsType[*proc.Error](err); ok {
-		err = CompileError(fmt.Sprintf("%s does not compile with Go %s and without cgo:\n%s", filepath.Base(p.Dir), g.Name, failed.Stderr))
+		err = CompileError(fmt.Sprintf("%s does not compile with Go %s and without cgo:\n%s",
+			filepath.Base(p.Dir), g.Name, failed.Stderr))
 	}
 	if err != nil {
 		return Binary{}, err
@@ -87,7 +89,9 @@ func (b *Builder) compilePackage(ctx context.Context, p Package) (Binary, error)
 	if err != nil {
 		return Binary{}, err
 	}
-	dir, err := b.Cache.Ensure(ctx, cache.Programs, key, func(dir string) error { return os.Rename(built, filepath.Join(dir, binaryName)) })
+	dir, err := b.Cache.Ensure(ctx, cache.Programs, key, func(dir string) error {
+		return os.Rename(built, filepath.Join(dir, binaryName))
+	})
 	return Binary{filepath.Join(dir, binaryName), key}, err
 }
 

@@ -51,7 +51,8 @@ func Retag(archive io.ReadCloser, tag, arch, file string) (string, error) {
 		return "", err
 	}
 	if config.Architecture != arch {
-		return "", fmt.Errorf("it is built for %s and the host is %s; use an image for the host's architecture", config.Architecture, arch)
+		return "", fmt.Errorf("it is built for %s and the host is %s; use an image for the host's architecture",
+			config.Architecture, arch)
 	}
 	id, err := img.ConfigName()
 	return id.String(), Save(export(tag, img, err), file)

@@ -46,7 +46,8 @@ type Client struct {
 // Connect returns a client for one context of a kubeconfig.
 func Connect(rules *clientcmd.ClientConfigLoadingRules, context string) (*Client, error) {
 	silenceKlog()
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules,
+		&clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
 	if err != nil {
 		return nil, err
 	}
@@ -67,12 +68,15 @@ func (c *Client) Get(ctx context.Context, path string, params ...string) ([]byte
 }
 
 // Create makes an object of one of the API's own types, and returns its name.
-func (c *Client) Create(ctx context.Context, resource schema.GroupVersionResource, namespace string, object runtime.Object) (string, error) {
+func (c *Client) Create(
+	ctx context.Context, resource schema.GroupVersionResource, namespace string, object runtime.Object,
+) (string, error) {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 	if err != nil {
 		return "", err
 	}
-	made, err := c.Resource(resource).Namespace(namespace).Create(ctx, &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{})
+	made, err := c.Resource(resource).Namespace(namespace).Create(ctx, &unstructured.Unstructured{Object: fields},
+		metav1.CreateOptions{})
 	if err != nil {
 		return "", err
 	}
@@ -82,14 +86,18 @@ func (c *Client) Create(ctx context.Context, resource schema.GroupVersionResourc
 // CreateNamespace creates a namespace.
 func (c *Client) CreateNamespace(ctx context.Context, name string, labels map[string]string) error {
 	_, err := c.Create(ctx, Namespaces, "", &corev1.Namespace{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
 	})
 	return err
 }
 
 // Patch applies a JSON merge patch to an object.
-func (c *Client) Patch(ctx context.Context, resource schema.GroupVersionResource, namespace, name string, Patch []byte) error {
-	_, err := c.Resource(resource).Namespace(namespace).Patch(ctx, name, types.MergePatchType, Patch, metav1.PatchOptions{})
+func (c *Client) Patch(
+	ctx context.Context, resource schema.GroupVersionResource, namespace, name string, Patch []byte,
+) error {
+	_, err := c.Resource(resource).Namespace(namespace).Patch(ctx, name, types.MergePatchType, Patch,
+		metav1.PatchOptions{})
 	return err
 }
 
@@ -120,14 +128,17 @@ func (c *Client) Locate(ctx context.Context, kind schema.GroupVersionKind) (sche
 
 // Watch calls seen for every change to the objects, until ctx ends. It returns once it has called seen for the existing
 // objects. If the watch is interrupted, changes are lost until it resumes, and gap is called.
-func Watch[T any](ctx context.Context, objects dynamic.ResourceInterface, latest func(object *T, gone bool), onGap func()) error {
+func Watch[T any](
+	ctx context.Context, objects dynamic.ResourceInterface, latest func(object *T, gone bool), onGap func(),
+) error {
 	var listed atomic.Bool
 	pass := func(object any, gone bool) {
 		if missed, ok := object.(informer.DeletedFinalStateUnknown); ok {
 			object = missed.Obj
 		}
 		var typed T
-		if u, ok := object.(*unstructured.Unstructured); ok && runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &typed) == nil {
+		if u, ok := object.(*unstructured.Unstructured); ok &&
+			runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &typed) == nil {
 			latest(&typed, gone)
 		}
 	}
@@ -164,7 +175,9 @@ func Watch[T any](ctx context.Context, objects dynamic.ResourceInterface, latest
 
 // WaitFor watches until done accepts the objects that exist, by their names,
 // or returns an error.
-func WaitFor[T any](ctx context.Context, objects dynamic.ResourceInterface, done func(map[string]*T) (bool, error)) error {
+func WaitFor[T any](
+	ctx context.Context, objects dynamic.ResourceInterface, done func(map[string]*T) (bool, error),
+) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var mu sync.Mutex
@@ -173,7 +186,8 @@ func WaitFor[T any](ctx context.Context, objects dynamic.ResourceInterface, done
 		mu.Lock()
 		defer mu.Unlock()
 		named, _ := any(object).(metav1.Object)
-		if known[named.GetName()] = object; gone {
+		known[named.GetName()] = object
+		if gone {
 			delete(known, named.GetName())
 		}
 		select {

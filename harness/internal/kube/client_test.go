@@ -36,7 +36,8 @@ func TestAWatchReportsAGapOnlyWhenChangesAreLost(t *testing.T) {
 	}
 
 	gaps := make(chan int32, 100)
-	if err := Watch(t.Context(), api.Resource(Pods), func(*corev1.Pod, bool) {}, func() { gaps <- watches.Load() }); err != nil {
+	if err := Watch(t.Context(), api.Resource(Pods), func(*corev1.Pod, bool) {},
+		func() { gaps <- watches.Load() }); err != nil {
 		t.Fatal(err)
 	}
 	select {

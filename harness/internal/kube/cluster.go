@@ -41,7 +41,10 @@ type Cluster struct {
 // Start starts a cluster, and returns when its nodes are ready.
 func Start(ctx context.Context, vms *vm.Manager, d Config) (*Cluster, error) {
 	dir := filepath.Join(vms.Session.SocketDir, fmt.Sprint("kube", vms.Session.NextID()))
-	c := &Cluster{config: d, controlPlane: &controlPlane{vms: vms, config: d, dir: dir, daemons: map[string]*proc.Daemon{}}}
+	c := &Cluster{
+		config:       d,
+		controlPlane: &controlPlane{vms: vms, config: d, dir: dir, daemons: map[string]*proc.Daemon{}},
+	}
 	c.ctx, c.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
@@ -111,7 +114,10 @@ func (c *Cluster) waitReady(ctx context.Context) error {
 	go func() {
 		for began := time.Now(); waiting.Err() == nil; {
 			time.Sleep(5 * time.Second)
-			if err := c.EachNode(func(n *Node) error { return n.KubeletFailure(waiting, time.Since(began) > readyTimeout) }); err != nil {
+			err := c.EachNode(func(n *Node) error {
+				return n.KubeletFailure(waiting, time.Since(began) > readyTimeout)
+			})
+			if err != nil {
 				stop(err)
 			}
 		}
@@ -133,7 +139,8 @@ func (c *Cluster) waitReady(ctx context.Context) error {
 func (c *Cluster) describe(ctx context.Context) error {
 	n, h := c.nodes[0], &c.host
 	if want := c.config.version; want != "" && h.KubeVersion != want && !strings.HasPrefix(h.KubeVersion, want+".") {
-		return fmt.Errorf("the lab asks for Kubernetes %s, and the kubelet is %s; change CGROUPLAB_KUBE_DIR", want, h.KubeVersion)
+		return fmt.Errorf("the lab asks for Kubernetes %s, and the kubelet is %s; change CGROUPLAB_KUBE_DIR",
+			want, h.KubeVersion)
 	}
 	h.Node, h.Driver = "", c.config.vm.Driver
 	h.Runtime, _, _ = strings.Cut(c.config.vm.Runtime, "@")
@@ -141,7 +148,9 @@ func (c *Cluster) describe(ctx context.Context) error {
 	if words := strings.Fields(output); len(words) > 2 { // "runc version 1.1.5"
 		h.RuntimeVersion = words[2]
 	}
-	return errors.Join(err, n.VM.Describe(h), n.checkConfig(ctx), n.Poll(nil, func(a nodestats.Response) { h.Cgroup = cgroup.Version(a.Cgroup) }))
+	return errors.Join(err, n.VM.Describe(h), n.checkConfig(ctx), n.Poll(nil, func(a nodestats.Response) {
+		h.Cgroup = cgroup.Version(a.Cgroup)
+	}))
 }
 
 // Close stops the cluster and removes its files.
@@ -225,6 +234,8 @@ func (c *Cluster) KubectlCommand() string {
 // WaitForNodes waits until every node of the cluster passes a test.
 func (c *Cluster) WaitForNodes(ctx context.Context, test func(*corev1.Node) bool) error {
 	return WaitFor(ctx, c.controlPlane.client.Resource(Nodes), func(known map[string]*corev1.Node) (bool, error) {
-		return !slices.ContainsFunc(c.nodes, func(n *Node) bool { return known[n.Name] == nil || !test(known[n.Name]) }), nil
+		return !slices.ContainsFunc(c.nodes, func(n *Node) bool {
+			return known[n.Name] == nil || !test(known[n.Name])
+		}), nil
 	})
 }

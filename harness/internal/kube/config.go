@@ -63,7 +63,13 @@ func (c Config) VM() vm.Spec { return c.vm }
 
 // NewConfig returns the configuration for some options, with the timers that are shortened by default.
 func NewConfig(options Options) (Config, error) {
-	c := Config{vm: options.VM, nodes: options.Nodes, version: options.Version, programs: options.Programs, kubelet: map[string]json.RawMessage{}}
+	c := Config{
+		vm:       options.VM,
+		nodes:    options.Nodes,
+		version:  options.Version,
+		programs: options.Programs,
+		kubelet:  map[string]json.RawMessage{},
+	}
 	c.vm.Kubelet = options.Programs[model.Kubelet]
 	for _, s := range settings {
 		switch {
@@ -83,7 +89,9 @@ func NewConfig(options Options) (Config, error) {
 			c.set(component, name, value)
 		}
 	}
-	slices.SortFunc(c.changed, func(a, b result.Setting) int { return cmp.Compare(a.Component+" "+a.Name, b.Component+" "+b.Name) })
+	slices.SortFunc(c.changed, func(a, b result.Setting) int {
+		return cmp.Compare(a.Component+" "+a.Name, b.Component+" "+b.Name)
+	})
 	return c, err
 }
 

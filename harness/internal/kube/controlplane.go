@@ -51,10 +51,16 @@ func (p *controlPlane) startAPI(ctx context.Context) error {
 	if err := p.writeFiles(); err != nil {
 		return err
 	}
-	etcd, peer, ca, own := "https://127.0.0.1:"+ports[1], "https://127.0.0.1:"+ports[2], p.path("ca.pem"), p.path("admin.pem")
-	err = p.run("etcd", "--data-dir="+p.path("etcd"), "--unsafe-no-fsync", "--heartbeat-interval=20", "--election-timeout=100",
-		"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--client-cert-auth", "--trusted-ca-file="+ca, "--cert-file="+own, "--key-file="+own,
-		"--listen-peer-urls="+peer, "--peer-client-cert-auth", "--peer-trusted-ca-file="+ca, "--peer-cert-file="+own, "--peer-key-file="+own)
+	etcd := "https://127.0.0.1:" + ports[1]
+	peer := "https://127.0.0.1:" + ports[2]
+	ca := p.path("ca.pem")
+	own := p.path("admin.pem")
+	err = p.run("etcd", "--data-dir="+p.path("etcd"),
+		"--unsafe-no-fsync", "--heartbeat-interval=20", "--election-timeout=100",
+		"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--client-cert-auth", "--trusted-ca-file="+ca,
+		"--cert-file="+own, "--key-file="+own,
+		"--listen-peer-urls="+peer, "--peer-client-cert-auth", "--peer-trusted-ca-file="+ca, "--peer-cert-file="+own,
+		"--peer-key-file="+own)
 	if err != nil {
 		return err
 	}
@@ -68,37 +74,48 @@ func (p *controlPlane) startAPI(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = p.run(model.APIServer, "--bind-address=127.0.0.1", "--secure-port="+ports[0], "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
-		"--tls-cert-file="+own, "--tls-private-key-file="+own, "--client-ca-file="+ca, "--authorization-mode=Node,RBAC", "--anonymous-auth=false",
+	err = p.run(model.APIServer, "--bind-address=127.0.0.1", "--secure-port="+ports[0], "--advertise-address=127.0.0.1",
+		"--endpoint-reconciler-type=none",
+		"--tls-cert-file="+own, "--tls-private-key-file="+own, "--client-ca-file="+ca, "--authorization-mode=Node,RBAC",
+		"--anonymous-auth=false",
 		"--etcd-servers="+etcd, "--etcd-cafile="+ca, "--etcd-certfile="+own, "--etcd-keyfile="+own,
-		"--service-account-issuer=cgrouplab", "--service-account-key-file="+own, "--service-account-signing-key-file="+own,
-		"--kubelet-client-certificate="+own, "--kubelet-client-key="+own, "--kubelet-preferred-address-types=InternalIP",
-		"--egress-selector-config-file="+p.path("egress.json"), "--service-cluster-ip-range=10.96.0.0/24", "--allow-privileged",
+		"--service-account-issuer=cgrouplab",
+		"--service-account-key-file="+own, "--service-account-signing-key-file="+own,
+		"--kubelet-client-certificate="+own, "--kubelet-client-key="+own,
+		"--kubelet-preferred-address-types=InternalIP",
+		"--egress-selector-config-file="+p.path("egress.json"), "--service-cluster-ip-range=10.96.0.0/24",
+		"--allow-privileged",
 		// A token in every pod would only slow its start.
 		"--disable-admission-plugins=ServiceAccount")
 	if err != nil {
 		return err
 	}
-	if p.client, err = Connect(&clientcmd.ClientConfigLoadingRules{ExplicitPath: p.kubeconfig()}, contextName); err != nil {
+	if p.client, err = Connect(&clientcmd.ClientConfigLoadingRules{ExplicitPath: p.kubeconfig()},
+		contextName); err != nil {
 		return err
 	}
-	return p.daemons[model.APIServer].WaitReady(ctx, model.APIServer, controlPlaneTimeout, func(ctx context.Context) error {
-		_, err := p.client.Get(ctx, "/readyz")
-		return err
-	})
+	return p.daemons[model.APIServer].WaitReady(ctx, model.APIServer, controlPlaneTimeout,
+		func(ctx context.Context) error {
+			_, err := p.client.Get(ctx, "/readyz")
+			return err
+		})
 }
 
 func (p *controlPlane) startControllers() error {
 	common := []string{"--kubeconfig=" + p.kubeconfig(), "--secure-port=0", "--leader-elect=false"}
 	return errors.Join(p.run(model.Scheduler, common...),
 		// The volume controllers would delete files and call addresses here, not on a node.
-		p.run(model.ControllerManager, append(common, "--controllers=*,-persistentvolume-binder,-persistentvolume-expander,-attachdetach", "--flex-volume-plugin-dir="+p.path("volumes"))...))
+		p.run(model.ControllerManager,
+			append(common, "--controllers=*,-persistentvolume-binder,-persistentvolume-expander,-attachdetach",
+				"--flex-volume-plugin-dir="+p.path("volumes"))...))
 }
 
 func (p *controlPlane) run(name string, args ...string) (err error) {
 	cmd := exec.Command(p.config.programs[name], slices.Concat(args, p.config.flags(name))...)
 	cmd.Dir, cmd.Env = p.dir, []string{"HOME=" + p.dir} // none of the user's ETCD_ or proxy variables
-	daemon, err := proc.Start(cmd, proc.Options{Session: p.vms.Session.ID, Log: p.path(name + ".log"), Keep: p.vms.Keep})
+	daemon, err := proc.Start(cmd, proc.Options{
+		Session: p.vms.Session.ID, Log: p.path(name + ".log"), Keep: p.vms.Keep,
+	})
 	if err == nil {
 		p.daemons[name] = daemon
 	}
@@ -116,8 +133,11 @@ func (p *controlPlane) writeFiles() (err error) {
 	// which leads only to the kubelets.
 	via := fmt.Sprintf(`{"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": %q}}}`, p.path(egressName))
 	egress := fmt.Appendf(nil, `{"apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration",
-		"egressSelections": [{"name": "cluster", "connection": %s}, {"name": "controlplane", "connection": %[1]s}]}`, via)
-	for name, data := range map[string][]byte{"ca.pem": p.authority.certPEM, "admin.pem": p.admin.bothPEM, "egress.json": egress} {
+		"egressSelections": [{"name": "cluster", "connection": %s}, {"name": "controlplane", "connection": %[1]s}]}`,
+		via)
+	for name, data := range map[string][]byte{
+		"ca.pem": p.authority.certPEM, "admin.pem": p.admin.bothPEM, "egress.json": egress,
+	} {
 		err = errors.Join(err, os.WriteFile(p.path(name), data, 0o600))
 	}
 	return errors.Join(err, p.useNamespace("default"))
@@ -135,9 +155,15 @@ func (p *controlPlane) useNamespace(namespace string) error {
 func (p *controlPlane) kubeconfigFor(user *keyPair, address, namespace string) ([]byte, error) {
 	return clientcmd.Write(api.Config{
 		CurrentContext: contextName,
-		Contexts:       map[string]*api.Context{contextName: {Cluster: contextName, AuthInfo: contextName, Namespace: namespace}},
-		Clusters:       map[string]*api.Cluster{contextName: {Server: "https://" + address, CertificateAuthorityData: p.authority.certPEM}},
-		AuthInfos:      map[string]*api.AuthInfo{contextName: {ClientCertificateData: user.certPEM, ClientKeyData: user.bothPEM}},
+		Contexts: map[string]*api.Context{
+			contextName: {Cluster: contextName, AuthInfo: contextName, Namespace: namespace},
+		},
+		Clusters: map[string]*api.Cluster{
+			contextName: {Server: "https://" + address, CertificateAuthorityData: p.authority.certPEM},
+		},
+		AuthInfos: map[string]*api.AuthInfo{
+			contextName: {ClientCertificateData: user.certPEM, ClientKeyData: user.bothPEM},
+		},
 	})
 }
 

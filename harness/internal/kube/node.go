@@ -52,7 +52,11 @@ func (n *Node) startKubelet(ctx context.Context, p *controlPlane) error {
 	var files bytes.Buffer
 	archive := tar.NewWriter(&files)
 	for name, data := range map[string][]byte{
-		"ca.pem": p.authority.certPEM, "node.pem": id.bothPEM, "kubeconfig": kubeconfig, "kubelet.json": config, "flags": []byte("FLAGS=" + strings.Join(flags, " ")),
+		"ca.pem":       p.authority.certPEM,
+		"node.pem":     id.bothPEM,
+		"kubeconfig":   kubeconfig,
+		"kubelet.json": config,
+		"flags":        []byte("FLAGS=" + strings.Join(flags, " ")),
 	} {
 		headerErr := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(data))})
 		_, writeErr := archive.Write(data)
@@ -61,7 +65,8 @@ func (n *Node) startKubelet(ctx context.Context, p *controlPlane) error {
 	if err := errors.Join(err, configErr, archive.Close()); err != nil {
 		return err
 	}
-	_, err = n.VM.Output(ctx, &files, "sh", "-ec", `tar -xmC /etc/kubernetes; ip address add "$0" dev lo; systemctl start kubelet`, n.ip.String())
+	_, err = n.VM.Output(ctx, &files, "sh",
+		"-ec", `tar -xmC /etc/kubernetes; ip address add "$0" dev lo; systemctl start kubelet`, n.ip.String())
 	return err
 }
 
@@ -81,9 +86,11 @@ func (n *Node) KubeletFailure(ctx context.Context, late bool) error {
 
 // checkConfig returns an error for a configuration key that the kubelet ignored, since the kubelet itself only warns.
 func (n *Node) checkConfig(ctx context.Context) error {
-	line, _ := n.VM.Output(ctx, strings.NewReader(""), "sh", "-c", `grep -m 1 -o 'strict decoding error: .*' /var/log/kubelet.log`)
+	line, _ := n.VM.Output(ctx, strings.NewReader(""), "sh",
+		"-c", `grep -m 1 -o 'strict decoding error: .*' /var/log/kubelet.log`)
 	if line != "" {
-		return fmt.Errorf("the kubelet does not know a key under cluster.kubelet; correct it: %s", strings.TrimSpace(line))
+		return fmt.Errorf("the kubelet does not know a key under cluster.kubelet; correct it: %s",
+			strings.TrimSpace(line))
 	}
 	return nil
 }

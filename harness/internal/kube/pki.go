@@ -28,9 +28,12 @@ func issue(authority *keyPair, name, group string, addresses ...net.IP) (*keyPai
 		return nil, err
 	}
 	id := &keyPair{key: key, cert: &x509.Certificate{
-		Subject: pkix.Name{CommonName: name, Organization: []string{group}}, IPAddresses: addresses,
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(48 * time.Hour),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		Subject:     pkix.Name{CommonName: name, Organization: []string{group}},
+		IPAddresses: addresses,
+		NotBefore:   time.Now().Add(-time.Hour),
+		NotAfter:    time.Now().Add(48 * time.Hour),
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}}
 	if authority == nil {
 		authority, id.cert.IsCA, id.cert.BasicConstraintsValid, id.cert.KeyUsage = id, true, true, x509.KeyUsageCertSign

@@ -27,7 +27,8 @@ const (
 // second direction. The first ends with the VM's connection.
 func tunnel(apiAddress, egressSocket string, ports map[string]vm.Conn) (net.Listener, error) {
 	for _, port := range ports {
-		if err := port.ReverseForward(apiInVM, func() (net.Conn, error) { return net.Dial("tcp", apiAddress) }); err != nil {
+		err := port.ReverseForward(apiInVM, func() (net.Conn, error) { return net.Dial("tcp", apiAddress) })
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -71,7 +72,9 @@ type tunnelConfig struct {
 
 // Detach leaves the cluster up, with its tunnels in a process of their own.
 func (c *Cluster) Detach() error {
-	h := tunnelConfig{API: c.controlPlane.address, Egress: c.controlPlane.path(egressName), Sockets: map[string]string{}}
+	h := tunnelConfig{
+		API: c.controlPlane.address, Egress: c.controlPlane.path(egressName), Sockets: map[string]string{},
+	}
 	_ = c.egress.Close() // which frees its path
 	for _, n := range c.nodes {
 		n.VM.Disconnect()
@@ -82,7 +85,9 @@ func (c *Cluster) Detach() error {
 	if err := errors.Join(err, selfErr); err != nil {
 		return err
 	}
-	holder, err := proc.Start(exec.Command(self, TunnelCommand, string(argument)), proc.Options{Session: c.controlPlane.vms.Session.ID, Log: c.controlPlane.path("tunnel.log"), Keep: true})
+	holder, err := proc.Start(exec.Command(self, TunnelCommand, string(argument)), proc.Options{
+		Session: c.controlPlane.vms.Session.ID, Log: c.controlPlane.path("tunnel.log"), Keep: true,
+	})
 	if err != nil {
 		return err
 	}

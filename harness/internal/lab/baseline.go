@@ -25,7 +25,8 @@ func (c *Case) baseline(name string) (*Case, error) {
 			return other, nil
 		}
 	}
-	return nil, errors.New("no run of " + name + " has the matrix values of " + c.ID() + "; give both cases the same matrix")
+	return nil, errors.New("no run of " + name + " has the matrix values of " + c.ID() +
+		"; give both cases the same matrix")
 }
 
 // linkBaselines links cases to their baselines. Linked cases run on one host, so each gets the needs of all. They run
@@ -43,11 +44,13 @@ func (lab *Lab) linkBaselines() error {
 		group, needs := c.connected(nil), c.Needs
 		for _, other := range group[1:] {
 			var err error
-			if needs, err = needs.merge(other.Needs); (other.Cluster == nil) != (c.Cluster == nil) || c.Cluster != nil && other.Cluster.Memory != c.Cluster.Memory {
+			if needs, err = needs.merge(other.Needs); (other.Cluster == nil) != (c.Cluster == nil) ||
+				c.Cluster != nil && other.Cluster.Memory != c.Cluster.Memory {
 				err = errors.New("cluster.memory")
 			}
 			if err != nil || other.Repeat != c.Repeat {
-				return yamltree.Errorf(cmp.Or(other.baselineLine, c.baselineLine), "%s and %s are compared, so they run alternately on one host; give both the same %w",
+				return yamltree.Errorf(cmp.Or(other.baselineLine, c.baselineLine),
+					"%s and %s are compared, so they run alternately on one host; give both the same %w",
 					c.Name, other.Name, cmp.Or(err, errors.New("repeat")))
 			}
 		}
@@ -61,7 +64,8 @@ func (lab *Lab) linkBaselines() error {
 // measureDepth sets Depth, and finds any cycle on the way.
 func (c *Case) measureDepth(path []string) error {
 	if slices.Contains(path, c.Name) {
-		return yamltree.Errorf(c.baselineLine, "against forms a cycle: %s; remove one", strings.Join(append(path, c.Name), ", "))
+		return yamltree.Errorf(c.baselineLine, "against forms a cycle: %s; remove one",
+			strings.Join(append(path, c.Name), ", "))
 	}
 	if c.Depth > 0 {
 		return nil

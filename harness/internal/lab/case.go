@@ -89,8 +89,10 @@ func (c *Case) build(node *yaml.Node, m matrix, n int, options Options) error {
 
 	c.declaredRepeat = 1
 	if spec.Repeat != nil {
-		if c.declaredRepeat = *spec.Repeat; c.declaredRepeat < 1 || c.declaredRepeat > MaxRepeat {
-			return yamltree.Errorf(spec.Line("repeat"), "repeat is %d; give a number from 1 to %d", c.declaredRepeat, MaxRepeat)
+		c.declaredRepeat = *spec.Repeat
+		if c.declaredRepeat < 1 || c.declaredRepeat > MaxRepeat {
+			return yamltree.Errorf(spec.Line("repeat"), "repeat is %d; give a number from 1 to %d",
+				c.declaredRepeat, MaxRepeat)
 		}
 	}
 	c.spec, c.Repeat = spec, cmp.Or(options.Repeat, c.declaredRepeat)

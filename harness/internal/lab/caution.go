@@ -54,7 +54,8 @@ func (lab *Lab) findCautions() {
 					reasons[when.Text] = when.NeverTrue(axes)
 				}
 				if reason := reasons[when.Text]; reason != "" {
-					c.Cautions = append(c.Cautions, Caution{e.Line, fmt.Sprintf("when: %s can never be true: %s", when.Text, reason)})
+					c.Cautions = append(c.Cautions,
+						Caution{e.Line, fmt.Sprintf("when: %s can never be true: %s", when.Text, reason)})
 				}
 			}
 		}

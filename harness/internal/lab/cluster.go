@@ -49,7 +49,8 @@ type Quantity int64
 func (q *Quantity) UnmarshalText(data []byte) error {
 	const least, most = 768 << 20, 256 << 30
 	n, err := resource.ParseQuantity(string(data))
-	if *q = Quantity(n.Value()); err != nil || *q < least || *q > most || *q%(1<<20) != 0 {
+	*q = Quantity(n.Value())
+	if err != nil || *q < least || *q > most || *q%(1<<20) != 0 {
 		return fmt.Errorf("%q is not whole Mi from 768Mi to 256Gi; write a quantity such as 2Gi", data)
 	}
 	return nil
@@ -66,21 +67,28 @@ func (k *Cluster) NodeNames() (names []string) {
 var (
 	kubeVersionPattern = regexp.MustCompile(`^1\.\d{2}(\.\d{1,3})?$`)
 	// The control plane runs on the user's machine, so no flag may name a file or an address.
-	flagPattern      = regexp.MustCompile(`^(feature-gates|(en|dis)able-admission-plugins|[a-z-]+-(period|seconds|timeout|interval|duration|rate))$`)
+	flagPattern = regexp.MustCompile(
+		`^(feature-gates|(en|dis)able-admission-plugins|[a-z-]+-(period|seconds|timeout|interval|duration|rate))$`)
 	flagValuePattern = regexp.MustCompile(`^[\w.,=]+$`)
 )
 
 func (c *Case) buildCluster(spec caseSpec) error {
 	k := spec.Cluster
-	if k.Nodes, k.Memory = cmp.Or(k.Nodes, 1), cmp.Or(k.Memory, defaultNodeMemory); k.Nodes < 1 || k.Nodes > maxNodes {
+	k.Nodes, k.Memory = cmp.Or(k.Nodes, 1), cmp.Or(k.Memory, defaultNodeMemory)
+	if k.Nodes < 1 || k.Nodes > maxNodes {
 		return yamltree.Errorf(k.Line("nodes"), "nodes is %d; give 1 or 2", k.Nodes)
 	}
-	if k.Version = strings.TrimPrefix(k.Version, "v"); k.Version != "" && !kubeVersionPattern.MatchString(k.Version) {
-		return yamltree.Errorf(k.Line("version"), "%q is not a version of Kubernetes; write one such as 1.34 or 1.34.3", k.Version)
+	k.Version = strings.TrimPrefix(k.Version, "v")
+	if k.Version != "" && !kubeVersionPattern.MatchString(k.Version) {
+		return yamltree.Errorf(k.Line("version"), "%q is not a version of Kubernetes; write one such as 1.34 or 1.34.3",
+			k.Version)
 	}
-	for _, key := range []string{"containers", "parents", "limits", "limits-from", "args", "env", "files", "init", "healthcheck"} {
+	for _, key := range []string{
+		"containers", "parents", "limits", "limits-from", "args", "env", "files", "init", "healthcheck",
+	} {
 		if spec.Has(key) {
-			return yamltree.Errorf(spec.Line(key), "a case with a cluster runs manifests, so %s would do nothing; say it in the manifest", key)
+			return yamltree.Errorf(spec.Line(key),
+				"a case with a cluster runs manifests, so %s would do nothing; say it in the manifest", key)
 		}
 	}
 	if n := spec.Needs; n.Engine != "" || n.Rootless != nil {
@@ -97,8 +105,10 @@ func (c *Case) buildCluster(spec caseSpec) error {
 	}
 	for _, m := range k.Manifests {
 		for _, o := range m.Objects {
-			if spec.Steps == nil && cmp.Or(yamltree.Get(o.node, "spec", "template"), yamltree.Get(o.node, "spec", "jobTemplate")) != nil {
-				return yamltree.Errorf(spec.Line("manifests", m.Name), "%s may always make another pod, so the case has no end; give it steps, such as a wait", m.Name)
+			if spec.Steps == nil &&
+				cmp.Or(yamltree.Get(o.node, "spec", "template"), yamltree.Get(o.node, "spec", "jobTemplate")) != nil {
+				return yamltree.Errorf(spec.Line("manifests", m.Name),
+					"%s may always make another pod, so the case has no end; give it steps, such as a wait", m.Name)
 			}
 		}
 	}
@@ -112,12 +122,15 @@ func (k *Cluster) validateFlags() error {
 		}
 	}
 	for component, flags := range yamltree.Pairs(yamltree.Get(k.Node(), "flags")) {
-		if err := suggest.OneOf("component", component.Value, model.APIServer, model.ControllerManager, model.Scheduler, model.Kubelet); err != nil {
+		err := suggest.OneOf("component", component.Value, model.APIServer, model.ControllerManager, model.Scheduler,
+			model.Kubelet)
+		if err != nil {
 			return yamltree.At(component.Line, err)
 		}
 		for name, value := range yamltree.Pairs(flags) {
 			if !flagPattern.MatchString(name.Value) || !flagValuePattern.MatchString(value.Value) {
-				return yamltree.Errorf(name.Line, "%s: %s cannot be set; a lab sets timers, feature-gates and admission plugins, without the leading --", name.Value, value.Value)
+				return yamltree.Errorf(name.Line, "%s: %s cannot be set; a lab sets timers, feature-gates and "+
+					"admission plugins, without the leading --", name.Value, value.Value)
 			}
 		}
 	}
@@ -131,13 +144,15 @@ const App = DefaultContainer
 func (k *Cluster) useImage(name string) error {
 	switch {
 	case name == App && k.Defaults.Workload+k.Defaults.Image+k.Defaults.Package == "":
-		return fmt.Errorf("the image %s is the case's own, and it has none; give the case one of %s", App, strings.Join(programKeys, ", "))
+		return fmt.Errorf("the image %s is the case's own, and it has none; give the case one of %s",
+			App, strings.Join(programKeys, ", "))
 	case name == App:
 		k.Images[name] = k.Defaults
 	case slices.Contains(Workloads(), name):
 		k.Images[name] = &Container{Workload: name, Go: k.Defaults.Go, GoMod: k.Defaults.GoMod}
 	default:
-		return fmt.Errorf("%w (nodes have no registry: for another image, give it to the case and write app here)", suggest.Unknown("image", name, append(Workloads(), App)))
+		return fmt.Errorf("%w (nodes have no registry: for another image, give it to the case and write app here)",
+			suggest.Unknown("image", name, append(Workloads(), App)))
 	}
 	return nil
 }

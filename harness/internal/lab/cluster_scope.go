@@ -14,7 +14,9 @@ import (
 
 // podMetrics are the metrics of a pod. They exclude those that only an engine or the agent can measure.
 var podMetrics = slices.DeleteFunc(slices.Concat(metric.PodMetrics, containerMetrics), func(o metric.Metric) bool {
-	return slices.Contains([]string{metric.Signal, metric.Refusal, metric.Warnings, metric.EngineMemoryMax, metric.DurationMS}, o.Name)
+	return slices.Contains([]string{
+		metric.Signal, metric.Refusal, metric.Warnings, metric.EngineMemoryMax, metric.DurationMS,
+	}, o.Name)
 })
 
 // resolve returns the metric that ref names in the cluster.
@@ -27,7 +29,8 @@ func (k *Cluster) resolve(ref check.Ref) (o metric.Metric, err error) {
 	case name == "evicted" && args == nil && len(rest) == 0:
 		o = metric.Metric{Name: name, Heading: "Evicted", Kind: metric.List}
 	case name == "endpoints" && shaped(1, true):
-		o, err = metric.Metric{Name: name, Heading: "Endpoints", Kind: metric.Number}, k.requireKnown("service", args[0])
+		o = metric.Metric{Name: name, Heading: "Endpoints", Kind: metric.Number}
+		err = k.requireKnown("service", args[0])
 	case name == "pod" && shaped(2, false):
 		if err = k.requireKnown("pod", args[0]); err == nil {
 			o, err = k.resolveMetric(rest, podMetrics, metric.PodConditions)
@@ -46,7 +49,9 @@ func (k *Cluster) resolve(ref check.Ref) (o metric.Metric, err error) {
 	case ref.String() == metric.GoVersion: // which go_at_least reads
 		o, err = lookUp("observation", ref, metric.WorkloadMetrics)
 	default:
-		err = fmt.Errorf(`a case with a cluster cannot read %s; write pod("NAME").X, pods("SELECTOR").count, node("node-1").X, endpoints("SERVICE") or evicted`, ref)
+		err = fmt.Errorf(
+			`a case with a cluster cannot read %s; write pod("NAME").X, pods("SELECTOR").count, `+
+				`node("node-1").X, endpoints("SERVICE") or evicted`, ref)
 	}
 
 	return o, err

@@ -54,11 +54,16 @@ func (k *Cluster) buildStep(step *Step, s stepSpec) error {
 // kubectl runs on the user's machine, so it gets only verbs and flags that can
 // neither name a file nor choose a cluster.
 var (
-	kubectlVerbs = strings.Fields("annotate autoscale cordon create delete describe drain expose get label logs patch rollout run scale set taint uncordon version wait")
-	kubectlFlags = strings.Fields(`--all --annotations --cascade --command --container --containers --cpu --cpu-percent --delete-emptydir-data
-		--disable-eviction --dry-run --env --field-selector --for --force --from-literal --grace-period --ignore-daemonsets --ignore-not-found
-		--image --labels --limits --max --max-unavailable --min --min-available --name --no-headers --now --output --overwrite --patch
-		--pod-selector --port --previous --replicas --requests --restart --selector --show-labels --sort-by --subresource --tail
+	kubectlVerbs = strings.Fields("annotate autoscale cordon create delete describe drain expose get label logs " +
+		"patch rollout run scale set taint uncordon version wait")
+	kubectlFlags = strings.Fields(
+		`--all --annotations --cascade --command --container --containers --cpu --cpu-percent --delete-emptydir-data
+		--disable-eviction --dry-run --env --field-selector --for --force --from-literal
+		--grace-period --ignore-daemonsets --ignore-not-found
+		--image --labels --limits --max --max-unavailable --min --min-available
+		--name --no-headers --now --output --overwrite --patch
+		--pod-selector --port --previous --replicas --requests --restart
+		--selector --show-labels --sort-by --subresource --tail
 		--target-port --timeout --type --value --wait -c -l -o -p`)
 )
 
@@ -81,7 +86,8 @@ func (k *Cluster) buildKubectl(step *Step, words yamltree.List) (err error) {
 	step.Text = shellescape.QuoteCommand(args)
 	for i, arg := range args {
 		// After a flag, "--" may be that flag's value, and what follows still flags.
-		if before := args[max(i-1, 0)]; arg == "--" && (!strings.HasPrefix(before, "-") || strings.Contains(before, "=") || before == "--command") {
+		before := args[max(i-1, 0)]
+		if arg == "--" && (!strings.HasPrefix(before, "-") || strings.Contains(before, "=") || before == "--command") {
 			break
 		}
 		flag, value, joined := strings.Cut(arg, "=")
@@ -91,8 +97,10 @@ func (k *Cluster) buildKubectl(step *Step, words yamltree.List) (err error) {
 		switch {
 		case !strings.HasPrefix(flag, "-"):
 		case !slices.Contains(kubectlFlags, flag):
-			return fmt.Errorf("%w (a lab's kubectl takes no flag that reads a file or chooses a cluster)", suggest.Unknown("flag", flag, kubectlFlags))
-		case (flag == "-o" || flag == "--output") && strings.Contains(strings.ToLower(strings.Split(value, "=")[0]), "file"):
+			return fmt.Errorf("%w (a lab's kubectl takes no flag that reads a file or chooses a cluster)",
+				suggest.Unknown("flag", flag, kubectlFlags))
+		case (flag == "-o" || flag == "--output") &&
+			strings.Contains(strings.ToLower(strings.Split(value, "=")[0]), "file"):
 			return fmt.Errorf("the output format %s reads a file; write the template in place", value)
 		case flag == "--image" && !joined:
 			return errors.New("write --image=NAME, as one word")

@@ -47,13 +47,15 @@ func (c *Case) checkedNames() []string {
 	var names []string
 	all := slices.Clone(c.Expect)
 	for _, step := range c.Steps {
-		if all = append(all, step.Always...); step.Until != nil {
+		all = append(all, step.Always...)
+		if step.Until != nil {
 			all = append(all, *step.Until)
 		}
 	}
 	for _, e := range all {
 		for _, read := range e.Check.Reads {
-			if name := read.Ref.String(); !slices.Contains(names, name) && read.Name != metric.Stdout && read.Name != metric.Stderr {
+			name := read.Ref.String()
+			if !slices.Contains(names, name) && read.Name != metric.Stdout && read.Name != metric.Stderr {
 				names = append(names, name)
 			}
 		}
@@ -87,7 +89,10 @@ func (c *Case) addColumn(declared columnSpec) error {
 	if err != nil {
 		return yamltree.At(declared.Value.line, err)
 	}
-	col := Column{value: value, template: result.Column{Heading: declared.Heading, Expr: value.Text, Unit: declared.Unit}}
+	col := Column{
+		value:    value,
+		template: result.Column{Heading: declared.Heading, Expr: value.Text, Unit: declared.Unit},
+	}
 	col.template.Exact = !slices.ContainsFunc(value.Reads, func(r *check.Read) bool { return r.Type != metric.Exact })
 	if value.IsSingleRead {
 		read := value.Reads[0]

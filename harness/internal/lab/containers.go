@@ -52,7 +52,8 @@ func (c *Case) reserveName(name string) error {
 	_, observed := metric.Find(name, containerMetrics, metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics)
 	switch {
 	case !identifierPattern.MatchString(name):
-		return fmt.Errorf("checks could not read the name %q; give one of up to 32 letters, digits and _, with a letter first", name)
+		return fmt.Errorf("checks could not read the name %q; give one of up to 32 letters, digits and _, with a "+
+			"letter first", name)
 	case observed || check.Reserved(name) || slices.Contains(reservedNames, name):
 		return fmt.Errorf("the name %q means something else in checks; choose another", name)
 	case slices.Contains(c.names, name):
@@ -63,7 +64,9 @@ func (c *Case) reserveName(name string) error {
 }
 
 // reservedNames begin paths in checks, or are kept for things that will.
-var reservedNames = []string{"base", "host", "params", "reported", "file", "pod", "pods", "node", "evicted", "endpoints"}
+var reservedNames = []string{
+	"base", "host", "params", "reported", "file", "pod", "pods", "node", "evicted", "endpoints",
+}
 
 // buildContainers makes the case's parents and containers. The case's own keys are
 // the defaults of its containers.
@@ -98,7 +101,8 @@ func (c *Case) buildContainers(spec caseSpec) error {
 		}
 		container := &merged.Container
 		container.name = key.Value
-		if err := cmp.Or(container.locate(c.Lab.dir), container.validate(), c.knownParent(container.Limits)); err != nil {
+		if err := cmp.Or(container.locate(c.Lab.dir), container.validate(),
+			c.knownParent(container.Limits)); err != nil {
 			return err
 		}
 		c.Containers = append(c.Containers, container)
@@ -108,7 +112,8 @@ func (c *Case) buildContainers(spec caseSpec) error {
 	}
 	runsImage := slices.ContainsFunc(c.Containers, func(container *Container) bool { return container.Image != "" })
 	if i := slices.IndexFunc(c.Containers, (*Container).RunsHealthcheck); i >= 0 && !runsImage {
-		return yamltree.Errorf(c.Containers[i].Line("healthcheck"), "only an image can have a HEALTHCHECK, and the case runs none; remove healthcheck")
+		return yamltree.Errorf(c.Containers[i].Line("healthcheck"),
+			"only an image can have a HEALTHCHECK, and the case runs none; remove healthcheck")
 	}
 	return nil
 }
@@ -119,7 +124,8 @@ func (c *Case) buildParents(spec caseSpec) error {
 		if !given {
 			continue
 		}
-		err := cmp.Or(c.reserveName(key.Value), l.RequireOnly("a parent", append([]string{"cgroup-parent"}, adjustableLimits()...)), validateLimits(l, false))
+		err := cmp.Or(c.reserveName(key.Value), l.RequireOnly("a parent",
+			append([]string{"cgroup-parent"}, adjustableLimits()...)), validateLimits(l, false))
 		if err != nil {
 			return yamltree.At(key.Line, err)
 		}
@@ -128,7 +134,8 @@ func (c *Case) buildParents(spec caseSpec) error {
 	for _, p := range c.Parents {
 		for above := p; above != nil; above = c.parent(above.Limits.CgroupParent) {
 			if slices.Contains(p.Path, above.Name) {
-				return yamltree.Errorf(p.Limits.Line("cgroup-parent"), "the parents %s form a cycle; remove one cgroup-parent", strings.Join(p.Path, ", "))
+				return yamltree.Errorf(p.Limits.Line("cgroup-parent"),
+					"the parents %s form a cycle; remove one cgroup-parent", strings.Join(p.Path, ", "))
 			}
 			p.Path = slices.Insert(p.Path, 0, above.Name)
 		}
@@ -149,12 +156,14 @@ func (c *Case) knownParent(l limits.Limits) error {
 	for _, p := range c.Parents {
 		names = append(names, p.Name)
 	}
-	return yamltree.Errorf(l.Line("cgroup-parent"), "%w (cgroup-parent names one of the case's parents)", suggest.Unknown("parent", l.CgroupParent, names))
+	return yamltree.Errorf(l.Line("cgroup-parent"), "%w (cgroup-parent names one of the case's parents)",
+		suggest.Unknown("parent", l.CgroupParent, names))
 }
 
 // NeedsHelper reports whether the case writes to cgroups itself, not by an engine.
 func (c *Case) NeedsHelper() bool {
-	return len(c.Parents) > 0 || slices.ContainsFunc(c.allLimits(), func(l limits.Limits) bool { return len(l.CgroupConf) > 0 })
+	return len(c.Parents) > 0 ||
+		slices.ContainsFunc(c.allLimits(), func(l limits.Limits) bool { return len(l.CgroupConf) > 0 })
 }
 
 func (c *Case) allLimits() (all []limits.Limits) {
@@ -184,7 +193,8 @@ var variablePattern = regexp.MustCompile(`^[^=\x00\s]+$`)
 
 func (c *Container) validate() error {
 	if !c.HasAgent() && len(c.Limits.CgroupConf) > 0 {
-		return yamltree.Errorf(c.Line("init"), "cgroup-conf needs the agent, to hold the program back until it is written; remove init: false")
+		return yamltree.Errorf(c.Line("init"),
+			"cgroup-conf needs the agent, to hold the program back until it is written; remove init: false")
 	}
 	for name := range c.Env {
 		if !variablePattern.MatchString(name) {
@@ -193,7 +203,8 @@ func (c *Container) validate() error {
 	}
 	for name := range c.Capture {
 		if !identifierPattern.MatchString(name) {
-			return yamltree.Errorf(c.Line("capture", name), "checks could not read reported.%s; give a name of letters, digits and _", name)
+			return yamltree.Errorf(c.Line("capture", name),
+				"checks could not read reported.%s; give a name of letters, digits and _", name)
 		}
 	}
 	return validateLimits(c.Limits, c.HasAgent())
@@ -202,7 +213,8 @@ func (c *Container) validate() error {
 // setByAllContainers returns a value that a case's containers give at path, if they all do.
 func setByAllContainers(spec *yaml.Node, path ...string) (value *yaml.Node) {
 	for _, container := range yamltree.Pairs(yamltree.Get(spec, "containers")) {
-		if value = yamltree.Get(container, path...); value == nil || value.Kind == yaml.MappingNode {
+		value = yamltree.Get(container, path...)
+		if value == nil || value.Kind == yaml.MappingNode {
 			return nil
 		}
 	}

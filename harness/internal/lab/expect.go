@@ -23,8 +23,10 @@ func (c *Case) compile() (err error) {
 	}
 	// That an action is accepted is no claim about limits.
 	claims := func(s stepSpec) bool { return s.Has(Wait) || s.Has(Hold) || len(s.Expect)+len(s.Always) > 0 }
-	if c.NoChecks = c.spec.Expect.none; !c.NoChecks && len(c.Expect) == 0 && !slices.ContainsFunc(c.spec.Steps, claims) {
-		return yamltree.Errorf(c.spec.Line(), "the case %q has no checks; add some under expect, or write expect: none to record without judging", c.Name)
+	c.NoChecks = c.spec.Expect.none
+	if !c.NoChecks && len(c.Expect) == 0 && !slices.ContainsFunc(c.spec.Steps, claims) {
+		return yamltree.Errorf(c.spec.Line(), "the case %q has no checks; add some under expect, or write expect: "+
+			"none to record without judging", c.Name)
 	}
 	return nil
 }
@@ -33,7 +35,8 @@ func (c *Case) compileAll(list []expectationSpec, v scope) ([]check.Expectation,
 	compiled := make([]check.Expectation, len(list))
 	for i, e := range list {
 		var err error
-		if v.base = nil; e.Against != "" {
+		v.base = nil
+		if e.Against != "" {
 			c.baselineLine = e.Line("against")
 			if v.base, err = c.baseline(e.Against); err != nil {
 				return nil, yamltree.At(c.baselineLine, err)
@@ -45,7 +48,8 @@ func (c *Case) compileAll(list []expectationSpec, v scope) ([]check.Expectation,
 
 		if e.AtLeast != nil {
 			if *e.AtLeast < 1 || *e.AtLeast > c.declaredRepeat {
-				return nil, yamltree.Errorf(e.Line("at_least"), "at_least is %d; give a number from 1 to the case's repeat, %d", *e.AtLeast, c.declaredRepeat)
+				return nil, yamltree.Errorf(e.Line("at_least"),
+					"at_least is %d; give a number from 1 to the case's repeat, %d", *e.AtLeast, c.declaredRepeat)
 			}
 			// The same share of --repeat, rounded up.
 			compiled[i].AtLeast = (*e.AtLeast*c.Repeat + c.declaredRepeat - 1) / c.declaredRepeat
@@ -65,10 +69,13 @@ func (e expectationSpec) compile(c *Case, v scope) (check.Expectation, error) {
 		first = cmp.Or(first, yamltree.At(x.line, err))
 		return compiled
 	}
-	out := check.Expectation{Line: e.Check.line, Check: condition(e.Check), When: condition(e.When), Baseline: e.Against}
+	out := check.Expectation{
+		Line: e.Check.line, Check: condition(e.Check), When: condition(e.When), Baseline: e.Against,
+	}
 	if bug := e.KnownBug; bug != nil {
 		if bug.Issue == "" || bug.Instead.line == 0 {
-			return out, yamltree.Errorf(bug.Line(), "a known_bug needs issue, and instead to say what happens in place of the check")
+			return out, yamltree.Errorf(bug.Line(),
+				"a known_bug needs issue, and instead to say what happens in place of the check")
 		}
 		out.Bug = &check.KnownBug{Issue: bug.Issue, When: condition(bug.When), Instead: condition(bug.Instead)}
 	}

@@ -48,7 +48,8 @@ func Read(args []string, options Options) ([]*Lab, error) {
 			case i < 0:
 				labs = append(labs, lab)
 			case labs[i].Hash != lab.Hash:
-				return nil, fmt.Errorf("%s and %s are both named %q, so their records would mix; rename one", labs[i].File, lab.File, lab.Name)
+				return nil, fmt.Errorf("%s and %s are both named %q, so their records would mix; rename one",
+					labs[i].File, lab.File, lab.Name)
 			}
 		}
 	}

@@ -58,7 +58,13 @@ var namePattern = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]{0,63}$`)
 
 // Parse reads a lab from the text of the file at path.
 func Parse(path string, data []byte, options Options) (*Lab, error) {
-	lab := &Lab{File: path, dir: filepath.Dir(path), Hash: hash(data), hashed: map[string]bool{}, byName: map[string][]*Case{}}
+	lab := &Lab{
+		File:   path,
+		dir:    filepath.Dir(path),
+		Hash:   hash(data),
+		hashed: map[string]bool{},
+		byName: map[string][]*Case{},
+	}
 	if err := lab.parse(data, options); err != nil {
 		return nil, yamltree.In(path, err)
 	}
@@ -87,8 +93,10 @@ func (lab *Lab) parse(data []byte, options Options) error {
 		if matrices[i], err = f.matrixOf(spec, options); err != nil {
 			return err
 		}
-		if total += matrices[i].size(); total > maxCases {
-			return yamltree.Errorf(f.Line("matrix"), "the lab expands to more than %d cases; split it, or drop an axis", maxCases)
+		total += matrices[i].size()
+		if total > maxCases {
+			return yamltree.Errorf(f.Line("matrix"), "the lab expands to more than %d cases; split it, or drop an axis",
+				maxCases)
 		}
 	}
 
@@ -127,7 +135,8 @@ func (lab *Lab) compile(table []columnSpec) error {
 // NeedsNoClusterOrPull reports whether the lab needs neither a cluster nor an image to be pulled.
 func (lab *Lab) NeedsNoClusterOrPull() bool {
 	return !slices.ContainsFunc(lab.Cases, func(c *Case) bool {
-		return c.Cluster != nil || slices.ContainsFunc(c.Containers, func(container *Container) bool { return container.Image != "" })
+		return c.Cluster != nil ||
+			slices.ContainsFunc(c.Containers, func(container *Container) bool { return container.Image != "" })
 	})
 }
 
@@ -144,9 +153,11 @@ func decodeFile(data []byte) (*labSpec, error) {
 	// A newer format has keys of its own, so its version is the better message.
 	switch version := yamltree.Get(docs[0], "version"); {
 	case version != nil && version.Value != fmt.Sprint(formatVersion):
-		return nil, yamltree.Errorf(version.Line, "lab version %q is not known: this cgrouplab reads version %d; upgrade it if the lab is newer", version.Value, formatVersion)
+		return nil, yamltree.Errorf(version.Line, "lab version %q is not known: this cgrouplab reads version %d; "+
+			"upgrade it if the lab is newer", version.Value, formatVersion)
 	case yamltree.Get(docs[0], "apiVersion") != nil || yamltree.Get(docs[0], "services") != nil:
-		return nil, yamltree.Errorf(docs[0].Line, "this is a manifest and not a lab, which begins with version: %d", formatVersion)
+		return nil, yamltree.Errorf(docs[0].Line, "this is a manifest and not a lab, which begins with version: %d",
+			formatVersion)
 	}
 
 	f := &labSpec{}
@@ -156,11 +167,13 @@ func decodeFile(data []byte) (*labSpec, error) {
 	case f.Version == 0:
 		return nil, yamltree.Errorf(f.Line(), "the lab has no version; add version: %d", formatVersion)
 	case !namePattern.MatchString(f.Name):
-		return nil, yamltree.Errorf(f.Line("name"), "the lab's name is %q; give one of letters, digits, - and _", f.Name)
+		return nil, yamltree.Errorf(f.Line("name"), "the lab's name is %q; give one of letters, digits, - and _",
+			f.Name)
 	case len(f.Cases) == 0:
 		return nil, yamltree.Errorf(f.Line("cases"), "the lab has no cases; add one under cases")
 	case f.Defaults != nil && f.Defaults.Has("name"):
-		return nil, yamltree.Errorf(f.Defaults.Line("name"), "cases cannot share the name %q; move it to a case", f.Defaults.Name)
+		return nil, yamltree.Errorf(f.Defaults.Line("name"), "cases cannot share the name %q; move it to a case",
+			f.Defaults.Name)
 	}
 	return f, nil
 }
@@ -174,13 +187,15 @@ func (f *labSpec) matrixOf(spec caseSpec, options Options) (matrix, error) {
 	m = m.with(spec.Matrix...)
 	for _, a := range m {
 		if n := yamltree.Get(spec.Node(), a.path()...); n != nil && n.Kind != yaml.MappingNode {
-			return nil, yamltree.Errorf(n.Line, "the matrix at line %d sets %s too; to pin it for this case, give the case matrix: {%[2]s: [%s]}", a.line, a.key, label(n))
+			return nil, yamltree.Errorf(n.Line, "the matrix at line %d sets %s too; to pin it for this case, give "+
+				"the case matrix: {%[2]s: [%s]}", a.line, a.key, label(n))
 		}
 	}
 	whole := f.expand(spec, nil, 0)
 	for _, a := range m {
 		if n := setByAllContainers(whole, a.path()...); n != nil {
-			return nil, yamltree.Errorf(n.Line, "every container sets %s itself, so the matrix at line %d would change nothing; remove one of them", a.key, a.line)
+			return nil, yamltree.Errorf(n.Line, "every container sets %s itself, so the matrix at line %d would "+
+				"change nothing; remove one of them", a.key, a.line)
 		}
 	}
 	isImage := yamltree.Get(whole, "image") != nil || setByAllContainers(whole, "image") != nil

@@ -63,7 +63,8 @@ func outline(lab *Lab) (lines []string) {
 
 func TestDefaultsAndMatrix(t *testing.T) {
 	got := outline(mustParse(t, sample, Options{}))
-	const first = "sample/merged go=1.20 env.GOGC=50[-max=2m] [--memory=32m --pids-limit=50] 10 true; exit_code == 0 0; cpu_ms < params.env.GOGC 9"
+	const first = "sample/merged go=1.20 env.GOGC=50[-max=2m] [--memory=32m --pids-limit=50] 10 true; exit_code == 0 " +
+		"0; cpu_ms < params.env.GOGC 9"
 	if len(got) != 4 || got[0] != first || !strings.HasPrefix(got[1], "sample/merged go=1.20 env.GOGC=100") {
 		t.Errorf("got\n%s", strings.Join(got, "\n"))
 	}
@@ -71,7 +72,8 @@ func TestDefaultsAndMatrix(t *testing.T) {
 
 func TestOptions(t *testing.T) {
 	lab := mustParse(t, sample, Options{Go: []GoVersion{"1.26"}, Repeat: 5})
-	if c := lab.Cases[0]; len(lab.Cases) != 2 || c.Containers[0].Go != "1.26" || c.Repeat != 5 || c.Expect[1].AtLeast != 5 {
+	c := lab.Cases[0]
+	if len(lab.Cases) != 2 || c.Containers[0].Go != "1.26" || c.Repeat != 5 || c.Expect[1].AtLeast != 5 {
 		t.Errorf("got\n%s", strings.Join(outline(lab), "\n"))
 	}
 }
@@ -97,7 +99,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 // inCase returns a lab whose one case has more keys, from line 6 on.
 func inCase(spec string) string {
-	return "version: 1\nname: x\ncases:\n  - name: a\n    workload: catcg\n    " + strings.ReplaceAll(spec, "\n", "\n    ") + "\n"
+	return "version: 1\nname: x\ncases:\n  - name: a\n    workload: catcg\n    " + strings.ReplaceAll(spec, "\n",
+		"\n    ") + "\n"
 }
 
 type badLab struct{ text, want string }

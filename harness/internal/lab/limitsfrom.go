@@ -45,7 +45,8 @@ func (lab *Lab) withLimitsFrom(spec *yaml.Node) (*yaml.Node, error) {
 		if v := source.Env[name]; v.Known {
 			set(yamltree.Text(v.Value, from.Line), "env", name)
 		} else if slices.Contains(goRuntimeVariables, name) && yamltree.Get(spec, "env", name) == nil {
-			return nil, yamltree.Errorf(from.Line, "%s takes %s from elsewhere, and that changes what Go does; give it under env", from.Value, name)
+			return nil, yamltree.Errorf(from.Line,
+				"%s takes %s from elsewhere, and that changes what Go does; give it under env", from.Value, name)
 		}
 	}
 	return merge(base, spec), nil
@@ -56,7 +57,8 @@ func (lab *Lab) findInManifest(reference string) (*manifest.Container, error) {
 	name, container, _ := strings.Cut(reference, "#")
 	file := resolvePath(lab.dir, name)
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || container == "" {
-		return nil, fmt.Errorf("%q is not FILE#CONTAINER with a file that exists; write one such as deploy/api.yaml#api, from the lab's directory", reference)
+		return nil, fmt.Errorf("%q is not FILE#CONTAINER with a file that exists; write one such as "+
+			"deploy/api.yaml#api, from the lab's directory", reference)
 	}
 	workloads, err := lab.manifests.Do(file, func() ([]*manifest.Workload, error) {
 		data, err := yamltree.ReadFile(file, manifest.MaxSize)

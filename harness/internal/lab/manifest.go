@@ -105,7 +105,8 @@ func (lab *Lab) readFile(name string) ([]byte, error) {
 var ContainerPaths = [][]string{
 	{"spec", "initContainers"}, {"spec", "containers"},
 	{"spec", "template", "spec", "initContainers"}, {"spec", "template", "spec", "containers"},
-	{"spec", "jobTemplate", "spec", "template", "spec", "initContainers"}, {"spec", "jobTemplate", "spec", "template", "spec", "containers"},
+	{"spec", "jobTemplate", "spec", "template", "spec", "initContainers"},
+	{"spec", "jobTemplate", "spec", "template", "spec", "containers"},
 }
 
 // validateObject checks what has to be right before an object reaches the API.

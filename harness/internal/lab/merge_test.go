@@ -29,7 +29,8 @@ cases: [{name: a, image: null, containers: {a: {image: alpine}}}]`, Options{}).C
 }
 
 func TestAWhenThatNoAxisValueMeetsHasACaution(t *testing.T) {
-	const check = "matrix: {env.MODE: [fast, slow]}\nexpect: [not running, {check: running, when: 'params.env.MODE == \"%\"'}]"
+	const check = "matrix: {env.MODE: [fast, slow]}\nexpect: [not running, {check: running, when: 'params.env.MODE " +
+		"== \"%\"'}]"
 	if got := mustParse(t, inCase(strings.Replace(check, "%", "slow", 1)), Options{}).Cautions(); got != nil {
 		t.Errorf("got %v", got)
 	}

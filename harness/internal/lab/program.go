@@ -64,7 +64,8 @@ func (c *Container) locate(dir string) error {
 		}
 	default:
 		if _, err := reference.ParseAnyReference(c.Image); err != nil {
-			return yamltree.Errorf(c.Line("image"), "%q is not the name of an image; write one such as alpine:3.22", c.Image)
+			return yamltree.Errorf(c.Line("image"), "%q is not the name of an image; write one such as alpine:3.22",
+				c.Image)
 		}
 	}
 	for _, to := range slices.Sorted(maps.Keys(c.Files)) {
@@ -80,7 +81,8 @@ func (c *Container) locatePackage(dir string) (err error) {
 		return err
 	}
 	if info, err := os.Stat(c.dir); err != nil || !info.IsDir() {
-		return fmt.Errorf("the package %s is no directory; give the path of a main package, such as ./cmd/api", c.Package)
+		return fmt.Errorf("the package %s is no directory; give the path of a main package, such as ./cmd/api",
+			c.Package)
 	}
 	if c.GoMod != "" {
 		return errors.New("a package is built with the go line of its own go.mod; remove go-mod")
@@ -106,7 +108,8 @@ func openLabDir(dir, name string) (*os.Root, string, error) {
 		return nil, "", fmt.Errorf("%q is not beside the lab; give a path within its directory", name)
 	}
 	if mayHoldKeys(dir, name) {
-		return nil, "", fmt.Errorf("%s is in your home directory, and may hold keys; put the lab and its files in a directory of their own", name)
+		return nil, "", fmt.Errorf("%s is in your home directory, and may hold keys; put the lab and its files in a "+
+			"directory of their own", name)
 	}
 	root, err := os.OpenRoot(dir)
 	return root, path.Clean(filepath.ToSlash(name)), err
@@ -132,14 +135,17 @@ func (c *Container) addCopies(dir, from, to string) error {
 		}
 		switch {
 		case err != nil:
-			return fmt.Errorf("%s cannot be copied: %w; give a file or directory beside the lab", name, errors.Unwrap(err))
+			return fmt.Errorf("%s cannot be copied: %w; give a file or directory beside the lab",
+				name, errors.Unwrap(err))
 		case entry.IsDir():
 			return nil
 		case !info.Mode().IsRegular():
 			return fmt.Errorf("%s is no plain file, so it cannot be copied; move it away", name)
 		}
-		if c.copyBytes += info.Size(); c.copyBytes > maxCopyBytes || len(c.copies) == maxCopies {
-			return fmt.Errorf("%s holds more than %d files or %d GiB; put it in an image", from, maxCopies, maxCopyBytes>>30)
+		c.copyBytes += info.Size()
+		if c.copyBytes > maxCopyBytes || len(c.copies) == maxCopies {
+			return fmt.Errorf("%s holds more than %d files or %d GiB; put it in an image",
+				from, maxCopies, maxCopyBytes>>30)
 		}
 		rest, _ := filepath.Rel(from, name) // it lies under from
 		c.copies = append(c.copies, Copy{From: filepath.Join(dir, name), To: path.Join(to, rest)})

@@ -40,17 +40,20 @@ var methodPattern = regexp.MustCompile(`^[A-Z]*$`)
 func (k loadSpec) validate() error {
 	switch requests := float64(k.Rate) * k.Duration.Seconds(); {
 	case !k.Has("url") || !k.Has("rate") || !k.Has("duration"):
-		return errors.New("a load needs url, rate and duration, as in load: {url: \"http://app:8080/\", rate: 97, duration: 10s}")
+		return errors.New("a load needs url, rate and duration, as in load: {url: \"http://app:8080/\", rate: 97, " +
+			"duration: 10s}")
 	case k.Rate < 1 || k.Rate > maxRate:
 		return yamltree.Errorf(k.Line("rate"), "the rate is %d; give from 1 to %d requests a second", k.Rate, maxRate)
 	case requests < 1 || requests > maxRequests:
-		return yamltree.Errorf(k.Line("duration"), "%d a second for %v is not from 1 to %d requests; change one of them", k.Rate, k.Duration, maxRequests)
+		return yamltree.Errorf(k.Line("duration"),
+			"%d a second for %v is not from 1 to %d requests; change one of them", k.Rate, k.Duration, maxRequests)
 	case !methodPattern.MatchString(k.Method):
 		return yamltree.Errorf(k.Line("method"), "%q is not an HTTP method; write one such as POST", k.Method)
 	}
 	for name, value := range k.Header {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return yamltree.Errorf(k.Line("header", name), "the header %q cannot be sent; write Name: value, on one line", name)
+			return yamltree.Errorf(k.Line("header", name),
+				"the header %q cannot be sent; write Name: value, on one line", name)
 		}
 	}
 	return nil

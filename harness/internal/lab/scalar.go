@@ -41,7 +41,8 @@ type Pattern struct{ *regexp.Regexp }
 // UnmarshalText compiles the expression.
 func (p *Pattern) UnmarshalText(data []byte) (err error) {
 	if p.Regexp, err = regexp.Compile(string(data)); err == nil && p.NumSubexp() != 1 {
-		return fmt.Errorf("%q has %d groups; put one pair of brackets around the number to take, and write any other as (?:...)", data, p.NumSubexp())
+		return fmt.Errorf("%q has %d groups; put one pair of brackets around the number to take, and write any "+
+			"other as (?:...)", data, p.NumSubexp())
 	}
 	return err
 }

@@ -39,7 +39,9 @@ func Schema() ([]byte, error) {
 		reflect.TypeFor[expressions]():    either(types("string"), listOf(types("string"))),
 		reflect.TypeFor[expression]():     types("string"),
 		reflect.TypeFor[yamltree.List]():  either(scalar(), listOf(scalar())),
-		reflect.TypeFor[matrix]():         {Type: "object", AdditionalProperties: &jsonschema.Schema{Type: "array", MinItems: new(1)}},
+		reflect.TypeFor[matrix](): {
+			Type: "object", AdditionalProperties: &jsonschema.Schema{Type: "array", MinItems: new(1)},
+		},
 	}
 	var err error
 	infer := func(t reflect.Type) *jsonschema.Schema {
@@ -57,7 +59,8 @@ func Schema() ([]byte, error) {
 	for _, short := range []reflect.Type{reflect.TypeFor[expectationSpec](), reflect.TypeFor[columnSpec]()} {
 		shapes[short] = either(&jsonschema.Schema{Type: "string"}, infer(short))
 	}
-	shapes[reflect.TypeFor[expectations]()] = either(&jsonschema.Schema{Type: "string", Pattern: "^none$"}, listOf(infer(reflect.TypeFor[expectationSpec]())))
+	shapes[reflect.TypeFor[expectations]()] = either(&jsonschema.Schema{Type: "string", Pattern: "^none$"},
+		listOf(infer(reflect.TypeFor[expectationSpec]())))
 
 	spec := infer(reflect.TypeFor[caseSpec]())
 	shapes[reflect.TypeFor[caseSpec]()] = &jsonschema.Schema{Ref: "#/$defs/case", Type: "object"}

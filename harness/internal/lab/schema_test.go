@@ -38,7 +38,9 @@ func TestSchema(t *testing.T) {
 			t.Errorf("%s: %v, %v", file, err, validate(data))
 		}
 	}
-	for _, spec := range []string{"limts: {}", "limits: {memroy: 1g}", "expect: [{chek: x}]", "repeat: often", "expect: some"} {
+	for _, spec := range []string{
+		"limts: {}", "limits: {memroy: 1g}", "expect: [{chek: x}]", "repeat: often", "expect: some",
+	} {
 		if validate([]byte(inCase(spec))) == nil {
 			t.Errorf("the schema accepts %s", spec)
 		}

@@ -54,7 +54,8 @@ func (c *Case) resolve(ref check.Ref, v scope) (metric.Metric, error) {
 	case slices.ContainsFunc(v.steps, named):
 		return c.resolveOwn(rest, v.steps[slices.IndexFunc(v.steps, named)])
 	case slices.ContainsFunc(c.Steps, named):
-		return metric.Metric{}, fmt.Errorf("the step %s has not ended at this point; read it later, or leave its name off in its own expect", head)
+		return metric.Metric{}, fmt.Errorf("the step %s has not ended at this point; read it later, or leave its "+
+			"name off in its own expect", head)
 	}
 	return c.resolveOwn(ref, v.own)
 }
@@ -69,7 +70,8 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (metric.Metric, error) {
 		}
 	}
 	if _, ok := metric.Find(ref.String(), metric.GetMetrics, metric.LoadMetrics); ok {
-		return metric.Metric{}, fmt.Errorf("%s is known only of a step that measures it, a get or a load; read it in that step's expect, or as NAME.%[1]s", ref)
+		return metric.Metric{}, fmt.Errorf("%s is known only of a step that measures it, a get or a load; read it in "+
+			"that step's expect, or as NAME.%[1]s", ref)
 	}
 	switch {
 	case c.Cluster != nil:
@@ -79,12 +81,14 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (metric.Metric, error) {
 	case parent != nil && len(ref) > 1:
 		return resolveMetric(ref[1:], metric.CgroupMetrics)
 	case len(ref) > 1 && head != "reported" && head != "file":
-		return metric.Metric{}, suggest.Unknown("name", head, append([]string{"host", "params", "reported"}, c.names...))
+		return metric.Metric{}, suggest.Unknown("name", head,
+			append([]string{"host", "params", "reported"}, c.names...))
 	}
 	o, err := resolveMetric(ref, containerMetrics)
 	// go_at_least reads go_version, which has a value where the containers agree.
 	if err == nil && len(c.Containers) > 1 && head != metric.GoVersion {
-		err = fmt.Errorf("the case has several containers, so say whose %s this is, as in %s.%[1]s", ref, c.Containers[0].name)
+		err = fmt.Errorf("the case has several containers, so say whose %s this is, as in %s.%[1]s",
+			ref, c.Containers[0].name)
 	}
 	return o, err
 }
@@ -98,7 +102,8 @@ func resolveMetric(ref check.Ref, known []metric.Metric) (metric.Metric, error) 
 	case ref[0].Name != "file":
 		return lookUp("observation", ref, known)
 	case len(ref) > 1 || len(args) < 1 || len(args) > 2:
-		return metric.Metric{}, errors.New(`file takes a name and perhaps a key, as in file("cpu.max") or file("memory.stat", "anon")`)
+		return metric.Metric{},
+			errors.New(`file takes a name and perhaps a key, as in file("cpu.max") or file("memory.stat", "anon")`)
 	case !cgroupFilePattern.MatchString(args[0]):
 		return metric.Metric{}, fmt.Errorf("%q is not the name of a cgroup file, such as cpu.max", args[0])
 	}

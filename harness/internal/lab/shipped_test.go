@@ -21,7 +21,8 @@ func TestEveryShippedCheckCanFail(t *testing.T) {
 		for _, c := range l.Cases {
 			all := slices.Clone(c.Expect)
 			for _, step := range c.Steps {
-				if all = slices.Concat(all, step.Expect, step.Always); step.Until != nil {
+				all = slices.Concat(all, step.Expect, step.Always)
+				if step.Until != nil {
 					all = append(all, *step.Until)
 				}
 			}
@@ -49,10 +50,13 @@ func canFail(random *rand.Rand, c *Case, e check.Expectation) bool {
 			text := texts[random.IntN(len(texts))]
 			values[read.Ref.String()] = map[metric.Kind]metric.Value{
 				metric.Number:  metric.Num([]int{0, 1, 7, 1 << 20, 1 << 40}[random.IntN(5)]),
-				metric.Boolean: metric.Bool(random.IntN(2) == 0), metric.Text: metric.Str(text), metric.List: metric.Strs([]string{text}),
+				metric.Boolean: metric.Bool(random.IntN(2) == 0), metric.Text: metric.Str(text),
+				metric.List: metric.Strs([]string{text}),
 			}[read.Kind]
 		}
-		values["host.runtime"], values["host.runtime_version"], values["go_version"] = metric.Str("runc"), metric.Str("1.1.5"), metric.Str("1.25.0")
+		values["host.runtime"] = metric.Str("runc")
+		values["host.runtime_version"] = metric.Str("1.1.5")
+		values["go_version"] = metric.Str("1.25.0")
 		for name, v := range c.ParamValues() {
 			values[name] = v
 		}

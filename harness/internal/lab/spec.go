@@ -112,7 +112,8 @@ func (e *expectations) DecodeYAML(n *yaml.Node) error {
 	if n.Kind != yaml.ScalarNode {
 		return yamltree.Decode(n, &e.list)
 	}
-	if e.none = n.Value == "none"; !e.none {
+	e.none = n.Value == "none"
+	if !e.none {
 		return errors.New("expect takes a list of checks, or none; put this check in a list")
 	}
 	return nil

@@ -102,8 +102,10 @@ func (c *Case) buildSteps(spec caseSpec) error {
 		if err != nil {
 			return yamltree.At(declared.Line(), err)
 		}
-		if total += step.For + step.Request.Duration; total >= c.Timeout {
-			return yamltree.Errorf(declared.Line("for"), "the holds and loads so far last %v, and the case's timeout is %v; raise it", total, c.Timeout)
+		total += step.For + step.Request.Duration
+		if total >= c.Timeout {
+			return yamltree.Errorf(declared.Line("for"),
+				"the holds and loads so far last %v, and the case's timeout is %v; raise it", total, c.Timeout)
 		}
 		c.Steps = append(c.Steps, step)
 	}
@@ -122,9 +124,17 @@ func (c *Case) buildStep(s stepSpec, running map[string]bool) (*Step, error) {
 	case given[0] != Hold && s.Has("for"):
 		return nil, yamltree.Errorf(s.Line("for"), "only a hold takes for; to bound a %s, give timeout", given[0])
 	case s.Has("timeout") && s.Timeout.Duration <= s.For.Duration:
-		return nil, yamltree.Errorf(s.Line("timeout"), "the timeout of %v would cut the hold of %v short; raise it", s.Timeout, s.For)
+		return nil, yamltree.Errorf(s.Line("timeout"), "the timeout of %v would cut the hold of %v short; raise it",
+			s.Timeout, s.For)
 	}
-	step := &Step{Verb: given[0], Line: s.Line(), Name: s.Name, For: s.For.Duration, Timeout: s.Timeout.Duration, Target: s.Start + s.Stop}
+	step := &Step{
+		Verb:    given[0],
+		Line:    s.Line(),
+		Name:    s.Name,
+		For:     s.For.Duration,
+		Timeout: s.Timeout.Duration,
+		Target:  s.Start + s.Stop,
+	}
 	if s.Has("name") {
 		if err := c.reserveName(s.Name); err != nil {
 			return nil, yamltree.At(s.Line("name"), err)
@@ -163,7 +173,8 @@ func (c *Case) checkTarget(name string, running map[string]bool, started bool) e
 		}
 		return suggest.Unknown(kind, name, slices.Collect(maps.Keys(running)))
 	case started && !isRunning:
-		return fmt.Errorf("%s is not running at this step; start it first (a container that any step starts does not start by itself)", name)
+		return fmt.Errorf("%s is not running at this step; start it first (a container that any step starts does not "+
+			"start by itself)", name)
 	case !started && isRunning:
 		return fmt.Errorf("%s has been started already; stop it first", name)
 	}
@@ -198,7 +209,8 @@ func (c *Case) buildUpdate(step *Step, s stepSpec, running map[string]bool) erro
 		if err == nil && len(l.Flags()) == 0 {
 			err = fmt.Errorf("the update of %s changes nothing; give it limits", name)
 		}
-		if err := cmp.Or(err, l.RequireOnly("an update", adjustableLimits()), validateLimits(l, container != nil && container.HasAgent())); err != nil {
+		if err := cmp.Or(err, l.RequireOnly("an update", adjustableLimits()),
+			validateLimits(l, container != nil && container.HasAgent())); err != nil {
 			return yamltree.At(key.Line, err)
 		}
 		// What cgroup-conf writes is read back.
@@ -212,7 +224,8 @@ func (c *Case) buildUpdate(step *Step, s stepSpec, running map[string]bool) erro
 		step.Changes = append(step.Changes, Change{name, l})
 		texts = append(texts, name+" "+strings.Join(l.Flags(), " "))
 	}
-	if step.Text = strings.Join(texts, ", "); texts == nil {
+	step.Text = strings.Join(texts, ", ")
+	if texts == nil {
 		return errors.New("update takes containers or parents with limits, as in update: {app: {cpus: 2}}")
 	}
 	return nil
@@ -223,7 +236,8 @@ func (c *Case) buildRequestStep(step *Step, s stepSpec, running map[string]bool)
 		return err
 	}
 	if step.Timeout != 0 && step.Timeout <= step.Request.Duration {
-		return yamltree.Errorf(s.Line("timeout"), "the timeout of %v would cut the load of %v short; raise it", step.Timeout, step.Request.Duration)
+		return yamltree.Errorf(s.Line("timeout"), "the timeout of %v would cut the load of %v short; raise it",
+			step.Timeout, step.Request.Duration)
 	}
 	// Other work would make the load generator fall behind.
 	c.Needs.Alone = c.Needs.Alone || step.Verb == Load
@@ -231,7 +245,8 @@ func (c *Case) buildRequestStep(step *Step, s stepSpec, running map[string]bool)
 		return c.Cluster.requireKnown("pod", step.Target)
 	}
 	if c.container(step.Target) == nil {
-		return fmt.Errorf("requests go only to the case's own containers, and %s is none; write http://%s:PORT/", step.Target, c.Containers[0].name)
+		return fmt.Errorf("requests go only to the case's own containers, and %s is none; write http://%s:PORT/",
+			step.Target, c.Containers[0].name)
 	}
 	c.container(step.Target).receivesRequests = true
 	return c.checkTarget(step.Target, running, true)
@@ -239,5 +254,6 @@ func (c *Case) buildRequestStep(step *Step, s stepSpec, running map[string]bool)
 
 // metrics returns the metrics that a step has.
 func (s *Step) metrics() []metric.Metric {
-	return slices.Concat(metric.StepMetrics, map[string][]metric.Metric{Get: metric.GetMetrics, Load: metric.LoadMetrics}[s.Verb])
+	return slices.Concat(metric.StepMetrics,
+		map[string][]metric.Metric{Get: metric.GetMetrics, Load: metric.LoadMetrics}[s.Verb])
 }

@@ -33,7 +33,8 @@ func TestBadStepsNameTheirLine(t *testing.T) {
 		{inCase("limits: {cgroup-conf: {cgroup.procs: 1}}\nexpect: none"), `6: unknown cgroup file "cgroup.procs"`},
 		{inCase("limits: {cgroup-conf: {../memory.max: 1}}\nexpect: none"), "6: unknown cgroup file"},
 		{inCase(`capture: {n: '\d+'}` + "\nexpect: none"), "6: has 0 groups"},
-		{inCase("containers: {web: {limits: {cpus: 1}}}\nmatrix: {limits.cpus: [1, 2]}\nexpect: none"), "6: every container sets limits.cpus"},
+		{inCase("containers: {web: {limits: {cpus: 1}}}\nmatrix: {limits.cpus: [1, 2]}\nexpect: none"),
+			"6: every container sets limits.cpus"},
 		{inCase("expect: [base.running]"), "6: add against"},
 		{inCase("expect: [{check: base.running, against: nobody}]"), `6: unknown case "nobody"`},
 		{inCase("expect: [{check: base.running, against: a}]"), "6: cycle"},
@@ -66,7 +67,8 @@ func TestALinkCannotLeadOutOfTheLabsDirectory(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, from := range []string{"link", "."} {
-		_, err := Parse(filepath.Join(dir, "lab.yaml"), []byte(inCase("files: {/a: "+from+"}\nexpect: none")), Options{})
+		_, err := Parse(filepath.Join(dir, "lab.yaml"),
+			[]byte(inCase("files: {/a: "+from+"}\nexpect: none")), Options{})
 		if err == nil || !strings.Contains(err.Error(), "escapes") {
 			t.Errorf("%s: got %v", from, err)
 		}

@@ -28,15 +28,18 @@ func validateLimits(l limits.Limits, hasAgent bool) error {
 		return err
 	}
 	if hasAgent && l.PidsLimit != nil && *l.PidsLimit > 0 && *l.PidsLimit < minPids {
-		return yamltree.Errorf(l.Line("pids-limit"), "pids-limit %d is too small: the agent that watches the container takes up to %d, "+
-			"and a workload needs some too; give at least %d, or set init: false", *l.PidsLimit, agent.Pids, minPids)
+		return yamltree.Errorf(l.Line("pids-limit"),
+			"pids-limit %d is too small: the agent that watches the container takes up to %d, "+
+				"and a workload needs some too; give at least %d, or set init: false", *l.PidsLimit,
+			agent.Pids, minPids)
 	}
 	for key := range yamltree.Pairs(yamltree.Get(l.Node(), "cgroup-conf")) {
 		if err := suggest.OneOf("cgroup file", key.Value, cgroupwrite.Writable...); err != nil {
 			return yamltree.At(key.Line, err)
 		}
 		if value, given := l.CgroupConf[key.Value]; given && !cgroupConfValue.MatchString(value) {
-			return yamltree.Errorf(key.Line, "%q is not a value for %s; write what the kernel reads, such as 32M or max", value, key.Value)
+			return yamltree.Errorf(key.Line,
+				"%q is not a value for %s; write what the kernel reads, such as 32M or max", value, key.Value)
 		}
 	}
 	for _, mount := range l.Tmpfs {

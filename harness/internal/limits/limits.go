@@ -71,7 +71,8 @@ func (l Limits) Controllers() []string {
 func (l Limits) RequireOnly(subject string, allowed []string) error {
 	for key := range yamltree.Pairs(l.Node()) {
 		if !slices.Contains(allowed, key.Value) {
-			return yamltree.Errorf(key.Line, "%s cannot set %s; it takes %s", subject, key.Value, strings.Join(allowed, ", "))
+			return yamltree.Errorf(key.Line, "%s cannot set %s; it takes %s",
+				subject, key.Value, strings.Join(allowed, ", "))
 		}
 	}
 	return nil

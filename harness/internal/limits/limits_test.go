@@ -41,7 +41,8 @@ func TestEveryFieldHasARowThatReadsIt(t *testing.T) {
 func TestFlags(t *testing.T) {
 	l, err := decode(t, `{cgroup-conf: {memory.high: 1M, cpu.idle: 1}, stop-timeout: 1500ms, tmpfs: [/a, "/b:size=1m"],
 		oom-kill-disable: true, pids-limit: 0, cpus: 0.50, memory-swap: -1, memory: 64 m}`)
-	const want = "--memory=64m --memory-swap=-1 --cpus=0.50 --pids-limit=0 --oom-kill-disable --tmpfs=/a --tmpfs=/b:size=1m " +
+	const want = "--memory=64m --memory-swap=-1 --cpus=0.50 --pids-limit=0 --oom-kill-disable --tmpfs=/a " +
+		"--tmpfs=/b:size=1m " +
 		"--stop-timeout=2 --cgroup-conf=cpu.idle=1 --cgroup-conf=memory.high=1M"
 	if got := strings.Join(l.Flags(), " "); got != want || err != nil {
 		t.Errorf("got %s, %v", got, err)
@@ -49,7 +50,8 @@ func TestFlags(t *testing.T) {
 	if got := l.Controllers(); !slices.Equal(got, []string{"memory", "cpu", "pids"}) || !l.NeedsEngine() {
 		t.Errorf("the controllers are %v", got)
 	}
-	if err := l.RequireOnly("an update", limits.Updatable()); err == nil || !strings.Contains(err.Error(), "an update cannot set cgroup-conf") {
+	if err := l.RequireOnly("an update", limits.Updatable()); err == nil ||
+		!strings.Contains(err.Error(), "an update cannot set cgroup-conf") {
 		t.Errorf("got %v", err)
 	}
 	if l, _ := decode(t, "{stop-timeout: 0, cgroup-parent: p}"); l.NeedsEngine() {

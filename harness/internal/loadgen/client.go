@@ -54,7 +54,9 @@ func (t Target) endsWithin(timeout time.Duration) bool {
 
 // Send carries out a get step or, if the request has a rate, a load step. A server that ends meanwhile is a result. One
 // that never listens is an error, since otherwise "not ok" would pass without a single request.
-func (c *Client) Send(ctx context.Context, request load.Request, target Target, timeline *observe.Timeline) (observe.StepResult, error) {
+func (c *Client) Send(
+	ctx context.Context, request load.Request, target Target, timeline *observe.Timeline,
+) (observe.StepResult, error) {
 	isLoad := request.Rate > 0
 	if !isLoad {
 		request.MaxBody = observe.MaxOutput + 1 // to recognise a body that is too long
@@ -74,7 +76,8 @@ func (c *Client) Send(ctx context.Context, request load.Request, target Target, 
 		err = fmt.Errorf("the port of %s %w in %v; %s",
 			request.URL, load.ErrPortClosed, request.PortTimeout.Round(time.Second), portHint(target.Name, r.Listening))
 	case isLoad && r.LateMS > float64(c.maxLateness.Milliseconds()) && !ended:
-		err = fmt.Errorf("the load generator fell behind: one request in a hundred left %.0f ms late, and %v is allowed; "+
+		err = fmt.Errorf("the load generator fell behind: one request in a hundred left %.0f ms late, and %v "+
+			"is allowed; "+
 			"lower the rate, or use a quieter host", r.LateMS, c.maxLateness)
 	}
 	if err != nil {
@@ -157,5 +160,6 @@ func portHint(name string, listening []int) string {
 	if listening == nil {
 		return name + " listens on no port; check its arguments, or raise the timeout"
 	}
-	return fmt.Sprintf("%s listens on %v; name one of those, and have it accept connections to 127.0.0.1", name, listening)
+	return fmt.Sprintf("%s listens on %v; name one of those, and have it accept connections to 127.0.0.1",
+		name, listening)
 }

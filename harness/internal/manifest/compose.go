@@ -61,8 +61,10 @@ func readCompose(file string, doc *yaml.Node) (workloads []*Workload, err error)
 	if include := yamltree.Get(doc, "include"); include != nil {
 		return nil, yamltree.Errorf(include.Line, "it includes other files; pipe docker compose config into explain -")
 	}
-	if m := defaultName.FindStringSubmatch(file); m != nil && (isFile(m[1]+".override.yaml") || isFile(m[1]+".override.yml")) {
-		return nil, errors.New("an override file lies beside it, which Compose would merge; pipe docker compose config into explain -")
+	m := defaultName.FindStringSubmatch(file)
+	if m != nil && (isFile(m[1]+".override.yaml") || isFile(m[1]+".override.yml")) {
+		return nil, errors.New("an override file lies beside it, which Compose would merge; pipe docker compose " +
+			"config into explain -")
 	}
 	logrus.SetOutput(io.Discard) // the library would warn of each variable that is unset
 	for name, service := range yamltree.Pairs(p.services) {
@@ -70,10 +72,13 @@ func readCompose(file string, doc *yaml.Node) (workloads []*Workload, err error)
 		if err != nil {
 			return nil, err
 		}
-		workloads = append(workloads, &Workload{Name: name.Value, Kind: "service", Line: name.Line, Containers: []*Container{c}})
+		workloads = append(workloads, &Workload{
+			Name: name.Value, Kind: "service", Line: name.Line, Containers: []*Container{c},
+		})
 	}
 	if workloads == nil {
-		return nil, yamltree.Errorf(p.services.Line, "services is not a map of services by name; is this a Compose file?")
+		return nil, yamltree.Errorf(p.services.Line,
+			"services is not a map of services by name; is this a Compose file?")
 	}
 	return workloads, nil
 }
@@ -91,8 +96,10 @@ func (p project) extendsChain(service *yaml.Node) ([]*yaml.Node, error) {
 			return all, nil
 		}
 		name := cmp.Or(extends.Value, textOf(extends, "service"))
-		if service = yamltree.Get(p.services, name); service == nil || textOf(extends, "file") != "" || len(all) > maxExtends {
-			return nil, yamltree.Errorf(extends.Line, "it extends %q, which is not a service of this file, or extends itself; pipe docker compose config into explain -", name)
+		service = yamltree.Get(p.services, name)
+		if service == nil || textOf(extends, "file") != "" || len(all) > maxExtends {
+			return nil, yamltree.Errorf(extends.Line, "it extends %q, which is not a service of this file, or "+
+				"extends itself; pipe docker compose config into explain -", name)
 		}
 	}
 }
@@ -106,9 +113,11 @@ func (p project) expand(text string) (string, bool) {
 	// If one that is unset counts, the result depends on what it would be.
 	unset := func(v compose.Variable) bool {
 		_, set := p.variables[v.Name]
-		return !set && v.DefaultValue == "" && !strings.Contains(text, v.Name+":-}") && !strings.Contains(text, v.Name+"-}")
+		return !set && v.DefaultValue == "" && !strings.Contains(text, v.Name+":-}") &&
+			!strings.Contains(text, v.Name+"-}")
 	}
-	return filled, err == nil && !slices.ContainsFunc(slices.Collect(maps.Values(compose.ExtractVariables(map[string]any{"": text}, nil))), unset)
+	return filled, err == nil && !slices.ContainsFunc(
+		slices.Collect(maps.Values(compose.ExtractVariables(map[string]any{"": text}, nil))), unset)
 }
 
 func (p project) container(name, service *yaml.Node) (*Container, error) {
@@ -122,7 +131,8 @@ func (p project) container(name, service *yaml.Node) (*Container, error) {
 	source := func(flag string) *yaml.Node {
 		for _, s := range chain {
 			for _, key := range composeKeys[flag] {
-				if n := yamltree.Get(s, strings.Split(key, ".")...); n != nil && !yamltree.IsNull(n) && n.Tag != "!reset" {
+				n := yamltree.Get(s, strings.Split(key, ".")...)
+				if n != nil && !yamltree.IsNull(n) && n.Tag != "!reset" {
 					return n
 				}
 			}
@@ -139,7 +149,11 @@ func (p project) container(name, service *yaml.Node) (*Container, error) {
 		}
 		return cmp.Or(text, "a list or map")
 	}
-	l := EngineLimits{Cpuset: value("cpuset-cpus"), Cgroupns: value("cgroupns"), Line: func(flag string) int { return source(flag).Line }}
+	l := EngineLimits{
+		Cpuset:   value("cpuset-cpus"),
+		Cgroupns: value("cgroupns"),
+		Line:     func(flag string) int { return source(flag).Line },
+	}
 	if err := l.parse(value); err != nil {
 		return nil, err
 	}
@@ -155,22 +169,27 @@ func (p project) container(name, service *yaml.Node) (*Container, error) {
 
 // checkKeys refuses what would otherwise be read as a service without limits.
 func checkKeys(name, service *yaml.Node) error {
-	if resources := yamltree.Get(service, "resources"); service.Kind != yaml.MappingNode || resources != nil || yamltree.Get(service, "enabled") != nil {
-		return yamltree.Errorf(name.Line, "%s is no Compose service; if these are a chart's values, pipe helm template into explain -", name.Value)
+	resources := yamltree.Get(service, "resources")
+	if service.Kind != yaml.MappingNode || resources != nil || yamltree.Get(service, "enabled") != nil {
+		return yamltree.Errorf(name.Line,
+			"%s is no Compose service; if these are a chart's values, pipe helm template into explain -", name.Value)
 	}
 	for path, names := range map[string][]string{
 		"": {"mem_limit", "memswap_limit", "cpu_quota", "cpu_period", "cpu_shares", "deploy"}, "deploy": {"resources"},
 		"deploy.resources": {"limits"}, "deploy.resources.limits": {"memory", "cpus"},
 	} {
-		for key := range yamltree.Pairs(yamltree.Get(service, strings.FieldsFunc(path, func(r rune) bool { return r == '.' })...)) {
+		for key := range yamltree.Pairs(yamltree.Get(service,
+			strings.FieldsFunc(path, func(r rune) bool { return r == '.' })...)) {
 			if meant := nearestName(key.Value, names...); meant != "" && key.Value != "develop" {
 				return yamltree.Errorf(key.Line, "Compose knows no key %s here; write %s", key.Value, meant)
 			}
 		}
 	}
 	for _, keys := range composeKeys {
-		if long, short := textOf(service, strings.Split(keys[0], ".")...), textOf(service, keys[len(keys)-1]); long != "" && short != "" && !strings.EqualFold(long, short) {
-			return yamltree.Errorf(yamltree.LineOf(service, keys[1]), "%s is %s and %s is %s; keep one", keys[0], long, keys[1], short)
+		long, short := textOf(service, strings.Split(keys[0], ".")...), textOf(service, keys[len(keys)-1])
+		if long != "" && short != "" && !strings.EqualFold(long, short) {
+			return yamltree.Errorf(yamltree.LineOf(service, keys[1]), "%s is %s and %s is %s; keep one",
+				keys[0], long, keys[1], short)
 		}
 	}
 	return nil

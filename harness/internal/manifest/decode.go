@@ -30,7 +30,8 @@ func decode[T any](n *yaml.Node, into *T) (unknown []string, err error) {
 	strict, err := kjson.UnmarshalStrict(data, into, kjson.DisallowUnknownFields)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		found := find(n, strings.Split(wrong.Field, "."), wrong.Type.Kind())
-		return nil, yamltree.Errorf(cmp.Or(found, n).Line, "%s is the %s %s, and has to be of type %s; correct it, or render the file if it is a template",
+		return nil, yamltree.Errorf(cmp.Or(found, n).Line,
+			"%s is the %s %s, and has to be of type %s; correct it, or render the file if it is a template",
 			cmp.Or(wrong.Field, "the spec"), wrong.Value, firstWords(cmp.Or(found, n)), wrong.Type)
 	}
 	for _, e := range strict {
@@ -58,7 +59,13 @@ func find(n *yaml.Node, path []string, want reflect.Kind) *yaml.Node {
 		}
 		return nil
 	}
-	tags := map[reflect.Kind]string{reflect.String: "!!str", reflect.Int32: "!!int", reflect.Int64: "!!int", reflect.Bool: "!!bool", reflect.Slice: "!!seq"}
+	tags := map[reflect.Kind]string{
+		reflect.String: "!!str",
+		reflect.Int32:  "!!int",
+		reflect.Int64:  "!!int",
+		reflect.Bool:   "!!bool",
+		reflect.Slice:  "!!seq",
+	}
 	if n.ShortTag() == cmp.Or(tags[want], "!!map") {
 		return nil
 	}
@@ -66,9 +73,11 @@ func find(n *yaml.Node, path []string, want reflect.Kind) *yaml.Node {
 }
 
 var (
-	resourceLists = []string{"requests", "limits", "overhead", "podFixed", "default", "defaultRequest", "min", "max", "maxLimitRequestRatio"}
-	resourceName  = regexp.MustCompile(`^(cpu|memory|(ephemeral-)?storage|hugepages-.*|.*/.*)$`)
-	embedded      = regexp.MustCompile(`^([A-Z]|$)`)
+	resourceLists = []string{
+		"requests", "limits", "overhead", "podFixed", "default", "defaultRequest", "min", "max", "maxLimitRequestRatio",
+	}
+	resourceName = regexp.MustCompile(`^(cpu|memory|(ephemeral-)?storage|hugepages-.*|.*/.*)$`)
+	embedded     = regexp.MustCompile(`^([A-Z]|$)`)
 	// The library would work through any exponent.
 	tooLarge = regexp.MustCompile(`[eE][+-]?\d{3}|.{40}`)
 )
@@ -85,9 +94,11 @@ func checkQuantities(n *yaml.Node, under string) error {
 		switch listed := slices.Contains(resourceLists, under); {
 		case err != nil || under == "nodeSelector" || yamltree.IsNull(value):
 		case listed && !resourceName.MatchString(key.Value):
-			err = yamltree.Errorf(key.Line, "the API knows no resource %q; write cpu, memory or ephemeral-storage", key.Value)
+			err = yamltree.Errorf(key.Line, "the API knows no resource %q; write cpu, memory or ephemeral-storage",
+				key.Value)
 		case key.Value == "value" && strings.HasPrefix(textOf(n, "name"), "GO") && strings.Contains(value.Value, "{{"):
-			err = yamltree.Errorf(value.Line, "%.80q is a template; render it first, as with helm template", value.Value)
+			err = yamltree.Errorf(value.Line, "%.80q is a template; render it first, as with helm template",
+				value.Value)
 		case listed || key.Value == "sizeLimit" || key.Value == "divisor":
 			_, err = ParseQuantity(strings.TrimSpace(value.Value))
 			err = yamltree.At(value.Line, err)
@@ -106,5 +117,6 @@ func ParseQuantity(text string) (q resource.Quantity, err error) {
 			return q, nil
 		}
 	}
-	return q, fmt.Errorf("%.80q is not a quantity from 0 to 1Pi; write one such as 500m or 128Mi, or render the file if it is a template", text)
+	return q, fmt.Errorf("%.80q is not a quantity from 0 to 1Pi; write one such as 500m or 128Mi, or render the file "+
+		"if it is a template", text)
 }

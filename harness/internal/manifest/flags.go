@@ -53,7 +53,8 @@ func (l *EngineLimits) parse(textOf func(flag string) string) (err error) {
 		return within(l.OOMScoreAdj, -1000, 1000, integer)(text)
 	})
 	read("cpus", "a number of CPUs such as 0.5", func(text string) (err error) {
-		if l.CPUs, err = strconv.ParseFloat(text, 64); err == nil && (math.IsNaN(l.CPUs) || l.CPUs < 0 || l.CPUs > 1e5) {
+		if l.CPUs, err = strconv.ParseFloat(text, 64); err == nil &&
+			(math.IsNaN(l.CPUs) || l.CPUs < 0 || l.CPUs > 1e5) {
 			return strconv.ErrRange
 		}
 		return err

@@ -84,7 +84,8 @@ func read(file string, data []byte) ([]*Workload, error) {
 	}
 	workloads, err := readManifests(docs)
 	if err == nil && workloads == nil {
-		return nil, yamltree.Errorf(docs[0].Line, "nothing in it runs a container: it begins with a %s; give a file with a Pod, or a workload such as a Deployment", textOf(docs[0], "kind"))
+		return nil, yamltree.Errorf(docs[0].Line, "nothing in it runs a container: it begins with a %s; give a file "+
+			"with a Pod, or a workload such as a Deployment", textOf(docs[0], "kind"))
 	}
 	return workloads, err
 }
@@ -97,7 +98,8 @@ var (
 )
 
 func parse(data []byte) ([]*yaml.Node, error) {
-	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) && json.NewDecoder(bytes.NewReader(data)).Decode(new(json.RawMessage)) == nil {
+	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) &&
+		json.NewDecoder(bytes.NewReader(data)).Decode(new(json.RawMessage)) == nil {
 		data = surrogate.ReplaceAllLiteral(nextObject.ReplaceAll(data, []byte("$1--- {")), []byte(`\u25`))
 	}
 	docs, err := yamltree.Parse(data)
@@ -114,8 +116,10 @@ func unrendered(data []byte, err error) error {
 	for line := range bytes.Lines(data) {
 		number++
 		before, _, found := bytes.Cut(line, []byte("{{"))
-		if found && number <= placed.Line && !bytes.ContainsAny(before, `"'#`) && (number >= placed.Line-2 || len(bytes.TrimSpace(before)) == 0) {
-			return yamltree.Errorf(number, "%.80q is a template; render it first, as with helm template", bytes.TrimSpace(line))
+		if found && number <= placed.Line && !bytes.ContainsAny(before, `"'#`) &&
+			(number >= placed.Line-2 || len(bytes.TrimSpace(before)) == 0) {
+			return yamltree.Errorf(number, "%.80q is a template; render it first, as with helm template",
+				bytes.TrimSpace(line))
 		}
 	}
 	return nil

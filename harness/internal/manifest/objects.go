@@ -20,8 +20,14 @@ var (
 	template = []string{"spec", "template", "spec"}
 	// specPaths lead from each kind to its pod's spec.
 	specPaths = map[string][]string{
-		"Pod": {"spec"}, "Deployment": template, "StatefulSet": template, "DaemonSet": template, "ReplicaSet": template,
-		"ReplicationController": template, "Job": template, "CronJob": append([]string{"spec", "jobTemplate"}, template...),
+		"Pod":                   {"spec"},
+		"Deployment":            template,
+		"StatefulSet":           template,
+		"DaemonSet":             template,
+		"ReplicaSet":            template,
+		"ReplicationController": template,
+		"Job":                   template,
+		"CronJob":               append([]string{"spec", "jobTemplate"}, template...),
 	}
 	// Other groups have kinds of the same names.
 	ownGroups = regexp.MustCompile(`^((apps|batch|extensions)/)?v\w+$`)
@@ -56,7 +62,8 @@ func (b *objects) rangesFor(o object) ([]LimitRange, error) {
 		return slices.Concat(b.ranges[o.namespace()], b.ranges[""]), nil
 	}
 	if len(b.ranges) > 1 {
-		return nil, yamltree.Errorf(o.Line, "this %s names no namespace, and there are LimitRanges for several; give it one", o.kind)
+		return nil, yamltree.Errorf(o.Line,
+			"this %s names no namespace, and there are LimitRanges for several; give it one", o.kind)
 	}
 	return slices.Concat(slices.Collect(maps.Values(b.ranges))...), nil
 }
@@ -64,7 +71,11 @@ func (b *objects) rangesFor(o object) ([]LimitRange, error) {
 func readManifests(docs []*yaml.Node) (workloads []*Workload, err error) {
 	b := objects{
 		ranges: map[string][]LimitRange{}, overheads: map[string]corev1.ResourceList{},
-		priorities: map[string]int64{"": 0, "system-cluster-critical": model.CriticalPriority, "system-node-critical": model.CriticalPriority + 1000},
+		priorities: map[string]int64{
+			"":                        0,
+			"system-cluster-critical": model.CriticalPriority,
+			"system-node-critical":    model.CriticalPriority + 1000,
+		},
 	}
 	for _, doc := range docs {
 		if err := b.add(object{doc, textOf(doc, "kind")}); err != nil {
@@ -84,7 +95,8 @@ func readManifests(docs []*yaml.Node) (workloads []*Workload, err error) {
 func (b *objects) add(o object) (err error) {
 	switch itemKind, isList := strings.CutSuffix(o.kind, "List"); {
 	case o.kind == "":
-		return yamltree.Errorf(o.Line, "%s begins no Kubernetes object, Compose file or docker run line; an object has apiVersion and kind", firstWords(o.Node))
+		return yamltree.Errorf(o.Line, "%s begins no Kubernetes object, Compose file or docker run line; an object "+
+			"has apiVersion and kind", firstWords(o.Node))
 	case isList:
 		for _, item := range yamltree.Items(yamltree.Get(o.Node, "items")) {
 			err = cmp.Or(err, b.add(object{item, cmp.Or(textOf(item, "kind"), itemKind)}))
@@ -92,9 +104,11 @@ func (b *objects) add(o object) (err error) {
 	case o.kind == "PriorityClass":
 		value, err := strconv.ParseInt(textOf(o.Node, "value"), 10, 32)
 		if err != nil {
-			return yamltree.Errorf(yamltree.LineOf(o.Node, "value"), "the priority %q is not a whole number", textOf(o.Node, "value"))
+			return yamltree.Errorf(yamltree.LineOf(o.Node, "value"), "the priority %q is not a whole number",
+				textOf(o.Node, "value"))
 		}
-		if b.priorities[textOf(o.Node, "metadata", "name")] = value; textOf(o.Node, "globalDefault") == "true" {
+		b.priorities[textOf(o.Node, "metadata", "name")] = value
+		if textOf(o.Node, "globalDefault") == "true" {
 			b.priorities[""] = value
 		}
 	case o.kind == "RuntimeClass":
@@ -110,14 +124,16 @@ func (b *objects) add(o object) (err error) {
 		var spec corev1.LimitRangeSpec
 		_, err = decode(yamltree.Get(o.Node, "spec"), &spec)
 		for i, item := range spec.Limits {
-			b.ranges[o.namespace()] = append(b.ranges[o.namespace()], LimitRange{item, yamltree.Nearest(o.Node, fmt.Sprintf("spec.limits[%d]", i))})
+			b.ranges[o.namespace()] = append(b.ranges[o.namespace()],
+				LimitRange{item, yamltree.Nearest(o.Node, fmt.Sprintf("spec.limits[%d]", i))})
 		}
 	case specPaths[o.kind] != nil:
 		b.workloads = append(b.workloads, o)
 	default:
 		for kind := range specPaths {
 			if strings.EqualFold(kind, o.kind) {
-				return yamltree.Errorf(yamltree.LineOf(o.Node, "kind"), "the API knows no kind %q; write %s", o.kind, kind)
+				return yamltree.Errorf(yamltree.LineOf(o.Node, "kind"), "the API knows no kind %q; write %s",
+					o.kind, kind)
 			}
 		}
 	}

@@ -53,10 +53,12 @@ func (b *objects) workload(o object) (*Workload, error) {
 		}
 	}
 	if len(p.Spec.Containers) == 0 {
-		return nil, yamltree.Errorf(o.Line, "the %s %s has no containers; list them under %s.containers", o.kind, w.Name, strings.Join(specPaths[o.kind], "."))
+		return nil, yamltree.Errorf(o.Line, "the %s %s has no containers; list them under %s.containers",
+			o.kind, w.Name, strings.Join(specPaths[o.kind], "."))
 	}
 	if misplaced := yamltree.Get(o.Node, "spec", "template", "resources"); misplaced != nil {
-		return nil, yamltree.Errorf(misplaced.Line, "resources stands outside any container, and sets nothing; indent it under one")
+		return nil, yamltree.Errorf(misplaced.Line,
+			"resources stands outside any container, and sets nothing; indent it under one")
 	}
 	if err := b.applyDefaults(p, o); err != nil {
 		return nil, err

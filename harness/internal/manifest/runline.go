@@ -18,16 +18,21 @@ import (
 
 var (
 	// A command may follow other words, as in sudo -E docker --context x run.
-	command       = regexp.MustCompile(`\b(docker|podman)\s+(?:-\S+\s+(?:\w\S*\s+)??)*?(?:container\s+)?(?:run|create)\s`)
-	startsWithRun = regexp.MustCompile(`\A(?:\s*#.*\n)*\s*(?:\$\s+)?(?:sudo\s+(?:-\w+\s+)*)?(?:\w+=\$\()?` + command.String())
+	command = regexp.MustCompile(
+		`\b(docker|podman)\s+(?:-\S+\s+(?:\w\S*\s+)??)*?(?:container\s+)?(?:run|create)\s`)
+	startsWithRun = regexp.MustCompile(`\A(?:\s*#.*\n)*\s*(?:\$\s+)?(?:sudo\s+(?:-\w+\s+)*)?(?:\w+=\$\()?` +
+		command.String())
 	// Its words go on past a backslash and within quotes, up to what ends a command.
-	arguments        = regexp.MustCompile("\\A(?:\\\\[ \t]*\r?\n|\\\\.|'[^']*'|\"(?:\\\\.|[^\"\\\\])*\"|" + substitution.String() + "|[^\n;&|)])*")
+	arguments = regexp.MustCompile("\\A(?:\\\\[ \t]*\r?\n|\\\\.|'[^']*'|\"(?:\\\\.|[^\"\\\\])*\"|" +
+		substitution.String() + "|[^\n;&|)])*")
 	substitution     = regexp.MustCompile("\\$\\([^)]*\\)|`[^`\n]*`")
 	lineContinuation = regexp.MustCompile("\\\\[ \t]*\r?\n|`#[^`\n]*`")
 	comment          = regexp.MustCompile(`(?m)^[ \t]*#.*`)
 	// switches are the flags of docker run and podman run that take no value.
-	switches = strings.Fields(`detach:d interactive:i tty:t publish-all:P quiet:q rm init privileged read-only no-healthcheck oom-kill-disable
-		sig-proxy disable-content-trust use-api-socket env-host http-proxy no-hosts no-hostname passwd read-only-tmpfs replace rmi rootfs tls-verify unsetenv-all`)
+	switches = strings.Fields(
+		`detach:d interactive:i tty:t publish-all:P quiet:q rm init privileged read-only no-healthcheck oom-kill-disable
+		sig-proxy disable-content-trust use-api-socket env-host http-proxy no-hosts no-hostname passwd
+		read-only-tmpfs replace rmi rootfs tls-verify unsetenv-all`)
 )
 
 func isRunLine(data []byte) bool { return startsWithRun.Match(data[:min(len(data), 64<<10)]) }
@@ -50,7 +55,8 @@ func readRunLines(text string) (workloads []*Workload, err error) {
 }
 
 func readRunLine(engine, text string, first int) (*Workload, error) {
-	words, err := shlex.Split(substitution.ReplaceAllLiteralString(lineContinuation.ReplaceAllString(text, " "), "$SUBSTITUTED"))
+	words, err := shlex.Split(substitution.ReplaceAllLiteralString(lineContinuation.ReplaceAllString(text, " "),
+		"$SUBSTITUTED"))
 	if err != nil {
 		return nil, fmt.Errorf("the command cannot be split into words: %w", err)
 	}
@@ -89,9 +95,15 @@ func readRunLine(engine, text string, first int) (*Workload, error) {
 	if err := checkWords(words, flags, func(word string) int { return lineWith(regexp.QuoteMeta(word)) }); err != nil {
 		return nil, err
 	}
-	l := EngineLimits{Podman: engine == "podman", Cpuset: *given["cpuset-cpus"], Cgroupns: *given["cgroupns"], Line: func(flag string) int {
-		return lineWith(`--` + flag + `[\s=]` + map[string]string{"memory": `|-m`, "cpu-shares": `|-c[\s=\d]`}[flag])
-	}}
+	l := EngineLimits{
+		Podman:   engine == "podman",
+		Cpuset:   *given["cpuset-cpus"],
+		Cgroupns: *given["cgroupns"],
+		Line: func(flag string) int {
+			return lineWith(`--` + flag + `[\s=]` +
+				map[string]string{"memory": `|-m`, "cpu-shares": `|-c[\s=\d]`}[flag])
+		},
+	}
 	if err := l.parse(func(flag string) string { return *given[flag] }); err != nil {
 		return nil, err
 	}
@@ -99,7 +111,8 @@ func readRunLine(engine, text string, first int) (*Workload, error) {
 	c := &Container{Name: name, Line: first, Engine: &l, Env: map[string]Variable{}, EnvFrom: *given["env-file"] != ""}
 	for _, pair := range *env {
 		key, value, known := strings.Cut(pair, "=")
-		if known = known && !strings.Contains(value, "$"); !known {
+		known = known && !strings.Contains(value, "$")
+		if !known {
 			value = ""
 		}
 		if strings.HasPrefix(key, "GO") {
@@ -114,16 +127,20 @@ func readRunLine(engine, text string, first int) (*Workload, error) {
 // they may be there.
 func checkWords(words []string, flags *pflag.FlagSet, line func(word string) int) error {
 	image, rest := flags.Arg(0), flags.Args()[1:]
-	if _, err := reference.ParseAnyReference(image); err != nil && (!strings.Contains(image, "$") || len(rest) > 0 && !strings.ContainsAny(image, ":/")) {
-		return yamltree.Errorf(line(image), "%.80q stands where the image belongs, and what follows may be flags; fill it in, and join lines with a backslash", image)
+	_, err := reference.ParseAnyReference(image)
+	if err != nil && (!strings.Contains(image, "$") || len(rest) > 0 && !strings.ContainsAny(image, ":/")) {
+		return yamltree.Errorf(line(image), "%.80q stands where the image belongs, and what follows may be flags; "+
+			"fill it in, and join lines with a backslash", image)
 	}
 	for _, word := range words[:len(words)-flags.NArg()] {
 		name, _, _ := strings.Cut(word, "=")
 		if name == "--cgroup-conf" || name == "--cgroups" {
-			return yamltree.Errorf(line(name), "%s changes the cgroup behind the other flags, so nothing can be said; leave it out", name)
+			return yamltree.Errorf(line(name),
+				"%s changes the cgroup behind the other flags, so nothing can be said; leave it out", name)
 		}
 		if long, ok := strings.CutPrefix(name, "--"); ok && flags.Lookup(long) == nil {
-			if meant := nearestName(long, "memory", "memory-swap", "cpus", "cpu-quota", "cpu-period", "cpu-shares"); meant != "" && long != "gpus" {
+			meant := nearestName(long, "memory", "memory-swap", "cpus", "cpu-quota", "cpu-period", "cpu-shares")
+			if meant != "" && long != "gpus" {
 				return yamltree.Errorf(line(name), "there is no flag %s; write --%s", name, meant)
 			}
 		}

@@ -2,7 +2,12 @@ package metric
 
 // PodMetrics lists what the API says of a pod. What it leaves unset is "".
 var PodMetrics = []Metric{
-	{Name: PodPhase, Heading: "Phase", Kind: Text, OneOf: []string{"Pending", "Running", "Succeeded", "Failed", "Unknown"}},
+	{
+		Name:    PodPhase,
+		Heading: "Phase",
+		Kind:    Text,
+		OneOf:   []string{"Pending", "Running", "Succeeded", "Failed", "Unknown"},
+	},
 	{Name: PodReason, Heading: "Reason", Kind: Text},
 	{Name: PodMessage, Heading: "Message", Kind: Text, Type: Noisy},
 	{Name: QoS, Heading: "Class", Kind: Text, OneOf: []string{"Guaranteed", "Burstable", "BestEffort"}},
@@ -38,6 +43,9 @@ var NodeMetrics = []Metric{
 
 // The conditions that pods and nodes have.
 var (
-	PodConditions  = []string{"PodScheduled", "PodReadyToStartContainers", "Initialized", "ContainersReady", "Ready", "DisruptionTarget", "PodResizePending", "PodResizeInProgress"}
+	PodConditions = []string{
+		"PodScheduled", "PodReadyToStartContainers", "Initialized", "ContainersReady", "Ready", "DisruptionTarget",
+		"PodResizePending", "PodResizeInProgress",
+	}
 	NodeConditions = []string{"Ready", "MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"}
 )

@@ -15,7 +15,10 @@ const (
 // ContainerMetrics describe how a container started and ended. They come from the engine and the agent.
 var ContainerMetrics = []Metric{
 	{Name: Outcome, Heading: "Outcome", Kind: Text,
-		OneOf: []string{OutcomeRunning, OutcomeCompleted, OutcomeFailed, OutcomeOOMKilled, OutcomeChildOOMKilled, OutcomeKilled, OutcomeTimedOut, OutcomeRefused}},
+		OneOf: []string{
+			OutcomeRunning, OutcomeCompleted, OutcomeFailed, OutcomeOOMKilled, OutcomeChildOOMKilled, OutcomeKilled,
+			OutcomeTimedOut, OutcomeRefused,
+		}},
 	{Name: Running, Heading: "Running", Kind: Boolean},
 	{Name: ExitCode, Heading: "Exit code", Kind: Number},
 	{Name: Signal, Heading: "Signal", Kind: Number},

@@ -34,7 +34,13 @@ func TestValuesReadBackFromJSON(t *testing.T) {
 }
 
 func TestValuesAsText(t *testing.T) {
-	values := Values{"a": {}, "b": Str("x"), "c": Millis(1500 * time.Microsecond), "d": Strs([]string{"p", "q"}), "e": Round(0.1 + 0.2)}
+	values := Values{
+		"a": {},
+		"b": Str("x"),
+		"c": Millis(1500 * time.Microsecond),
+		"d": Strs([]string{"p", "q"}),
+		"e": Round(0.1 + 0.2),
+	}
 	if got := values.String(); got != `a = not measured, b = "x", c = 1.5, d = [p, q], e = 0.3` {
 		t.Errorf("got %s", got)
 	}
@@ -54,13 +60,15 @@ func TestDescribe(t *testing.T) {
 			t.Errorf("%s: got %+v", name, m)
 		}
 	}
-	if name := FileMetric([]string{"memory.stat", "anon"}); name != `file("memory.stat", "anon")` || !IsFileMetric(name) {
+	if name := FileMetric([]string{"memory.stat", "anon"}); name != `file("memory.stat", "anon")` ||
+		!IsFileMetric(name) {
 		t.Errorf("got %s", name)
 	}
 }
 
 func TestNoTwoMetricsOfAContainerShareAName(t *testing.T) {
-	all := slices.Concat(ContainerMetrics, CgroupMetrics, WorkloadMetrics, StepMetrics, GetMetrics, LoadMetrics, PodMetrics)
+	all := slices.Concat(ContainerMetrics, CgroupMetrics, WorkloadMetrics, StepMetrics, GetMetrics, LoadMetrics,
+		PodMetrics)
 	for _, m := range all {
 		if first, _ := Find(m.Name, all); first.Heading != m.Heading || m.Heading == "" || m.Kind == Absent {
 			t.Errorf("%s is listed twice, or lacks a heading or a kind", m.Name)

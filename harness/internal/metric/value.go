@@ -142,7 +142,8 @@ func (v *Value) UnmarshalJSON(data []byte) error {
 		return json.Unmarshal(data, &v.text)
 	default:
 		var ok bool
-		if *v, ok = ParseNumber(text); !ok {
+		*v, ok = ParseNumber(text)
+		if !ok {
 			return fmt.Errorf("%.40s is no number, text or flag", text)
 		}
 	}

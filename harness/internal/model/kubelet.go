@@ -42,7 +42,8 @@ const CriticalPriority = 2_000_000_000
 // pkg/kubelet/eviction/helpers.go.
 func CompareForEviction(a, b PodUsage) int {
 	within := func(t PodUsage) int64 { return min(max(t.Request-t.Usage+1, 0), 1) }
-	return cmp.Or(cmp.Compare(within(a), within(b)), cmp.Compare(a.Priority, b.Priority), cmp.Compare(b.Usage-b.Request, a.Usage-a.Request))
+	return cmp.Or(cmp.Compare(within(a), within(b)), cmp.Compare(a.Priority, b.Priority),
+		cmp.Compare(b.Usage-b.Request, a.Usage-a.Request))
 }
 
 // The components of Kubernetes that a lab can give flags to.

@@ -7,14 +7,21 @@ import (
 
 func TestWeight(t *testing.T) {
 	// Shares, and the weights that runc gives them before and from 1.3.2.
-	for _, row := range [][3]int64{{0, 100, 100}, {2, 1, 1}, {25, 1, 6}, {102, 4, 17}, {512, 20, 59}, {1024, 39, 100}, {2048, 79, 174}, {262144, 10000, 10000}} {
+	for _, row := range [][3]int64{
+		{0, 100, 100}, {2, 1, 1}, {25, 1, 6}, {102, 4, 17}, {512, 20, 59}, {1024, 39, 100}, {2048, 79, 174},
+		{262144, 10000, 10000},
+	} {
 		for _, release := range []struct {
 			runtime string
 			version Version
 			want    int64
-		}{{"runc", Version{1, 3, 1}, row[1]}, {"runc", Version{1, 3, 2}, row[2]}, {"crun", Version{1, 22}, row[1]}, {"crun", Version{1, 23}, row[2]}} {
+		}{
+			{"runc", Version{1, 3, 1}, row[1]}, {"runc", Version{1, 3, 2}, row[2]}, {"crun", Version{1, 22}, row[1]},
+			{"crun", Version{1, 23}, row[2]},
+		} {
 			if got, err := Weight(release.runtime, release.version, row[0]); got != release.want || err != nil {
-				t.Errorf("%s %v, %d shares: got %d, %v; want %d", release.runtime, release.version, row[0], got, err, release.want)
+				t.Errorf("%s %v, %d shares: got %d, %v; want %d", release.runtime, release.version, row[0], got, err,
+					release.want)
 			}
 		}
 	}
@@ -28,7 +35,8 @@ func TestMoreSharesNeverWeighLess(t *testing.T) {
 	for range 10000 {
 		shares := 1 + random.Int64N(300000)
 		for _, formula := range []func(int64) int64{linearWeight, quadraticWeight} {
-			if low, high := formula(shares), formula(shares+1+random.Int64N(99)); low < 1 || low > high || high > 10000 {
+			low, high := formula(shares), formula(shares+1+random.Int64N(99))
+			if low < 1 || low > high || high > 10000 {
 				t.Fatalf("%d shares weigh %d, and more weigh %d", shares, low, high)
 			}
 		}

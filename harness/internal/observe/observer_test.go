@@ -87,7 +87,8 @@ func TestOutcomeRestsOnTheKernelAndNotOnTheEnginesFlag(t *testing.T) {
 		{"slow to die", "before:0 alive:0 alive:1 dying:1 dying:1 after:1", sigkill, agent.CauseNone, "oom-killed"},
 		{"its own 137", "before:0 after:0", code137, agent.CauseNone, "failed"},
 		{"a shell passing on its child's 137", "before:0 after:1", code137, agent.CauseNone, "child-oom-killed"},
-		{"a child killed, then SIGKILL", "before:0 alive:1 alive:1 after:1", sigkill, agent.CauseNone, "child-oom-killed"},
+		{"a child killed, then SIGKILL", "before:0 alive:1 alive:1 after:1",
+			sigkill, agent.CauseNone, "child-oom-killed"},
 		{"a kill from before the workload", "before:1 after:1", sigkill, agent.CauseNone, "killed"},
 		{"stopped by force", "before:0 after:0", sigkill, agent.CauseForced, "killed"},
 		{"out of time", "before:0 after:0", sigkill, agent.CauseTimeout, "timed-out"},
@@ -125,7 +126,9 @@ func TestOutcomeWithoutAnAgent(t *testing.T) {
 		test.mark(o)
 		test.state.Ended = true
 		o.Ended(test.state, nil)
-		wantValues(t, o.Values(), map[string]string{"outcome": test.want, "stdout": "out", "stderr": "err", "go_version": "1.26.0"})
+		wantValues(t, o.Values(), map[string]string{
+			"outcome": test.want, "stdout": "out", "stderr": "err", "go_version": "1.26.0",
+		})
 	}
 }
 
@@ -143,7 +146,8 @@ func TestCountersStartWithTheWorkloadAndGaugesEndWithIt(t *testing.T) {
 		"cpu_ms": "30", "memory_usage": "700", "working_set_peak": "890", "oom_score_adj": "-500", "running": "false",
 		`file("cpu.stat", "usage_usec")`: "50000", `file("memory.max")`: "4096", `file("no.such")`: "",
 	})
-	if r := a.Record(); r.Files["memory.max"] != "4096" || r.Files["memory.stat"] != "" || len(r.Samples["at_ms"]) != 3 {
+	r := a.Record()
+	if r.Files["memory.max"] != "4096" || r.Files["memory.stat"] != "" || len(r.Samples["at_ms"]) != 3 {
 		t.Errorf("the record is %+v", r)
 	}
 }
@@ -162,7 +166,8 @@ func TestCountersAndPeaksSurviveARestart(t *testing.T) {
 		a.exit(3<<8, agent.CauseNone, false)
 	}
 	wantValues(t, a.Values(), map[string]string{"memory_peak": "60", "cpu_ms": "14", "stdout": "peak 4\n"})
-	if s := a.Status(); len(s.Endings) != 2 || !s.Endings[0].Intended || !s.Final || a.Record().Output != "peak 60\npeak 4\n" {
+	s := a.Status()
+	if len(s.Endings) != 2 || !s.Endings[0].Intended || !s.Final || a.Record().Output != "peak 60\npeak 4\n" {
 		t.Errorf("got %+v, and the output %q", s, a.Record().Output)
 	}
 }
@@ -219,7 +224,9 @@ func TestARefusedContainerHasNoOtherMetrics(t *testing.T) {
 	a := startAgent(Config{})
 	a.sampleKills("before:0")
 	a.Refused("too small")
-	wantValues(t, a.Values(), map[string]string{"outcome": "refused", "refusal": "too small", "oom_kills": "", "stdout": ""})
+	wantValues(t, a.Values(), map[string]string{
+		"outcome": "refused", "refusal": "too small", "oom_kills": "", "stdout": "",
+	})
 }
 
 func TestStale(t *testing.T) {

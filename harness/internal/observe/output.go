@@ -67,7 +67,8 @@ func (o *output) close() {
 // "reported.", so that no program can speak for the kernel. So do all names from an exec, which is not the workload.
 func (o *output) addReport(line string, fromExec bool) {
 	if message, rejected := strings.CutPrefix(line, usagePrefix); rejected {
-		o.fail(fmt.Errorf("the workload rejected its arguments, so it ran no experiment: %.200s", strings.TrimSpace(message)))
+		o.fail(fmt.Errorf("the workload rejected its arguments, so it ran no experiment: %.200s",
+			strings.TrimSpace(message)))
 		return
 	}
 	for pair := range strings.FieldsSeq(line) {

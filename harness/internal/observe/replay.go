@@ -36,7 +36,8 @@ func Replay(config Config, frames []byte, state EngineState) (ReplayResult, erro
 		}
 	}
 	if r.Samples > 0 && o.stats.version == "" {
-		return r, errors.New("the start of the agent's report is lost, as when a log is rotated; have the program print less")
+		return r, errors.New("the start of the agent's report is lost, as when a log is rotated; have the " +
+			"program print less")
 	}
 	o.Inspected(state)
 	if state.Ended {

@@ -94,7 +94,8 @@ func TestAFloodOfOutputIsCutAndUnmeasured(t *testing.T) {
 	}
 }
 
-const goTrace = "SCHED 0ms: gomaxprocs=2 idle\ngc 1 @0.1s 0%: 1 ms cpu, 4->9->1 MB\ngc 2 @0.2s 0%: 1 ms cpu, 5->5->1 MB\n"
+const goTrace = "SCHED 0ms: gomaxprocs=2 idle\ngc 1 @0.1s 0%: 1 ms cpu, 4->9->1 MB\ngc 2 @0.2s 0%: 1 ms cpu, " +
+	"5->5->1 MB\n"
 
 func TestTheGoTraceNeverOverridesAReport(t *testing.T) {
 	o, values := newOutput(Config{GoTrace: true}, NewTimeline().Now), metric.Values{}

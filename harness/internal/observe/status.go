@@ -79,7 +79,9 @@ func (s status) ending(stats *cgroupStats, hasAgent bool) result.Ending {
 	outcome := exit.Outcome()
 	// A stop does not account for an OOM kill that happens during it.
 	oomKill := outcome == metric.OutcomeOOMKilled || outcome == metric.OutcomeChildOOMKilled
-	return result.Ending{Outcome: outcome, ExitCode: metric.Num(exit.Code), At: s.endedAt, Intended: s.intended && !oomKill}
+	return result.Ending{
+		Outcome: outcome, ExitCode: metric.Num(exit.Code), At: s.endedAt, Intended: s.intended && !oomKill,
+	}
 }
 
 // exitFromAgent uses the wait status and the kernel's count of kills. It ignores the engine's OOM flag.

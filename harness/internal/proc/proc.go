@@ -166,7 +166,9 @@ func (d *Daemon) Failure(what string) error {
 }
 
 // WaitReady calls ready until it succeeds, the daemon ends or the time is up.
-func (d *Daemon) WaitReady(ctx context.Context, name string, timeout time.Duration, ready func(context.Context) error) error {
+func (d *Daemon) WaitReady(
+	ctx context.Context, name string, timeout time.Duration, ready func(context.Context) error,
+) error {
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for ready(bounded) != nil {

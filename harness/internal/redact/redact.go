@@ -18,7 +18,9 @@ const Mask = "***"
 // mask text that is no secret.
 const minSecretLength = 6
 
-var secretName = regexp.MustCompile(`(?i)secret|token|passw|passphrase|credential|authorization|cookie|apikey|(^|[_.-])(key|pass|pwd|auth|dsn|salt)([_.-]|$)`)
+var secretName = regexp.MustCompile(
+	`(?i)secret|token|passw|passphrase|credential|authorization|cookie|apikey|` +
+		`(^|[_.-])(key|pass|pwd|auth|dsn|salt)([_.-]|$)`)
 
 // These find a secret within a value: user:password@, and a pair such as token=x.
 var (

@@ -67,7 +67,8 @@ func (t Table) WriteText(w *bufio.Writer, style Style) {
 			if i == 0 {
 				code = Bold
 			}
-			line.WriteString(pad(Printable(c.Text), sizes[j], t.Head[j].Right, func(text string) string { return style.Paint(code, text) }) + "  ")
+			line.WriteString(pad(Printable(c.Text), sizes[j], t.Head[j].Right,
+				func(text string) string { return style.Paint(code, text) }) + "  ")
 		}
 		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
 	}
@@ -153,7 +154,8 @@ func MarkdownGrid(heading string, rows [][]string) string {
 		for _, text := range cells {
 			b.WriteString("| " + EscapeMarkdown(text) + " ")
 		}
-		if b.WriteString("|\n"); i == 0 {
+		b.WriteString("|\n")
+		if i == 0 {
 			b.WriteString(strings.Repeat("|---", len(cells)) + "|\n")
 		}
 	}

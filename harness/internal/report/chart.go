@@ -48,14 +48,21 @@ type mark struct {
 func (e *example) charts(title string) []chart {
 	var charts []chart
 	steps := slices.DeleteFunc(slices.Clone(e.timeline), func(e result.Event) bool { return e.Step == 0 })
-	nodes := chart{title: "Memory available, pods, conditions and taints", subtitle: title, unit: metric.Bytes, steps: steps}
+	nodes := chart{
+		title:    "Memory available, pods, conditions and taints",
+		subtitle: title,
+		unit:     metric.Bytes,
+		steps:    steps,
+	}
 	for _, c := range e.containers {
 		if c.node {
-			nodes.lines = append(nodes.lines, c.line(metric.MemoryAvailable, c.name, []string{"first", "second"}[len(nodes.lines)%2]))
+			nodes.lines = append(nodes.lines,
+				c.line(metric.MemoryAvailable, c.name, []string{"first", "second"}[len(nodes.lines)%2]))
 		}
 	}
 	if slices.ContainsFunc(nodes.lines, line.drawn) {
-		nodes.transitions = slices.DeleteFunc(slices.Clone(e.timeline), func(e result.Event) bool { return e.Subject == "" })
+		nodes.transitions = slices.DeleteFunc(slices.Clone(e.timeline),
+			func(e result.Event) bool { return e.Subject == "" })
 		charts = append(charts, nodes)
 	}
 	for _, c := range e.containers {
@@ -85,8 +92,10 @@ func (e *example) charts(title string) []chart {
 			}
 			add("Memory against its limit", metric.Bytes, working, used, limit).end = end
 		}
-		if throttled := c.line(metric.ThrottledMS, "throttled", "second"); slices.ContainsFunc(throttled.points, func(p point) bool { return p.y.Float() > 0 }) {
-			add("Throttled time along the run", metric.Milliseconds, c.line(metric.CPUMS, "CPU time", "first"), throttled)
+		throttled := c.line(metric.ThrottledMS, "throttled", "second")
+		if slices.ContainsFunc(throttled.points, func(p point) bool { return p.y.Float() > 0 }) {
+			add("Throttled time along the run", metric.Milliseconds,
+				c.line(metric.CPUMS, "CPU time", "first"), throttled)
 		} else if len(charts) == before && len(e.containers) > 1 && nodes.lines == nil {
 			add("CPU time along the run", metric.Milliseconds, c.line(metric.CPUMS, "CPU time", "first"))
 		}
@@ -94,7 +103,8 @@ func (e *example) charts(title string) []chart {
 			add("Latency against throttling", metric.Milliseconds, latency...)
 		}
 		if heap := c.line(metric.Heap, "heap", "first"); heap.drawn() {
-			add("Heap against GOMEMLIMIT", metric.Bytes, heap, c.line(metric.GOMEMLIMIT, "GOMEMLIMIT", "second"), c.line(metric.MemoryMax, "memory limit", "limit"))
+			add("Heap against GOMEMLIMIT", metric.Bytes, heap, c.line(metric.GOMEMLIMIT, "GOMEMLIMIT", "second"),
+				c.line(metric.MemoryMax, "memory limit", "limit"))
 		}
 	}
 	return charts
@@ -103,7 +113,9 @@ func (e *example) charts(title string) []chart {
 // latency returns the lines of the loads that a container got, with the time for
 // which it was throttled in each of their slices.
 func (e *example) latency(c containerSample) []line {
-	lines := []line{{label: "slowest", class: "limit"}, {label: "median", class: "first"}, {label: "throttled", class: "second"}}
+	lines := []line{
+		{label: "slowest", class: "limit"}, {label: "median", class: "first"}, {label: "throttled", class: "second"},
+	}
 	total := c.line(metric.ThrottledMS, "", "")
 	for _, step := range e.timeline {
 		load := containerSample{samples: step.Samples}
@@ -157,7 +169,9 @@ func (l line) drawn() bool { return slices.ContainsFunc(l.points, point.drawn) }
 
 // hiddenBy reports whether two lines are too close to tell apart.
 func (l line) hiddenBy(other line) bool {
-	return slices.EqualFunc(l.points, other.points, func(a, b point) bool { return math.Abs(a.y.Float()-b.y.Float()) < 1<<20 })
+	return slices.EqualFunc(l.points, other.points, func(a, b point) bool {
+		return math.Abs(a.y.Float()-b.y.Float()) < 1<<20
+	})
 }
 
 // legend says what the numbered marks stand for.

@@ -15,7 +15,9 @@ import (
 )
 
 // leadingColumns are the first columns of every CSV file. The rest follow in order of name.
-var leadingColumns = []string{"lab", "case", "repeat", "verdict", "reason", "summary", "provisional", "k", "n", "run_id", "started_at"}
+var leadingColumns = []string{
+	"lab", "case", "repeat", "verdict", "reason", "summary", "provisional", "k", "n", "run_id", "started_at",
+}
 
 // A csvTable is records as CSV: a row for each, with raw values. Its columns are
 // known only at the end, so rows wait in a compact form.
@@ -36,9 +38,14 @@ func (s *csvTable) add(r *result.Record) {
 		s.columns = map[string]int{}
 	}
 	values := metric.Values{
-		"lab": metric.Str(r.Lab), "case": metric.Str(r.Case), "verdict": metric.Str(r.Verdict), "reason": metric.Str(r.Reason),
-		"summary": metric.Bool(r.Summary), "provisional": metric.Bool(r.Provisional),
-		"run_id": metric.Str(r.RunID), "started_at": metric.Str(r.StartedAt.UTC().Format(time.RFC3339Nano)),
+		"lab":         metric.Str(r.Lab),
+		"case":        metric.Str(r.Case),
+		"verdict":     metric.Str(r.Verdict),
+		"reason":      metric.Str(r.Reason),
+		"summary":     metric.Bool(r.Summary),
+		"provisional": metric.Bool(r.Provisional),
+		"run_id":      metric.Str(r.RunID),
+		"started_at":  metric.Str(r.StartedAt.UTC().Format(time.RFC3339Nano)),
 	}
 	if r.Score != nil {
 		values["k"], values["n"] = metric.Num(r.K), metric.Num(r.N)
@@ -72,13 +79,17 @@ func (s *csvTable) add(r *result.Record) {
 	for name, v := range values {
 		cells[s.columns[name]] = csvCell(v)
 	}
-	s.rows = append(s.rows, csvRow{r.Lab, r.Source.Order, r.Repeat, r.Host.Spec + " " + r.Host.Engine + " " + r.RunID + r.Case + paramsText(r), strings.Join(cells, separator)})
+	s.rows = append(s.rows, csvRow{
+		r.Lab, r.Source.Order, r.Repeat, r.Host.Spec + " " + r.Host.Engine + " " + r.RunID + r.Case + paramsText(r),
+		strings.Join(cells, separator),
+	})
 }
 
 // csvCell keeps a spreadsheet from taking a text for a formula.
 func csvCell(v metric.Value) string {
 	text := render.Printable(v.String())
-	if _, number := metric.ParseNumber(text); v.Kind() == metric.Text && !number && strings.IndexAny(strings.TrimLeft(text, " "), "=+-@\t") == 0 {
+	_, number := metric.ParseNumber(text)
+	if v.Kind() == metric.Text && !number && strings.IndexAny(strings.TrimLeft(text, " "), "=+-@\t") == 0 {
 		return "'" + text
 	}
 	return text
@@ -95,7 +106,8 @@ func (s *csvTable) write(out io.Writer) error {
 		names = append(names, cautionsColumn)
 	}
 	slices.SortStableFunc(s.rows, func(a, b csvRow) int {
-		return cmp.Or(strings.Compare(a.lab, b.lab), a.order-b.order, strings.Compare(a.host, b.host), a.repeat-b.repeat)
+		return cmp.Or(strings.Compare(a.lab, b.lab), a.order-b.order, strings.Compare(a.host, b.host),
+			a.repeat-b.repeat)
 	})
 	w := csv.NewWriter(out)
 	line := make([]string, len(names))

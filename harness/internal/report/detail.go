@@ -37,14 +37,19 @@ func (d *Detail) Write(r *result.Record) error {
 		}
 	}
 	for _, o := range known {
-		if v := r.Observed[o.Name]; !v.IsZero() && !slices.Contains([]string{metric.Running, metric.Warnings, metric.CgroupLine, metric.MountRoot}, o.Name) {
-			all.Columns = append(all.Columns, result.Column{Heading: o.Name, Expr: o.Name, Unit: o.Unit, Value: v, Exact: o.Type == metric.Exact})
+		v := r.Observed[o.Name]
+		if !v.IsZero() &&
+			!slices.Contains([]string{metric.Running, metric.Warnings, metric.CgroupLine, metric.MountRoot}, o.Name) {
+			all.Columns = append(all.Columns, result.Column{
+				Heading: o.Name, Expr: o.Name, Unit: o.Unit, Value: v, Exact: o.Type == metric.Exact,
+			})
 		}
 	}
 	d.set.add(&all)
 	if r.Repeat == 1 {
 		for _, c := range r.Containers {
-			fmt.Fprintf(d.out, "%s\n%s\n", d.style.Paint(render.Bold, "$ "+render.Printable(c.Command)), render.Indent("", c.Output))
+			fmt.Fprintf(d.out, "%s\n%s\n", d.style.Paint(render.Bold, "$ "+render.Printable(c.Command)),
+				render.Indent("", c.Output))
 		}
 	}
 	return nil

@@ -83,7 +83,8 @@ func Compare(a, b *Side) *Diff {
 	var setup []Difference
 	for _, p := range pairs {
 		d.compareRows(p[0], p[1])
-		for _, x := range slices.Concat(compareLabs(p[0], p[1]), compareImages(p[0], p[1]), compareHosts(p[0].row, p[1].row)) {
+		for _, x := range slices.Concat(compareLabs(p[0], p[1]), compareImages(p[0], p[1]),
+			compareHosts(p[0].row, p[1].row)) {
 			if !slices.Contains(setup, x) {
 				setup = append(setup, x)
 			}
@@ -152,7 +153,8 @@ func compareHosts(a, b *row) []Difference {
 		}
 	}
 	if !slices.Equal(a.versions, b.versions) && a.versions != nil && b.versions != nil {
-		found = append(found, textual(kindHost, metric.GoVersion, strings.Join(a.versions, ", "), strings.Join(b.versions, ", ")))
+		found = append(found,
+			textual(kindHost, metric.GoVersion, strings.Join(a.versions, ", "), strings.Join(b.versions, ", ")))
 	}
 	return found
 }

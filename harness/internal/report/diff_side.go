@@ -28,7 +28,9 @@ func (s *Side) Add(r *result.Record) error {
 		switch {
 		case isSetup(name) || slices.ContainsFunc(r.Columns, func(c result.Column) bool { return c.Expr == name }):
 		case exact || o.AlwaysCompared:
-			widened.Columns = append(widened.Columns, result.Column{Expr: name, Unit: o.Unit, Value: r.Observed[name], Exact: exact})
+			widened.Columns = append(widened.Columns, result.Column{
+				Expr: name, Unit: o.Unit, Value: r.Observed[name], Exact: exact,
+			})
 		case r.Observed[name].Kind() != metric.Text:
 			s.ignored = insert(s.ignored, name, strings.Compare)
 		}

@@ -48,7 +48,8 @@ func TestNoiseIsToldFromChange(t *testing.T) {
 		{timings(900), false, "too few repeats"},
 	} {
 		d, text := compare(t, before, test.after)
-		if wantLines(t, text, test.want); d.Changed() != test.changed {
+		wantLines(t, text, test.want)
+		if d.Changed() != test.changed {
 			t.Errorf("changed is %v in\n%s", d.Changed(), text)
 		}
 	}
@@ -56,14 +57,17 @@ func TestNoiseIsToldFromChange(t *testing.T) {
 
 func TestCasesPairAcrossAnUpgrade(t *testing.T) {
 	records := matrixRecords()
-	before, after := []*result.Record{records[0], records[1], records[4]}, []*result.Record{records[2], records[3], record("new", result.Pass)}
+	before := []*result.Record{records[0], records[1], records[4]}
+	after := []*result.Record{records[2], records[3], record("new", result.Pass)}
 	for _, r := range after {
 		r.Host.Kernel = "6.12"
 	}
 	after[1].Observed["memory_max"] = metric.Unlimited
 	d, text := compare(t, before, after)
-	wantLines(t, text, "host, v2, docker) verdict known-bug pass", "host, v2, docker) gomaxprocs 4 2", "private, v2, docker) memory_max 64 MiB unlimited",
-		"lab/elsewhere (v2, docker) skip -", "lab/new (v2, docker) - pass", "host.kernel 6.1 6.12", "go_version 1.25.8 1.26.8")
+	wantLines(t, text, "host, v2, docker) verdict known-bug pass", "host, v2, docker) gomaxprocs 4 2",
+		"private, v2, docker) memory_max 64 MiB unlimited",
+		"lab/elsewhere (v2, docker) skip -", "lab/new (v2, docker) - pass", "host.kernel 6.1 6.12",
+		"go_version 1.25.8 1.26.8")
 	if d.Paired != 2 || len(d.Differences) != 7 {
 		t.Errorf("got\n%s", text)
 	}
@@ -111,7 +115,8 @@ func TestChangesThatDiffMustShow(t *testing.T) {
 		{repeats(0, 1, nil), repeats(1, 1, rebuilt), false, false, "lab app 1111 2222"},
 		{repeats(1, 4, failed), repeats(4, 4, failed), false, false, "(from 3 pass, 1 fail to 4 fail)"},
 		{repeats(0, 1, nil), twoVersions[:1], false, false, "was edited between A and B"},
-		{repeats(0, 1, nil), repeats(1, 1, func(r *result.Record) { r.Cautions = []string{"x"} }), false, false, "B has a new caution"},
+		{repeats(0, 1, nil), repeats(1, 1, func(r *result.Record) { r.Cautions = []string{"x"} }), false, false,
+			"B has a new caution"},
 		{repeats(0, 1, nil), repeats(1, 1, otherwise), false, false, "Not compared: gc_cycles."},
 	} {
 		d, text := compare(t, test.a, test.b)

@@ -38,7 +38,9 @@ func (d *Diff) compareValues(a, b *series) (Difference, bool) {
 	x.textB, _ = b.summarise()
 	kindsA, kindsB := a.distinctValues(), b.distinctValues()
 	all := slices.Concat(kindsA, kindsB)
-	numeric := !slices.ContainsFunc(all, func(v metric.Value) bool { return v.Kind() != metric.Number || v == metric.Unlimited })
+	numeric := !slices.ContainsFunc(all, func(v metric.Value) bool {
+		return v.Kind() != metric.Number || v == metric.Unlimited
+	})
 	switch {
 	case len(kindsA) <= 1 && slices.Equal(kindsA, kindsB):
 		return x, false

@@ -60,12 +60,16 @@ func (d *Diff) tables() []render.Table {
 	change := func(x Difference) []string { return []string{x.Label, x.What, x.textA, x.textB, x.change} }
 	add(render.Headings("Case", "What", "A", "B", "Change"), change, kindVerdict, kindValue)
 	add(render.Headings("Case", "Not in the lab's table", "A", "B", "Change"), change, kindResource, kindUnmeasured)
-	add(render.Headings("Case", "New caution in B"), func(x Difference) []string { return []string{x.Label, x.textB} }, kindCaution)
+	add(render.Headings("Case", "New caution in B"), func(x Difference) []string {
+		return []string{x.Label, x.textB}
+	}, kindCaution)
 	add(render.Headings("Case on one side only", "A", "B"),
 		func(x Difference) []string { return []string{x.Label, x.textA, x.textB} }, kindRemoved, kindAdded)
 	add(render.Headings("Lab", "Image of", "A", "B"),
 		func(x Difference) []string { return []string{x.Lab, x.What, x.textA, x.textB} }, kindImage)
-	add(render.Headings("Host", "A", "B"), func(x Difference) []string { return []string{x.What, x.textA, x.textB} }, kindHost)
+	add(render.Headings("Host", "A", "B"), func(x Difference) []string {
+		return []string{x.What, x.textA, x.textB}
+	}, kindHost)
 	return tables
 }
 
@@ -95,15 +99,18 @@ func (d *Diff) conclusions() []string {
 	}
 	for _, x := range d.Differences {
 		if x.Kind == kindLab {
-			lines = append(lines, "The lab "+x.Lab+" was edited between A and B, so its cases and checks may not be the same.")
+			lines = append(lines,
+				"The lab "+x.Lab+" was edited between A and B, so its cases and checks may not be the same.")
 		}
 	}
 	if d.Untested > 0 {
-		lines = append(lines, fmt.Sprintf("Noisy values with too few repeats to compare: %d (%s); run both sides with --repeat 6 or more.",
+		lines = append(lines, fmt.Sprintf("Noisy values with too few repeats to compare: %d (%s); run both sides "+
+			"with --repeat 6 or more.",
 			d.Untested, listNames(d.untested)))
 	}
 	if d.ignored != nil && d.Paired > 0 {
-		lines = append(lines, "Not compared: "+listNames(d.ignored)+". To compare one of these, add it to the lab's table.")
+		lines = append(lines,
+			"Not compared: "+listNames(d.ignored)+". To compare one of these, add it to the lab's table.")
 	}
 	return lines
 }

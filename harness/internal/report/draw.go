@@ -47,7 +47,8 @@ func (c chart) draw() drawing {
 	from, to, highest := math.Inf(1), 0.0, 0.0
 	for _, l := range c.lines {
 		for _, p := range l.points {
-			if from, to = min(from, p.ms), max(to, p.ms); p.drawn() {
+			from, to = min(from, p.ms), max(to, p.ms)
+			if p.drawn() {
 				highest = max(highest, p.y.Float())
 			}
 		}
@@ -61,7 +62,8 @@ func (c chart) draw() drawing {
 		d.YTicks = append(d.YTicks, label{d.Left - 8, y(v), render.Human(metric.Num(v), c.unit, false)})
 	}
 	for ms := 0.0; ms <= span && len(d.XTicks) < 12; ms += step(span, metric.Milliseconds) {
-		d.XTicks = append(d.XTicks, label{x(from + ms), d.Bottom + 18, render.Human(metric.Num(ms), metric.Milliseconds, false)})
+		d.XTicks = append(d.XTicks,
+			label{x(from + ms), d.Bottom + 18, render.Human(metric.Num(ms), metric.Milliseconds, false)})
 	}
 	for _, step := range c.steps {
 		// Steps that begin together share a mark.
@@ -108,10 +110,12 @@ func (d *drawing) addLanes(transitions []result.Event, x func(ms float64) int) {
 		}
 		b := bar{label: label{X: x(e.AtMS), Y: d.Lanes[lane].Y + 4}, Class: "bad", State: render.Printable(e.State)}
 		b.Width = d.Right - b.X
-		if next := slices.IndexFunc(transitions[i+1:], func(other result.Event) bool { return other.Subject == e.Subject }); next >= 0 {
+		next := slices.IndexFunc(transitions[i+1:], func(other result.Event) bool { return other.Subject == e.Subject })
+		if next >= 0 {
 			b.Width = x(transitions[i+1+next].AtMS) - b.X
 		}
-		if b.Width = max(b.Width, 2); b.Width > charWidth*len(b.State) {
+		b.Width = max(b.Width, 2)
+		if b.Width > charWidth*len(b.State) {
 			b.Text = b.State
 		}
 		switch word, _, _ := strings.Cut(e.State, ","); word {

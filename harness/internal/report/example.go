@@ -46,20 +46,31 @@ func (l *labSet) considerExample(w *row, r *result.Record, kind exampleKind) {
 		return
 	}
 	rank := func(v result.Verdict) int { return slices.Index(result.Verdicts, v) }
-	if old := w.example; old != nil && cmp.Or(rank(old.verdict)-rank(r.Verdict), r.Repeat-old.repeat, strings.Compare(r.RunID, old.runID)) >= 0 {
+	old := w.example
+	if old != nil && cmp.Or(rank(old.verdict)-rank(r.Verdict), r.Repeat-old.repeat,
+		strings.Compare(r.RunID, old.runID)) >= 0 {
 		return
 	}
 	w.example = &example{verdict: r.Verdict, repeat: r.Repeat, runID: r.RunID, timeline: r.Timeline}
 	for _, c := range r.Containers {
 		of := func(name string) metric.Value { return cmp.Or(r.Observed[c.Name+"."+name], r.Observed[name]) }
-		s := containerSample{name: c.Name, node: c.Node, command: c.Command, output: c.Output, outcome: of(metric.Outcome), exitCode: of(metric.ExitCode), peak: of(metric.MemoryPeak)}
+		s := containerSample{
+			name:     c.Name,
+			node:     c.Node,
+			command:  c.Command,
+			output:   c.Output,
+			outcome:  of(metric.Outcome),
+			exitCode: of(metric.ExitCode),
+			peak:     of(metric.MemoryPeak),
+		}
 		if kind == withSamples {
 			s.samples = c.Samples
 		}
 		w.example.containers = append(w.example.containers, s)
 	}
 	if kind == withSamples {
-		if l.charted = insert(l.charted, w, compareRows); len(l.charted) > maxCharted {
+		l.charted = insert(l.charted, w, compareRows)
+		if len(l.charted) > maxCharted {
 			l.charted[maxCharted].example, l.charted = nil, l.charted[:maxCharted]
 		}
 	}

@@ -13,8 +13,12 @@ import (
 // axisColumns maps a matrix axis to the column that shows its observed value. If the table has that column, it replaces
 // the axis.
 var axisColumns = map[string]string{
-	"go": "go_version", "limits.cgroupns": "cgroupns",
-	"needs.cgroup": "host.cgroup", "needs.engine": "host.engine", "needs.driver": "host.driver", "needs.rootless": "host.rootless",
+	"go":              "go_version",
+	"limits.cgroupns": "cgroupns",
+	"needs.cgroup":    "host.cgroup",
+	"needs.engine":    "host.engine",
+	"needs.driver":    "host.driver",
+	"needs.rootless":  "host.rootless",
 }
 
 // hostKeys are the facts that tell hosts apart, the most important first. The first three are shown wherever they vary,
@@ -60,7 +64,8 @@ func fieldsOf(rows []*row, legends map[string]bool) []field {
 		if axis >= 0 && isBijective(f, rows, axis) {
 			f.key, shown[axes[axis]] = true, true
 		}
-		if _, isHost := metric.Find(strings.TrimPrefix(c.Expr, "host."), metric.HostMetrics); f.key || isHost && strings.HasPrefix(c.Expr, "host.") {
+		_, isHost := metric.Find(strings.TrimPrefix(c.Expr, "host."), metric.HostMetrics)
+		if f.key || isHost && strings.HasPrefix(c.Expr, "host.") {
 			f.key, f.Right, named = true, false, append(named, f)
 		} else {
 			measures = append(measures, f)
@@ -106,7 +111,9 @@ func isBijective(f field, rows []*row, axis int) bool {
 }
 
 func axisHeading(axis string) string {
-	if o, ok := metric.Find(strings.TrimPrefix(axisColumns[axis], "host."), metric.HostMetrics, metric.ContainerMetrics, metric.WorkloadMetrics); ok {
+	o, ok := metric.Find(strings.TrimPrefix(axisColumns[axis], "host."), metric.HostMetrics, metric.ContainerMetrics,
+		metric.WorkloadMetrics)
+	if ok {
 		return o.Heading
 	}
 	for _, prefix := range []string{"limits.", "needs.", "env."} {
@@ -138,10 +145,13 @@ func measure(rows []*row, c result.Column, legends map[string]bool) field {
 	for i, w := range rows {
 		if j := slices.IndexFunc(w.columns, func(s *series) bool { return s.is(c) }); j >= 0 {
 			var legend string
-			if f.texts[i], legend = w.columns[j].summarise(); legend != "" {
+			f.texts[i], legend = w.columns[j].summarise()
+			if legend != "" {
 				legends[legend] = true
 			}
-			f.Right = f.Right || slices.ContainsFunc(w.columns[j].values, func(v metric.Value) bool { return v.Kind() == metric.Number })
+			f.Right = f.Right || slices.ContainsFunc(w.columns[j].values, func(v metric.Value) bool {
+				return v.Kind() == metric.Number
+			})
 		}
 	}
 	return f

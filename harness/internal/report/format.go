@@ -10,7 +10,9 @@ import (
 )
 
 // Formats lists the formats.
-var Formats = []render.Format{render.Text, render.Markdown, render.CSV, render.JSON, render.JUnit, render.HTML, render.Transcript}
+var Formats = []render.Format{
+	render.Text, render.Markdown, render.CSV, render.JSON, render.JUnit, render.HTML, render.Transcript,
+}
 
 // A Writer takes records one by one, and writes their report.
 type Writer struct {

@@ -18,7 +18,9 @@ import (
 var templateFiles embed.FS
 
 var templates = sync.OnceValue(func() *template.Template {
-	functions := template.FuncMap{"link": linkTo, "lines": func(text string) []string { return strings.Split(text, "\n") }}
+	functions := template.FuncMap{
+		"link": linkTo, "lines": func(text string) []string { return strings.Split(text, "\n") },
+	}
 	return template.Must(template.New("").Funcs(functions).ParseFS(templateFiles, "*"))
 })
 
@@ -69,12 +71,15 @@ func (s *recordSet) writeHTML(out io.Writer, style render.Style) error {
 				lab.Figures = append(lab.Figures, figure{
 					Steps: c.legend(),
 					SVG:   template.HTML(svg.String()),
-					Save:  template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString([]byte(svg.String()))),
-					File:  strings.Trim(unsafeInFileName.ReplaceAllString(l.name+" "+c.subtitle+" "+c.title, "-"), "-") + ".svg",
+					Save: template.URL("data:image/svg+xml;base64," +
+						base64.StdEncoding.EncodeToString([]byte(svg.String()))),
+					File: strings.Trim(unsafeInFileName.ReplaceAllString(l.name+" "+c.subtitle+" "+c.title, "-"),
+						"-") + ".svg",
 				})
 			}
 		}
-		if lab.Tally = tally.String(); len(l.charted) == maxCharted {
+		lab.Tally = tally.String()
+		if len(l.charted) == maxCharted {
 			lab.Left = tally.Ran() - maxCharted
 		}
 		p.Labs = append(p.Labs, lab)

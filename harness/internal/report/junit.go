@@ -43,7 +43,11 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 	}
 	for _, l := range s.sortedLabs() {
 		rows := l.sortedRows()
-		suite := junitSuite{Name: l.name, Tests: len(rows), Output: strings.Join(append(describeHosts(rows), l.commandLines()...), "\n")}
+		suite := junitSuite{
+			Name:   l.name,
+			Tests:  len(rows),
+			Output: strings.Join(append(describeHosts(rows), l.commandLines()...), "\n"),
+		}
 		for _, w := range rows {
 			var lines []string
 			for _, n := range w.notes {
@@ -54,7 +58,8 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 			details := strings.Join(lines, "\n")
 			first, _, _ := strings.Cut(details, "\n")
 			c := junitCase{
-				Name:  fmt.Sprintf("%s (%s, %s)", strings.TrimSpace(w.name+" "+w.params), w.host.Spec, cmp.Or(w.host.Node, w.host.Engine)),
+				Name: fmt.Sprintf("%s (%s, %s)", strings.TrimSpace(w.name+" "+w.params), w.host.Spec,
+					cmp.Or(w.host.Node, w.host.Engine)),
 				Class: l.name, Time: fmt.Sprintf("%.3f", float64(w.elapsedMS)/1000),
 			}
 			if w.imageLabel != "" {

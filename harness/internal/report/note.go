@@ -65,7 +65,8 @@ func (w *row) noteVerdict(r *result.Record) {
 func describeSettings(settings []result.Setting) string {
 	var lines []string
 	for _, s := range settings {
-		if lines = append(lines, fmt.Sprintf("%s %s: %s", s.Component, s.Name, s.Value)); s.Default != "" {
+		lines = append(lines, fmt.Sprintf("%s %s: %s", s.Component, s.Name, s.Value))
+		if s.Default != "" {
 			lines[len(lines)-1] += " (default " + s.Default + ")"
 		}
 	}
@@ -94,7 +95,10 @@ func (w *row) note(kind, text string) {
 }
 
 // noteOrder puts the most serious notes first.
-var noteOrder = []string{string(result.Fail), string(result.Error), noteTimeline, noteCaution, string(result.KnownBug), noteWarning, string(result.Skip), noteEvents, noteSettings}
+var noteOrder = []string{
+	string(result.Fail), string(result.Error), noteTimeline, noteCaution, string(result.KnownBug), noteWarning,
+	string(result.Skip), noteEvents, noteSettings,
+}
 
 func compareNotes(a, b note) int {
 	return cmp.Or(slices.Index(noteOrder, a.kind)-slices.Index(noteOrder, b.kind), strings.Compare(a.text, b.text))
@@ -108,7 +112,8 @@ func describeTimeline(events []result.Event, containers []result.Container) stri
 	heading := fmt.Sprintf("%8s", "")
 	for _, c := range containers {
 		if c.Node {
-			memory, heading = append(memory, containerSample{samples: c.Samples}.line(metric.MemoryAvailable, "", "")), heading+fmt.Sprintf("%10s", c.Name)
+			memory = append(memory, containerSample{samples: c.Samples}.line(metric.MemoryAvailable, "", ""))
+			heading = heading + fmt.Sprintf("%10s", c.Name)
 			lines = []string{heading + "  (memory available)"}
 		}
 	}
@@ -118,7 +123,8 @@ func describeTimeline(events []result.Event, containers []result.Container) stri
 			line += fmt.Sprintf("%6.0f MiB", available.at(max(e.AtMS, available.start()))/(1<<20))
 		}
 		if e.Step > 0 {
-			line += fmt.Sprintf("  %d. %s: %s after %s", e.Step, e.Text, e.Verdict, render.Human(metric.Num(e.ElapsedMS), metric.Milliseconds, false))
+			line += fmt.Sprintf("  %d. %s: %s after %s", e.Step, e.Text, e.Verdict,
+				render.Human(metric.Num(e.ElapsedMS), metric.Milliseconds, false))
 		} else {
 			line += "    " + e.Text
 		}

@@ -68,15 +68,19 @@ func wantLines(t *testing.T, got string, lines ...string) {
 func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
 	var records []*result.Record
 	for i := range 20 {
-		r := record("a", result.Pass, noisy(float64(100+i)), exact("outcome", metric.Str("completed")), result.Column{Heading: "Flag", Expr: "f", Value: metric.Bool(i > 0)})
+		r := record("a", result.Pass, noisy(float64(100+i)), exact("outcome", metric.Str("completed")),
+			result.Column{Heading: "Flag", Expr: "f", Value: metric.Bool(i > 0)})
 		if i == 7 {
 			r.Verdict, r.Columns[1].Value = result.Fail, metric.Str("killed")
-			r.Checks = []result.Check{{Check: "ok", Line: 9, Verdict: result.Fail, Seen: metric.Values{"ok": metric.Bool(false)}}}
+			r.Checks = []result.Check{
+				{Check: "ok", Line: 9, Verdict: result.Fail, Seen: metric.Values{"ok": metric.Bool(false)}},
+			}
 		}
 		records = append(records, r)
 	}
 	// The 95% interval of the median of 20 runs from the 6th value to the 15th.
-	wantLines(t, renderReport(t, render.Text, records), "a 110 ms (105 to 114) completed (19), killed (1) 19 of 20 fail, 1 of 20", "lab.yaml:9: ok saw ok = false")
+	wantLines(t, renderReport(t, render.Text, records),
+		"a 110 ms (105 to 114) completed (19), killed (1) 19 of 20 fail, 1 of 20", "lab.yaml:9: ok saw ok = false")
 	wantLines(t, renderReport(t, render.JUnit, records), `tests="1" failures="1"`)
 	wantLines(t, renderReport(t, render.Text, records[:3]), "101 ms (100 to 102)", "least and greatest")
 }
@@ -84,9 +88,12 @@ func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
 func matrixRecords() (records []*result.Record) {
 	for _, version := range []string{"1.25", "1.26"} {
 		for _, namespace := range []string{"host", "private"} {
-			r := record("one-cpu", result.Pass, exact("go_version", metric.Str(version+".8")), exact("cgroupns", metric.Str(namespace)),
+			r := record("one-cpu", result.Pass, exact("go_version", metric.Str(version+".8")),
+				exact("cgroupns", metric.Str(namespace)),
 				exact("quota", metric.Num(1)), exact("gomaxprocs", metric.Num(2)))
-			r.Params, r.Source.Axes, r.Source.Order = map[string]string{"go": version, "limits.cgroupns": namespace}, []string{"go", "limits.cgroupns"}, len(records)
+			r.Params = map[string]string{"go": version, "limits.cgroupns": namespace}
+			r.Source.Axes = []string{"go", "limits.cgroupns"}
+			r.Source.Order = len(records)
 			r.Observed = metric.Values{"go_version": r.Columns[0].Value, "memory_max": metric.Num(67108864)}
 			records = append(records, r)
 		}
@@ -111,7 +118,9 @@ func TestAMatrixIsPivoted(t *testing.T) {
 func TestEmulatedRowsAreMarked(t *testing.T) {
 	guest := record("a", result.Pass, noisy(9), exact("x", metric.Num(1)))
 	guest.Host.Cgroup, guest.Host.Emulated = "v1", true
-	wantLines(t, renderReport(t, render.Text, []*result.Record{guest, record("a", result.Pass, noisy(1), exact("x", metric.Num(2)))}), "a v1 emulated 9 ms", "a v2 native 1 ms")
+	wantLines(t, renderReport(t, render.Text, []*result.Record{
+		guest, record("a", result.Pass, noisy(1), exact("x", metric.Num(2))),
+	}), "a v1 emulated 9 ms", "a v2 native 1 ms")
 }
 
 func TestTheSameRecordsGiveTheSameBytesInAnyOrder(t *testing.T) {
@@ -123,7 +132,8 @@ func TestTheSameRecordsGiveTheSameBytesInAnyOrder(t *testing.T) {
 		records = append(records, r)
 	}
 	random := rand.New(rand.NewPCG(9, 10))
-	for _, format := range slices.DeleteFunc(slices.Clone(Formats), func(f render.Format) bool { return f == render.JSON }) {
+	for _, format := range slices.DeleteFunc(slices.Clone(Formats),
+		func(f render.Format) bool { return f == render.JSON }) {
 		want := renderReport(t, format, records)
 		for range 20 {
 			random.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
@@ -153,31 +163,44 @@ func textsOf(t *testing.T, page, element string) (texts []string) {
 }
 
 func TestNamesStayText(t *testing.T) {
-	markdown := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough), goldmark.WithRendererOptions(html.WithUnsafe()))
-	for _, name := range []string{"<script>", "a|b", "=1+1", `a\|b`, "*a* _b_ `c` ~~d~~ &amp;", "![x](y)", "```", `"],[`, "@SUM(A1)"} {
+	markdown := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough),
+		goldmark.WithRendererOptions(html.WithUnsafe()))
+	for _, name := range []string{
+		"<script>", "a|b", "=1+1", `a\|b`, "*a* _b_ `c` ~~d~~ &amp;", "![x](y)", "```", `"],[`, "@SUM(A1)",
+	} {
 		r := record(name, result.Fail, exact(name, metric.Str(name)))
-		r.Reason, r.Source.Title, r.Source.About, r.Source.Links = name+"\n"+name, name, name, []string{"javascript:" + name}
+		r.Reason = name + "\n" + name
+		r.Source.Title = name
+		r.Source.About = name
+		r.Source.Links = []string{"javascript:" + name}
 		times := []metric.Value{metric.Num(0), metric.Num(1), metric.Num(2), metric.Num(3)}
-		r.Containers = []result.Container{{Command: name, Output: name, Samples: map[string][]metric.Value{"at_ms": times, "heap": times}}}
+		r.Containers = []result.Container{
+			{Command: name, Output: name, Samples: map[string][]metric.Value{"at_ms": times, "heap": times}},
+		}
 		records := []*result.Record{r}
 
 		var converted bytes.Buffer
 		if err := markdown.Convert([]byte(renderReport(t, render.Markdown, records)), &converted); err != nil {
 			t.Fatal(err)
 		}
-		for format, page := range map[render.Format]string{render.Markdown: converted.String(), render.HTML: renderReport(t, render.HTML, records)} {
-			if cells := textsOf(t, page, "td"); len(cells) != 3 || cells[0] != name || cells[1] != name || strings.Contains(page, `href="javascript`) {
+		for format, page := range map[render.Format]string{
+			render.Markdown: converted.String(), render.HTML: renderReport(t, render.HTML, records),
+		} {
+			cells := textsOf(t, page, "td")
+			if len(cells) != 3 || cells[0] != name || cells[1] != name || strings.Contains(page, `href="javascript`) {
 				t.Errorf("%s of %q has the cells %q", format, name, cells)
 			}
 		}
 		rows, err := csv.NewReader(strings.NewReader(renderReport(t, render.CSV, records))).ReadAll()
-		if formula := func(cell string) bool { return strings.IndexAny(cell, "=@") == 0 }; err != nil || strings.TrimPrefix(rows[1][1], "'") != name || slices.ContainsFunc(rows[1], formula) {
+		formula := func(cell string) bool { return strings.IndexAny(cell, "=@") == 0 }
+		if err != nil || strings.TrimPrefix(rows[1][1], "'") != name || slices.ContainsFunc(rows[1], formula) {
 			t.Errorf("CSV of %q is %q, %v", name, rows, err)
 		}
 		var suites struct {
 			Suite junitSuite `xml:"testsuite"`
 		}
-		if err := xml.Unmarshal([]byte(renderReport(t, render.JUnit, records)), &suites); err != nil || suites.Suite.Cases[0].Name != name+" (local, docker)" {
+		if err := xml.Unmarshal([]byte(renderReport(t, render.JUnit, records)), &suites); err != nil ||
+			suites.Suite.Cases[0].Name != name+" (local, docker)" {
 			t.Errorf("JUnit of %q is %+v, %v", name, suites, err)
 		}
 	}

@@ -35,7 +35,9 @@ const maxNamed = 4
 func (l *labSet) section(style render.Style) section {
 	s := section{Name: l.name}
 	if !style.Bare {
-		s.Heading, s.About, s.Links = strings.TrimSuffix(l.name+": "+l.source.Title, ": "), l.source.About, l.source.Links
+		s.Heading = strings.TrimSuffix(l.name+": "+l.source.Title, ": ")
+		s.About = l.source.About
+		s.Links = l.source.Links
 	}
 	rows := l.sortedRows()
 	ran := slices.DeleteFunc(slices.Clone(rows), func(w *row) bool { return w.overallVerdict() == result.Skip })
@@ -154,7 +156,8 @@ func DescribeHost(h *result.Host) string {
 	}
 	// A node of the user's own cluster tells no more.
 	if h.Node != "" {
-		return fmt.Sprintf("cgroup %s, Linux %s, %d %s CPUs; %s %s", h.Cgroup, h.Kernel, h.CPUs, h.Arch, engine, h.EngineVersion)
+		return fmt.Sprintf("cgroup %s, Linux %s, %d %s CPUs; %s %s",
+			h.Cgroup, h.Kernel, h.CPUs, h.Arch, engine, h.EngineVersion)
 	}
 	return fmt.Sprintf("cgroup %s, Linux %s, %d %s CPUs, %s; %s %s, %s %s, %s driver",
 		h.Cgroup, h.Kernel, h.CPUs, h.Arch, timing, engine, h.EngineVersion, h.Runtime, h.RuntimeVersion, h.Driver)

@@ -72,7 +72,14 @@ func (s *recordSet) add(r *result.Record) {
 	}
 	key := r.Lab + " " + r.Source.Hash
 	if s.labs[key] == nil {
-		s.labs[key] = &labSet{name: r.Lab, source: r.Source, rows: map[rowKey]*row{}, hosts: map[string]*result.Host{}, commands: map[string]*command{}, images: map[runKey]string{}}
+		s.labs[key] = &labSet{
+			name:     r.Lab,
+			source:   r.Source,
+			rows:     map[rowKey]*row{},
+			hosts:    map[string]*result.Host{},
+			commands: map[string]*command{},
+			images:   map[runKey]string{},
+		}
 	}
 	l := s.labs[key]
 	l.source.File = min(l.source.File, r.Source.File)
@@ -106,7 +113,14 @@ func (l *labSet) rowOf(r *result.Record, images string) *row {
 		if l.hosts[key.host] == nil {
 			l.hosts[key.host] = &h
 		}
-		w := &row{rowKey: key, order: r.Source.Order, axes: axesOf(r), host: l.hosts[key.host], runs: result.Tally{}, verdict: result.Skip}
+		w := &row{
+			rowKey:  key,
+			order:   r.Source.Order,
+			axes:    axesOf(r),
+			host:    l.hosts[key.host],
+			runs:    result.Tally{},
+			verdict: result.Skip,
+		}
 		for _, axis := range w.axes {
 			w.values = append(w.values, r.Params[axis])
 		}
@@ -141,7 +155,8 @@ func (w *row) add(r *result.Record) {
 		w.note(noteCaution, caution)
 	}
 	if r.Summary {
-		if w.summaries++; r.Score != nil {
+		w.summaries++
+		if r.Score != nil {
 			w.score.K, w.score.N = w.score.K+r.K, w.score.N+r.N
 		}
 		return
@@ -217,5 +232,6 @@ func (l *labSet) sortedRows() []*row {
 }
 
 func compareRows(a, b *row) int {
-	return cmp.Or(a.order-b.order, strings.Compare(a.name, b.name), strings.Compare(a.params, b.params), strings.Compare(a.rowKey.host, b.rowKey.host), strings.Compare(a.images, b.images))
+	return cmp.Or(a.order-b.order, strings.Compare(a.name, b.name), strings.Compare(a.params, b.params),
+		strings.Compare(a.rowKey.host, b.rowKey.host), strings.Compare(a.images, b.images))
 }

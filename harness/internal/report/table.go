@@ -135,7 +135,8 @@ func distinct(fields []field, rows int) []string {
 
 // issue returns the known bug that a row shows, if it shows one.
 func (w *row) issue() string {
-	if i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == string(result.KnownBug) }); i >= 0 && w.overallVerdict() == result.KnownBug {
+	i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == string(result.KnownBug) })
+	if i >= 0 && w.overallVerdict() == result.KnownBug {
 		return w.notes[i].text
 	}
 	return ""

@@ -33,7 +33,8 @@ func (s section) writeFooter(w *bufio.Writer, style render.Style) {
 		if n.Kind == string(result.KnownBug) {
 			n.Text = cmp.Or(linkTo(n.Text), n.Text)
 		}
-		fmt.Fprintf(w, "\n%s %s\n%s", style.Paint(ColorOf(result.Verdict(n.Kind)), n.Kind+":"), render.Printable(n.Where), render.Indent("  ", n.Text))
+		fmt.Fprintf(w, "\n%s %s\n%s", style.Paint(ColorOf(result.Verdict(n.Kind)), n.Kind+":"),
+			render.Printable(n.Where), render.Indent("  ", n.Text))
 	}
 	fmt.Fprintln(w)
 	for _, host := range s.Hosts {
@@ -45,8 +46,13 @@ func (s section) writeFooter(w *bufio.Writer, style render.Style) {
 }
 
 var verdictColors = map[result.Verdict]render.Color{
-	result.Pass: render.Green, result.Fail: render.BoldRed, result.Error: render.BoldMagenta, result.KnownBug: render.BoldYellow,
-	result.Skip: render.Yellow, noteWarning: render.Yellow, noteCaution: render.BoldYellow,
+	result.Pass:     render.Green,
+	result.Fail:     render.BoldRed,
+	result.Error:    render.BoldMagenta,
+	result.KnownBug: render.BoldYellow,
+	result.Skip:     render.Yellow,
+	noteWarning:     render.Yellow,
+	noteCaution:     render.BoldYellow,
 }
 
 // ColorOf returns the color in which a terminal shows a verdict.

@@ -133,12 +133,14 @@ func parse(line []byte) (*Record, error) {
 	const start = `{"version":`
 	switch {
 	case record.Version > Version:
-		return nil, fmt.Errorf("the record is of version %d, and this cgrouplab reads up to %d; upgrade it", record.Version, Version)
+		return nil, fmt.Errorf("the record is of version %d, and this cgrouplab reads up to %d; upgrade it",
+			record.Version, Version)
 	case err != nil && strings.HasPrefix(start, string(line[:min(len(line), len(start))])) &&
 		errors.Is(json.NewDecoder(bytes.NewReader(line)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF):
 		return nil, errCutOff
 	case err != nil:
-		return nil, fmt.Errorf("%.40q is no record (%w); records are JSON, one to a line, as cgrouplab run writes them", line, err)
+		return nil, fmt.Errorf("%.40q is no record (%w); records are JSON, one to a line, as cgrouplab run writes them",
+			line, err)
 	case record.Version < 1 || record.Lab == "" || !slices.Contains(Verdicts, record.Verdict):
 		return nil, fmt.Errorf("%.40q is no record: it lacks a version, a lab or a known verdict", line)
 	}

@@ -15,7 +15,10 @@ import (
 const line = `{"version":1,"lab":"oom","case":"%d","verdict":"pass","observed":{"swap_max":"unlimited","exit_code":0}}` + "\n"
 
 func read(text string) (records []*Record, warnings string, err error) {
-	r := Reader{Stdin: strings.NewReader(text), Warn: func(format string, args ...any) { warnings += fmt.Sprintf(format, args...) }}
+	r := Reader{
+		Stdin: strings.NewReader(text),
+		Warn:  func(format string, args ...any) { warnings += fmt.Sprintf(format, args...) },
+	}
 	err = r.Read([]string{"-"}, func(r *Record) error { records = append(records, r); return nil })
 	return records, warnings, err
 }
@@ -25,7 +28,8 @@ func TestUnlimitedAbsentAndZeroStayApart(t *testing.T) {
 	if err != nil || len(records) != 2 {
 		t.Fatalf("got %d records, %v", len(records), err)
 	}
-	if seen := records[0].Observed; seen["swap_max"] != metric.Unlimited || seen["exit_code"] != metric.Num(0) || !seen["memory_max"].IsZero() {
+	seen := records[0].Observed
+	if seen["swap_max"] != metric.Unlimited || seen["exit_code"] != metric.Num(0) || !seen["memory_max"].IsZero() {
 		t.Errorf("got %v", seen)
 	}
 }
@@ -33,7 +37,8 @@ func TestUnlimitedAbsentAndZeroStayApart(t *testing.T) {
 func TestALineCutOffAnywhereIsReportedAndTheRestRead(t *testing.T) {
 	last := fmt.Sprintf(line, 2)
 	for n := 1; n < len(last)-1; n++ {
-		if records, warnings, err := read(fmt.Sprintf(line, 1) + last[:n]); len(records) != 1 || !strings.Contains(warnings, "-:2: the record is cut off") || err != nil {
+		records, warnings, err := read(fmt.Sprintf(line, 1) + last[:n])
+		if len(records) != 1 || !strings.Contains(warnings, "-:2: the record is cut off") || err != nil {
 			t.Fatalf("cut to %q: %d records, %q, %v", last[:n], len(records), warnings, err)
 		}
 	}

@@ -38,7 +38,10 @@ type caseRun struct {
 
 // runCase runs a case once and fills in its record. It returns every value that the case's checks could read, for the
 // cases that have it as their baseline.
-func runCase(ctx context.Context, b backend.Backend, c *lab.Case, baselines map[string]metric.Values, record *result.Record, log *slog.Logger) metric.Values {
+func runCase(
+	ctx context.Context, b backend.Backend, c *lab.Case, baselines map[string]metric.Values, record *result.Record,
+	log *slog.Logger,
+) metric.Values {
 	sandbox, err := b.NewSandbox(ctx, c)
 	if err != nil {
 		setVerdict(record, c, nil, err)
@@ -53,8 +56,14 @@ func runCase(ctx context.Context, b backend.Backend, c *lab.Case, baselines map[
 		defer stop()
 	}
 	run := &caseRun{
-		spec: c, sandbox: sandbox, timeline: sandbox.Timeline(), log: log,
-		fixed: sandbox.Host().Values(), baselines: baselines, stepValues: metric.Values{}, accounted: map[endingID]bool{},
+		spec:       c,
+		sandbox:    sandbox,
+		timeline:   sandbox.Timeline(),
+		log:        log,
+		fixed:      sandbox.Host().Values(),
+		baselines:  baselines,
+		stepValues: metric.Values{},
+		accounted:  map[endingID]bool{},
 	}
 	maps.Copy(run.fixed, c.ParamValues())
 
@@ -93,7 +102,8 @@ func (r *caseRun) execute(ctx context.Context) (finished bool, err error) {
 	if !ok {
 		return false, backend.SkipError("this host cannot run steps")
 	}
-	stepsCtx, cancel := context.WithTimeoutCause(ctx, r.spec.Timeout-r.timeline.Now(), timeoutError{"case", r.spec.Timeout})
+	stepsCtx, cancel := context.WithTimeoutCause(ctx, r.spec.Timeout-r.timeline.Now(),
+		timeoutError{"case", r.spec.Timeout})
 	defer cancel()
 	finished, err = (&stepRunner{caseRun: r, sandbox: sandbox}).runSteps(stepsCtx)
 	if err != nil {

@@ -27,7 +27,8 @@ func (r *caseRun) cautionIfOutlasted(step *lab.Step, always check.Expectation) {
 			return e.Check.Anticipates(status.Names, last)
 		})
 		if !anticipated && !last.Intended {
-			r.caution(always.Line, fmt.Sprintf("%s held, but %s before the step did", always.Check.Text, describeEnding(status, last)))
+			r.caution(always.Line,
+				fmt.Sprintf("%s held, but %s before the step did", always.Check.Text, describeEnding(status, last)))
 		}
 	}
 }
@@ -35,7 +36,9 @@ func (r *caseRun) cautionIfOutlasted(step *lab.Step, always check.Expectation) {
 // cautionIfMistyped adds a caution if an action that may fail has failed as it would after a typing mistake.
 func (r *caseRun) cautionIfMistyped(step *lab.Step, outcome observe.StepResult) {
 	for _, e := range step.Expect {
-		readsStatus := slices.ContainsFunc(e.Check.Reads, func(read *check.Read) bool { return read.Name == metric.HTTPStatus })
+		readsStatus := slices.ContainsFunc(e.Check.Reads, func(read *check.Read) bool {
+			return read.Name == metric.HTTPStatus
+		})
 		if e.Implied || readsStatus {
 			return
 		}
@@ -59,7 +62,8 @@ func (r *caseRun) cautionIfNothingWaited() {
 	for _, e := range r.spec.Expectations() {
 		for _, read := range e.Check.Reads {
 			if read.Accumulates() && statusOf(statuses, read.Container).Running {
-				r.caution(e.Line, fmt.Sprintf("%s was read just after %s had started; add a wait or a hold", read.Ref, read.Container))
+				r.caution(e.Line, fmt.Sprintf("%s was read just after %s had started; add a wait or a hold",
+					read.Ref, read.Container))
 				return
 			}
 		}

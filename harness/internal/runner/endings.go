@@ -39,7 +39,9 @@ func describeEnding(s observe.Status, e result.Ending) string {
 
 // failIfInterrupted turns the result of a hold or an always into an error if a container that it reads has ended, since
 // the condition was then not tested for the whole step. It does not if the step is about that container's end.
-func failIfInterrupted(checked *result.Check, step *lab.Step, always check.Expectation, statuses []observe.Status, start time.Duration) {
+func failIfInterrupted(
+	checked *result.Check, step *lab.Step, always check.Expectation, statuses []observe.Status, start time.Duration,
+) {
 	if checked.Verdict == result.Fail {
 		return
 	}

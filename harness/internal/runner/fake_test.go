@@ -150,7 +150,9 @@ func (s *fakeSandbox) Statuses() []observe.Status {
 	for _, c := range s.spec.Containers {
 		running := s.values[c.Name()+".running"].True()
 		endings := slices.Clone(s.endings[c.Name()])
-		statuses = append(statuses, observe.Status{Names: []string{c.Name()}, Running: running, Final: !running, Endings: endings})
+		statuses = append(statuses, observe.Status{
+			Names: []string{c.Name()}, Running: running, Final: !running, Endings: endings,
+		})
 	}
 	return statuses
 }
@@ -195,7 +197,8 @@ func (s *fakeSandbox) FillRecord(*result.Record)    {}
 
 func parseCases(t *testing.T, cases ...string) []*lab.Case {
 	t.Helper()
-	text := "version: 1\nname: test\ndefaults: {workload: memhog}\ncases:\n  - {" + strings.Join(cases, "}\n  - {") + "}\n"
+	text := "version: 1\nname: test\ndefaults: {workload: memhog}\ncases:\n  - {" + strings.Join(cases,
+		"}\n  - {") + "}\n"
 	l, err := lab.Parse("test.yaml", []byte(text), lab.Options{})
 	if err != nil {
 		t.Fatal(err)

@@ -99,7 +99,8 @@ func (r *Runner) runWithRetries(ctx context.Context, job *repeats, repeat int) *
 		record := r.runAttempt(ctx, job, repeat)
 		if attempt > 1 {
 			record.Cautions = append(record.Cautions,
-				fmt.Sprintf("the host was disturbed by its hypervisor, so the run was made again; this is try %d", attempt))
+				fmt.Sprintf("the host was disturbed by its hypervisor, so the run was made again; this is try %d",
+					attempt))
 		}
 		contention, _ := errors.AsType[backend.ContentionError](record.Err)
 		if !contention.Transient || attempt == maxAttempts {
@@ -125,7 +126,8 @@ func (r *Runner) runAttempt(ctx context.Context, job *repeats, repeat int) *resu
 	for _, baseline := range job.baselines {
 		if v := baseline.latest.Verdict; v == result.Skip || v == result.Error {
 			record.Verdict = v
-			record.Reason = fmt.Sprintf("its baseline %s ended in %s: %s", baseline.Case.Name, v, baseline.latest.Reason)
+			record.Reason = fmt.Sprintf("its baseline %s ended in %s: %s",
+				baseline.Case.Name, v, baseline.latest.Reason)
 		}
 		baselines[baseline.Case.Name] = baseline.latestValues
 	}

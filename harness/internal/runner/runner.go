@@ -25,7 +25,9 @@ import (
 type Hosts interface {
 	// Schedule chooses where a case runs for one --host and one --engine, which may be empty. If the case cannot run
 	// there, skipReason says why.
-	Schedule(ctx context.Context, c *lab.Case, spec host.Spec, engine string) (target host.Target, skipReason string, err error)
+	Schedule(
+		ctx context.Context, c *lab.Case, spec host.Spec, engine string,
+	) (target host.Target, skipReason string, err error)
 	// Nodes returns the nodes of the user's own cluster that a --host selects.
 	Nodes(ctx context.Context, spec host.Spec) ([]string, error)
 	// Open returns a target's backend, which may be used until ctx ends. Release then frees the target's VM.

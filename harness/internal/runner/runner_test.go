@@ -30,7 +30,8 @@ func TestAtLeastEndsWithASummary(t *testing.T) {
 		h := &fakeHost{script: killIn(killed...)}
 		records := h.runCases(t, "name: a, repeat: 3, expect: [{check: exit_code == 0, at_least: 2}]")
 		last := records[len(records)-1]
-		if len(records) != 4 || !records[0].Provisional || !last.Summary || last.Verdict != want || last.K != 3-len(killed) {
+		if len(records) != 4 || !records[0].Provisional || !last.Summary || last.Verdict != want ||
+			last.K != 3-len(killed) {
 			t.Errorf("with kills in %v, got %d records and the summary %s", killed, len(records), describe(last))
 		}
 	}
@@ -91,7 +92,8 @@ func TestOnlyARunThatTheHypervisorDisturbedIsMadeAgain(t *testing.T) {
 func TestARecordHasNoSecretAndNoOutputAmongItsValues(t *testing.T) {
 	h := &fakeHost{script: killIn()}
 	r := h.runCases(t, `name: a, env: {API_TOKEN: hunter2hunter2}, expect: ['stdout != "hunter2hunter2"']`)[0]
-	if line, _ := r.Line(); r.Verdict != result.Pass || strings.Contains(string(line), "hunter2") || !r.Observed["stdout"].IsZero() {
+	line, _ := r.Line()
+	if r.Verdict != result.Pass || strings.Contains(string(line), "hunter2") || !r.Observed["stdout"].IsZero() {
 		t.Errorf("got %s", line)
 	}
 }
@@ -109,7 +111,8 @@ func TestPlan(t *testing.T) {
 		got = append(got, fmt.Sprint(job.Case.Name, " ", job.Target.Engine, " ", job.SkipReason != ""))
 	}
 	want := []string{
-		"anywhere docker false", "anywhere podman false", "only-podman podman false", "too-big docker true", "too-big podman true",
+		"anywhere docker false", "anywhere podman false", "only-podman podman false", "too-big docker true",
+		"too-big podman true",
 	}
 	if !slices.Equal(got, want) || CountRuns(jobs) != 9 || err != nil {
 		t.Errorf("got %q, %d runs, %v", got, CountRuns(jobs), err)

@@ -36,9 +36,11 @@ func Select(labs []*lab.Lab, glob string) ([]*lab.Case, error) {
 	}
 	switch {
 	case cases == nil:
-		return nil, fmt.Errorf("--case %q matches no case; the cases are %s", glob, strings.Join(slices.Compact(names), ", "))
+		return nil, fmt.Errorf("--case %q matches no case; the cases are %s",
+			glob, strings.Join(slices.Compact(names), ", "))
 	case runs > maxRuns:
-		return nil, fmt.Errorf("the cases and their repeats come to more than %d runs; choose fewer with --case or --repeat", maxRuns)
+		return nil, fmt.Errorf("the cases and their repeats come to more than %d runs; choose fewer with --case "+
+			"or --repeat", maxRuns)
 	}
 	return cases, nil
 }

@@ -31,7 +31,8 @@ func TestShardsHoldEveryCaseExactlyOnce(t *testing.T) {
 }
 
 func TestSelectBringsBaselinesAlong(t *testing.T) {
-	cases := parseCases(t, "name: a, expect: none", "name: b, expect: [{check: base.running, against: a}]", "name: c, expect: none")
+	cases := parseCases(t, "name: a, expect: none", "name: b, expect: [{check: base.running, against: a}]",
+		"name: c, expect: none")
 	labs := []*lab.Lab{cases[0].Lab}
 	if got, err := Select(labs, "test/b"); !slices.Equal(got, cases[:2]) || err != nil {
 		t.Errorf("got %v, %v", got, err)

@@ -123,7 +123,9 @@ func (r *stepRunner) sample(ctx context.Context) (metric.Values, error) {
 }
 
 // perform carries out a step while a conditionWaiter watches its conditions. It reports whether one of them failed.
-func (r *stepRunner) perform(ctx context.Context, step *lab.Step, start time.Duration) (outcome observe.StepResult, conditionFailed bool, err error) {
+func (r *stepRunner) perform(
+	ctx context.Context, step *lab.Step, start time.Duration,
+) (outcome observe.StepResult, conditionFailed bool, err error) {
 	if step.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, step.Timeout, timeoutError{"step", step.Timeout})
@@ -145,7 +147,9 @@ func (r *stepRunner) perform(ctx context.Context, step *lab.Step, start time.Dur
 
 // startAction starts what a step does, and returns a channel that receives when that is over. A hold only lets time
 // pass, and a wait has no end of its own. Once cancel has returned, outcome may be read.
-func (r *stepRunner) startAction(ctx context.Context, step *lab.Step, outcome *observe.StepResult) (done <-chan error, cancel func()) {
+func (r *stepRunner) startAction(
+	ctx context.Context, step *lab.Step, outcome *observe.StepResult,
+) (done <-chan error, cancel func()) {
 	errs := make(chan error, 1)
 	switch step.Verb {
 	case lab.Wait:
@@ -168,7 +172,9 @@ func (r *stepRunner) startAction(ctx context.Context, step *lab.Step, outcome *o
 }
 
 // checkAlwaysAtEnd records the result of a hold or an always that has not failed during its step.
-func (r *stepRunner) checkAlwaysAtEnd(step *lab.Step, always check.Expectation, start time.Duration, values metric.Values, stale []string) {
+func (r *stepRunner) checkAlwaysAtEnd(
+	step *lab.Step, always check.Expectation, start time.Duration, values metric.Values, stale []string,
+) {
 	checked := r.evaluate(always, values)
 	for _, name := range stale {
 		if checked.Verdict == result.Pass && !checked.Seen[name].IsZero() {

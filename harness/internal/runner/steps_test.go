@@ -43,16 +43,19 @@ const cleanPass = `^pass: \[\]$`
 func TestWaitsAndHolds(t *testing.T) {
 	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: growThenEnd("completed", 0)} }, []verdictTest{
 		{"steps: [{wait: memory_usage == 30, expect: [elapsed_ms > 2990 && elapsed_ms < 3010]}]", cleanPass},
-		{"steps: [{wait: memory_usage > 30, timeout: 2s}]", `^fail: .*still false at the step's timeout of 2s; saw memory_usage = 20`},
+		{"steps: [{wait: memory_usage > 30, timeout: 2s}]",
+			`^fail: .*still false at the step's timeout of 2s; saw memory_usage = 20`},
 		{"timeout: 2500ms, steps: [{wait: memory_usage > 30}]", `^fail: .*still false at the case's timeout of 2.5s`},
 		{"steps: [{wait: heap > 0, timeout: 1s}]", `^error: .*heap was not measured by the step's timeout`},
 		{"steps: [{wait: memory_usage > 99}]", `^fail: .*can no longer come true, because app ended \(completed`},
-		{"steps: [{wait: memory_usage == 40, always: memory_usage < 20}]", `^fail: .*memory_usage < 20; saw memory_usage = 20`},
+		{"steps: [{wait: memory_usage == 40, always: memory_usage < 20}]",
+			`^fail: .*memory_usage < 20; saw memory_usage = 20`},
 		{"steps: [{wait: not running, always: oom_kills == 0}]", cleanPass},
 		{"steps: [{hold: memory_usage < 30, for: 2500ms}]", cleanPass},
 		{"steps: [{hold: memory_usage != 10, for: 2500ms}]", `^fail: .*saw memory_usage = 10`},
 		{"steps: [{hold: oom_kills == 0, for: 9s}]", `^error: .*app ended \(completed, exit code 0\) 6s into the step`},
-		{"steps: [{wait: not running}, {hold: not running, for: 1s}, {hold: oom_kills == 0, for: 1s}]", `^error: .* 1s before the step`},
+		{"steps: [{wait: not running}, {hold: not running, for: 1s}, {hold: oom_kills == 0, for: 1s}]",
+			`^error: .* 1s before the step`},
 		{`steps: [{hold: 'outcome != "failed"', for: 9s}]`, `^pass: .*held, but app ended \(completed`},
 		{"steps: [{hold: running || exit_code == 0, for: 9s}]", cleanPass},
 	})
@@ -112,7 +115,9 @@ func TestActions(t *testing.T) {
 		r.NotFound = true
 		return r, nil
 	}
-	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: growThenEnd("completed", 0), action: action} }, []verdictTest{
+	runVerdictTests(t, func() *fakeHost {
+		return &fakeHost{script: growThenEnd("completed", 0), action: action}
+	}, []verdictTest{
 		{"steps: [{update: {app: {cpus: 1}}}], expect: [running]", `^fail: line \d: ok; saw ok = false`},
 		{`steps: [{update: {app: {cpus: 1}}, expect: [not ok, output contains "small"]}]`, cleanPass},
 		{"steps: [{update: {app: {cpus: 1}}, expect: [not ok]}], expect: [oom_kills == 0]", `^pass: .*add a wait`},
@@ -127,7 +132,8 @@ func TestActions(t *testing.T) {
 
 func TestAFailedStepEndsTheRun(t *testing.T) {
 	h := &fakeHost{script: growThenEnd("completed", 0)}
-	r := h.runCases(t, "name: a, steps: [{wait: running, expect: [not running]}, {wait: running}], expect: [running]")[0]
+	r := h.runCases(t,
+		"name: a, steps: [{wait: running, expect: [not running]}, {wait: running}], expect: [running]")[0]
 	if r.Verdict != result.Fail || len(r.Timeline) != 1 || r.Timeline[0].Verdict != result.Fail || len(r.Checks) != 2 {
 		t.Errorf("got %s, with the timeline %+v and the checks %+v", describe(r), r.Timeline, r.Checks)
 	}
@@ -139,7 +145,8 @@ func TestEndings(t *testing.T) {
 		{"expect: [exit_code == 3]", cleanPass},
 		{"expect: none", `^observed: .*app ended \(failed`},
 		{"expect: [{check: running, when: 'host.cgroup == \"v1\"'}]", `^skip: none of its checks applies`},
-		{"expect: [exit_code == 3, {check: running, when: 'host.cgroup == \"v1\" && host.arch == \"x86_64\"'}]", `^pass: .*can never be true`},
+		{"expect: [exit_code == 3, {check: running, when: 'host.cgroup == \"v1\" && host.arch == \"x86_64\"'}]",
+			`^pass: .*can never be true`},
 	})
 	unlimited := func(s *fakeSandbox) {
 		s.set("app.memory_peak", 5)

@@ -86,7 +86,13 @@ func list(c *cache.Cache) []*Session {
 
 func byID(c *cache.Cache, id string) *Session {
 	dir := filepath.Join(c.Dir, sessionsDir, id)
-	return &Session{ID: id, Dir: dir, SocketDir: socketDir(id), owner: Owner(c), lock: flock.New(filepath.Join(dir, "lock"))}
+	return &Session{
+		ID:        id,
+		Dir:       dir,
+		SocketDir: socketDir(id),
+		owner:     Owner(c),
+		lock:      flock.New(filepath.Join(dir, "lock")),
+	}
 }
 
 // lockSessions keeps others from seeing a session that is not yet locked.
@@ -138,8 +144,10 @@ const NamespacePrefix = "namespace-"
 
 // OwnDirs returns those of the session's two directories that exist, each checked by OwnDir.
 func (s *Session) OwnDirs() ([]string, error) {
-	if !idPattern.MatchString(s.ID) || !strings.HasSuffix(s.Dir, "/"+sessionsDir+"/"+s.ID) || s.SocketDir != socketDir(s.ID) {
-		return nil, fmt.Errorf("%q and %q are not the directories of the run %q, so they were left alone", s.Dir, s.SocketDir, s.ID)
+	if !idPattern.MatchString(s.ID) || !strings.HasSuffix(s.Dir, "/"+sessionsDir+"/"+s.ID) ||
+		s.SocketDir != socketDir(s.ID) {
+		return nil, fmt.Errorf("%q and %q are not the directories of the run %q, so they were left alone",
+			s.Dir, s.SocketDir, s.ID)
 	}
 	var dirs []string
 	for _, path := range []string{s.Dir, s.SocketDir} {

@@ -37,7 +37,9 @@ var realSystem = system{
 	kill:         func(pid int, stillOurs func() bool) { proc.SignalIf(pid, unix.SIGKILL, stillOurs) },
 	removeCgroup: cgroups.RemovePath,
 	mountPoints:  mountPointsUnder,
-	unmount:      func(mountPoint string) error { return unix.Unmount(mountPoint, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) },
+	unmount: func(mountPoint string) error {
+		return unix.Unmount(mountPoint, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)
+	},
 }
 
 // Teardown removes the processes, cgroups, mounts and files that a session has left on this machine.

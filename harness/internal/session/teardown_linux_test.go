@@ -36,7 +36,9 @@ func newFakeMachine(t *testing.T) *fakeMachine {
 			return os.Remove(dir)
 		},
 		mountPoints: func(under string) ([]string, error) {
-			return slices.DeleteFunc(slices.Clone(m.mounts), func(p string) bool { return !strings.HasPrefix(p, under+"/") }), nil
+			return slices.DeleteFunc(slices.Clone(m.mounts), func(p string) bool {
+				return !strings.HasPrefix(p, under+"/")
+			}), nil
 		},
 		unmount: func(mountPoint string) error {
 			m.actions = append(m.actions, "unmount "+mountPoint)
@@ -58,9 +60,13 @@ func TestTeardownRemovesOnlyTheSessionsMountsAndCgroups(t *testing.T) {
 	m := newFakeMachine(t)
 	dir, own := m.session.Dir, m.cgroupRoot+"/memory"+m.session.EngineCgroup()
 	m.mounts = append(m.mounts, dir+"/a", dir+"/a/b", m.session.SocketDir+"/netns")
-	must(t, errors.Join(os.MkdirAll(own, 0o700), os.MkdirAll(m.cgroupRoot+"/memory/cgrouplab-20200101-000000-abcdef", 0o700)))
+	must(t, errors.Join(os.MkdirAll(own, 0o700),
+		os.MkdirAll(m.cgroupRoot+"/memory/cgrouplab-20200101-000000-abcdef", 0o700)))
 	must(t, m.release(m.session))
-	want := []string{"kill", "rmdir " + own, "unmount " + dir + "/a/b", "unmount " + dir + "/a", "unmount " + m.session.SocketDir + "/netns"}
+	want := []string{
+		"kill", "rmdir " + own, "unmount " + dir + "/a/b", "unmount " + dir + "/a",
+		"unmount " + m.session.SocketDir + "/netns",
+	}
 	if !slices.Equal(m.actions, want) {
 		t.Errorf("got %q, want %q", m.actions, want)
 	}
@@ -71,15 +77,21 @@ func TestTeardownChangesNothingWhenInDoubt(t *testing.T) {
 		must(t, errors.Join(os.RemoveAll(path), os.Symlink(target, path)))
 	}
 	for name, damage := range map[string]func(*testing.T, *fakeMachine){
-		"a directory is a link to the root": func(t *testing.T, m *fakeMachine) { replaceWithLink(t, m.session.SocketDir, "/") },
-		"a directory is a link to itself":   func(t *testing.T, m *fakeMachine) { replaceWithLink(t, m.session.SocketDir, m.session.SocketDir) },
+		"a directory is a link to the root": func(t *testing.T, m *fakeMachine) {
+			replaceWithLink(t, m.session.SocketDir, "/")
+		},
+		"a directory is a link to itself": func(t *testing.T, m *fakeMachine) {
+			replaceWithLink(t, m.session.SocketDir, m.session.SocketDir)
+		},
 		"a parent cannot be resolved": func(t *testing.T, m *fakeMachine) {
 			replaceWithLink(t, filepath.Dir(m.session.Dir), filepath.Dir(m.session.Dir))
 		},
-		"a directory is empty text":     func(_ *testing.T, m *fakeMachine) { m.session.Dir = "" },
-		"a directory is another's name": func(_ *testing.T, m *fakeMachine) { m.session.Dir = filepath.Dir(m.session.Dir) },
-		"the ID is empty":               func(_ *testing.T, m *fakeMachine) { m.session.ID = "" },
-		"the ID is a pattern":           func(_ *testing.T, m *fakeMachine) { m.session.ID = "*" },
+		"a directory is empty text": func(_ *testing.T, m *fakeMachine) { m.session.Dir = "" },
+		"a directory is another's name": func(_ *testing.T, m *fakeMachine) {
+			m.session.Dir = filepath.Dir(m.session.Dir)
+		},
+		"the ID is empty":     func(_ *testing.T, m *fakeMachine) { m.session.ID = "" },
+		"the ID is a pattern": func(_ *testing.T, m *fakeMachine) { m.session.ID = "*" },
 		"the mounts cannot be listed": func(_ *testing.T, m *fakeMachine) {
 			m.mountPoints = func(string) ([]string, error) { return m.mounts, errors.New("unreadable") }
 		},

@@ -46,7 +46,9 @@ func propose(u Usage, headroom float64, isGo bool) Proposal {
 // Flags returns the proposal as flags of docker run.
 func (p Proposal) Flags() []string {
 	limit := dockerSize(p.MemoryLimit)
-	flags := []string{"--memory=" + limit, "--memory-swap=" + limit, fmt.Sprint("--cpu-shares=", model.Shares(p.MilliCPU))}
+	flags := []string{
+		"--memory=" + limit, "--memory-swap=" + limit, fmt.Sprint("--cpu-shares=", model.Shares(p.MilliCPU)),
+	}
 	if p.GoMemLimit > 0 {
 		flags = append(flags, "-e", "GOMEMLIMIT="+p.goMemLimit())
 	}
@@ -55,7 +57,8 @@ func (p Proposal) Flags() []string {
 
 // Resources returns the proposal as keys of a Kubernetes container.
 func (p Proposal) Resources() string {
-	text := fmt.Sprintf("resources:\n  requests:\n    cpu: %dm\n    memory: %dMi\n  limits:\n    memory: %dMi\n", p.MilliCPU, p.MemoryRequest/mib, p.MemoryLimit/mib)
+	text := fmt.Sprintf("resources:\n  requests:\n    cpu: %dm\n    memory: %dMi\n  limits:\n    memory: %dMi\n",
+		p.MilliCPU, p.MemoryRequest/mib, p.MemoryLimit/mib)
 	if p.GoMemLimit > 0 {
 		text += "env:\n  - name: GOMEMLIMIT\n    value: " + p.goMemLimit() + "\n"
 	}
@@ -66,7 +69,8 @@ func (p Proposal) goMemLimit() string { return fmt.Sprint(p.GoMemLimit/mib, "MiB
 
 func (p Proposal) apply(b lab.Builder) lab.Builder {
 	b = withMemory(b, p.MemoryLimit)
-	if b.SetLimit("cpu-shares", fmt.Sprint(model.Shares(p.MilliCPU))); p.GoMemLimit > 0 {
+	b.SetLimit("cpu-shares", fmt.Sprint(model.Shares(p.MilliCPU)))
+	if p.GoMemLimit > 0 {
 		b.SetEnv("GOMEMLIMIT", p.goMemLimit())
 	}
 	return b
@@ -116,7 +120,8 @@ func (s *Search) tryCPULimit(ctx context.Context, p Proposal, unlimited *result.
 		return nil, err
 	}
 	c.WithoutMS, c.WithMS = unlimited.Observed[prefix+c.Measure].Float(), limited.Observed[prefix+c.Measure].Float()
-	if c.ThrottledMS = limited.Observed[prefix+metric.ThrottledMS].Float(); c.WithMS == 0 {
+	c.ThrottledMS = limited.Observed[prefix+metric.ThrottledMS].Float()
+	if c.WithMS == 0 {
 		c.ThrottledMS = limited.Observed[metric.ThrottledMS].Float()
 	}
 	if limited.Verdict == result.Error || !survived(limited) && c.ThrottledMS == 0 {

@@ -37,7 +37,9 @@ func (p *fakeProgram) run(_ context.Context, b lab.Builder) (*result.Record, err
 	}
 	samples := map[string][]metric.Value{}
 	for i := range int64(40) {
-		for name, n := range map[string]int64{"at_ms": 100 * i, "cpu_ms": 100 * i, "working_set": p.needs + i*p.growth} {
+		for name, n := range map[string]int64{
+			"at_ms": 100 * i, "cpu_ms": 100 * i, "working_set": p.needs + i*p.growth,
+		} {
 			samples[name] = append(samples[name], metric.Num(n))
 		}
 	}
@@ -66,7 +68,8 @@ func (p *fakeProgram) run(_ context.Context, b lab.Builder) (*result.Record, err
 
 func caseOf(t *testing.T, keys string) *lab.Case {
 	t.Helper()
-	l, err := lab.Parse("test", []byte("{version: 1, name: a, cases: [{name: a, workload: memhog, expect: none, "+keys+"}]}"), lab.Options{})
+	l, err := lab.Parse("test",
+		[]byte("{version: 1, name: a, cases: [{name: a, workload: memhog, expect: none, "+keys+"}]}"), lab.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,10 +88,12 @@ func TestTheSearchFindsWhatAProgramNeeds(t *testing.T) {
 		t.Fatal(err)
 	}
 	const flags = "--memory=115m --memory-swap=115m --cpu-shares=1177 -e GOMEMLIMIT=103MiB"
-	if got := strings.Join(found.Proposal.Flags(), " "); got != flags || !strings.Contains(found.Proposal.Resources(), "cpu: 1150m") {
+	got := strings.Join(found.Proposal.Flags(), " ")
+	if got != flags || !strings.Contains(found.Proposal.Resources(), "cpu: 1150m") {
 		t.Errorf("got %s and\n%s", got, found.Proposal.Resources())
 	}
-	if m := found.Margin; m.Fatal >= p.needs || m.Fatal < 80*mib || m.Survived < p.needs || found.Runs != p.runs || p.runs > 10 {
+	m := found.Margin
+	if m.Fatal >= p.needs || m.Fatal < 80*mib || m.Survived < p.needs || found.Runs != p.runs || p.runs > 10 {
 		t.Errorf("got %+v in %d runs", m, p.runs)
 	}
 	if c := found.CPULimit; !c.Hurts || c.WithMS != 8000 || c.WithoutMS != 4000 {
@@ -131,7 +136,8 @@ func TestTheSearchProposesNothingThatItHasNotSeenSurvive(t *testing.T) {
 		{&fakeProgram{edit: failWith(load.ErrPortClosed)}, loaded, "did not open", 1},
 	} {
 		found, err := test.program.search(t, test.keys)
-		if got := fmt.Sprint(found.Warning, err); !strings.Contains(got, test.want) || found.Proposal != nil || test.program.runs != test.runs {
+		got := fmt.Sprint(found.Warning, err)
+		if !strings.Contains(got, test.want) || found.Proposal != nil || test.program.runs != test.runs {
 			t.Errorf("got %s after %d runs, want %s after %d", got, test.program.runs, test.want, test.runs)
 		}
 	}

@@ -62,11 +62,15 @@ func (f FailureError) Error() string { return string(f) }
 func Validate(c *lab.Case) error {
 	switch {
 	case c.Cluster != nil || c.Parents != nil || c.Builder().HasIndirectLimits():
-		return fmt.Errorf("%s has containers, parents, limits-from or a cluster; size takes a case that runs one program, under its own keys", c.ID())
+		return fmt.Errorf("%s has containers, parents, limits-from or a cluster; size takes a case that runs one "+
+			"program, under its own keys", c.ID())
 	case !c.Containers[0].HasAgent():
 		return errors.New("size reads the cgroup through the agent; remove init: false")
-	case c.NeedsHelper() || slices.ContainsFunc(c.Steps, func(s *lab.Step) bool { return s.Verb == lab.Update || s.Verb == lab.Stop }):
-		return fmt.Errorf("%s has cgroup-conf, an update or a stop, which would undo what size sets; remove that", c.ID())
+	case c.NeedsHelper() || slices.ContainsFunc(c.Steps, func(s *lab.Step) bool {
+		return s.Verb == lab.Update || s.Verb == lab.Stop
+	}):
+		return fmt.Errorf("%s has cgroup-conf, an update or a stop, which would undo what size sets; remove that",
+			c.ID())
 	}
 	return nil
 }
@@ -88,7 +92,9 @@ func (s *Search) Run(ctx context.Context) (Result, error) {
 		var cpuErr, marginErr error
 		found.CPULimit, cpuErr = s.tryCPULimit(ctx, *p, first)
 		left := func() int { return maxRuns - s.runs }
-		found.Margin, marginErr = findMargin(p.MemoryLimit, left, func(limit int64) (bool, error) { return s.survives(ctx, *p, limit) })
+		found.Margin, marginErr = findMargin(p.MemoryLimit, left, func(limit int64) (bool, error) {
+			return s.survives(ctx, *p, limit)
+		})
 		if failure := errors.Join(cpuErr, marginErr); failure != nil {
 			found.Unknown, err = failure.Error(), ctx.Err()
 		}
@@ -108,11 +114,13 @@ func (s *Search) measure(ctx context.Context) (found Result, r *result.Record, e
 	outcome := r.Observed[metric.Outcome].String()
 	switch found.Host = r.Host; {
 	case killed(r):
-		return found, r, FailureError(fmt.Sprintf("it was OOM-killed even under %d MiB; raise the ceiling with --memory", ceiling/mib))
+		return found, r, FailureError(
+			fmt.Sprintf("it was OOM-killed even under %d MiB; raise the ceiling with --memory", ceiling/mib))
 	case r.Verdict == result.Error:
 		return found, r, errors.New(r.Reason)
 	case s.load == "" && (outcome == metric.OutcomeRunning || outcome == metric.OutcomeTimedOut):
-		found.Warning = "it was still running at the end and got no load, so these are the figures of an idle server; " +
+		found.Warning = "it was still running at the end and got no load, so these are the figures of an " +
+			"idle server; " +
 			"give --url or a load step, or raise --timeout if it is a job that needs longer"
 	case !survived(r):
 		return found, r, FailureError("it did not get through its first run: " + failureReason(r))
@@ -121,7 +129,8 @@ func (s *Search) measure(ctx context.Context) (found Result, r *result.Record, e
 	if s.load == "" {
 		found.Measured.Growth = 0 // a job that has ended has shown its peak
 	} else if found.Measured.Growth > 0 {
-		found.Warning = fmt.Sprintf("its memory was still growing at the end, by %.1f MiB a minute, so any limit would be a guess; "+
+		found.Warning = fmt.Sprintf("its memory was still growing at the end, by %.1f MiB a minute, so any limit "+
+			"would be a guess; "+
 			"give it a longer load, or look for a leak", found.Measured.Growth*60/mib)
 	}
 	return found, r, err
@@ -135,7 +144,8 @@ func (s *Search) prove(ctx context.Context, found *Result, first *result.Record)
 		p := propose(assumed, s.Headroom, !first.Observed[metric.GOMAXPROCS].IsZero())
 		found.RegressionLab = p.apply(s.base)
 		found.RegressionLab.SetChecks(
-			fmt.Sprintf("memory_max == %d*MiB", p.MemoryLimit/mib), "oom_kills == 0", fmt.Sprintf("outcome == %q", first.Observed[metric.Outcome]),
+			fmt.Sprintf("memory_max == %d*MiB", p.MemoryLimit/mib), "oom_kills == 0",
+			fmt.Sprintf("outcome == %q", first.Observed[metric.Outcome]),
 		)
 		proof, err := s.runOnce(ctx, "proposal", found.RegressionLab)
 		switch {
@@ -147,7 +157,8 @@ func (s *Search) prove(ctx context.Context, found *Result, first *result.Record)
 		case proof.Verdict == result.Error && !killed(proof):
 			return nil, errors.New(proof.Reason)
 		case proof.Verdict != result.Pass:
-			return nil, FailureError(fmt.Sprintf("it did not get through a run under the proposed limit of %d MiB; raise --headroom: %s", p.MemoryLimit/mib, failureReason(proof)))
+			return nil, FailureError(fmt.Sprintf("it did not get through a run under the proposed limit of %d MiB; "+
+				"raise --headroom: %s", p.MemoryLimit/mib, failureReason(proof)))
 		}
 		again, err := usageOf(proof, s.load)
 		found.Measured.WorkingSetPeak = max(found.Measured.WorkingSetPeak, again.WorkingSetPeak)
@@ -171,7 +182,8 @@ func (s *Search) prepare(times int) {
 	steps := s.base.Steps()
 	for i, step := range slices.Backward(s.Case.Steps) {
 		if step.Verb == lab.Load {
-			if s.load = step.Name; s.load == "" {
+			s.load = step.Name
+			if s.load == "" {
 				s.load = "sized"
 			}
 			steps[i].SetName(s.load)
@@ -203,7 +215,8 @@ func (s *Search) runOnce(ctx context.Context, name string, b lab.Builder) (r *re
 			return nil, err
 		case r.Verdict == result.Skip:
 			return nil, errors.New(r.Reason)
-		case again || s.runs == maxRuns || r.Verdict != result.Error || !r.Observed[metric.Running].True() || errors.Is(r.Err, load.ErrPortClosed):
+		case again || s.runs == maxRuns || r.Verdict != result.Error || !r.Observed[metric.Running].True() ||
+			errors.Is(r.Err, load.ErrPortClosed):
 			return r, nil
 		}
 	}
@@ -217,14 +230,16 @@ func (s *Search) survives(ctx context.Context, p Proposal, limit int64) (bool, e
 	case killed(r) || survived(r):
 		return survived(r), nil
 	}
-	return false, fmt.Errorf("under %s it was not OOM-killed, yet did not get through: %s", dockerSize(limit), failureReason(r))
+	return false, fmt.Errorf("under %s it was not OOM-killed, yet did not get through: %s",
+		dockerSize(limit), failureReason(r))
 }
 
 func killed(r *result.Record) bool { return r.Observed[metric.OOMKills].Float() > 0 }
 
 func survived(r *result.Record) bool {
 	outcome := r.Observed[metric.Outcome].String()
-	return (r.Verdict == result.Observed || r.Verdict == result.Pass) && !killed(r) && (outcome == metric.OutcomeRunning || outcome == metric.OutcomeCompleted)
+	return (r.Verdict == result.Observed || r.Verdict == result.Pass) && !killed(r) &&
+		(outcome == metric.OutcomeRunning || outcome == metric.OutcomeCompleted)
 }
 
 // failureReason says why a run was not survived.
@@ -237,5 +252,6 @@ func failureReason(r *result.Record) string {
 	if r.Reason != "" {
 		return r.Reason
 	}
-	return fmt.Sprintf("%s, exit code %s\n%s", r.Observed[metric.Outcome], r.Observed[metric.ExitCode], proc.Tail(r.Containers[0].Output+r.Observed[metric.Refusal].String()))
+	return fmt.Sprintf("%s, exit code %s\n%s", r.Observed[metric.Outcome], r.Observed[metric.ExitCode],
+		proc.Tail(r.Containers[0].Output+r.Observed[metric.Refusal].String()))
 }

@@ -11,8 +11,12 @@ func TestTheFatalLimitLiesJustBelowThePointOfDeath(t *testing.T) {
 	for range 2000 {
 		needs := (10 + 2000*random.Float64()) * mib
 		limit, runs := int64(needs*(1.05+random.Float64())), 0
-		m, err := findMargin(limit, func() int { return 7 - runs }, func(limit int64) (bool, error) { runs++; return float64(limit) >= needs, nil })
-		if err != nil || runs > 7 || float64(m.Fatal) >= needs || 1.25*float64(m.Fatal) < needs || float64(m.Survived) < needs {
+		m, err := findMargin(limit, func() int { return 7 - runs }, func(limit int64) (bool, error) {
+			runs++
+			return float64(limit) >= needs, nil
+		})
+		if err != nil || runs > 7 || float64(m.Fatal) >= needs || 1.25*float64(m.Fatal) < needs ||
+			float64(m.Survived) < needs {
 			t.Fatalf("needs %.0f under %d: %+v in %d runs, %v", needs, limit, m, runs, err)
 		}
 	}
@@ -27,7 +31,8 @@ func TestNoLimitIsCalledFatalUnlessItKilled(t *testing.T) {
 
 func TestProposal(t *testing.T) {
 	got := propose(Usage{WorkingSetP99: 90 * mib, WorkingSetPeak: 100.5 * mib, MilliCPUP99: 200}, 0.15, true)
-	if want := (Proposal{MilliCPU: 230, MemoryRequest: 104 * mib, MemoryLimit: 116 * mib, GoMemLimit: 104 * mib}); got != want {
+	want := (Proposal{MilliCPU: 230, MemoryRequest: 104 * mib, MemoryLimit: 116 * mib, GoMemLimit: 104 * mib})
+	if got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -32,8 +32,11 @@ func usageOf(r *result.Record, step string) (Usage, error) {
 	var times, memory, cpu []float64
 	samples := r.Containers[0].Samples
 	for i, working := range samples[metric.WorkingSet] {
-		if at := samples[metric.AtMS][i].Float(); at >= from && at <= to && !working.IsZero() && samples[metric.CPUMS] != nil {
-			times, memory, cpu = append(times, at), append(memory, working.Float()), append(cpu, samples[metric.CPUMS][i].Float())
+		at := samples[metric.AtMS][i].Float()
+		if at >= from && at <= to && !working.IsZero() && samples[metric.CPUMS] != nil {
+			times = append(times, at)
+			memory = append(memory, working.Float())
+			cpu = append(cpu, samples[metric.CPUMS][i].Float())
 		}
 	}
 	if len(times) < 3 {
@@ -76,7 +79,8 @@ func growth(times, memory []float64) float64 {
 	const noise = mib / 2
 	n := len(memory)
 	first, second, last := slices.Max(memory[:n/3]), slices.Max(memory[n/3:2*n/3]), slices.Max(memory[2*n/3:])
-	steady, sudden := second-first > noise && last-second > noise, slices.Min(memory[n-n/10-1:]) > 1.1*max(first, second)+noise
+	steady := second-first > noise && last-second > noise
+	sudden := slices.Min(memory[n-n/10-1:]) > 1.1*max(first, second)+noise
 	if !steady && !sudden {
 		return 0
 	}

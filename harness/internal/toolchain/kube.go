@@ -25,7 +25,9 @@ const (
 )
 
 // kubePatches holds the release that a minor version of Kubernetes means.
-var kubePatches = map[string]string{"1.29": "1.29.4", "1.31": "1.31.4", "1.32": "1.32.2", "1.33": "1.33.4", "1.34": "1.34.3"}
+var kubePatches = map[string]string{
+	"1.29": "1.29.4", "1.31": "1.31.4", "1.32": "1.32.2", "1.33": "1.33.4", "1.34": "1.34.3",
+}
 
 var kubePrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubectl"}
 
@@ -42,11 +44,14 @@ func (f *Finder) Kube(ctx context.Context, want string) (Kube, error) {
 		want = cmp.Or(want, defaultKube)
 		exact := cmp.Or(kubePatches[want], want)
 		if strings.Count(exact, ".") == 1 {
-			return nil, fmt.Errorf("cgrouplab knows no release of Kubernetes %s; name an exact one, such as %[1]s.0", want)
+			return nil, fmt.Errorf("cgrouplab knows no release of Kubernetes %s; name an exact one, such as %[1]s.0",
+				want)
 		}
 		var bins []string
 		var condaErr error
-		for _, pkg := range [][2]string{{"kubernetes-server", exact}, {"kubernetes-client", exact}, {"etcd", condaEtcd}} {
+		for _, pkg := range [][2]string{
+			{"kubernetes-server", exact}, {"kubernetes-client", exact}, {"etcd", condaEtcd},
+		} {
 			if condaErr == nil {
 				var dir string
 				dir, condaErr = f.Conda(ctx, "", pkg[0], pkg[1])
@@ -58,10 +63,12 @@ func (f *Finder) Kube(ctx context.Context, want string) (Kube, error) {
 		}
 		dir, err := f.Cache.Ensure(ctx, cache.Tools, "kubernetes-"+exact, func(dir string) error {
 			f.Cache.Log.Info(fmt.Sprintf("downloading Kubernetes %s and etcd, about 400 MB", exact))
-			return downloadKube(ctx, dir, "https://dl.k8s.io/release/v"+exact+"/bin/linux/amd64/", "https://github.com/etcd-io/etcd/releases/download/"+upstreamEtcd+"/")
+			return downloadKube(ctx, dir, "https://dl.k8s.io/release/v"+exact+"/bin/linux/amd64/",
+				"https://github.com/etcd-io/etcd/releases/download/"+upstreamEtcd+"/")
 		})
 		if err != nil {
-			return nil, fmt.Errorf("cannot get Kubernetes %s: put etcd, %s in a directory and set %s to it\n  conda-forge: %w\n  upstream: %w",
+			return nil, fmt.Errorf("cannot get Kubernetes %s: put etcd, %s in a directory and set %s to it\n  "+
+				"conda-forge: %w\n  upstream: %w",
 				exact, strings.Join(kubePrograms, ", "), kubeDirVariable, condaErr, err)
 		}
 		return kubeIn(dir)
@@ -95,7 +102,8 @@ func downloadKube(ctx context.Context, dir, kubeURL, etcdURL string) error {
 	if err := download(ctx, archive, etcdURL+name, etcdURL+"SHA256SUMS"); err != nil {
 		return err
 	}
-	_, err := proc.Output(proc.Command(ctx, "tar", "-x", "-f", archive, "-C", dir, "--strip-components=1", strings.TrimSuffix(name, ".tar.gz")+"/etcd"))
+	_, err := proc.Output(proc.Command(ctx, "tar", "-x", "-f", archive, "-C", dir,
+		"--strip-components=1", strings.TrimSuffix(name, ".tar.gz")+"/etcd"))
 	return err
 }
 

@@ -17,7 +17,8 @@ func TestDownloadsAreHeldToTheirChecksums(t *testing.T) {
 	var etcd bytes.Buffer
 	zipped := gzip.NewWriter(&etcd)
 	archive := tar.NewWriter(zipped)
-	if err := errors.Join(archive.WriteHeader(&tar.Header{Name: "etcd-v3.5.21-linux-amd64/etcd", Mode: 0o755}), archive.Close(), zipped.Close()); err != nil {
+	if err := errors.Join(archive.WriteHeader(&tar.Header{Name: "etcd-v3.5.21-linux-amd64/etcd", Mode: 0o755}),
+		archive.Close(), zipped.Close()); err != nil {
 		t.Fatal(err)
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -41,7 +42,8 @@ func TestDownloadsAreHeldToTheirChecksums(t *testing.T) {
 	if _, missing := kubeIn(dir); err != nil || missing != nil {
 		t.Error(err, missing)
 	}
-	if err := downloadKube(t.Context(), t.TempDir(), server.URL+"/bad/", server.URL+"/"); err == nil || !strings.Contains(err.Error(), "kubelet does not match") {
+	if err := downloadKube(t.Context(), t.TempDir(), server.URL+"/bad/", server.URL+"/"); err == nil ||
+		!strings.Contains(err.Error(), "kubelet does not match") {
 		t.Errorf("got %v", err)
 	}
 }

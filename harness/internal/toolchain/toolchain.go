@@ -121,7 +121,8 @@ func (f *Finder) roots(env goEnv) []string {
 func newest(roots []string, want string) (best Go, found bool) {
 	for _, root := range roots {
 		g, err := read(root)
-		if err == nil && (g.Name == want || g.Version.Minor() == want) && (!found || g.Version.Compare(best.Version) > 0) {
+		if err == nil && (g.Name == want || g.Version.Minor() == want) &&
+			(!found || g.Version.Compare(best.Version) > 0) {
 			best, found = g, true
 		}
 	}
@@ -146,7 +147,8 @@ const goPackage = "go-nocgo"
 func (f *Finder) fetch(ctx context.Context, env goEnv, want string) (Go, error) {
 	exact := cmp.Or(patches[want], want)
 	if strings.Count(exact, ".") == 1 {
-		return Go{}, fmt.Errorf("no Go %s is installed, and cgrouplab knows no release of it; name an exact one, such as %[1]s.0", want)
+		return Go{}, fmt.Errorf("no Go %s is installed, and cgrouplab knows no release of it; name an exact one, "+
+			"such as %[1]s.0", want)
 	}
 	dir, condaErr := f.Conda(ctx, "", goPackage, exact)
 	root, switchErr := filepath.Join(dir, "go"), error(nil)
@@ -154,8 +156,10 @@ func (f *Finder) fetch(ctx context.Context, env goEnv, want string) (Go, error) 
 		root, switchErr = f.switchTo(ctx, env, exact)
 	}
 	if switchErr != nil {
-		return Go{}, fmt.Errorf("cannot get Go %s: install it under ~/sdk (go install golang.org/dl/go%[2]s@latest && go%[2]s download), "+
-			"or add its GOROOT to CGROUPLAB_GOROOTS\n  conda-forge: %w\n  GOTOOLCHAIN: %w", want, exact, condaErr, switchErr)
+		return Go{}, fmt.Errorf("cannot get Go %s: install it under ~/sdk (go install golang.org/dl/go%[2]s@latest "+
+			"&& go%[2]s download), "+
+			"or add its GOROOT to CGROUPLAB_GOROOTS\n  conda-forge: %w\n  GOTOOLCHAIN: %w", want, exact,
+			condaErr, switchErr)
 	}
 	g, err := read(root)
 	if err == nil && g.Name != exact {

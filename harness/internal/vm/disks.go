@@ -36,7 +36,8 @@ func (m *Manager) payload(ctx context.Context, spec Spec) ([]image.File, error) 
 	var files []image.File
 	programs := []image.Program{image.GuestAgent}
 	if spec.Kubelet != "" {
-		files, programs = []image.File{{Path: "/cgrouplab/kubelet", Source: spec.Kubelet}}, append(programs, image.Node, image.Loadgen)
+		files = []image.File{{Path: "/cgrouplab/kubelet", Source: spec.Kubelet}}
+		programs = append(programs, image.Node, image.Loadgen)
 	}
 	for _, p := range programs {
 		built, err := m.Builder.Program(ctx, p, arch)
@@ -78,8 +79,11 @@ func withLibraries(dir, name string) ([]image.File, error) {
 // makeDisks creates a snapshot's three disks: the overlay of the rootfs, the payload and swap.
 func makeDisks(ctx context.Context, mach machine, files []image.File) error {
 	runtime, _, _ := strings.Cut(mach.spec.Runtime, "@")
-	options := fmt.Sprintf("swap=%t runtime=%s driver=%s rootless=%t\n", mach.spec.Swap > 0, runtime, mach.spec.Driver, mach.spec.Rootless)
-	for name, text := range map[string]string{"boot.sh": bootScript, "role.sh": mach.spec.roleScript(), "options": options} {
+	options := fmt.Sprintf("swap=%t runtime=%s driver=%s rootless=%t\n",
+		mach.spec.Swap > 0, runtime, mach.spec.Driver, mach.spec.Rootless)
+	for name, text := range map[string]string{
+		"boot.sh": bootScript, "role.sh": mach.spec.roleScript(), "options": options,
+	} {
 		source := filepath.Join(mach.snapshot, name)
 		if err := os.WriteFile(source, []byte(text), 0o666); err != nil {
 			return err
@@ -91,7 +95,8 @@ func makeDisks(ctx context.Context, mach machine, files []image.File) error {
 		{"-F", "raw", "-b", filepath.Join(mach.rootfs, "root.img"), filepath.Join(mach.snapshot, diskName)},
 		{filepath.Join(mach.snapshot, swapName), fmt.Sprint(max(mach.spec.Swap, mib))},
 	} {
-		_, createErr := proc.Output(proc.Command(ctx, "qemu-img", append([]string{"create", "-q", "-f", "qcow2"}, args...)...))
+		_, createErr := proc.Output(proc.Command(ctx, "qemu-img",
+			append([]string{"create", "-q", "-f", "qcow2"}, args...)...))
 		err = errors.Join(err, createErr)
 	}
 	return err

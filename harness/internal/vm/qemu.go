@@ -78,7 +78,8 @@ func (m machine) args(dir string, restore bool) []string {
 		accel, cpu = "tcg,thread=multi", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
 	}
 	// The console is slow enough to disturb a case, so only errors go there.
-	kernel := "root=/dev/vda rw console=ttyS0 loglevel=4 panic=-1 no_timer_check systemd.show_status=1 systemd.log_color=0 fsck.mode=skip"
+	kernel := "root=/dev/vda rw console=ttyS0 loglevel=4 panic=-1 no_timer_check systemd.show_status=1 " +
+		"systemd.log_color=0 fsck.mode=skip"
 	// An ephemeral VM needs no hardening, which is expensive under emulation: with random addresses, QEMU translates
 	// every program again each time it starts.
 	kernel += " norandmaps mitigations=off apparmor=0 audit=0 init_on_alloc=0"
@@ -93,7 +94,8 @@ func (m machine) args(dir string, restore bool) []string {
 		"-qmp", "unix:" + filepath.Join(dir, "qmp") + ",server=on,wait=off",
 	}
 	for _, port := range []string{mux.SetupPort, mux.RunPort} {
-		args = append(args, "-chardev", fmt.Sprintf("socket,id=%s,path=%s,server=on,wait=off", port, filepath.Join(dir, port)),
+		args = append(args, "-chardev", fmt.Sprintf("socket,id=%s,path=%s,server=on,wait=off",
+			port, filepath.Join(dir, port)),
 			"-device", fmt.Sprintf("virtserialport,chardev=%s,name=%[1]s", port))
 	}
 	// QEMU runs in the snapshot's directory.

@@ -36,34 +36,38 @@ const (
 // rootfs returns the cache directory with the rootfs for a spec.
 func (m *Manager) rootfs(ctx context.Context, spec Spec) (string, error) {
 	c := m.Builder.Cache
-	return c.Ensure(ctx, cache.RootFS, spec.Release+"-"+cache.Key(buildScript, spec.kernelRelease()), func(dir string) error {
-		if err := c.RequireDiskSpace(rootfsDiskSpace, "preparing a VM"); err != nil {
-			return err
-		}
-		c.Log.Info(fmt.Sprintf("preparing Debian %s for VMs, once: it takes 1 to 3 minutes, downloads about 250 MB, and needs 4 GB of disk, of which 1 GB stays", spec.Release))
-		ctx, cancel := context.WithTimeout(ctx, buildTimeout)
-		defer cancel()
+	return c.Ensure(ctx, cache.RootFS, spec.Release+"-"+cache.Key(buildScript, spec.kernelRelease()),
+		func(dir string) error {
+			if err := c.RequireDiskSpace(rootfsDiskSpace, "preparing a VM"); err != nil {
+				return err
+			}
+			c.Log.Info(fmt.Sprintf("preparing Debian %s for VMs, once: it takes 1 to 3 minutes, downloads "+
+				"about 250 MB, "+
+				"and needs 4 GB of disk, of which 1 GB stays", spec.Release))
+			ctx, cancel := context.WithTimeout(ctx, buildTimeout)
+			defer cancel()
 
-		// tar keeps the disk's holes, which Go's archive/tar would fill.
-		untar := proc.Command(ctx, "tar", "-x", "-f", "-", "-C", dir)
-		archive, err := untar.StdinPipe()
-		if err != nil {
-			return err
-		}
-		if err := untar.Start(); err != nil {
-			return err
-		}
-		log, logged := m.progress()
-		build := m.buildInContainer
-		if canBuildOnHost() {
-			build = m.buildOnHost
-		}
-		err = build(ctx, []string{"sh", "-c", buildScript, "recipe", spec.Release, spec.kernelRelease()}, archive, log)
-		if err = errors.Join(err, log.Close(), archive.Close(), untar.Wait()); err != nil {
-			return fmt.Errorf("the VM's rootfs could not be built: %w\n%s", err, proc.Tail(<-logged))
-		}
-		return nil
-	})
+			// tar keeps the disk's holes, which Go's archive/tar would fill.
+			untar := proc.Command(ctx, "tar", "-x", "-f", "-", "-C", dir)
+			archive, err := untar.StdinPipe()
+			if err != nil {
+				return err
+			}
+			if err := untar.Start(); err != nil {
+				return err
+			}
+			log, logged := m.progress()
+			build := m.buildInContainer
+			if canBuildOnHost() {
+				build = m.buildOnHost
+			}
+			err = build(ctx, []string{"sh", "-c", buildScript, "recipe", spec.Release, spec.kernelRelease()},
+				archive, log)
+			if err = errors.Join(err, log.Close(), archive.Close(), untar.Wait()); err != nil {
+				return fmt.Errorf("the VM's rootfs could not be built: %w\n%s", err, proc.Tail(<-logged))
+			}
+			return nil
+		})
 }
 
 // progress returns a writer for the build script's log. It shows each step as it begins, and returns the whole log once
@@ -97,7 +101,8 @@ func canBuildOnHost() bool {
 func (m *Manager) buildOnHost(ctx context.Context, command []string, archive, log io.Writer) error {
 	scratch := filepath.Join(m.Session.Dir, "recipe")
 	defer os.RemoveAll(scratch)
-	cmd := proc.Command(ctx, "unshare", slices.Concat([]string{"--mount", "--pid", "--mount-proc", "--kill-child"}, command, []string{scratch})...)
+	cmd := proc.Command(ctx, "unshare",
+		slices.Concat([]string{"--mount", "--pid", "--mount-proc", "--kill-child"}, command, []string{scratch})...)
 	proc.KillOnCancel(cmd)
 	cmd.Stdout, cmd.Stderr = archive, log
 	return cmd.Run()
@@ -116,7 +121,10 @@ func (m *Manager) buildInContainer(ctx context.Context, command []string, archiv
 		return fmt.Errorf("VMs are %s and the Debian image is %s; pull it with --platform linux/%[1]s", arch, img.Arch)
 	}
 	container, err := e.Create(ctx, engine.Spec{
-		Image: img.ID, Command: append(command, "/work", "install"), Builder: true, Labels: m.Session.Labels(time.Now().Add(buildTimeout)),
+		Image:   img.ID,
+		Command: append(command, "/work", "install"),
+		Builder: true,
+		Labels:  m.Session.Labels(time.Now().Add(buildTimeout)),
 	})
 	if err != nil {
 		return err
@@ -144,7 +152,9 @@ func packages(root string) (map[string]string, error) {
 	versions := map[string]string{}
 	for line := range strings.Lines(string(list)) {
 		name, version, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if slices.Contains([]string{"linux-image-cloud-amd64", "systemd", "docker.io", "containerd", "podman", "conmon", "runc", "crun"}, name) {
+		if slices.Contains([]string{
+			"linux-image-cloud-amd64", "systemd", "docker.io", "containerd", "podman", "conmon", "runc", "crun",
+		}, name) {
 			versions[name] = version
 		}
 	}

@@ -73,7 +73,8 @@ func (m *Manager) prepare(ctx context.Context, spec Spec) (machine, error) {
 	}
 	attempt := func(accelerator string) (machine, error) {
 		mach := machine{spec: spec, accelerator: accelerator, rootfs: root}
-		key := cache.Key(qemu, bootScript, spec.roleScript(), spec.String(), modified(filepath.Join(root, "root.img")), modified(spec.Kubelet), fmt.Sprint(files, mach.args("", false)))
+		key := cache.Key(qemu, bootScript, spec.roleScript(), spec.String(), modified(filepath.Join(root, "root.img")),
+			modified(spec.Kubelet), fmt.Sprint(files, mach.args("", false)))
 		_, err := c.Ensure(ctx, cache.Snapshots, key, func(dir string) error {
 			mach.snapshot = dir
 			return m.saveSnapshot(ctx, mach, files)
@@ -105,7 +106,8 @@ func (m *Manager) saveSnapshot(ctx context.Context, mach machine, files []image.
 	if err := c.RequireDiskSpace(1<<30, "saving a VM"); err != nil {
 		return err
 	}
-	c.Log.Info(fmt.Sprintf("booting %s to save its state, once: it takes up to a minute and about 500 MB of disk", mach.spec))
+	c.Log.Info(fmt.Sprintf("booting %s to save its state, once: it takes up to a minute and about 500 MB of disk",
+		mach.spec))
 	save := func(v *VM) error { return v.monitor.save(ctx) }
 	if mach.accelerator != emulation {
 		return m.boot(ctx, mach, files, acceleratedBootTimeout, save)
@@ -139,7 +141,9 @@ func (m *Manager) TimeBoot(ctx context.Context, spec Spec) (took time.Duration, 
 type bootTimeoutError struct{ error }
 
 // boot boots a machine on new disks, and calls ready once its engines answer.
-func (m *Manager) boot(ctx context.Context, mach machine, files []image.File, timeout time.Duration, ready func(*VM) error) error {
+func (m *Manager) boot(
+	ctx context.Context, mach machine, files []image.File, timeout time.Duration, ready func(*VM) error,
+) error {
 	if err := makeDisks(ctx, mach, files); err != nil {
 		return err
 	}

@@ -44,7 +44,14 @@ type Spec struct {
 	Kubelet string
 }
 
-var defaults = Spec{Cgroup: cgroup.V2, CPUs: DefaultCPUs, Memory: 2 << 30, Release: "bookworm", Runtime: "runc", Driver: "cgroupfs"}
+var defaults = Spec{
+	Cgroup:  cgroup.V2,
+	CPUs:    DefaultCPUs,
+	Memory:  2 << 30,
+	Release: "bookworm",
+	Runtime: "runc",
+	Driver:  "cgroupfs",
+}
 
 // ParseSpec reads a host such as "vm:v2,cpus=4,driver=systemd".
 func ParseSpec(text string) (Spec, error) {
@@ -72,7 +79,8 @@ func (s *Spec) set(key, value string) (err error) {
 			return fmt.Errorf("cpus is %q; give a number from 1 to %d", value, MaxCPUs)
 		}
 	case "memory":
-		if s.Memory, err = units.RAMInBytes(value); err != nil || s.Memory < minMemory || s.Memory > maxMemory || s.Memory%mib != 0 {
+		if s.Memory, err = units.RAMInBytes(value); err != nil || s.Memory < minMemory || s.Memory > maxMemory ||
+			s.Memory%mib != 0 {
 			return fmt.Errorf("memory is %q; give whole MiB from 512m to 256g", value)
 		}
 	case "swap":
@@ -87,11 +95,13 @@ func (s *Spec) set(key, value string) (err error) {
 	case "driver":
 		s.Driver, err = value, suggest.OneOf("driver", value, "cgroupfs", "systemd")
 	case "rootless":
-		if s.Rootless = true; value != "" {
+		s.Rootless = true
+		if value != "" {
 			return fmt.Errorf("rootless takes no value, and was given %q", value)
 		}
 	default:
-		return suggest.Unknown("option", key, []string{"cpus", "memory", "swap", "release", "runtime", "driver", "rootless"})
+		return suggest.Unknown("option", key,
+			[]string{"cpus", "memory", "swap", "release", "runtime", "driver", "rootless"})
 	}
 	return err
 }

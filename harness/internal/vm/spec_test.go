@@ -28,8 +28,13 @@ func TestASpecReadsBackAsItself(t *testing.T) {
 
 func TestBadSpecs(t *testing.T) {
 	for text, want := range map[string]string{
-		"vm:v3": "did you mean", "vm:v2,cpu=2": `did you mean "cpus"`, "vm:v2,memory=2Gi": `"2Gi"`, "vm:v2,cpus=0": "from 1 to",
-		"vm:v1,rootless": "use vm:v2", "vm:v2,runtime=runc@1;reboot": "not known", "vm:v2,rootless=false": "takes no value",
+		"vm:v3":                       "did you mean",
+		"vm:v2,cpu=2":                 `did you mean "cpus"`,
+		"vm:v2,memory=2Gi":            `"2Gi"`,
+		"vm:v2,cpus=0":                "from 1 to",
+		"vm:v1,rootless":              "use vm:v2",
+		"vm:v2,runtime=runc@1;reboot": "not known",
+		"vm:v2,rootless=false":        "takes no value",
 	} {
 		if _, err := ParseSpec(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
@@ -42,7 +47,8 @@ func FuzzParseSpec(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		spec, err := ParseSpec(text)
 		spec = spec.WithDefaults()
-		if again, againErr := ParseSpec(spec.String()); err == nil && (againErr != nil || again.WithDefaults() != spec) {
+		again, againErr := ParseSpec(spec.String())
+		if err == nil && (againErr != nil || again.WithDefaults() != spec) {
 			t.Errorf("%q became %s: %v", text, spec, againErr)
 		}
 	})

@@ -57,7 +57,8 @@ func (m *Manager) Start(ctx context.Context, spec Spec) (*VM, error) {
 }
 
 func (m *Manager) restore(ctx context.Context, mach machine) (*VM, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, restoreTimeout, fmt.Errorf("it was not ready after %v", restoreTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, restoreTimeout,
+		fmt.Errorf("it was not ready after %v", restoreTimeout))
 	defer cancel()
 	v, err := m.launch(ctx, mach, true)
 	if err != nil {
@@ -81,7 +82,12 @@ func (m *Manager) restore(ctx context.Context, mach machine) (*VM, error) {
 // launch starts QEMU, to boot or to restore.
 func (m *Manager) launch(ctx context.Context, mach machine, restore bool) (*VM, error) {
 	name := fmt.Sprint("vm", m.started.Add(1))
-	v := &VM{machine: mach, dir: filepath.Join(m.Session.SocketDir, name), infos: map[string]*engine.Info{}, log: m.Builder.Cache.Log}
+	v := &VM{
+		machine: mach,
+		dir:     filepath.Join(m.Session.SocketDir, name),
+		infos:   map[string]*engine.Info{},
+		log:     m.Builder.Cache.Log,
+	}
 	if err := os.Mkdir(v.dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -89,7 +95,9 @@ func (m *Manager) launch(ctx context.Context, mach machine, restore bool) (*VM, 
 	v.log.Debug("start QEMU", "vm", mach.spec, "args", cmd.Args[1:])
 	cmd.Dir, cmd.Env = mach.snapshot, append(os.Environ(), "TMPDIR="+m.Session.Dir)
 	var err error
-	options := proc.Options{Session: m.Session.ID, Log: filepath.Join(m.Session.Dir, name+".log"), Keep: m.Keep && restore}
+	options := proc.Options{
+		Session: m.Session.ID, Log: filepath.Join(m.Session.Dir, name+".log"), Keep: m.Keep && restore,
+	}
 	if v.qemu, err = proc.Start(cmd, options); err != nil {
 		return nil, err
 	}

@@ -150,7 +150,9 @@ func decodeScalar(n *yaml.Node, v reflect.Value) error {
 	return nil
 }
 
-var kindNames = map[yaml.Kind]string{yaml.ScalarNode: "a single value", yaml.SequenceNode: "a list", yaml.MappingNode: "a map"}
+var kindNames = map[yaml.Kind]string{
+	yaml.ScalarNode: "a single value", yaml.SequenceNode: "a list", yaml.MappingNode: "a map",
+}
 
 // RequireKind returns an error unless the node is of that kind and has no tag of its own.
 func RequireKind(n *yaml.Node, kind yaml.Kind) error {

@@ -46,7 +46,11 @@ func Nest(path []string, value *yaml.Node) *yaml.Node {
 	if len(path) == 0 {
 		return value
 	}
-	return &yaml.Node{Kind: yaml.MappingNode, Line: value.Line, Content: []*yaml.Node{Text(path[0], value.Line), Nest(path[1:], value)}}
+	return &yaml.Node{
+		Kind:    yaml.MappingNode,
+		Line:    value.Line,
+		Content: []*yaml.Node{Text(path[0], value.Line), Nest(path[1:], value)},
+	}
 }
 
 // Without returns a mapping without the key at path, and does not change it.

@@ -122,7 +122,8 @@ func hint(data []byte) string {
 }
 
 func expand(n *yaml.Node, depth int, budget *int) (*yaml.Node, error) {
-	if *budget--; *budget < 0 {
+	*budget--
+	if *budget < 0 {
 		return nil, Errorf(n.Line, "aliases expand to more than %d values; write fewer", maxNodes)
 	}
 	if depth > maxDepth {

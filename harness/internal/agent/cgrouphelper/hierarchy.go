@@ -129,7 +129,9 @@ func (h *hierarchy) handle(request cgroupwrite.Request) cgroupwrite.Response {
 		case errors.Is(err, fs.ErrNotExist):
 			return cgroupwrite.Response{MissingFile: file}
 		case err != nil:
-			return cgroupwrite.Response{Rejection: fmt.Sprintf("writing %s to %s: %v", request.Write[file], file, errors.Unwrap(err))}
+			return cgroupwrite.Response{
+				Rejection: fmt.Sprintf("writing %s to %s: %v", request.Write[file], file, errors.Unwrap(err)),
+			}
 		}
 	}
 	for _, file := range request.Read {

@@ -31,8 +31,10 @@ type Response struct {
 // Writable lists the cgroup files that a lab may write. Each only sets a limit or
 // a weight of its own cgroup; none moves a process or names a program.
 var Writable = []string{
-	"cpu.idle", "cpu.max", "cpu.max.burst", "cpu.uclamp.max", "cpu.uclamp.min", "cpu.weight", "cpu.weight.nice", "io.weight", "pids.max",
-	"memory.high", "memory.low", "memory.max", "memory.min", "memory.oom.group", "memory.swap.high", "memory.swap.max", "memory.zswap.max",
+	"cpu.idle", "cpu.max", "cpu.max.burst", "cpu.uclamp.max", "cpu.uclamp.min", "cpu.weight", "cpu.weight.nice",
+	"io.weight", "pids.max",
+	"memory.high", "memory.low", "memory.max", "memory.min", "memory.oom.group", "memory.swap.high", "memory.swap.max",
+	"memory.zswap.max",
 	"cpu.cfs_burst_us", "cpu.cfs_period_us", "cpu.cfs_quota_us", "cpu.shares",
 	"memory.limit_in_bytes", "memory.memsw.limit_in_bytes", "memory.soft_limit_in_bytes", "memory.swappiness",
 }

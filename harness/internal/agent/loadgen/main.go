@@ -34,7 +34,8 @@ func main() {
 		for in := json.NewDecoder(os.Stdin); ; {
 			var j job
 			err := in.Decode(&j.Request)
-			if cancel(); err != nil {
+			cancel()
+			if err != nil {
 				return
 			}
 			if j.URL != "" {
@@ -47,7 +48,8 @@ func main() {
 	// The first result says that the load generator is ready.
 	for result, more := (load.Result{}), true; more && out.Encode(result) == nil; {
 		var j job
-		if j, more = <-jobs; more {
+		j, more = <-jobs
+		if more {
 			result = handle(j.ctx, j.Request)
 			result.CPU = ownCPU()
 		}

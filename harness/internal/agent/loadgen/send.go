@@ -31,7 +31,8 @@ func handle(ctx context.Context, request load.Request) load.Result {
 	if err != nil {
 		return load.Result{Requests: 1, Errors: 1, FirstError: err.Error()}
 	}
-	address := net.JoinHostPort("127.0.0.1", cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+	address := net.JoinHostPort("127.0.0.1",
+		cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
 	if !waitForPort(ctx, address, request.PortTimeout) {
 		return load.Result{Closed: true, Listening: listening()}
 	}
@@ -44,11 +45,18 @@ func handle(ctx context.Context, request load.Request) load.Result {
 		MaxIdleConnsPerHost: maxInFlight,
 	}
 	defer transport.CloseIdleConnections()
-	attacker := vegeta.NewAttacker(vegeta.Client(&http.Client{Transport: noRetryTransport{transport}, Timeout: request.Timeout}),
+	attacker := vegeta.NewAttacker(vegeta.Client(&http.Client{
+		Transport: noRetryTransport{transport}, Timeout: request.Timeout,
+	}),
 		vegeta.Redirects(vegeta.NoFollow), vegeta.MaxBody(request.MaxBody), vegeta.MaxWorkers(maxInFlight))
 	defer context.AfterFunc(ctx, func() { attacker.Stop() })()
 
-	target := vegeta.Target{Method: cmp.Or(request.Method, http.MethodGet), URL: request.URL, Body: []byte(request.Body), Header: http.Header{}}
+	target := vegeta.Target{
+		Method: cmp.Or(request.Method, http.MethodGet),
+		URL:    request.URL,
+		Body:   []byte(request.Body),
+		Header: http.Header{},
+	}
 	for name, value := range request.Header {
 		target.Header.Set(name, value)
 	}

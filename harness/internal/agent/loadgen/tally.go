@@ -52,7 +52,10 @@ type tally struct {
 
 func newTally(request load.Request) *tally {
 	count := max(1, int(request.Duration.Seconds()*float64(request.Rate)))
-	return &tally{schedule: &schedule{rate: max(request.Rate, 1), count: count}, latencies: slices.Repeat([]float64{ms(request.Timeout)}, count)}
+	return &tally{
+		schedule:  &schedule{rate: max(request.Rate, 1), count: count},
+		latencies: slices.Repeat([]float64{ms(request.Timeout)}, count),
+	}
 }
 
 func (t *tally) add(r *vegeta.Result) {
@@ -76,10 +79,15 @@ func (t *tally) report() load.Result {
 	for part := range slices.Chunk(t.latencies, per) {
 		sorted := slices.Sorted(slices.Values(part))
 		sent += len(part)
-		r.Intervals = append(r.Intervals, load.Interval{End: t.schedule.due(uint64(sent)), MedianMS: sorted[rank(50, len(part))], MaxMS: sorted[len(part)-1]})
+		r.Intervals = append(r.Intervals, load.Interval{
+			End:      t.schedule.due(uint64(sent)),
+			MedianMS: sorted[rank(50, len(part))],
+			MaxMS:    sorted[len(part)-1],
+		})
 	}
 	r.Percentiles = percentiles(t.latencies)
-	if slices.Sort(t.delays); t.delays != nil {
+	slices.Sort(t.delays)
+	if t.delays != nil {
 		r.LateMS = t.delays[rank(99, len(t.delays))]
 	}
 	return r

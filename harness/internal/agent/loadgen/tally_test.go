@@ -35,9 +35,13 @@ func TestRequestsAreTimedFromWhenTheyWereDue(t *testing.T) {
 	tally := newTally(load.Request{Rate: 4, Duration: time.Second, Timeout: 3 * time.Second})
 	began := time.Now()
 	tally.schedule.began = began
-	tally.add(&vegeta.Result{Seq: 1, Code: 200, Timestamp: began.Add(300 * time.Millisecond), Latency: 7 * time.Millisecond})
+	tally.add(&vegeta.Result{
+		Seq: 1, Code: 200, Timestamp: began.Add(300 * time.Millisecond), Latency: 7 * time.Millisecond,
+	})
 	tally.add(&vegeta.Result{Seq: 0, Code: 204, Timestamp: began, Latency: 2 * time.Millisecond})
-	tally.add(&vegeta.Result{Seq: 2, Code: 302, Timestamp: began.Add(500 * time.Millisecond), Latency: time.Millisecond})
+	tally.add(&vegeta.Result{
+		Seq: 2, Code: 302, Timestamp: began.Add(500 * time.Millisecond), Latency: time.Millisecond,
+	})
 	if diff := cmp.Diff([]float64{2, 57, 3000, 3000}, tally.latencies); diff != "" {
 		t.Error(diff)
 	}

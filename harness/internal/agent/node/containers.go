@@ -44,7 +44,9 @@ func newContainer(link string) *container {
 	target, _ := os.Readlink(logs + link) // without it, no pod claims the container
 	owner := append(strings.Split(path.Base(path.Dir(path.Dir(target))), "_"), "", "")
 	id := strings.TrimSuffix(link[strings.LastIndex(link, "-")+1:], ".log")
-	return &container{Container: nodestats.Container{ID: id, Pod: owner[1], PodUID: owner[2], Name: path.Base(path.Dir(target))}}
+	return &container{
+		Container: nodestats.Container{ID: id, Pod: owner[1], PodUID: owner[2], Name: path.Base(path.Dir(target))},
+	}
 }
 
 func (known containers) collect(files []string) (all []nodestats.Container) {
@@ -60,7 +62,8 @@ func (known containers) collect(files []string) (all []nodestats.Container) {
 	for name, c := range known {
 		state, wasAlive := c.Container, c.Pid != 0
 		c.readCgroup(&state, files)
-		if c.readLog(&state, name); c.Pid != 0 || wasAlive || !c.reported || state.Stdout+state.Stderr != "" {
+		c.readLog(&state, name)
+		if c.Pid != 0 || wasAlive || !c.reported || state.Stdout+state.Stderr != "" {
 			all, c.reported = append(all, state), true
 		}
 		if !listed[name] && c.Pid == 0 {
@@ -126,7 +129,8 @@ func (c *container) readLog(state *nodestats.Container, name string) {
 	streams := map[string]*strings.Builder{"stdout": {}, "stderr": {}}
 	for size := 0; size < maxOutput; {
 		line, err := c.lines.ReadString('\n')
-		if c.partial += line; err == io.EOF || line == "" {
+		c.partial += line
+		if err == io.EOF || line == "" {
 			c.followRotation(name)
 			break
 		}
@@ -146,7 +150,8 @@ func (c *container) followRotation(name string) {
 	// The runtime writes to the old one until it has made the new one.
 	now, nowErr := os.Stat(logs + name)
 	old, oldErr := c.log.Stat()
-	if read, _ := c.log.Seek(0, io.SeekCurrent); oldErr == nil && nowErr == nil && !os.SameFile(old, now) && read == old.Size() {
+	read, _ := c.log.Seek(0, io.SeekCurrent)
+	if oldErr == nil && nowErr == nil && !os.SameFile(old, now) && read == old.Size() {
 		_ = c.log.Close() // it was only read
 		c.log = nil
 	}

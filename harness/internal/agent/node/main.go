@@ -52,7 +52,8 @@ func measureMemory(a *nodestats.Response) {
 		stat := read("/sys/fs/cgroup/memory.stat")
 		working = keyed(stat, "anon") + keyed(stat, "file") - keyed(stat, "inactive_file")
 	} else {
-		working = keyed("usage "+read("/sys/fs/cgroup/memory/memory.usage_in_bytes"), "usage") - keyed(read("/sys/fs/cgroup/memory/memory.stat"), "total_inactive_file")
+		working = keyed("usage "+read("/sys/fs/cgroup/memory/memory.usage_in_bytes"),
+			"usage") - keyed(read("/sys/fs/cgroup/memory/memory.stat"), "total_inactive_file")
 	}
 	a.Available = a.Capacity - max(working, 0)
 }

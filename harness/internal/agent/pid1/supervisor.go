@@ -89,7 +89,9 @@ func (s *supervisor) supervise() (int, error) {
 func (s *supervisor) begin() error {
 	env := os.Environ()
 	if *godebug != "" {
-		env = append(slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, "GODEBUG=") }), "GODEBUG="+*godebug)
+		env = append(slices.DeleteFunc(env, func(v string) bool {
+			return strings.HasPrefix(v, "GODEBUG=")
+		}), "GODEBUG="+*godebug)
 	}
 	outR, outW, outErr := pipe()
 	errR, errW, errErr := pipe()

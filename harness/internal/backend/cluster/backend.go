@@ -55,7 +55,14 @@ func (b *clusterBackend) configure(ctx context.Context, spec *lab.Cluster) (kube
 			return kube.Config{}, nil, err
 		}
 	}
-	c, err := kube.NewConfig(kube.Options{VM: b.vmSpec, Nodes: spec.NodeNames(), Version: spec.Version, Programs: programs, Kubelet: kubelet, Flags: spec.Flags})
+	c, err := kube.NewConfig(kube.Options{
+		VM:       b.vmSpec,
+		Nodes:    spec.NodeNames(),
+		Version:  spec.Version,
+		Programs: programs,
+		Kubelet:  kubelet,
+		Flags:    spec.Flags,
+	})
 	return c, images, err
 }
 
@@ -108,8 +115,15 @@ func (b *clusterBackend) NewSandbox(ctx context.Context, c *lab.Case) (backend.S
 	}
 	timeline := observe.NewTimeline()
 	cluster.last = &sandbox{
-		reusableCluster: cluster, manager: b.manager, spec: c.Cluster, timeout: c.Timeout, namespace: namespace, images: images,
-		stopped: map[string]bool{}, timeline: timeline, state: newState(c.Cluster, cluster.Host().Cgroup, timeline),
+		reusableCluster: cluster,
+		manager:         b.manager,
+		spec:            c.Cluster,
+		timeout:         c.Timeout,
+		namespace:       namespace,
+		images:          images,
+		stopped:         map[string]bool{},
+		timeline:        timeline,
+		state:           newState(c.Cluster, cluster.Host().Cgroup, timeline),
 	}
 	return cluster.last, nil
 }

@@ -19,7 +19,8 @@ func (s *state) selected(selector, node string) (found []*corev1.Pod) {
 	parsed, _ := labels.Parse(selector) // the lab has been checked
 	for _, p := range s.pods {
 		if !p.deleted && parsed.Matches(labels.Set(p.Labels)) {
-			if s.matched[selector] = true; node == "" || p.Spec.NodeName == node {
+			s.matched[selector] = true
+			if node == "" || p.Spec.NodeName == node {
 				found = append(found, p.Pod)
 			}
 		}
@@ -31,7 +32,9 @@ func (s *state) selected(selector, node string) (found []*corev1.Pod) {
 func (s *state) podsOn(selector, node string) []*corev1.Pod {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.DeleteFunc(s.selected(selector, node), func(p *corev1.Pod) bool { return p.DeletionTimestamp != nil || ended(p) })
+	return slices.DeleteFunc(s.selected(selector, node), func(p *corev1.Pod) bool {
+		return p.DeletionTimestamp != nil || ended(p)
+	})
 }
 
 func (v *state) selectorValues(subject check.Part) metric.Values {
@@ -44,7 +47,8 @@ func (v *state) selectorValues(subject check.Part) metric.Values {
 		} else if ready(p) {
 			serving++
 		}
-		if slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses), func(s corev1.ContainerStatus) bool { return s.RestartCount > 0 }) {
+		if slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses),
+			func(s corev1.ContainerStatus) bool { return s.RestartCount > 0 }) {
 			restarted++
 		}
 	}
@@ -52,8 +56,11 @@ func (v *state) selectorValues(subject check.Part) metric.Values {
 		v.leastReady[key] = serving
 	}
 	return metric.Values{
-		metric.PodCount: metric.Num(len(found)), metric.Ready: metric.Num(serving), metric.LeastReady: metric.Num(v.leastReady[key]),
-		metric.Terminating: metric.Num(terminating), metric.Restarted: metric.Num(restarted),
+		metric.PodCount:    metric.Num(len(found)),
+		metric.Ready:       metric.Num(serving),
+		metric.LeastReady:  metric.Num(v.leastReady[key]),
+		metric.Terminating: metric.Num(terminating),
+		metric.Restarted:   metric.Num(restarted),
 	}
 }
 
@@ -80,7 +87,9 @@ func (s *state) checkSelectors(checks []result.Check) error {
 	defer s.mu.Unlock()
 	for _, ref := range s.spec.Reads {
 		read := func(c result.Check) bool {
-			return slices.ContainsFunc(slices.Collect(maps.Keys(c.Seen)), func(name string) bool { return strings.HasSuffix(name, ref.String()) })
+			return slices.ContainsFunc(slices.Collect(maps.Keys(c.Seen)), func(name string) bool {
+				return strings.HasSuffix(name, ref.String())
+			})
 		}
 		if ref[0].Name == "pods" && !s.matched[ref[0].Args[0]] && slices.ContainsFunc(checks, read) {
 			return fmt.Errorf("the selector %q matched no pod in the whole run; check its spelling", ref[0].Args[0])

@@ -96,7 +96,8 @@ func (v *state) statuses() []observe.Status {
 				s.Names = append(s.Names, podName)
 			}
 			// A controller could make another pod of the same name.
-			s.Final = !s.Running && p.endedAt > 0 && p.OwnerReferences == nil && n != nil && n.lastSeen > p.endedAt+pollInterval
+			s.Final = !s.Running && p.endedAt > 0 && p.OwnerReferences == nil && n != nil &&
+				n.lastSeen > p.endedAt+pollInterval
 			for _, a := range p.attempts[name] {
 				if a.endedAt > 0 {
 					ending := a.ending(p, n)

@@ -21,7 +21,11 @@ func TestAPodIsOOMKilledOnlyIfItsMainProcessWasTheVictim(t *testing.T) {
 		{"a process too brief to be seen", 0, 10, "", "OOMKilled", metric.OutcomeOOMKilled},
 		{"an unseen process, and an eviction", 0, 10, "low on memory", "OOMKilled", ""},
 	} {
-		a := attempt{id: "abc", mainPid: test.mainPid, terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: test.reason}}
+		a := attempt{
+			id:         "abc",
+			mainPid:    test.mainPid,
+			terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: test.reason},
+		}
 		n := &nodeState{kills: []string{"/kubepods/abc"}, victims: []int{test.victim}}
 		if got := a.ending(&pod{Pod: &corev1.Pod{}, eviction: test.eviction}, n).Outcome; got != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, got, test.want)

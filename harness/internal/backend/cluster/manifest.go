@@ -27,7 +27,8 @@ func (s *sandbox) apply(ctx context.Context, m *lab.Manifest) error {
 			_, err = resources.Create(ctx, object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
 		}
 		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Code < 500 {
-			return backend.RejectedError(fmt.Sprintf("%s: the API rejects this: %s", o.Where(rejectedField(status.ErrStatus)), status.ErrStatus.Message))
+			return backend.RejectedError(fmt.Sprintf("%s: the API rejects this: %s",
+				o.Where(rejectedField(status.ErrStatus)), status.ErrStatus.Message))
 		}
 		if errors.Is(err, kube.ErrNoKind) {
 			return backend.RejectedError(fmt.Sprintf("%s: %v", o.Where("kind"), err))
@@ -56,7 +57,9 @@ func (s *sandbox) remove(ctx context.Context, m *lab.Manifest) error {
 	for _, o := range m.Objects {
 		object, resources, err := s.render(ctx, o)
 		if err == nil {
-			err = resources.Delete(ctx, object.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+			err = resources.Delete(ctx, object.GetName(), metav1.DeleteOptions{
+				PropagationPolicy: new(metav1.DeletePropagationBackground),
+			})
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			return err
@@ -66,7 +69,9 @@ func (s *sandbox) remove(ctx context.Context, m *lab.Manifest) error {
 }
 
 // render returns an object as it is sent to the API, and the resource to create it in.
-func (s *sandbox) render(ctx context.Context, o lab.Object) (*unstructured.Unstructured, dynamic.ResourceInterface, error) {
+func (s *sandbox) render(
+	ctx context.Context, o lab.Object,
+) (*unstructured.Unstructured, dynamic.ResourceInterface, error) {
 	var object unstructured.Unstructured
 	data, err := o.JSON()
 	if err == nil {
@@ -86,7 +91,8 @@ func (s *sandbox) render(ctx context.Context, o lab.Object) (*unstructured.Unstr
 		}
 	}
 	resource, namespaced, err := s.Client().Locate(ctx, object.GroupVersionKind())
-	if object.SetNamespace(""); !namespaced {
+	object.SetNamespace("")
+	if !namespaced {
 		return &object, s.Client().Resource(resource), err
 	}
 	return &object, s.Client().Resource(resource).Namespace(s.namespace), err

@@ -83,7 +83,8 @@ func (s *sandbox) Start(ctx context.Context) error {
 
 func (s *sandbox) pollNode(n *kube.Node) error {
 	defaults := s.spec.Defaults
-	err := n.Poll(backend.FilesToRead(defaults.FileReads(), defaults.Limits, s.Host().Cgroup), func(a nodestats.Response) { s.state.onNodeStats(n.Name, a) })
+	err := n.Poll(backend.FilesToRead(defaults.FileReads(), defaults.Limits, s.Host().Cgroup),
+		func(a nodestats.Response) { s.state.onNodeStats(n.Name, a) })
 	if err != nil {
 		s.Fail(err)
 	}
@@ -93,7 +94,9 @@ func (s *sandbox) pollNode(n *kube.Node) error {
 func (s *sandbox) Sample(context.Context) error { return s.EachNode(s.pollNode) }
 
 func (s *sandbox) Wait(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout, fmt.Errorf("pods were left at the case's timeout of %v; raise it, or give steps that say what to wait for", s.timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout,
+		fmt.Errorf("pods were left at the case's timeout of %v; raise it, or give steps that say what to wait for",
+			s.timeout))
 	defer cancel()
 	for !s.state.allEnded() {
 		select {
@@ -129,7 +132,8 @@ func (s *sandbox) Validate(ctx context.Context, checks []result.Check, err error
 // of a minute, and a check that nothing changes would pass.
 func (s *sandbox) checkUnits(ctx context.Context, n *kube.Node) error {
 	for _, unit := range []string{"kubelet", "containerd"} {
-		if !s.stopped[n.Name+"/"+unit] && !s.stopped[n.Name+"/containerd"] && n.VM.Run(ctx, "pgrep", "--exact", unit) != nil && ctx.Err() == nil {
+		if !s.stopped[n.Name+"/"+unit] && !s.stopped[n.Name+"/containerd"] &&
+			n.VM.Run(ctx, "pgrep", "--exact", unit) != nil && ctx.Err() == nil {
 			s.dirty = true
 			return errors.Join(fmt.Errorf("the %s of %s has died", unit, n.Name), n.KubeletFailure(ctx, false))
 		}

@@ -123,7 +123,8 @@ func (s *state) onPod(latest *corev1.Pod, gone bool) {
 // status and mark it Succeeded.
 func (s *state) onEvent(latest *corev1.Event, _ bool) {
 	s.update(func() {
-		if p := s.pods[latest.InvolvedObject.Name]; p != nil && p.UID == latest.InvolvedObject.UID && latest.Source.Component == "kubelet" {
+		p := s.pods[latest.InvolvedObject.Name]
+		if p != nil && p.UID == latest.InvolvedObject.UID && latest.Source.Component == "kubelet" {
 			s.updateEviction(p, latest.Reason, latest.Message)
 			s.recordPodEvent(p)
 		}
@@ -152,7 +153,8 @@ func (s *state) onNode(latest *corev1.Node, _ bool) {
 
 func (s *state) onEndpoints(latest *discoveryv1.EndpointSlice, gone bool) {
 	s.update(func() {
-		if s.slices[latest.Name] = latest; gone {
+		s.slices[latest.Name] = latest
+		if gone {
 			delete(s.slices, latest.Name)
 		}
 	})
@@ -171,7 +173,8 @@ func (s *state) onNodeStats(name string, a nodestats.Response) {
 		n.victims = append(n.victims, a.Victims...)
 		s.recordKills(a.Kills)
 		// Once a second is enough for a chart.
-		if times := n.samples[metric.AtMS]; times == nil || float64(n.lastSeen.Milliseconds())-times[len(times)-1].Float() >= 1000 {
+		times := n.samples[metric.AtMS]
+		if times == nil || float64(n.lastSeen.Milliseconds())-times[len(times)-1].Float() >= 1000 {
 			n.samples[metric.AtMS] = append(times, metric.Num(n.lastSeen.Milliseconds()))
 			n.samples[metric.MemoryAvailable] = append(n.samples[metric.MemoryAvailable], metric.Num(a.Available))
 		}
@@ -187,7 +190,10 @@ func (s *state) onContainer(p *pod, latest nodestats.Container) error {
 	c := p.containers[latest.Name]
 	switch {
 	case c == nil:
-		c = &container{Observer: observe.NewPolled(backend.ObserverConfig(s.spec.Defaults), s.cgroup, s.timeline), ids: []string{latest.ID}}
+		c = &container{
+			Observer: observe.NewPolled(backend.ObserverConfig(s.spec.Defaults), s.cgroup, s.timeline),
+			ids:      []string{latest.ID},
+		}
 		p.containers[latest.Name] = c
 	case !slices.Contains(c.ids, latest.ID):
 		c.Restart()
@@ -195,7 +201,8 @@ func (s *state) onContainer(p *pod, latest nodestats.Container) error {
 	case latest.ID != c.ids[len(c.ids)-1]:
 		return nil // output of an earlier start
 	}
-	if c.pid = latest.Pid; latest.Info != nil {
+	c.pid = latest.Pid
+	if latest.Info != nil {
 		c.info = latest.Info
 	}
 	err := c.ReadLog(latest.Stdout, latest.Stderr)

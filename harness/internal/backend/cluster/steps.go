@@ -80,14 +80,16 @@ func (s *sandbox) request(ctx context.Context, step *lab.Step) (observe.StepResu
 	name, pid := s.state.process(step.Target)
 	for ; pid == 0; name, pid = s.state.process(step.Target) {
 		if deadline, _ := ctx.Deadline(); time.Until(deadline) < 2*time.Second {
-			return observe.StepResult{}, fmt.Errorf("no pod named %s came to run; check its name, or raise the timeout", step.Target)
+			return observe.StepResult{}, fmt.Errorf("no pod named %s came to run; check its name, or raise the timeout",
+				step.Target)
 		}
 		if err := cmp.Or(ctx.Err(), s.Sample(ctx)); err != nil {
 			return observe.StepResult{}, err
 		}
 		time.Sleep(pollInterval)
 	}
-	stdin, stdout, closeStreams := s.node(name).Exec(ctx, "nsenter", "--net", "--target", strconv.Itoa(pid), "/cgrouplab/loadgen")
+	stdin, stdout, closeStreams := s.node(name).Exec(ctx, "nsenter", "--net", "--target", strconv.Itoa(pid),
+		"/cgrouplab/loadgen")
 	defer closeStreams()
 	client, err := loadgen.NewClient(stdin, stdout, s.Host().Emulated)
 	if err != nil {

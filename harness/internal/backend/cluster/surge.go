@@ -41,13 +41,16 @@ func (s *sandbox) replace(ctx context.Context, original *corev1.Pod) error {
 	// With the original's deletion cost the copy might be deleted instead, and with its node name it would ignore the
 	// cordon.
 	api, replacement := s.Client(), original.DeepCopy()
-	replacement.ObjectMeta, replacement.Status, replacement.Spec.NodeName = metav1.ObjectMeta{Name: original.Name + "-copy", Annotations: replacement.Annotations}, corev1.PodStatus{}, ""
+	replacement.ObjectMeta = metav1.ObjectMeta{Name: original.Name + "-copy", Annotations: replacement.Annotations}
+	replacement.Status = corev1.PodStatus{}
+	replacement.Spec.NodeName = ""
 	delete(replacement.Annotations, corev1.PodDeletionCost)
 	name, err := api.Create(ctx, kube.Pods, s.namespace, replacement)
 	if err == nil {
-		err = kube.WaitFor(ctx, api.Resource(kube.Pods).Namespace(s.namespace), func(known map[string]*corev1.Pod) (bool, error) {
-			return known[name] != nil && ready(known[name]), nil
-		})
+		err = kube.WaitFor(ctx, api.Resource(kube.Pods).Namespace(s.namespace),
+			func(known map[string]*corev1.Pod) (bool, error) {
+				return known[name] != nil && ready(known[name]), nil
+			})
 	}
 	labels, jsonErr := json.Marshal(original.Labels)
 	if err := cmp.Or(err, jsonErr); err != nil {

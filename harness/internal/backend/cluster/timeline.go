@@ -48,7 +48,8 @@ func stateOf(p *pod) string {
 		return "Pending"
 	case first.State.Terminated != nil:
 		state = first.State.Terminated.Reason
-	case first.State.Waiting != nil && first.State.Waiting.Reason != "ContainerCreating" && first.State.Waiting.Reason != "PodInitializing":
+	case first.State.Waiting != nil && first.State.Waiting.Reason != "ContainerCreating" &&
+		first.State.Waiting.Reason != "PodInitializing":
 		state = first.State.Waiting.Reason
 	case p.Status.Phase == corev1.PodPending:
 		return "Starting"

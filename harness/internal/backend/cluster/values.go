@@ -60,16 +60,23 @@ func (s *state) subjectValues(subject check.Part) metric.Values {
 func (p *pod) values() metric.Values {
 	s := p.Status
 	values := metric.Values{
-		metric.PodPhase: metric.Str(s.Phase), metric.PodReason: metric.Str(s.Reason), metric.PodMessage: metric.Str(s.Message), metric.QoS: metric.Str(s.QOSClass),
-		metric.PodNode: metric.Str(p.Spec.NodeName), metric.Ready: metric.Bool(ready(p.Pod) && !p.deleted), metric.PodOwner: metric.Str(""),
-		metric.Terminating: metric.Bool(p.DeletionTimestamp != nil && !p.deleted), metric.Deleted: metric.Bool(p.deleted),
+		metric.PodPhase:    metric.Str(s.Phase),
+		metric.PodReason:   metric.Str(s.Reason),
+		metric.PodMessage:  metric.Str(s.Message),
+		metric.QoS:         metric.Str(s.QOSClass),
+		metric.PodNode:     metric.Str(p.Spec.NodeName),
+		metric.Ready:       metric.Bool(ready(p.Pod) && !p.deleted),
+		metric.PodOwner:    metric.Str(""),
+		metric.Terminating: metric.Bool(p.DeletionTimestamp != nil && !p.deleted),
+		metric.Deleted:     metric.Bool(p.deleted),
 	}
 	if owner := metav1.GetControllerOf(p.Pod); owner != nil {
 		values[metric.PodOwner] = metric.Str(owner.Kind)
 	}
 	var tolerations []string
 	for _, t := range p.Spec.Tolerations {
-		if tolerations = append(tolerations, t.Key+":"+string(t.Effect)); t.TolerationSeconds != nil {
+		tolerations = append(tolerations, t.Key+":"+string(t.Effect))
+		if t.TolerationSeconds != nil {
 			tolerations[len(tolerations)-1] += fmt.Sprintf(" for %ds", *t.TolerationSeconds)
 		}
 	}
@@ -88,7 +95,8 @@ func setConditions(values metric.Values, unset []string) {
 }
 
 func setCondition(values metric.Values, kind string, status corev1.ConditionStatus, reason, message string) {
-	values["conditions."+kind], values["reasons."+kind] = metric.Str(status), metric.Str(strings.Trim(reason+": "+message, ": "))
+	values["conditions."+kind] = metric.Str(status)
+	values["reasons."+kind] = metric.Str(strings.Trim(reason+": "+message, ": "))
 }
 
 func ready(p *corev1.Pod) bool {
@@ -101,7 +109,8 @@ func ready(p *corev1.Pod) bool {
 func (s *state) containerValues(p *pod, name string) metric.Values {
 	name = cmp.Or(name, p.Spec.Containers[0].Name)
 	values := metric.Values{}
-	if !slices.ContainsFunc(slices.Concat(p.Spec.InitContainers, p.Spec.Containers), func(c corev1.Container) bool { return c.Name == name }) {
+	if !slices.ContainsFunc(slices.Concat(p.Spec.InitContainers, p.Spec.Containers),
+		func(c corev1.Container) bool { return c.Name == name }) {
 		return values
 	}
 	c := p.containers[name]
@@ -113,7 +122,8 @@ func (s *state) containerValues(p *pod, name string) metric.Values {
 		}
 	}
 	status := p.status(name)
-	values[metric.Running], values[metric.Restarts] = metric.Bool(c != nil && c.pid != 0), metric.Num(int(status.RestartCount))
+	values[metric.Running] = metric.Bool(c != nil && c.pid != 0)
+	values[metric.Restarts] = metric.Num(int(status.RestartCount))
 	values[metric.Waiting], values[metric.LastReason] = metric.Str(""), metric.Str("")
 	if status.State.Waiting != nil {
 		values[metric.Waiting] = metric.Str(status.State.Waiting.Reason)
@@ -158,14 +168,17 @@ func (n *nodeState) killsIn(ids ...string) (count int) {
 func (n *nodeState) values() metric.Values {
 	values := metric.Values{}
 	if n.Node != nil {
-		values[metric.NodeTaints], values[metric.NodeImages] = metric.Strs(taints(n.Node)), metric.Num(len(n.Status.Images))
+		values[metric.NodeTaints] = metric.Strs(taints(n.Node))
+		values[metric.NodeImages] = metric.Num(len(n.Status.Images))
 		setConditions(values, metric.NodeConditions)
 		for _, c := range n.Status.Conditions {
 			setCondition(values, string(c.Type), c.Status, c.Reason, c.Message)
 		}
 	}
 	if a := n.stats; a.Capacity > 0 {
-		values[metric.MemoryCapacity], values[metric.MemoryAvailable], values[metric.MemoryFree] = metric.Num(a.Capacity), metric.Num(a.Available), metric.Num(a.Free)
+		values[metric.MemoryCapacity] = metric.Num(a.Capacity)
+		values[metric.MemoryAvailable] = metric.Num(a.Available)
+		values[metric.MemoryFree] = metric.Num(a.Free)
 	}
 	return values
 }
@@ -199,7 +212,8 @@ func (s *state) goVersion() (agreed metric.Value) {
 	for _, p := range s.pods {
 		for _, c := range p.containers {
 			version := c.Values()[metric.GoVersion]
-			if agreed = cmp.Or(agreed, version); !version.IsZero() && version != agreed {
+			agreed = cmp.Or(agreed, version)
+			if !version.IsZero() && version != agreed {
 				return metric.Value{}
 			}
 		}

@@ -32,7 +32,8 @@ func (w *cgroupWriter) start(ctx context.Context, lifetime time.Duration) error 
 	labels := sess.Labels(time.Now().Add(lifetime))
 	labels[session.HelperLabel] = root
 	args := []string{
-		"-root=" + root, fmt.Sprint("-systemd=", w.backend.Host().Driver == "systemd"), "-deadline=" + lifetime.String(),
+		"-root=" + root, fmt.Sprint("-systemd=", w.backend.Host().Driver == "systemd"),
+		"-deadline=" + lifetime.String(),
 	}
 	spec := engine.Spec{Command: args, Labels: labels, Helper: true, NetworkDisabled: true}
 	stdout, err := w.sidecar.start(ctx, w.backend, image.CgroupHelper, "cgroup helper", spec)

@@ -43,7 +43,12 @@ type container struct {
 }
 
 func newContainer(s *sandbox, spec *lab.Container) *container {
-	return &container{sandbox: s, backend: s.backend, spec: spec, observer: observe.New(backend.ObserverConfig(spec), s.timeline)}
+	return &container{
+		sandbox:  s,
+		backend:  s.backend,
+		spec:     spec,
+		observer: observe.New(backend.ObserverConfig(spec), s.timeline),
+	}
 }
 
 // start creates the container if need be, and starts it. A limit that is rejected is an outcome, and not an error.

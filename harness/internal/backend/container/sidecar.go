@@ -28,7 +28,9 @@ func (b *Backend) sidecarImage(ctx context.Context, p image.Program) (engine.Ima
 
 // start runs a program, which messages call by name, with the spec's Command as its arguments. It returns the
 // program's standard output. When the program ends, reading that gives an error with its standard error.
-func (s *sidecar) start(ctx context.Context, b *Backend, p image.Program, name string, spec engine.Spec) (io.Reader, error) {
+func (s *sidecar) start(
+	ctx context.Context, b *Backend, p image.Program, name string, spec engine.Spec,
+) (io.Reader, error) {
 	img, err := b.sidecarImage(ctx, p)
 	if err != nil {
 		return nil, err

@@ -59,7 +59,8 @@ func (cs *Clusters) Close(ctx context.Context) error {
 	var errs []error
 	for _, r := range cs.used {
 		if cs.pool.Keep {
-			cs.pool.Kept = append(cs.pool.Kept, fmt.Sprintf("kubectl --context %s --namespace %s get pods", r.Context, r.namespace))
+			cs.pool.Kept = append(cs.pool.Kept, fmt.Sprintf("kubectl --context %s --namespace %s get pods",
+				r.Context, r.namespace))
 		} else {
 			errs = append(errs, r.close(context.WithoutCancel(ctx)))
 		}
@@ -87,7 +88,12 @@ type namespaceRecord struct {
 
 func (cs *Clusters) connect(ctx context.Context, selected host.Kube) (*userCluster, error) {
 	return cs.connected.Do(selected, func() (r *userCluster, err error) {
-		r = &userCluster{Kube: selected, pool: cs.pool, nodes: map[string]*corev1.Node{}, namespace: fmt.Sprintf("cgrouplab-%s-%d", cs.pool.Session.ID, cs.pool.Session.NextID())}
+		r = &userCluster{
+			Kube:      selected,
+			pool:      cs.pool,
+			nodes:     map[string]*corev1.Node{},
+			namespace: fmt.Sprintf("cgrouplab-%s-%d", cs.pool.Session.ID, cs.pool.Session.NextID()),
+		}
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
 		rules.MigrationRules = nil // it is only read
 		if r.client, err = kube.Connect(rules, selected.Context); err != nil {
@@ -104,7 +110,8 @@ func (cs *Clusters) connect(ctx context.Context, selected host.Kube) (*userClust
 			return nil, fmt.Errorf("the nodes of %s cannot be listed: %w", selected.Context, err)
 		}
 		if len(list.Items) == 0 {
-			return nil, fmt.Errorf("no node of %s matches the selector %q; see kubectl get nodes --show-labels", selected.Context, selected.Selector)
+			return nil, fmt.Errorf("no node of %s matches the selector %q; see kubectl get nodes --show-labels",
+				selected.Context, selected.Selector)
 		}
 		for _, n := range list.Items {
 			r.nodes[n.Name] = &n
@@ -147,7 +154,9 @@ func (r *userCluster) createNamespace(ctx context.Context) error {
 		// The call is completed even if ctx ends, or the namespace might be created after the clean-up.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiTimeout)
 		defer cancel()
-		return none, r.client.CreateNamespace(ctx, r.namespace, map[string]string{"pod-security.kubernetes.io/enforce": "restricted", "cgrouplab.run": r.pool.Session.ID})
+		return none, r.client.CreateNamespace(ctx, r.namespace, map[string]string{
+			"pod-security.kubernetes.io/enforce": "restricted", "cgrouplab.run": r.pool.Session.ID,
+		})
 	})
 	return err
 }
@@ -166,7 +175,8 @@ func (r *userCluster) close(ctx context.Context) error {
 func deleteNamespace(ctx context.Context, c *kube.Client, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	if err := c.Resource(kube.Namespaces).Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	err := c.Resource(kube.Namespaces).Delete(ctx, name, metav1.DeleteOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("the namespace %s is left; remove it with kubectl delete namespace: %w", name, err)
 	}
 	return nil

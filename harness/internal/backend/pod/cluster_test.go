@@ -36,16 +36,25 @@ func TestCleanKeepsTheRecordOfANamespaceThatItDidNotDelete(t *testing.T) {
 			}))
 			defer server.Close()
 			c := &cache.Cache{Dir: t.TempDir()}
-			kubeconfig, record := filepath.Join(c.Dir, "config"), filepath.Join(c.Dir, "runs", id, session.NamespacePrefix+"1")
-			config := fmt.Sprintf("clusters: [{name: c, cluster: {server: %q}}]\ncontexts: [{name: c, context: {cluster: c}}]", server.URL)
-			data, err := json.Marshal(namespaceRecord{Kubeconfigs: []string{kubeconfig}, Context: "c", Namespace: test.namespace, Server: test.server})
-			err = errors.Join(err, os.MkdirAll(filepath.Dir(record), 0o700), os.WriteFile(record, data, 0o600), os.WriteFile(kubeconfig, []byte(config), 0o600))
+			kubeconfig := filepath.Join(c.Dir, "config")
+			record := filepath.Join(c.Dir, "runs", id, session.NamespacePrefix+"1")
+			config := fmt.Sprintf("clusters: [{name: c, cluster: {server: %q}}]\ncontexts: [{name: c, context: "+
+				"{cluster: c}}]", server.URL)
+			data, err := json.Marshal(namespaceRecord{
+				Kubeconfigs: []string{kubeconfig},
+				Context:     "c",
+				Namespace:   test.namespace,
+				Server:      test.server,
+			})
+			err = errors.Join(err, os.MkdirAll(filepath.Dir(record), 0o700), os.WriteFile(record, data, 0o600),
+				os.WriteFile(kubeconfig, []byte(config), 0o600))
 			if err != nil {
 				t.Fatal(err)
 			}
 			err = Clean(t.Context(), c)
 			_, statErr := os.Stat(record)
-			if kept := statErr == nil; kept != test.wantKept || (err != nil) != kept || requested.Load() != test.wantRequest {
+			kept := statErr == nil
+			if kept != test.wantKept || (err != nil) != kept || requested.Load() != test.wantRequest {
 				t.Errorf("got %v; the record was kept: %v; a request was made: %v", err, kept, requested.Load())
 			}
 		})

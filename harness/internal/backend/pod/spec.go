@@ -50,9 +50,13 @@ func resourcesOf(l limits.Limits) (r corev1.ResourceRequirements, reason string)
 	milli := cmp.Or(l.CPUs.Nano()/1e6, l.CPUQuota/100)
 	request := (l.CPUShares*1000 + 1023) / 1024
 	expressed := map[string]bool{
-		"memory": true, "stop-timeout": true, "memory-swap": l.MemorySwap.Bytes == l.Memory.Bytes,
-		"cpus": l.CPUs.Nano()%1e6 == 0 && milli >= 10, "cpu-quota": l.CPUQuota%100 == 0 && milli >= 10 && l.CPUs == "",
-		"cpu-period": l.CPUPeriod == model.Period, "cpu-shares": model.Shares(request) == l.CPUShares && (milli == 0 || request <= milli),
+		"memory":       true,
+		"stop-timeout": true,
+		"memory-swap":  l.MemorySwap.Bytes == l.Memory.Bytes,
+		"cpus":         l.CPUs.Nano()%1e6 == 0 && milli >= 10,
+		"cpu-quota":    l.CPUQuota%100 == 0 && milli >= 10 && l.CPUs == "",
+		"cpu-period":   l.CPUPeriod == model.Period,
+		"cpu-shares":   model.Shares(request) == l.CPUShares && (milli == 0 || request <= milli),
 	}
 	for _, flag := range l.Flags() {
 		if name, _, _ := strings.Cut(strings.TrimPrefix(flag, "--"), "="); !expressed[name] {
@@ -60,7 +64,8 @@ func resourcesOf(l limits.Limits) (r corev1.ResourceRequirements, reason string)
 		}
 	}
 	// Without a request, the request would default to the limit, for which a busy node has no room.
-	r.Requests, r.Limits = corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(request, resource.DecimalSI)}, corev1.ResourceList{}
+	r.Requests = corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(request, resource.DecimalSI)}
+	r.Limits = corev1.ResourceList{}
 	if milli > 0 {
 		r.Limits[corev1.ResourceCPU] = *resource.NewMilliQuantity(milli, resource.DecimalSI)
 	}
@@ -78,12 +83,17 @@ func podFor(c *lab.Case, node, image, entrypoint string, lifetime time.Duration)
 	container := corev1.Container{
 		Name: spec.Name(), Image: image, Env: []corev1.EnvVar{{Name: "CGROUPLAB", Value: "1"}},
 		SecurityContext: &corev1.SecurityContext{
-			RunAsNonRoot: new(true), RunAsUser: new(int64(65534)), AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
-			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}, SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			RunAsNonRoot:             new(true),
+			RunAsUser:                new(int64(65534)),
+			AllowPrivilegeEscalation: new(false),
+			ReadOnlyRootFilesystem:   new(true),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
 	}
 	container.Resources, _ = resourcesOf(spec.Limits)
-	for _, word := range slices.Concat(backend.DetachedAgent(spec, c.Timeout).Command(), []string{entrypoint}, spec.Args) {
+	for _, word := range slices.Concat(backend.DetachedAgent(spec, c.Timeout).Command(), []string{entrypoint},
+		spec.Args) {
 		container.Command = append(container.Command, literal(word))
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
@@ -95,15 +105,24 @@ func podFor(c *lab.Case, node, image, entrypoint string, lifetime time.Duration)
 			Containers: []corev1.Container{container}, RestartPolicy: corev1.RestartPolicyNever,
 			ActiveDeadlineSeconds: new(int64(lifetime.Seconds())), TerminationGracePeriodSeconds: new(int64(1)),
 			AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
-			Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-				NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{node}}}}},
-			}}},
+			Affinity: &corev1.Affinity{
+				NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+					NodeSelectorTerms: []corev1.NodeSelectorTerm{
+						{
+							MatchFields: []corev1.NodeSelectorRequirement{
+								{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{node}},
+							},
+						},
+					},
+				}},
+			},
 		},
 	}
 }
 
 // errDisrupted is the cause when the cluster stops a pod. Its workload may still exit with 0.
-var errDisrupted = errors.New("the cluster took the pod away before its end, as in a drain or a preemption; run it again")
+var errDisrupted = errors.New("the cluster took the pod away before its end, as in a drain or a preemption; " +
+	"run it again")
 
 // podError returns why a pod will not run to its own end, or nil.
 func podError(p *corev1.Pod, push string) error {
@@ -122,7 +141,8 @@ func podError(p *corev1.Pod, push string) error {
 		switch w := s.State.Waiting; {
 		case w == nil || w.Reason == "ContainerCreating" || w.Reason == "PodInitializing":
 		case strings.Contains(w.Reason, "Image"):
-			return fmt.Errorf("the node cannot get the image %s; run %s, and add registry=REGISTRY to --host (%s: %s)", s.Image, push, w.Reason, w.Message)
+			return fmt.Errorf("the node cannot get the image %s; run %s, and add registry=REGISTRY to --host (%s: %s)",
+				s.Image, push, w.Reason, w.Message)
 		default:
 			return fmt.Errorf("the pod cannot start: %s: %s", w.Reason, w.Message)
 		}

@@ -25,7 +25,8 @@ func TestWhatRunsOnTheUsersCluster(t *testing.T) {
 		"workload: catcg, limits: {cgroupns: private}":              "cannot express --cgroupns",
 		"workload: catcg, steps: [{stop: app}]":                     "without steps",
 	} {
-		l, err := lab.Parse("test", []byte("{version: 1, name: a, cases: [{name: a, expect: none, "+keys+"}]}"), lab.Options{})
+		l, err := lab.Parse("test", []byte("{version: 1, name: a, cases: [{name: a, expect: none, "+keys+"}]}"),
+			lab.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -40,9 +41,15 @@ func TestWhatRunsOnTheUsersCluster(t *testing.T) {
 }
 
 func TestADisruptedPodIsAnError(t *testing.T) {
-	preempted := corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodSucceeded, Conditions: []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}}}}
+	preempted := corev1.Pod{
+		Status: corev1.PodStatus{
+			Phase:      corev1.PodSucceeded,
+			Conditions: []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
+		},
+	}
 	deleted := corev1.Pod{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}}
-	if !errors.Is(podError(&preempted, ""), errDisrupted) || !errors.Is(podError(&deleted, ""), errDisrupted) || podError(&corev1.Pod{}, "") != nil {
+	if !errors.Is(podError(&preempted, ""), errDisrupted) || !errors.Is(podError(&deleted, ""), errDisrupted) ||
+		podError(&corev1.Pod{}, "") != nil {
 		t.Error("a pod's end was misjudged")
 	}
 }

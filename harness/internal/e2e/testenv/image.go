@@ -48,7 +48,8 @@ func Programs(t testing.TB, names ...string) []string {
 // pack returns an image of files of this machine, which runs cmd as nobody.
 func pack(t testing.TB, arch string, cmd []string, paths ...string) v1.Image {
 	t.Helper()
-	tar := exec.Command("tar", "--create", "--dereference", "--hard-dereference", "--ignore-failed-read", "--directory=/")
+	tar := exec.Command("tar", "--create", "--dereference", "--hard-dereference", "--ignore-failed-read",
+		"--directory=/")
 	for _, path := range paths {
 		tar.Args = append(tar.Args, strings.TrimPrefix(path, "/"))
 	}
@@ -80,7 +81,9 @@ func Load(t testing.TB, tag string, img v1.Image) string {
 		t.Fatal(err)
 	}
 	for _, e := range engine.Names {
-		Must(Engine(t, e).Ensure(t.Context(), tag, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }))(t)
+		Must(Engine(t, e).Ensure(t.Context(), tag, func() (io.ReadCloser, error) {
+			return io.NopCloser(bytes.NewReader(archive.Bytes())), nil
+		}))(t)
 	}
 	return tag
 }

@@ -70,7 +70,8 @@ func run(m *testing.M, setup []func() error) (code int, err error) {
 	}
 	Root = filepath.Dir(string(gomod))
 	Binary = filepath.Join(sess.Dir, "cgrouplab")
-	if out, err := exec.Command("go", "build", "-o", Binary, filepath.Join(Root, "cmd", "cgrouplab")).CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", Binary,
+		filepath.Join(Root, "cmd", "cgrouplab")).CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("%w\n%s", err, out)
 	}
 	for _, step := range setup {
@@ -105,7 +106,8 @@ func Engine(t testing.TB, name string) *engine.Engine {
 func Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := CommandWithoutEngines(t, args...)
-	cmd.Env = append(cmd.Env, "DOCKER_HOST="+Engine(t, engine.Docker).Address, "CONTAINER_HOST="+Engine(t, engine.Podman).Address)
+	cmd.Env = append(cmd.Env, "DOCKER_HOST="+Engine(t, engine.Docker).Address,
+		"CONTAINER_HOST="+Engine(t, engine.Podman).Address)
 	return cmd
 }
 
