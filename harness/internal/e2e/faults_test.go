@@ -7,8 +7,10 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // lingering is a lab whose first case ends at once and whose second does not.
@@ -47,8 +49,17 @@ func TestCleanAfterSIGKILLSparesLiveRuns(t *testing.T) {
 func TestTwoRunsAtOnce(t *testing.T) {
 	timed := testenv.Start(t, testenv.Command(t, "run", "throttle"))
 	other := testenv.Start(t, testenv.Command(t, "run", "throttle", "oom"))
-	timed().Want(t, 0, "3 pass")
-	other().Want(t, 0, "7 pass")
+	first, second := timed().Want(t, 0, "3 pass"), other().Want(t, 0, "7 pass")
+	end := func(r *result.Record) time.Time {
+		return r.StartedAt.Add(time.Duration(r.ElapsedMS) * time.Millisecond)
+	}
+	for _, a := range first.Records {
+		for _, b := range second.Records {
+			if a.StartedAt.Before(end(b)) && b.StartedAt.Before(end(a)) {
+				t.Errorf("%s, which has to run alone, overlapped %s/%s of the other run", a.Case, b.Lab, b.Case)
+			}
+		}
+	}
 }
 
 func TestAnEngineThatWasNamedIsNeverReplaced(t *testing.T) {

@@ -1,5 +1,5 @@
-// Package rig is what the end-to-end tests and the benchmarks stand on: the real
-// cgrouplab binary, and real engines that play the part of the user's own.
+// Package testenv sets up the end-to-end tests and the benchmarks. It builds the cgrouplab binary, and starts real
+// engines that stand for the user's own.
 package testenv
 
 import (
@@ -32,7 +32,7 @@ var (
 	Pool   *host.Pool // holds the shared engines
 )
 
-// Main runs a package's tests on the rig, after any setup of its own.
+// Main runs a package's tests in that environment, after any setup of its own.
 func Main(m *testing.M, setup ...func() error) {
 	code, err := run(m, setup)
 	if err != nil {
