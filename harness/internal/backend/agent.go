@@ -14,8 +14,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
 )
 
-// The intervals between two samples. They share no factor with the CPU period of 100 ms, or samples would always fall
-// on the same phase of it.
+// The intervals between two samples. They are coprime with the default CPU period of 100 ms, so that samples do not
+// always fall at the same point in a period.
 const (
 	NativeInterval   = 61 * time.Millisecond
 	EmulatedInterval = 233 * time.Millisecond
@@ -77,8 +77,8 @@ func DetachedAgent(spec *lab.Container, timeout time.Duration) AgentOptions {
 	}
 }
 
-// GoDebug returns the GODEBUG that turns on the Go runtime's trace, and keeps any settings of the lab or else the
-// image. It returns "" for a container that is not traced.
+// GoDebug returns the GODEBUG that turns on the Go runtime's trace, added to the lab's GODEBUG or, if the lab sets
+// none, to the image's. It returns "" for a container that is not traced.
 func GoDebug(spec *lab.Container, imageEnv []string) string {
 	if !spec.UsesGoTrace() {
 		return ""

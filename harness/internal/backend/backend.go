@@ -37,7 +37,7 @@ type Sandbox interface {
 	// Snapshot returns the latest metrics, named as checks name them, with counters as totals. It also returns an
 	// error if they cannot be trusted.
 	Snapshot() (metric.Values, error)
-	// Statuses returns how each container stands.
+	// Statuses returns the status of each container.
 	Statuses() []observe.Status
 	// FillRecord adds what only the sandbox knows to a record whose Observed is set, such as each container's output.
 	FillRecord(record *result.Record)

@@ -30,7 +30,7 @@ func ActionResult(err error) (observe.StepResult, error) {
 type ContentionError struct {
 	// Others is what other work took, and Stolen is the part of that which a hypervisor took.
 	Others, Stolen, Idle float64
-	// Transient says that the host was quiet but for its hypervisor, whose other VMs come and go.
+	// Transient says that the host would have been quiet enough without the stolen time, so a retry may succeed.
 	Transient bool
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// RequestOf returns what a record says that the lab asked of a container.
+// RequestOf returns a container's settings from the lab, in the form that a record stores.
 func RequestOf(spec *lab.Container) result.Request {
 	request := result.Request{
 		Workload: spec.Workload, Image: spec.Image, Package: spec.Package, Files: spec.Files,
@@ -41,8 +41,8 @@ func AddQualified(values metric.Values, owner string, own metric.Values) {
 	}
 }
 
-// DropQualified removes the metrics that are named after a container, as app.cpu_ms and busy.app.cpu_ms are. A record
-// keeps those of a case's only container under their bare names alone.
+// DropQualified removes the metrics that are named after a container, as app.cpu_ms and busy.app.cpu_ms are. If a case
+// has only one container, its record keeps just the unqualified names, cpu_ms and busy.cpu_ms.
 func DropQualified(values metric.Values, container string) {
 	maps.DeleteFunc(values, func(name string, _ metric.Value) bool {
 		path := strings.Split(name, ".")

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// MaxOutput is how much of an output checks can read. A longer one is unmeasured, since a check that it lacks some
-	// text would otherwise pass on a part of it.
+	// MaxOutput is how much of an output checks can read. A longer one is unmeasured rather than truncated, since
+	// a check that some text is absent could wrongly pass on a truncated output.
 	MaxOutput = 1 << 20
 	// maxRecorded is how much a record keeps of the start of a text, and how much of its end.
 	maxRecorded = 8 << 10

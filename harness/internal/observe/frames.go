@@ -145,5 +145,6 @@ func (o *Observer) SampleRequest() (request agent.Frame, sampled <-chan struct{}
 // MarkStalled says that the agent did not answer a request. The cgroup is unmeasured until the next sample.
 func (o *Observer) MarkStalled() { o.update(func() { o.unreadable = true }) }
 
-// MarkLimitsUpdated says that the limits are being changed, so that an old sample no longer shows them.
+// MarkLimitsUpdated says that a step is changing the limits. From then on, if samples stop early, the limits in the
+// last one are treated as out of date, like its other metrics.
 func (o *Observer) MarkLimitsUpdated() { o.update(func() { o.stats.limitsUpdated = true }) }

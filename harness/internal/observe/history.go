@@ -25,8 +25,8 @@ var sampledNames = func() []string {
 // history holds metrics over time, at an even spacing however long the run is.
 type history struct {
 	points []point
-	// offered counts the calls of add, and halvings how often the spacing has doubled.
-	offered, halvings int
+	// calls counts the calls of add, and doublings how often the spacing has doubled. One call in 2^doublings is kept.
+	calls, doublings int
 }
 
 type point struct {
@@ -36,8 +36,8 @@ type point struct {
 }
 
 func (h *history) add(at time.Duration, values metric.Values) {
-	keep := h.offered%(1<<h.halvings) == 0
-	h.offered++
+	keep := h.calls%(1<<h.doublings) == 0
+	h.calls++
 	if !keep {
 		return
 	}
@@ -51,7 +51,7 @@ func (h *history) add(at time.Duration, values metric.Values) {
 			h.points[i/2] = h.points[i]
 		}
 		h.points = h.points[:(len(h.points)+1)/2]
-		h.halvings++
+		h.doublings++
 	}
 }
 

@@ -30,7 +30,7 @@ type Status struct {
 	Endings []result.Ending
 }
 
-// Started says that the engine has started the container. The version of Go is "" unless the harness built the
+// Started says that the engine has started the container. goVersion is "" unless the harness built the
 // program from a package.
 func (o *Observer) Started(warnings []string, goVersion string) {
 	o.timeline.Event(o.config.Name + " started")
@@ -38,7 +38,7 @@ func (o *Observer) Started(warnings []string, goVersion string) {
 		o.status.started = true
 		o.warnings = warnings
 		if goVersion != "" {
-			o.info["go_version"] = metric.Str(goVersion)
+			o.info[metric.GoVersion] = metric.Str(goVersion)
 		}
 	})
 }
@@ -49,7 +49,7 @@ func (o *Observer) Refused(message string) {
 	o.update(func() { o.status.refusal, o.status.endedAt = message, o.timeline.Now() })
 }
 
-// Inspected takes in the engine's state of a container that is running.
+// Inspected records the engine's state of a container that is running.
 func (o *Observer) Inspected(state EngineState) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -58,7 +58,7 @@ func (o *Observer) Inspected(state EngineState) {
 	}
 }
 
-// Ended takes in the engine's state of a container whose output has ended, or the error in getting that state.
+// Ended records the engine's state of a container whose output has ended, or the error in getting that state.
 func (o *Observer) Ended(state EngineState, err error) {
 	o.update(func() {
 		o.output.close()
@@ -69,8 +69,8 @@ func (o *Observer) Ended(state EngineState, err error) {
 	o.timeline.Event(o.config.Name + " ended: " + o.Ending().String())
 }
 
-// checkExitCode returns an error if the engine's exit code does not fit what the agent said. A SIGKILL always fits,
-// since it can end the agent at any moment.
+// checkExitCode returns an error if the engine's exit code differs from the one that the agent reported. The exit code
+// of SIGKILL is always accepted, since that signal can end the agent at any moment.
 func (o *Observer) checkExitCode(code int) error {
 	exit := o.status.exit
 	switch {
@@ -83,7 +83,7 @@ func (o *Observer) checkExitCode(code int) error {
 	return nil
 }
 
-// MarkIntended says that a step accounts for the container's end: it is a stop, or a start whose result is checked.
+// MarkIntended says that the container's end needs no caution: a stop step caused it, or a start step was refused.
 func (o *Observer) MarkIntended() { o.update(func() { o.status.intended = true }) }
 
 // MarkTimedOut says that the harness is about to kill the container, at its deadline.
@@ -112,7 +112,7 @@ func (o *Observer) allEndings() []result.Ending {
 	return endings
 }
 
-// Status returns how the container stands.
+// Status returns the container's current status.
 func (o *Observer) Status() Status {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -1,8 +1,8 @@
 // Package observe turns what is read from one container into its metrics.
 //
 // An Observer has two kinds of input. In a container that has the agent, it gets the agent's frames, and the engine's
-// account of the container's start and end. For a pod or a parent cgroup, someone else polls the cgroup's files and
-// passes them in. Either way it keeps counters and peaks across restarts, and leaves out what was not measured.
+// state of the container. For a parent cgroup or a pod on an ephemeral cluster, the backend polls the cgroup's files
+// and passes them in. Either way it keeps counters and peaks across restarts, and leaves out what was not measured.
 package observe
 
 import (
@@ -38,7 +38,7 @@ type Config struct {
 type Observer struct {
 	config   Config
 	timeline *Timeline
-	// polled says that the cgroup is read from outside, by ReadFiles.
+	// polled says that the backend reads the cgroup's files from outside the container, and passes them to AddSample.
 	polled bool
 
 	mu sync.Mutex
@@ -89,7 +89,8 @@ func (o *Observer) reset() {
 	}
 }
 
-// Restart says that the container is being started again. Its counters, peaks, samples and output go on.
+// Restart says that the container is being started again. Its counters and peaks will include the earlier starts. So
+// will the samples and output in its record, but the stdout and stderr metrics start empty.
 func (o *Observer) Restart() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -104,7 +105,7 @@ func (o *Observer) Restart() {
 	o.unreadable = o.polled
 }
 
-// update makes a change to the Observer that a step may be waiting for.
+// update calls change with the lock held, and then wakes any step that is waiting for a condition.
 func (o *Observer) update(change func()) {
 	o.mu.Lock()
 	change()
@@ -112,7 +113,7 @@ func (o *Observer) update(change func()) {
 	o.timeline.NotifyChange()
 }
 
-// Values returns the container's metrics as they stand. Counters are totals.
+// Values returns the container's current metrics. Counters are totals.
 func (o *Observer) Values() metric.Values {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -139,7 +140,7 @@ func (o *Observer) values() metric.Values {
 }
 
 // carryOver makes the counters and peaks in values cover the container's earlier starts, whose last values are in
-// previous. One that was not measured then is unknown from then on.
+// previous. A metric that is missing from previous has no known total, so it is removed.
 func carryOver(values, previous metric.Values) {
 	for name, v := range values {
 		m, _ := metric.Describe(name)
@@ -155,20 +156,20 @@ func carryOver(values, previous metric.Values) {
 	}
 }
 
-// Stale reports whether a metric that can change was last measured before a time. Samples come at intervals, so the
-// lack of one counts only after the tolerance has passed.
+// Stale reports whether a metric that can change was last measured before a time. The agent samples at intervals, so
+// its metrics are not stale until the tolerance has passed since that time.
 func (o *Observer) Stale(name string, since, tolerance time.Duration) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if stale, reported := o.output.stale(name, since); reported {
 		return stale
 	}
-	m, ofCgroup := metric.Find(name, metric.CgroupMetrics)
+	m, isCgroupMetric := metric.Find(name, metric.CgroupMetrics)
 	switch {
-	case !ofCgroup && !metric.IsFileMetric(name):
+	case !isCgroupMetric && !metric.IsFileMetric(name):
 		return false
 	case o.polled:
-		return (!ofCgroup || m.Type != metric.Exact) && o.stats.last.at < since
+		return (!isCgroupMetric || m.Type != metric.Exact) && o.stats.last.at < since
 	case o.stats.last.phase == agent.PhaseAfter:
 		// The counters of a container that has ended are final, but it has no gauges.
 		return m.Type == metric.Gauge && o.agentStart+o.stats.lastAlive.at < since

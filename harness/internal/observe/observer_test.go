@@ -254,7 +254,7 @@ func TestStale(t *testing.T) {
 func TestAPolledContainerThatHasEndedHasNoCounters(t *testing.T) {
 	o := NewPolled(Config{}, cgroup.V1, NewTimeline())
 	files := cgroup.Files{"cpuacct.usage": "5000000", "memory.limit_in_bytes": "4096", "memory.max_usage_in_bytes": "9"}
-	if err := errors.Join(o.ReadFiles(files), o.ReadLog("cgrouplab: iterations=3\n", "")); err != nil {
+	if err := errors.Join(o.AddSample(files), o.AddLog("cgrouplab: iterations=3\n", "")); err != nil {
 		t.Fatal(err)
 	}
 	wantValues(t, o.Values(), map[string]string{"cpu_ms": "5", "memory_peak": "9", "running": ""})
@@ -264,7 +264,7 @@ func TestAPolledContainerThatHasEndedHasNoCounters(t *testing.T) {
 	o.MarkNotRunning()
 	wantValues(t, o.Values(), map[string]string{"cpu_ms": "", "memory_peak": "", "memory_max": "4096"})
 	o.Restart()
-	if err := o.ReadFiles(files); err != nil {
+	if err := o.AddSample(files); err != nil {
 		t.Fatal(err)
 	}
 	wantValues(t, o.Values(), map[string]string{"cpu_ms": "", "memory_peak": "", "iterations": "3"})

@@ -22,7 +22,7 @@ type output struct {
 	transcript headTailBuffer
 
 	reported metric.Values
-	// lastSeen holds when each value was last reported, by the clock now.
+	// lastSeen holds when each value was last reported, on the timeline.
 	lastSeen    map[string]time.Duration
 	now         func() time.Duration
 	reportCount int
@@ -38,8 +38,12 @@ type stream struct {
 
 func newOutput(config Config, now func() time.Duration) *output {
 	o := &output{
-		streams: map[string]*stream{metric.Stdout: {}, metric.Stderr: {}}, capture: config.Capture,
-		reported: metric.Values{}, lastSeen: map[string]time.Duration{}, now: now, fromTrace: map[string]bool{},
+		streams:   map[string]*stream{metric.Stdout: {}, metric.Stderr: {}},
+		capture:   config.Capture,
+		reported:  metric.Values{},
+		lastSeen:  map[string]time.Duration{},
+		now:       now,
+		fromTrace: map[string]bool{},
 	}
 	for _, s := range o.streams {
 		s.scanner = o.newScanner(func(text []byte) {
@@ -57,18 +61,18 @@ func (o *output) write(name string, data []byte) {
 	}
 }
 
-// close takes in last lines that have no newline.
+// close processes last lines that have no newline.
 func (o *output) close() {
 	o.streams[metric.Stdout].scanner.close()
 	o.streams[metric.Stderr].scanner.close()
 }
 
-// addReport takes in what follows the prefix of a report line. A name that is not the workload's to report goes under
-// "reported.", so that no program can speak for the kernel. So do all names from an exec, which is not the workload.
+// addReport processes the name=value pairs of a report line. A name that is not in metric.WorkloadMetrics gets the
+// prefix "reported.", so that a program cannot overwrite a cgroup metric. So does every name from an exec step.
 func (o *output) addReport(line string, fromExec bool) {
 	if message, rejected := strings.CutPrefix(line, usagePrefix); rejected {
-		o.fail(fmt.Errorf("the workload rejected its arguments, so it ran no experiment: %.200s",
-			strings.TrimSpace(message)))
+		message = strings.TrimSpace(message)
+		o.fail(fmt.Errorf("the workload rejected its arguments, so it ran no experiment: %.200s", message))
 		return
 	}
 	for pair := range strings.FieldsSeq(line) {

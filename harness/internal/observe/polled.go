@@ -17,8 +17,8 @@ func NewPolled(config Config, version cgroup.Version, timeline *Timeline) *Obser
 	return o
 }
 
-// ReadFiles takes a sample, given the files that have changed since the last one.
-func (o *Observer) ReadFiles(changed cgroup.Files) error {
+// AddSample adds a sample of a polled cgroup, given the files that have changed since the last one.
+func (o *Observer) AddSample(changed cgroup.Files) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.unreadable = false
@@ -28,8 +28,8 @@ func (o *Observer) ReadFiles(changed cgroup.Files) error {
 	return err
 }
 
-// ReadLog takes in the next part of a polled container's output.
-func (o *Observer) ReadLog(stdout, stderr string) error {
+// AddLog adds the next part of a polled container's output.
+func (o *Observer) AddLog(stdout, stderr string) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.output.write(metric.Stdout, []byte(stdout))
@@ -60,7 +60,7 @@ func (o *Observer) polledValues() metric.Values {
 		})
 	}
 	o.output.fill(values)
-	// A workload's counters keep their totals until its new start reports them.
+	// After a restart, a counter that the workload has not reported yet is 0, so that carryOver keeps its total.
 	for _, m := range metric.WorkloadMetrics {
 		if m.Type == metric.Counter && values[m.Name].IsZero() && !o.previous[m.Name].IsZero() {
 			values[m.Name] = metric.Num(0)

@@ -10,7 +10,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// FrameLogPath is the file that an agent writes its frames to, in a container whose output belongs to someone else.
+// FrameLogPath is the file that an agent writes its frames to, when it cannot use the container's standard output.
 const FrameLogPath = agent.Dir + "/journal"
 
 // A ReplayResult is what an agent's frames held.
@@ -36,14 +36,14 @@ func Replay(config Config, frames []byte, state EngineState) (ReplayResult, erro
 		}
 	}
 	if r.Samples > 0 && o.stats.version == "" {
-		return r, errors.New("the start of the agent's report is lost, as when a log is rotated; have the " +
-			"program print less")
+		return r, errors.New(
+			"the start of the agent's report is lost, as when a log is rotated; have the program print less")
 	}
 	o.Inspected(state)
 	if state.Ended {
 		o.Ended(state, nil)
 	}
 	r.Values, r.Record, r.Status, r.Cgroup = o.Values(), o.Record(), o.Status(), o.stats.version
-	delete(r.Values, metric.Warnings) // they went to whoever created the container
+	delete(r.Values, metric.Warnings) // only the creator of the container saw the engine's warnings
 	return r, o.Err()
 }

@@ -22,13 +22,15 @@ const (
 // A scanner takes the reports and the captured numbers out of one stream, and passes on the rest as text.
 type scanner struct {
 	output *output
-	text   func([]byte)
+	// writeText receives everything that is not a report or a line of the Go runtime's trace.
+	writeText func([]byte)
 	// fromExec says that the stream is an exec step's, and hasGoTrace that it may hold the Go runtime's trace.
 	fromExec, hasGoTrace bool
 
+	// line is the current, unfinished line.
 	line []byte
-	// cut says that the start of line has been passed on already.
-	cut bool
+	// headFlushed says that the line was too long, and that its start has been passed on already.
+	headFlushed bool
 	// afterReport says that the last byte was a carriage return that ended a report.
 	afterReport bool
 	// searched is how much of line the captures have seen: up to its last carriage return.
@@ -36,14 +38,14 @@ type scanner struct {
 	// window is the part of the current segment that captures may still match. A segment ends at a newline or a
 	// carriage return, and a capture takes its first match in each.
 	window []byte
-	// slid says that the window no longer begins at the start of its segment.
-	slid bool
+	// windowTrimmed says that the window no longer begins at the start of its segment.
+	windowTrimmed bool
 	// captured marks the captures that have matched in the current segment.
 	captured map[string]bool
 }
 
-func (o *output) newScanner(text func([]byte)) *scanner {
-	return &scanner{output: o, text: text, captured: map[string]bool{}}
+func (o *output) newScanner(writeText func([]byte)) *scanner {
+	return &scanner{output: o, writeText: writeText, captured: map[string]bool{}}
 }
 
 func (s *scanner) write(data []byte) {
@@ -61,21 +63,21 @@ func (s *scanner) write(data []byte) {
 		case last == '\n':
 			s.endLine()
 		case len(s.line) == maxLine:
-			s.cutLine()
+			s.flushHead()
 		case last == '\r':
 			s.endSegment()
 		}
 	}
 }
 
-// close takes in a last line that has no newline.
+// close processes a last line that has no newline.
 func (s *scanner) close() {
 	if len(s.line) > 0 {
 		s.endLine()
 	}
 }
 
-// endSegment lets the captures see progress text at once, though its line goes on.
+// endSegment handles a carriage return. A progress bar may never print a newline, so the captures run on the text now.
 func (s *scanner) endSegment() {
 	text, _, isReport := s.splitReport()
 	if isReport {
@@ -89,26 +91,30 @@ func (s *scanner) endSegment() {
 
 func (s *scanner) endLine() {
 	text, report, isReport := s.splitReport()
-	if !s.hasGoTrace || !s.output.addTraceLine(text) {
-		s.text(text)
+	isTraceOnly := s.hasGoTrace && s.output.addTraceLine(text)
+	if !isTraceOnly {
+		s.writeText(text)
 		s.search(text[min(s.searched, len(text)):])
 	}
 	if isReport {
 		s.output.addReport(report, s.fromExec)
 	}
-	s.line, s.cut, s.searched = s.line[:0], false, 0
+	s.line, s.headFlushed, s.searched = s.line[:0], false, 0
 }
 
-func (s *scanner) cutLine() {
-	if !s.cut && bytes.HasPrefix(s.line, []byte(reportPrefix)) {
+// flushHead passes on all but the last maxMatch bytes of a line that has reached maxLine.
+func (s *scanner) flushHead() {
+	if !s.headFlushed && bytes.HasPrefix(s.line, []byte(reportPrefix)) {
 		s.output.fail(fmt.Errorf("the workload printed a report line of more than %d KiB; split it", maxLine>>10))
 	}
 	n := len(s.line) - maxMatch
-	s.text(s.line[:n])
+	s.writeText(s.line[:n])
 	if s.searched < n {
 		s.searchPiece(s.line[s.searched:n])
 	}
-	s.line, s.cut, s.searched = s.line[:copy(s.line, s.line[n:])], true, max(0, s.searched-n)
+	s.line = s.line[:copy(s.line, s.line[n:])]
+	s.headFlushed = true
+	s.searched = max(0, s.searched-n)
 	if s.line[len(s.line)-1] == '\r' {
 		s.endSegment()
 	}
@@ -117,7 +123,7 @@ func (s *scanner) cutLine() {
 // splitReport separates a report from the text before it. A report may follow progress text that has no newline,
 // but there it counts only if it is well formed, since other text may mention cgrouplab too.
 func (s *scanner) splitReport() (text []byte, report string, isReport bool) {
-	if rest, ok := bytes.CutPrefix(s.line, []byte(reportPrefix)); ok && !s.cut {
+	if rest, ok := bytes.CutPrefix(s.line, []byte(reportPrefix)); ok && !s.headFlushed {
 		return nil, string(rest), true
 	}
 	at := bytes.LastIndex(s.line, []byte(reportPrefix))
@@ -143,7 +149,7 @@ func (s *scanner) search(text []byte) {
 	if len(s.window) > 0 {
 		s.capture(len(s.window))
 	}
-	s.window, s.slid = s.window[:0], false
+	s.window, s.windowTrimmed = s.window[:0], false
 	clear(s.captured)
 }
 
@@ -153,7 +159,9 @@ func (s *scanner) searchPiece(text []byte) {
 	s.window = append(s.window, text...)
 	if len(s.window) > 2*maxMatch {
 		s.capture(len(s.window) - maxMatch)
-		s.window, s.slid = s.window[:copy(s.window, s.window[len(s.window)-2*maxMatch:])], true
+		tail := s.window[len(s.window)-2*maxMatch:]
+		s.window = s.window[:copy(s.window, tail)]
+		s.windowTrimmed = true
 	}
 }
 
@@ -164,8 +172,8 @@ func (s *scanner) capture(limit int) {
 			continue
 		}
 		matches := pattern.FindAllSubmatchIndex(s.window, 2)
-		// Once the window has slid, its first byte is not the start of a line, though ^ matches there.
-		if s.slid && len(matches) > 0 && matches[0][0] == 0 {
+		// Once the window has been trimmed, its first byte is not the start of a line, though ^ matches there.
+		if s.windowTrimmed && len(matches) > 0 && matches[0][0] == 0 {
 			matches = matches[1:]
 		}
 		if len(matches) == 0 || matches[0][1] > limit {

@@ -24,6 +24,7 @@ type cgroupStats struct {
 	// killsSurvived is the number of OOM kills that the workload is known to have outlived. The kernel's count rises
 	// just before it sends the signal, so it takes a further sample to know.
 	killsSurvived float64
+	// limitsUpdated says that a step has changed the limits, so they cannot be assumed constant.
 	limitsUpdated bool
 }
 
@@ -58,13 +59,13 @@ func (c *cgroupStats) lastKillWasFatal() bool {
 	return c.last.oomKills() > max(c.killsSurvived, c.first.oomKills())
 }
 
-// missedLastSample reports whether samples have stopped without the one that follows the workload's end.
+// missedLastSample reports whether sampling has stopped without the final sample, which follows the workload's exit.
 func (c *cgroupStats) missedLastSample(stopped bool) bool {
 	return stopped && c.last.phase != agent.PhaseAfter
 }
 
-// values returns the cgroup's metrics. Stopped says that no more samples are coming. If the last one was missed,
-// whatever could have changed since the one before is left out.
+// values returns the cgroup's metrics. If stopped is set, no more samples are expected. If the final sample is then
+// missing, every metric that could have changed since the latest sample is left out.
 func (c *cgroupStats) values(stopped bool) metric.Values {
 	values := metric.Values{}
 	if c.last.phase == "" {

@@ -13,9 +13,9 @@ type status struct {
 	started bool
 	// refusal is the engine's or the kernel's message, if it rejected a limit.
 	refusal string
-	// exit is the workload's end as the agent saw it, or nil.
+	// exit is the workload's exit as the agent reported it, or nil.
 	exit *agentExit
-	// engine is the engine's account, if inspected is set.
+	// engine is the state that the engine last reported. It is valid only if inspected is set.
 	engine    EngineState
 	inspected bool
 	endedAt   time.Duration
@@ -77,7 +77,7 @@ func (s status) ending(stats *cgroupStats, hasAgent bool) result.Ending {
 		exit = s.exitFromAgent(stats)
 	}
 	outcome := exit.Outcome()
-	// A stop does not account for an OOM kill that happens during it.
+	// An OOM kill is never intended, even if it happens during a stop step.
 	oomKill := outcome == metric.OutcomeOOMKilled || outcome == metric.OutcomeChildOOMKilled
 	return result.Ending{
 		Outcome: outcome, ExitCode: metric.Num(exit.Code), At: s.endedAt, Intended: s.intended && !oomKill,

@@ -2,10 +2,10 @@ package observe
 
 import "github.com/cgrouplab/cgrouplab/harness/internal/metric"
 
-// A StepResult is what an action step says of itself.
+// A StepResult is the result of a step's action, such as the output of an exec or the latencies of a load.
 type StepResult struct {
 	Values metric.Values
-	// Excerpt is as much of its output as a record keeps.
+	// Excerpt is the start and the end of its output, for the record.
 	Excerpt string
 	// Samples holds a load's latency over time.
 	Samples map[string][]metric.Value

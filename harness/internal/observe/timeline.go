@@ -50,7 +50,7 @@ func (t *Timeline) NotifySample() {
 	}
 }
 
-// OnSample has NotifySample call listener, until stop is called.
+// OnSample sets the listener that NotifySample calls, until stop is called. There is only one at a time.
 func (t *Timeline) OnSample(listener func()) (stop func()) {
 	t.setListener(listener)
 	return func() { t.setListener(nil) }

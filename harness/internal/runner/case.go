@@ -32,7 +32,7 @@ type caseRun struct {
 
 	checks   []result.Check
 	cautions []string
-	// accounted marks the endings of containers that some check has taken into account.
+	// accounted is the set of abnormal container endings that some check expects. The others get a caution.
 	accounted map[endingID]bool
 }
 
@@ -86,8 +86,8 @@ func runCase(
 	return run.withFixed(values, "")
 }
 
-// execute starts the sandbox and runs the case to its end. It reports whether it got there, which it does not if a
-// step fails.
+// execute starts the sandbox, and runs the case's steps or waits for its containers. If a step's check fails, the
+// remaining steps are not run and finished is false.
 func (r *caseRun) execute(ctx context.Context) (finished bool, err error) {
 	if err := r.sandbox.Start(ctx); err != nil {
 		return false, err
@@ -102,23 +102,24 @@ func (r *caseRun) execute(ctx context.Context) (finished bool, err error) {
 	if !ok {
 		return false, backend.SkipError("this host cannot run steps")
 	}
-	stepsCtx, cancel := context.WithTimeoutCause(ctx, r.spec.Timeout-r.timeline.Now(),
-		timeoutError{"case", r.spec.Timeout})
+	remaining := r.spec.Timeout - r.timeline.Now()
+	stepsCtx, cancel := context.WithTimeoutCause(ctx, remaining, timeoutError{"case", r.spec.Timeout})
 	defer cancel()
-	finished, err = (&stepRunner{caseRun: r, sandbox: sandbox}).runSteps(stepsCtx)
+	steps := &stepRunner{caseRun: r, sandbox: sandbox}
+	finished, err = steps.runSteps(stepsCtx)
 	if err != nil {
 		return false, err
 	}
 	return finished, sandbox.Sample(ctx)
 }
 
-// checkFinalValues evaluates the case's own expect list, and then looks for what none of the checks has noticed.
+// checkFinalValues evaluates the case's own expect list, and then reports endings that no check expects.
 func (r *caseRun) checkFinalValues(values metric.Values) error {
 	for _, e := range r.spec.Expect {
 		r.addCheck(e, r.evaluate(e, values), values)
 	}
-	r.cautionIfNothingWaited()
-	return r.reviewEndings()
+	r.cautionIfReadTooEarly()
+	return r.reportUnexpectedEndings()
 }
 
 func (r *caseRun) evaluate(e check.Expectation, values metric.Values) result.Check {
@@ -133,7 +134,8 @@ func (r *caseRun) withFixed(values metric.Values, baseline string) metric.Values
 	return all
 }
 
-// addCheck keeps the result of an expectation that was evaluated on values.
+// addCheck records the result of an expectation that was evaluated on values. It also notes which endings the
+// expectation accounts for, and adds a caution if it compares with an unlimited limit.
 func (r *caseRun) addCheck(e check.Expectation, checked result.Check, values metric.Values) {
 	r.checks = append(r.checks, checked)
 	values = r.withFixed(values, e.Baseline)
@@ -166,7 +168,7 @@ func (r *caseRun) fillRecord(record *result.Record, values metric.Values) {
 		record.Timeline = r.timeline.Events()
 	}
 
-	// A column can read base only if that names one case.
+	// A column can read base.NAME only if the case has exactly one baseline.
 	baseline := ""
 	if len(r.spec.Baselines) == 1 {
 		baseline = r.spec.Baselines[0].Name

@@ -15,9 +15,9 @@ func atLine(line int, text string) string { return fmt.Sprintf("line %d: %s", li
 
 func (r *caseRun) caution(line int, text string) { r.cautions = append(r.cautions, atLine(line, text)) }
 
-// cautionIfOutlasted adds a caution if a hold or an always has outlasted a container, and none of the step's conditions
-// names that ending. The step asks about the container's end, so it is no error, but it may not have expected this one.
-func (r *caseRun) cautionIfOutlasted(step *lab.Step, always check.Expectation) {
+// cautionIfEndedEarly adds a caution if a container ended before a hold or an always did, in a way that none of the
+// step's conditions names. That is not an error here, because the condition tests whether or how the container ended.
+func (r *caseRun) cautionIfEndedEarly(step *lab.Step, always check.Expectation) {
 	for _, status := range r.sandbox.Statuses() {
 		if status.Running || len(status.Endings) == 0 || !always.Check.IsAboutEnd(status.Names) {
 			continue
@@ -27,14 +27,15 @@ func (r *caseRun) cautionIfOutlasted(step *lab.Step, always check.Expectation) {
 			return e.Check.Anticipates(status.Names, last)
 		})
 		if !anticipated && !last.Intended {
-			r.caution(always.Line,
-				fmt.Sprintf("%s held, but %s before the step did", always.Check.Text, describeEnding(status, last)))
+			text := fmt.Sprintf("%s held, but %s before the step did", always.Check.Text, describeEnding(status, last))
+			r.caution(always.Line, text)
 		}
 	}
 }
 
-// cautionIfMistyped adds a caution if an action that may fail has failed as it would after a typing mistake.
-func (r *caseRun) cautionIfMistyped(step *lab.Step, outcome observe.StepResult) {
+// cautionIfNotFound adds a caution if a step that is allowed to fail got exit code 127 or HTTP status 404. A mistyped
+// command or URL gives those, and would pass a check such as "not ok".
+func (r *caseRun) cautionIfNotFound(step *lab.Step, stepResult observe.StepResult) {
 	for _, e := range step.Expect {
 		readsStatus := slices.ContainsFunc(e.Check.Reads, func(read *check.Read) bool {
 			return read.Name == metric.HTTPStatus
@@ -43,17 +44,17 @@ func (r *caseRun) cautionIfMistyped(step *lab.Step, outcome observe.StepResult) 
 			return
 		}
 	}
-	if outcome.NotFound {
+	if stepResult.NotFound {
 		r.caution(step.Line, "the command ended with 127, as one does that is not found")
 	}
-	if outcome.Values[metric.HTTPStatus] == metric.Num(http.StatusNotFound) {
+	if stepResult.Values[metric.HTTPStatus] == metric.Num(http.StatusNotFound) {
 		r.caution(step.Line, "the reply was 404, and no check reads status")
 	}
 }
 
-// cautionIfNothingWaited adds a caution if checks read a running container's counters or peaks, though no step has
+// cautionIfReadTooEarly adds a caution if checks read a running container's counters or peaks, though no step has
 // given it time to do anything.
-func (r *caseRun) cautionIfNothingWaited() {
+func (r *caseRun) cautionIfReadTooEarly() {
 	takesTime := func(step *lab.Step) bool { return step.Verb != lab.Start && step.Verb != lab.Update }
 	if len(r.spec.Steps) == 0 || slices.ContainsFunc(r.spec.Steps, takesTime) {
 		return
@@ -62,8 +63,8 @@ func (r *caseRun) cautionIfNothingWaited() {
 	for _, e := range r.spec.Expectations() {
 		for _, read := range e.Check.Reads {
 			if read.Accumulates() && statusOf(statuses, read.Container).Running {
-				r.caution(e.Line, fmt.Sprintf("%s was read just after %s had started; add a wait or a hold",
-					read.Ref, read.Container))
+				const format = "%s was read just after %s had started; add a wait or a hold"
+				r.caution(e.Line, fmt.Sprintf(format, read.Ref, read.Container))
 				return
 			}
 		}

@@ -37,9 +37,10 @@ func describeEnding(s observe.Status, e result.Ending) string {
 	return fmt.Sprintf("%s ended (%s)", s.Names[0], e)
 }
 
-// failIfInterrupted turns the result of a hold or an always into an error if a container that it reads has ended, since
-// the condition was then not tested for the whole step. It does not if the step is about that container's end.
-func failIfInterrupted(
+// setErrorIfContainerEnded turns the result of a hold or an always into an error if a container that it reads has
+// ended, since the condition was then not tested for the whole step. Containers for which isAboutEnd is true are
+// exempt, and a result that is already a failure is kept.
+func setErrorIfContainerEnded(
 	checked *result.Check, step *lab.Step, always check.Expectation, statuses []observe.Status, start time.Duration,
 ) {
 	if checked.Verdict == result.Fail {
@@ -65,6 +66,8 @@ func failIfInterrupted(
 	}
 }
 
+// isAboutEnd reports whether a step starts or stops the container with these names, or has a condition that tests
+// whether or how it ended.
 func isAboutEnd(step *lab.Step, names []string) bool {
 	if (step.Verb == lab.Start || step.Verb == lab.Stop) && slices.Contains(names, step.Target) {
 		return true
@@ -72,8 +75,8 @@ func isAboutEnd(step *lab.Step, names []string) bool {
 	return slices.ContainsFunc(step.Conditions(), func(e check.Expectation) bool { return e.Check.IsAboutEnd(names) })
 }
 
-// whyUnreachable says why a wait can no longer come true, or returns "". That is so if one of the parts that && joins
-// is not true, and nothing that it has read can change any more.
+// whyUnreachable says why a wait can no longer come true, or returns "". A wait cannot come true if one of its &&
+// operands is not true and reads only values that can no longer change.
 func whyUnreachable(until check.Expectation, values metric.Values, statuses []observe.Status) string {
 	for _, part := range until.Conjuncts {
 		v, seen, _ := part.Eval(values)
@@ -118,8 +121,8 @@ func (r *caseRun) markAccounted(expr *check.Expr, values metric.Values) {
 	}
 }
 
-// checkRefusalsAtStart returns an error if a container was refused and no check could expect that. There is no point
-// in running the steps without it.
+// checkRefusalsAtStart returns an error if a container's limits were refused and no check expects that. There is no
+// point in running the steps without the container.
 func (r *caseRun) checkRefusalsAtStart() error {
 	for _, status := range r.sandbox.Statuses() {
 		for _, ending := range status.Endings {
@@ -131,9 +134,9 @@ func (r *caseRun) checkRefusalsAtStart() error {
 	return nil
 }
 
-// reviewEndings adds a caution for each abnormal ending that no check or step accounts for. For a refusal it returns an
-// error instead, unless the case only records.
-func (r *caseRun) reviewEndings() error {
+// reportUnexpectedEndings adds a caution for each abnormal ending that no check or step accounts for. For a refusal it
+// returns an error instead, unless the case has "expect: none".
+func (r *caseRun) reportUnexpectedEndings() error {
 	for _, status := range r.sandbox.Statuses() {
 		for n, ending := range status.Endings {
 			if !ending.Abnormal() || ending.Intended || r.accounted[endingID{status.Names[0], n}] {

@@ -18,7 +18,7 @@ type Job struct {
 	SkipReason string
 }
 
-// CountRuns returns how many records of runs the jobs will give.
+// CountRuns returns the number of runs that the jobs will report: one for each repeat, or one for a skipped job.
 func CountRuns(jobs []Job) int {
 	count := 0
 	for _, job := range jobs {
@@ -73,7 +73,7 @@ func (r *Runner) jobsOn(ctx context.Context, c *lab.Case, spec host.Spec, engine
 }
 
 // withoutRedundant returns one case's jobs without duplicates, with the skipped ones last. If the case runs somewhere,
-// it is not reported as skipped on an engine or cgroup version that its needs rule out by name.
+// it also drops the skips that the case asks for itself: one that needs Docker is not reported as skipped on podman.
 func withoutRedundant(jobs []Job) []Job {
 	var runnable, skipped []Job
 	for _, job := range jobs {

@@ -17,15 +17,15 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// A run that a hypervisor has disturbed is tried again. The attempts span about a minute, as a burst of stolen CPU
-// time may.
+// A run is retried if a hypervisor stole too much CPU time during it. The attempts span about a minute, because a
+// burst of steal time can last that long.
 const (
 	maxAttempts = 4
 	retryDelay  = 15 * time.Second
 )
 
-// repeats holds the state of one job over its repeats.
-type repeats struct {
+// A jobState is a prepared job, with the state that it keeps from one repeat to the next.
+type jobState struct {
 	Job
 	backend backend.Backend
 	// summary and remaining are used for a case that has at_least.
@@ -33,7 +33,7 @@ type repeats struct {
 	remaining int
 
 	// baselines are the jobs that this one's checks compare it with.
-	baselines []*repeats
+	baselines []*jobState
 	// latest and latestValues are from this job's last run, for the jobs that have it as a baseline.
 	latest       *result.Record
 	latestValues metric.Values
@@ -41,20 +41,20 @@ type repeats struct {
 
 // runRepeats runs every job's first repeat, then every second, and so on, so that a drift in the host's speed affects
 // all cases alike.
-func (r *Runner) runRepeats(ctx context.Context, jobs []*repeats, parallel int) error {
+func (r *Runner) runRepeats(ctx context.Context, jobs []*jobState, parallel int) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
 	for repeat := 1; len(jobs) > 0 && ctx.Err() == nil; repeat++ {
 		for _, job := range jobs {
 			group.Go(func() error { return r.runRepeat(ctx, job, repeat) })
 		}
-		jobs = slices.DeleteFunc(slices.Clone(jobs), func(job *repeats) bool { return job.Case.Repeat == repeat })
+		jobs = slices.DeleteFunc(slices.Clone(jobs), func(job *jobState) bool { return job.Case.Repeat == repeat })
 	}
 	return group.Wait()
 }
 
 // runRepeat runs one repeat and emits its record.
-func (r *Runner) runRepeat(ctx context.Context, job *repeats, repeat int) error {
+func (r *Runner) runRepeat(ctx context.Context, job *jobState, repeat int) error {
 	unlock, err := r.Hosts.LockCPU(ctx, job.Case.Needs.Alone)
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func (r *Runner) runRepeat(ctx context.Context, job *repeats, repeat int) error 
 	}
 	record := r.runWithRetries(ctx, job, repeat)
 	if ctx.Err() != nil {
-		return ctx.Err() // a run that was interrupted has shown nothing
+		return ctx.Err() // an interrupted run has no result to record
 	}
 	if err := r.emit(job.Case, record); err != nil {
 		return err
@@ -77,7 +77,7 @@ func (r *Runner) runRepeat(ctx context.Context, job *repeats, repeat int) error 
 }
 
 // addToSummary counts a repeat of a case that has at_least, and emits the summary after the last one.
-func (r *Runner) addToSummary(job *repeats, record *result.Record) error {
+func (r *Runner) addToSummary(job *jobState, record *result.Record) error {
 	r.mu.Lock()
 	job.summary.Add(record)
 	job.remaining--
@@ -92,15 +92,14 @@ func (r *Runner) addToSummary(job *repeats, record *result.Record) error {
 	return r.emit(job.Case, summary)
 }
 
-// runWithRetries returns the record of one repeat. A run that a hypervisor has disturbed is made again whatever its
-// checks said, so retrying favours no verdict.
-func (r *Runner) runWithRetries(ctx context.Context, job *repeats, repeat int) *result.Record {
+// runWithRetries returns the record of one repeat. A run that a hypervisor has disturbed is retried whether its checks
+// passed or failed, so that retries do not bias the results.
+func (r *Runner) runWithRetries(ctx context.Context, job *jobState, repeat int) *result.Record {
 	for attempt := 1; ; attempt++ {
 		record := r.runAttempt(ctx, job, repeat)
 		if attempt > 1 {
-			record.Cautions = append(record.Cautions,
-				fmt.Sprintf("the host was disturbed by its hypervisor, so the run was made again; this is try %d",
-					attempt))
+			const format = "the host was disturbed by its hypervisor, so the run was made again; this is try %d"
+			record.Cautions = append(record.Cautions, fmt.Sprintf(format, attempt))
 		}
 		contention, _ := errors.AsType[backend.ContentionError](record.Err)
 		if !contention.Transient || attempt == maxAttempts {
@@ -115,7 +114,7 @@ func (r *Runner) runWithRetries(ctx context.Context, job *repeats, repeat int) *
 }
 
 // runAttempt runs the case once, unless one of its baselines has no result to compare with.
-func (r *Runner) runAttempt(ctx context.Context, job *repeats, repeat int) *result.Record {
+func (r *Runner) runAttempt(ctx context.Context, job *jobState, repeat int) *result.Record {
 	if job.Case.Needs.Alone {
 		r.Hosts.RemoveRetained(ctx)
 	}

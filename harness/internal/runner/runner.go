@@ -43,28 +43,32 @@ type Hosts interface {
 type Runner struct {
 	Hosts Hosts
 	Log   *slog.Logger
-	// RunID goes in every record. CacheDir is kept out of them.
+	// RunID is stored in every record. CacheDir is a path to redact from records.
 	RunID, CacheDir string
 	// Parallel is how many cases may run at once, or 0 to leave that to the backend.
 	Parallel int
-	// Source, if set, returns what the command line knows of a record's source.
+	// Source, if set, returns the initial Source of a lab's records. The runner adds the lab's title, hash and so on.
 	Source func(*lab.Lab) result.Source
 	// Started, if set, is called as each run starts.
 	Started func(Job)
 	// Emit is called with each record, one at a time. If it returns an error, no more cases are started.
 	Emit func(*result.Record) error
 
+	// mu serializes calls of Emit, and guards each job's summary.
 	mu sync.Mutex
 }
 
-// Run runs the jobs, one host after another. A case that goes wrong gives a record. An error means that the run as a
-// whole was cut short.
+// Run runs the jobs, one host after another. A case that fails or cannot run is reported in its record. Run returns
+// an error only if it had to stop early, for example because ctx was cancelled.
 func (r *Runner) Run(ctx context.Context, jobs []Job) error {
 	var runnable []Job
 	for _, job := range jobs {
 		if job.SkipReason == "" {
 			runnable = append(runnable, job)
-		} else if err := r.emit(job.Case, r.notRunRecord(job, backend.SkipError(job.SkipReason))); err != nil {
+			continue
+		}
+		record := r.notRunRecord(job, backend.SkipError(job.SkipReason))
+		if err := r.emit(job.Case, record); err != nil {
 			return err
 		}
 	}
@@ -78,8 +82,8 @@ func (r *Runner) Run(ctx context.Context, jobs []Job) error {
 	return ctx.Err()
 }
 
-// groupByHost keeps the order in which hosts first appear. A VM that is a cluster's node is not the same host as a VM
-// of the same spec that has engines.
+// groupByHost groups jobs by host, in the order in which the hosts first appear. Cluster cases and container cases are
+// never in one group, because they use different VMs even if the VMs have the same spec.
 func groupByHost(jobs []Job) [][]Job {
 	var groups [][]Job
 	for _, job := range jobs {
@@ -104,67 +108,68 @@ func (r *Runner) runOnHost(ctx context.Context, jobs []Job) error {
 	if err != nil || len(prepared) == 0 {
 		return err
 	}
-	var shared, alone []*repeats
-	for _, p := range prepared {
-		if p.Case.Needs.Alone {
-			alone = append(alone, p)
+	var shared, alone []*jobState
+	for _, state := range prepared {
+		if state.Case.Needs.Alone {
+			alone = append(alone, state)
 		} else {
-			shared = append(shared, p)
+			shared = append(shared, state)
 		}
 	}
-	// A baseline has less depth than the cases that are compared with it, and so runs before them.
-	slices.SortStableFunc(alone, func(a, b *repeats) int { return a.Case.Depth - b.Case.Depth })
-	if err := r.runRepeats(ctx, shared, cmp.Or(r.Parallel, prepared[0].backend.Parallelism())); err != nil {
+	// A baseline has a lower Depth than the cases that are compared with it, so this makes it run before them.
+	slices.SortStableFunc(alone, func(a, b *jobState) int { return a.Case.Depth - b.Case.Depth })
+	parallel := cmp.Or(r.Parallel, prepared[0].backend.Parallelism())
+	if err := r.runRepeats(ctx, shared, parallel); err != nil {
 		return err
 	}
 	return r.runRepeats(ctx, alone, 1)
 }
 
-// prepare opens the backends and loads the images, before any case's clock starts. It returns the jobs that can run,
+// prepare opens the backends and loads the images, before any case is timed. It returns the jobs that can run,
 // and emits a record for each that cannot.
-func (r *Runner) prepare(ctx context.Context, jobs []Job) ([]*repeats, error) {
+func (r *Runner) prepare(ctx context.Context, jobs []Job) ([]*jobState, error) {
 	type key struct {
 		*lab.Case
 		host.Target
 	}
 	backends := map[host.Target]backend.Backend{}
-	byCase := map[key]*repeats{}
-	var prepared []*repeats
+	byCase := map[key]*jobState{}
+	var prepared []*jobState
 	for _, job := range jobs {
-		p := &repeats{Job: job, remaining: job.Case.Repeat}
-		byCase[key{job.Case, job.Target}] = p
-		err := r.openAndPrepare(ctx, p, backends)
+		state := &jobState{Job: job, remaining: job.Case.Repeat}
+		byCase[key{job.Case, job.Target}] = state
+		err := r.openAndPrepare(ctx, state, backends)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 		if err == nil {
-			prepared = append(prepared, p)
+			prepared = append(prepared, state)
 			continue
 		}
-		p.latest = r.notRunRecord(job, err)
-		if p.backend != nil {
-			p.latest.Host = p.backend.Host()
+		state.latest = r.notRunRecord(job, err)
+		if state.backend != nil {
+			state.latest.Host = state.backend.Host()
 		}
-		if err := r.emit(job.Case, p.latest); err != nil {
+		if err := r.emit(job.Case, state.latest); err != nil {
 			return nil, err
 		}
 	}
-	for _, p := range prepared {
-		for _, baseline := range p.Case.Baselines {
-			p.baselines = append(p.baselines, byCase[key{baseline, p.Target}])
+	for _, state := range prepared {
+		for _, baseline := range state.Case.Baselines {
+			state.baselines = append(state.baselines, byCase[key{baseline, state.Target}])
 		}
 	}
 	return prepared, nil
 }
 
-func (r *Runner) openAndPrepare(ctx context.Context, p *repeats, open map[host.Target]backend.Backend) error {
-	if open[p.Target] == nil {
-		b, err := r.Hosts.Open(ctx, p.Target)
+func (r *Runner) openAndPrepare(ctx context.Context, state *jobState, open map[host.Target]backend.Backend) error {
+	if open[state.Target] == nil {
+		b, err := r.Hosts.Open(ctx, state.Target)
 		if err != nil {
 			return err
 		}
-		open[p.Target] = b
+		open[state.Target] = b
 	}
-	p.backend = open[p.Target]
-	return p.backend.Prepare(ctx, p.Case)
+	state.backend = open[state.Target]
+	return state.backend.Prepare(ctx, state.Case)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// maxRuns bounds a whole plan, of which a lab's own limits bound only a part.
+// maxRuns limits the total number of runs. Package lab limits the size of each lab, but not the sum over several.
 const maxRuns = 1_000_000
 
 // Select returns the cases of the labs that match a value of --case, together with their baselines.
@@ -39,16 +39,16 @@ func Select(labs []*lab.Lab, glob string) ([]*lab.Case, error) {
 		return nil, fmt.Errorf("--case %q matches no case; the cases are %s",
 			glob, strings.Join(slices.Compact(names), ", "))
 	case runs > maxRuns:
-		return nil, fmt.Errorf("the cases and their repeats come to more than %d runs; choose fewer with --case "+
-			"or --repeat", maxRuns)
+		return nil, fmt.Errorf(
+			"the cases and their repeats come to more than %d runs; choose fewer with --case or --repeat", maxRuns)
 	}
 	return cases, nil
 }
 
-// A Shard is one of several parts of a run. The zero Shard is the whole.
+// A Shard is one of several parts of a run. The zero Shard contains every case.
 type Shard struct{ index, count int }
 
-// ParseShard reads "2/5".
+// ParseShard parses a value of --shard, such as "2/5" for the second of five parts.
 func ParseShard(text string) (Shard, error) {
 	index, count, _ := strings.Cut(text, "/")
 	i, indexErr := strconv.Atoi(index)

@@ -38,10 +38,10 @@ func (r *stepRunner) runSteps(ctx context.Context) (finished bool, err error) {
 	for i, step := range r.spec.Steps {
 		start, firstCheck := r.timeline.Now(), len(r.checks)
 		r.log.Debug("start step", "step", i+1, "verb", step.Verb, "line", step.Line)
-		outcome, err := r.runStep(ctx, step)
+		stepResult, err := r.runStep(ctx, step)
 		checks := r.checks[firstCheck:]
 
-		event := stepEvent(i+1, step, outcome, start, r.timeline.Now())
+		event := stepEvent(i+1, step, stepResult, start, r.timeline.Now())
 		event.Verdict, _ = check.Worst(checks)
 		if err != nil {
 			event.Verdict = result.Error
@@ -50,34 +50,35 @@ func (r *stepRunner) runSteps(ctx context.Context) (finished bool, err error) {
 		if err != nil {
 			return false, fmt.Errorf("the step at line %d: %w", step.Line, err)
 		}
-		if slices.ContainsFunc(checks, endsRun) {
+		if slices.ContainsFunc(checks, stopsSteps) {
 			return false, nil
 		}
 	}
 	return true, nil
 }
 
-// endsRun reports whether a check's result stops the steps. A check with at_least may fail in some repeats.
-func endsRun(c result.Check) bool {
+// stopsSteps reports whether a check's result stops the steps. A check with at_least may fail in some repeats.
+func stopsSteps(c result.Check) bool {
 	return c.Verdict == result.Error || c.Verdict == result.Fail && c.AtLeast == 0
 }
 
-func stepEvent(number int, step *lab.Step, outcome observe.StepResult, start, end time.Duration) result.Event {
+func stepEvent(number int, step *lab.Step, stepResult observe.StepResult, start, end time.Duration) result.Event {
 	event := result.Event{
 		AtMS: metric.Millis(start).Float(), ElapsedMS: metric.Millis(end - start).Float(),
 		Text: step.Text, Step: number, Name: step.Name, Line: step.Line,
-		Output: outcome.Excerpt, Samples: outcome.Samples,
+		Output: stepResult.Excerpt, Samples: stepResult.Samples,
 	}
 	if step.For > 0 {
 		event.Text += fmt.Sprint(" for ", step.For)
 	}
-	if outcome.Samples != nil {
+	if stepResult.Samples != nil {
 		event.Target = step.Target
 	}
 	return event
 }
 
-// runStep takes a sample, performs the step, takes another, and evaluates the step's checks on the difference.
+// runStep takes a sample, performs the step, takes another, and evaluates the step's checks. They see gauges from the
+// second sample, and each counter's increase between the two.
 func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepResult, error) {
 	before, err := r.sample(ctx)
 	if err != nil {
@@ -85,12 +86,12 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 	}
 	r.sandbox.BeforeStep(step)
 	start := r.timeline.Now()
-	outcome, conditionFailed, err := r.perform(ctx, step, start)
+	stepResult, conditionFailed, err := r.perform(ctx, step, start)
 	if err != nil || conditionFailed {
 		return observe.StepResult{}, err
 	}
 	end := r.timeline.Now()
-	// This must come before the next sample, which would be from after the hold.
+	// Look for stale metrics before the next sample refreshes them.
 	stale := r.staleReads(step, start)
 	after, err := r.sample(context.WithoutCancel(ctx))
 	if err != nil {
@@ -99,10 +100,10 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 	for _, always := range step.Always {
 		r.checkAlwaysAtEnd(step, always, start, after, stale)
 	}
-	r.cautionIfMistyped(step, outcome)
+	r.cautionIfNotFound(step, stepResult)
 
 	values := countersSince(before, after)
-	maps.Copy(values, outcome.Values)
+	maps.Copy(values, stepResult.Values)
 	values[metric.ElapsedMS], values[metric.AtMS] = metric.Millis(end-start), metric.Millis(end)
 	for _, e := range step.Expect {
 		r.addCheck(e, r.evaluate(e, values), values)
@@ -110,9 +111,9 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 	if step.Name != "" {
 		backend.AddQualified(r.fixed, step.Name, values)
 		backend.AddQualified(r.stepValues, step.Name, values)
-		r.stepValues[step.Name+".output"] = metric.Str(outcome.Excerpt)
+		r.stepValues[step.Name+".output"] = metric.Str(stepResult.Excerpt)
 	}
-	return outcome, nil
+	return stepResult, nil
 }
 
 func (r *stepRunner) sample(ctx context.Context) (metric.Values, error) {
@@ -125,30 +126,30 @@ func (r *stepRunner) sample(ctx context.Context) (metric.Values, error) {
 // perform carries out a step while a conditionWaiter watches its conditions. It reports whether one of them failed.
 func (r *stepRunner) perform(
 	ctx context.Context, step *lab.Step, start time.Duration,
-) (outcome observe.StepResult, conditionFailed bool, err error) {
+) (stepResult observe.StepResult, conditionFailed bool, err error) {
 	if step.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, step.Timeout, timeoutError{"step", step.Timeout})
 		defer cancel()
 	}
-	outcome = observe.NewStepResult(true, "")
+	stepResult = observe.NewStepResult(true, "")
 	waiter := &conditionWaiter{run: r, step: step, start: start, done: make(chan struct{})}
 	stopListening := r.timeline.OnSample(waiter.evaluate)
 	defer stopListening()
 	waiter.evaluate()
-	if !waiter.decided() {
-		actionDone, cancelAction := r.startAction(ctx, step, &outcome)
+	if !waiter.isDone() {
+		actionDone, cancelAction := r.startAction(ctx, step, &stepResult)
 		err = waiter.wait(ctx, actionDone)
 		cancelAction()
 	}
 	conditionFailed, err = waiter.finish(ctx, err)
-	return outcome, conditionFailed, err
+	return stepResult, conditionFailed, err
 }
 
-// startAction starts what a step does, and returns a channel that receives when that is over. A hold only lets time
-// pass, and a wait has no end of its own. Once cancel has returned, outcome may be read.
+// startAction starts a step's action, and returns a channel that receives the action's error when it ends. For a hold
+// the action is a timer. A wait has none, so its channel never receives. Read stepResult only after calling cancel.
 func (r *stepRunner) startAction(
-	ctx context.Context, step *lab.Step, outcome *observe.StepResult,
+	ctx context.Context, step *lab.Step, stepResult *observe.StepResult,
 ) (done <-chan error, cancel func()) {
 	errs := make(chan error, 1)
 	switch step.Verb {
@@ -162,7 +163,7 @@ func (r *stepRunner) startAction(
 	var running sync.WaitGroup
 	running.Go(func() {
 		var err error
-		*outcome, err = r.sandbox.RunStep(ctx, step)
+		*stepResult, err = r.sandbox.RunStep(ctx, step)
 		errs <- err
 	})
 	return errs, func() {
@@ -181,10 +182,10 @@ func (r *stepRunner) checkAlwaysAtEnd(
 			checked.Verdict, checked.Reason = result.Error, name+" was not measured afresh during the hold"
 		}
 	}
-	// A wait has come true by now, so a container that has just ended has cut nothing short.
+	// A wait has already succeeded at this point, so it does not matter if a container has just ended.
 	if step.Verb != lab.Wait {
-		failIfInterrupted(&checked, step, always, r.sandbox.Statuses(), start)
-		r.cautionIfOutlasted(step, always)
+		setErrorIfContainerEnded(&checked, step, always, r.sandbox.Statuses(), start)
+		r.cautionIfEndedEarly(step, always)
 	}
 	r.addCheck(always, checked, values)
 }
@@ -197,7 +198,8 @@ func (r *stepRunner) staleReads(step *lab.Step, start time.Duration) []string {
 	var names []string
 	for _, always := range step.Always {
 		for _, read := range always.Check.Reads {
-			if name := read.Ref.String(); r.sandbox.Stale(name, start) {
+			name := read.Ref.String()
+			if r.sandbox.Stale(name, start) {
 				names = append(names, name)
 			}
 		}
@@ -206,7 +208,7 @@ func (r *stepRunner) staleReads(step *lab.Step, start time.Duration) []string {
 }
 
 // countersSince returns the values after a step, with counters for that step alone. If a container was running before
-// the step and one of its counters was not measured then, that counter's rise is unknown.
+// the step and one of its counters was not measured then, its increase is unknown and it is left out.
 func countersSince(before, after metric.Values) metric.Values {
 	values := maps.Clone(after)
 	for name, v := range after {

@@ -17,23 +17,23 @@ import (
 )
 
 const (
-	// minEvaluationGap keeps a flood of output from taking a whole CPU.
-	minEvaluationGap = 2 * time.Millisecond
-	// enginePollInterval is how often the engine is asked, for a condition that reads what only it knows.
+	// minEvaluationInterval limits the CPU time spent on conditions when a workload prints without pause.
+	minEvaluationInterval = 2 * time.Millisecond
+	// enginePollInterval is how often to inspect the container when a condition reads an engine_* metric.
 	enginePollInterval = 250 * time.Millisecond
 )
 
 // A conditionWaiter evaluates a step's wait, hold and always expressions whenever a metric changes, until one of them
-// decides the step.
+// ends the step.
 type conditionWaiter struct {
 	run   *stepRunner
 	step  *lab.Step
 	start time.Duration
-	// done is closed once the step is decided.
+	// done is closed once a condition has ended the step.
 	done chan struct{}
 
 	mu sync.Mutex
-	// condition is the one that decided the step or, until then, the step's wait. checked is its latest result, and
+	// condition is the one that ended the step or, until then, the step's wait. checked is its latest result, and
 	// values is what it was evaluated on.
 	condition check.Expectation
 	checked   result.Check
@@ -41,19 +41,24 @@ type conditionWaiter struct {
 	err       error
 }
 
-func (w *conditionWaiter) decided() bool { return await.Closed(w.done, 0) }
+func (w *conditionWaiter) isDone() bool { return await.Closed(w.done, 0) }
 
 // evaluate evaluates the conditions on the latest values. It may be called from any goroutine.
 func (w *conditionWaiter) evaluate() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.decided() && w.decides() {
+	if w.isDone() {
+		return
+	}
+	stepOver := w.evaluateLocked()
+	if stepOver {
 		close(w.done)
 	}
 }
 
-// decides reports whether the step is over: an always does not hold, or the wait is true or can no longer become so.
-func (w *conditionWaiter) decides() bool {
+// evaluateLocked evaluates the conditions and stores the result. It reports whether the step is over: an always does
+// not hold, or the wait is true or can no longer become so. The caller must hold w.mu.
+func (w *conditionWaiter) evaluateLocked() bool {
 	// The statuses come first, so that the values are at least as recent as any ending.
 	statuses := w.run.sandbox.Statuses()
 	w.values, w.err = w.run.sandbox.Snapshot()
@@ -68,7 +73,7 @@ func (w *conditionWaiter) decides() bool {
 	for _, always := range w.step.Always {
 		checked := w.run.evaluate(always, w.values)
 		if !cameTrue {
-			failIfInterrupted(&checked, w.step, always, statuses, w.start)
+			setErrorIfContainerEnded(&checked, w.step, always, statuses, w.start)
 		}
 		if checked.Verdict != result.Pass {
 			w.condition, w.checked = always, checked
@@ -89,7 +94,7 @@ func (w *conditionWaiter) decides() bool {
 	return true
 }
 
-// wait returns when the step is decided, its action is over, or ctx has ended.
+// wait returns when a condition has ended the step, its action is over, or ctx has ended.
 func (w *conditionWaiter) wait(ctx context.Context, actionDone <-chan error) error {
 	var pollEngine <-chan time.Time
 	if w.needsEnginePolling() {
@@ -99,7 +104,7 @@ func (w *conditionWaiter) wait(ctx context.Context, actionDone <-chan error) err
 		select {
 		case <-w.run.timeline.Changed():
 			w.evaluate()
-			time.Sleep(minEvaluationGap)
+			time.Sleep(minEvaluationInterval)
 		case <-pollEngine:
 			if err := w.run.sandbox.Sample(ctx); err != nil {
 				return err
@@ -115,8 +120,8 @@ func (w *conditionWaiter) wait(ctx context.Context, actionDone <-chan error) err
 	}
 }
 
-// needsEnginePolling reports whether a condition reads a metric whose changes nothing announces. A sandbox cannot take
-// a sample while it runs an action, so only a wait or a hold polls.
+// needsEnginePolling reports whether a condition reads an engine_* metric, which only Sample updates. A sandbox cannot
+// take a sample while it runs an action, so only a wait or a hold polls.
 func (w *conditionWaiter) needsEnginePolling() bool {
 	if w.step.Verb != lab.Wait && w.step.Verb != lab.Hold {
 		return false
@@ -127,15 +132,15 @@ func (w *conditionWaiter) needsEnginePolling() bool {
 	})
 }
 
-// finish records the check that decided the step, if one did, and reports whether it failed. A wait that has run out of
-// time is such a check. For any other step, running out of time is an error. waitErr is what wait returned.
+// finish records the condition that ended the step, if one did, and reports whether it failed. A timeout is a failed
+// check for a wait, and an error for any other step. waitErr is the error that the wait method returned.
 func (w *conditionWaiter) finish(ctx context.Context, waitErr error) (failed bool, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.err != nil {
 		return false, w.err
 	}
-	if !w.decided() {
+	if !w.isDone() {
 		timeout, timedOut := errors.AsType[timeoutError](context.Cause(ctx))
 		switch {
 		case waitErr == nil || !timedOut:

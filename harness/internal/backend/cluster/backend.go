@@ -51,7 +51,8 @@ func (b *clusterBackend) configure(ctx context.Context, spec *lab.Cluster) (kube
 	}
 	images := map[string]nodeImage{}
 	for name, container := range spec.Images {
-		if images[name], err = b.image(ctx, container); err != nil {
+		images[name], err = b.image(ctx, container)
+		if err != nil {
 			return kube.Config{}, nil, err
 		}
 	}

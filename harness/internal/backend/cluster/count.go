@@ -37,8 +37,15 @@ func (s *state) podsOn(selector, node string) []*corev1.Pod {
 	})
 }
 
-func (v *state) selectorValues(subject check.Part) metric.Values {
-	found, key := v.selected(subject.Args[0], append(slices.Clone(subject.Args), "")[1]), check.Ref{subject}.String()
+// selectorValues returns the values of a subject such as pods("app=web"), whose optional second argument is a node.
+func (s *state) selectorValues(subject check.Part) metric.Values {
+	selector, node := subject.Args[0], ""
+	if len(subject.Args) > 1 {
+		node = subject.Args[1]
+	}
+	found := s.selected(selector, node)
+	key := check.Ref{subject}.String()
+	hasRestarted := func(status corev1.ContainerStatus) bool { return status.RestartCount > 0 }
 	var serving, terminating, restarted int
 	for _, p := range found {
 		// A pod that is being deleted is out of the endpoints, whatever its probe says.
@@ -47,18 +54,18 @@ func (v *state) selectorValues(subject check.Part) metric.Values {
 		} else if ready(p) {
 			serving++
 		}
-		if slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses),
-			func(s corev1.ContainerStatus) bool { return s.RestartCount > 0 }) {
+		statuses := slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
+		if slices.ContainsFunc(statuses, hasRestarted) {
 			restarted++
 		}
 	}
-	if least, known := v.leastReady[key]; !known || serving < least {
-		v.leastReady[key] = serving
+	if least, known := s.leastReady[key]; !known || serving < least {
+		s.leastReady[key] = serving
 	}
 	return metric.Values{
 		metric.PodCount:    metric.Num(len(found)),
 		metric.Ready:       metric.Num(serving),
-		metric.LeastReady:  metric.Num(v.leastReady[key]),
+		metric.LeastReady:  metric.Num(s.leastReady[key]),
 		metric.Terminating: metric.Num(terminating),
 		metric.Restarted:   metric.Num(restarted),
 	}

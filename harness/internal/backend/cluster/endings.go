@@ -69,7 +69,7 @@ func (a *attempt) ending(p *pod, n *nodeState) result.Ending {
 		return result.Ending{At: a.endedAt}
 	}
 	exit := result.Exit{Code: int(a.terminated.ExitCode)}
-	if !n.lossy {
+	if !n.mayMissKills {
 		exit.OOMKills = metric.Num(n.killsIn(a.id))
 	}
 	stoppedByKubelet := p.DeletionTimestamp != nil || p.deleted || p.eviction != ""
@@ -82,30 +82,31 @@ func (a *attempt) ending(p *pod, n *nodeState) result.Ending {
 	return result.Ending{Outcome: exit.Outcome(), ExitCode: metric.Num(exit.Code), At: a.endedAt}
 }
 
-func (v *state) statuses() []observe.Status {
-	v.mu.Lock()
-	defer v.mu.Unlock()
+func (s *state) statuses() []observe.Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	var statuses []observe.Status
-	for _, podName := range slices.Sorted(maps.Keys(v.pods)) {
-		p := v.pods[podName]
-		n := v.nodes[p.Spec.NodeName]
+	for _, podName := range slices.Sorted(maps.Keys(s.pods)) {
+		p := s.pods[podName]
+		n := s.nodes[p.Spec.NodeName]
 		for _, name := range slices.Sorted(maps.Keys(p.attempts)) {
 			c := p.containers[name]
-			s := observe.Status{Names: []string{podName + "/" + name}, Running: c != nil && c.pid != 0}
+			status := observe.Status{Names: []string{podName + "/" + name}, Running: c != nil && c.pid != 0}
 			if name == p.Spec.Containers[0].Name {
-				s.Names = append(s.Names, podName)
+				status.Names = append(status.Names, podName)
 			}
 			// A controller could make another pod of the same name.
-			s.Final = !s.Running && p.endedAt > 0 && p.OwnerReferences == nil && n != nil &&
-				n.lastSeen > p.endedAt+pollInterval
+			hasController := p.OwnerReferences != nil
+			polledSinceEnd := n != nil && n.lastSeen > p.endedAt+pollInterval
+			status.Final = !status.Running && p.endedAt > 0 && !hasController && polledSinceEnd
 			for _, a := range p.attempts[name] {
 				if a.endedAt > 0 {
 					ending := a.ending(p, n)
-					ending.Intended = ending.Outcome != metric.OutcomeOOMKilled && v.expectsEnd(p)
-					s.Endings = append(s.Endings, ending)
+					ending.Intended = ending.Outcome != metric.OutcomeOOMKilled && s.expectsEnd(p)
+					status.Endings = append(status.Endings, ending)
 				}
 			}
-			statuses = append(statuses, s)
+			statuses = append(statuses, status)
 		}
 	}
 	return statuses
@@ -114,7 +115,10 @@ func (v *state) statuses() []observe.Status {
 // expectsEnd reports whether the end of a pod's containers is part of the case, though no check may name the pod:
 // it was deleted, or it was evicted or restarted and the case counts evictions or restarts.
 func (s *state) expectsEnd(p *pod) bool {
-	return p.deleted || p.DeletionTimestamp != nil || slices.ContainsFunc(s.spec.Reads, func(ref check.Ref) bool {
+	if p.deleted || p.DeletionTimestamp != nil {
+		return true
+	}
+	return slices.ContainsFunc(s.spec.Reads, func(ref check.Ref) bool {
 		if ref[0].Name == "pods" && ref.Last().Name == metric.Restarted {
 			selector, _ := labels.Parse(ref[0].Args[0]) // the lab has been validated
 			return selector.Matches(labels.Set(p.Labels))

@@ -83,8 +83,8 @@ func (s *sandbox) Start(ctx context.Context) error {
 
 func (s *sandbox) pollNode(n *kube.Node) error {
 	defaults := s.spec.Defaults
-	err := n.Poll(backend.FilesToRead(defaults.FileReads(), defaults.Limits, s.Host().Cgroup),
-		func(a nodestats.Response) { s.state.onNodeStats(n.Name, a) })
+	files := backend.FilesToRead(defaults.FileReads(), defaults.Limits, s.Host().Cgroup)
+	err := n.Poll(files, func(stats nodestats.Response) { s.state.onNodeStats(n.Name, stats) })
 	if err != nil {
 		s.Fail(err)
 	}
@@ -94,9 +94,9 @@ func (s *sandbox) pollNode(n *kube.Node) error {
 func (s *sandbox) Sample(context.Context) error { return s.EachNode(s.pollNode) }
 
 func (s *sandbox) Wait(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout,
-		fmt.Errorf("pods were left at the case's timeout of %v; raise it, or give steps that say what to wait for",
-			s.timeout))
+	timeoutErr := fmt.Errorf(
+		"pods were left at the case's timeout of %v; raise it, or give steps that say what to wait for", s.timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout, timeoutErr)
 	defer cancel()
 	for !s.state.allEnded() {
 		select {
@@ -128,12 +128,15 @@ func (s *sandbox) Validate(ctx context.Context, checks []result.Check, err error
 	return cmp.Or(s.EachNode(func(n *kube.Node) error { return s.checkUnits(ctx, n) }), s.state.checkSelectors(checks))
 }
 
-// checkUnits returns an error if a kubelet has died unexpectedly. The API would keep showing its last status for most
-// of a minute, and a check that nothing changes would pass.
+// checkUnits returns an error if a node's kubelet or containerd has died unexpectedly. The API would keep showing the
+// last status for most of a minute, and a check that nothing changes would pass.
 func (s *sandbox) checkUnits(ctx context.Context, n *kube.Node) error {
 	for _, unit := range []string{"kubelet", "containerd"} {
-		if !s.stopped[n.Name+"/"+unit] && !s.stopped[n.Name+"/containerd"] &&
-			n.VM.Run(ctx, "pgrep", "--exact", unit) != nil && ctx.Err() == nil {
+		if s.stopped[n.Name+"/"+unit] || s.stopped[n.Name+"/containerd"] {
+			continue
+		}
+		err := n.VM.Run(ctx, "pgrep", "--exact", unit)
+		if err != nil && ctx.Err() == nil {
 			s.dirty = true
 			return errors.Join(fmt.Errorf("the %s of %s has died", unit, n.Name), n.KubeletFailure(ctx, false))
 		}

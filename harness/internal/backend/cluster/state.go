@@ -69,9 +69,9 @@ type nodeState struct {
 	kills    []string
 	victims  []int
 	samples  map[string][]metric.Value
-	// killTimes holds when each OOM kill was seen. If lossy is set, some may be missing.
-	killTimes []time.Duration
-	lossy     bool
+	// killTimes holds when each OOM kill was seen. If mayMissKills is set, some may be missing.
+	killTimes    []time.Duration
+	mayMissKills bool
 }
 
 // addKills records OOM kills from the kernel's log, which reports at most ten in five seconds; see oom_kill_process in
@@ -80,7 +80,7 @@ func (n *nodeState) addKills(cgroups []string) {
 	const burst, window = 10, 5*time.Second + 2*pollInterval
 	for _, cgroup := range cgroups {
 		n.kills, n.killTimes = append(n.kills, cgroup), append(n.killTimes, n.lastSeen)
-		n.lossy = n.lossy || len(n.kills) >= burst && n.lastSeen-n.killTimes[len(n.kills)-burst] < window
+		n.mayMissKills = n.mayMissKills || len(n.kills) >= burst && n.lastSeen-n.killTimes[len(n.kills)-burst] < window
 	}
 }
 
@@ -205,9 +205,9 @@ func (s *state) onContainer(p *pod, latest nodestats.Container) error {
 	if latest.Info != nil {
 		c.info = latest.Info
 	}
-	err := c.ReadLog(latest.Stdout, latest.Stderr)
+	err := c.AddLog(latest.Stdout, latest.Stderr)
 	if c.pid != 0 {
-		err = cmp.Or(err, c.ReadFiles(latest.Files))
+		err = cmp.Or(err, c.AddSample(latest.Files))
 	} else {
 		c.MarkNotRunning()
 	}

@@ -69,7 +69,8 @@ func (s *sandbox) kubectl(ctx context.Context, args []string) (observe.StepResul
 	var output observe.OutputBuffer
 	cmd.Stdout, cmd.Stderr = &output, &output
 	err := cmd.Run()
-	if _, ran := errors.AsType[*exec.ExitError](err); ctx.Err() != nil || err != nil && !ran {
+	_, exited := errors.AsType[*exec.ExitError](err)
+	if ctx.Err() != nil || (err != nil && !exited) {
 		return observe.StepResult{}, cmp.Or(ctx.Err(), err)
 	}
 	return output.StepResult(err == nil), nil
@@ -88,8 +89,8 @@ func (s *sandbox) request(ctx context.Context, step *lab.Step) (observe.StepResu
 		}
 		time.Sleep(pollInterval)
 	}
-	stdin, stdout, closeStreams := s.node(name).Exec(ctx, "nsenter", "--net", "--target", strconv.Itoa(pid),
-		"/cgrouplab/loadgen")
+	command := []string{"nsenter", "--net", "--target", strconv.Itoa(pid), "/cgrouplab/loadgen"}
+	stdin, stdout, closeStreams := s.node(name).Exec(ctx, command...)
 	defer closeStreams()
 	client, err := loadgen.NewClient(stdin, stdout, s.Host().Emulated)
 	if err != nil {

@@ -21,9 +21,9 @@ func (s *sandbox) surge(ctx context.Context, node, selector string) error {
 	if len(originals) == 0 {
 		return fmt.Errorf("no pod on %s matches %s, so there is nothing to move", node, selector)
 	}
-	cheapest := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "%d"}}}`, corev1.PodDeletionCost, math.MinInt32)
+	lowestCost := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "%d"}}}`, corev1.PodDeletionCost, math.MinInt32)
 	for _, pod := range originals {
-		if err := api.Patch(ctx, kube.Pods, s.namespace, pod.Name, cheapest); err != nil {
+		if err := api.Patch(ctx, kube.Pods, s.namespace, pod.Name, lowestCost); err != nil {
 			return err
 		}
 	}
@@ -47,10 +47,10 @@ func (s *sandbox) replace(ctx context.Context, original *corev1.Pod) error {
 	delete(replacement.Annotations, corev1.PodDeletionCost)
 	name, err := api.Create(ctx, kube.Pods, s.namespace, replacement)
 	if err == nil {
-		err = kube.WaitFor(ctx, api.Resource(kube.Pods).Namespace(s.namespace),
-			func(known map[string]*corev1.Pod) (bool, error) {
-				return known[name] != nil && ready(known[name]), nil
-			})
+		pods := api.Resource(kube.Pods).Namespace(s.namespace)
+		err = kube.WaitFor(ctx, pods, func(known map[string]*corev1.Pod) (bool, error) {
+			return known[name] != nil && ready(known[name]), nil
+		})
 	}
 	labels, jsonErr := json.Marshal(original.Labels)
 	if err := cmp.Or(err, jsonErr); err != nil {

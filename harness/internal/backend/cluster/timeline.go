@@ -34,6 +34,7 @@ func (s *state) recordPodEvent(p *pod) {
 // stateOf describes a pod in a word or two, much as kubectl get does.
 func stateOf(p *pod) string {
 	first := p.status(p.Spec.Containers[0].Name)
+	waiting := first.State.Waiting
 	state := "Not ready"
 	switch {
 	case p.deleted:
@@ -48,9 +49,8 @@ func stateOf(p *pod) string {
 		return "Pending"
 	case first.State.Terminated != nil:
 		state = first.State.Terminated.Reason
-	case first.State.Waiting != nil && first.State.Waiting.Reason != "ContainerCreating" &&
-		first.State.Waiting.Reason != "PodInitializing":
-		state = first.State.Waiting.Reason
+	case waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing":
+		state = waiting.Reason
 	case p.Status.Phase == corev1.PodPending:
 		return "Starting"
 	case ready(p.Pod):

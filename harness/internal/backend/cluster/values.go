@@ -109,8 +109,8 @@ func ready(p *corev1.Pod) bool {
 func (s *state) containerValues(p *pod, name string) metric.Values {
 	name = cmp.Or(name, p.Spec.Containers[0].Name)
 	values := metric.Values{}
-	if !slices.ContainsFunc(slices.Concat(p.Spec.InitContainers, p.Spec.Containers),
-		func(c corev1.Container) bool { return c.Name == name }) {
+	declared := slices.Concat(p.Spec.InitContainers, p.Spec.Containers)
+	if !slices.ContainsFunc(declared, func(c corev1.Container) bool { return c.Name == name }) {
 		return values
 	}
 	c := p.containers[name]
@@ -133,7 +133,7 @@ func (s *state) containerValues(p *pod, name string) metric.Values {
 		values[metric.LastReason], values[metric.LastExitCode] = metric.Str(last.Reason), metric.Num(int(last.ExitCode))
 		values[metric.EngineOOMKilled] = metric.Bool(last.Reason == "OOMKilled")
 	}
-	if n := s.nodes[p.Spec.NodeName]; n != nil && c != nil && !n.lossy {
+	if n := s.nodes[p.Spec.NodeName]; n != nil && c != nil && !n.mayMissKills {
 		values[metric.OOMKills] = metric.Num(n.killsIn(c.ids...))
 		latest := p.attempt(name, c.ids[len(c.ids)-1])
 		if c.pid != 0 {
@@ -230,7 +230,9 @@ func (s *state) stale(name string, since time.Duration) bool {
 		return false
 	}
 	ref := s.spec.Reads[i]
-	switch args, rest := append(slices.Clone(ref[0].Args), "", ""), ref[1:].String(); {
+	args := append(slices.Clone(ref[0].Args), "", "") // an argument that was left out is ""
+	rest := ref[1:].String()
+	switch {
 	case ref[0].Name == "node":
 		return strings.HasPrefix(rest, "memory_") && s.nodes[args[0]].lastSeen < since
 	case ref[0].Name == "pod" && s.pods[args[0]] != nil:

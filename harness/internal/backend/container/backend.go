@@ -1,8 +1,8 @@
 // Package container runs cases as containers on Docker or podman.
 //
 // A Backend is one engine. Each run of a case gets a sandbox, which holds the case's containers and parent cgroups.
-// Each container runs its program under the agent, whose frames go to an observe.Observer. Two kinds of sidecar
-// container may run beside them: a load generator for each server, and one cgroup helper.
+// Unless it has init: false, each container runs its program under the agent, whose frames go to an observe.Observer.
+// Two kinds of sidecar container may run beside them: a load generator for each server, and one cgroup helper.
 package container
 
 import (
@@ -91,7 +91,7 @@ func (b *Backend) sampleInterval() time.Duration {
 	return backend.NativeInterval
 }
 
-// gracePeriod returns how long to wait for an agent that is late, before taking it for stalled.
+// gracePeriod returns how long to wait for an agent that is late, before treating it as stalled.
 func (b *Backend) gracePeriod() time.Duration {
 	if b.Host().Emulated {
 		return 30 * time.Second

@@ -134,12 +134,13 @@ func (c *container) copyFiles(ctx context.Context, spec engine.Spec) error {
 	return c.handle.CopyTo(ctx, agent.Dir, image.Archive(image.File{Path: path.Base(agent.Path), Source: binary.Path}))
 }
 
-// limitsWereRejected tells a limit that the engine rejects from an engine that is broken, which no status code does.
-// It tries the same container without its limits, and with an agent that never starts the workload. If that gets
-// past the point where this one failed, the limits were the cause.
+// limitsWereRejected reports whether the container failed to start because of its limits. The engine's status code does
+// not say, so it tries a control: the same container without limits, and with an agent that never starts the workload.
+// If the control gets past the point where this container failed, the limits were the cause.
 func (c *container) limitsWereRejected(ctx context.Context, spec engine.Spec, failure error) bool {
 	hasLimits := spec.Limits.NeedsEngine() || spec.Parent != ""
-	// Without an agent, the runtime itself fails if the command cannot be run. The control would not.
+	// Without an agent, a command that cannot be run makes the start fail. The control runs the agent instead, so it
+	// would start, and the limits would wrongly be blamed.
 	cannotExec := !c.spec.HasAgent() && strings.Contains(failure.Error(), "exec")
 	if !hasLimits || cannotExec || !c.backend.engine.IsRejected(ctx, failure) {
 		return false
@@ -168,12 +169,12 @@ func (c *container) monitor(ctx context.Context, stream *engine.Stream, done cha
 	if c.spec.HasAgent() {
 		deadline += grace
 	}
-	killer := time.AfterFunc(deadline, func() {
+	killTimer := time.AfterFunc(deadline, func() {
 		c.observer.MarkTimedOut()
 		_ = c.handle.Signal(ctx, "KILL") // the container's state shows whether that worked
 		time.AfterFunc(grace, stream.Close)
 	})
-	defer killer.Stop()
+	defer killTimer.Stop()
 
 	copyErr := stream.Copy(c.observer.Writers())
 	state, err := c.finalState(ctx)

@@ -20,8 +20,8 @@ const (
 	minWindow    = time.Second
 )
 
-// checkContention returns an error if other work on the host competed with the containers. It looks at the life of the
-// container that started last. Before that, the engine's starting of the others would count as such work.
+// checkContention returns an error if other work on the host competed with the containers. It measures only while the
+// container that started last was running. Any earlier, the engine's work to start containers would count as well.
 func checkContention(containers []*container) error {
 	var window observe.HostCPUWindow
 	for _, c := range containers {

@@ -42,7 +42,8 @@ func (p *parent) setLimits(l limits.Limits) error {
 }
 
 // parentResources converts a parent's limits, given its current metrics. On v2 a quota is written together with its
-// period, and swap is counted from memory. So where only one of a pair changes, the other is repeated as it is.
+// period, and the swap limit is derived from the memory limit. So if only one of a pair changes, the other is filled
+// in with its current value.
 func parentResources(l limits.Limits, current metric.Values) specs.LinuxResources {
 	r := l.OCI()
 	if cpu := r.CPU; cpu != nil && (cpu.Quota != nil || cpu.Period != nil) {
@@ -56,7 +57,7 @@ func parentResources(l limits.Limits, current metric.Values) specs.LinuxResource
 			memory.Swap = cmp.Or(memory.Swap, ociValue(limit.Float()+swap.Float()))
 		}
 	}
-	// Docker takes 0 for no limit.
+	// In Docker a pids limit of 0 means unlimited, which the OCI spec writes as -1.
 	if r.Pids != nil && *r.Pids.Limit == 0 {
 		r.Pids.Limit = new(int64(-1))
 	}
@@ -80,17 +81,17 @@ func (p *parent) do(request cgroupwrite.Request) error {
 	defer p.mu.Unlock()
 	request.Parent = p.spec.Path
 	request.Read = backend.FilesToRead(p.spec.FileReads(), p.spec.Limits, p.sandbox.Host().Cgroup)
-	response, err := p.sandbox.writer.do(request)
+	response, err := p.sandbox.helper.do(request)
 	if err != nil {
 		return err
 	}
 	if p.cgroupName == "" {
 		p.cgroupName = response.Name
 	}
-	return p.observer.ReadFiles(response.Files)
+	return p.observer.AddSample(response.Files)
 }
 
-// poll takes samples until stop is closed. If one fails, so does the next sample that a step asks for.
+// poll takes samples until stop is closed. It ignores errors, because a lasting one also fails sandbox.Sample.
 func (p *parent) poll(stop <-chan struct{}, interval time.Duration) {
 	for !await.Closed(stop, interval) {
 		_ = p.sample()

@@ -21,7 +21,7 @@ type program struct {
 	digest     string
 	command    []string
 	stopSignal int
-	// goVersion is set for a package of the user's.
+	// goVersion is set if the harness built the program from a Go package.
 	goVersion string
 	// includesAgent says that the harness built the image, so the agent need not be copied in.
 	includesAgent bool
@@ -49,8 +49,9 @@ func (b *Backend) programFromImage(ctx context.Context, spec *lab.Container) (pr
 		return program{}, err
 	}
 	if img.Arch != b.Host().Arch {
-		return program{}, fmt.Errorf("the image %s is built for %s and the host is %s; "+
-			"use an image for the host's architecture", spec.Image, img.Arch, b.Host().Arch)
+		return program{}, fmt.Errorf(
+			"the image %s is built for %s and the host is %s; use an image for the host's architecture",
+			spec.Image, img.Arch, b.Host().Arch)
 	}
 	img, err = b.engine.ValidateImage(ctx, img)
 	if err != nil {

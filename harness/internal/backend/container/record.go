@@ -1,6 +1,7 @@
 package container
 
 import (
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -19,8 +20,9 @@ func (c *container) record() result.Container {
 	r.Request = backend.RequestOf(c.spec)
 	r.Command = runCommand(c.backend.engine.Name(), c.spec, c.program)
 	if c.program.image.Healthcheck != nil && c.spec.Healthcheck == nil {
-		r.Warnings = append(r.Warnings, "the HEALTHCHECK of "+c.spec.Image+
-			" was not run, as in Kubernetes; to run it as docker run does, set healthcheck: true")
+		r.Warnings = append(r.Warnings, fmt.Sprintf(
+			"the HEALTHCHECK of %s was not run, as in Kubernetes; to run it as docker run does, set healthcheck: true",
+			c.spec.Image))
 	}
 	return r
 }

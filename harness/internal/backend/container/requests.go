@@ -37,7 +37,8 @@ func (c *container) sendRequests(ctx context.Context, step *lab.Step) (observe.S
 	if c.done == nil {
 		return observe.StepResult{}, errNotRunning
 	}
-	// An engine cannot join the network of a container that is ending. That ending is then the better error.
+	// The load generator cannot join the network of a container that is exiting. Wait briefly to see whether that was
+	// the cause, and if so report the exit instead.
 	if c.loadgenErr != nil && !await.Closed(c.done, time.Second) {
 		return observe.StepResult{}, c.loadgenErr
 	}

@@ -30,7 +30,7 @@ type sandbox struct {
 	timeline   *observe.Timeline
 	containers []*container
 	parents    []*parent
-	writer     *cgroupWriter
+	helper     *helperClient
 	// checkVMHost returns an error if other work has competed with the VM since the sandbox was created.
 	checkVMHost func() error
 
@@ -46,8 +46,12 @@ var _ interface {
 // NewSandbox returns a sandbox in which nothing has been created yet.
 func (b *Backend) NewSandbox(_ context.Context, c *lab.Case) (backend.Sandbox, error) {
 	s := &sandbox{
-		backend: b, spec: c, timeline: observe.NewTimeline(), writer: &cgroupWriter{backend: b},
-		checkVMHost: monitorVMHost(b.vm), stopPolling: make(chan struct{}),
+		backend:     b,
+		spec:        c,
+		timeline:    observe.NewTimeline(),
+		helper:      &helperClient{backend: b},
+		checkVMHost: monitorVMHost(b.vm),
+		stopPolling: make(chan struct{}),
 	}
 	for _, spec := range c.Parents {
 		s.parents = append(s.parents, newParent(s, spec))
@@ -108,7 +112,7 @@ func (s *sandbox) createParents(ctx context.Context) error {
 	if s.backend.pool.Keep {
 		lifetime += keepDuration
 	}
-	if err := s.writer.start(ctx, lifetime); err != nil {
+	if err := s.helper.start(ctx, lifetime); err != nil {
 		return err
 	}
 	for _, p := range s.parents {
@@ -140,8 +144,8 @@ func (s *sandbox) Sample(ctx context.Context) error {
 	return group.Wait()
 }
 
-// Snapshot names each metric after its container or parent. The metrics of a case's only container have their bare
-// names too, and so does a version of Go on which all containers agree.
+// Snapshot names each metric after its container or parent. The metrics of a case's only container also appear
+// without that prefix, and so does go_version if it is the same in all containers.
 func (s *sandbox) Snapshot() (metric.Values, error) {
 	values := metric.Values{}
 	var goVersions []metric.Value
@@ -220,7 +224,7 @@ func (s *sandbox) remove(ctx context.Context) {
 		removing.Go(func() { c.remove(ctx) })
 	}
 	removing.Wait()
-	s.writer.close(ctx)
+	s.helper.close(ctx)
 }
 
 // container returns the container of that name, or nil.

@@ -26,8 +26,8 @@ func (b *Backend) sidecarImage(ctx context.Context, p image.Program) (engine.Ima
 	return b.engine.EnsureLoaded(ctx, built)
 }
 
-// start runs a program, which messages call by name, with the spec's Command as its arguments. It returns the
-// program's standard output. When the program ends, reading that gives an error with its standard error.
+// start runs a program with spec.Command as its arguments, and returns its standard output. Once the program has ended,
+// reads return an error that includes its standard error. The name is used in error messages.
 func (s *sidecar) start(
 	ctx context.Context, b *Backend, p image.Program, name string, spec engine.Spec,
 ) (io.Reader, error) {

@@ -38,7 +38,7 @@ func (s *sandbox) RunStep(ctx context.Context, step *lab.Step) (observe.StepResu
 	return observe.StepResult{}, fmt.Errorf("an engine cannot run a %s step", step.Verb)
 }
 
-// startStep starts the container, and returns a RejectedError if it was refused. The step's checks decide on that.
+// startStep starts the container, and returns a RejectedError if it was refused. The step's checks give the verdict.
 func (c *container) startStep(ctx context.Context) error {
 	if err := c.start(ctx); err != nil {
 		return err
@@ -50,8 +50,8 @@ func (c *container) startStep(ctx context.Context) error {
 	return nil
 }
 
-// stop sends the image's stop signal, and SIGKILL after the stop timeout. If there is an agent it sends both, so that
-// it lives to take a last sample.
+// stop sends the image's stop signal, and SIGKILL after the stop timeout. If there is an agent, the agent sends both
+// signals to the workload, so that it can take a final sample afterwards.
 func (c *container) stop(ctx context.Context) error {
 	if !c.running() {
 		return nil // docker stop accepts that too
@@ -66,11 +66,11 @@ func (c *container) stop(ctx context.Context) error {
 	} else {
 		_ = c.handle.Signal(ctx, strconv.Itoa(c.program.stopSignal)) // it may just have ended
 	}
-	killer := time.AfterFunc(timeout, func() {
+	killTimer := time.AfterFunc(timeout, func() {
 		c.observer.MarkForced()
 		_ = c.handle.Signal(ctx, "KILL")
 	})
-	defer killer.Stop()
+	defer killTimer.Stop()
 	return c.wait(ctx)
 }
 
@@ -130,6 +130,6 @@ func (c *container) writeCgroupFiles(ctx context.Context, files map[string]strin
 	if err != nil {
 		return err
 	}
-	_, err = c.sandbox.writer.do(cgroupwrite.Request{Container: c.handle.ID, Pid: state.Pid, Write: files})
+	_, err = c.sandbox.helper.do(cgroupwrite.Request{Container: c.handle.ID, Pid: state.Pid, Write: files})
 	return err
 }

@@ -44,13 +44,14 @@ func (s *nodeBackend) Prepare(ctx context.Context, c *lab.Case) error {
 	}
 	// A pod that stays within its memory request would be the last to be evicted.
 	maxMemory := s.nodes[s.host.Node].Status.Allocatable.Memory().Value() / 20
-	if c.Containers[0].Limits.Memory.Bytes > maxMemory &&
-		!slices.Contains(lowMemoryWorkloads, c.Containers[0].Workload) {
-		return backend.SkipError(fmt.Sprintf("it is refused, as a memory limit above %d MiB, a twentieth of the "+
-			"node, could cause node pressure", maxMemory>>20))
+	spec := c.Containers[0]
+	if spec.Limits.Memory.Bytes > maxMemory && !slices.Contains(lowMemoryWorkloads, spec.Workload) {
+		return backend.SkipError(fmt.Sprintf(
+			"it is refused, as a memory limit above %d MiB, a twentieth of the node, could cause node pressure",
+			maxMemory>>20))
 	}
 	// The image's tag comes from its content.
-	_, err := backend.BuildImage(ctx, s.pool.Builder, c.Containers[0], s.host.Arch)
+	_, err := backend.BuildImage(ctx, s.pool.Builder, spec, s.host.Arch)
 	return err
 }
 
@@ -81,9 +82,8 @@ func (p *sandbox) Start(ctx context.Context) error {
 	}
 	p.digest = built.Digest
 	p.pushCommand = "cgrouplab images push REGISTRY " + c.Workload + c.Package + " --arch " + p.host.Arch
-	for _, flag := range [][2]string{
-		{"--go", string(c.Go)}, {"--go-mod", string(c.GoMod)}, {"--tags", strings.Join(c.Tags, ",")},
-	} {
+	flags := [][2]string{{"--go", string(c.Go)}, {"--go-mod", string(c.GoMod)}, {"--tags", strings.Join(c.Tags, ",")}}
+	for _, flag := range flags {
 		if flag[1] != "" {
 			p.pushCommand += " " + flag[0] + " " + flag[1]
 		}
@@ -107,35 +107,35 @@ func (p *sandbox) Wait(ctx context.Context) error {
 	container := p.spec.Containers[0]
 	var end *corev1.ContainerStateTerminated
 	wasListed := false // the first list may be from before the pod
-	err := kube.WaitFor(ctx, p.client.Resource(kube.Pods).Namespace(p.namespace),
-		func(known map[string]*corev1.Pod) (bool, error) {
-			pod := known[p.name]
-			if pod == nil && wasListed {
-				return false, errDisrupted
+	pods := p.client.Resource(kube.Pods).Namespace(p.namespace)
+	err := kube.WaitFor(ctx, pods, func(known map[string]*corev1.Pod) (bool, error) {
+		pod := known[p.name]
+		if pod == nil && wasListed {
+			return false, errDisrupted
+		}
+		wasListed = pod != nil
+		if !wasListed {
+			return false, nil
+		}
+		for _, s := range pod.Status.ContainerStatuses {
+			if s.Name == container.Name() {
+				end = s.State.Terminated
 			}
-			wasListed = pod != nil
-			if !wasListed {
-				return false, nil
-			}
-			for _, s := range pod.Status.ContainerStatuses {
-				if s.Name == container.Name() {
-					end = s.State.Terminated
-				}
-			}
-			return end != nil, podError(pod, p.pushCommand)
-		})
+		}
+		return end != nil, podError(pod, p.pushCommand)
+	})
 	if err != nil {
 		return err
 	}
-	log, err := p.client.Get(ctx, path.Join("/api/v1/namespaces", p.namespace, "pods", p.name, "log"), "container",
-		container.Name())
+	logPath := path.Join("/api/v1/namespaces", p.namespace, "pods", p.name, "log")
+	log, err := p.client.Get(ctx, logPath, "container", container.Name())
 	if err != nil {
 		return fmt.Errorf("the pod's log cannot be read: %w", err)
 	}
 	p.replay, err = observe.Replay(backend.ObserverConfig(container), log, observe.EngineState{
 		Ended: true, ExitCode: int(end.ExitCode), OOMKilled: end.Reason == "OOMKilled",
 	})
-	delete(p.replay.Values, metric.EngineMemoryMax) // a pod has no inspect
+	delete(p.replay.Values, metric.EngineMemoryMax) // there is no engine to inspect
 	p.host.Cgroup, p.replay.Record.ImageDigest = p.replay.Cgroup, p.digest
 	if want := p.spec.Needs.Cgroup; err == nil && want != "" && want != p.host.Cgroup {
 		return backend.SkipError(fmt.Sprintf("needs cgroup %s, and the node has %s", want, p.host.Cgroup))
@@ -147,7 +147,7 @@ func (p *sandbox) Close(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), apiTimeout)
 	defer cancel()
 	if p.name != "" && !p.pool.Keep {
-		// Or it goes with the namespace.
+		// If this fails, the pod is deleted with its namespace.
 		_ = p.client.Resource(kube.Pods).Namespace(p.namespace).Delete(ctx, p.name, metav1.DeleteOptions{})
 	}
 }

@@ -59,8 +59,8 @@ func (cs *Clusters) Close(ctx context.Context) error {
 	var errs []error
 	for _, r := range cs.used {
 		if cs.pool.Keep {
-			cs.pool.Kept = append(cs.pool.Kept, fmt.Sprintf("kubectl --context %s --namespace %s get pods",
-				r.Context, r.namespace))
+			command := fmt.Sprintf("kubectl --context %s --namespace %s get pods", r.Context, r.namespace)
+			cs.pool.Kept = append(cs.pool.Kept, command)
 		} else {
 			errs = append(errs, r.close(context.WithoutCancel(ctx)))
 		}
@@ -96,7 +96,8 @@ func (cs *Clusters) connect(ctx context.Context, selected host.Kube) (*userClust
 		}
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
 		rules.MigrationRules = nil // it is only read
-		if r.client, err = kube.Connect(rules, selected.Context); err != nil {
+		r.client, err = kube.Connect(rules, selected.Context)
+		if err != nil {
 			return nil, fmt.Errorf("%w; see kubectl config get-contexts", err)
 		}
 		var list corev1.NodeList

@@ -92,8 +92,8 @@ func podFor(c *lab.Case, node, image, entrypoint string, lifetime time.Duration)
 		},
 	}
 	container.Resources, _ = resourcesOf(spec.Limits)
-	for _, word := range slices.Concat(backend.DetachedAgent(spec, c.Timeout).Command(), []string{entrypoint},
-		spec.Args) {
+	agentCommand := backend.DetachedAgent(spec, c.Timeout).Command()
+	for _, word := range slices.Concat(agentCommand, []string{entrypoint}, spec.Args) {
 		container.Command = append(container.Command, literal(word))
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
@@ -121,8 +121,8 @@ func podFor(c *lab.Case, node, image, entrypoint string, lifetime time.Duration)
 }
 
 // errDisrupted is the cause when the cluster stops a pod. Its workload may still exit with 0.
-var errDisrupted = errors.New("the cluster took the pod away before its end, as in a drain or a preemption; " +
-	"run it again")
+var errDisrupted = errors.New(
+	"the cluster took the pod away before its end, as in a drain or a preemption; run it again")
 
 // podError returns why a pod will not run to its own end, or nil.
 func podError(p *corev1.Pod, push string) error {

@@ -15,9 +15,9 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 )
 
-// A cgroupWriter is the client of a case's cgroup helper. The helper is a sidecar that sees the host's cgroups, so the
+// A helperClient is the client of a case's cgroup helper. The helper is a sidecar that sees the host's cgroups, so the
 // harness needs no access to them itself.
-type cgroupWriter struct {
+type helperClient struct {
 	backend *Backend
 	sidecar sidecar
 
@@ -26,38 +26,38 @@ type cgroupWriter struct {
 }
 
 // start starts the cgroup helper, which removes its cgroups and ends by itself after its lifetime.
-func (w *cgroupWriter) start(ctx context.Context, lifetime time.Duration) error {
-	sess := w.backend.pool.Session
+func (h *helperClient) start(ctx context.Context, lifetime time.Duration) error {
+	sess := h.backend.pool.Session
 	root := fmt.Sprint(sess.ParentPrefix(), sess.NextID())
 	labels := sess.Labels(time.Now().Add(lifetime))
 	labels[session.HelperLabel] = root
 	args := []string{
-		"-root=" + root, fmt.Sprint("-systemd=", w.backend.Host().Driver == "systemd"),
+		"-root=" + root, fmt.Sprint("-systemd=", h.backend.Host().Driver == "systemd"),
 		"-deadline=" + lifetime.String(),
 	}
 	spec := engine.Spec{Command: args, Labels: labels, Helper: true, NetworkDisabled: true}
-	stdout, err := w.sidecar.start(ctx, w.backend, image.CgroupHelper, "cgroup helper", spec)
+	stdout, err := h.sidecar.start(ctx, h.backend, image.CgroupHelper, "cgroup helper", spec)
 	if err != nil {
-		return fmt.Errorf("parents and cgroup-conf need a helper container that sees the host's cgroups, and %w", err)
+		return fmt.Errorf("parents and cgroup-conf need a helper container that sees the host's cgroups, and %h", err)
 	}
-	w.responses = json.NewDecoder(stdout)
+	h.responses = json.NewDecoder(stdout)
 	return nil
 }
 
 // do sends a request and waits for its response. A step's context cannot cancel it, since the next request would then
 // get this one's response.
-func (w *cgroupWriter) do(request cgroupwrite.Request) (cgroupwrite.Response, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	ctx, cancel := context.WithTimeout(w.backend.engine.Context(), w.backend.engine.Timeout)
+func (h *helperClient) do(request cgroupwrite.Request) (cgroupwrite.Response, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	ctx, cancel := context.WithTimeout(h.backend.engine.Context(), h.backend.engine.Timeout)
 	defer cancel()
-	stop := context.AfterFunc(ctx, w.sidecar.stream.Close)
+	stop := context.AfterFunc(ctx, h.sidecar.stream.Close)
 	defer stop()
 
 	var response cgroupwrite.Response
-	err := json.NewEncoder(w.sidecar.stream).Encode(request)
+	err := json.NewEncoder(h.sidecar.stream).Encode(request)
 	if err == nil {
-		err = w.responses.Decode(&response)
+		err = h.responses.Decode(&response)
 	}
 	switch {
 	case err != nil:
@@ -73,9 +73,9 @@ func (w *cgroupWriter) do(request cgroupwrite.Request) (cgroupwrite.Response, er
 }
 
 // close has the cgroup helper remove its cgroups, and then removes the cgroup helper.
-func (w *cgroupWriter) close(ctx context.Context) {
-	if w.sidecar.handle != nil {
-		host.StopHelper(ctx, w.sidecar.handle, w.backend.engine.Timeout)
+func (h *helperClient) close(ctx context.Context) {
+	if h.sidecar.handle != nil {
+		host.StopHelper(ctx, h.sidecar.handle, h.backend.engine.Timeout)
 	}
-	w.sidecar.remove(ctx)
+	h.sidecar.remove(ctx)
 }
