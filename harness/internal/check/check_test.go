@@ -205,3 +205,13 @@ func FuzzCompile(f *testing.F) {
 		}
 	})
 }
+
+func TestAnAcceptedActionAloneIsNoPass(t *testing.T) {
+	accepted := result.Check{Verdict: result.Pass, Implied: true}
+	waited := result.Check{Verdict: result.Pass, Condition: true}
+	for _, checks := range [][]result.Check{{accepted}, {accepted, waited, {Verdict: result.Skip}}} {
+		if verdict, _ := RunVerdict(checks); verdict != result.Skip {
+			t.Errorf("%v gives %s, want skip", checks, verdict)
+		}
+	}
+}

@@ -2,7 +2,9 @@ package runner
 
 import (
 	"errors"
+	"math"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
@@ -163,4 +165,22 @@ func TestEndings(t *testing.T) {
 		{two + `expect: [a.running, {check: b.running, when: 'b.outcome != "refused"'}]`, `^error: b was refused`},
 		{two + `expect: ['b.outcome == "refused"']`, cleanPass},
 	})
+}
+
+func TestAStepEndsAsSoonAsItIsDecided(t *testing.T) {
+	for keys, want := range map[string]struct {
+		steps int
+		ms    float64
+	}{
+		"steps: [{hold: oom_kills == 0, for: 50s}]":                                 {1, 6000},
+		"steps: [{wait: memory_usage > 30, timeout: 2s}, {hold: running, for: 1s}]": {1, 2000},
+		"steps: [{hold: memory_usage < 10, for: 3s}, {hold: running, for: 1s}]":     {1, 1000},
+	} {
+		h := &fakeHost{script: growThenEnd("completed", 0)}
+		record := h.runCases(t, "name: a, "+keys)[0]
+		steps := slices.DeleteFunc(record.Timeline, func(e result.Event) bool { return e.Step == 0 })
+		if len(steps) != want.steps || math.Abs(record.ElapsedMS-want.ms) > 100 {
+			t.Errorf("%s: ran %d steps in %v ms, want %d in %v", keys, len(steps), record.ElapsedMS, want.steps, want.ms)
+		}
+	}
 }

@@ -28,8 +28,10 @@ func (s *sandbox) RunStep(ctx context.Context, step *lab.Step) (observe.StepResu
 	case lab.Surge:
 		s.dirty = true
 		err = s.surge(ctx, step.Target, step.Args[0])
-	default:
+	case lab.Start, lab.Stop:
 		err = s.startOrStop(ctx, step)
+	default:
+		return observe.StepResult{}, fmt.Errorf("a cluster cannot run a %s step", step.Verb)
 	}
 	return backend.ActionResult(err)
 }
