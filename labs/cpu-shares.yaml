@@ -1,11 +1,11 @@
 version: 1
 name: cpu-shares
-title: On cgroup v2, asking for the default 1024 shares can cost you half your CPU
+title: On cgroup v2, asking for the default 1024 shares can cost a container almost half its CPU
 about: >-
-  On cgroup v1, 1024 shares are the default. cgroup v2 has weights, with a default of
-  100, and the runtime converts. Older runtimes do it in a straight line that turns
-  1024 into 39, so a container that asks for the default gets 28% of a CPU against one
-  that asks for nothing. From runc 1.3.2 and crun 1.23 a curve turns 1024 into 100.
+  Two busy containers compete for one CPU here. On cgroup v1 the default is 1024 shares. cgroup v2
+  uses weights, with a default of 100, so the runtime converts shares to a weight. Older runtimes
+  turn 1024 into 39, and a container that asks for the default then gets 28% of the CPU against one
+  that asks for nothing. runc from 1.3.2 and crun from 1.23 turn 1024 into 100.
 links: [opencontainers/runc#4772]
 defaults:
   workload: cpuspin
@@ -37,3 +37,4 @@ table:
   - {heading: Weight, value: asks.cpu_weight}
   - {heading: The other's weight, value: other.cpu_weight}
   - {heading: Part of the CPU, value: race.asks.cpu_ms / (race.asks.cpu_ms + race.other.cpu_ms), unit: percent}
+chart: {type: bars, values: [Part of the CPU], labels: [Shares, Weight]}

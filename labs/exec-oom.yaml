@@ -2,10 +2,10 @@ version: 1
 name: exec-oom
 title: A container can exit with 0 and still be marked OOMKilled
 about: >-
-  A command run with docker exec shares the container's cgroup and its limit. If it takes
-  too much, the kernel kills it and the main process carries on. Docker remembers that a
-  kill took place, so when the container is later stopped cleanly, it has both exit code 0
-  and the OOMKilled flag. Tools that trust the flag then report a crash that never was.
+  A command that you run with docker exec shares the container's memory limit. If it takes too much,
+  the kernel kills that command, and the main process keeps running. Docker remembers the kill. When
+  the container later stops cleanly, it has both exit code 0 and the OOMKilled flag, so tools that
+  trust the flag report a crash that did not happen.
 links: [aws/amazon-ecs-agent#2467]
 defaults:
   workload: memhog
@@ -29,4 +29,10 @@ cases:
     expect:
       - outcome == "child-oom-killed"
       - {check: engine_oom_killed, when: host.engine == "docker"}
-table: [{heading: The exec succeeded, value: guest.ok}, outcome, exit_code, oom_kills, engine_oom_killed]
+table:
+  - {heading: The exec succeeded, value: guest.ok}
+  - outcome
+  - {value: exit_code, pin: true}
+  - oom_kills
+  - engine_oom_killed
+chart: {type: grid, values: [exit_code, oom_kills, engine_oom_killed]}

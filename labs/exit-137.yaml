@@ -1,12 +1,11 @@
 version: 1
 name: exit-137
-title: A container that is stopped by force looks like one that ran out of memory
+title: A container that is stopped by force has the same exit code as one that ran out of memory
 about: >-
-  docker stop sends SIGTERM, waits, and then sends SIGKILL. A program that ignores
-  the first gets the same exit code as a victim of the OOM killer, since 137 only
-  means 128 plus the number of SIGKILL. The engine's flag is meant to tell them
-  apart, but podman before 5.0 never sets it and Docker misses one now and then.
-  The count in the cgroup is always right.
+  docker stop sends SIGTERM, waits, and then sends SIGKILL. A program that ignores SIGTERM therefore
+  exits with 137, just as it would after an OOM kill: 137 only means 128 plus the number of SIGKILL.
+  The engine's OOM flag should tell the two apart, but podman before 5.0 never sets it, and Docker
+  sometimes misses a kill. The count in the cgroup is reliable.
 links: [containers/podman#21749, hashicorp/nomad#12735]
 defaults:
   workload: memhog
@@ -25,4 +24,5 @@ cases:
       - wait: allocated > 0
       - {stop: app, expect: [elapsed_ms >= 500]}
     expect: [outcome == "killed", oom_kills == 0, not engine_oom_killed]
-table: [exit_code, outcome, oom_kills, engine_oom_killed]
+table: [{value: exit_code, pin: true}, outcome, oom_kills, engine_oom_killed]
+chart: {type: grid, values: [exit_code, oom_kills, engine_oom_killed]}

@@ -1,16 +1,17 @@
 version: 1
 name: gc-thrash
-title: Under GOMEMLIMIT a leak makes a program slow long before it dies
+title: Under GOMEMLIMIT, a memory leak makes a program slow long before it kills it
 about: >-
-  GOMEMLIMIT tells the collector to keep the heap under a size. As a leak brings live
-  data up to that size, each cycle frees less and the next begins sooner, until the
-  collector never rests. Go caps it at about half the CPU, so the program stays alive
-  and passes its health checks while it gets little done. No OOM kill tells you.
+  GOMEMLIMIT tells the garbage collector to keep the heap under a size. As a leak brings the live
+  data up to that size, each collection frees less and the next one starts sooner. Go caps the
+  collector at about half of the CPU time, so the program keeps running and passes its health checks
+  while it gets little work done. No OOM kill warns you. The same leak without GOMEMLIMIT costs
+  memory, but not speed.
 links: [golang/go#58106]
 defaults:
   workload: gcpress
   env: {GOMEMLIMIT: 48MiB, GOMAXPROCS: "2"}
-  # Only a safety net. On a fast CPU, the heap gains up to 700 MiB while the collector walks the leak.
+  # This limit only protects the host. The heap should stay far below it.
   limits: {memory: 2g, memory-swap: 2g}
   timeout: 2m
   expect:
@@ -23,12 +24,11 @@ cases:
       - {hold: running, for: 1s, name: early}
       - {hold: running, for: 2s, name: late}
     expect:
-      # Well under Go's cap of a half. Its pace would tell less: a shared machine's own varies.
+      # Go's cap is a half. The rate of work would say less, because it varies on a shared machine.
       - late.gc_cpu_ms / late.cpu_ms < 0.4
-  # The leak's pointers slow the collector even without GOMEMLIMIT.
   - name: leak, no GOMEMLIMIT
     env: {GOMEMLIMIT: null}
-    args: &leak [-live=20MiB, -for=5m, -leak=8MiB, -leak-max=26MiB, -max=2GiB]
+    args: &leak [-live=20MiB, -for=5m, -leak=8MiB, -leak-blocks, -leak-max=26MiB, -max=2GiB]
     steps: &leaking
       - wait: iterations > 0
       - {hold: running, for: 1s, name: early}
@@ -39,6 +39,8 @@ cases:
     steps: *leaking
     expect:
       - {check: late.iterations < 0.7 * base.late.iterations, against: "leak, no GOMEMLIMIT"}
+      - check: late.gc_cpu_ms / late.cpu_ms > 1.5 * base.late.gc_cpu_ms / base.late.cpu_ms
+        against: leak, no GOMEMLIMIT
       - {check: late.iterations < 0.5 * base.late.iterations, against: no-leak}
       - {check: late.gc_cpu_ms / late.cpu_ms > 1.5 * base.late.gc_cpu_ms / base.late.cpu_ms, against: no-leak}
 table:
@@ -46,4 +48,6 @@ table:
   - outcome
   - {heading: Work a second at first, value: early.iterations / early.elapsed_ms * 1000}
   - {heading: Later, value: late.iterations / late.elapsed_ms * 1000}
+  - {heading: GC cycles a second later, value: late.gc_cycles / late.elapsed_ms * 1000}
   - {heading: GC's part of the CPU later, value: late.gc_cpu_ms / late.cpu_ms, unit: percent}
+chart: {type: bars, values: [Work a second at first, Later]}

@@ -2,11 +2,11 @@ version: 1
 name: gomaxprocs
 title: Go 1.25 follows a CPU limit, except on cgroup v1 in the host's namespace
 about: >-
-  Up to 1.24, Go runs as many threads as the host has CPUs, whatever the limit. From
-  1.25 it takes the limit, rounded up and never below 2. But Go 1.25 looks for its
-  cgroup at the wrong path when only a subtree is mounted, which is what Docker and
-  podman do by default on cgroup v1, and then silently falls back to all the CPUs.
-  Go 1.26 finds it. An old go line in go.mod turns the whole feature off.
+  Up to 1.24, Go sets GOMAXPROCS to the number of the host's CPUs, whatever the limit. From 1.25 it
+  uses the limit, rounded up and never below 2. But Go 1.25 looks for its cgroup at the wrong path
+  when only a subtree is mounted, which is what Docker and podman do by default on cgroup v1. It
+  then uses all the CPUs, with no warning. Go 1.26 fixes this. An older go line in go.mod turns the
+  whole feature off.
 links: [golang/go#76390]
 defaults:
   workload: cpuspin
@@ -65,4 +65,5 @@ cases:
   - name: cpuset of 1
     limits: {cpus: 3, cpuset-cpus: "0"}
     expect: [num_cpu == 1, gomaxprocs == 1]
-table: [go_version, host.cgroup, cgroupns, gomaxprocs]
+table: [go_version, host.cgroup, cgroupns, {heading: CPUs available, value: num_cpu}, gomaxprocs]
+chart: {type: bars, values: [gomaxprocs], cases: [1-cpu]}

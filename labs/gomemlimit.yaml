@@ -1,11 +1,11 @@
 version: 1
 name: gomemlimit
-title: Go does not see a memory limit until GOMEMLIMIT tells it
+title: Go ignores a memory limit until you set GOMEMLIMIT
 about: >-
-  At GOGC=100 Go lets the heap grow to twice what is live before it collects. With
-  35 MiB live that is 70 MiB, so a limit of 64 MiB kills a program whose data takes
-  little more than half of it. GOMEMLIMIT makes the collector start sooner. The program
-  then lives, and pays with many more cycles for the same garbage.
+  With GOGC=100, Go lets the heap grow to twice the live data before it collects garbage. This
+  program has 35 MiB of live data, so its heap grows towards 70 MiB, and a limit of 64 MiB kills it.
+  GOMEMLIMIT makes the collector start sooner. The program then survives, at the cost of many more
+  collections for the same garbage.
 defaults:
   workload: gcpress
   env: {GOGC: "100"}
@@ -33,3 +33,4 @@ cases:
       # At most 13 MiB fit between two cycles.
       - gc_cycles > 23
 table: [memory_max, gomemlimit, outcome, heap_peak, gc_cycles]
+chart: {type: time, values: [heap, gomemlimit, memory_max], labels: [outcome, gc_cycles]}

@@ -2,10 +2,11 @@ version: 1
 name: health
 title: When a dependency is down, readiness should fail and liveness should not
 about: >-
-  Liveness answers one question: would a restart help? It would for a work loop that
-  is stuck, and it would not for a database that is down. So this server's liveness
-  watches only its own loop, and its readiness watches the dependency too. In an
-  outage it drops out of the load balancer, stays alive, and comes back by itself.
+  A liveness check should fail only if a restart would help. A restart helps a work loop that is
+  stuck, but not a database that is down. This server's liveness check therefore watches only its
+  own loop, and its readiness check watches the dependency too. In an outage the server leaves the
+  load balancer, keeps running, and comes back by itself. The table shows the HTTP status of each
+  check.
 defaults:
   workload: health
   limits: {memory: 64m, memory-swap: 64m}
@@ -35,3 +36,4 @@ table:
   - {heading: Liveness, value: live.status}
   - {heading: Readiness, value: ready.status}
   - {heading: Readiness after the fault, value: later.status}
+chart: {type: grid}

@@ -1,12 +1,12 @@
 version: 1
 name: k8s-conditions
-title: Pressure keeps new pods off a node, and only a node that is not Ready throws pods off
+title: Pressure keeps new pods off a node, but its taints remove pods only when the node is not Ready
 about: >-
-  Each unhealthy condition of a node becomes a taint. For memory, disk and PID pressure
-  and an unavailable network it is NoSchedule, which no QoS class tolerates. A node
-  that reports itself not Ready, or falls silent, gets NoExecute as well, and its pods
-  are deleted once their toleration runs out, 300 s by default. A DaemonSet's pods
-  tolerate that for ever. When no node at all is Ready, NoExecute is lifted.
+  Each unhealthy condition of a node becomes a taint. Memory, disk and PID pressure and an
+  unavailable network give a NoSchedule taint, which no QoS class tolerates. A node that reports
+  that it is not Ready, or that stops reporting, also gets a NoExecute taint. Its pods are deleted
+  when their toleration runs out, which takes 300 s by default and 5 s here. A DaemonSet's pods
+  tolerate that taint for ever. When no node at all is Ready, the NoExecute taints are removed.
 defaults:
   cluster:
     nodes: 1
@@ -156,7 +156,15 @@ cases:
       - stop: node-2/kubelet
       - wait: node("node-2").conditions.Ready == "Unknown" && not ("node.kubernetes.io/unreachable:NoExecute" in node("node-1").taints)
       - {hold: 'node("node-1").taints == ["node.kubernetes.io/unreachable:NoSchedule"]', for: 3s}
-table:
-  - {heading: Taints, value: tainted.node("node-1").taints}
-  - {heading: Newcomers placed, value: 'pods("app=late", "node-1").count'}
-  - {heading: Pod deleted after, value: thrown.elapsed_ms}
+tables:
+  - title: Three new pods, one of each QoS class
+    cases: [healthy, network, memory, pids, disk]
+    columns:
+      - &taints {heading: Taints, value: tainted.node("node-1").taints}
+      - {heading: New pods placed, value: 'pods("app=late", "node-1").count'}
+  - title: A pod that is already running
+    cases: ["memory, with a second node", not-ready, unreachable]
+    columns:
+      - *taints
+      - {heading: Deleted by the taint after, value: thrown.elapsed_ms}
+chart: {type: bars, values: [New pods placed], cases: [healthy, network, memory, pids, disk]}

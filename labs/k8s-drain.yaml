@@ -1,13 +1,13 @@
 version: 1
 name: k8s-drain
-title: Relabelling copies empties a node faster than a drain, and past its safeguards
+title: A surge empties a node faster than a drain, but it bypasses the disruption budget
 about: >-
-  Under a disruption budget a drain moves one pod at a time, and the service runs one
-  short. A surge marks the node's pods as the cheapest to delete, starts copies of them
-  all elsewhere, and gives each copy the labels once it is Ready; the ReplicaSet then has
-  one too many and deletes the original. That is faster and never runs short. But it is
-  a deletion and no eviction, so no budget is asked. And cost is only the fourth thing
-  that a ReplicaSet looks at: if another replica is not Ready, that one goes instead.
+  Under a disruption budget, a drain moves one pod at a time, and the service runs with one replica
+  too few. A surge gives the node's pods the lowest deletion cost, starts a copy of each on another
+  node, and labels each copy when it is Ready. The ReplicaSet then has one pod too many, and deletes
+  the original. That is faster, and the service never runs short. But a deletion is not an eviction,
+  so it ignores the budget. Deletion cost is also only the fourth thing that a ReplicaSet considers:
+  if another replica is not Ready, it deletes that one instead.
 defaults:
   cluster: {nodes: 2}
   timeout: 5m
@@ -70,8 +70,19 @@ cases:
       - start: rival
       - wait: pod("pinned").running && pods("app=web").count == 3
         expect: ['"node.kubernetes.io/unschedulable:NoSchedule" in node("node-1").taints', pods("app=web").terminating == 0]
-table:
-  - {heading: Took, value: moved.at_ms - before.at_ms, unit: ms}
-  - {heading: Least Ready, value: moved.pods("app=web").least_ready}
-  - {heading: Target deleted, value: pod("target").deleted}
-  - {heading: Unready replica deleted, value: pod("unready").deleted}
+tables:
+  - title: Moving three replicas to another node
+    cases: [drain, "surge, where the budget forbids a drain"]
+    columns:
+      - {heading: Took, value: moved.at_ms - before.at_ms, unit: ms}
+      - {heading: Fewest replicas Ready, value: moved.pods("app=web").least_ready}
+  - title: Which pod the ReplicaSet deletes
+    cases: ["surge, beside an unready replica"]
+    columns:
+      - {heading: Target deleted, value: pod("target").deleted}
+      - {heading: Unready replica deleted, value: pod("unready").deleted}
+chart:
+  type: bars
+  values: [Took]
+  labels: [Fewest replicas Ready]
+  cases: [drain, "surge, where the budget forbids a drain"]

@@ -1,13 +1,13 @@
 version: 1
 name: k8s-eviction
-title: A kubelet evicts by request and priority, not by QoS class
+title: A kubelet evicts pods by their request, use and priority, not by their QoS class
 about: >-
-  When a node's available memory falls below a threshold, its kubelet ends pods one at a
-  time: first those above their request, among them the lower priority first, and then
-  the one furthest above. So a Burstable pod can go before a BestEffort one, and a
-  Guaranteed one before a Burstable. It asks no disruption budget and allows two
-  seconds to stop. The pod stays as Failed, and its controller makes a new one. Here a
-  critical pod, which is never evicted, holds the pressure.
+  When a node's available memory falls below a threshold, its kubelet evicts pods one at a time.
+  Pods that use more than they request go first. Among those, lower priority goes first, and then
+  the pod that is furthest above its request. So a Burstable pod can go before a BestEffort one, and
+  a Guaranteed pod before a Burstable one. The kubelet ignores disruption budgets, and gives a pod
+  two seconds to stop. The pod remains as Failed, and its controller creates a new one. In this lab
+  a critical pod, which is never evicted, causes the pressure.
 defaults:
   cluster: {nodes: 1, memory: 1536Mi, kubelet: {evictionHard: {memory.available: 900Mi}}}
   timeout: 4m
@@ -51,6 +51,7 @@ cases:
       - wait: >-
           pod("besteffort").allocated == 20*MiB && pod("burstable").allocated == 60*MiB &&
           pod("important").allocated == 80*MiB && pod("guaranteed").allocated == 40*MiB
+        name: loaded
       - start: ballast
       - {wait: len(evicted) >= 1, expect: [pod("guaranteed").running]}
       - wait: len(evicted) == 4
@@ -71,7 +72,7 @@ cases:
         kind: Pod
         metadata: {labels: &web {app: web}}
         spec: &stubborn {terminationGracePeriodSeconds: 30, containers: [{<<: *hog, args: [-max=30MiB, -hold=5m, -ignore-term]}]}
-      # It adopts the pod above, which so keeps a name to be read by.
+      # The ReplicaSet adopts the pod above, so the checks know the pod's name.
       web: {apiVersion: apps/v1, kind: ReplicaSet, spec: {selector: {matchLabels: *web}, template: {metadata: {labels: *web}, spec: *stubborn}}}
       budget: {apiVersion: policy/v1, kind: PodDisruptionBudget, spec: {minAvailable: 1, selector: {matchLabels: *web}}}
     steps:
@@ -85,13 +86,26 @@ cases:
       - wait: pod("victim").phase == "Failed" && pods("app=web").count == 2 && node("node-1").conditions.MemoryPressure == "True"
       - stop: ballast
       - wait: not pod("ballast").running
-      # The quiet spell runs from the kubelet's last check, which may be 10 s old.
+      # The transition period starts at the kubelet's last check, which may be 10 s old.
       - {wait: node("node-1").conditions.MemoryPressure == "False", name: cleared, expect: [elapsed_ms > 12000]}
     expect:
       - evicted == ["victim"] && pod("victim").reason == "Evicted" && not pod("victim").deleted
       - 'pod("victim").message matches "^The node was low on resource: memory. Threshold quantity: 900Mi, available: \\w+. Container app was using \\w+, request is 0, has larger"'
       - pod("victim").conditions.DisruptionTarget == "True" && pod("victim").reasons.DisruptionTarget startsWith "TerminationByKubelet"
-table:
-  - {heading: "Evicted, in order", value: evicted}
-  - {heading: SIGTERM to SIGKILL, value: stop.elapsed_ms}
-  - {heading: Pressure cleared after, value: cleared.elapsed_ms}
+tables:
+  - title: The order of eviction
+    cases: &orders [order, "order, with a larger request"]
+    rows: [burstable, besteffort, important, guaranteed]
+    columns:
+      - {heading: QoS class, value: pod("$row").qos}
+      - pod("$row").priority
+      - {heading: Request, value: pod("$row").memory_request}
+      - {heading: Use, value: loaded.pod("$row").working_set}
+      - pod("$row").eviction_order
+  - title: What causes an eviction, and how long it takes
+    cases: [page-cache-is-no-pressure, one-eviction]
+    columns:
+      - {heading: Evicted, value: evicted}
+      - {heading: SIGTERM to SIGKILL, value: stop.elapsed_ms}
+      - {heading: Pressure cleared after, value: cleared.elapsed_ms}
+chart: {type: bars, values: [Use], limit: Request, labels: [Priority, Eviction order], cases: *orders}

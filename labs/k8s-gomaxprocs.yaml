@@ -2,9 +2,9 @@ version: 1
 name: k8s-gomaxprocs
 title: On a cgroup v1 node, a Go 1.25 pod misses its CPU limit
 about: >-
-  containerd leaves every pod on a v1 node in the host's cgroup namespace, which is
-  where Go 1.25 looks for its limit at the wrong path. No field of a pod changes that.
-  Build with Go 1.26, or set GOMAXPROCS.
+  On a cgroup v1 node, containerd leaves every pod in the host's cgroup namespace. There Go 1.25
+  looks for its limit at the wrong path, and uses all the node's CPUs. No field of a pod changes
+  that. Build with Go 1.26, or set GOMAXPROCS.
 links: [golang/go#76390]
 matrix:
   needs.cgroup: [v1, v2]
@@ -29,4 +29,9 @@ cases:
           issue: golang/go#76390
           when: '!go_at_least("1.26") && host.cgroup == "v1"'
           instead: pod("web").gomaxprocs == pod("web").num_cpu
-table: [go_version, host.cgroup, {heading: GOMAXPROCS, value: pod("web").gomaxprocs}]
+table:
+  - go_version
+  - host.cgroup
+  - {heading: CPUs available, value: pod("web").num_cpu}
+  - {heading: GOMAXPROCS, value: pod("web").gomaxprocs}
+chart: {type: bars, values: [GOMAXPROCS]}

@@ -2,10 +2,10 @@ version: 1
 name: k8s-limits
 title: What a pod's requests and limits become in its cgroup
 about: >-
-  A CPU request becomes a weight, a CPU limit a quota, and a memory limit a hard limit
-  with swap off. The memory request is in no file: only the scheduler, the eviction
-  order and the OOM score use it. A container that wants more CPU than its limit is
-  slowed down, and never killed for it.
+  A CPU request becomes shares or a weight, and a CPU limit becomes a quota. A memory limit becomes
+  a hard limit, with swap off. The memory request appears in no cgroup file: only the scheduler, the
+  eviction order and the OOM score use it. A container that wants more CPU than its limit is slowed
+  down, never killed.
 defaults:
   cluster: {nodes: 1}
   timeout: 2m
@@ -54,3 +54,4 @@ table:
   - {heading: CPU quota, value: pod("web").cpu_quota_us}
   - {heading: Memory limit, value: pod("web").memory_max}
   - {heading: Swap limit, value: pod("web").swap_max}
+chart: {type: grid}

@@ -1,11 +1,11 @@
 version: 1
 name: k8s-mistakes
-title: Some slips in a manifest, and what each one does
+title: What five common mistakes in a manifest do to a pod
 about: >-
-  In a quantity, m means a thousandth, so 128m of memory is less than a byte: the API
-  takes it, and the container never starts. A request above its limit is rejected at
-  once, as is a limit above a LimitRange's. GOMEMLIMIT has units of its own, and Go dies at start on Kubernetes' 48Mi. And a
-  GOMEMLIMIT above the memory limit comes too late to save anything.
+  In a Kubernetes quantity, m means a thousandth, so 128m of memory is less than one byte. The API
+  server accepts it, and the container never starts. A request above its limit is rejected at once,
+  and so is a limit above the maximum of a LimitRange. GOMEMLIMIT has its own units, and Go exits at
+  start if you write 48Mi. A GOMEMLIMIT above the memory limit does not prevent an OOM kill.
 defaults:
   cluster: {nodes: 1}
   timeout: 2m
@@ -31,12 +31,12 @@ cases:
   - name: request-above-limit
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *app, resources: {requests: {memory: 65Mi}, limits: {memory: 64Mi}}}]}}
-    steps: [{start: web, expect: [not ok, output contains "less than or equal to memory limit"]}]
+    steps: [{start: web, name: create, expect: [not ok, output contains "less than or equal to memory limit"]}]
   - name: out-of-range
     manifests:
       range: {apiVersion: v1, kind: LimitRange, spec: {limits: [{type: Container, max: {memory: 32Mi}}]}}
       web: {apiVersion: v1, kind: Pod, spec: {containers: [*app]}}
-    steps: [{start: web, expect: [not ok, output contains "maximum memory usage per Container is 32Mi"]}]
+    steps: [{start: web, name: create, expect: [not ok, output contains "maximum memory usage per Container is 32Mi"]}]
   - name: gomemlimit-in-Mi
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *app, env: [{name: GOMEMLIMIT, value: 48Mi}]}]}}
@@ -48,7 +48,14 @@ cases:
         kind: Pod
         spec: {restartPolicy: Never, containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 96MiB}]}]}
     expect: [pod("web").last_exit_code == 137, pod("web").oom_kills > 0]
-table:
-  - {heading: Phase, value: pod("web").phase}
-  - {heading: Last end, value: pod("web").last_reason}
-  - {heading: Exit, value: pod("web").last_exit_code}
+tables:
+  - title: Accepted by the API server
+    cases: &accepted [none, 128m-of-memory, gomemlimit-in-Mi, gomemlimit-above-the-limit]
+    columns:
+      - {heading: Phase, value: pod("web").phase}
+      - {heading: Termination reason, value: pod("web").last_reason}
+      - {heading: Exit code, value: pod("web").last_exit_code}
+  - title: Rejected by the API server
+    cases: [request-above-limit, out-of-range]
+    columns: [{heading: Pod created, value: create.ok}]
+chart: {type: grid, cases: *accepted}

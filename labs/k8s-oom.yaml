@@ -1,13 +1,13 @@
 version: 1
 name: k8s-oom
-title: OOMKilled restarts one container in place, and 137 alone proves no OOM
+title: An OOM kill restarts one container in a pod, and exit code 137 alone does not prove one
 about: >-
-  The kernel kills a container that passes a memory limit, its own or its pod's. The pod
-  stays Running, the kubelet starts that container again, and after the second death it
-  backs off. On cgroup v2 every process in the container dies with the one that was
-  picked, unless the kubelet has singleProcessOOMKill. A memory-backed emptyDir keeps
-  its pages when the container dies, so no restart gets anywhere. And a container that
-  outlives its grace period exits with 137 too, without any OOM.
+  The kernel kills a container that goes over its own memory limit or its pod's. The pod stays
+  Running, the kubelet starts that container again, and after the second kill it backs off. On
+  cgroup v2 the kernel kills every process in the container, unless the kubelet has
+  singleProcessOOMKill. A memory-backed emptyDir keeps its pages when the container dies, so each
+  restart fails sooner. A container that outlasts its grace period also exits with 137, without any
+  OOM kill.
 links: [Azure/AKS#4154, kubernetes/kubernetes#128339]
 defaults:
   cluster: {nodes: 1}
@@ -86,8 +86,8 @@ cases:
     expect: [pod("web").outcome == "child-oom-killed" && pod("web").exit_code == 0]
 table:
   - {heading: Phase, value: pod("web").phase}
-  - {heading: Last end, value: pod("web").last_reason}
-  - {heading: Exit, value: pod("web").last_exit_code}
-  - {heading: Kernel's kills, value: pod("web").oom_kills}
+  - {heading: Termination reason, value: pod("web").last_reason}
+  - {heading: Exit code, value: pod("web").last_exit_code}
+  - {heading: OOM kills, value: pod("web").oom_kills}
   - {heading: Restarts, value: pod("web").restarts}
-  - {heading: Waiting, value: pod("web").waiting}
+chart: {type: grid, values: [Termination reason, Exit code, OOM kills, Restarts]}

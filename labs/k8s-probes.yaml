@@ -1,12 +1,12 @@
 version: 1
 name: k8s-probes
-title: Readiness takes a pod out, liveness restarts it, and startup holds both off
+title: A readiness probe takes a pod out of service, a liveness probe restarts it, and a startup probe delays both
 about: >-
-  A probe acts after its threshold of failures in a row. The first may come at once or
-  a whole period after the fault, so with a period of 2 s and a threshold of 3 it acts
-  after 4 to 6 s. Readiness only takes the pod out of its service; liveness restarts
-  the container; neither runs until a startup probe has passed. If liveness checks a
-  dependency, an outage restarts every replica at once, and helps none.
+  A probe acts when it has failed failureThreshold times in a row. The first failure can come at
+  once or a whole period after the fault. With a period of 2 s and a threshold of 3, a probe
+  therefore acts after 4 to 6 s. Neither the readiness nor the liveness probe runs until the startup
+  probe has passed. If the liveness probe checks a dependency, an outage restarts every replica at
+  once, which helps none of them.
 defaults:
   cluster: {nodes: 1}
   timeout: 3m
@@ -36,7 +36,7 @@ cases:
       - *up
     expect:
       - pod("web").restarts == 0
-      # The news takes a moment to arrive.
+      # The change takes a moment to reach the API server.
       - &in_time acted.at_ms - fault.at_ms > 3500 && acted.at_ms - fault.at_ms < 9000
       - acted.pod("web").reported.ready_failed >= 3
   - name: loop-stalled
@@ -103,4 +103,5 @@ cases:
 table:
   - {heading: Acted after, value: acted.at_ms - fault.at_ms, unit: ms}
   - {heading: Pods, value: pods("app=web").count}
-  - {heading: Restarted, value: pods("app=web").restarted}
+  - {heading: Pods restarted, value: pods("app=web").restarted}
+chart: {type: bars, values: [Pods restarted], labels: [Pods]}

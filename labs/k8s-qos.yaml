@@ -2,11 +2,11 @@ version: 1
 name: k8s-qos
 title: How a pod gets its QoS class, and what the kernel sees of it
 about: >-
-  A pod is Guaranteed when every container's CPU and memory requests equal its limits.
-  A request that is left out is copied from the limit, so limits alone are enough; but
-  one millicore of difference, or one init container with nothing set, makes it
-  Burstable. The kernel knows the class only as oom_score_adj, which for a Burstable
-  pod follows its memory request and pays no heed to its priority.
+  A pod is Guaranteed when the CPU and memory requests of every container equal its limits. A
+  request that is left out is copied from the limit, so limits alone are enough. A difference of one
+  millicore, or one init container with nothing set, makes the pod Burstable. The kernel sees the
+  class only as oom_score_adj. For a Burstable pod that depends on its memory request, not on its
+  priority.
 defaults:
   cluster: {nodes: 1}
   timeout: 2m
@@ -57,3 +57,4 @@ cases:
 table:
   - {heading: Class, value: pod("web").qos}
   - {heading: oom_score_adj, value: pod("web").oom_score_adj}
+chart: {type: grid}

@@ -1,11 +1,12 @@
 version: 1
 name: k8s-scheduling
-title: The scheduler counts requests, and neither limits nor use
+title: The scheduler counts requests, not limits or actual use
 about: >-
-  A node is full when its pods' requests add up to what it can allocate, even if they
-  use next to nothing. A newcomer then stays Pending until one of them goes. Limits
-  play no part: they may add up to many times the node. Nor does use, until the
-  kubelet reports pressure.
+  A node is full when the requests of its pods add up to what it can allocate, even if they use
+  almost nothing. A new pod then stays Pending until another one leaves. Limits do not count, and
+  may add up to many times the node's memory. Actual use does not count either, until the kubelet
+  reports pressure. In each case one pod is already running on a node with 1.5 GiB, and a second one
+  arrives.
 defaults:
   cluster: {nodes: 1, memory: 1536Mi}
   timeout: 2m
@@ -41,10 +42,14 @@ cases:
       late: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *idle, resources: {requests: {memory: 500Mi}}}]}}
     steps:
       - wait: pod("resident").allocated == 900*MiB
-      # The kubelet, which checks every 10 s, minds only below 100Mi.
+      # The kubelet checks every 10 s, and reports pressure only below 100Mi.
       - {hold: node("node-1").memory_available < 500*MiB && node("node-1").conditions.MemoryPressure == "False", for: 13s}
       - start: late
       - {wait: pod("late").conditions.PodScheduled != "", name: asked, expect: [pod("late").node == "node-1"]}
 table:
+  - {heading: First pod's request, value: asked.pod("resident").memory_request}
+  - {heading: First pod's limit, value: asked.pod("resident").memory_max}
+  - {heading: First pod's use, value: asked.pod("resident").working_set}
   - {heading: Available on the node, value: asked.node("node-1").memory_available}
-  - {heading: Newcomer scheduled, value: asked.pod("late").conditions.PodScheduled}
+  - {heading: Second pod scheduled, value: asked.pod("late").conditions.PodScheduled}
+chart: {type: bars, values: [First pod's request, First pod's use], labels: [Second pod scheduled]}

@@ -1,21 +1,21 @@
 version: 1
 name: latency
-title: A service can be throttled, and slow at the tail, at half its CPU limit
+title: CPU throttling can multiply the p99 latency of a service that uses half its limit
 about: >-
-  A CPU limit is enforced in each period of 100 ms, not on average. Here one request
-  in a while wants 50 ms of CPU at once, and the limit allows 35 ms in a period, so it
-  waits for the next one although the average use is far below the limit. GOMAXPROCS=1
-  does not save it, as the work is the same: one thread only spends the allowance more
-  slowly, and so spends less time throttled. A burst lets unused time be saved up, and
-  then the tail is as if there were no limit.
+  The kernel enforces a CPU limit in each period of 100 ms, not on average. This service gets about
+  100 requests a second, and one in 32 needs 50 ms of CPU time. The limit allows 35 ms in a period,
+  so such a request waits for the next period, although the average use is far below the limit.
+  GOMAXPROCS=1 does not help: one thread is throttled for less time, but takes longer over the same
+  work. A burst lets the container save unused time, which brings the p99 back to what it is without
+  a limit.
 links: [kubernetes/kubernetes#67577, kubernetes/kubernetes#104516]
 defaults:
   workload: health
   needs: {native: true, min_cpus: 2}
   steps:
     - get: http://app:8080/readyz
-    # Three a second do not lock phase with the period.
-    - {load: {url: "http://app:8080/work?threads=2&ms=25", rate: 3, duration: 8s}, name: busy}
+    # A p99 needs 1,000 requests. At this rate the costly ones fall at every point of the period.
+    - {load: {url: "http://app:8080/work?threads=2&ms=25&every=32", rate: 97, duration: 11s}, name: busy}
 cases:
   - name: no-limit
     expect: [busy.nr_throttled == 0]
@@ -24,30 +24,44 @@ cases:
     expect:
       - busy.cpu_ms / busy.elapsed_ms < 0.6 * cpu_quota_us / cpu_period_us
       - busy.nr_throttled >= 8
-      - {check: busy.max_ms > 1.5 * base.busy.max_ms, against: no-limit}
+      - {check: busy.p99_ms > 1.5 * base.busy.p99_ms, against: no-limit}
   - name: limited, GOMAXPROCS=1
     limits: {cpus: 0.35}
     env: {GOMAXPROCS: "1"}
     expect:
       - gomaxprocs == 1
       - {check: busy.throttled_ms < base.busy.throttled_ms, against: limited}
-      - {check: busy.p50_ms > 1.5 * base.busy.p50_ms, against: no-limit}
+      - {check: busy.p99_ms > 1.5 * base.busy.p99_ms, against: no-limit}
   # The file for a burst has another name on each version.
   - name: burst on v1
     needs: {cgroup: v1}
     limits: {cpus: 0.35, cgroup-conf: {cpu.cfs_burst_us: "35000"}}
-    expect: [busy.nr_bursts >= 8, busy.nr_throttled < 8]
+    expect: &burst [busy.nr_bursts >= 8, busy.nr_throttled < 8]
+  - name: burst on native v2
+    needs: {cgroup: v2}
+    limits: &v2 {cpus: 0.35, cgroup-conf: {cpu.max.burst: "35000"}}
+    expect: *burst
+  # Under emulation the cheap requests alone need more CPU than the limit allows, so this case leaves them out.
   - name: burst on v2
     needs: {cgroup: v2, native: false}
-    limits: {cpus: 0.35, cgroup-conf: {cpu.max.burst: "35000"}}
+    limits: *v2
+    steps:
+      - get: http://app:8080/readyz
+      - {load: {url: "http://app:8080/work?threads=2&ms=25", rate: 3, duration: 8s}, name: busy}
     expect:
       - busy.nr_bursts >= 8
       # Emulation nearly doubles the cost of a request, which no burst this size covers.
       - {check: busy.nr_throttled < 8, when: not host.emulated}
-table:
-  - cpu_quota_us
-  - {heading: Average use, value: busy.cpu_ms / busy.elapsed_ms, unit: percent}
-  - {heading: Throttled periods, value: busy.nr_throttled}
-  - {heading: Throttled time, value: busy.throttled_ms, unit: ms}
-  - {heading: Median, value: busy.p50_ms, unit: ms}
-  - {heading: Slowest, value: busy.max_ms, unit: ms}
+tables:
+  - cases: &mixed [no-limit, limited, "limited, GOMAXPROCS=1", burst on v1, burst on native v2]
+    columns:
+      - cpu_quota_us
+      - &use {heading: Average use, value: busy.cpu_ms / busy.elapsed_ms, unit: percent}
+      - &periods {heading: Throttled periods, value: busy.nr_throttled}
+      - {heading: Throttled time, value: busy.throttled_ms, unit: ms}
+      - &median {heading: Median latency, value: busy.p50_ms, unit: ms}
+      - {heading: p99 latency, value: busy.p99_ms, unit: ms}
+  - title: With only the costly requests
+    cases: [burst on v2]
+    columns: [cpu_quota_us, *use, *periods, *median]
+chart: {type: bars, values: [p99 latency], labels: [cpu_quota_us, Average use], cases: *mixed}

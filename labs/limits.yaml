@@ -2,11 +2,10 @@ version: 1
 name: limits
 title: What docker run's flags become in the cgroup
 about: >-
-  Each flag ends as a number in a cgroup file, but not always the number that you
-  gave. Memory is rounded down to a page, a memory limit brings as much swap again
-  unless you say otherwise, and shares become a weight on cgroup v2 by a formula
-  that depends on the runtime. podman adds a limit on pids, and refuses less than
-  Docker does.
+  Each flag ends up as a number in a cgroup file, but not always the number that you gave. Memory is
+  rounded down to a whole page. A memory limit allows the same amount of swap unless you say
+  otherwise. On cgroup v2, shares become a weight by a formula that depends on the runtime. podman
+  adds a limit on processes, and accepts some values that Docker refuses.
 defaults:
   workload: catcg
 cases:
@@ -86,14 +85,26 @@ cases:
   - name: cpus-with-quota
     limits: {cpus: 1, cpu-quota: 50000}
     expect: [outcome == "refused", lower(refusal) contains "quota"]
-table:
-  - {heading: Memory, value: memory_max}
-  - {heading: Swap, value: swap_max}
-  - {heading: Soft, value: memory_reservation}
-  - {heading: Quota, value: cpu_quota_us}
-  - {heading: Period, value: cpu_period_us}
-  - cpu_shares
-  - cpu_weight
-  - {heading: Pids, value: pids_max}
-  - {heading: CPUs, value: cpuset_cpus}
-  - outcome
+tables:
+  - title: Memory and swap
+    cases: [no-limits, 512m-1-cpu-512-shares, 100000000-bytes, swap-left-unset, swap-off, swap-unlimited]
+    columns: [memory_max, swap_max]
+  - title: Memory reservation
+    cases: [no-limits, reservation]
+    columns: [memory_reservation]
+  - title: CPU quota
+    cases: [no-limits, 512m-1-cpu-512-shares, 64m-0.1-cpu-25-shares, period-and-quota, 0.29-cpus]
+    columns: [cpu_quota_us, cpu_period_us]
+  - title: CPU shares
+    cases: [no-limits, 512m-1-cpu-512-shares, 64m-0.1-cpu-25-shares]
+    columns: [cpu_shares, cpu_weight]
+  - title: CPU set
+    cases: [no-limits, cpuset]
+    columns: [cpuset_cpus]
+  - title: Processes
+    cases: [no-limits, 100-pids]
+    columns: [pids_max]
+  - title: Flags that an engine may refuse
+    cases: [under-6m, cpus-with-quota]
+    columns: [outcome, memory_max]
+chart: {type: bars, values: [memory_max, swap_max], cases: [100000000-bytes, swap-left-unset, swap-off, swap-unlimited]}

@@ -2,10 +2,10 @@ version: 1
 name: live-gomaxprocs
 title: Go follows a CPU limit that changes, unless GOMAXPROCS is set
 about: >-
-  From 1.25 the Go runtime reads its quota again about once a second, so a container that
-  is resized in place gets more threads without a restart. Setting the GOMAXPROCS
-  variable, as many manifests did to work around older versions, turns that off: the
-  program keeps its number, and leaves the new CPU unused.
+  From 1.25, the Go runtime reads its CPU quota again about once a second. A container that is
+  resized in place therefore gets more threads without a restart. Many manifests set the GOMAXPROCS
+  variable to work around older versions, and that turns the feature off: the program keeps its
+  number of threads, and leaves the new CPU unused.
 links: ["https://go.dev/doc/go1.25"]
 defaults:
   workload: cpuspin
@@ -29,6 +29,7 @@ cases:
       - update: {app: {cpus: 3}}
       - {hold: gomaxprocs == 2, for: 3s}
 table:
-  - {heading: GOMAXPROCS at 2 CPUs, value: before.gomaxprocs}
-  - {heading: At 3, value: gomaxprocs}
+  - {heading: GOMAXPROCS at 2 CPUs, value: before.gomaxprocs, pin: true}
+  - {heading: GOMAXPROCS at 3 CPUs, value: gomaxprocs}
   - {heading: Followed after, value: follow.at_ms - before.at_ms, unit: ms}
+chart: {type: bars, values: [before.gomaxprocs, gomaxprocs]}

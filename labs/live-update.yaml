@@ -1,11 +1,11 @@
 version: 1
 name: live-update
-title: Lowering a memory limit below use is refused on v1, and kills on v2
+title: Lowering a memory limit below current use fails on cgroup v1, and kills the container on v2
 about: >-
-  When a new limit is below what a container uses, the kernel first tries to reclaim the
-  difference. If that fails, cgroup v1 returns an error and keeps the old limit. cgroup
-  v2 takes the new one and runs the OOM killer until the container fits. The same
-  docker update is therefore harmless on one host and an outage on another.
+  When a new limit is below what a container uses, the kernel first tries to reclaim the difference.
+  If it cannot, cgroup v1 returns an error and keeps the old limit. cgroup v2 accepts the new limit
+  and runs the OOM killer until the container fits. The same docker update is therefore harmless on
+  one host and causes an outage on another.
 links: [opencontainers/runc#3509]
 defaults:
   workload: memhog
@@ -19,8 +19,7 @@ cases:
       - {hold: running, for: 500ms}
     expect: [memory_max == 96*MiB, oom_kills == 0]
   - name: below-use
-    # The kernel goes on killing until the container fits, and may take the agent
-    # too. A parent outlives them both, and on v2 it counts their deaths.
+    # The kernel may kill the agent too. A parent cgroup outlives the container, and on v2 it counts the kills.
     parents: {outside: {}}
     limits: {cgroup-parent: outside}
     steps:
@@ -29,10 +28,15 @@ cases:
         name: shrink
         expect:
           - {check: not ok, when: host.cgroup == "v1"}
-          # The engine may trip over the container's death, and report that as a failure.
+          # The engine may report a failure because the container died during the update.
           - {check: ok || not running, when: host.cgroup == "v2"}
       - {wait: running == (host.cgroup == "v1"), timeout: 20s}
     expect:
       - {check: memory_max == 128*MiB && oom_kills == 0, when: host.cgroup == "v1"}
       - {check: exit_code == 137 && outside.oom_kills >= 1, when: host.cgroup == "v2"}
-table: [{heading: Accepted, value: shrink.ok}, {heading: Limit afterwards, value: memory_max}, {heading: Still running, value: running}, exit_code]
+table:
+  - {heading: Update accepted, value: shrink.ok}
+  - {heading: Limit afterwards, value: memory_max}
+  - {heading: Still running, value: running}
+  - exit_code
+chart: {type: grid}

@@ -1,11 +1,11 @@
 version: 1
 name: memory-high
-title: Above memory.high a program is not killed; it all but stops
+title: Above memory.high a program is not killed, but it almost stops
 about: >-
-  memory.high is no ceiling. Above it the kernel reclaims what it can and then makes
-  each allocation sleep, for longer the further over it is. Anonymous memory cannot be
-  reclaimed without swap, so a program that needs more crawls on without ever reaching
-  the limit that would kill and restart it. From outside, it only times out.
+  memory.high is not a hard limit. Above it, the kernel reclaims what it can and then delays each
+  allocation, for longer the further the container is over. Without swap it cannot reclaim anonymous
+  memory. A program that needs more therefore slows to a crawl, and never reaches the hard limit
+  that would kill and restart it. From outside you see only a timeout.
 links: [kubernetes/enhancements#4243]
 defaults:
   workload: memhog
@@ -26,4 +26,5 @@ cases:
       - high_events > 0
       - allocated < 48*MiB
       - memory_stall_ms > duration_ms / 2
-table: [memory_high, outcome, {heading: Got to, value: allocated}, duration_ms, high_events, memory_stall_ms]
+table: [memory_high, outcome, {heading: Allocated, value: allocated}, duration_ms, high_events, memory_stall_ms]
+chart: {type: bars, values: [duration_ms, memory_stall_ms], labels: [outcome]}

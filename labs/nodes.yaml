@@ -1,10 +1,10 @@
 version: 1
 name: nodes
-title: Where a Go 1.25 program misses its CPU limit
+title: Go 1.25 misses its CPU limit on a cgroup v1 node with more than two CPUs
 about: >-
-  One small container with a limit of one CPU, for --host kube:CONTEXT to run on each
-  node of your cluster. Go should choose 2. On a node with cgroup v1 and more than two
-  CPUs, Go 1.25 takes them all, and is throttled for it.
+  This lab runs one small container with a limit of one CPU. Use it with --host kube:CONTEXT to test
+  each node of your own cluster. Go should set GOMAXPROCS to 2. On a node with cgroup v1, Go 1.25
+  uses all the CPUs instead, and is then throttled.
 links: [golang/go#76390]
 matrix:
   go: ["1.25"]
@@ -21,4 +21,11 @@ cases:
           issue: golang/go#76390
           when: '!go_at_least("1.26") && host.cgroup == "v1" && cgroupns == "host" && num_cpu > 2'
           instead: gomaxprocs == num_cpu
-table: [host.node, host.cgroup, go_version, num_cpu, gomaxprocs, {heading: Misses its limit, value: gomaxprocs > 2}]
+table:
+  - host.node
+  - host.cgroup
+  - go_version
+  - {heading: CPUs available, value: num_cpu, pin: true}
+  - {value: gomaxprocs, pin: true}
+  - {heading: Misses its limit, value: gomaxprocs > 2, pin: true}
+chart: {type: bars, values: [gomaxprocs]}

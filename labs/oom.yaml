@@ -1,12 +1,11 @@
 version: 1
 name: oom
-title: Exit code 137 does not tell you that memory ran out; the kernel's count does
+title: Exit code 137 does not prove that memory ran out, but the kernel's count of OOM kills does
 about: >-
-  When a cgroup cannot get under its memory limit, the kernel kills one of its
-  processes with SIGKILL. If that is the container's main process, the exit code
-  is 137, but any program may exit with 137. If it is a child, the container can
-  end with 0. The engine's flag is a second-hand report that some versions lose,
-  so it is shown here and not relied on.
+  When a container cannot stay under its memory limit, the kernel kills one of its processes with
+  SIGKILL. If that is the main process, the exit code is 137. But any program can exit with 137 by
+  itself, and if the kernel kills a child process, the container can exit with 0. Some engine
+  versions also lose the OOM flag, so this lab shows the flag but does not rely on it.
 defaults:
   workload: memhog
   limits: {memory: 64m, memory-swap: 64m}
@@ -42,9 +41,10 @@ cases:
       - exit_code == 0
       - oom_kills >= 1
 table:
-  - {heading: Got to, value: allocated}
+  - {heading: Allocated, value: allocated}
   - outcome
-  - {heading: Exit, value: exit_code}
-  - {heading: Kernel's kills, value: oom_kills}
-  - {heading: Engine's flag, value: engine_oom_killed}
+  - exit_code
+  - oom_kills
+  - engine_oom_killed
   - memory_max
+chart: {type: bars, values: [allocated], limit: memory_max, labels: [exit_code, oom_kills]}

@@ -1,12 +1,11 @@
 version: 1
 name: page-cache
-title: Files count against a memory limit, but only those in a tmpfs kill
+title: Files count against a memory limit, but only files in a tmpfs cause an OOM kill
 about: >-
-  Pages of files are charged to the container that touches them first. The kernel can
-  drop those of a file on disk, so writing past the limit only makes it work. Those
-  of a tmpfs have nowhere to go without swap. A file that is read a second time moves
-  to the active list, which Kubernetes counts as working set: it grows although the
-  program has allocated nothing.
+  The kernel charges a file's pages to the container that touches them first. It can drop the pages
+  of a file on disk, so a container can write more than its limit. Without swap it cannot drop the
+  pages of a tmpfs. A file that is read a second time moves to the active list, which Kubernetes
+  counts as working set. The working set then grows although the program has allocated nothing.
 links: [moby/moby#39004, kubernetes/kubernetes#43916]
 defaults:
   workload: memhog
@@ -31,9 +30,13 @@ cases:
       - twice.active_file - once.active_file > 25*MiB
       - twice.working_set - once.working_set > 25*MiB
       - abs(twice.memory_anon - once.memory_anon) < 4*MiB
-table:
-  - {heading: Wrote, value: allocated}
-  - outcome
-  - memory_peak
-  - {heading: Working set after one read, value: once.working_set}
-  - {heading: After two, value: twice.working_set}
+tables:
+  - title: Writing a file of 100 MiB
+    cases: [write-to-tmpfs, write-to-disk]
+    columns: [{heading: Written, value: allocated}, outcome, memory_peak, memory_max]
+  - title: Reading a file of 30 MiB
+    cases: [read-twice]
+    columns:
+      - {heading: Working set after one read, value: once.working_set}
+      - {heading: Working set after two reads, value: twice.working_set}
+chart: {type: bars, values: [Written], limit: memory_max, labels: [outcome], cases: [write-to-tmpfs, write-to-disk]}

@@ -2,10 +2,10 @@ version: 1
 name: parent-quota
 title: Go does not see a CPU limit on a parent cgroup
 about: >-
-  A quota on a parent binds everything under it, as with a pod-level limit or a systemd
-  slice. Go 1.25 and 1.26 read only their own cgroup, find no quota there, and run a
-  thread for every CPU. The kernel throttles them all the same, and counts it on the
-  parent, so the container's own throttling metrics stay at zero.
+  A quota on a parent cgroup limits everything under it, as a pod-level limit or a systemd slice
+  does. Go 1.25 and 1.26 read only their own cgroup. They find no quota there, and run a thread for
+  every CPU. The kernel still throttles them, but counts that on the parent, so the container's own
+  throttling metrics stay at zero. The limit here is 2 CPUs.
 links: [golang/go#81180]
 defaults:
   workload: cpuspin
@@ -34,5 +34,6 @@ table:
   - go_version
   - gomaxprocs
   - {heading: CPUs used, value: cpu_ms / duration_ms}
-  - {heading: Throttled periods, value: nr_throttled}
-  - {heading: The parent's, value: team.nr_throttled}
+  - {heading: Container's throttled periods, value: nr_throttled}
+  - {heading: Parent's throttled periods, value: team.nr_throttled}
+chart: {type: bars, values: [gomaxprocs]}

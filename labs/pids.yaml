@@ -1,11 +1,10 @@
 version: 1
 name: pids
-title: podman stops a container at 2048 processes unless told otherwise; Docker does not
+title: By default podman limits a container to 2048 processes, and Docker sets no limit
 about: >-
-  The pids controller counts processes and threads together, and at its limit a fork fails
-  with "resource temporarily unavailable". Docker sets no limit by default, and podman
-  sets 2048. So a program with many threads can work under one engine and fail under the
-  other with the same flags. --pids-limit=-1 lifts it.
+  The pids controller counts processes and threads together. At its limit, a fork fails with
+  "resource temporarily unavailable". A program with many threads can therefore work under Docker
+  and fail under podman with the same flags. --pids-limit=-1 removes the limit.
 links: [containers/podman#11782]
 defaults:
   workload: forker
@@ -26,3 +25,4 @@ cases:
     limits: {pids-limit: -1}
     expect: [reported.forks == 2100, pids_denied == 0]
 table: [pids_max, {heading: Forks of 2100, value: reported.forks}, pids_denied]
+chart: {type: bars, values: [reported.forks], limit: pids_max}

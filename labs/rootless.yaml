@@ -1,11 +1,11 @@
 version: 1
 name: rootless
-title: Rootless podman can show a memory limit that the kernel does not hold
+title: Rootless podman can report a memory limit that the kernel does not enforce
 about: >-
-  A user who is not root can only make cgroups where systemd has delegated some. With the
-  cgroupfs manager, which podman falls back to outside a login session, it asks for none.
-  The container then runs in podman's own cgroup with no limit at all, while inspect
-  repeats the one that you asked for. With the systemd manager the limit is real.
+  A user who is not root can create cgroups only where systemd has delegated them. Outside a login
+  session podman falls back to the cgroupfs manager, which asks for no delegation. The container
+  then runs in podman's own cgroup with no limit at all, while podman inspect repeats the limit that
+  you asked for. With the systemd manager the limit is enforced.
 links: [containers/podman#21575]
 defaults:
   workload: memhog
@@ -21,4 +21,9 @@ cases:
   - name: cgroupfs
     needs: {driver: cgroupfs}
     expect: [memory_max == unlimited, allocated == 100*MiB, outcome == "completed"]
-table: [engine_memory_max, {heading: Limit in the kernel, value: memory_max}, {heading: Got to, value: allocated}, outcome]
+table:
+  - {heading: Limit that podman reports, value: engine_memory_max, pin: true}
+  - {heading: Limit in the kernel, value: memory_max}
+  - {heading: Allocated, value: allocated}
+  - outcome
+chart: {type: bars, values: [allocated], limit: engine_memory_max, labels: [outcome]}

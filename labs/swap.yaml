@@ -1,11 +1,11 @@
 version: 1
 name: swap
-title: On a host with swap, --memory=64m lets a program reach twice that
+title: On a host with swap, --memory=64m lets a program use almost twice that
 about: >-
-  Both engines give a container as much swap again as its memory limit, unless
-  --memory-swap says otherwise. So a limit that kills at 64 MiB on a server without
-  swap, or under Kubernetes, lets the same program get to nearly 128 MiB on a laptop.
-  To turn swap off, set --memory-swap to the same value as --memory.
+  Both engines allow a container as much swap as its memory limit, unless --memory-swap says
+  otherwise. A limit that kills a program at 64 MiB on a server without swap, or under Kubernetes,
+  lets it reach nearly 128 MiB on a laptop. To turn swap off, set --memory-swap to the same value as
+  --memory.
 links: [docker/docs#9340]
 defaults:
   workload: memhog
@@ -20,4 +20,5 @@ cases:
   - name: memory-and-swap
     limits: {memory-swap: 64m}
     expect: [swap_max == 0, allocated <= 60*MiB]
-table: [memory_max, swap_max, {heading: Got to, value: allocated}, outcome]
+table: [{value: memory_max, pin: true}, swap_max, {heading: Allocated before the kill, value: allocated}, outcome]
+chart: {type: bars, values: [allocated], limit: memory_max, labels: [swap_max]}

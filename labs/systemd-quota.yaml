@@ -2,10 +2,10 @@ version: 1
 name: systemd-quota
 title: Under the systemd driver, changing the memory limit can change the CPU quota
 about: >-
-  systemd keeps a quota in whole percent of a CPU, so the runtime hands it a figure that is
-  rounded up. runc before 1.3.2 then writes the exact one to the cgroup behind systemd's
-  back. It lasts until the next update of any limit, when systemd writes all that it knows
-  again. Newer runc writes the rounded figure at once. The cgroupfs driver rounds nothing.
+  systemd stores a quota in whole percent of a CPU, so the runtime gives it a figure that is rounded
+  up. runc before 1.3.2 also writes the exact figure to the cgroup itself. That lasts until the next
+  update of any limit, when systemd writes all its values again. Newer runc writes the rounded
+  figure from the start. The cgroupfs driver does not round.
 links: [opencontainers/runc#4622]
 defaults:
   workload: memhog
@@ -31,5 +31,6 @@ cases:
     expect: [quota.cpu_quota_us == 124000, memory.cpu_quota_us == 124000]
 table:
   - host.runtime_version
-  - {heading: Quota once set to 123456 µs, value: quota.cpu_quota_us}
-  - {heading: Once memory is set too, value: memory.cpu_quota_us}
+  - {heading: Quota after setting it to 123456 µs, value: quota.cpu_quota_us}
+  - {heading: Quota after setting the memory limit, value: memory.cpu_quota_us}
+chart: {type: grid}

@@ -1,12 +1,12 @@
 version: 1
 name: throttle
-title: Two threads spend a one-CPU quota in half a period, and then wait
+title: Two threads use up a one-CPU quota in half a period, and then wait
 about: >-
-  A CPU limit is an allowance of time in each period of 100 ms, shared by all of a
-  container's threads. Two busy threads use up one CPU's worth in 50 ms and are
-  stopped for the rest. One thread sits right at the quota: it may be counted as
-  throttled in many periods, yet loses almost no time. So judge by throttled time,
-  and not by the count.
+  A CPU limit is a quota of CPU time for each period of 100 ms, which all of a container's threads
+  share. Two busy threads use up the quota of one CPU in 50 ms, and the kernel stops them for the
+  rest of the period. One thread uses just about the quota. It may be counted as throttled in many
+  periods, but it loses almost no time. So judge throttling by the throttled time, not by the count
+  of periods.
 defaults:
   workload: cpuspin
   needs: {min_cpus: 2}
@@ -14,7 +14,7 @@ defaults:
     - outcome == "completed"
 cases:
   - name: two-threads
-    args: [-threads=2]
+    args: [-threads=2, -trace=400ms]
     limits: {cpus: 1}
     expect:
       - nr_periods >= 19
@@ -22,20 +22,19 @@ cases:
       # Up to 50 ms for each of two threads in 20 periods.
       - throttled_ms > 800
       - {check: throttled_ms > duration_ms / 2, when: host.emulated}
-      # A CPU may begin with a slice of 5 ms in hand. It is charged only at a tick,
-      # of up to 10 ms, and what it overdraws in the last period is never paid back.
+      # Each CPU may start with a slice of 5 ms. Time is charged only at a tick, which is up to 10 ms long,
+      # so each may also exceed the quota by that much in the last period.
       - cpu_ms <= 100 * (nr_periods + 1) + 2 * (5 + 10)
   - name: one-thread
-    args: [-threads=1]
+    args: [-threads=1, -trace=400ms]
     limits: {cpus: 1}
     expect:
       - nr_periods >= 19
       - {check: throttled_ms < 100, when: not host.emulated}
-      # Emulation makes timers late and every wake-up dear, which alone throttles
-      # for a sixth of the run. It still stays on the other side of a half.
+      # Under emulation, late timers and costly wake-ups alone cause throttling for a sixth of the run.
       - {check: throttled_ms < duration_ms / 2, when: host.emulated}
   - name: no-quota
-    args: [-threads=2]
+    args: [-threads=2, -trace=400ms]
     expect:
       - cpu_quota_us == unlimited
       - nr_periods == 0
@@ -46,3 +45,4 @@ table:
   - throttled_ms
   - cpu_ms
   - iterations
+chart: {type: threads, labels: [cpu_quota_us, throttled_ms]}

@@ -22,6 +22,7 @@ const (
 var (
 	threads  = flag.Int("threads", 0, "spin this many threads, at most 256 (default GOMAXPROCS)")
 	duration = flag.Duration("for", 2*time.Second, "spin this long")
+	window   = flag.Duration("trace", 0, "report when each thread ran, for this long in the middle of the run")
 
 	iterations atomic.Int64
 	sink       atomic.Uint64 // keeps the compiler from dropping the loop
@@ -30,6 +31,7 @@ var (
 func main() {
 	workload.Start("cpuspin keeps threads busy for a while and counts the work they did.")
 	workload.Require(*threads >= 0 && *threads <= maxThreads, "-threads must be from 0 to %d", maxThreads)
+	workload.Require(*window >= 0 && *window <= *duration/2, "-trace must be at most half of -for")
 	procs := runtime.GOMAXPROCS(0)
 	fmt.Printf("Go %s, %d CPUs, GOMAXPROCS %d\n", workload.GoVersion(), runtime.NumCPU(), procs)
 	if *threads == 0 {
@@ -41,8 +43,9 @@ func main() {
 	}
 
 	end := time.Now().Add(*duration)
+	from := end.Add(-(*duration + *window) / 2)
 	for i := 0; i < *threads && *duration > 0; i++ {
-		go spin(end)
+		go spin(end, &trace{thread: i + 1, from: from, to: from.Add(*window)})
 	}
 	for running := true; running; running = time.Now().Before(end) {
 		time.Sleep(min(reportEvery, time.Until(end)))
@@ -53,8 +56,10 @@ func main() {
 	}
 }
 
-func spin(end time.Time) {
-	for x := uint64(1); time.Now().Before(end); {
+func spin(end time.Time, t *trace) {
+	x := uint64(1)
+	for now := time.Now(); now.Before(end); now = time.Now() {
+		t.add(now)
 		for range batch {
 			x = x*6364136223846793005 + 1
 		}

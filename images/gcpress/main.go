@@ -19,13 +19,14 @@ const (
 )
 
 var (
-	liveSize = workload.SizeFlag("live", 35*workload.MiB, "keep this `size` reachable")
-	garbage  = workload.SizeFlag("garbage", workload.GiB, "allocate and drop this `size` in all")
-	ceiling  = workload.SizeFlag("max", 512*workload.MiB, "fail if the heap passes this `size`")
-	rate     = workload.SizeFlag("rate", 0, "allocate at most this `size` a second (default: at full speed)")
-	leak     = workload.SizeFlag("leak", 0, "leak this `size` a second, in small linked objects")
-	leakMax  = workload.SizeFlag("leak-max", 64*workload.MiB, "stop leaking at this `size`")
-	duration = flag.Duration("for", 0, "churn this long, in place of -garbage")
+	liveSize   = workload.SizeFlag("live", 35*workload.MiB, "keep this `size` reachable")
+	garbage    = workload.SizeFlag("garbage", workload.GiB, "allocate and drop this `size` in all")
+	ceiling    = workload.SizeFlag("max", 512*workload.MiB, "fail if the heap passes this `size`")
+	rate       = workload.SizeFlag("rate", 0, "allocate at most this `size` a second (default: at full speed)")
+	leak       = workload.SizeFlag("leak", 0, "leak this `size` a second, in small linked objects")
+	leakMax    = workload.SizeFlag("leak-max", 64*workload.MiB, "stop leaking at this `size`")
+	leakBlocks = flag.Bool("leak-blocks", false, "leak large blocks without pointers, which cost the collector little")
+	duration   = flag.Duration("for", 0, "churn this long, in place of -garbage")
 
 	live [][]byte
 	sink []byte // makes the garbage escape to the heap
@@ -68,6 +69,9 @@ var (
 )
 
 func leakUpTo(size workload.Size) {
+	for ; *leakBlocks && leaked < size; leaked += blockSize {
+		live = append(live, block())
+	}
 	for ; leaked < size; leaked += 64 {
 		chain = &link{next: chain}
 	}

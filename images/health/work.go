@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
@@ -17,14 +18,20 @@ import (
 const (
 	maxThreads = 64
 	maxMS      = 10_000
+	maxEvery   = 1_000_000
 )
 
-// work burns ms of CPU time on each of several threads at once.
+// work burns ms of CPU time on each of several threads at once. With every=N only each Nth request
+// does, and the others are answered at once.
 func work(w http.ResponseWriter, r *http.Request) {
-	threads, ok := number(w, r, "threads", 1, maxThreads)
-	ms, alsoOK := number(w, r, "ms", 10, maxMS)
+	threads, threadsOK := number(w, r, "threads", 1, maxThreads)
+	ms, msOK := number(w, r, "ms", 10, maxMS)
+	every, everyOK := number(w, r, "every", 1, maxEvery)
+	if !threadsOK || !msOK || !everyOK || workRequests.Add(1)%max(int64(every), 1) != 0 {
+		return
+	}
 	var burning sync.WaitGroup
-	for i := 0; i < int(threads) && ok && alsoOK; i++ {
+	for range int(threads) {
 		burning.Add(1)
 		go func() {
 			defer burning.Done()
@@ -73,3 +80,6 @@ func number(w http.ResponseWriter, r *http.Request, name string, fallback, most 
 	http.Error(w, fmt.Sprintf("%s must be from 0 to %v", name, most), http.StatusBadRequest)
 	return 0, false
 }
+
+// workRequests counts the requests to /work.
+var workRequests atomic.Int64

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
@@ -156,3 +157,8 @@ func (e *Expr) syntax() ast.Node {
 }
 
 func isAnd(n *ast.BinaryNode) bool { return n.Operator == "&&" || n.Operator == "and" }
+
+// MayBeNumber is false for an expression that is known to give a text, a list, or true or false.
+func (e *Expr) MayBeNumber() bool {
+	return !slices.Contains([]reflect.Kind{reflect.Bool, reflect.String, reflect.Slice}, e.program.Node().Type().Kind())
+}

@@ -28,21 +28,6 @@ func (c Column) Eval(values metric.Values) result.Column {
 	return cell
 }
 
-// compileColumns gives the case those columns that fit it, and returns for each
-// column why it does not. Without a table the columns are what the checks read.
-func (c *Case) compileColumns(table []columnSpec) []error {
-	errs := make([]error, len(table))
-	for i, declared := range table {
-		errs[i] = c.addColumn(declared)
-	}
-	if len(table) == 0 {
-		for _, text := range c.checkedNames() {
-			_ = c.addColumn(columnSpec{Value: expression{text: text}}) // a name that does not stand alone is left out
-		}
-	}
-	return errs
-}
-
 func (c *Case) checkedNames() []string {
 	var names []string
 	all := slices.Clone(c.Expect)
@@ -72,9 +57,13 @@ func (c *Case) checkedNames() []string {
 	return names
 }
 
-func (c *Case) addColumn(declared columnSpec) error {
+func (c *Case) addColumn(declared columnSpec, table, row string) error {
 	if declared.Value.text == "" {
 		return yamltree.Errorf(declared.Line(), "the column has no value; add value: EXPRESSION")
+	}
+	if row != "" {
+		declared.Value.text = strings.ReplaceAll(declared.Value.text, result.RowVariable, row)
+		declared.Of.text = strings.ReplaceAll(declared.Of.text, result.RowVariable, row)
 	}
 	if declared.Unit != "" {
 		if err := suggest.OneOf("unit", declared.Unit, metric.Units...); err != nil {
@@ -93,13 +82,17 @@ func (c *Case) addColumn(declared columnSpec) error {
 		value:    value,
 		template: result.Column{Heading: declared.Heading, Expr: value.Text, Unit: declared.Unit},
 	}
+	col.template.Pin, col.template.Table, col.template.Row = declared.Pin, table, row
 	col.template.Exact = !slices.ContainsFunc(value.Reads, func(r *check.Read) bool { return r.Type != metric.Exact })
 	if value.IsSingleRead {
 		read := value.Reads[0]
 		col.template.Heading = cmp.Or(declared.Heading, c.heading(read))
+		if row != "" {
+			col.template.Heading = cmp.Or(declared.Heading, read.Heading)
+		}
 		col.template.Unit = cmp.Or(declared.Unit, read.Unit)
 	}
-	col.template.Heading = cmp.Or(col.template.Heading, value.Text)
+	col.template.Heading = cmp.Or(col.template.Heading, col.template.ExprOfAnyRow())
 	if declared.Of.text != "" {
 		if col.of, err = check.Compile(declared.Of.text, c.lookupIn(v)); err != nil {
 			return yamltree.At(declared.Of.line, err)

@@ -4,7 +4,6 @@
 package lab
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -34,6 +34,8 @@ type Lab struct {
 	About string
 	Links []string
 	Cases []*Case
+	// Chart is nil unless the lab chooses its headline chart.
+	Chart *result.Chart
 
 	// File is the lab's path, for messages. Shipped says that it is embedded.
 	File    string
@@ -109,27 +111,19 @@ func (lab *Lab) parse(data []byte, options Options) error {
 			lab.Cases, lab.byName[c.Name] = append(lab.Cases, c), append(lab.byName[c.Name], c)
 		}
 	}
-	if err := lab.compile(f.Table); err != nil {
-		return err
-	}
-	lab.findCautions()
-	return lab.linkBaselines()
-}
-
-func (lab *Lab) compile(table []columnSpec) error {
-	columnErrs := make([]error, len(table))
 	for _, c := range lab.Cases {
 		if err := c.compile(); err != nil {
 			return err
 		}
-		// A column must apply to at least one case. In the others it stays empty.
-		for i, err := range c.compileColumns(table) {
-			if c.Order == 0 || err == nil {
-				columnErrs[i] = err
-			}
-		}
 	}
-	return cmp.Or(columnErrs...)
+	if err := lab.compileTables(f); err != nil {
+		return err
+	}
+	if lab.Chart, err = lab.compileChart(f.Chart); err != nil {
+		return err
+	}
+	lab.findCautions()
+	return lab.linkBaselines()
 }
 
 // NeedsNoClusterOrPull reports whether the lab needs neither a cluster nor an image to be pulled.

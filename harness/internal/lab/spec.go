@@ -25,6 +25,8 @@ type labSpec struct {
 	Matrix   matrix        `json:"matrix,omitzero" jsonschema:"case keys by dotted path; every case runs once for each combination"`
 	Cases    []caseSpec    `json:"cases" jsonschema:"the experiments"`
 	Table    []columnSpec  `json:"table,omitzero" jsonschema:"columns of the lab's table"`
+	Tables   []tableSpec   `json:"tables,omitzero" jsonschema:"several tables, each for some of the cases, in place of table"`
+	Chart    *chartSpec    `json:"chart,omitzero" jsonschema:"the headline chart; chosen from the table by default"`
 }
 
 // caseSpec are the keys of a case, and of defaults.
@@ -145,6 +147,7 @@ type columnSpec struct {
 	Value   expression  `json:"value" jsonschema:"an expression"`
 	Of      expression  `json:"of,omitzero" jsonschema:"the whole that value is a part of, shown as 19 of 20"`
 	Unit    metric.Unit `json:"unit,omitzero" jsonschema:"bytes, ms, us, percent or ratio"`
+	Pin     bool        `json:"pin,omitzero" jsonschema:"keep the column in the table even if it never varies"`
 }
 
 func (c *columnSpec) DecodeYAML(n *yaml.Node) error { return decodeShort(n, &c.Value, c) }

@@ -193,6 +193,7 @@ func (o *Observer) Record() result.Container {
 		Warnings: slices.Clone(o.warnings),
 		Output:   o.output.transcript.String(),
 		Samples:  o.history.series(),
+		Threads:  slices.Clone(o.output.threads),
 		Files:    o.stats.rawFiles(o.status.engine.Ended),
 	}
 }

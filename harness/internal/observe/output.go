@@ -4,15 +4,20 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"strings"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// maxReportedNames bounds the different names in a workload's report lines.
-const maxReportedNames = 256
+// The limits on a workload's report lines: their different names, and the spans of its threads that a record keeps.
+const (
+	maxReportedNames = 256
+	maxThreadSpans   = 1000
+)
 
 // output separates what a workload prints into reported values and text.
 type output struct {
@@ -21,6 +26,7 @@ type output struct {
 	// transcript holds both streams, as a terminal would show them.
 	transcript headTailBuffer
 
+	threads  []result.ThreadSpan
 	reported metric.Values
 	// lastSeen holds when each value was last reported, on the timeline.
 	lastSeen    map[string]time.Duration
@@ -73,6 +79,10 @@ func (o *output) addReport(line string, fromExec bool) {
 	if message, rejected := strings.CutPrefix(line, usagePrefix); rejected {
 		message = strings.TrimSpace(message)
 		o.fail(fmt.Errorf("the workload rejected its arguments, so it ran no experiment: %.200s", message))
+		return
+	}
+	if strings.HasPrefix(line, threadPrefix) && !fromExec {
+		o.addThreadSpan(line)
 		return
 	}
 	for pair := range strings.FieldsSeq(line) {
@@ -129,5 +139,16 @@ func (o *output) fill(values metric.Values) {
 		if text, whole := s.text.text(); whole {
 			values[name] = metric.Str(text + string(s.scanner.line))
 		}
+	}
+}
+
+// addThreadSpan takes in a report line such as "thread 1 ran from 0.5 to 49.8 ms".
+func (o *output) addThreadSpan(line string) {
+	var span result.ThreadSpan
+	_, err := fmt.Sscanf(line, threadPrefix+"%d ran from %g to %g ms", &span.Thread, &span.FromMS, &span.ToMS)
+	if valid := 0 <= span.FromMS && span.FromMS <= span.ToMS && !math.IsInf(span.ToMS, 0); err != nil || !valid {
+		o.fail(fmt.Errorf(`the workload reported %.80q, which is not "thread N ran from START to END ms"`, line))
+	} else if len(o.threads) < maxThreadSpans {
+		o.threads = append(o.threads, span)
 	}
 }

@@ -13,6 +13,8 @@ const (
 	reportPrefix = "cgrouplab: "
 	// usagePrefix follows reportPrefix when a workload rejects its arguments.
 	usagePrefix = "usage error: "
+	// threadPrefix follows reportPrefix when a workload tells when one of its threads ran.
+	threadPrefix = "thread "
 	// maxLine is how much of an unfinished line is held. A longer line is passed on in pieces, and its last
 	// maxMatch bytes are held back each time, so that no report or captured number is cut in two.
 	maxLine  = 64 << 10

@@ -65,7 +65,7 @@ func (s *csvTable) add(r *result.Record) {
 	}
 	for _, c := range r.Columns {
 		if _, plain := values[c.Expr]; !plain && !strings.HasPrefix(c.Expr, "host.") && !c.Value.IsZero() {
-			values["table."+c.Heading] = c.Value
+			values[csvName(c)] = c.Value
 		}
 	}
 	maps.Copy(values, r.Host.Values())
@@ -131,3 +131,11 @@ func (s *csvTable) write(out io.Writer) error {
 
 // cautionsColumn comes last, and only if some record has a caution, so that it moves no other column.
 const cautionsColumn = "cautions"
+
+// csvName names a column of the lab's table that is not a plain observation.
+func csvName(c result.Column) string {
+	if c.Row != "" {
+		return "table." + c.Row + "." + c.Heading
+	}
+	return "table." + c.Heading
+}

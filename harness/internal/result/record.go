@@ -3,6 +3,7 @@
 package result
 
 import (
+	"strings"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
@@ -76,6 +77,8 @@ type Source struct {
 	Links []string `json:"links,omitempty"`
 	File  string   `json:"file,omitempty"`
 	Hash  string   `json:"hash,omitempty"`
+	// Chart is the lab's headline chart, if it chose one.
+	Chart *Chart `json:"chart,omitempty"`
 	// Order is the case's place in its lab, and Axes the order of its Params.
 	Order int      `json:"order"`
 	Axes  []string `json:"axes,omitempty"`
@@ -156,6 +159,12 @@ type Column struct {
 	Of metric.Value `json:"of,omitzero"`
 	// Exact says that the value does not vary by chance.
 	Exact bool `json:"exact,omitempty"`
+	// Pin keeps the column in the table even if it never varies.
+	Pin bool `json:"pin,omitempty"`
+	// Table is the title of its table, in a lab that has several. Row is the pod or container that it is about, in a
+	// table that has a row for each.
+	Table string `json:"table,omitempty"`
+	Row   string `json:"row,omitempty"`
 }
 
 // An Event is a step of a case, or something that happened meanwhile.
@@ -196,6 +205,8 @@ type Container struct {
 	// Samples holds series of equal length: "at_ms", on the case's clock, and
 	// observations. A value that was not known at the time is null.
 	Samples map[string][]metric.Value `json:"samples,omitempty"`
+	// Threads holds the times at which the workload's threads were running, if it reported them.
+	Threads []ThreadSpan `json:"threads,omitempty"`
 }
 
 // A Request is what the lab asked of a container.
@@ -220,4 +231,19 @@ type Setting struct {
 	Value     string `json:"value"`
 	// Default is empty where it is not known.
 	Default string `json:"default,omitempty"`
+}
+
+// A ThreadSpan is a length of time for which a thread ran without a stop, by the workload's own clock.
+type ThreadSpan struct {
+	Thread int     `json:"thread"`
+	FromMS float64 `json:"from_ms"`
+	ToMS   float64 `json:"to_ms"`
+}
+
+// ExprOfAnyRow returns the column's expression with RowVariable in place of the name of its row.
+func (c Column) ExprOfAnyRow() string {
+	if c.Row == "" {
+		return c.Expr
+	}
+	return strings.NewReplacer(`"`+c.Row+`"`, `"`+RowVariable+`"`, c.Row+".", RowVariable+".").Replace(c.Expr)
 }

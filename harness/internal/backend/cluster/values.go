@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	totals "k8s.io/component-helpers/resource"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
@@ -41,6 +42,9 @@ func (s *state) subjectValues(subject check.Part) metric.Values {
 		if p := s.pods[args[0]]; p != nil {
 			values := s.containerValues(p, args[1])
 			maps.Copy(values, p.values())
+			if i := slices.Index(s.evicted, p.Name); i >= 0 {
+				values[metric.EvictionOrder] = metric.Num(i + 1)
+			}
 			return values
 		}
 	case "pods":
@@ -70,6 +74,11 @@ func (p *pod) values() metric.Values {
 		metric.Terminating: metric.Bool(p.DeletionTimestamp != nil && !p.deleted),
 		metric.Deleted:     metric.Bool(p.deleted),
 	}
+	if p.Spec.Priority != nil {
+		values[metric.Priority] = metric.Num(int(*p.Spec.Priority))
+	}
+	requests := totals.PodRequests(p.Pod, totals.PodResourcesOptions{})
+	values[metric.MemoryRequest] = metric.Num(requests.Memory().Value())
 	if owner := metav1.GetControllerOf(p.Pod); owner != nil {
 		values[metric.PodOwner] = metric.Str(owner.Kind)
 	}
