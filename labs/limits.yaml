@@ -99,7 +99,7 @@ tables:
     cases: [no-limits, 512m-1-cpu-512-shares, 64m-0.1-cpu-25-shares]
     columns: [cpu_shares, cpu_weight]
   - title: CPU set
-    cases: [no-limits, cpuset]
+    cases: [cpuset]
     columns: [cpuset_cpus]
   - title: Processes
     cases: [no-limits, 100-pids]

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -18,41 +19,66 @@ import (
 func (a *app) docCommand() *cobra.Command {
 	update := &cobra.Command{
 		Use:   "update FILE.md...",
-		Short: "Fill the marked blocks of Markdown files from stored records",
-		Long: `Fill the marked blocks of Markdown files from stored records. A block lies between
+		Short: "Fill the marked blocks of Markdown files with tables and charts",
+		Long: `Fill the marked blocks of Markdown files from stored records. Mark a block like this:
 
-  <!-- cgrouplab RESULTS [report's flags] -->
+  <!-- cgrouplab results/oom.jsonl --charts charts -->
   <!-- /cgrouplab -->
 
-where RESULTS is relative to the file. Nothing is run, and no other byte changes.`,
+The first line takes the arguments of report, or the word diff and its arguments.
+Paths are relative to the Markdown file. No lab is run, and the text outside the
+blocks does not change.`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			pages, err := a.stalePages(args)
-			for _, p := range pages {
-				if err := p.save(); err != nil {
-					return inconclusive(err)
-				}
-				a.console.printf("%s: updated %s", p.name, plural(len(p.stale), "block"))
-			}
-			return err
-		},
+		RunE: func(_ *cobra.Command, args []string) error { return a.updatePages(args) },
 	}
 	check := &cobra.Command{
 		Use:   "check FILE.md...",
-		Short: "Exit with 1 if a marked block is stale",
+		Short: "Exit with 1 if a marked block or its chart is out of date",
 		Args:  cobra.MinimumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			pages, err := a.stalePages(args)
-			for _, p := range pages {
-				for _, line := range p.stale {
-					fmt.Fprintf(a.stdout, "%s:%d: the block is stale; run cgrouplab doc update %[1]s\n", p.name, line)
-				}
-				err = exitError{code: exitFailed}
-			}
-			return err
-		},
+		RunE:  func(_ *cobra.Command, args []string) error { return a.checkPages(args) },
 	}
-	return group("doc", "Keep the tables in Markdown files up to date", update, check)
+	return group("doc", "Keep the tables and charts in Markdown files up to date", update, check)
+}
+
+func (a *app) updatePages(names []string) error {
+	pages, charts, err := a.renderPages(names)
+	if err != nil {
+		return err
+	}
+	written, err := charts.save()
+	if err != nil {
+		return inconclusive(err)
+	}
+	for _, file := range written {
+		a.console.printf("%s: updated", file)
+	}
+	for _, p := range pages {
+		if err := p.save(); err != nil {
+			return inconclusive(err)
+		}
+		a.console.printf("%s: updated %s", p.name, plural(len(p.stale), "block"))
+	}
+	return nil
+}
+
+func (a *app) checkPages(names []string) error {
+	pages, charts, err := a.renderPages(names)
+	if err != nil {
+		return err
+	}
+	for _, p := range pages {
+		for _, line := range p.stale {
+			fmt.Fprintf(a.stdout, "%s:%d: the block is stale; run cgrouplab doc update %[1]s\n", p.name, line)
+		}
+	}
+	staleCharts := charts.stale()
+	for _, file := range staleCharts {
+		fmt.Fprintf(a.stdout, "%s: the chart is stale; run cgrouplab doc update %s\n", file, strings.Join(names, " "))
+	}
+	if pages != nil || staleCharts != nil {
+		return exitError{code: exitFailed}
+	}
+	return nil
 }
 
 // A stalePage is a Markdown file, and what it ought to hold.
@@ -62,47 +88,59 @@ type stalePage struct {
 	stale   []int
 }
 
-// stalePages renders every file before any is written: one fault changes none.
-func (a *app) stalePages(names []string) (pages []stalePage, err error) {
+// renderPages returns the pages that are stale, and the charts of all. It writes nothing, so that a fault in one file
+// changes none.
+func (a *app) renderPages(names []string) (pages []stalePage, charts chartFiles, err error) {
+	charts = chartFiles{}
 	for _, name := range names {
 		source, err := yamltree.ReadFile(name, doc.MaxSize)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		updated, stale, err := doc.Update(name, source, func(args string) (string, error) {
-			return a.renderBlock(filepath.Dir(name), args)
+			return a.renderBlock(filepath.Dir(name), args, charts)
 		})
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if stale != nil {
 			pages = append(pages, stalePage{name, updated, stale})
 		}
 	}
-	return pages, nil
+	return pages, charts, nil
 }
 
-// renderBlock runs report with a marker's arguments.
-func (a *app) renderBlock(dir, line string) (string, error) {
+// renderBlock runs report or diff with a marker's arguments.
+func (a *app) renderBlock(dir, line string, charts chartFiles) (string, error) {
 	args, err := shlex.Split(line)
 	if err != nil {
 		return "", fmt.Errorf("the marker's arguments: %w", err)
 	}
 	var out strings.Builder
-	formats := []render.Format{render.Markdown, render.Text, render.Transcript, render.CSV, render.JSON}
-	cmd := a.reportCommand(&out, render.Style{}, formats, func(path string) string {
+	to := destination{out: &out, block: charts, locate: func(path string) string {
 		if filepath.IsAbs(path) {
 			return path
 		}
 		return filepath.Join(dir, path)
-	})
+	}}
+	cmd, isDiff := a.reportCommand(to), false
+	// Results that are themselves called diff keep their meaning.
+	if _, err := os.Stat(to.locate("diff")); err != nil && len(args) > 0 && args[0] == "diff" {
+		cmd, args, isDiff = a.diffCommand(to), args[1:], true
+	}
 	if err := cmd.ParseFlags(args); err != nil {
 		return "", err
 	}
-	if cmd.Flags().NArg() == 0 {
+	switch n := cmd.Flags().NArg(); {
+	case isDiff && n != 2:
+		return "", errors.New("diff compares two sets of records; name both after it")
+	case n == 0:
 		return "", errors.New("the marker names no results; put a file or directory of records after cgrouplab")
 	}
-	if err := cmd.RunE(cmd, cmd.Flags().Args()); err != nil {
+	err = cmd.RunE(cmd, cmd.Flags().Args())
+	if coded, ok := errors.AsType[exitError](err); ok && coded.code == exitUsage {
+		return "", coded.err // so that the message can get the marker's line
+	} else if err != nil {
 		return "", err
 	}
 	switch format := cmd.Flag("format").Value.String(); render.Format(format) {

@@ -39,6 +39,24 @@ func (a *app) listCommand() *cobra.Command {
 	return cmd
 }
 
+func (a *app) showCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:       "show LAB",
+		Short:     "Print a shipped lab, to read it or to start your own from it",
+		Example:   "  cgrouplab show oom > my-lab.yaml",
+		Args:      cobra.ExactArgs(1),
+		ValidArgs: lab.Shipped(),
+		RunE: func(_ *cobra.Command, args []string) error {
+			text, err := lab.ShippedText(args[0])
+			if err != nil {
+				return err
+			}
+			_, err = a.stdout.Write(text)
+			return inconclusive(err)
+		},
+	}
+}
+
 func (a *app) lintCommand() *cobra.Command {
 	type finding struct {
 		File     string        `json:"file"`

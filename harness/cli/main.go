@@ -20,7 +20,6 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
-	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
 )
@@ -48,6 +47,9 @@ func inconclusive(err error) error {
 	}
 	return exitError{exitInconclusive, err}
 }
+
+// usageError marks an error as the input's fault, even where it is found late.
+func usageError(err error) error { return exitError{exitUsage, err} }
 
 // An app is what every command works with.
 type app struct {
@@ -141,11 +143,11 @@ Exit codes: 0 passed, 1 a check failed, 2 bad usage or input, 3 could not tell.`
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
+	stdout := destination{out: a.stdout, style: a.style, locate: filepath.Clean}
 	root.AddCommand(
 		a.runCommand(), a.tryCommand(), a.sizeCommand(), a.checkGoCommand(), a.explainCommand(),
-		a.listCommand(), a.lintCommand(),
-		a.reportCommand(a.stdout, a.style, report.Formats, filepath.Clean), a.diffCommand(), a.docCommand(),
-		a.schemaCommand(),
+		a.listCommand(), a.showCommand(), a.lintCommand(), a.schemaCommand(),
+		a.reportCommand(stdout), a.diffCommand(stdout), a.docCommand(),
 		a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.vmCommand(), a.versionCommand(), tunnelCommand(),
 	)
 	return root

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -61,72 +60,61 @@ func (a *app) read(f *recordFlags, paths []string, each func(*result.Record) err
 	return err
 }
 
-// reportCommand writes to out, in the first of the formats by default. Locate
-// turns an argument into a path.
-func (a *app) reportCommand(
-	out io.Writer, style render.Style, formats []render.Format, locate func(string) string,
-) *cobra.Command {
+func (a *app) reportCommand(to destination) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report RESULTS...",
-		Short: "Turn stored records into tables, a page or a transcript",
-		Long: `Turn stored records into tables, a page or a transcript. RESULTS are files of
-records, directories of them, or - for standard input; several are merged.`,
-		Example: "  cgrouplab report results/oom.jsonl --format markdown\n  cgrouplab report shard-1 shard-2 " +
-			"--format html > report.html",
+		Short: "Make tables and charts from stored records",
+		Long: `Make tables and charts from stored records. Each of RESULTS is a file of records,
+a directory of such files, or - for standard input. Several are merged.`,
+		Example: "  cgrouplab report results/oom.jsonl --format markdown --charts charts\n" +
+			"  cgrouplab report results/oom.jsonl --format png > oom.png\n" +
+			"  cgrouplab report shard-1 shard-2 --format html > report.html",
 		Args: cobra.MinimumNArgs(1),
 	}
-	format, f := addFormat(cmd, formats...), addRecordFlags(cmd)
-	cmd.Flags().BoolVar(&style.Bare, "bare", false, "leave out each lab's title and text")
+	format, f, charts := addFormat(cmd, to.formats(report.Formats...)...), addRecordFlags(cmd), addCharts(cmd)
+	cmd.Flags().BoolVar(&to.style.Bare, "bare", false, "leave out each lab's title and text")
+	addFull(cmd, &to.style.Full)
 	claimsFile := cmd.Flags().String("claims", "",
-		"in place of tables, set the claims in this `file` beside their cases, as Markdown")
-	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
+		"in place of tables, list the claims in this `file` with the cases that test them, as Markdown")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		for i, arg := range args {
-			args[i] = locate(arg)
+			args[i] = to.locate(arg)
 		}
-		var w recordWriter = report.NewWriter(out, format.Format, style)
 		if *claimsFile != "" {
-			if cmd.Flags().Changed("format") && format.Format != render.Markdown {
-				return errors.New("--claims writes Markdown; leave --format out")
+			if cmd.Flags().Changed("format") && format.Format != render.Markdown || *charts != "" {
+				return errors.New("--claims writes Markdown without charts; leave --format and --charts out")
 			}
-			if w, err = claims.Open(locate(*claimsFile), out); err != nil {
+			page, err := claims.Open(to.locate(*claimsFile), to.out)
+			if err != nil {
 				return err
 			}
+			return a.writeRecords(f, args, page)
 		}
-		if err := a.read(f, args, w.Write); err != nil {
+		if err := to.validate(cmd, format.Format, *charts); err != nil {
 			return err
 		}
-		return inconclusive(w.Close())
+		return to.withCharts(*charts, func(save report.SaveChart) error {
+			w := report.NewWriter(to.out, format.Format, to.style)
+			if save != nil {
+				w.LinkCharts(save)
+			}
+			return a.writeRecords(f, args, w)
+		})
 	}
 	return cmd
 }
 
-func (a *app) diffCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "diff A B",
-		Short: "Compare two sets of records",
-		Long: `Compare two sets of records. It exits with 1 for a changed verdict, a changed exact
-value, a significant change in a column of the lab's table, or a case that fails
-in B and is not in A. It exits with 3 if no case is in both.`,
-		Example: "  cgrouplab diff results/runs/before results/runs/after",
-		Args:    cobra.ExactArgs(2),
+func addFull(cmd *cobra.Command, full *bool) {
+	cmd.Flags().BoolVar(full, "full", false, "show a row for each case on each host, and every detail of the hosts")
+}
+
+func (a *app) writeRecords(f *recordFlags, paths []string, w recordWriter) error {
+	if err := a.read(f, paths, w.Write); err != nil {
+		return err
 	}
-	format, f := addFormat(cmd, render.Text, render.Markdown, render.JSON), addRecordFlags(cmd)
-	strict := cmd.Flags().Bool("strict", false,
-		"also exit with 1 for a new caution, or a change in the use of a resource outside the lab's table")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		var before, after report.Side
-		if err := errors.Join(a.read(f, args[:1], before.Add), a.read(f, args[1:], after.Add)); err != nil {
-			return err
-		}
-		diff := report.Compare(&before, &after)
-		switch err := diff.Write(a.stdout, format.Format, a.style); {
-		case diff.Changed() || *strict && (diff.ResourcesChanged() || diff.NewCautions()):
-			return exitError{exitFailed, err}
-		case diff.Paired == 0:
-			return inconclusive(errors.New("no case is on both sides, so nothing was compared"))
-		default:
-			return inconclusive(err)
-		}
+	err := w.Close()
+	if errors.Is(err, report.ErrSeveralLabs) {
+		return err
 	}
-	return cmd
+	return inconclusive(err)
 }

@@ -32,7 +32,8 @@ cluster and pull no image.`,
 		Example:           "  cgrouplab run oom --engine docker,podman\n  cgrouplab run ./my-lab.yaml --repeat 10",
 		ValidArgsFunction: cobra.FixedCompletions(lab.Shipped(), cobra.ShellCompDirectiveDefault),
 	}
-	f := addRunFlags(cmd)
+	f, style := addRunFlags(cmd), a.style
+	addFull(cmd, &style.Full)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.parse(cmd); err != nil {
 			return err
@@ -48,7 +49,7 @@ cluster and pull no image.`,
 		if bare {
 			labs = slices.DeleteFunc(labs, func(l *lab.Lab) bool { return !l.NeedsNoClusterOrPull() })
 		}
-		return a.runLabs(cmd.Context(), f, labs, report.NewWriter(a.stdout, f.format.Format, a.style),
+		return a.runLabs(cmd.Context(), f, labs, report.NewWriter(a.stdout, f.format.Format, style),
 			func(l *lab.Lab) []string {
 				name := l.Name
 				if !l.Shipped {

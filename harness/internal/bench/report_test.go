@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -47,4 +48,30 @@ func BenchmarkReport(b *testing.B) {
 			atMost(b, "MiB", peak, 300)
 		})
 	}
+}
+
+// decodeAll returns a contender that decodes each line of a file with encoding/json, and does nothing with it.
+func decodeAll[T any](b *testing.B, name string) func() {
+	return func() {
+		file := testenv.Must(os.Open(name))(b)
+		defer file.Close()
+		lines := bufio.NewScanner(file)
+		lines.Buffer(nil, 1<<20)
+		for lines.Scan() {
+			if err := json.Unmarshal(lines.Bytes(), new(T)); err != nil {
+				b.Fatal(err)
+			}
+		}
+		if err := lines.Err(); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func BenchmarkReportAgainstDecoding(b *testing.B) {
+	many := manyRecords(b, 100_000)
+	times := race(3, harness(b, new(float64), "report", many, "--format", "markdown"),
+		decodeAll[result.Record](b, many), decodeAll[map[string]any](b, many))
+	ratio(b, "records", times[0], times[1], 1.2)
+	ratio(b, "maps", times[0], times[2], 1.2)
 }

@@ -23,7 +23,7 @@ const maxFileSize = 1 << 20
 // untested is the one verdict that names no case.
 const untested = "untested"
 
-var verdicts = map[string]string{"holds": "Holds", "only": "Holds only", "wrong": "Wrong", untested: "Not tested"}
+var verdicts = map[string]string{"holds": "Holds", "only": "Holds with a condition", "wrong": "Wrong", untested: "Not tested"}
 
 type claim struct {
 	id, text, verdict, why string
@@ -126,18 +126,13 @@ func (p *Page) Close() error {
 				evidence = append(evidence,
 					fmt.Sprintf("%s (%s)", name, strings.Join(slices.Sorted(slices.Values(p.shown[name])), ", ")))
 			}
-			joint := ": "
-			if c.verdict == "only" {
-				joint = " "
-			}
-			rows = append(rows, []string{
-				c.id, c.text, strings.TrimSuffix(verdicts[c.verdict]+joint+c.why, joint), strings.Join(evidence, "; "),
-			})
+			verdict := strings.TrimSuffix(verdicts[c.verdict]+": "+c.why, ": ")
+			rows = append(rows, []string{c.id, c.text, verdict, strings.Join(evidence, "; ")})
 			count[c.verdict]++
 		}
 		body.WriteString("\n" + render.MarkdownGrid(t.title, rows))
 	}
-	_, err := fmt.Fprintf(p.out, "%d hold, %d hold only under a condition, %d are wrong, and %d are not tested.\n%s",
+	_, err := fmt.Fprintf(p.out, "Claims that hold: %d. With a condition: %d. Wrong: %d. Not tested: %d.\n%s",
 		count["holds"], count["only"], count["wrong"], count[untested], &body)
 	return err
 }

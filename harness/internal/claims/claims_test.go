@@ -16,9 +16,9 @@ func TestAClaimNeedsItsCaseToHavePassedEverywhere(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, verdicts := range map[string][]result.Verdict{
-		`| A1 | a \| b | Holds only on Mondays | lab/case (v2) |`: {result.Pass, result.Skip},
-		"claims.yaml:2: A1 rests on lab/case":                     {result.Pass, result.Fail},
-		"has not passed":                                          {result.Skip, result.Observed},
+		`| A1 | a \| b | Holds with a condition: on Mondays | lab/case (v2) |`: {result.Pass, result.Skip},
+		"claims.yaml:2: A1 rests on lab/case":                                  {result.Pass, result.Fail},
+		"has not passed":                                                       {result.Skip, result.Observed},
 	} {
 		var out strings.Builder
 		page, err := Open(file, &out)

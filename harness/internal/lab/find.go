@@ -86,6 +86,14 @@ func readArg(arg string, options Options) ([]*Lab, error) {
 	return labs, nil
 }
 
+// ShippedText returns the file of a shipped lab.
+func ShippedText(name string) ([]byte, error) {
+	if err := suggest.OneOf("lab", name, Shipped()...); err != nil {
+		return nil, err
+	}
+	return cgrouplab.Source.ReadFile("labs/" + name + ".yaml")
+}
+
 func readShipped(name string, options Options) (*Lab, error) {
 	if err := suggest.OneOf("lab", name, Shipped()...); err != nil {
 		if _, statErr := os.Stat(name); statErr == nil {

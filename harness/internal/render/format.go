@@ -12,6 +12,8 @@ const (
 	JUnit      Format = "junit"
 	HTML       Format = "html"
 	Transcript Format = "transcript"
+	SVG        Format = "svg"
+	PNG        Format = "png"
 )
 
 // A Style says how a report for people looks.
@@ -19,4 +21,6 @@ type Style struct {
 	Color bool
 	// Bare leaves out each lab's title and text, for a page that has its own.
 	Bare bool
+	// Full gives each case on each host a row of its own, and shows every detail of the hosts.
+	Full bool
 }

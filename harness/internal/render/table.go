@@ -20,9 +20,12 @@ type Cell struct {
 
 // A Table is ready to be written in any format.
 type Table struct {
-	Caption string
-	Head    []Heading
-	Rows    [][]Cell
+	// Title stands above the table, and Caption below it.
+	Title, Caption string
+	Head           []Heading
+	Rows           [][]Cell
+	// Wrap lets headings and cells take several lines of text, where the table would otherwise be too wide.
+	Wrap bool
 }
 
 // A Heading is the top of a column.
@@ -55,26 +58,6 @@ func (t Table) headerCells() []Cell {
 		cells[i].Text = h.Text
 	}
 	return cells
-}
-
-// WriteText writes the table in aligned columns.
-func (t Table) WriteText(w *bufio.Writer, style Style) {
-	sizes := t.sizes(Printable)
-	for i, cells := range append([][]Cell{t.headerCells()}, t.Rows...) {
-		var line strings.Builder
-		for j, c := range cells {
-			code := c.Color
-			if i == 0 {
-				code = Bold
-			}
-			line.WriteString(pad(Printable(c.Text), sizes[j], t.Head[j].Right,
-				func(text string) string { return style.Paint(code, text) }) + "  ")
-		}
-		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
-	}
-	if t.Caption != "" {
-		fmt.Fprint(w, "\n", Wrap(t.Caption))
-	}
 }
 
 // sizes returns the width of each column, once its texts are escaped.
@@ -110,6 +93,9 @@ func WriteGrid(out io.Writer, style Style, rows [][]string) error {
 
 // WriteMarkdown writes the table as GitHub's Markdown.
 func (t Table) WriteMarkdown(w *bufio.Writer) {
+	if t.Title != "" {
+		fmt.Fprint(w, "**", EscapeMarkdown(strings.TrimSpace(t.Title)), "**\n\n")
+	}
 	marked := Table{Head: t.Head}
 	for _, cells := range append([][]Cell{t.headerCells()}, t.Rows...) {
 		texts := make([]Cell, len(cells))

@@ -36,7 +36,7 @@ func Truncate(text string, columns int) string {
 	return widths.Truncate(Printable(text), columns, "…")
 }
 
-// textWidth is where paragraphs wrap.
+// textWidth is where paragraphs wrap, and tables that may.
 const textWidth = 100
 
 // widths measures text the same way in every locale.
@@ -69,20 +69,31 @@ func Indent(prefix, text string) string {
 func Wrap(text string) string {
 	var b strings.Builder
 	for paragraph := range strings.Lines(text) {
-		used := 0
-		for word := range strings.FieldsSeq(paragraph) {
-			word = Printable(word)
-			if used > 0 && used+1+widths.StringWidth(word) > textWidth {
-				b.WriteByte('\n')
-				used = 0
-			}
-			if used > 0 {
-				word = " " + word
-			}
-			b.WriteString(word)
-			used += widths.StringWidth(word)
-		}
-		b.WriteByte('\n')
+		b.WriteString(strings.Join(wrapLine(paragraph, textWidth), "\n") + "\n")
 	}
 	return b.String()
+}
+
+// wrapLine breaks a line between words, and makes it printable. A word that is too wide gets a line of its own.
+func wrapLine(line string, width int) []string {
+	var lines []string
+	used := 0
+	for word := range strings.FieldsSeq(line) {
+		word = Printable(word)
+		if size := widths.StringWidth(word); lines != nil && used+1+size <= width {
+			lines[len(lines)-1] += " " + word
+			used += 1 + size
+		} else {
+			lines, used = append(lines, word), size
+		}
+	}
+	return lines
+}
+
+// List joins words as a sentence does: "a", "a and b", or "a, b and c".
+func List(words []string) string {
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
 }

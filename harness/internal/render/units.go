@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"strings"
@@ -18,6 +19,8 @@ func Human(v metric.Value, unit metric.Unit, exact bool) string {
 		return "yes"
 	case v.Kind() == metric.Boolean:
 		return "no"
+	case v.Kind() == metric.List:
+		return cmp.Or(strings.Join(v.Items(), ", "), "none")
 	case v.Kind() != metric.Number || v == metric.Unlimited:
 		return v.String()
 	}

@@ -23,6 +23,7 @@ type Detail struct {
 
 // NewDetail returns a Detail that writes to out.
 func NewDetail(out io.Writer, style render.Style) *Detail {
+	style.Full = true
 	return &Detail{style: style, out: bufio.NewWriter(out)}
 }
 
@@ -65,7 +66,11 @@ func (d *Detail) Close() error {
 		}
 		for _, c := range columnsOf(rows) {
 			cells := []render.Cell{{Text: c.Heading}}
-			for _, text := range measure(rows, c, map[string]bool{}).texts {
+			for _, w := range rows {
+				text := render.Missing
+				if i := slices.IndexFunc(w.columns, func(s *series) bool { return sameColumn(s.Column, c) }); i >= 0 {
+					text, _ = w.columns[i].cellText()
+				}
 				cells = append(cells, render.Cell{Text: text})
 			}
 			t.Rows = append(t.Rows, cells)

@@ -45,6 +45,7 @@ type Difference struct {
 	P float64 `json:"p,omitempty"`
 
 	textA, textB, change string
+	drawnAsBars          bool
 }
 
 // A Diff is the comparison of two sets of records.
@@ -60,6 +61,8 @@ type Diff struct {
 	untested, ignored []string
 	// moved describes the cases whose verdicts changed in number, though not significantly.
 	moved []string
+	// compared holds the numbers that the chart may show.
+	compared []comparison
 }
 
 // Changed reports whether a verdict or a value differs, or B has a new failure.
@@ -180,11 +183,15 @@ func (d *Diff) compareRows(a, b labRow) {
 		done[c.Expr] = true
 		before, after := a.seriesOf(c), b.seriesOf(c)
 		x, differs := d.compareValues(before, after)
+		inTable := a.inTable(c) || b.inTable(c)
+		x.drawnAsBars = isQuantity(c) && before.has(metric.Number) && after.has(metric.Number)
+		if x.drawnAsBars && (differs || inTable) {
+			d.compared = append(d.compared, comparison{a.String(), before, after, x.change, differs})
+		}
 		if !differs {
 			continue
 		}
 		_, observed := metric.Describe(c.Expr)
-		inTable := a.inTable(c) || b.inTable(c)
 		oneSided := len(before.values) == 0 || len(after.values) == 0
 		// A column that only one version of the lab computes has not changed.
 		expectedOnBoth := observed && c.Exact || a.inTable(c) && b.inTable(c)

@@ -14,8 +14,20 @@ import (
 // maxListed is how many names a sentence about what was not compared lists.
 const maxListed = 12
 
-// Write writes the comparison as Text, Markdown or JSON.
+// WriteImage saves the comparison's chart, and writes the Markdown that shows it.
+func (d *Diff) WriteImage(out io.Writer, save SaveChart) error {
+	image, err := markdownImage(save, "diff", d.chart())
+	if err == nil {
+		_, err = io.WriteString(out, image)
+	}
+	return err
+}
+
+// Write writes the comparison as Text, Markdown, JSON or one of the ChartFormats.
 func (d *Diff) Write(out io.Writer, format render.Format, style render.Style) error {
+	if slices.Contains(ChartFormats, format) {
+		return writeChart(out, format, d.chart())
+	}
 	w := bufio.NewWriter(out)
 	if format == render.JSON {
 		for _, x := range d.Differences {

@@ -23,13 +23,21 @@ const (
 
 const maxCharted = 100
 
-// An example is the run that stands for its row: the worst, and then the first.
+// A runRank orders the runs of a row. The worst run stands for the row, and among equals the first.
+type runRank struct {
+	severity, repeat int
+	runID            string
+}
+
+func (r runRank) precedes(other runRank) bool {
+	return cmp.Or(other.severity-r.severity, r.repeat-other.repeat, strings.Compare(r.runID, other.runID)) < 0
+}
+
+// An example is what a report keeps of the run that stands for a row.
 type example struct {
-	verdict    result.Verdict
-	repeat     int
-	runID      string
 	containers []containerSample
 	timeline   []result.Event
+	columns    []result.Column
 }
 
 // containerSample is one container of an example.
@@ -39,19 +47,22 @@ type containerSample struct {
 	outcome, exitCode     metric.Value
 	peak                  metric.Value
 	samples               map[string][]metric.Value
+	threads               []result.ThreadSpan
 }
 
+// considerExample lets a run stand for its row if it precedes the one that does. The row's timeline, output and
+// charts then all come from that run.
 func (l *labSet) considerExample(w *row, r *result.Record, kind exampleKind) {
-	if kind == 0 || len(r.Containers) == 0 {
+	rank := runRank{slices.Index(result.Verdicts, r.Verdict), r.Repeat, r.RunID}
+	if len(r.Containers) == 0 && r.Timeline == nil || w.shown != nil && !rank.precedes(*w.shown) {
 		return
 	}
-	rank := func(v result.Verdict) int { return slices.Index(result.Verdicts, v) }
-	old := w.example
-	if old != nil && cmp.Or(rank(old.verdict)-rank(r.Verdict), r.Repeat-old.repeat,
-		strings.Compare(r.RunID, old.runID)) >= 0 {
+	w.shown = &rank
+	w.replaceTimeline(r)
+	if kind == 0 {
 		return
 	}
-	w.example = &example{verdict: r.Verdict, repeat: r.Repeat, runID: r.RunID, timeline: r.Timeline}
+	w.example = &example{timeline: r.Timeline, columns: r.Columns}
 	for _, c := range r.Containers {
 		of := func(name string) metric.Value { return cmp.Or(r.Observed[c.Name+"."+name], r.Observed[name]) }
 		s := containerSample{
@@ -64,7 +75,7 @@ func (l *labSet) considerExample(w *row, r *result.Record, kind exampleKind) {
 			peak:     of(metric.MemoryPeak),
 		}
 		if kind == withSamples {
-			s.samples = c.Samples
+			s.samples, s.threads = c.Samples, c.Threads
 		}
 		w.example.containers = append(w.example.containers, s)
 	}
@@ -95,6 +106,7 @@ func (e *example) transcript() string {
 }
 
 func (l *labSet) writeTranscript(w *bufio.Writer, style render.Style) {
+	style.Full = true
 	s := l.section(style)
 	if s.Heading != "" {
 		fmt.Fprintf(w, "# %s\n\n", render.Printable(s.Heading))

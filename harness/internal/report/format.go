@@ -2,33 +2,53 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
+	"regexp"
+	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/chart"
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// Formats lists the formats.
+// Formats lists the formats that can hold any number of labs.
 var Formats = []render.Format{
 	render.Text, render.Markdown, render.CSV, render.JSON, render.JUnit, render.HTML, render.Transcript,
 }
 
+// ChartFormats lists the formats that hold one chart.
+var ChartFormats = []render.Format{render.SVG, render.PNG}
+
+// ErrSeveralLabs says that a format which holds one chart was given the records of several labs.
+var ErrSeveralLabs = errors.New("a chart shows one lab, and the records hold several")
+
 // A Writer takes records one by one, and writes their report.
 type Writer struct {
-	format render.Format
-	style  render.Style
-	out    *bufio.Writer
-	set    recordSet
-	csv    csvTable
+	format    render.Format
+	style     render.Style
+	saveChart SaveChart
+	out       *bufio.Writer
+	set       recordSet
+	csv       csvTable
 }
 
-// NewWriter returns a Writer of one of the Formats.
+// NewWriter returns a Writer of one of the Formats or ChartFormats.
 func NewWriter(out io.Writer, format render.Format, style render.Style) *Writer {
 	w := &Writer{format: format, style: style, out: bufio.NewWriter(out)}
-	w.set.examples = map[render.Format]exampleKind{render.Transcript: withOutput, render.HTML: withSamples}[format]
+	switch format {
+	case render.Transcript:
+		w.set.examples = withOutput
+	case render.HTML, render.SVG, render.PNG:
+		w.set.examples = withSamples
+	}
 	return w
 }
+
+// LinkCharts makes a Markdown report show each lab's headline chart. Call it before the first Write.
+func (w *Writer) LinkCharts(save SaveChart) { w.saveChart, w.set.examples = save, withSamples }
 
 // Write takes in a record. JSON is written at once, and the rest on Close.
 func (w *Writer) Write(r *result.Record) error {
@@ -54,7 +74,7 @@ func (w *Writer) Close() (err error) {
 	case render.Text:
 		w.eachLab(func(l *labSet) { l.section(w.style).writeText(w.out, w.style) })
 	case render.Markdown:
-		w.eachLab(func(l *labSet) { l.section(w.style).writeMarkdown(w.out) })
+		err = w.writeMarkdown()
 	case render.Transcript:
 		w.eachLab(func(l *labSet) { l.writeTranscript(w.out, w.style) })
 	case render.CSV:
@@ -63,6 +83,8 @@ func (w *Writer) Close() (err error) {
 		err = w.set.writeJUnit(w.out)
 	case render.HTML:
 		err = w.set.writeHTML(w.out, w.style)
+	case render.SVG, render.PNG:
+		err = w.writeChart()
 	}
 	return errors.Join(err, w.out.Flush())
 }
@@ -74,4 +96,56 @@ func (w *Writer) eachLab(write func(*labSet)) {
 		}
 		write(l)
 	}
+}
+
+func (w *Writer) writeMarkdown() (err error) {
+	images, names := map[*labSet]string{}, map[string]int{}
+	for _, l := range w.set.sortedLabs() {
+		if w.saveChart == nil {
+			break
+		}
+		// The records may hold two versions of a lab.
+		name := fileName(l.name)
+		names[name]++
+		if n := names[name]; n > 1 {
+			name += fmt.Sprint("_", n)
+		}
+		if images[l], err = markdownImage(w.saveChart, name, l.headlineChart()); err != nil {
+			return err
+		}
+	}
+	w.eachLab(func(l *labSet) { l.section(w.style).writeMarkdown(w.out, images[l]) })
+	return nil
+}
+
+func (w *Writer) writeChart() error {
+	labs := w.set.sortedLabs()
+	if len(labs) == 1 {
+		return writeChart(w.out, w.format, labs[0].headlineChart())
+	}
+	var names []string
+	for _, l := range labs {
+		names = insert(names, l.name, strings.Compare)
+	}
+	if len(names) == 1 {
+		return fmt.Errorf("%w versions of %s; name only the records of one, or compare them with diff",
+			ErrSeveralLabs, names[0])
+	}
+	return fmt.Errorf("%w (%s); choose one with --lab", ErrSeveralLabs, listNames(names))
+}
+
+func writeChart(out io.Writer, format render.Format, c chart.Chart) error {
+	if format == render.PNG {
+		return c.WritePNG(out)
+	}
+	_, err := out.Write(c.SVG())
+	return err
+}
+
+var unsafeInFileName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// fileName returns a text as the stem of a file's name that is valid on every system.
+func fileName(text string) string {
+	name := strings.Trim(unsafeInFileName.ReplaceAllString(strings.ToLower(text), "-"), "-")
+	return cmp.Or(name[:min(len(name), 100)], "chart")
 }

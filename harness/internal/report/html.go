@@ -1,27 +1,27 @@
 package report
 
 import (
-	"embed"
+	_ "embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
 	"io"
-	"regexp"
 	"strings"
 	"sync"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/chart"
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-//go:embed page.html chart.svg
-var templateFiles embed.FS
+//go:embed page.html
+var pageText string
 
-var templates = sync.OnceValue(func() *template.Template {
+var pageTemplate = sync.OnceValue(func() *template.Template {
 	functions := template.FuncMap{
 		"link": linkTo, "lines": func(text string) []string { return strings.Split(text, "\n") },
 	}
-	return template.Must(template.New("").Funcs(functions).ParseFS(templateFiles, "*"))
+	return template.Must(template.New("").Funcs(functions).Parse(pageText))
 })
 
 // A page is the whole HTML report.
@@ -32,51 +32,52 @@ type page struct {
 
 type labPage struct {
 	section
-	Anchor  string
-	Tally   string
-	Figures []figure
-	Runs    []runPage
-	// Left is how many rows have no chart or transcript, for want of room.
+	Anchor   string
+	Tally    string
+	Headline figure
+	Runs     []runPage
+	// Left is how many rows have no charts or transcript, because there are too many.
 	Left int
 }
 
 type figure struct {
-	SVG   template.HTML
-	Save  template.URL
-	File  string
-	Steps []string
+	SVG  template.HTML
+	Save template.URL
+	File string
 }
 
-type runPage struct{ Title, Transcript string }
+// A runPage shows the run that stands for a row. Its timeline and its charts are of that same run.
+type runPage struct {
+	Title, Transcript string
+	Figures           []figure
+}
 
-var unsafeInFileName = regexp.MustCompile(`[^a-zA-Z0-9.]+`)
+func newFigure(name string, c chart.Chart) figure {
+	svg := c.SVG() // it escapes every text
+	return figure{
+		SVG:  template.HTML(svg),
+		Save: template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg)),
+		File: fileName(name) + ".svg",
+	}
+}
 
 func (s *recordSet) writeHTML(out io.Writer, style render.Style) error {
 	p := page{Title: "cgrouplab report"}
 	for i, l := range s.sortedLabs() {
-		lab := labPage{section: l.section(style), Anchor: fmt.Sprint("lab-", i+1)}
+		lab := labPage{
+			section: l.section(style), Anchor: fmt.Sprint("lab-", i+1), Headline: newFigure(l.name, l.headlineChart()),
+		}
 		tally := result.Tally{}
 		for _, w := range l.sortedRows() {
 			tally[w.overallVerdict()]++
 			if w.example == nil {
 				continue
 			}
-			lab.Runs = append(lab.Runs, runPage{w.title(), w.example.transcript()})
+			run := runPage{Title: w.title(), Transcript: w.example.transcript()}
 			for _, c := range w.example.charts(w.title()) {
-				var svg strings.Builder
-				if err := templates().ExecuteTemplate(&svg, "chart.svg", c.draw()); err != nil {
-					return err
-				}
-				// Both are made of what the template has just escaped.
-				lab.Figures = append(lab.Figures, figure{
-					Steps: c.legend(),
-					SVG:   template.HTML(svg.String()),
-					Save: template.URL("data:image/svg+xml;base64," +
-						base64.StdEncoding.EncodeToString([]byte(svg.String()))),
-					File: strings.Trim(unsafeInFileName.ReplaceAllString(l.name+" "+c.subtitle+" "+c.title, "-"),
-						"-") + ".svg",
-				})
+				run.Figures = append(run.Figures, newFigure(l.name+" "+c.Subtitle+" "+c.Title, c))
 			}
+			lab.Runs = append(lab.Runs, run)
 		}
 		lab.Tally = tally.String()
 		if len(l.charted) == maxCharted {
@@ -87,5 +88,5 @@ func (s *recordSet) writeHTML(out io.Writer, style render.Style) error {
 	if len(p.Labs) == 1 && p.Labs[0].Heading != "" {
 		p.Title = p.Labs[0].Heading
 	}
-	return templates().ExecuteTemplate(out, "page.html", p)
+	return pageTemplate().Execute(out, p)
 }

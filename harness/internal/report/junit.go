@@ -16,6 +16,7 @@ type junitSuite struct {
 	Failures int         `xml:"failures,attr"`
 	Errors   int         `xml:"errors,attr"`
 	Skipped  int         `xml:"skipped,attr"`
+	Time     string      `xml:"time,attr"`
 	Cases    []junitCase `xml:"testcase"`
 	Output   string      `xml:"system-out,omitempty"`
 }
@@ -48,7 +49,9 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 			Tests:  len(rows),
 			Output: strings.Join(append(describeHosts(rows), l.commandLines()...), "\n"),
 		}
+		var totalMS int64
 		for _, w := range rows {
+			totalMS += w.elapsedMS
 			var lines []string
 			for _, n := range w.notes {
 				if n.kind != noteEvents {
@@ -60,7 +63,7 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 			c := junitCase{
 				Name: fmt.Sprintf("%s (%s, %s)", strings.TrimSpace(w.name+" "+w.params), w.host.Spec,
 					cmp.Or(w.host.Node, w.host.Engine)),
-				Class: l.name, Time: fmt.Sprintf("%.3f", float64(w.elapsedMS)/1000),
+				Class: l.name, Time: junitSeconds(w.elapsedMS),
 			}
 			if w.imageLabel != "" {
 				c.Name += " image " + w.imageLabel
@@ -77,6 +80,7 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 			}
 			suite.Cases = append(suite.Cases, c)
 		}
+		suite.Time = junitSeconds(totalMS)
 		all.Suites = append(all.Suites, suite)
 	}
 	fmt.Fprint(out, xml.Header)
@@ -85,3 +89,5 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 	enc.Indent("", "  ")
 	return enc.Encode(all)
 }
+
+func junitSeconds(ms int64) string { return fmt.Sprintf("%.3f", float64(ms)/1000) }

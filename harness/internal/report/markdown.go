@@ -2,14 +2,27 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
+	"html"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/chart"
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-func (s section) writeMarkdown(w *bufio.Writer) {
+// A SaveChart stores the SVG file of a chart under a name, and returns the address by which Markdown links to it.
+type SaveChart func(name string, svg []byte) (address string, err error)
+
+// markdownImage saves a chart, and returns the paragraph that shows it.
+func markdownImage(save SaveChart, name string, c chart.Chart) (string, error) {
+	address, err := save(name+".svg", c.SVG())
+	return "!" + render.MarkdownLink(c.Description(), address) + "\n\n", err
+}
+
+// writeMarkdown writes the section, with an image above its tables unless that is empty.
+func (s section) writeMarkdown(w *bufio.Writer, image string) {
 	if s.Heading != "" {
 		fmt.Fprintf(w, "## %s\n\n", render.EscapeMarkdown(s.Heading))
 	}
@@ -18,37 +31,55 @@ func (s section) writeMarkdown(w *bufio.Writer) {
 			fmt.Fprint(w, text, "\n\n")
 		}
 	}
+	var links []string
 	for _, link := range s.Links {
-		fmt.Fprintf(w, "See %s.\n\n", render.MarkdownLink(link, linkTo(link)))
+		links = append(links, render.MarkdownLink(link, linkTo(link)))
 	}
+	if links != nil {
+		fmt.Fprintf(w, "See %s.\n\n", render.List(links))
+	}
+	fmt.Fprint(w, image)
 	for _, t := range s.Tables {
 		t.WriteMarkdown(w)
 	}
-	if s.Legends != nil {
-		fmt.Fprint(w, strings.Join(s.Legends, " "), "\n\n")
-	}
 	for _, n := range s.Notes {
-		if n.Kind == noteEvents {
-			continue
-		}
-		fmt.Fprintf(w, "**%s:** %s", n.Kind, render.EscapeMarkdown(n.Where))
-		switch {
-		case n.Kind == string(result.KnownBug):
-			fmt.Fprintf(w, ": %s.\n\n", render.MarkdownLink(n.Text, linkTo(n.Text)))
-		case n.Kind == string(result.Fail) || strings.Contains(n.Text, "\n"):
-			fmt.Fprint(w, "\n\n", render.Fence("", render.Indent("", n.Text)), "\n")
-		default:
-			fmt.Fprintf(w, ": %s\n\n", render.EscapeMarkdown(n.Text))
-		}
+		n.writeMarkdown(w)
+	}
+	s.writeMarkdownDetails(w)
+}
+
+// writeMarkdownDetails writes the hosts, settings and commands in a block that a browser shows collapsed.
+func (s section) writeMarkdownDetails(w *bufio.Writer) {
+	if s.Hosts == nil && s.Commands == nil {
+		return
+	}
+	summary := cmp.Or(s.HostSummary, "How to repeat this")
+	fmt.Fprintf(w, "<details>\n<summary>%s</summary>\n\n", html.EscapeString(render.Printable(summary)))
+	for _, host := range s.Hosts {
+		fmt.Fprintln(w, "-", render.EscapeMarkdown(host))
 	}
 	if s.Hosts != nil {
-		fmt.Fprint(w, "Measured on:\n\n")
-		for _, host := range s.Hosts {
-			fmt.Fprintln(w, "-", render.EscapeMarkdown(host))
-		}
 		fmt.Fprintln(w)
 	}
+	for _, n := range s.Details {
+		if n.Kind == noteSettings {
+			n.writeMarkdown(w)
+		}
+	}
 	if s.Commands != nil {
-		fmt.Fprint(w, render.Fence("sh", render.Indent("", strings.Join(s.Commands, "\n"))))
+		fmt.Fprint(w, render.Fence("sh", render.Indent("", strings.Join(s.Commands, "\n"))), "\n")
+	}
+	fmt.Fprintln(w, "</details>")
+}
+
+func (n footnote) writeMarkdown(w *bufio.Writer) {
+	fmt.Fprintf(w, "**%s:** %s", n.Kind, render.EscapeMarkdown(n.Where))
+	switch {
+	case n.Kind == string(result.KnownBug):
+		fmt.Fprintf(w, ": %s.\n\n", render.MarkdownLink(n.Text, linkTo(n.Text)))
+	case n.Kind == string(result.Fail) || strings.Contains(n.Text, "\n"):
+		fmt.Fprint(w, "\n\n", render.Fence("", render.Indent("", n.Text)), "\n")
+	default:
+		fmt.Fprintf(w, ": %s\n\n", render.EscapeMarkdown(n.Text))
 	}
 }

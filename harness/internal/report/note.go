@@ -43,23 +43,25 @@ func (w *row) noteVerdict(r *result.Record) {
 	if !explained && r.Reason != "" {
 		w.note(string(r.Verdict), r.Reason)
 	}
-	bad := r.Verdict == result.Fail || r.Verdict == result.Error
-	if r.Timeline != nil && (bad || r.Settings != nil) {
-		// That of one repeat is enough.
-		timeline := note{noteEvents, describeTimeline(r.Timeline, r.Containers)}
-		if bad {
-			timeline.kind = noteTimeline
-		}
-		i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == timeline.kind })
-		if i < 0 {
-			w.note(timeline.kind, timeline.text)
-		} else if timeline.text < w.notes[i].text {
-			w.notes[i] = timeline
-		}
-	}
 	if r.Settings != nil {
 		w.note(noteSettings, describeSettings(r.Settings))
 	}
+}
+
+// replaceTimeline keeps the timeline of a run that went wrong, or of a cluster, in place of any earlier one.
+func (w *row) replaceTimeline(r *result.Record) {
+	w.notes = slices.DeleteFunc(w.notes, func(n note) bool { return n.kind == noteTimeline || n.kind == noteEvents })
+	switch bad := r.Verdict == result.Fail || r.Verdict == result.Error; {
+	case r.Timeline == nil:
+	case bad && !r.Provisional:
+		w.note(noteTimeline, describeTimeline(r.Timeline, r.Containers))
+	case r.Settings != nil:
+		w.note(noteEvents, describeTimeline(r.Timeline, r.Containers))
+	}
+}
+
+func (w *row) hasNote(kind string) bool {
+	return slices.ContainsFunc(w.notes, func(n note) bool { return n.kind == kind })
 }
 
 func describeSettings(settings []result.Setting) string {
@@ -108,11 +110,11 @@ func compareNotes(a, b note) int {
 // node among the containers had available then.
 func describeTimeline(events []result.Event, containers []result.Container) string {
 	var lines []string
-	var memory []line
+	var memory []timeSeries
 	heading := fmt.Sprintf("%8s", "")
 	for _, c := range containers {
 		if c.Node {
-			memory = append(memory, containerSample{samples: c.Samples}.line(metric.MemoryAvailable, "", ""))
+			memory = append(memory, timeSeriesOf(c.Samples, metric.MemoryAvailable))
 			heading = heading + fmt.Sprintf("%10s", c.Name)
 			lines = []string{heading + "  (memory available)"}
 		}
@@ -120,7 +122,7 @@ func describeTimeline(events []result.Event, containers []result.Container) stri
 	for _, e := range events {
 		line := fmt.Sprintf("%6.1f s", e.AtMS/1000)
 		for _, available := range memory {
-			line += fmt.Sprintf("%6.0f MiB", available.at(max(e.AtMS, available.start()))/(1<<20))
+			line += fmt.Sprintf("%6.0f MiB", available.at(e.AtMS)/(1<<20))
 		}
 		if e.Step > 0 {
 			line += fmt.Sprintf("  %d. %s: %s after %s", e.Step, e.Text, e.Verdict,

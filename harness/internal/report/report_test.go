@@ -70,6 +70,7 @@ func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
 	for i := range 20 {
 		r := record("a", result.Pass, noisy(float64(100+i)), exact("outcome", metric.Str("completed")),
 			result.Column{Heading: "Flag", Expr: "f", Value: metric.Bool(i > 0)})
+		r.ElapsedMS = 1500
 		if i == 7 {
 			r.Verdict, r.Columns[1].Value = result.Fail, metric.Str("killed")
 			r.Checks = []result.Check{
@@ -80,9 +81,9 @@ func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
 	}
 	// The 95% interval of the median of 20 runs from the 6th value to the 15th.
 	wantLines(t, renderReport(t, render.Text, records),
-		"a 110 ms (105 to 114) completed (19), killed (1) 19 of 20 fail, 1 of 20", "lab.yaml:9: ok saw ok = false")
-	wantLines(t, renderReport(t, render.JUnit, records), `tests="1" failures="1"`)
-	wantLines(t, renderReport(t, render.Text, records[:3]), "101 ms (100 to 102)", "least and greatest")
+		"a 110 ms (105 to 114) completed (19), killed (1) yes in 19 of 20 fail, 1 of 20", "lab.yaml:9: ok saw ok = false")
+	wantLines(t, renderReport(t, render.JUnit, records), `tests="1" failures="1" errors="0" skipped="0" time="30.000"`)
+	wantLines(t, renderReport(t, render.Text, records[:3]), "101 ms (100 to 102)", "lowest and highest")
 }
 
 func matrixRecords() (records []*result.Record) {
@@ -107,9 +108,10 @@ func matrixRecords() (records []*result.Record) {
 
 func TestAMatrixIsPivoted(t *testing.T) {
 	wantLines(t, renderReport(t, render.Markdown, matrixRecords()),
-		"| Case | 1.25.8, host | 1.25.8, private | 1.26.8, host | 1.26.8, private |",
-		"| one-cpu | **[4 (known-bug)](https://github.com/golang/go/issues/76390)** | 2 | 2 | 2 |",
-		"quota is 1 throughout.", "**skip:** elsewhere (v2, docker): needs 8 CPUs",
+		"| Case | go_version | host | private |",
+		"| one-cpu | 1.25.8 | **[4 (known-bug)](https://github.com/golang/go/issues/76390)** | 2 |",
+		"| one-cpu | 1.26.8 | 2 | 2 |",
+		"quota: 1 in every case.", "**skip:** elsewhere (v2, docker): needs 8 CPUs",
 		"- cgroup v2, Linux 6.1, 4 amd64 CPUs, native; docker 28.0, runc 1.2, systemd driver; Go 1.25.8, 1.26.8",
 		"cgrouplab run ./lab.yaml --engine docker")
 	wantLines(t, renderReport(t, render.CSV, matrixRecords()), ",67108864,")
@@ -132,7 +134,7 @@ func TestTheSameRecordsGiveTheSameBytesInAnyOrder(t *testing.T) {
 		records = append(records, r)
 	}
 	random := rand.New(rand.NewPCG(9, 10))
-	for _, format := range slices.DeleteFunc(slices.Clone(Formats),
+	for _, format := range slices.DeleteFunc(slices.Concat(Formats, []render.Format{render.SVG}),
 		func(f render.Format) bool { return f == render.JSON }) {
 		want := renderReport(t, format, records)
 		for range 20 {

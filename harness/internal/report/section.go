@@ -17,20 +17,15 @@ type section struct {
 	Name, Heading, About string
 	Links                []string
 	Tables               []render.Table
-	Legends              []string
 	Notes                []footnote
-	// Hosts says where the numbers came from, and Commands how to get them again.
-	Hosts    []string
+	// Details are the notes that only a reader who repeats the lab needs: a cluster's settings and events.
+	Details []footnote
+	// HostSummary says in one sentence where the numbers came from, and Hosts in full.
+	HostSummary string
+	Hosts       []string
+	// Commands get the numbers again.
 	Commands []string
 }
-
-// A footnote is a note, and the rows that it is about.
-type footnote struct {
-	Kind, Where, Text string
-}
-
-// maxNamed is how many rows a footnote names.
-const maxNamed = 4
 
 func (l *labSet) section(style render.Style) section {
 	s := section{Name: l.name}
@@ -40,26 +35,34 @@ func (l *labSet) section(style render.Style) section {
 		s.Links = l.source.Links
 	}
 	rows := l.sortedRows()
-	ran := slices.DeleteFunc(slices.Clone(rows), func(w *row) bool { return w.overallVerdict() == result.Skip })
-
-	// Cases with other axes would leave holes in a table, so each kind gets its own.
-	var kinds []string
-	groups := map[string][]*row{}
-	for _, w := range ran {
-		kind := strings.Join(w.axes, separator)
-		if groups[kind] == nil {
-			kinds = append(kinds, kind)
-		}
-		groups[kind] = append(groups[kind], w)
-	}
 	legends := map[string]bool{}
-	for _, kind := range kinds {
-		s.Tables = append(s.Tables, layOut(groups[kind], legends))
+	for _, t := range tablesOf(rows, asTheLabSays) {
+		s.Tables = append(s.Tables, t.layOut(style, legends))
 	}
-	s.Legends = slices.Sorted(maps.Keys(legends))
-	s.Notes, s.Hosts, s.Commands = footnotes(rows), describeHosts(ran), l.commandLines()
+	if s.Tables != nil {
+		last := &s.Tables[len(s.Tables)-1]
+		sentences := slices.Concat([]string{last.Caption}, slices.Sorted(maps.Keys(legends)))
+		last.Caption = strings.TrimSpace(strings.Join(append(sentences, describeVerdicts(rows)), " "))
+	}
+	for _, n := range footnotes(rows) {
+		if n.Kind == noteEvents || n.Kind == noteSettings {
+			s.Details = append(s.Details, n)
+		} else {
+			s.Notes = append(s.Notes, n)
+		}
+	}
+	ran := slices.DeleteFunc(rows, func(w *row) bool { return w.overallVerdict() == result.Skip })
+	s.HostSummary, s.Hosts, s.Commands = summariseHosts(ran), describeHosts(ran), l.commandLines()
 	return s
 }
+
+// A footnote is a note, and the rows that it is about.
+type footnote struct {
+	Kind, Where, Text string
+}
+
+// maxNamed is how many rows a footnote names.
+const maxNamed = 4
 
 func footnotes(rows []*row) []footnote {
 	about := map[note][]*row{}
@@ -114,53 +117,6 @@ func (w *row) location() string {
 		return w.host.Node
 	}
 	return w.host.Engine
-}
-
-// describeHosts describes each host that the rows ran on.
-func describeHosts(rows []*row) []string {
-	versions := map[string][]string{}
-	for _, w := range rows {
-		if w.host.Kernel == "" {
-			continue // it never got as far as a host
-		}
-		host := DescribeHost(w.host)
-		known := versions[host]
-		for _, version := range w.versions {
-			known = insert(known, version, strings.Compare)
-		}
-		versions[host] = known
-	}
-	var lines []string
-	for _, host := range slices.Sorted(maps.Keys(versions)) {
-		if len(versions[host]) > 0 {
-			host += "; Go " + strings.Join(versions[host], ", ")
-		}
-		lines = append(lines, host)
-	}
-	return lines
-}
-
-// DescribeHost says in one line what a host is.
-func DescribeHost(h *result.Host) string {
-	timing, engine := "native", h.Engine
-	if h.Emulated {
-		timing = "emulated"
-	} else if h.Accelerator != "" {
-		timing = "virtualised with " + h.Accelerator
-	}
-	if h.Rootless {
-		engine = "rootless " + engine
-	}
-	if h.KubeVersion != "" {
-		engine = "Kubernetes " + h.KubeVersion + ", " + engine
-	}
-	// A node of the user's own cluster tells no more.
-	if h.Node != "" {
-		return fmt.Sprintf("cgroup %s, Linux %s, %d %s CPUs; %s %s",
-			h.Cgroup, h.Kernel, h.CPUs, h.Arch, engine, h.EngineVersion)
-	}
-	return fmt.Sprintf("cgroup %s, Linux %s, %d %s CPUs, %s; %s %s, %s %s, %s driver",
-		h.Cgroup, h.Kernel, h.CPUs, h.Arch, timing, engine, h.EngineVersion, h.Runtime, h.RuntimeVersion, h.Driver)
 }
 
 var (

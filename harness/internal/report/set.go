@@ -57,13 +57,17 @@ type row struct {
 	notes     []note
 	versions  []string // of Go
 	elapsedMS int64
-	example   *example
+	// shown identifies the run whose timeline, output and charts stand for the row.
+	shown   *runRank
+	example *example
 }
 
 // A series is the values of one column over a row's runs.
 type series struct {
 	result.Column
 	values, totals []metric.Value
+	// text and legend hold the result of cellText, once all the values are in.
+	text, legend string
 }
 
 func (s *recordSet) add(r *result.Record) {
@@ -164,7 +168,7 @@ func (w *row) add(r *result.Record) {
 	w.runs[r.Verdict]++
 	w.elapsedMS += int64(r.ElapsedMS)
 	for _, c := range r.Columns {
-		i := slices.IndexFunc(w.columns, func(s *series) bool { return s.is(c) })
+		i := slices.IndexFunc(w.columns, func(s *series) bool { return sameColumn(s.Column, c) })
 		if i < 0 {
 			i, w.columns = len(w.columns), append(w.columns, &series{Column: c})
 		}
@@ -191,21 +195,6 @@ func insert[T any](set []T, value T, compare func(a, b T) int) []T {
 		return slices.Insert(set, i, value)
 	}
 	return set
-}
-
-// total returns the number of the row's runs.
-func (w *row) total() int { return w.runs.Ran() + w.runs[result.Skip] }
-
-// overallVerdict returns the verdict that counts. If the summary of the repeats was never written, as after an
-// interrupt, their own verdicts count.
-func (w *row) overallVerdict() result.Verdict {
-	verdict := w.verdict
-	for v := range w.runs {
-		if w.summaries == 0 {
-			verdict = result.Worst(verdict, v)
-		}
-	}
-	return verdict
 }
 
 func (s *recordSet) sortedLabs() []*labSet {

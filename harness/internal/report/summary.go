@@ -22,11 +22,55 @@ const (
 	maxDistinct = 4
 )
 
-// The two things that the figures in brackets after a median can be.
+// The legends explain cells that stand for several runs.
 const (
-	legendInterval = "A figure with brackets is the median of the repeats, and its 95% confidence interval."
-	legendRange    = "With fewer than 6 repeats, a figure with brackets is their median, and the least and greatest."
+	legendInterval = "A figure with brackets is the median of the repeats, with its 95% confidence interval."
+	legendRange    = "With fewer than 6 repeats, a figure with brackets is their median, with the lowest and highest."
+	legendFolded   = "A range covers all the runs in its row."
 )
+
+// cellText returns what a table shows for the values, and the legend that it needs.
+func (s *series) cellText() (text, legend string) {
+	if s.text == "" {
+		s.text, s.legend = s.summarise()
+		if s.has(metric.Boolean) && len(s.distinctValues()) == 1 {
+			s.text = render.Human(s.values[0], "", true)
+		} else if s.has(metric.Boolean) {
+			s.text = "yes in " + s.text
+		}
+	}
+	return s.text, s.legend
+}
+
+func (s *series) has(kind metric.Kind) bool {
+	return slices.ContainsFunc(s.values, func(v metric.Value) bool { return v.Kind() == kind })
+}
+
+func isFinite(v metric.Value) bool { return v.Kind() == metric.Number && v != metric.Unlimited }
+
+// isNumeric reports whether every run measured a finite number.
+func (s *series) isNumeric() bool {
+	return len(s.values) > 0 && !slices.ContainsFunc(s.values, func(v metric.Value) bool { return !isFinite(v) })
+}
+
+// A spread is the middle and the extremes of some numbers.
+type spread struct{ median, low, high float64 }
+
+// spread describes the finite numbers among the values. It is zero if there are none.
+func (s *series) spread() spread {
+	var numbers []float64
+	for _, v := range s.values {
+		if isFinite(v) {
+			numbers = append(numbers, v.Float())
+		}
+	}
+	if numbers == nil {
+		return spread{}
+	}
+	slices.Sort(numbers)
+	n := len(numbers)
+	return spread{numbers[(n-1)/2]/2 + numbers[n/2]/2, numbers[0], numbers[n-1]}
+}
 
 // summarise returns a column's values over the repeats as one cell, and the
 // legend that the cell needs.
@@ -110,14 +154,22 @@ func (s *series) listing(counts map[metric.Value]int) string {
 	return strings.Join(parts, ", ")
 }
 
-// verdictText says how a row's runs went. One that failed is always counted.
-func (w *row) verdictText() string {
-	verdict := w.overallVerdict()
-	switch {
-	case w.total() == 1:
-		return string(verdict)
-	case w.summaries > 0:
-		return fmt.Sprintf("%s, held in %d of %d", verdict, w.score.K, w.score.N)
+// narrowRange is the widest range, as a fraction of its median, that a folded cell shows as one number.
+const narrowRange = 0.05
+
+// foldedText returns the numbers of several hosts as one cell, as in "1.5 to 1.7 s".
+func (s *series) foldedText() (text, legend string) {
+	sp := s.spread()
+	human := func(n float64) string { return render.Human(metric.Num(n), s.Unit, false) }
+	if sp.high-sp.low <= narrowRange*math.Abs(sp.median) {
+		// The middle value is one that was measured, where the median of an even number of counts need not be.
+		sorted := sample(s.values).Values
+		return human(sorted[(len(sorted)-1)/2]) + s.ofTotal(), ""
 	}
-	return fmt.Sprintf("%s, %d of %d", verdict, w.runs[verdict], w.total())
+	low := human(sp.low)
+	_, suffix := render.Scale(sp.high, s.Unit, false)
+	if _, lowSuffix := render.Scale(sp.low, s.Unit, false); lowSuffix == suffix && strings.HasPrefix(suffix, " ") {
+		low = strings.TrimSuffix(low, suffix)
+	}
+	return low + " to " + human(sp.high) + s.ofTotal(), legendFolded
 }

@@ -1,152 +1,221 @@
 package report
 
 import (
-	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// maxAcross is the most columns that a pivot may spread one value over.
-const maxAcross = 4
-
-// A field is one column before the layout: a text for each row. A key tells rows
-// apart; any other field is a measure.
-type field struct {
-	render.Heading
-	texts []string
-	key   bool
+// A table is the rows of a lab that have the same axes and the same columns. tablesOf builds it with a row for each
+// case on each host, fold merges the rows that agree, and layOut turns it into text.
+type table struct {
+	title string
+	// keys tell the rows apart. The first is the case.
+	keys    []key
+	columns []result.Column
+	rows    []*tableRow
+	// folded holds the keys that were removed because all their values agree.
+	folded []foldedKey
+	// leftOut holds the emulated runs that a native run stands in for.
+	leftOut []member
 }
 
-func (f field) varies() bool {
-	return slices.ContainsFunc(f.texts, func(text string) bool { return text != f.texts[0] })
+// A tableRow is one row of a table.
+type tableRow struct {
+	// labels holds the row's values of each key. A key has several values in a folded row.
+	labels  [][]string
+	members []member
 }
 
-// layOut arranges rows that have the same axes. What never varies goes to the
-// caption, and a lone measure over several keys is pivoted.
-func layOut(rows []*row, legends map[string]bool) render.Table {
-	var keys, measures []field
-	var constant []string
-	fields := fieldsOf(rows, legends)
-	// If no measure varies, that is the finding, and it belongs in the table.
-	flatAll := !slices.ContainsFunc(fields, func(f field) bool { return !f.key && f.varies() })
-	for i, f := range fields {
-		switch {
-		case f.varies() && f.key || i == 0:
-			keys = append(keys, f)
-		case f.varies() || flatAll && !f.key && f.texts[0] != render.Missing:
-			measures = append(measures, f)
-		case f.texts[0] != render.Missing:
-			constant = append(constant, f.Text+" is "+f.texts[0]+" throughout.")
+// A member is the runs of one case on one host, as a table shows them.
+type member struct {
+	*row
+	// subject is the pod or container that the values are about, in a table that has a row for each.
+	subject string
+	// cells has the values of each of the table's columns. A column that was not measured has none.
+	cells []*series
+}
+
+// A columnFilter says whether to show a column, and the title of the table that it goes in.
+type columnFilter func(result.Column) (title string, show bool)
+
+// asTheLabSays puts every column in the table that the lab declared it in.
+func asTheLabSays(c result.Column) (string, bool) { return c.Table, true }
+
+// tablesOf returns the tables of the rows that were not skipped. Cases with other axes would leave holes in a table,
+// so each set of axes gets its own.
+func tablesOf(rows []*row, filter columnFilter) []*table {
+	type tableID struct{ title, axes string }
+	var ids []tableID
+	members := map[tableID][]member{}
+	for _, w := range rows {
+		if w.overallVerdict() == result.Skip {
+			continue
 		}
-	}
-	t, pivoted := pivot(rows, keys, measures)
-	if !pivoted {
-		t = flat(rows, slices.Concat(keys, measures))
-	}
-	t.Caption = strings.TrimSpace(t.Caption + " " + strings.Join(constant, " "))
-	return t
-}
-
-func flat(rows []*row, fields []field) render.Table {
-	var t render.Table
-	for _, f := range fields {
-		t.Head = append(t.Head, f.Heading)
-	}
-	t.Head = append(t.Head, render.Heading{Text: "Verdict"})
-	for i, w := range rows {
-		var cells []render.Cell
-		for _, f := range fields {
-			cells = append(cells, render.Cell{Text: f.texts[i]})
-		}
-		t.Rows = append(t.Rows, append(cells, w.verdictCell(w.verdictText())))
-	}
-	return t
-}
-
-// pivot spreads the only measure over the values of the last keys.
-func pivot(rows []*row, keys, measures []field) (render.Table, bool) {
-	split := len(keys)
-	for split > 1 && len(distinct(keys[split-1:], len(rows))) <= maxAcross {
-		split--
-	}
-	if len(measures) != 1 || split == len(keys) {
-		return render.Table{}, false
-	}
-	down, across, measure := keys[:split], keys[split:], measures[0]
-	var t render.Table
-	var names []string
-	for _, f := range down {
-		t.Head = append(t.Head, f.Heading)
-	}
-	for _, f := range across {
-		names = append(names, f.Text)
-	}
-	t.Caption = fmt.Sprintf("%s by %s.", measure.Text, strings.ToLower(strings.Join(names, " and ")))
-	columns := distinct(across, len(rows))
-	for _, labels := range columns {
-		t.Head = append(t.Head, render.Heading{Text: strings.ReplaceAll(labels, separator, ", "), Right: measure.Right})
-	}
-
-	lines := map[string]int{}
-	for i, w := range rows {
-		at, seen := lines[joined(down, i)]
-		if !seen {
-			at, lines[joined(down, i)] = len(t.Rows), len(t.Rows)
-			cells := slices.Repeat([]render.Cell{{Text: render.Missing}}, len(t.Head))
-			for j, f := range down {
-				cells[j].Text = f.texts[i]
+		titles, byTitle := w.members(filter)
+		// A lab lists its tables in an order, and each case lists those that it is in.
+		next := 0
+		for i, title := range titles {
+			id := tableID{title, strings.Join(w.axes, separator)}
+			if members[id] == nil && i == 0 {
+				next = len(ids)
 			}
-			t.Rows = append(t.Rows, cells)
-		}
-		c := w.verdictCell(measure.texts[i])
-		if c.Highlight || w.summaries > 0 {
-			c.Text += " (" + w.verdictText() + ")"
-		}
-		t.Rows[at][len(down)+slices.Index(columns, joined(across, i))] = c
-	}
-	return t, true
-}
-
-const separator = "\x00"
-
-// joined returns the texts of the fields in one row.
-func joined(fields []field, row int) string {
-	texts := make([]string, len(fields))
-	for i, f := range fields {
-		texts[i] = f.texts[row]
-	}
-	return strings.Join(texts, separator)
-}
-
-// distinct returns the different combinations of the fields, as they first appear.
-func distinct(fields []field, rows int) []string {
-	var combinations []string
-	seen := map[string]bool{}
-	for i := range rows {
-		if text := joined(fields, i); !seen[text] {
-			seen[text], combinations = true, append(combinations, text)
+			if members[id] == nil {
+				ids = slices.Insert(ids, next, id)
+			}
+			members[id], next = append(members[id], byTitle[title]...), slices.Index(ids, id)+1
 		}
 	}
-	return combinations
+	var tables []*table
+	for _, id := range ids {
+		tables = append(tables, newTable(id.title, members[id]))
+	}
+	return tables
 }
 
-// issue returns the known bug that a row shows, if it shows one.
-func (w *row) issue() string {
-	i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == string(result.KnownBug) })
-	if i >= 0 && w.overallVerdict() == result.KnownBug {
-		return w.notes[i].text
+// members sorts a row's values by their table and their subject. A row that has no values, because it ended in
+// error, still gets a member in the table without a title.
+func (w *row) members(filter columnFilter) (titles []string, byTitle map[string][]member) {
+	byTitle = map[string][]member{}
+	for _, s := range w.columns {
+		title, show := filter(s.Column)
+		if !show {
+			continue
+		}
+		if byTitle[title] == nil {
+			titles = append(titles, title)
+		}
+		i := slices.IndexFunc(byTitle[title], func(m member) bool { return m.subject == s.Row })
+		if i < 0 {
+			i, byTitle[title] = len(byTitle[title]), append(byTitle[title], member{row: w, subject: s.Row})
+		}
+		byTitle[title][i].cells = append(byTitle[title][i].cells, s)
 	}
-	return ""
+	if titles == nil {
+		return []string{""}, map[string][]member{"": {{row: w}}}
+	}
+	return titles, byTitle
 }
 
-// verdictCell returns a cell that is styled by the row's verdict.
-func (w *row) verdictCell(text string) render.Cell {
-	v := w.overallVerdict()
-	return render.Cell{
-		Text: text, Link: linkTo(w.issue()), Color: ColorOf(v), Class: string(v),
-		Highlight: v == result.Fail || v == result.Error || v == result.KnownBug,
+// newTable lines the members' values up in columns, and gives each member a row.
+func newTable(title string, members []member) *table {
+	t := &table{title: title}
+	for _, m := range members {
+		t.columns = mergeColumns(t.columns, m.cells, sameColumnOfAnyRow)
 	}
+	for i, m := range members {
+		members[i].cells = make([]*series, len(t.columns))
+		for j, c := range t.columns {
+			members[i].cells[j] = &series{Column: c}
+			if at := slices.IndexFunc(m.cells, func(s *series) bool { return sameColumnOfAnyRow(s.Column, c) }); at >= 0 {
+				members[i].cells[j] = m.cells[at]
+			}
+		}
+	}
+	t.addKeys(members)
+	return t
 }
+
+// mergeColumns adds the columns that are new, each after the one that it follows in the lab.
+func mergeColumns(columns []result.Column, more []*series, same func(a, b result.Column) bool) []result.Column {
+	next := 0
+	for _, s := range more {
+		i := slices.IndexFunc(columns, func(c result.Column) bool { return same(c, s.Column) })
+		if i < 0 {
+			i, columns = next, slices.Insert(columns, next, s.Column)
+		}
+		next = i + 1
+	}
+	return columns
+}
+
+// columnsOf returns the columns that any of the rows has, in the lab's order.
+func columnsOf(rows []*row) []result.Column {
+	var columns []result.Column
+	for _, w := range rows {
+		columns = mergeColumns(columns, w.columns, sameColumn)
+	}
+	return columns
+}
+
+func sameColumn(a, b result.Column) bool {
+	return a.Heading == b.Heading && a.Expr == b.Expr && a.Table == b.Table && a.Row == b.Row
+}
+
+func sameColumnOfAnyRow(a, b result.Column) bool {
+	return a.Heading == b.Heading && (a.Expr == b.Expr || a.ExprOfAnyRow() == b.ExprOfAnyRow())
+}
+
+var word = regexp.MustCompile(`\w+`)
+
+// isTiming reports whether a column depends on the speed of the host, which makes it unreliable under emulation.
+func isTiming(c result.Column) bool {
+	if c.Exact {
+		return false
+	}
+	isDuration := func(unit metric.Unit) bool { return unit == metric.Milliseconds || unit == metric.Microseconds }
+	return isDuration(c.Unit) || slices.ContainsFunc(word.FindAllString(c.Expr, -1), func(name string) bool {
+		m, _ := metric.Describe(name)
+		return m.TimingSensitive || m.Type != metric.Exact && isDuration(m.Unit)
+	})
+}
+
+func (t *table) hasTimings() bool { return slices.ContainsFunc(t.columns, isTiming) }
+
+// members returns the members of every row.
+func (t *table) members() []member {
+	var all []member
+	for _, r := range t.rows {
+		all = append(all, r.members...)
+	}
+	return all
+}
+
+// merged returns the values of a column over all of the row's runs.
+func (r *tableRow) merged(column int) *series {
+	if len(r.members) == 1 {
+		return r.members[0].cells[column]
+	}
+	all := &series{Column: r.members[0].cells[column].Column}
+	for _, m := range r.members {
+		all.values = append(all.values, m.cells[column].values...)
+		all.totals = append(all.totals, m.cells[column].totals...)
+	}
+	return all
+}
+
+// text returns what a column shows in the row, and the legend that explains it.
+func (r *tableRow) text(column int) (text, legend string) {
+	if r.differs(column) {
+		return r.merged(column).foldedText()
+	}
+	return r.members[0].cells[column].cellText()
+}
+
+// differs reports whether the members of a folded row have different texts in a column.
+func (r *tableRow) differs(column int) bool {
+	text, _ := r.members[0].cells[column].cellText()
+	return slices.ContainsFunc(r.members[1:], func(m member) bool {
+		other, _ := m.cells[column].cellText()
+		return other != text
+	})
+}
+
+// verdictText says how the row's runs went. The members of a folded row all have the same verdict.
+func (r *tableRow) verdictText() string {
+	w := r.members[0].row
+	text := w.verdictText()
+	if len(r.members) > 1 {
+		text = string(w.overallVerdict())
+	}
+	if w.hasNote(noteCaution) {
+		text += ", with a caution"
+	}
+	return text
+}
+
+// isPlain reports whether the row's verdict needs no mention.
+func (r *tableRow) isPlain() bool { return r.members[0].isPlain() }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
@@ -28,8 +29,13 @@ func (s section) writeText(w *bufio.Writer, style render.Style) {
 }
 
 func (s section) writeFooter(w *bufio.Writer, style render.Style) {
-	fmt.Fprint(w, render.Wrap(strings.Join(s.Legends, " ")))
-	for _, n := range s.Notes {
+	notes, hosts := s.Notes, render.Wrap(s.HostSummary)
+	if style.Full {
+		notes, hosts = slices.Concat(s.Notes, s.Details), render.Indent("", strings.Join(s.Hosts, "\n"))
+	} else if s.Details != nil {
+		hosts += "--full shows the cluster's events, and the settings that were not Kubernetes' defaults.\n"
+	}
+	for _, n := range notes {
 		if n.Kind == string(result.KnownBug) {
 			n.Text = cmp.Or(linkTo(n.Text), n.Text)
 		}
@@ -37,8 +43,8 @@ func (s section) writeFooter(w *bufio.Writer, style render.Style) {
 			render.Printable(n.Where), render.Indent("  ", n.Text))
 	}
 	fmt.Fprintln(w)
-	for _, host := range s.Hosts {
-		fmt.Fprintln(w, style.Paint(render.Dim, render.Printable(host)))
+	for line := range strings.Lines(hosts) {
+		fmt.Fprintln(w, style.Paint(render.Dim, strings.TrimSuffix(line, "\n")))
 	}
 	for _, command := range s.Commands {
 		fmt.Fprintln(w, style.Paint(render.Dim, "Repeat with: "+render.Printable(command)))

@@ -1,0 +1,269 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/chart"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+const whiskerNote = "Each value is the median of its runs, and a whisker reaches from the lowest to the highest."
+
+// newBar returns the bar of some values. A value that is no number gets only its text.
+func newBar(s *series, color chart.Color) chart.Bar {
+	bar := chart.Bar{Color: color}
+	bar.Text, _ = s.cellText()
+	switch sp := s.spread(); {
+	case bar.Text == render.Missing:
+		bar.Text = "not measured"
+	case slices.ContainsFunc(s.values, isFinite):
+		bar.Value, bar.Low, bar.High = sp.median, sp.low, sp.high
+		if s.isNumeric() && !s.Exact {
+			bar.Text = render.Human(metric.Num(sp.median), s.Unit, false) + s.ofTotal()
+		}
+	case slices.Contains(s.values, metric.Unlimited):
+		bar.Value = math.Inf(1)
+	}
+	return bar
+}
+
+// valuesByUnit returns the chart's values that were measured, in sets that can share an axis.
+func (h *headline) valuesByUnit() (units []metric.Unit, headings map[metric.Unit][]string) {
+	headings = map[metric.Unit][]string{}
+	for _, heading := range h.spec.Values {
+		i := slices.IndexFunc(h.rows, func(r chartRow) bool { return r.series(heading).has(metric.Number) })
+		if i < 0 {
+			continue
+		}
+		unit := h.rows[i].series(heading).Unit
+		if headings[unit] == nil {
+			units = append(units, unit)
+		}
+		headings[unit] = append(headings[unit], heading)
+	}
+	return units, headings
+}
+
+func (h *headline) drawBars() {
+	// A case from another table of the lab has nothing to show here, unless it went wrong.
+	h.rows = slices.DeleteFunc(h.rows, func(r chartRow) bool {
+		hasValue := slices.ContainsFunc(h.spec.Values, func(heading string) bool { return r.series(heading).values != nil })
+		return !hasValue && r.isPlain()
+	})
+	h.limitRows(maxChartRows)
+	h.noteFolds()
+	units, headings := h.valuesByUnit()
+	for _, unit := range units {
+		bars := chart.Bars{Axis: chart.Axis{Unit: unit}}
+		if len(headings[unit]) == 1 {
+			bars.Axis.Label = headings[unit][0]
+		}
+		for i, r := range h.rows {
+			group := chart.Group{Heading: h.heading(r, "")}
+			group.Name, group.Detail = cmp.Or(group.Name, r.members[0].name), h.labels(r.cell)
+			for j, heading := range headings[unit] {
+				bar := newBar(r.series(heading), chart.SeriesColor(j))
+				if i == 0 && len(headings[unit]) > 1 {
+					bar.Series = heading
+				}
+				if bar.Low != bar.High {
+					h.note(whiskerNote)
+				}
+				group.Bars = append(group.Bars, bar)
+			}
+			if limit := r.series(h.spec.Limit); limit.isNumeric() && limit.Unit == unit {
+				group.Limit = &chart.Mark{At: limit.spread().median, Text: h.spec.Limit + ": " + r.cell(h.spec.Limit)}
+			}
+			bars.Groups = append(bars.Groups, group)
+		}
+		h.chart.Parts = append(h.chart.Parts, bars)
+	}
+}
+
+// drawLines draws a line along the axis for each value, and for each combination of the other keys.
+func (h *headline) drawLines() {
+	h.limitRows(maxLinePoints)
+	h.noteFolds()
+	units, headings := h.valuesByUnit()
+	for _, unit := range units {
+		panel := chart.Lines{
+			Heading: chart.Heading{Detail: render.List(headings[unit])},
+			X:       &chart.Axis{Label: axisHeading(h.spec.Axis)}, Y: &chart.Axis{Unit: unit},
+		}
+		var labels []string
+		points := map[string][]chart.Point{}
+		for _, heading := range headings[unit] {
+			for _, r := range h.rows {
+				m, s := r.members[0], r.series(heading)
+				axis := slices.Index(m.axes, h.spec.Axis)
+				if axis < 0 {
+					continue
+				}
+				x, xUnit, isNumber := metric.ParseQuantity(h.spec.Axis, m.values[axis])
+				if !isNumber {
+					continue
+				}
+				label := h.heading(r, h.spec.Axis).Name
+				if label == "" || len(headings[unit]) > 1 {
+					label = strings.TrimSuffix(heading+", "+label, ", ")
+				}
+				if points[label] == nil {
+					labels = append(labels, label)
+				}
+				p := h.linePoint(&panel, r, x, s)
+				points[label], panel.X.Unit = append(points[label], p), cmp.Or(xUnit, panel.X.Unit)
+			}
+		}
+		for i, label := range labels[:min(len(labels), maxChartPanels)] {
+			slices.SortStableFunc(points[label], func(a, b chart.Point) int { return cmp.Compare(a.X, b.X) })
+			panel.Add(chart.Line{Label: label, Color: chart.SeriesColor(i), Points: points[label], Dots: true})
+		}
+		if len(labels) > maxChartPanels {
+			h.note(fmt.Sprintf("The chart shows %d of %d lines; choose others with --case.", maxChartPanels, len(labels)))
+		}
+		if panel.Lines != nil {
+			h.chart.Parts = append(h.chart.Parts, panel)
+		}
+	}
+}
+
+// linePoint returns a row's point on a line, and marks it if the row did not simply pass.
+func (h *headline) linePoint(panel *chart.Lines, r chartRow, x float64, s *series) chart.Point {
+	sp := s.spread()
+	p := chart.Point{X: x, Y: sp.median, Low: sp.low, High: sp.high}
+	if !r.isPlain() {
+		panel.Events = append(panel.Events, chart.Event{X: x, Y: p.Y, Text: r.verdictText()})
+	}
+	if !slices.ContainsFunc(s.values, isFinite) {
+		p.Y = math.Inf(1)
+	}
+	if p.Low != p.High {
+		h.note(whiskerNote)
+	}
+	return p
+}
+
+func (h *headline) drawGrid() {
+	h.limitRows(maxChartRows)
+	h.noteFolds()
+	var grid chart.Grid
+	for _, r := range h.rows {
+		for _, c := range r.table.columns {
+			if r.cell(c.Heading) != render.Missing && !slices.Contains(grid.Columns, c.Heading) {
+				grid.Columns = append(grid.Columns, c.Heading)
+			}
+		}
+	}
+	var order []string
+	for _, t := range h.tables {
+		for _, c := range t.columns {
+			order = append(order, c.Heading)
+		}
+	}
+	slices.SortFunc(grid.Columns, func(a, b string) int { return slices.Index(order, a) - slices.Index(order, b) })
+	if len(grid.Columns) > maxGridColumns {
+		h.note(fmt.Sprintf("The chart shows %d of %d columns.", maxGridColumns, len(grid.Columns)))
+		grid.Columns = grid.Columns[:maxGridColumns]
+	}
+	for _, r := range h.rows {
+		heading := h.heading(r, "")
+		name, details, _ := strings.Cut(heading.Name, r.members[0].name+", ")
+		if name == "" && details != "" {
+			heading.Name, heading.Detail = r.members[0].name, details
+		}
+		row := chart.GridRow{Heading: heading}
+		for _, column := range grid.Columns {
+			text := r.cell(column)
+			differs := text != h.rows[0].cell(column) && text != render.Missing
+			row.Cells = append(row.Cells, chart.Cell{Text: text, Highlight: differs})
+			if differs {
+				h.note("Shaded values differ from those in the first row.")
+			}
+		}
+		grid.Rows = append(grid.Rows, row)
+	}
+	if grid.Rows != nil {
+		h.chart.Parts = []chart.Part{grid}
+	}
+}
+
+// drawRuns draws a panel for one run of each row. The panels share their axes.
+func (h *headline) drawRuns() {
+	h.limitRows(maxChartPanels)
+	x, y := timeAxis(), &chart.Axis{}
+	for _, r := range h.rows {
+		w := r.shownMember()
+		if w.example == nil {
+			continue
+		}
+		for _, c := range w.example.containers {
+			heading := h.heading(r, "")
+			heading.Name, heading.Detail = cmp.Or(heading.Name, w.name), h.labels(w.example.cell)
+			if len(w.example.containers) > 1 {
+				heading.Name += ", " + c.name
+			}
+			if part := h.runPanel(w.example, c, heading, x, y); part != nil && len(h.chart.Parts) < maxChartPanels {
+				h.chart.Parts = append(h.chart.Parts, part)
+				h.noteRun(w)
+			}
+		}
+	}
+}
+
+func (h *headline) runPanel(e *example, c containerSample, heading chart.Heading, x, y *chart.Axis) chart.Part {
+	if h.spec.Type == result.ThreadChart {
+		lanes := threadLanes(c.threads, x)
+		if lanes.Lanes == nil {
+			return nil
+		}
+		lanes.Heading = heading
+		h.chart.Subtitle = "When each thread was running, by its own clock"
+		return lanes
+	}
+	names := h.spec.Values
+	if len(names) == 0 {
+		names = c.memoryMetrics()
+	}
+	panel := e.panel(c, names, x, y)
+	if panel.Lines == nil {
+		return nil
+	}
+	panel.Heading, panel.Short = heading, len(h.rows) > 1
+	for _, step := range e.stepNotes() {
+		if len(h.rows) > 1 {
+			step = heading.Name + ": " + step
+		}
+		h.chart.Notes = append(h.chart.Notes, step)
+	}
+	return panel
+}
+
+// noteRun says where the run of a panel took place.
+func (h *headline) noteRun(w *row) {
+	h.note("Each panel shows one run.")
+	if w.host.Emulated {
+		h.note("Timings were measured under emulation in " + w.title() + ".")
+	}
+}
+
+// shownMember returns the member whose run a panel shows: the first that ran natively, or else the first.
+func (r *tableRow) shownMember() *row {
+	i := slices.IndexFunc(r.members, func(m member) bool { return !m.host.Emulated && m.example != nil })
+	return r.members[max(i, 0)].row
+}
+
+// cell returns the value that a column had in the example's own run.
+func (e *example) cell(heading string) string {
+	for _, c := range e.columns {
+		if c.Heading == heading {
+			return render.Human(c.Value, c.Unit, c.Exact)
+		}
+	}
+	return render.Missing
+}

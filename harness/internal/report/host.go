@@ -1,0 +1,97 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// summariseHosts says in one sentence what the rows ran on, as in "Measured with Docker 28.0 on cgroup v2 (Linux 6.1)."
+func summariseHosts(rows []*row) string {
+	var engines []string
+	versions := map[string][]string{} // of cgroups, by kernel
+	seen := map[*result.Host]bool{}
+	for _, w := range rows {
+		h := w.host
+		if h.Kernel == "" || seen[h] {
+			continue
+		}
+		seen[h] = true
+		engine := engineName(h.Engine) + " " + release(h.EngineVersion)
+		if h.KubeVersion != "" {
+			engine = "Kubernetes " + release(h.KubeVersion)
+		}
+		details := "Linux " + release(h.Kernel)
+		if h.Emulated {
+			details += ", emulated"
+		}
+		engines = insert(engines, engine, strings.Compare)
+		versions[details] = insert(versions[details], string(h.Cgroup), strings.Compare)
+	}
+	var kernels []string
+	for details, cgroups := range versions {
+		kernels = insert(kernels, fmt.Sprintf("cgroup %s (%s)", render.List(cgroups), details), strings.Compare)
+	}
+	if engines == nil {
+		return ""
+	}
+	return fmt.Sprintf("Measured with %s on %s.", render.List(engines), render.List(kernels))
+}
+
+var majorMinor = regexp.MustCompile(`\d+\.\d+`)
+
+// release shortens a version such as 20.10.24+dfsg1 to 20.10.
+func release(version string) string { return cmp.Or(majorMinor.FindString(version), version) }
+
+// describeHosts describes each host that the rows ran on.
+func describeHosts(rows []*row) []string {
+	versions := map[string][]string{}
+	for _, w := range rows {
+		if w.host.Kernel == "" {
+			continue // it never got as far as a host
+		}
+		host := DescribeHost(w.host)
+		known := versions[host]
+		for _, version := range w.versions {
+			known = insert(known, version, strings.Compare)
+		}
+		versions[host] = known
+	}
+	var lines []string
+	for _, host := range slices.Sorted(maps.Keys(versions)) {
+		if len(versions[host]) > 0 {
+			host += "; Go " + strings.Join(versions[host], ", ")
+		}
+		lines = append(lines, host)
+	}
+	return lines
+}
+
+// DescribeHost says in one line what a host is.
+func DescribeHost(h *result.Host) string {
+	timing, engine := "native", h.Engine
+	if h.Emulated {
+		timing = "emulated"
+	} else if h.Accelerator != "" {
+		timing = "virtualised with " + h.Accelerator
+	}
+	if h.Rootless {
+		engine = "rootless " + engine
+	}
+	if h.KubeVersion != "" {
+		engine = "Kubernetes " + h.KubeVersion + ", " + engine
+	}
+	// A node of the user's own cluster tells no more.
+	if h.Node != "" {
+		return fmt.Sprintf("cgroup %s, Linux %s, %d %s CPUs; %s %s",
+			h.Cgroup, h.Kernel, h.CPUs, h.Arch, engine, h.EngineVersion)
+	}
+	return fmt.Sprintf("cgroup %s, Linux %s, %d %s CPUs, %s; %s %s, %s %s, %s driver",
+		h.Cgroup, h.Kernel, h.CPUs, h.Arch, timing, engine, h.EngineVersion, h.Runtime, h.RuntimeVersion, h.Driver)
+}

@@ -1,0 +1,237 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// maxAcross is the most columns that a pivot may spread one value over.
+const maxAcross = 4
+
+const separator = "\x00"
+
+// A field is a key or a column as text, with one text for each row.
+type field struct {
+	render.Heading
+	texts []string
+}
+
+// layOut turns a table into text, and adds to legends what its cells need. Unless the style is full it folds the rows.
+// What never varies goes to the caption, and a single column over several keys is pivoted.
+func (t *table) layOut(style render.Style, legends map[string]bool) render.Table {
+	if !style.Full {
+		t.leaveOutEmulated()
+		t.foldKeys()
+	}
+	keys, measures, constants := t.fields(style, legends)
+	out, pivoted := t.pivot(keys, measures)
+	if style.Full || !pivoted {
+		if !style.Full {
+			t.foldRows()
+			keys, measures, constants = t.fields(style, legends)
+		}
+		out = t.flat(slices.Concat(keys, measures), style.Full || measures == nil)
+	}
+	out.Title, out.Wrap = t.title, !style.Full
+	out.Caption = strings.TrimSpace(strings.Join(slices.Concat([]string{out.Caption}, constants, t.foldCaption()), " "))
+	return out
+}
+
+// fields returns the keys and the columns that the table shows, and a sentence for each of those that never vary.
+func (t *table) fields(style render.Style, legends map[string]bool) (keys, measures []field, constants []string) {
+	isKnown := func(f field) bool { return varies(f.texts) || f.texts[0] != render.Missing && f.texts[0] != "" }
+	moveToCaption := func(f field) {
+		constants = append(constants, fmt.Sprintf("%s: %s in every case.", f.Text, f.texts[0]))
+	}
+	for i, k := range t.keys {
+		switch f := t.keyField(i); {
+		case !isKnown(f):
+		case i == 0 || k.pinned || varies(f.texts):
+			keys = append(keys, f)
+		case k.fact != factTiming && (k.fact != factCgroup && k.fact != factEngine || t.leftOut == nil):
+			moveToCaption(f)
+		}
+	}
+	all := make([]field, len(t.columns))
+	for j := range t.columns {
+		all[j] = t.columnField(j, legends)
+	}
+	// If no column varies, that is the finding, and it belongs in the table.
+	keepAll := style.Full || !slices.ContainsFunc(all, func(f field) bool { return varies(f.texts) })
+	for j, f := range all {
+		// A heading such as "Misses its limit" makes no sentence with yes or no.
+		isBoolean := t.rows[0].merged(j).has(metric.Boolean)
+		switch {
+		case !isKnown(f):
+		case varies(f.texts) || keepAll || t.columns[j].Pin || isBoolean:
+			measures = append(measures, f)
+		default:
+			moveToCaption(f)
+		}
+	}
+	return keys, measures, constants
+}
+
+func (t *table) keyField(k int) field {
+	f := field{Heading: render.Heading{Text: t.keys[k].heading}}
+	count := len(t.valuesOf(k))
+	for _, r := range t.rows {
+		text := strings.Join(r.labels[k], ", ")
+		if n := len(r.labels[k]); n == count && n == 2 {
+			text = "both"
+		} else if n == count && n > 2 {
+			text = "all"
+		}
+		f.texts = append(f.texts, text)
+	}
+	// Rows that each cover all the values still have to say what those are.
+	if !varies(f.texts) {
+		f.texts = slices.Repeat([]string{render.List(t.rows[0].labels[k])}, len(t.rows))
+	}
+	return f
+}
+
+func (t *table) columnField(column int, legends map[string]bool) field {
+	f := field{Heading: render.Heading{Text: t.columns[column].Heading}}
+	for _, r := range t.rows {
+		text, legend := r.text(column)
+		if legend != "" {
+			legends[legend] = true
+		}
+		f.texts, f.Right = append(f.texts, text), f.Right || r.merged(column).has(metric.Number)
+	}
+	return f
+}
+
+// flat returns the table with a column for each field, and one for the verdicts unless all are plain.
+func (t *table) flat(fields []field, alwaysShowVerdicts bool) render.Table {
+	var out render.Table
+	for _, f := range fields {
+		out.Head = append(out.Head, f.Heading)
+	}
+	showVerdicts := alwaysShowVerdicts || t.mixesPassedAndObserved() ||
+		slices.ContainsFunc(t.rows, func(r *tableRow) bool { return !r.isPlain() })
+	if showVerdicts {
+		out.Head = append(out.Head, render.Heading{Text: "Verdict"})
+	}
+	for i, r := range t.rows {
+		var cells []render.Cell
+		for _, f := range fields {
+			cells = append(cells, render.Cell{Text: f.texts[i]})
+		}
+		if showVerdicts {
+			cells = append(cells, r.verdictCell(r.verdictText()))
+		}
+		out.Rows = append(out.Rows, cells)
+	}
+	return out
+}
+
+// pivot spreads the only column over the values of the last keys. It does so only where that leaves no holes.
+func (t *table) pivot(keys, measures []field) (render.Table, bool) {
+	// At least one key that varies stays at the side.
+	first := slices.IndexFunc(keys, func(f field) bool { return varies(f.texts) })
+	split := len(keys)
+	for split > first+1 && len(distinct(keys[split-1:])) <= maxAcross {
+		split--
+	}
+	if len(measures) != 1 || first < 0 || split == len(keys) || t.mixesPassedAndObserved() {
+		return render.Table{}, false
+	}
+	down, across, measure := keys[:split], keys[split:], measures[0]
+	columns := distinct(across)
+	if len(columns) < 2 || len(distinct(down))*len(columns) != len(t.rows) {
+		return render.Table{}, false
+	}
+
+	var out render.Table
+	var names []string
+	for _, f := range down {
+		out.Head = append(out.Head, f.Heading)
+	}
+	for _, f := range across {
+		names = append(names, midSentence(f.Text))
+	}
+	out.Caption = fmt.Sprintf("The table shows %s by %s.", midSentence(measure.Text), render.List(names))
+	for _, labels := range columns {
+		out.Head = append(out.Head,
+			render.Heading{Text: strings.ReplaceAll(labels, separator, ", "), Right: measure.Right})
+	}
+	lines := map[string]int{}
+	for i, r := range t.rows {
+		at, seen := lines[joined(down, i)]
+		if !seen {
+			at, lines[joined(down, i)] = len(out.Rows), len(out.Rows)
+			out.Rows = append(out.Rows, make([]render.Cell, len(out.Head)))
+			for j, f := range down {
+				out.Rows[at][j].Text = f.texts[i]
+			}
+		}
+		cell := render.Cell{Text: measure.texts[i]}
+		if !r.isPlain() {
+			cell = r.verdictCell(cell.Text + " (" + r.verdictText() + ")")
+		}
+		out.Rows[at][len(down)+slices.Index(columns, joined(across, i))] = cell
+	}
+	return out, true
+}
+
+// midSentence lowers the first letter of a heading, unless its first word is a name such as GOMAXPROCS or CPU.
+func midSentence(heading string) string {
+	first, size := utf8.DecodeRuneInString(heading)
+	firstWord, _, _ := strings.Cut(heading[size:], " ")
+	if firstWord != strings.ToLower(firstWord) || heading == "" || heading == "Go" {
+		return heading
+	}
+	return string(unicode.ToLower(first)) + heading[size:]
+}
+
+// joined returns the texts of the fields in one row.
+func joined(fields []field, row int) string {
+	texts := make([]string, len(fields))
+	for i, f := range fields {
+		texts[i] = f.texts[row]
+	}
+	return strings.Join(texts, separator)
+}
+
+// distinct returns the different combinations of the fields, as they first appear.
+func distinct(fields []field) []string {
+	var combinations []string
+	seen := map[string]bool{}
+	for i := range fields[0].texts {
+		if text := joined(fields, i); !seen[text] {
+			seen[text], combinations = true, append(combinations, text)
+		}
+	}
+	return combinations
+}
+
+// verdictCell returns a cell that is styled by the row's verdict.
+func (r *tableRow) verdictCell(text string) render.Cell {
+	w := r.members[0].row
+	v := w.overallVerdict()
+	cell := render.Cell{
+		Text: text, Link: linkTo(w.issue()), Color: ColorOf(v), Class: string(v),
+		Highlight: v == result.Fail || v == result.Error || v == result.KnownBug,
+	}
+	if w.hasNote(noteCaution) && !cell.Highlight {
+		cell.Color, cell.Class, cell.Highlight = ColorOf(noteCaution), noteCaution, true
+	}
+	return cell
+}
+
+// mixesPassedAndObserved reports whether some rows had checks and others none, which a reader has to be able to tell.
+func (t *table) mixesPassedAndObserved() bool {
+	has := func(v result.Verdict) bool {
+		return slices.ContainsFunc(t.rows, func(r *tableRow) bool { return r.members[0].overallVerdict() == v })
+	}
+	return has(result.Pass) && has(result.Observed)
+}

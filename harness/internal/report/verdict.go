@@ -1,0 +1,106 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// total returns the number of the row's runs.
+func (w *row) total() int { return w.runs.Ran() + w.runs[result.Skip] }
+
+// overallVerdict returns the verdict that counts. If the summary of the repeats was never written, as after an
+// interrupt, their own verdicts count.
+func (w *row) overallVerdict() result.Verdict {
+	verdict := w.verdict
+	for v := range w.runs {
+		if w.summaries == 0 {
+			verdict = result.Worst(verdict, v)
+		}
+	}
+	return verdict
+}
+
+// isUnanimous reports whether every run had the verdict that counts.
+func (w *row) isUnanimous() bool {
+	return w.runs[w.overallVerdict()] == w.total() && w.score.K == w.score.N
+}
+
+// isPlain reports whether every run passed, or had no checks, without a caution.
+func (w *row) isPlain() bool {
+	verdict := w.overallVerdict()
+	return (verdict == result.Pass || verdict == result.Observed) && w.isUnanimous() && !w.hasNote(noteCaution)
+}
+
+// issue returns the known bug that a row shows, if it shows one.
+func (w *row) issue() string {
+	i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == string(result.KnownBug) })
+	if i >= 0 && w.overallVerdict() == result.KnownBug {
+		return w.notes[i].text
+	}
+	return ""
+}
+
+// verdictText says how a row's runs went. One that failed is always counted.
+func (w *row) verdictText() string {
+	verdict := w.overallVerdict()
+	switch {
+	case w.total() == 1:
+		return string(verdict)
+	case w.summaries > 0:
+		return fmt.Sprintf("%s, held in %d of %d", verdict, w.score.K, w.score.N)
+	}
+	return fmt.Sprintf("%s, %d of %d", verdict, w.runs[verdict], w.total())
+}
+
+// verdictPhrases complete a sentence that begins with a number of runs.
+var verdictPhrases = map[result.Verdict]string{
+	result.Pass:     "passed",
+	result.KnownBug: "showed a known bug",
+	result.Fail:     "failed",
+	result.Error:    "ended in error",
+	result.Observed: "had no checks",
+	result.Skip:     "did not run",
+}
+
+// describeVerdicts says how the runs of some rows went, as in "All 12 runs passed."
+func describeVerdicts(rows []*row) string {
+	runs, total, cautions, failedTogether := result.Tally{}, 0, 0, 0
+	for _, w := range rows {
+		for v, n := range w.runs {
+			runs[v], total = runs[v]+n, total+n
+		}
+		if w.hasNote(noteCaution) {
+			cautions++
+		}
+		if v := w.overallVerdict(); (v == result.Fail || v == result.Error) && w.runs[v] == 0 {
+			failedTogether++
+		}
+	}
+	var sentence string
+	var counts []string
+	for _, v := range []result.Verdict{
+		result.Pass, result.KnownBug, result.Fail, result.Error, result.Observed, result.Skip,
+	} {
+		switch {
+		case runs[v] == 0:
+		case total == 1:
+			sentence = "The run " + verdictPhrases[v] + "."
+		case runs[v] == total:
+			sentence = fmt.Sprintf("All %d runs %s.", total, verdictPhrases[v])
+		default:
+			counts = append(counts, fmt.Sprint(runs[v], " ", verdictPhrases[v]))
+			sentence = fmt.Sprintf("Of %d runs, %s.", total, render.List(counts))
+		}
+	}
+	if failedTogether > 0 {
+		sentence += fmt.Sprintf(" Cases that failed when their repeats were judged together: %d.", failedTogether)
+	}
+	if cautions > 0 {
+		sentence += fmt.Sprintf(" Cases with a caution: %d.", cautions)
+	}
+	return strings.TrimSpace(sentence)
+}
