@@ -62,7 +62,7 @@ results: build
 
 docs: build
 	$(BIN) schema >docs/lab.schema.json
-	$(BIN) doc update README.md results/README.md docs/claims.md
+	$(BIN) doc update $$(grep -l '^<!-- cgrouplab ' README.md results/README.md docs/*.md)
 
 lint: bin/golangci-lint-$(GOLANGCI_LINT) bin/actionlint-$(ACTIONLINT)
 	go build ./...

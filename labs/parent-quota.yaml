@@ -36,4 +36,4 @@ table:
   - {heading: CPUs used, value: cpu_ms / duration_ms}
   - {heading: Container's throttled periods, value: nr_throttled}
   - {heading: Parent's throttled periods, value: team.nr_throttled}
-chart: {type: bars, values: [gomaxprocs]}
+chart: {type: bars, values: [gomaxprocs], labels: [CPUs used]}

@@ -25,8 +25,8 @@ func (a *app) cleanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "clean",
 		Short: "Remove what killed or kept runs left behind, and show the cache",
-		Long: "Remove what killed or kept runs left behind, and show the size of the cache.\nRuns that are under " +
-			"way, and all that cgrouplab did not make, are left alone.",
+		Long: `Remove what killed or kept runs left behind, and show the size of the cache.
+This never touches a run that is in progress, or anything that cgrouplab did not create.`,
 		Args: cobra.NoArgs,
 	}
 	format := addFormat(cmd)

@@ -147,7 +147,7 @@ func (a *app) imagesCommand() *cobra.Command {
 			return img.Push(cmd.Context(), pushFlags.registry)
 		})
 	}
-	return group("images", "Hand the workloads to a plain docker run, or to a cluster", build, save, load, push)
+	return group("images", "Make the workloads available to docker run, or to a cluster", build, save, load, push)
 }
 
 // loadInto loads an image into each named engine, or else the first that takes it.

@@ -130,11 +130,14 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "cgrouplab",
 		Short: "Settle questions about container resource limits by experiment",
-		Long: `cgrouplab runs small workloads under real container engines, records what the
-kernel did, and checks that against what a lab expects.
+		Long: `cgrouplab answers questions about container resource limits by experiment. It runs
+small workloads under real container engines, records what the kernel did, and
+checks that against what you expect. A lab is a YAML file with one such question.
 
-Exit codes: 0 passed, 1 a check failed, 2 bad usage or input, 3 could not tell.`,
-		Example:       "  cgrouplab run oom\n  cgrouplab try --memory 64m --memory-swap 64m memhog",
+The exit code is 0 if every case passed, 1 if a check failed, 2 if the command
+line or the input was wrong, and 3 if cgrouplab could not tell.`,
+		Example: "  cgrouplab list\n  cgrouplab run oom\n  cgrouplab show oom > my-lab.yaml\n" +
+			"  cgrouplab try --memory 64m --memory-swap 64m memhog",
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

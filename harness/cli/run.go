@@ -26,9 +26,11 @@ func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [LAB | FILE | DIR]...",
 		Short: "Run labs and print their tables",
-		Long: `Run labs and print their tables. A bare word is a shipped lab; a path has a slash
-or an extension. Without arguments, all the shipped labs run that need no
-cluster and pull no image.`,
+		Long: `Run labs, print their tables and store their records.
+
+Name a shipped lab, such as oom, or give the path of a lab file or a directory.
+A path must have a slash or an extension. Without arguments, this runs every
+shipped lab that needs no cluster and pulls no image.`,
 		Example:           "  cgrouplab run oom --engine docker,podman\n  cgrouplab run ./my-lab.yaml --repeat 10",
 		ValidArgsFunction: cobra.FixedCompletions(lab.Shipped(), cobra.ShellCompDirectiveDefault),
 	}

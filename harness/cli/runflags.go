@@ -36,11 +36,11 @@ func addHostFlags(cmd *cobra.Command, format *formatFlag) *runFlags {
 	f := &runFlags{format: format}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.hostTexts, "host", []string{host.Auto},
-		"where to run: auto, local, vm:v1, vm:v2 or kube:CONTEXT, with options after commas; may be repeated")
+		"run on this `host`: auto, local, vm:v1, vm:v2 or kube:CONTEXT; can be repeated")
 	complete(cmd, "host", host.Names...)
 	addEngines(cmd, &f.engines)
 	flags.StringSliceVar(&f.goTexts, "go", nil,
-		"versions of Go to build with, such as 1.24,1.25.8, in place of the lab's")
+		"build the workload with these `versions` of Go, such as 1.24,1.25.8")
 	flags.StringVar(&f.glob, "case", "", "run only the cases whose NAME or LAB/NAME matches this `glob`")
 	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `directory` (default results/runs/ID)")
 	return f
@@ -49,12 +49,12 @@ func addHostFlags(cmd *cobra.Command, format *formatFlag) *runFlags {
 func addRunFlags(cmd *cobra.Command) *runFlags {
 	f, flags := addHostFlags(cmd, addFormat(cmd, report.Formats...)), cmd.Flags()
 	flags.IntVar(&f.repeat, "repeat", 0, "run each case this many times, in place of the lab's repeat")
-	flags.IntVar(&f.jobs, "jobs", 0, "run this many cases at once (default: by the host's CPUs)")
+	flags.IntVar(&f.jobs, "jobs", 0, "run this many cases at once (default: depends on the host's CPUs)")
 	flags.StringVar(&f.shardText, "shard", "", "run only part `I/N` of the cases; report merges the parts")
 	flags.BoolVar(&f.failOnSkip, "fail-on-skip", false, "exit with 3 if any case is skipped")
 	flags.BoolVar(&f.strict, "strict", false, "exit with 3 if any run has a caution")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show where each case would run, and run none")
-	flags.BoolVar(&f.keep, "keep", false, "leave containers, engines and VMs up to look at, until cgrouplab clean")
+	flags.BoolVar(&f.keep, "keep", false, "leave containers, engines and VMs running until cgrouplab clean")
 	return f
 }
 

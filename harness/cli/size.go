@@ -42,10 +42,12 @@ func (a *app) sizeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "size [flags] PACKAGE|IMAGE|LAB [-- ARGS]",
 		Short: "Find the requests and limits that a program needs, and prove them",
-		Long: `Measure a program under load with swap off, propose requests and limits, run the
-proposal, and search for the limit at which the program dies: ten runs at most.
-A lab is named by its .yaml file, and its steps are the load.`,
-		Example: "  cgrouplab size ./cmd/api --url http://app:8080/search --rate 200 --save api.lab.yaml\n  " +
+		Long: `Find the requests and limits that a program needs.
+
+This measures the program under load, proposes requests and limits, and runs the
+proposal. It then searches for the limit at which the program dies. It makes at
+most ten runs, all with swap off. If you give a lab file, its steps are the load.`,
+		Example: "  cgrouplab size ./cmd/api --url http://app:8080/search --rate 211 --save api.lab.yaml\n  " +
 			"cgrouplab size ./my-lab.yaml --case busy",
 		Args: targetArgs,
 	}
@@ -53,7 +55,7 @@ A lab is named by its .yaml file, and its steps are the load.`,
 	flags.StringVar(&s.url, "url", "", "send load to this `URL`, such as http://app:8080/")
 	flags.IntVar(&s.rate, "rate", 97, "requests in a second")
 	flags.DurationVar(&s.duration, "duration", 12*time.Second, "length of the load that is measured")
-	flags.DurationVar(&s.warmUp, "warm-up", 3*time.Second, "length of the load before that")
+	flags.DurationVar(&s.warmUp, "warm-up", 3*time.Second, "length of the load that comes before the measured load")
 	flags.StringVar(&s.method, "method", "", "HTTP method (default GET)")
 	flags.StringArrayVar(&s.headers, "header", nil, "a header of each request: `NAME: VALUE`")
 	flags.StringVar(&s.body, "body", "", "body of each request")
@@ -62,7 +64,7 @@ A lab is named by its .yaml file, and its steps are the load.`,
 	for _, name := range flagsChosenBySize {
 		flags.Lookup(name).Hidden = true
 	}
-	flags.Lookup("memory").Usage = "ceiling of the first run (default 2g)"
+	flags.Lookup("memory").Usage = "memory limit of the first run (default 2g)"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		headroom, err := s.parse()
 		if err = errors.Join(err, f.parse(cmd)); err != nil {

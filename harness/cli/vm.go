@@ -19,7 +19,7 @@ import (
 )
 
 func (a *app) vmCommand() *cobra.Command {
-	return group("vm", "Prepare VMs, or look around in one", a.prepareCommand(), a.shellCommand())
+	return group("vm", "Prepare VMs, or open a shell in one", a.prepareCommand(), a.shellCommand())
 }
 
 // parseVMs reads VMs as --host names them, or else returns those given.

@@ -18,12 +18,12 @@ import (
 )
 
 func TestARealEviction(t *testing.T) {
-	cmd := testenv.CommandWithoutEngines(t, "run", "k8s-eviction", "--case=one-eviction", "--fail-on-skip")
+	cmd := testenv.CommandWithoutEngines(t, "run", "k8s-eviction", "--case=one-eviction", "--fail-on-skip", "--full")
 	cmd.Env = append(cmd.Env, "KUBECONFIG="+testenv.File(t, "config", "not: [a kubeconfig"))
 	run := testenv.Finish(t, cmd).Want(t, 0, "1 pass", "pod victim: Evicted: The node was low on resource: memory",
 		"node-1 taint memory-pressure:NoSchedule is set", "evictionPressureTransitionPeriod: 25s (default 5m)")
-	cgrouplab(t, "report", cmd.Dir, "--format=html").Want(t, 0, "Memory available, pods, conditions and taints",
-		"<title>Evicted</title>")
+	cgrouplab(t, "report", cmd.Dir, "--format=html").Want(t, 0, "Available memory, pods, conditions and taints",
+		"→ Evicted</text>")
 	wantNoTrace(t, run.Records[0].RunID)
 }
 

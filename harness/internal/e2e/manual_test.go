@@ -30,13 +30,13 @@ func blocks(t *testing.T, pattern, language string) (found []string) {
 
 // typed runs a block as a reader would in a directory. Make only says what it would
 // do, as its targets are these very tests, or labs that others run.
-func typed(t *testing.T, dir, script string) {
+func typed(t *testing.T, dir, script string) testenv.Run {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", `make() { command make --dry-run -C "$CHECKOUT" "$@"; }`+"\n"+script)
 	cmd.Dir = dir
 	cmd.Env = append(testenv.Command(t).Env, "CHECKOUT="+testenv.Root,
 		"PATH="+filepath.Dir(testenv.Binary)+":"+os.Getenv("PATH"))
-	testenv.Finish(t, cmd).Want(t, 0)
+	return testenv.Finish(t, cmd)
 }
 
 func TestTheManualsLabs(t *testing.T) {
@@ -50,21 +50,60 @@ func TestTheManualsLabs(t *testing.T) {
 }
 
 func TestTheManualsCommands(t *testing.T) {
-	records := string(testenv.Must(os.ReadFile(filepath.Join(testenv.Root, "results", "oom.jsonl")))(t))
+	records := func(lab string) string {
+		return string(testenv.Must(os.ReadFile(filepath.Join(testenv.Root, "results", lab+".jsonl")))(t))
+	}
 	dir := project(t, map[string]string{
 		"my-lab.yaml": blocks(t, "docs/labs.md", "yaml")[0], "post.md": blocks(t, "docs/reports.md", "markdown")[0],
-		"deploy.yaml": "{apiVersion: v1, kind: Pod, spec: {containers: [{name: api, resources: {limits: " +
-			"{memory: 1Gi}}}]}}",
-		"results/oom.jsonl": records, "shard-1/runs.jsonl": records, "shard-2/runs.jsonl": records,
+		"deploy.yaml":       blocks(t, "docs/explain.md", "yml")[0],
+		"results/oom.jsonl": records("oom"), "results/exit-137.jsonl": records("exit-137"),
 	})
-	for _, page := range []string{"README.md", "docs/explain.md", "docs/reports.md"} {
+	for _, page := range []string{"README.md", "docs/commands.md", "docs/explain.md", "docs/reports.md"} {
 		for _, script := range blocks(t, page, "sh") {
-			if !strings.HasPrefix(script, "cgrouplab run gomaxprocs") { // a test in VMs runs it
-				typed(t, dir, script)
+			typed(t, dir, script).Want(t, 0)
+		}
+	}
+	for _, page := range []string{"README.md", "docs/explain.md"} {
+		command, want, _ := strings.Cut(blocks(t, page, "console")[0], "\n")
+		got := typed(t, dir, strings.TrimPrefix(command, "$ ")).Want(t, 0).Stdout
+		if strings.TrimSpace(got) != strings.TrimSpace(want) {
+			t.Errorf("%s shows\n%s\nand the command prints\n%s", page, want, got)
+		}
+	}
+}
+
+func TestTheTutorial(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "checkout")
+	if err := os.Mkdir(dir, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	var printed strings.Builder
+	for _, script := range blocks(t, "docs/tutorial.md", "sh") {
+		want := 0
+		if strings.Contains(script, "# exits with 1") {
+			want = 1
+		}
+		run := typed(t, dir, script).Want(t, want)
+		printed.WriteString(run.Stdout + run.Stderr)
+		if _, next, found := strings.Cut(script, "\ncd "); found {
+			dir = filepath.Join(dir, strings.TrimSpace(next))
+		}
+	}
+	// Sizes vary from run to run, so lines that hold one are not compared.
+	for _, output := range blocks(t, "docs/tutorial.md", "text")[1:] {
+		for line := range strings.Lines(output) {
+			if !strings.Contains(line, "MiB") && !strings.Contains(line, "saw ") && !strings.Contains(line, "(v1") &&
+				!strings.Contains(strings.Join(strings.Fields(printed.String()), " "), strings.Join(strings.Fields(line), " ")) {
+				t.Errorf("no command printed %q", line)
 			}
 		}
 	}
-	in(t, dir, "doc", "update", "post.md").Want(t, 0, "updated 1 block")
+	read := func(name string) string { return string(testenv.Must(os.ReadFile(filepath.Join(dir, name)))(t)) }
+	shown := strings.ReplaceAll(blocks(t, "docs/tutorial.md", "yml")[0], "40", "50")
+	if post := read("post.md"); !strings.Contains(post, "All 12 runs passed.") || !strings.Contains(post, "(charts/oom.svg)") ||
+		!strings.Contains(read("charts/oom.svg"), "50 MiB") || !strings.Contains(read("my-lab.yaml"), shown) {
+		t.Errorf("the post is\n%s\nand the lab\n%s", post, read("my-lab.yaml"))
+	}
 }
 
 func TestTheManualsGoIsFromARunnableExample(t *testing.T) {

@@ -117,7 +117,7 @@ func TestWhatGoesWrongWithAService(t *testing.T) {
 func TestTheSizingManual(t *testing.T) {
 	dir := project(t, nil)
 	for _, script := range blocks(t, "docs/sizing.md", "sh") {
-		typed(t, dir, script)
+		typed(t, dir, script).Want(t, 0)
 	}
 
 	// The guard catches a program that has grown.

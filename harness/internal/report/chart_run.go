@@ -207,6 +207,14 @@ func (e *example) nodeChart() (parts []chart.Part, isCluster bool) {
 		}
 		states.Lanes[lane].Spans = append(states.Lanes[lane].Spans, span)
 	}
+	// A short state has no room for its text, so the label lists them all.
+	for i, lane := range states.Lanes {
+		var texts []string
+		for _, span := range lane.Spans {
+			texts = append(texts, span.Text)
+		}
+		states.Lanes[i].Label += ": " + strings.Join(texts, " → ")
+	}
 	return []chart.Part{memory, states}, memory.Lines != nil
 }
 

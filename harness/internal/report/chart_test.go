@@ -123,7 +123,7 @@ func TestTheTimelineAndTheChartAreOfOneRepeat(t *testing.T) {
 		records = append(records, r)
 	}
 	page := renderReport(t, render.HTML, records)
-	wantLines(t, page, "zulu started", ">zulu</text>")
+	wantLines(t, page, "zulu started", ">zulu: Ready</text>")
 	wantNone(t, page, "alpha")
 }
 

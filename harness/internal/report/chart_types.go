@@ -180,10 +180,11 @@ func (h *headline) drawGrid() {
 		row := chart.GridRow{Heading: heading}
 		for _, column := range grid.Columns {
 			text := r.cell(column)
-			differs := text != h.rows[0].cell(column) && text != render.Missing
+			first := slices.IndexFunc(h.rows, func(r chartRow) bool { return r.cell(column) != render.Missing })
+			differs := text != h.rows[first].cell(column) && text != render.Missing
 			row.Cells = append(row.Cells, chart.Cell{Text: text, Highlight: differs})
 			if differs {
-				h.note("Shaded values differ from those in the first row.")
+				h.note("Shaded values differ from the first value in their column.")
 			}
 		}
 		grid.Rows = append(grid.Rows, row)
