@@ -9,10 +9,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -21,7 +24,7 @@ import (
 // maxLine bounds one record.
 const maxLine = 64 << 20
 
-// A Reader reads stored records one at a time, so that their number does not matter.
+// A Reader reads stored records a few at a time, so that their number does not matter.
 type Reader struct {
 	// Stdin is what the path "-" reads.
 	Stdin io.Reader
@@ -85,36 +88,33 @@ func (r *Reader) readFile(name string, each func(*Record) error) error {
 		defer f.Close()
 		in = f
 	}
-	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, maxLine)
+	scanner := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	scanner.Buffer(nil, maxLine)
 	number, records := 0, 0
-	for lines.Scan() {
+	for line := range parseLines(scanner) {
 		number++
-		line := bytes.TrimSpace(lines.Bytes())
-		if len(line) == 0 {
+		err := line.err
+		switch {
+		case len(line.text) == 0:
 			continue
-		}
-		record, err := parse(line)
-		if errors.Is(err, errCutOff) && (records > 0 || len(line) > 1) { // a lone { begins indented JSON
+		case errors.Is(err, errCutOff) && (records > 0 || len(line.text) > 1): // a lone { begins indented JSON
 			r.Warn("%s:%d: %v, and is left out", name, number, err)
 			continue
-		}
-		if errors.Is(err, errCutOff) {
+		case errors.Is(err, errCutOff):
 			err = errors.New("this is indented JSON; records are JSON, one to a line, as cgrouplab run writes them")
 		}
 		if err != nil {
 			return fmt.Errorf("%s:%d: %w", name, number, err)
 		}
 		records++
-		sum := sha256.Sum256(line)
-		if id := [16]byte(sum[:]); !r.seen[id] {
-			r.seen[id] = true
-			if err := each(record); err != nil {
+		if !r.seen[line.id] {
+			r.seen[line.id] = true
+			if err := each(line.record); err != nil {
 				return err
 			}
 		}
 	}
-	switch err := lines.Err(); {
+	switch err := scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
 		return fmt.Errorf("%s:%d: the line is longer than %d MiB, so it is no record", name, number+1, maxLine>>20)
 	case err != nil:
@@ -123,6 +123,57 @@ func (r *Reader) readFile(name string, each func(*Record) error) error {
 		return fmt.Errorf("%s holds no records; name a %s that cgrouplab run wrote", name, FileName)
 	}
 	return nil
+}
+
+// A parsedLine is one line of a file, and the record or the error that it gave.
+type parsedLine struct {
+	text   []byte
+	id     [16]byte
+	record *Record
+	err    error
+}
+
+// batchSize is about how many bytes of lines are parsed at once.
+const batchSize = 1 << 20
+
+// parseLines yields every line in order. Decoding takes most of a report's time, so it is spread over the CPUs.
+func parseLines(scanner *bufio.Scanner) iter.Seq[parsedLine] {
+	return func(yield func(parsedLine) bool) {
+		for more := true; more; {
+			var batch []parsedLine
+			for size := 0; size < batchSize && more; size += len(scanner.Bytes()) + minLineCost {
+				more = scanner.Scan()
+				if more {
+					batch = append(batch, parsedLine{text: bytes.Clone(bytes.TrimSpace(scanner.Bytes()))})
+				}
+			}
+			parseAll(batch)
+			for _, line := range batch {
+				if !yield(line) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// minLineCost keeps a batch of very short lines small.
+const minLineCost = 256
+
+func parseAll(batch []parsedLine) {
+	var parsing sync.WaitGroup
+	workers := runtime.GOMAXPROCS(0)
+	for first := range workers {
+		parsing.Go(func() {
+			for i := first; i < len(batch); i += workers {
+				line := &batch[i]
+				sum := sha256.Sum256(line.text)
+				line.id = [16]byte(sum[:])
+				line.record, line.err = parse(line.text)
+			}
+		})
+	}
+	parsing.Wait()
 }
 
 var errCutOff = errors.New("the record is cut off, as after a crash")
