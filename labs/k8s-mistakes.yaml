@@ -1,6 +1,6 @@
 version: 1
 name: k8s-mistakes
-title: What five common mistakes in a manifest do to a pod
+title: What common mistakes in a manifest do to a pod
 about: >-
   In a Kubernetes quantity, m means a thousandth, so 128m of memory is less than one byte. The API
   server accepts it, and the container never starts. A request above its limit is rejected at once,

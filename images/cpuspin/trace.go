@@ -28,6 +28,10 @@ func (t *trace) add(now time.Time) {
 	switch offset := now.Sub(t.from); {
 	case now.Before(t.from):
 	case !now.Before(t.to):
+		if window := t.to.Sub(t.from); stopped && t.spans != nil {
+			// A span without length shows that the last stop lasted to the end of the window.
+			t.spans = append(t.spans, [2]time.Duration{window, window})
+		}
 		for _, span := range t.spans {
 			workload.Report("thread %d ran from %.1f to %.1f ms",
 				t.thread, span[0].Seconds()*1000, span[1].Seconds()*1000)

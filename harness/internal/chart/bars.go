@@ -53,7 +53,7 @@ func (b Bars) height() vg.Length {
 
 func (b Bars) groupHeight(i int) vg.Length {
 	g := b.Groups[i]
-	height := g.Heading.height() + vg.Length(len(g.Bars))*(barHeight+barGap) + groupGap
+	height := g.height() + vg.Length(len(g.Bars))*(barHeight+barGap) + groupGap
 	if b.labelsLimit(i) {
 		height += noteStyle.lineHeight()
 	}
@@ -80,7 +80,7 @@ func (b Bars) draw(c draw.Canvas) {
 	area := drawPlot(newPlot(&b.Axis, nil), c, 0, min(max(labelWidth, 30), innerWidth/2))
 	for i, g := range b.Groups {
 		strip := takeTop(&c, b.groupHeight(i))
-		g.Heading.draw(takeTop(&strip, g.Heading.height()))
+		g.draw(takeTop(&strip, g.height()))
 		top := strip.Max.Y
 		for _, bar := range g.Bars {
 			takeTop(&strip, barGap)

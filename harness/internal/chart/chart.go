@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"html"
 	"io"
+	"slices"
 
+	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgimg"
@@ -52,7 +54,8 @@ func (c Chart) Description() string {
 // stack returns everything that the chart shows, from the top down.
 func (c Chart) stack() []Part {
 	parts := []Part{
-		paragraph(titleStyle, c.Title, 3), paragraph(subtitleStyle, c.Subtitle, 2), paragraph(warningStyle, c.Warning, 2),
+		paragraph(titleStyle, c.Title, 3), paragraph(subtitleStyle, c.Subtitle, 2), paragraph(warningStyle, c.Warning,
+			2),
 	}
 	for _, part := range c.Parts {
 		parts = append(parts, gap(partGap), part)
@@ -105,17 +108,40 @@ const svgStart = `<svg xmlns="http://www.w3.org/2000/svg" class="cgrouplab" `
 func (c Chart) SVG() []byte {
 	parts := c.stack()
 	height := heightOf(parts)
-	canvas := vgsvg.New(width, height)
+	canvas := &measuringCanvas{Canvas: vgsvg.New(width, height)}
 	drawAll(draw.New(canvas), parts)
 	var drawn bytes.Buffer
 	_, _ = canvas.WriteTo(&drawn) // a Buffer takes every write
 
 	// The library's opening tag has no room for a description or a style sheet.
-	body := drawn.Bytes()[bytes.Index(drawn.Bytes(), []byte("<g ")):]
+	body := canvas.fixTextWidths(drawn.Bytes()[bytes.Index(drawn.Bytes(), []byte("<g ")):])
 	const pixelsPerPoint = 96.0 / 72
-	head := fmt.Sprintf(svgStart+`width="%.0f" height="%.0f" viewBox="0 0 %.5g %.5g" role="img">`+"\n<title>%s</title>\n",
-		width*pixelsPerPoint, height*pixelsPerPoint, width, height, html.EscapeString(printable(c.Description())))
+	head := svgStart + fmt.Sprintf(`width="%.0f" height="%.0f" viewBox="0 0 %.5g %.5g" role="img">`,
+		width*pixelsPerPoint, height*pixelsPerPoint, width, height)
+	head += "\n<title>" + html.EscapeString(printable(c.Description())) + "</title>\n"
 	return append([]byte(head+styleSheet()), body...)
+}
+
+// A measuringCanvas remembers the width of each text that is drawn on it.
+type measuringCanvas struct {
+	*vgsvg.Canvas
+	widths []vg.Length
+}
+
+func (c *measuringCanvas) FillString(face font.Face, at vg.Point, text string) {
+	c.widths = append(c.widths, face.Width(text))
+	c.Canvas.FillString(face, at, text)
+}
+
+// fixTextWidths gives each text element its measured width. A reader who lacks the font would otherwise get a wider
+// one, and texts would overlap.
+func (c *measuringCanvas) fixTextWidths(svg []byte) []byte {
+	pieces := bytes.Split(svg, []byte("<text "))
+	fixed := slices.Clone(pieces[0])
+	for i, piece := range pieces[1:] {
+		fixed = fmt.Appendf(fixed, `<text textLength="%.4g" lengthAdjust="spacingAndGlyphs" %s`, c.widths[i], piece)
+	}
+	return fixed
 }
 
 // IsSVG reports whether this package wrote a file, so that it may be replaced.

@@ -50,7 +50,8 @@ func styleSheet() string {
 		Blue, Orange, Red, Gray, green, purple, background, foreground, gridColor, paleGray, paleBlue,
 	} {
 		for _, property := range []string{"fill", "stroke"} {
-			fmt.Fprintf(&css, ".cgrouplab [style*='%s:#%06X'] { %[1]s: #%06[3]X !important }\n", property, c.light, c.dark)
+			fmt.Fprintf(&css, ".cgrouplab [style*='%s:#%06X'] { %[1]s: #%06[3]X !important }\n", property, c.light,
+				c.dark)
 		}
 	}
 	return css.String() + "}\n</style>\n"

@@ -32,7 +32,8 @@ type Span struct {
 
 // labelsAbove reports whether a label is too long to stand beside its lane.
 func (l Lanes) labelsAbove() bool {
-	return slices.ContainsFunc(l.Lanes, func(lane Lane) bool { return detailStyle.width(lane.Label) > leftMargin-labelGap })
+	return slices.ContainsFunc(l.Lanes,
+		func(lane Lane) bool { return detailStyle.width(lane.Label) > leftMargin-labelGap })
 }
 
 func (l Lanes) laneHeight() vg.Length {

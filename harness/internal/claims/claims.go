@@ -23,7 +23,9 @@ const maxFileSize = 1 << 20
 // untested is the one verdict that names no case.
 const untested = "untested"
 
-var verdicts = map[string]string{"holds": "Holds", "only": "Holds with a condition", "wrong": "Wrong", untested: "Not tested"}
+var verdicts = map[string]string{
+	"holds": "Holds", "only": "Holds with a condition", "wrong": "Wrong", untested: "Not tested",
+}
 
 type claim struct {
 	id, text, verdict, why string

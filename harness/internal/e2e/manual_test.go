@@ -89,18 +89,18 @@ func TestTheTutorial(t *testing.T) {
 			dir = filepath.Join(dir, strings.TrimSpace(next))
 		}
 	}
-	// Sizes vary from run to run, so lines that hold one are not compared.
+	// The first output is that of make, which only pretends here. A line that names the host may differ.
 	for _, output := range blocks(t, "docs/tutorial.md", "text")[1:] {
 		for line := range strings.Lines(output) {
-			if !strings.Contains(line, "MiB") && !strings.Contains(line, "saw ") && !strings.Contains(line, "(v1") &&
-				!strings.Contains(strings.Join(strings.Fields(printed.String()), " "), strings.Join(strings.Fields(line), " ")) {
+			if !strings.Contains(line, "(v1, docker)") && !strings.Contains(printed.String(), line) {
 				t.Errorf("no command printed %q", line)
 			}
 		}
 	}
 	read := func(name string) string { return string(testenv.Must(os.ReadFile(filepath.Join(dir, name)))(t)) }
 	shown := strings.ReplaceAll(blocks(t, "docs/tutorial.md", "yml")[0], "40", "50")
-	if post := read("post.md"); !strings.Contains(post, "All 12 runs passed.") || !strings.Contains(post, "(charts/oom.svg)") ||
+	post := read("post.md")
+	if !strings.Contains(post, "All 12 runs passed.") || !strings.Contains(post, "(charts/oom.svg)") ||
 		!strings.Contains(read("charts/oom.svg"), "50 MiB") || !strings.Contains(read("my-lab.yaml"), shown) {
 		t.Errorf("the post is\n%s\nand the lab\n%s", post, read("my-lab.yaml"))
 	}

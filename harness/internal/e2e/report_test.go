@@ -23,7 +23,7 @@ func TestShardsMergeIntoTheWhole(t *testing.T) {
 	if merged := cgrouplab(t, "report", parts, "--format=markdown").Want(t, 0).Stdout; merged != printed {
 		t.Errorf("the shards give\n%s\nand the whole\n%s", merged, printed)
 	}
-	cgrouplab(t, "diff", parts, whole).Want(t, 0, "Cases on both sides: 14. No verdict or value has changed.")
+	cgrouplab(t, "diff", parts, whole).Want(t, 0, "Cases on both sides: 14. No verdict or exact value has changed")
 
 	// The command under the table gives the table again.
 	again := testenv.Command(t,

@@ -31,7 +31,8 @@ func TestKeepInAVM(t *testing.T) {
 func TestRuntimes(t *testing.T) {
 	image := debianImage(t, "example/runtimes:bookworm", "openjdk-17-jre-headless", "nodejs")
 	text := regexp.MustCompile(`(?m)^( +image:) .*`).ReplaceAllString(shipped(t, "runtimes"), "$1 "+image)
-	cgrouplab(t, "run", both, "--fail-on-skip", "--strict", testenv.File(t, "runtimes.yaml", text)).Want(t, 0, "18 pass")
+	cgrouplab(t, "run", both, "--fail-on-skip", "--strict", testenv.File(t, "runtimes.yaml", text)).Want(t, 0,
+		"18 pass")
 	cgrouplab(t, "run", testenv.File(t, "runtimes.yaml", withoutLimits(t, text))).Want(t, 1, "2 pass, 7 fail")
 	sabotageTarget{
 		glob: "node, 512m", mistyped: "[node, --no-such-flag]", lasting: "{args: [sleep, '20']}",

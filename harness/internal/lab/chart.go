@@ -73,6 +73,11 @@ func (lab *Lab) compileChart(spec *chartSpec) (*result.Chart, error) {
 			return nil, yamltree.At(spec.Line("limit"), err)
 		}
 		chart.Limit = headings[0]
+		sameUnit := func(value string) bool { return unitOf(cases, value) == unitOf(cases, chart.Limit) }
+		if !slices.ContainsFunc(chart.Values, sameUnit) {
+			return nil, yamltree.Errorf(spec.Line("limit"),
+				"%q has another unit than the chart's values; give both columns the same unit", spec.Limit)
+		}
 	}
 	if chart.Type == result.LineChart {
 		if err := validateAxis(cases, spec.Axis); err != nil {
@@ -131,13 +136,26 @@ func headingsOf(cases []*Case, names []string, wantNumbers bool) ([]string, erro
 		column, found := columns[name]
 		switch {
 		case !found:
-			return nil, suggest.Unknown("column of the table", name, slices.Sorted(maps.Keys(columns)))
+			return nil, fmt.Errorf("the table has no column %q; add it there, or name one of %s",
+				name, strings.Join(slices.Sorted(maps.Keys(columns)), ", "))
 		case wantNumbers && !column.value.MayBeNumber():
 			return nil, fmt.Errorf("%q is not a number; put it under labels, or use type: grid", name)
 		}
 		headings = append(headings, column.template.Heading)
 	}
 	return headings, nil
+}
+
+// unitOf returns the unit of the column with a heading.
+func unitOf(cases []*Case, heading string) metric.Unit {
+	for _, c := range cases {
+		for _, column := range c.Columns {
+			if column.template.Heading == heading {
+				return column.template.Unit
+			}
+		}
+	}
+	return ""
 }
 
 func validateAxis(cases []*Case, axis string) error {

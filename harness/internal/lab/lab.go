@@ -34,6 +34,8 @@ type Lab struct {
 	About string
 	Links []string
 	Cases []*Case
+	// Tables holds the titles of the lab's tables, if it uses that key.
+	Tables []string
 	// Chart is nil unless the lab chooses its headline chart.
 	Chart *result.Chart
 

@@ -16,6 +16,7 @@ import (
 // A Document is YAML that Kubernetes validates.
 type Document struct{ node *yaml.Node }
 
+// DecodeYAML keeps the node, and fails if it cannot be written as JSON.
 func (b *Document) DecodeYAML(n *yaml.Node) error {
 	b.node = n
 	_, err := b.JSON()

@@ -52,6 +52,7 @@ func (lab *Lab) compileTables(f *labSpec) error {
 		return err
 	}
 	for _, table := range f.Tables {
+		lab.Tables = append(lab.Tables, table.Title)
 		if err := lab.compileTable(table); err != nil {
 			return err
 		}

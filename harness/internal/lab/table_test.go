@@ -45,27 +45,29 @@ chart: {type: line, values: [$row.memory_peak], axis: limits.memory}
 }
 
 func TestBadTablesAndChartsAreRefusedByLine(t *testing.T) {
-	const table = "table: [memory_peak, outcome]\n"
+	const table = "table: [memory_peak, outcome, pids]\n"
 	for text, want := range map[string]string{
-		table + "tables: [{columns: [outcome]}]":                        "x.yaml:7: the lab has both table and tables",
-		"tables: [{cases: [a], columns: [outcome]}]":                    `x.yaml:6: the case "b" is in no table`,
-		"tables: [{cases: [c], columns: [outcome]}]":                    `x.yaml:6: unknown case "c"`,
-		"tables: [{columns: [outcome]}, {columns: [outcome]}]":          "another table has the title",
-		"tables: [{title: A}]":                                          "the table has no columns",
-		"tables: [{rows: [app, app], columns: [outcome]}]":              "rows has a name twice",
-		"tables: [{rows: [db], columns: [$row.outcome]}]":               "db",
-		table + "chart: {type: pie}":                                    `x.yaml:7: unknown chart type "pie"`,
-		table + "chart: {type: bars}":                                   "the chart has no values",
-		table + "chart: {type: bars, values: [cpu_ms]}":                 `unknown column of the table "cpu_ms"`,
-		table + "chart: {type: bars, values: [outcome]}":                `"outcome" is not a number`,
-		table + "chart: {type: bars, values: [memory_peak], limit: x}":  `unknown column of the table "x"`,
-		table + "chart: {type: grid, axis: limits.memory}":              "a chart of type grid takes no axis",
-		table + "chart: {type: grid, cases: [c]}":                       `unknown case "c"`,
-		table + "chart: {type: line, values: [memory_peak]}":            "a line chart needs an axis",
-		table + "chart: {type: line, values: [memory_peak], axis: cpu}": `unknown axis "cpu"`,
-		table + "chart: {type: time, values: [memory_peak]}":            `records do not keep "memory_peak" over time`,
+		table + "tables: [{columns: [outcome]}]":                          "x.yaml:7: the lab has both table and",
+		"tables: [{cases: [a], columns: [outcome]}]":                      `x.yaml:6: the case "b" is in no table`,
+		"tables: [{cases: [c], columns: [outcome]}]":                      `x.yaml:6: unknown case "c"`,
+		"tables: [{columns: [outcome]}, {columns: [outcome]}]":            "another table has the title",
+		"tables: [{title: A}]":                                            "the table has no columns",
+		"tables: [{rows: [app, app], columns: [outcome]}]":                "rows has a name twice",
+		"tables: [{rows: [db], columns: [$row.outcome]}]":                 "db",
+		table + "chart: {type: pie}":                                      `x.yaml:7: unknown chart type "pie"`,
+		table + "chart: {type: bars}":                                     "the chart has no values",
+		table + "chart: {type: bars, values: [cpu_ms]}":                   `the table has no column "cpu_ms"; add it there`,
+		table + "chart: {type: bars, values: [outcome]}":                  `"outcome" is not a number`,
+		table + "chart: {type: bars, values: [memory_peak], limit: x}":    `the table has no column "x"`,
+		table + "chart: {type: grid, axis: limits.memory}":                "a chart of type grid takes no axis",
+		table + "chart: {type: grid, cases: [c]}":                         `unknown case "c"`,
+		table + "chart: {type: line, values: [memory_peak]}":              "a line chart needs an axis",
+		table + "chart: {type: line, values: [memory_peak], axis: cpu}":   `unknown axis "cpu"`,
+		table + "chart: {type: time, values: [memory_peak]}":              `records do not keep "memory_peak" over time`,
+		table + "chart: {type: bars, values: [pids], limit: memory_peak}": "has another unit",
 	} {
-		if _, err := Parse("x.yaml", []byte(twoCases+text), Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := Parse("x.yaml", []byte(twoCases+text), Options{})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}

@@ -130,7 +130,8 @@ func FuzzOutput(f *testing.F) {
 func TestAWorkloadReportsWhenItsThreadsRan(t *testing.T) {
 	o := newOutput(Config{}, NewTimeline().Now)
 	o.write("stdout", []byte("cgrouplab: thread 2 ran from 0.5 to 49.8 ms\n"))
-	if want := []result.ThreadSpan{{Thread: 2, FromMS: 0.5, ToMS: 49.8}}; !slices.Equal(o.threads, want) || o.err != nil {
+	if want := []result.ThreadSpan{{Thread: 2, FromMS: 0.5, ToMS: 49.8}}; !slices.Equal(o.threads, want) ||
+		o.err != nil {
 		t.Errorf("got %v, %v", o.threads, o.err)
 	}
 	for _, line := range []string{"thread 1 ran from 9 to 1 ms", "thread 1 ran from 0 to Inf ms", "thread one"} {

@@ -65,7 +65,7 @@ func (d *Diff) chart() chart.Chart {
 		c.Notes = append(c.Notes, fmt.Sprintf("Noisy values with too few repeats to compare: %d.", d.Untested))
 	}
 	if left > 0 {
-		c.Notes = append(c.Notes, fmt.Sprintf("Values that are not drawn: %d. Choose others with --lab and --case.", left))
+		c.Notes = append(c.Notes, fmt.Sprintf("Values that are not drawn: %d; choose with --lab and --case.", left))
 	}
 	return c
 }

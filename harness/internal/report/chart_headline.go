@@ -49,6 +49,10 @@ func (l *labSet) headlineChart() chart.Chart {
 	}
 	if h == nil || h.chart.Parts == nil {
 		h = newHeadline(rows, defaultChart(rows))
+		if l.source.Chart != nil {
+			h.note(fmt.Sprintf("The records have no values for the lab's chart of type %s, so this one replaces it.",
+				l.source.Chart.Type))
+		}
 	}
 	h.chart.Title = cmp.Or(l.source.Title, l.name)
 	// The title is a claim, so the chart has to say so if any run did not support it.
@@ -64,8 +68,7 @@ func (l *labSet) headlineChart() chart.Chart {
 
 // contradicts reports whether a row is a reason to doubt its lab's claim.
 func contradicts(w *row) bool {
-	verdict := w.overallVerdict()
-	return verdict == result.Fail || verdict == result.Error || !w.isUnanimous() || w.hasNote(noteCaution)
+	return w.isFailure() || !w.isUnanimous() || w.hasCaution()
 }
 
 func newHeadline(rows []*row, spec result.Chart) *headline {
@@ -80,8 +83,11 @@ func newHeadline(rows []*row, spec result.Chart) *headline {
 	}
 	h.tables = tablesOf(rows, h.shows)
 	for _, t := range h.tables {
+		t.isKeyColumn = h.isKeyColumn
 		for i, k := range t.keys {
-			if spec.Type == result.LineChart && k.axis == spec.Axis {
+			// Runs that end with the same values may still have got there differently.
+			showsRuns := spec.Type == result.TimeChart || spec.Type == result.ThreadChart
+			if showsRuns && k.folding == foldIdentical || spec.Type == result.LineChart && k.axis == spec.Axis {
 				t.keys[i].folding = foldNever
 			}
 		}
@@ -110,11 +116,12 @@ func newHeadline(rows []*row, spec result.Chart) *headline {
 
 // shows chooses the columns that the chart names, and those that may stand for a key.
 func (h *headline) shows(c result.Column) (title string, show bool) {
-	isKey := isHostFact(c) || h.axisColumns[c.Expr]
 	showsAll := h.spec.Type == result.GridChart && len(h.spec.Values) == 0
-	return "", isKey || showsAll || c.Heading == h.spec.Limit ||
+	return "", h.isKeyColumn(c) || showsAll || c.Heading == h.spec.Limit ||
 		slices.Contains(h.spec.Values, c.Heading) || slices.Contains(h.spec.Labels, c.Heading)
 }
+
+func (h *headline) isKeyColumn(c result.Column) bool { return isHostFact(c) || h.axisColumns[c.Expr] }
 
 // note adds sentences below the chart, each once.
 func (h *headline) note(sentences ...string) {
@@ -214,7 +221,7 @@ func (h *headline) labels(cell func(heading string) string) string {
 			labels = append(labels, heading+": "+text)
 		}
 	}
-	return strings.Join(labels, "  ·  ")
+	return strings.Join(labels, " · ")
 }
 
 // defaultChart chooses a chart for a lab that has none: the first quantity that varies, along a numeric axis if there

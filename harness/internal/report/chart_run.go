@@ -168,8 +168,11 @@ func threadLanes(spans []result.ThreadSpan, x *chart.Axis) chart.Lanes {
 		if span.FromMS-stoppedSince > 1 {
 			lane = append(lane, chart.Span{From: stoppedSince, To: span.FromMS, Text: "stopped", Color: chart.Orange})
 		}
-		byThread[span.Thread] = append(lane,
-			chart.Span{From: span.FromMS, To: span.ToMS, Text: "running", Color: chart.Blue})
+		// A span without length only marks the end of a stop.
+		if span.ToMS > span.FromMS || lane == nil {
+			lane = append(lane, chart.Span{From: span.FromMS, To: span.ToMS, Text: "running", Color: chart.Blue})
+		}
+		byThread[span.Thread] = lane
 		x.Include(math.Ceil(span.ToMS/10) * 10)
 	}
 	lanes := chart.Lanes{X: x}

@@ -100,10 +100,12 @@ func TestEveryShippedLabGetsTheChartThatItChose(t *testing.T) {
 }
 
 func TestThreadsAreStoppedBetweenTheirSpans(t *testing.T) {
-	spans := []result.ThreadSpan{{Thread: 1, FromMS: 0.2, ToMS: 50}, {Thread: 1, FromMS: 100, ToMS: 150}}
+	spans := []result.ThreadSpan{{FromMS: 0.2, ToMS: 50}, {FromMS: 100, ToMS: 150}, {FromMS: 200, ToMS: 200}}
 	want := []chart.Span{
-		{From: 0.2, To: 50, Text: "running", Color: chart.Blue}, {From: 50, To: 100, Text: "stopped", Color: chart.Orange},
+		{From: 0.2, To: 50, Text: "running", Color: chart.Blue},
+		{From: 50, To: 100, Text: "stopped", Color: chart.Orange},
 		{From: 100, To: 150, Text: "running", Color: chart.Blue},
+		{From: 150, To: 200, Text: "stopped", Color: chart.Orange},
 	}
 	if got := threadLanes(spans, timeAxis()).Lanes[0].Spans; !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
@@ -133,7 +135,8 @@ func TestNoValueOrNameBreaksAChart(t *testing.T) {
 		{}, metric.Unlimited, metric.Num(0), metric.Num(-997), metric.Num(1e-300), metric.Num(math.MaxFloat64),
 		metric.Num(-math.MaxFloat64), metric.Num(0.5), metric.Str("text"), metric.Bool(true), metric.Strs(nil),
 	}
-	names := []string{"", "a", "<script>&", "\x00\x1b\uffff", "日本語", strings.Repeat("long ", 500), strings.Repeat("x", 999)}
+	names := []string{"", "a", "<script>&", "\x00\x1b\uffff", "日本語", strings.Repeat("long ", 500),
+		strings.Repeat("x", 999)}
 	value, name := func() metric.Value { return values[random.IntN(len(values))] },
 		func() string { return names[random.IntN(len(names))] }
 	for i := range 100 {
@@ -193,4 +196,45 @@ func TestADiffsChartShowsWhatChanged(t *testing.T) {
 	wantLines(t, got, "pass fail", "completed killed", "103 ms before 203 ms after")
 	wantNone(t, got, "Peak")
 	wantLines(t, draw(before, before), "No verdict or value has changed.", "10 MiB before 10 MiB after")
+}
+
+// along returns a run of one case for each value of the axis limits.memory.
+func along(spec *result.Chart, columns map[string][]result.Column) (records []*result.Record) {
+	times := []metric.Value{metric.Num(0), metric.Num(100)}
+	for size, columns := range columns {
+		r := record("a", result.Pass, columns...)
+		r.Params, r.Source.Chart = map[string]string{"limits.memory": size}, spec
+		r.Containers = []result.Container{{Samples: map[string][]metric.Value{"at_ms": times, "memory_usage": times}}}
+		records = append(records, r)
+	}
+	return records
+}
+
+func TestAChartNeverFoldsRowsThatDifferInWhatItDoesNotDraw(t *testing.T) {
+	bars := &result.Chart{Type: result.BarChart, Values: []string{"Peak"}}
+	columns := map[string][]result.Column{"32m": {memory(9), outcome("killed")}, "64m": {memory(9), outcome("ok")}}
+	wantLines(t, chartTexts(t, along(bars, columns)...), "memory 32m 9 MiB memory 64m 9 MiB")
+	wantLines(t, chartTexts(t, along(&result.Chart{Type: result.TimeChart},
+		map[string][]result.Column{"32m": nil, "64m": nil})...), "memory 32m", "memory 64m")
+
+	docker, podman := on("docker", "v2", "a", columns["32m"]...), on("podman", "v2", "a", columns["64m"]...)
+	docker.Source.Chart = bars
+	wantLines(t, chartTexts(t, docker, podman), "Docker 9 MiB podman 9 MiB")
+}
+
+func TestAChartSaysWhatItCouldNotDraw(t *testing.T) {
+	columns := map[string][]result.Column{
+		"32m": {exact("max", metric.Num(1))}, "64m": {exact("max", metric.Num(2))},
+		"96m": {exact("max", metric.Unlimited)},
+	}
+	wantLines(t, chartTexts(t, along(nil, columns)...), "Not drawn: memory 96m (unlimited).")
+	wantLines(t, chartTexts(t, along(&result.Chart{Type: result.ThreadChart}, columns)...),
+		"no values for the lab's chart of type threads")
+}
+
+func TestADiffsChartSaysWhatWasNotComparedAndWhatStillFails(t *testing.T) {
+	d, _ := compare(t, []*result.Record{record("a", result.Fail, memory(10))},
+		[]*result.Record{record("a", result.Fail, memory(50))})
+	wantLines(t, svgTexts(t, string(d.chart().SVG())), "some noisy values could not be compared.",
+		"fail or end in error on both sides: 1.", "too few repeats to compare 10 MiB before 50 MiB after")
 }

@@ -53,8 +53,8 @@ func (h *headline) valuesByUnit() (units []metric.Unit, headings map[metric.Unit
 func (h *headline) drawBars() {
 	// A case from another table of the lab has nothing to show here, unless it went wrong.
 	h.rows = slices.DeleteFunc(h.rows, func(r chartRow) bool {
-		hasValue := slices.ContainsFunc(h.spec.Values, func(heading string) bool { return r.series(heading).values != nil })
-		return !hasValue && r.isPlain()
+		hasValues := func(heading string) bool { return r.series(heading).values != nil }
+		return r.isPlain() && !slices.ContainsFunc(h.spec.Values, hasValues)
 	})
 	h.limitRows(maxChartRows)
 	h.noteFolds()
@@ -116,7 +116,11 @@ func (h *headline) drawLines() {
 				if points[label] == nil {
 					labels = append(labels, label)
 				}
-				p := h.linePoint(&panel, r, x, s)
+				p := h.linePoint(r, x, s)
+				if !r.isPlain() {
+					text := strings.TrimSpace(h.heading(r, h.spec.Axis).Name + " " + r.verdictText())
+					panel.Events = append(panel.Events, chart.Event{X: x, Y: s.spread().median, Text: text})
+				}
 				points[label], panel.X.Unit = append(points[label], p), cmp.Or(xUnit, panel.X.Unit)
 			}
 		}
@@ -125,7 +129,8 @@ func (h *headline) drawLines() {
 			panel.Add(chart.Line{Label: label, Color: chart.SeriesColor(i), Points: points[label], Dots: true})
 		}
 		if len(labels) > maxChartPanels {
-			h.note(fmt.Sprintf("The chart shows %d of %d lines; choose others with --case.", maxChartPanels, len(labels)))
+			h.note(fmt.Sprintf("The chart shows %d of %d lines; choose others with --case.", maxChartPanels,
+				len(labels)))
 		}
 		if panel.Lines != nil {
 			h.chart.Parts = append(h.chart.Parts, panel)
@@ -133,15 +138,13 @@ func (h *headline) drawLines() {
 	}
 }
 
-// linePoint returns a row's point on a line, and marks it if the row did not simply pass.
-func (h *headline) linePoint(panel *chart.Lines, r chartRow, x float64, s *series) chart.Point {
+// linePoint returns a row's point on a line. A value that is no number leaves a gap, which a note explains.
+func (h *headline) linePoint(r chartRow, x float64, s *series) chart.Point {
 	sp := s.spread()
 	p := chart.Point{X: x, Y: sp.median, Low: sp.low, High: sp.high}
-	if !r.isPlain() {
-		panel.Events = append(panel.Events, chart.Event{X: x, Y: p.Y, Text: r.verdictText()})
-	}
 	if !slices.ContainsFunc(s.values, isFinite) {
 		p.Y = math.Inf(1)
+		h.note(fmt.Sprintf("Not drawn: %s (%s).", h.heading(r, "").Name, newBar(s, chart.Gray).Text))
 	}
 	if p.Low != p.High {
 		h.note(whiskerNote)
@@ -181,7 +184,7 @@ func (h *headline) drawGrid() {
 		for _, column := range grid.Columns {
 			text := r.cell(column)
 			first := slices.IndexFunc(h.rows, func(r chartRow) bool { return r.cell(column) != render.Missing })
-			differs := text != h.rows[first].cell(column) && text != render.Missing
+			differs := text != h.rows[first].cell(column) && text != render.Missing && text != ""
 			row.Cells = append(row.Cells, chart.Cell{Text: text, Highlight: differs})
 			if differs {
 				h.note("Shaded values differ from the first value in their column.")
@@ -198,6 +201,7 @@ func (h *headline) drawGrid() {
 func (h *headline) drawRuns() {
 	h.limitRows(maxChartPanels)
 	x, y := timeAxis(), &chart.Axis{}
+	var hosts []string
 	for _, r := range h.rows {
 		w := r.shownMember()
 		if w.example == nil {
@@ -211,10 +215,11 @@ func (h *headline) drawRuns() {
 			}
 			if part := h.runPanel(w.example, c, heading, x, y); part != nil && len(h.chart.Parts) < maxChartPanels {
 				h.chart.Parts = append(h.chart.Parts, part)
-				h.noteRun(w)
+				hosts = insert(hosts, describeRunHost(w.host), strings.Compare)
 			}
 		}
 	}
+	h.note("Each panel shows one run, from " + render.List(hosts) + ".")
 }
 
 func (h *headline) runPanel(e *example, c containerSample, heading chart.Heading, x, y *chart.Axis) chart.Part {
@@ -245,12 +250,12 @@ func (h *headline) runPanel(e *example, c containerSample, heading chart.Heading
 	return panel
 }
 
-// noteRun says where the run of a panel took place.
-func (h *headline) noteRun(w *row) {
-	h.note("Each panel shows one run.")
-	if w.host.Emulated {
-		h.note("Timings were measured under emulation in " + w.title() + ".")
+func describeRunHost(h *result.Host) string {
+	text := fmt.Sprintf("%s on cgroup %s", engineName(h.Engine), h.Cgroup)
+	if h.Emulated {
+		text += " (emulated)"
 	}
+	return text
 }
 
 // shownMember returns the member whose run a panel shows: the first that ran natively, or else the first.

@@ -59,6 +59,8 @@ type Diff struct {
 
 	// untested and ignored hold the names of the values that had too few repeats, and that were not looked at.
 	untested, ignored []string
+	// stillFailing counts the cases that fail or end in error on both sides.
+	stillFailing int
 	// moved describes the cases whose verdicts changed in number, though not significantly.
 	moved []string
 	// compared holds the numbers that the chart may show.
@@ -86,6 +88,9 @@ func Compare(a, b *Side) *Diff {
 	var setup []Difference
 	for _, p := range pairs {
 		d.compareRows(p[0], p[1])
+		if p[0].isFailure() && p[1].isFailure() {
+			d.stillFailing++
+		}
 		for _, x := range slices.Concat(compareLabs(p[0], p[1]), compareImages(p[0], p[1]),
 			compareHosts(p[0].row, p[1].row)) {
 			if !slices.Contains(setup, x) {
@@ -98,7 +103,7 @@ func Compare(a, b *Side) *Diff {
 	}
 	for _, w := range added {
 		d.Differences = append(d.Differences, textual(kindAdded, "verdict", "", string(w.overallVerdict())).of(w))
-		if w.overallVerdict() == result.Fail || w.overallVerdict() == result.Error {
+		if w.isFailure() {
 			d.NewFailures++
 		}
 	}
@@ -182,11 +187,16 @@ func (d *Diff) compareRows(a, b labRow) {
 		}
 		done[c.Expr] = true
 		before, after := a.seriesOf(c), b.seriesOf(c)
+		untested := d.Untested
 		x, differs := d.compareValues(before, after)
 		inTable := a.inTable(c) || b.inTable(c)
 		x.drawnAsBars = isQuantity(c) && before.has(metric.Number) && after.has(metric.Number)
 		if x.drawnAsBars && (differs || inTable) {
-			d.compared = append(d.compared, comparison{a.String(), before, after, x.change, differs})
+			change := x.change
+			if d.Untested > untested {
+				change = "too few repeats to compare"
+			}
+			d.compared = append(d.compared, comparison{a.String(), before, after, change, differs})
 		}
 		if !differs {
 			continue

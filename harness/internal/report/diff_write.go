@@ -95,12 +95,17 @@ func (d *Diff) conclusions() []string {
 		first += " The use of a resource has changed outside the lab's table; --strict makes that exit 1."
 	case d.NewCautions():
 		first += " B has a new caution; --strict makes that exit 1."
+	case d.Untested > 0:
+		first += " No verdict or exact value has changed, but some noisy values could not be compared."
 	case d.moved != nil:
 		first += " No verdict or value has changed significantly."
 	case d.has(kindUnmeasured):
 		first += " No verdict has changed, nor any value that both sides measured."
 	default:
 		first += " No verdict or value has changed."
+	}
+	if d.stillFailing > 0 {
+		first += fmt.Sprintf(" Cases that fail or end in error on both sides: %d.", d.stillFailing)
 	}
 	if d.Noise > 0 {
 		first += fmt.Sprintf(" Values that moved within their noise: %d.", d.Noise)

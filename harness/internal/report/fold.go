@@ -55,7 +55,7 @@ func (t *table) leaveOutEmulated() {
 					return false
 				}
 			}
-			return true
+			return t.otherColumnsAgree(m.row, other.row, foldSimilar)
 		})
 		if hasStandIn {
 			t.leftOut = append(t.leftOut, m)
@@ -168,7 +168,7 @@ func (t *table) agree(group []*tableRow, k int, scales []float64) bool {
 	first := group[0].members[0]
 	for _, r := range group {
 		for _, m := range r.members {
-			if !verdictsAgree(first.row, m.row) {
+			if !verdictsAgree(first.row, m.row) || !t.otherColumnsAgree(first.row, m.row, t.keys[k].folding) {
 				return false
 			}
 		}
@@ -193,6 +193,24 @@ func (t *table) agree(group []*tableRow, k int, scales []float64) bool {
 	return true
 }
 
+// otherColumnsAgree reports whether two rows agree in the lab's columns that a chart does not draw. Between hosts only
+// exact values count. Without this, a chart could call a killed run and a completed run the same.
+func (t *table) otherColumnsAgree(a, b *row, folding folding) bool {
+	if t.isKeyColumn == nil {
+		return true
+	}
+	texts := func(w *row) (texts []string) {
+		for _, s := range w.columns {
+			if !t.isKeyColumn(s.Column) && (s.Exact || folding == foldIdentical) {
+				text, _ := s.cellText()
+				texts = append(texts, s.Expr, text)
+			}
+		}
+		return texts
+	}
+	return slices.Equal(texts(a), texts(b))
+}
+
 func cellsOf(group []*tableRow, column int) []*series {
 	var cells []*series
 	for _, r := range group {
@@ -210,7 +228,7 @@ func verdictsAgree(a, b *row) bool {
 	verdict := a.overallVerdict()
 	unanimous := func(w *row) bool { return w.overallVerdict() == verdict && w.isUnanimous() }
 	return verdict != result.Fail && verdict != result.Error && unanimous(a) && unanimous(b) &&
-		a.issue() == b.issue() && a.hasNote(noteCaution) == b.hasNote(noteCaution)
+		a.issue() == b.issue() && a.hasCaution() == b.hasCaution()
 }
 
 // cellsAgree reports whether two cells are the same or, if they are noisy numbers, close.

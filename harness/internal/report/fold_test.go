@@ -44,11 +44,13 @@ func TestHostsThatAgreeShareARow(t *testing.T) {
 	var records []*result.Record
 	for _, engine := range []string{"docker", "podman"} {
 		for _, version := range []cgroup.Version{"v1", "v2"} {
-			records = append(records, on(engine, version, "a", outcome("killed")), on(engine, version, "b", outcome("ok")))
+			records = append(records, on(engine, version, "a", outcome("killed")),
+				on(engine, version, "b", outcome("ok")))
 		}
 	}
 	got := text(t, records...)
-	wantLines(t, got, "Case outcome a killed b ok Same on Docker and podman, and on cgroup v1 and v2. All 8 runs passed.")
+	wantLines(t, got,
+		"Case outcome a killed b ok Same on Docker and podman, and on cgroup v1 and v2. All 8 runs passed.")
 	wantNone(t, got, "Verdict")
 
 	var full strings.Builder
@@ -76,15 +78,18 @@ func TestADifferenceBetweenHostsIsShown(t *testing.T) {
 
 func TestRepeatsDecideWhetherHostsDiffer(t *testing.T) {
 	report := func(docker, podman []float64) string {
-		records := []*result.Record{on("docker", "v2", "large", memory(1000)), on("podman", "v2", "large", memory(1000))}
+		records := []*result.Record{on("docker", "v2", "b", memory(1000)), on("podman", "v2", "b", memory(1000))}
 		for i := range docker {
-			records = append(records, on("docker", "v2", "a", memory(docker[i])), on("podman", "v2", "a", memory(podman[i])))
+			records = append(records,
+				on("docker", "v2", "a", memory(docker[i])), on("podman", "v2", "a", memory(podman[i])))
 		}
 		return text(t, records...)
 	}
 	// Every run on podman is higher, which chance does once in 126 times.
-	wantLines(t, report([]float64{10, 11, 12, 13, 14}, []float64{20, 21, 22, 23, 24}), "a 12 MiB (10 to 14) 22 MiB (20 to 24)")
-	wantLines(t, report([]float64{10, 21, 12, 23, 14}, []float64{20, 11, 22, 13, 24}), "a 10 to 24 MiB", "Similar on Docker")
+	wantLines(t, report([]float64{10, 11, 12, 13, 14}, []float64{20, 21, 22, 23, 24}),
+		"a 12 MiB (10 to 14) 22 MiB (20 to 24)")
+	wantLines(t, report([]float64{10, 21, 12, 23, 14}, []float64{20, 11, 22, 13, 24}), "a 10 to 24 MiB",
+		"Similar on Docker")
 }
 
 func TestALabsOwnAxisFoldsOnlyIfIdentical(t *testing.T) {
@@ -109,7 +114,8 @@ func TestEmulatedTimingsNeverMixWithNativeOnes(t *testing.T) {
 	wantLines(t, got, "a 100 ms ok", "Timings from emulated runs on cgroup v1 are left out. All 2 runs passed.")
 	wantNone(t, got, "101")
 
-	wantLines(t, text(t, native, emulated("a", noisy(101), outcome("killed"))), "a v1 emulated 101 ms", "a v2 native 100 ms")
+	wantLines(t, text(t, native, emulated("a", noisy(101), outcome("killed"))), "a v1 emulated 101 ms",
+		"a v2 native 100 ms")
 	wantLines(t, text(t, native, emulated("b", noisy(101), outcome("ok"))), "b v1 emulated 101 ms")
 	wantLines(t, text(t, emulated("a", noisy(101))), "Timings were measured under emulation.")
 	failed := emulated("a", noisy(101), outcome("ok"))
@@ -118,7 +124,8 @@ func TestEmulatedTimingsNeverMixWithNativeOnes(t *testing.T) {
 }
 
 func TestAPinnedOrBooleanColumnStaysInTheTable(t *testing.T) {
-	code, limit, flag := exact("code", metric.Num(137)), exact("limit", metric.Num(64)), exact("flag", metric.Bool(false))
+	code, limit, flag := exact("code", metric.Num(137)), exact("limit", metric.Num(64)), exact("flag",
+		metric.Bool(false))
 	code.Pin = true
 	wantLines(t, text(t, record("a", result.Pass, code, limit, flag, outcome("killed")),
 		record("b", result.Pass, code, limit, flag, exact("outcome", metric.Strs([]string{"x", "y"})))),
@@ -135,9 +142,12 @@ func TestALabMayHaveSeveralTablesAndARowForEachPod(t *testing.T) {
 	took.Table = "Times"
 	broken := record("b", result.Error)
 	broken.Reason = "no engine"
-	records := []*result.Record{record("a", result.Pass, qos("web", "Burstable"), qos("db", "Guaranteed"), took), broken}
+	records := []*result.Record{record("a", result.Pass, qos("web", "Burstable"), qos("db", "Guaranteed"), took),
+		broken}
 	wantLines(t, text(t, records...), "Pods: Case Pod Class a web Burstable a db Guaranteed", "Times: Case Time a 5 ms",
 		"Case Verdict b error")
+	records[0].Source.Tables = []string{"Times", "Pods"}
+	wantLines(t, text(t, records[0]), "Times: Case Time a 5 ms Pods:")
 	wantLines(t, renderReport(t, render.CSV, records), "table.db.Class,table.web.Class")
 }
 
@@ -221,7 +231,11 @@ func TestEveryShippedTableFitsIn100Columns(t *testing.T) {
 func shippedResults(t *testing.T) []*labSet {
 	set := recordSet{examples: withSamples}
 	reader := result.Reader{Warn: t.Errorf}
-	if err := reader.Read([]string{"../../../results"}, func(r *result.Record) error { set.add(r); return nil }); err != nil {
+	err := reader.Read([]string{"../../../results"}, func(r *result.Record) error {
+		set.add(r)
+		return nil
+	})
+	if err != nil {
 		t.Fatal(err)
 	}
 	return set.sortedLabs()
@@ -230,4 +244,10 @@ func shippedResults(t *testing.T) []*labSet {
 func TestARowWithoutChecksIsNotTakenForAPass(t *testing.T) {
 	wantLines(t, text(t, record("a", result.Pass, memory(1)), record("b", result.Observed, memory(2))),
 		"a 1 MiB pass b 2 MiB observed")
+}
+
+func TestTheCaptionNamesWhatWasNeverMeasuredAndAnEditedLab(t *testing.T) {
+	first, second := record("a", result.Pass, memory(1), exact("typo", metric.Value{})), record("a", result.Pass)
+	first.Source.Hash, second.Source.Hash = "1111111111", "2222222222"
+	wantLines(t, text(t, first, second), "Not measured: typo.", "with hash 11111111.", "with hash 22222222.")
 }

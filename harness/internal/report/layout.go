@@ -47,17 +47,18 @@ func (t *table) layOut(style render.Style, legends map[string]bool) render.Table
 // fields returns the keys and the columns that the table shows, and a sentence for each of those that never vary.
 func (t *table) fields(style render.Style, legends map[string]bool) (keys, measures []field, constants []string) {
 	isKnown := func(f field) bool { return varies(f.texts) || f.texts[0] != render.Missing && f.texts[0] != "" }
-	moveToCaption := func(f field) {
-		constants = append(constants, fmt.Sprintf("%s: %s in every case.", f.Text, f.texts[0]))
-	}
+	var shared, unmeasured []string
 	for i, k := range t.keys {
 		switch f := t.keyField(i); {
 		case !isKnown(f):
 		case i == 0 || k.pinned || varies(f.texts):
 			keys = append(keys, f)
 		case k.fact != factTiming && (k.fact != factCgroup && k.fact != factEngine || t.leftOut == nil):
-			moveToCaption(f)
+			shared = append(shared, k.describe(f.texts[:1]))
 		}
+	}
+	if shared != nil {
+		constants = append(constants, "Every case ran with "+render.List(shared)+".")
 	}
 	all := make([]field, len(t.columns))
 	for j := range t.columns {
@@ -69,12 +70,16 @@ func (t *table) fields(style render.Style, legends map[string]bool) (keys, measu
 		// A heading such as "Misses its limit" makes no sentence with yes or no.
 		isBoolean := t.rows[0].merged(j).has(metric.Boolean)
 		switch {
-		case !isKnown(f):
-		case varies(f.texts) || keepAll || t.columns[j].Pin || isBoolean:
+		case f.texts[0] == render.Missing && !varies(f.texts):
+			unmeasured = append(unmeasured, f.Text)
+		case varies(f.texts) || keepAll || t.columns[j].Pin || isBoolean || f.texts[0] == "":
 			measures = append(measures, f)
 		default:
-			moveToCaption(f)
+			constants = append(constants, fmt.Sprintf("%s: %s in every case.", f.Text, f.texts[0]))
 		}
+	}
+	if unmeasured != nil {
+		constants = append(constants, "Not measured: "+strings.Join(unmeasured, ", ")+".")
 	}
 	return keys, measures, constants
 }
@@ -222,7 +227,7 @@ func (r *tableRow) verdictCell(text string) render.Cell {
 		Text: text, Link: linkTo(w.issue()), Color: ColorOf(v), Class: string(v),
 		Highlight: v == result.Fail || v == result.Error || v == result.KnownBug,
 	}
-	if w.hasNote(noteCaution) && !cell.Highlight {
+	if w.hasCaution() && !cell.Highlight {
 		cell.Color, cell.Class, cell.Highlight = ColorOf(noteCaution), noteCaution, true
 	}
 	return cell

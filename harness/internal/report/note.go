@@ -60,10 +60,6 @@ func (w *row) replaceTimeline(r *result.Record) {
 	}
 }
 
-func (w *row) hasNote(kind string) bool {
-	return slices.ContainsFunc(w.notes, func(n note) bool { return n.kind == kind })
-}
-
 func describeSettings(settings []result.Setting) string {
 	var lines []string
 	for _, s := range settings {
@@ -136,4 +132,8 @@ func describeTimeline(events []result.Event, containers []result.Container) stri
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+func (w *row) hasCaution() bool {
+	return slices.ContainsFunc(w.notes, func(n note) bool { return n.kind == noteCaution })
 }

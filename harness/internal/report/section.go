@@ -36,12 +36,20 @@ func (l *labSet) section(style render.Style) section {
 	}
 	rows := l.sortedRows()
 	legends := map[string]bool{}
-	for _, t := range tablesOf(rows, asTheLabSays) {
+	tables := tablesOf(rows, asTheLabSays)
+	slices.SortStableFunc(tables, func(a, b *table) int {
+		return slices.Index(l.source.Tables, a.title) - slices.Index(l.source.Tables, b.title)
+	})
+	for _, t := range tables {
 		s.Tables = append(s.Tables, t.layOut(style, legends))
 	}
 	if s.Tables != nil {
 		last := &s.Tables[len(s.Tables)-1]
 		sentences := slices.Concat([]string{last.Caption}, slices.Sorted(maps.Keys(legends)))
+		if l.hasOtherVersions {
+			sentences = append(sentences, fmt.Sprintf(
+				"The lab was edited between runs, and this table is for the version with hash %.8s.", l.source.Hash))
+		}
 		last.Caption = strings.TrimSpace(strings.Join(append(sentences, describeVerdicts(rows)), " "))
 	}
 	for _, n := range footnotes(rows) {

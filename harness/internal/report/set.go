@@ -31,6 +31,8 @@ type labSet struct {
 	// images holds the images that each run of a case used, and pending the records that do not name theirs.
 	images  map[runKey]string
 	pending []*result.Record
+	// hasOtherVersions says that the records also hold another version of the lab.
+	hasOtherVersions bool
 }
 
 type rowKey struct {
@@ -202,6 +204,9 @@ func (s *recordSet) sortedLabs() []*labSet {
 	for _, key := range slices.Sorted(maps.Keys(s.labs)) {
 		s.labs[key].resolveImages(s.examples)
 		labs = append(labs, s.labs[key])
+		if n := len(labs); n > 1 && labs[n-2].name == labs[n-1].name {
+			labs[n-2].hasOtherVersions, labs[n-1].hasOtherVersions = true, true
+		}
 	}
 	return labs
 }

@@ -21,6 +21,9 @@ type table struct {
 	folded []foldedKey
 	// leftOut holds the emulated runs that a native run stands in for.
 	leftOut []member
+	// isKeyColumn is set for the table of a chart, which has only some of the lab's columns. It says which of those
+	// name a row, and so may differ between rows that agree.
+	isKeyColumn func(result.Column) bool
 }
 
 // A tableRow is one row of a table.
@@ -56,17 +59,12 @@ func tablesOf(rows []*row, filter columnFilter) []*table {
 			continue
 		}
 		titles, byTitle := w.members(filter)
-		// A lab lists its tables in an order, and each case lists those that it is in.
-		next := 0
-		for i, title := range titles {
+		for _, title := range titles {
 			id := tableID{title, strings.Join(w.axes, separator)}
-			if members[id] == nil && i == 0 {
-				next = len(ids)
-			}
 			if members[id] == nil {
-				ids = slices.Insert(ids, next, id)
+				ids = append(ids, id)
 			}
-			members[id], next = append(members[id], byTitle[title]...), slices.Index(ids, id)+1
+			members[id] = append(members[id], byTitle[title]...)
 		}
 	}
 	var tables []*table
@@ -110,7 +108,8 @@ func newTable(title string, members []member) *table {
 		members[i].cells = make([]*series, len(t.columns))
 		for j, c := range t.columns {
 			members[i].cells[j] = &series{Column: c}
-			if at := slices.IndexFunc(m.cells, func(s *series) bool { return sameColumnOfAnyRow(s.Column, c) }); at >= 0 {
+			if at := slices.IndexFunc(m.cells,
+				func(s *series) bool { return sameColumnOfAnyRow(s.Column, c) }); at >= 0 {
 				members[i].cells[j] = m.cells[at]
 			}
 		}
@@ -211,7 +210,7 @@ func (r *tableRow) verdictText() string {
 	if len(r.members) > 1 {
 		text = string(w.overallVerdict())
 	}
-	if w.hasNote(noteCaution) {
+	if w.hasCaution() {
 		text += ", with a caution"
 	}
 	return text

@@ -24,6 +24,10 @@ func (w *row) overallVerdict() result.Verdict {
 	return verdict
 }
 
+func (w *row) isFailure() bool {
+	return w.overallVerdict() == result.Fail || w.overallVerdict() == result.Error
+}
+
 // isUnanimous reports whether every run had the verdict that counts.
 func (w *row) isUnanimous() bool {
 	return w.runs[w.overallVerdict()] == w.total() && w.score.K == w.score.N
@@ -32,7 +36,7 @@ func (w *row) isUnanimous() bool {
 // isPlain reports whether every run passed, or had no checks, without a caution.
 func (w *row) isPlain() bool {
 	verdict := w.overallVerdict()
-	return (verdict == result.Pass || verdict == result.Observed) && w.isUnanimous() && !w.hasNote(noteCaution)
+	return (verdict == result.Pass || verdict == result.Observed) && w.isUnanimous() && !w.hasCaution()
 }
 
 // issue returns the known bug that a row shows, if it shows one.
@@ -73,10 +77,10 @@ func describeVerdicts(rows []*row) string {
 		for v, n := range w.runs {
 			runs[v], total = runs[v]+n, total+n
 		}
-		if w.hasNote(noteCaution) {
+		if w.hasCaution() {
 			cautions++
 		}
-		if v := w.overallVerdict(); (v == result.Fail || v == result.Error) && w.runs[v] == 0 {
+		if w.isFailure() && w.runs[w.overallVerdict()] == 0 {
 			failedTogether++
 		}
 	}

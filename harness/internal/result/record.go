@@ -77,6 +77,8 @@ type Source struct {
 	Links []string `json:"links,omitempty"`
 	File  string   `json:"file,omitempty"`
 	Hash  string   `json:"hash,omitempty"`
+	// Tables holds the titles of the lab's tables in order, if it has several.
+	Tables []string `json:"tables,omitempty"`
 	// Chart is the lab's headline chart, if it chose one.
 	Chart *Chart `json:"chart,omitempty"`
 	// Order is the case's place in its lab, and Axes the order of its Params.

@@ -180,7 +180,7 @@ func TestAStepEndsAsSoonAsItIsDecided(t *testing.T) {
 		record := h.runCases(t, "name: a, "+keys)[0]
 		steps := slices.DeleteFunc(record.Timeline, func(e result.Event) bool { return e.Step == 0 })
 		if len(steps) != want.steps || math.Abs(record.ElapsedMS-want.ms) > 100 {
-			t.Errorf("%s: ran %d steps in %v ms, want %d in %v", keys, len(steps), record.ElapsedMS, want.steps, want.ms)
+			t.Errorf("%s: %d steps in %v ms, want %d in %v", keys, len(steps), record.ElapsedMS, want.steps, want.ms)
 		}
 	}
 }

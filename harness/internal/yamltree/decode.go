@@ -15,7 +15,7 @@ import (
 // A Decoder is a type that decodes itself, because it has more than one shape in YAML.
 type Decoder interface{ DecodeYAML(*yaml.Node) error }
 
-// Position, embedded in a struct, remembers the node that the struct came from.
+// Position is embedded in a struct to remember the node that the struct came from.
 type Position struct{ node *yaml.Node }
 
 func (o *Position) setPosition(n *yaml.Node) { o.node = n }

@@ -38,7 +38,7 @@ func (h *helperClient) start(ctx context.Context, lifetime time.Duration) error 
 	spec := engine.Spec{Command: args, Labels: labels, Helper: true, NetworkDisabled: true}
 	stdout, err := h.sidecar.start(ctx, h.backend, image.CgroupHelper, "cgroup helper", spec)
 	if err != nil {
-		return fmt.Errorf("parents and cgroup-conf need a helper container that sees the host's cgroups, and %h", err)
+		return fmt.Errorf("parents and cgroup-conf need a helper container that sees the host's cgroups, and %w", err)
 	}
 	h.responses = json.NewDecoder(stdout)
 	return nil
