@@ -50,7 +50,8 @@ func TestGoInstall(t *testing.T) {
 
 func TestTheFirstCommandInAFreshClone(t *testing.T) {
 	shell(t, t.TempDir(),
-		`git clone --quiet "$CHECKOUT" .; make setup lab-oom | grep 'over-limit .* oom-killed .* pass'`)
+		`git clone --quiet "$CHECKOUT" .; make setup lab-oom | tr '\n' ' ' |
+		grep 'over-limit .* oom-killed .* All 4 runs passed'`)
 }
 
 func TestTheReleaseArchives(t *testing.T) {

@@ -48,7 +48,7 @@ func TestSchema(t *testing.T) {
 }
 
 // The frozen labs use every key of version 1. Every release has to open them, and they never change.
-var frozen = []string{"testdata/v1.yaml", "testdata/v1-services/lab.yaml"}
+var frozen = []string{"testdata/v1.yaml", "testdata/v1-services/lab.yaml", "testdata/v1-charts.yaml"}
 
 func TestFrozenLabsOfVersion1(t *testing.T) {
 	for _, file := range frozen {

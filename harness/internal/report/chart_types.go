@@ -156,35 +156,29 @@ func (h *headline) drawGrid() {
 	h.limitRows(maxChartRows)
 	h.noteFolds()
 	var grid chart.Grid
-	for _, r := range h.rows {
-		for _, c := range r.table.columns {
-			if r.cell(c.Heading) != render.Missing && !slices.Contains(grid.Columns, c.Heading) {
+	var firstValues []string
+	for _, t := range h.tables {
+		for _, c := range t.columns {
+			first := slices.IndexFunc(h.rows, func(r chartRow) bool { return r.cell(c.Heading) != render.Missing })
+			if first >= 0 && !slices.Contains(grid.Columns, c.Heading) {
 				grid.Columns = append(grid.Columns, c.Heading)
+				firstValues = append(firstValues, h.rows[first].cell(c.Heading))
 			}
 		}
 	}
-	var order []string
-	for _, t := range h.tables {
-		for _, c := range t.columns {
-			order = append(order, c.Heading)
-		}
-	}
-	slices.SortFunc(grid.Columns, func(a, b string) int { return slices.Index(order, a) - slices.Index(order, b) })
 	if len(grid.Columns) > maxGridColumns {
 		h.note(fmt.Sprintf("The chart shows %d of %d columns.", maxGridColumns, len(grid.Columns)))
 		grid.Columns = grid.Columns[:maxGridColumns]
 	}
 	for _, r := range h.rows {
-		heading := h.heading(r, "")
-		name, details, _ := strings.Cut(heading.Name, r.members[0].name+", ")
-		if name == "" && details != "" {
-			heading.Name, heading.Detail = r.members[0].name, details
+		row := chart.GridRow{Heading: h.heading(r, "")}
+		// A grid has little room for a name, so the host and the matrix values go on a line of their own.
+		if details, found := strings.CutPrefix(row.Name, r.members[0].name+", "); found {
+			row.Name, row.Detail = r.members[0].name, details
 		}
-		row := chart.GridRow{Heading: heading}
-		for _, column := range grid.Columns {
+		for j, column := range grid.Columns {
 			text := r.cell(column)
-			first := slices.IndexFunc(h.rows, func(r chartRow) bool { return r.cell(column) != render.Missing })
-			differs := text != h.rows[first].cell(column) && text != render.Missing && text != ""
+			differs := text != firstValues[j] && text != render.Missing && text != ""
 			row.Cells = append(row.Cells, chart.Cell{Text: text, Highlight: differs})
 			if differs {
 				h.note("Shaded values differ from the first value in their column.")

@@ -99,11 +99,20 @@ func (w *Writer) eachLab(write func(*labSet)) {
 }
 
 func (w *Writer) writeMarkdown() (err error) {
+	var images map[*labSet]string
+	if w.saveChart != nil {
+		if images, err = w.saveCharts(); err != nil {
+			return err
+		}
+	}
+	w.eachLab(func(l *labSet) { l.section(w.style).writeMarkdown(w.out, images[l]) })
+	return nil
+}
+
+// saveCharts saves each lab's headline chart, and returns the Markdown that shows it.
+func (w *Writer) saveCharts() (images map[*labSet]string, err error) {
 	images, names := map[*labSet]string{}, map[string]int{}
 	for _, l := range w.set.sortedLabs() {
-		if w.saveChart == nil {
-			break
-		}
 		// The records may hold two versions of a lab.
 		name := fileName(l.name)
 		names[name]++
@@ -111,11 +120,10 @@ func (w *Writer) writeMarkdown() (err error) {
 			name += fmt.Sprint("_", n)
 		}
 		if images[l], err = markdownImage(w.saveChart, name, l.headlineChart()); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	w.eachLab(func(l *labSet) { l.section(w.style).writeMarkdown(w.out, images[l]) })
-	return nil
+	return images, nil
 }
 
 func (w *Writer) writeChart() error {

@@ -63,6 +63,7 @@ func TestWhatIsRefused(t *testing.T) {
 func TestFrozenRecordsOfVersion1(t *testing.T) {
 	wantWhole(t, "testdata/v1.jsonl")
 	wantWhole(t, "testdata/v1-services.jsonl")
+	wantWhole(t, "testdata/v1-charts.jsonl")
 }
 
 func wantWhole(t *testing.T, file string) {
