@@ -177,7 +177,10 @@ func killFirstWorkload(ctx context.Context, e *engine.Engine) bool {
 // editCases returns a lab without its table, and with an edit made to its defaults and to each case.
 func editCases(t *testing.T, text string, edit func(c *yaml.Node)) string {
 	// The copy gives each use of an alias a node of its own.
-	whole := yamltree.Without(deepCopy(testenv.Must(yamltree.Parse([]byte(text)))(t)[0]), "table")
+	whole := deepCopy(testenv.Must(yamltree.Parse([]byte(text)))(t)[0])
+	for _, key := range []string{"table", "tables", "chart"} {
+		whole = yamltree.Without(whole, key)
+	}
 	for _, c := range yamltree.Items(yamltree.Get(whole, "cases")) {
 		edit(c)
 	}
