@@ -1,6 +1,6 @@
 version: 1
 name: k8s-drain
-title: A surge empties a node faster than a drain, but it bypasses the disruption budget
+title: Relabelling copies empties a node faster than a drain, and past its safeguards
 about: >-
   Under a disruption budget, a drain moves one pod at a time, and the service runs with one replica
   too few. A surge gives the node's pods the lowest deletion cost, starts a copy of each on another
@@ -48,6 +48,8 @@ cases:
       - *moved
     expect:
       - moved.pods("app=web").least_ready == 3
+      # A surge saves time by waiting for all the copies at once. On a host so slow that starting a pod takes far
+      # longer than waiting for it, the two methods take about as long, and this check fails.
       - {check: moved.at_ms - before.at_ms < base.moved.at_ms - base.before.at_ms, against: drain}
   - name: surge, beside an unready replica
     manifests:

@@ -8,7 +8,7 @@ about: >-
   singleProcessOOMKill. A memory-backed emptyDir keeps its pages when the container dies, so each
   restart fails sooner. A container that outlasts its grace period also exits with 137, without any
   OOM kill.
-links: [Azure/AKS#4154, kubernetes/kubernetes#128339]
+links: [Azure/AKS#4154, kubernetes/kubernetes#128339, containerd/containerd#8893]
 defaults:
   cluster: {nodes: 1}
   timeout: 3m
@@ -31,6 +31,7 @@ cases:
       - wait: pod("web").waiting == "CrashLoopBackOff"
         always: pod("web").phase == "Running"
     expect:
+      # containerd sometimes loses the OOM event. The reason is then Error, and this check fails.
       - pod("web").outcome == "oom-killed" && pod("web").last_exit_code == 137 && pod("web").last_reason == "OOMKilled"
       - pod("web").restarts >= 1 && pod("web").oom_kills >= 2
       - pod("web", "sibling").running && pod("web", "sibling").restarts == 0

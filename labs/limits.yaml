@@ -82,6 +82,8 @@ cases:
     expect:
       - {check: outcome == "refused" && refusal contains "6MB", when: host.engine == "docker"}
       - {check: memory_max == 6000*KiB, when: host.engine == "podman"}
+      # So little memory is sometimes not enough for a Go program to start.
+      - {check: "exit_code in [0, 137]", when: host.engine == "podman"}
   - name: cpus-with-quota
     limits: {cpus: 1, cpu-quota: 50000}
     expect: [outcome == "refused", lower(refusal) contains "quota"]

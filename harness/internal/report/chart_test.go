@@ -91,10 +91,14 @@ func TestALargeChartKeepsItsFailures(t *testing.T) {
 	wantLines(t, chartTexts(t, records...), "case-28 28 MiB case-150 error 150 MiB", "The chart shows 30 of 200 rows")
 }
 
-func TestEveryShippedLabGetsTheChartThatItChose(t *testing.T) {
+func TestEveryShippedLabGetsItsChart(t *testing.T) {
 	for _, l := range shippedResults(t) {
-		if l.source.Chart == nil || newHeadline(l.sortedRows(), *l.source.Chart).chart.Parts == nil {
-			t.Errorf("%s has no chart, or its records do not hold what that needs", l.name)
+		spec := defaultChart(l.sortedRows())
+		if l.source.Chart != nil {
+			spec = *l.source.Chart
+		}
+		if newHeadline(l.sortedRows(), spec).chart.Parts == nil {
+			t.Errorf("the records of %s do not hold what its chart needs", l.name)
 		}
 	}
 }
