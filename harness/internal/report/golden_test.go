@@ -17,7 +17,8 @@ func frozenRecords(t *testing.T) []*result.Record {
 	t.Helper()
 	var records []*result.Record
 	reader := result.Reader{Warn: t.Errorf}
-	err := reader.Read([]string{"../result/testdata"}, func(r *result.Record) error {
+	files := []string{"../result/testdata/v1-services.jsonl", "../result/testdata/v1.jsonl"}
+	err := reader.Read(files, func(r *result.Record) error {
 		records = append(records, r)
 		return nil
 	})
