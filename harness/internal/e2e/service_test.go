@@ -52,14 +52,12 @@ cases:
     timeout: 3m
     steps:
       - {get: "http://app:8080/nowhere", expect: [status == 404, output contains "not found"]}
-      - {load: {url: "http://app:8080/echo", method: PUT, header: {X-Word: a}, body: b, rate: 7, duration: 1s},
-name: put}
+      - {load: {url: "http://app:8080/echo", method: PUT, header: {X-Word: a}, body: b, rate: 7, duration: 1s}, name: put}
       - {load: {url: "http://app:8080/echo", rate: 7, duration: 1s, timeout: 2s}, expect: [errors == 7, max_ms == 2000]}
       - {load: {url: "http://app:8080/flaky", rate: 7, duration: 1s}, expect: [errors == 1]}
       - {load: {url: "http://app:8080/leak", rate: 29, duration: 2s}, name: busy}
       - wait: heap_peak > 40*MiB
-    expect: [put.requests == 7, busy.p50_ms > 0, gomaxprocs == 3, gc_cycles > 0, go_at_least("1.26"),
-'stdout startsWith "spicy, hello"', stderr == ""]
+    expect: [put.requests == 7, busy.p50_ms > 0, gomaxprocs == 3, gc_cycles > 0, go_at_least("1.26"), 'stdout startsWith "spicy, hello"', stderr == ""]
 `
 
 func serviceProject(t *testing.T) string {

@@ -49,7 +49,7 @@ cases:
 
 func TestSteps(t *testing.T) {
 	run := cgrouplab(t, "run", both, "--case=sequence", "--format=html", testenv.Lab(t, sequence)).Want(t, 0, "4 pass",
-		`class="mark"`, "8. stop late")
+		"stroke-dasharray:1.5,2.5", "8. stop late")
 	wantNoTrace(t, run.Records[0].RunID)
 }
 
