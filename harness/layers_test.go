@@ -83,6 +83,7 @@ var mayImport = map[string]string{
 	"backend/pod":       "backend host kube",
 	"runner":            "backend host",
 
+	"prebuild":    "image lab",
 	"labtest":     "backend engine",
 	"cli":         "runner backend/container backend/cluster backend/pod report claims explain gocheck size",
 	"e2e/testenv": "host",

@@ -46,7 +46,7 @@ type Binary struct {
 // Program builds one of the harness's own programs.
 func (b *Builder) Program(ctx context.Context, p Program, arch string) (Binary, error) {
 	return b.programs.Do(string(p)+arch, func() (Binary, error) {
-		g, err := b.Tools.AgentGo(ctx)
+		g, err := b.agentToolchain(ctx, arch)
 		if err != nil {
 			return Binary{}, err
 		}
@@ -85,6 +85,9 @@ func (b *Builder) compile(
 	}
 	key := cache.Key(inputs...)
 	dir, err := b.Cache.Ensure(ctx, cache.Programs, key, func(dir string) error {
+		if found, err := extractPrebuilt(key, filepath.Join(dir, binaryName)); found {
+			return err
+		}
 		b.Cache.Log.Info(fmt.Sprintf("building %s with Go %s", path.Base(main), g.Name))
 		src := filepath.Join(dir, "src")
 		defer os.RemoveAll(src)

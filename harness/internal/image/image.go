@@ -37,6 +37,8 @@ const (
 	layout = "1"
 )
 
+var oldestWorkloadGo = model.Version{1, 22}
+
 // A Builder builds programs and images, each once.
 type Builder struct {
 	Cache *cache.Cache
@@ -60,7 +62,7 @@ type Image struct {
 	Archive string
 	// Tag names the image by its content, and Alias is its readable name.
 	Tag, Alias string
-	// Digest is that of the image's configuration, which engines call its ID.
+	// Digest is that of the image's configuration. It is the image's ID everywhere but in Docker's containerd store.
 	Digest     string
 	Entrypoint string
 	// GoVersion is what the binary of a Package says that it was built with.
@@ -70,7 +72,7 @@ type Image struct {
 // Workload returns the image of a shipped workload.
 func (b *Builder) Workload(ctx context.Context, w Workload) (*Image, error) {
 	return b.images.Do(w, func() (*Image, error) {
-		g, err := b.Tools.Go(ctx, w.Go)
+		g, err := b.workloadToolchain(ctx, w)
 		if err != nil {
 			return nil, err
 		}
@@ -78,7 +80,7 @@ func (b *Builder) Workload(ctx context.Context, w Workload) (*Image, error) {
 			return nil, fmt.Errorf("go-mod is %s, which Go %s cannot build; lower it, or choose a newer go",
 				w.GoMod, g.Name)
 		}
-		if !g.Version.AtLeast(model.Version{1, 22}) {
+		if !g.Version.AtLeast(oldestWorkloadGo) {
 			return nil, fmt.Errorf("the shipped workloads need Go 1.22 or newer, and this is %s", g.Name)
 		}
 		program, err := b.workload(ctx, g, w.Name, cmp.Or(w.GoMod, g.Version.Minor()), w.Arch)

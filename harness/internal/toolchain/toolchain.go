@@ -33,6 +33,9 @@ type Go struct {
 	Version model.Version
 }
 
+// Is reports whether the toolchain has an exact version, or is a patch release of a minor one.
+func (g Go) Is(version string) bool { return g.Name == version || g.Version.Minor() == version }
+
 // Command returns a go command that this toolchain runs itself, whatever the
 // environment or a go.mod says, to build static programs for Linux.
 func (g Go) Command(ctx context.Context, arch string, args ...string) *exec.Cmd {
@@ -59,7 +62,7 @@ func (f *Finder) Go(ctx context.Context, want string) (Go, error) {
 		env, err := f.goEnv(ctx)
 		if want == "" {
 			if err != nil {
-				return Go{}, fmt.Errorf("the workloads are built with Go, so install it or put it on the PATH: %w", err)
+				return Go{}, fmt.Errorf("this has to be built with Go, so install Go or put it on the PATH: %w", err)
 			}
 			return read(env.root)
 		}
@@ -121,8 +124,7 @@ func (f *Finder) roots(env goEnv) []string {
 func newest(roots []string, want string) (best Go, found bool) {
 	for _, root := range roots {
 		g, err := read(root)
-		if err == nil && (g.Name == want || g.Version.Minor() == want) &&
-			(!found || g.Version.Compare(best.Version) > 0) {
+		if err == nil && g.Is(want) && (!found || g.Version.Compare(best.Version) > 0) {
 			best, found = g, true
 		}
 	}
