@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -13,11 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker/cli/cli/config"
-	"github.com/docker/cli/cli/connhelper/commandconn"
-	"github.com/docker/cli/cli/connhelper/ssh"
-	dockercontext "github.com/docker/cli/cli/context/docker"
-	"github.com/docker/cli/cli/context/store"
 	"github.com/moby/moby/client"
 )
 
@@ -79,80 +73,6 @@ func usualSockets(name string) []string {
 		sockets = append(sockets, socket)
 	}
 	return sockets
-}
-
-// namedEndpoint returns where the environment or a Docker context says that the
-// engine is, or nil if they do not say.
-func namedEndpoint(name string) (*endpoint, error) {
-	if name == Podman {
-		return podmanEndpoint(os.Getenv("CONTAINER_HOST"))
-	}
-	if host := os.Getenv(client.EnvOverrideHost); host != "" {
-		options, err := (&dockercontext.Endpoint{EndpointMeta: dockercontext.EndpointMeta{Host: host}}).ClientOpts()
-		switch own := func(name string) string { return filepath.Join(config.Dir(), name) }; {
-		case !strings.HasPrefix(host, "tcp://"):
-		case os.Getenv(client.EnvOverrideCertPath) != "":
-			options = []client.Opt{client.WithTLSClientConfigFromEnv(), client.WithHost(host)}
-		case os.Getenv(client.EnvTLSVerify) != "":
-			options = []client.Opt{
-				client.WithTLSClientConfig(own("ca.pem"), own("cert.pem"), own("key.pem")), client.WithHost(host),
-			}
-		}
-		return &endpoint{host, options}, err
-	}
-	current := cmp.Or(os.Getenv("DOCKER_CONTEXT"), config.LoadDefaultConfigFile(io.Discard).CurrentContext)
-	if current == "" || current == "default" {
-		return nil, nil
-	}
-	at, err := contextEndpoint(current)
-	if err != nil {
-		return nil, fmt.Errorf("the Docker context %q cannot be used: %w; see docker context ls", current, err)
-	}
-	return at, nil
-}
-
-func contextEndpoint(name string) (*endpoint, error) {
-	contexts := store.New(config.ContextStoreDir(), store.NewConfig(nil,
-		store.EndpointTypeGetter(dockercontext.DockerEndpoint, func() any { return &dockercontext.EndpointMeta{} })))
-	metadata, err := contexts.GetMetadata(name)
-	if err != nil {
-		return nil, err
-	}
-	meta, err := dockercontext.EndpointFromContext(metadata)
-	if err != nil {
-		return nil, err
-	}
-	secured, err := dockercontext.WithTLSData(contexts, name, meta)
-	if err != nil {
-		return nil, err
-	}
-	options, err := secured.ClientOpts()
-	return &endpoint{meta.Host, options}, err
-}
-
-func podmanEndpoint(host string) (*endpoint, error) {
-	if host == "" {
-		return nil, nil
-	}
-	if !strings.HasPrefix(host, "ssh://") {
-		return &endpoint{host, []client.Opt{client.WithHost(host)}}, nil
-	}
-	remote, err := ssh.ParseURL(host)
-	if err != nil {
-		return nil, fmt.Errorf("CONTAINER_HOST: %w", err)
-	}
-	var flags []string
-	if key := os.Getenv("CONTAINER_SSHKEY"); key != "" {
-		flags = []string{"-i", key}
-	}
-	command := []string{"podman", "system", "dial-stdio"}
-	if remote.Path != "" {
-		command = []string{"podman", "--url=unix://" + remote.Path, "system", "dial-stdio"}
-	}
-	args, err := remote.Command(flags, command...)
-	return &endpoint{
-		host, dialing(func(ctx context.Context) (net.Conn, error) { return commandconn.New(ctx, "ssh", args...) }),
-	}, err
 }
 
 // A NamedError says that the engine which the user named, by a variable or a Docker context, cannot be used.
