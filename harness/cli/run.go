@@ -177,6 +177,7 @@ func (a *app) showPlan(format render.Format, jobs []runner.Job) error {
 		Repeat int               `json:"repeats"`
 		Alone  bool              `json:"alone"`
 		Skip   string            `json:"skip,omitempty"`
+		Error  string            `json:"error,omitempty"`
 		id     string
 	}
 	var plan []planned
@@ -184,10 +185,10 @@ func (a *app) showPlan(format render.Format, jobs []runner.Job) error {
 		c := job.Case
 		plan = append(plan, planned{
 			c.Lab.Name, c.Name, c.Params, job.Target.Host(), job.Target.Node, job.Target.Engine, c.Repeat,
-			c.Needs.Alone, job.SkipReason, c.ID(),
+			c.Needs.Alone, job.SkipReason, job.EngineError, c.ID(),
 		})
 	}
-	return show(a, format, plan, []string{"Case", "Host", "Engine", "Plan"}, func(p planned) []string {
+	err := show(a, format, plan, []string{"Case", "Host", "Engine", "Plan"}, func(p planned) []string {
 		what := plural(p.Repeat, "run")
 		if p.Alone {
 			what += ", alone"
@@ -195,8 +196,15 @@ func (a *app) showPlan(format render.Format, jobs []runner.Job) error {
 		if p.Skip != "" {
 			what = "skip: " + p.Skip
 		}
+		if p.Error != "" {
+			what = "error: " + p.Error
+		}
 		return []string{p.id, strings.TrimSpace(p.Host + " " + p.Node), p.Engine, what}
 	})
+	if err == nil && slices.ContainsFunc(plan, func(p planned) bool { return p.Error != "" }) {
+		return exitError{code: exitInconclusive}
+	}
+	return err
 }
 
 func plural(n int, noun string) string {

@@ -35,6 +35,7 @@ type fakeHost struct {
 	// prepareErrs and validateErrs are returned by case name, and for each run in turn.
 	prepareErrs  map[string]error
 	validateErrs []error
+	brokenEngine string
 
 	mu sync.Mutex
 	// started lists each run as CASE, and exclusive whether it had the CPUs to itself.
@@ -45,6 +46,9 @@ type fakeHost struct {
 
 func (h *fakeHost) Schedule(_ context.Context, c *lab.Case, _ host.Spec, engine string) (host.Target, string, error) {
 	engine = cmp.Or(engine, "docker")
+	if engine == h.brokenEngine {
+		return host.Target{Engine: engine}, "", errors.New("it does not answer")
+	}
 	if c.Needs.MinCPUs > 2 || cmp.Or(c.Needs.Engine, engine) != engine {
 		return host.Target{Engine: engine}, "it does not fit", nil
 	}

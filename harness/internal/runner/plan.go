@@ -2,8 +2,10 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 )
@@ -16,13 +18,26 @@ type Job struct {
 	HostSpec host.Spec
 	// SkipReason says why the case cannot run there, if it cannot.
 	SkipReason string
+	// EngineError says why the job's engine cannot be used, if it cannot.
+	EngineError string
 }
 
-// CountRuns returns the number of runs that the jobs will report: one for each repeat, or one for a skipped job.
+// notRunError returns what keeps the job from running, or nil.
+func (j Job) notRunError() error {
+	switch {
+	case j.EngineError != "":
+		return errors.New(j.EngineError)
+	case j.SkipReason != "":
+		return backend.SkipError(j.SkipReason)
+	}
+	return nil
+}
+
+// CountRuns returns the number of runs that the jobs will report: one for each repeat, or one for a job that cannot run.
 func CountRuns(jobs []Job) int {
 	count := 0
 	for _, job := range jobs {
-		if job.SkipReason == "" {
+		if job.notRunError() == nil {
 			count += job.Case.Repeat
 		} else {
 			count++
@@ -31,7 +46,8 @@ func CountRuns(jobs []Job) int {
 	return count
 }
 
-// Plan returns a job for each case on every host and engine. Without engines, each host's best engine is used.
+// Plan returns a job for each case on every host and engine. Without engines, each host's best engine is used. An
+// engine that cannot be used affects only its own jobs, but it is Plan's error if there are no others.
 func (r *Runner) Plan(ctx context.Context, cases []*lab.Case, hosts []host.Spec, engines []string) ([]Job, error) {
 	if len(engines) == 0 {
 		engines = []string{""}
@@ -48,6 +64,9 @@ func (r *Runner) Plan(ctx context.Context, cases []*lab.Case, hosts []host.Spec,
 		}
 		jobs = append(jobs, withoutRedundant(candidates)...)
 	}
+	if len(jobs) > 0 && !slices.ContainsFunc(jobs, func(j Job) bool { return j.EngineError == "" }) {
+		return nil, jobs[0].notRunError()
+	}
 	return jobs, nil
 }
 
@@ -63,11 +82,15 @@ func (r *Runner) jobsOn(ctx context.Context, c *lab.Case, spec host.Spec, engine
 	}
 	for _, engine := range engines {
 		target, skipReason, err := r.Hosts.Schedule(ctx, c, spec, engine)
-		if err != nil {
-			return nil, err
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
 		}
 		r.Log.Debug("schedule case", "case", c.ID(), "host", target.Host(), "engine", target.Engine, "skip", skipReason)
-		jobs = append(jobs, Job{Case: c, Target: target, HostSpec: spec, SkipReason: skipReason})
+		job := Job{Case: c, Target: target, HostSpec: spec, SkipReason: skipReason}
+		if err != nil {
+			job.EngineError = err.Error()
+		}
+		jobs = append(jobs, job)
 	}
 	return jobs, nil
 }

@@ -24,7 +24,7 @@ import (
 // Hosts finds and opens the places where cases run.
 type Hosts interface {
 	// Schedule chooses where a case runs for one --host and one --engine, which may be empty. If the case cannot run
-	// there, skipReason says why.
+	// there, skipReason says why. An error means that the target's engine cannot be used.
 	Schedule(
 		ctx context.Context, c *lab.Case, spec host.Spec, engine string,
 	) (target host.Target, skipReason string, err error)
@@ -63,11 +63,12 @@ type Runner struct {
 func (r *Runner) Run(ctx context.Context, jobs []Job) error {
 	var runnable []Job
 	for _, job := range jobs {
-		if job.SkipReason == "" {
+		cause := job.notRunError()
+		if cause == nil {
 			runnable = append(runnable, job)
 			continue
 		}
-		record := r.notRunRecord(job, backend.SkipError(job.SkipReason))
+		record := r.notRunRecord(job, cause)
 		if err := r.emit(job.Case, record); err != nil {
 			return err
 		}

@@ -129,3 +129,20 @@ func TestASkippedCaseHasOneRecord(t *testing.T) {
 		t.Errorf("got %d records, the first %s", len(records), describe(records[0]))
 	}
 }
+
+func TestABrokenEngineAffectsOnlyItsOwnJobs(t *testing.T) {
+	r := &Runner{Hosts: &fakeHost{brokenEngine: "docker"}, Log: slog.New(slog.DiscardHandler)}
+	cases, local := parseCases(t, "name: a, repeat: 3, expect: none"), []host.Spec{{Text: host.Local}}
+	jobs, err := r.Plan(t.Context(), cases, local, []string{"docker", "podman"})
+	if err != nil || len(jobs) != 2 || jobs[0].notRunError() == nil || CountRuns(jobs) != 4 {
+		t.Fatalf("got %+v, %v", jobs, err)
+	}
+	var got string
+	r.Emit = func(record *result.Record) error { got += describe(record); return nil }
+	if err := r.Run(t.Context(), jobs[:1]); err != nil || got != "error: it does not answer[]" {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if _, err := r.Plan(t.Context(), cases, local, []string{"docker"}); err == nil {
+		t.Error("a plan in which nothing can run has no error")
+	}
+}
