@@ -13,6 +13,7 @@ FUZZTIME := 30s
 
 GOLANGCI_LINT := v2.15.0
 ACTIONLINT    := v1.7.12
+NEWEST_GO     := go1.27.3
 
 # Only the command line sets these: many shells export a HOST or a GO of their own.
 ENGINE :=
@@ -25,13 +26,18 @@ RUN_FLAGS = $(addprefix --engine ,$(ENGINE)) $(addprefix --host ,$(HOST)) $(addp
 GO_TEST := go test -p 1 -count=1
 
 .NOTPARALLEL:
-.PHONY: build setup test-fast test test-all bench fuzz lint dist results docs $(LABS)
+.PHONY: build setup newest-go test-fast test test-all bench fuzz lint dist results docs $(LABS)
 
 build:
 	@go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/cgrouplab
 
 setup:
-	@scripts/setup engines guests $(if $(filter test-fast test test-all,$(MAKECMDGOALS)),tests)
+	@scripts/setup engines guests $(if $(filter test-fast test test-all,$(MAKECMDGOALS)),tests) \
+		$(if $(filter test-all,$(MAKECMDGOALS)),arm64)
+
+# The gomaxprocs lab uses this Go, and a machine with GOTOOLCHAIN=local would not fetch it.
+newest-go:
+	@cd / && GOTOOLCHAIN=$(NEWEST_GO) go version >/dev/null
 
 $(LABS): lab-%: build
 	@$(BIN) run $* --strict $(RUN_FLAGS)
@@ -40,10 +46,10 @@ $(LABS): lab-%: build
 test-fast:
 	go test -race ./...
 
-test:
+test: newest-go
 	$(GO_TEST) -timeout 35m -tags integration ./...
 
-test-all:
+test-all: newest-go
 	$(GO_TEST) -timeout 6h -tags integration,slow ./...
 
 bench:
@@ -56,7 +62,7 @@ dist:
 	@scripts/dist '$(DIST)' '$(VERSION)' '$(LDFLAGS)'
 
 # make results ONLY="oom limits" makes just those again.
-results: build
+results: build newest-go
 	scripts/results $(ONLY)
 	$(MAKE) docs
 

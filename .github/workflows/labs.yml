@@ -19,7 +19,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        go: ["1.24", "1.25", "1.26"]
+        go: ["1.24", "1.25", "1.26", "1.27"]
         cgroup: [v1, v2]
         engine: [docker, podman]
     env:
@@ -33,6 +33,8 @@ jobs:
         with:
           go-version: "1.26"
       - run: make setup build
+      # This comes after make setup, whose QEMU packages reset the device's permissions.
+      - run: scripts/allow-kvm
       - name: Run the labs
         env:
           GOTOOLCHAIN: auto # lets the go command fetch the version that --go names
