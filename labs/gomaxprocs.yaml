@@ -5,8 +5,8 @@ about: >-
   Up to 1.24, Go sets GOMAXPROCS to the number of the host's CPUs, whatever the limit. From 1.25 it
   uses the limit, rounded up and never below 2. But Go 1.25 looks for its cgroup at the wrong path
   when only a subtree is mounted, which is what Docker and podman do by default on cgroup v1. It
-  then uses all the CPUs, with no warning. Go 1.26 fixes this. An older go line in go.mod turns the
-  whole feature off.
+  then uses all the CPUs, with no warning. Go 1.26 and 1.27 find the limit. An older go line in
+  go.mod turns the whole feature off.
 links: [golang/go#76390]
 defaults:
   workload: cpuspin
@@ -21,7 +21,7 @@ matrix:
 cases:
   - name: 1-cpu
     matrix:
-      go: ["1.24", "1.25", "1.26"]
+      go: ["1.24", "1.25", "1.26", "1.27"]
       limits.cgroupns: [host, private]
     expect:
       - cpu_quota_us == 100000

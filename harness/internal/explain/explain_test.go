@@ -53,7 +53,7 @@ func want(t *testing.T, text string, node Node, texts ...string) {
 func TestPods(t *testing.T) {
 	want(t, withApp("resources: {requests: {cpu: 25m, memory: 1Gi}, limits: {cpu: 100m, memory: 2G}}"), v1,
 		"qos:Burstable", "memory_max:1999998976,swap_max:0,cpu_quota_us:10000,cpu_period_us:100000,cpu_shares:25",
-		"oom_score_adj:875", "gomaxprocs_by_go:{1.24:8,1.25:8,1.26:2}")
+		"oom_score_adj:875", "gomaxprocs_by_go:{1.24:8,1.25:8,1.26:2,1.27:2}")
 	want(t, withApp("resources: {limits: {cpu: 5m, memory: 64Mi}}"), v1, "qos:Guaranteed", "cpu_quota_us:1000,",
 		"cpu_shares:5,", "oom_score_adj:-997")
 	want(t, withApp("resources: {limits: {cpu: 0, ephemeral-storage: 1Gi}}"), v1, "qos:BestEffort",
@@ -77,12 +77,12 @@ containers: [{name: app, resources: {requests: {cpu: 200m, memory: 4Gi}}}]`), v1
 func TestWhatIsNotGivenIsNotGuessed(t *testing.T) {
 	want(t, withApp("resources: {requests: {cpu: 1, memory: 1Gi}}"), Node{}, "!oom_score_adj", "!swap_max",
 		"!cpu_weight", "!gomaxprocs_by_go")
-	want(t, withApp("resources: {limits: {cpu: 3}}"), Node{CPUs: 8}, "gomaxprocs_by_go:{1.24:8,1.26:3}", "warnings:[]")
+	want(t, withApp("resources: {limits: {cpu: 3}}"), Node{CPUs: 8}, "gomaxprocs_by_go:{1.24:8,1.26:3,1.27:3}", "warnings:[]")
 	want(t, withApp("envFrom: [{configMapRef: {name: c}}]"), v1, "!gomaxprocs_by_go")
 	want(t, withApp("env: [{name: GOMAXPROCS, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}]"), v1,
 		"!gomaxprocs_by_go")
 	want(t, withApp("resources: {limits: {cpu: 2500m}}\nenv: [{name: GOMAXPROCS, valueFrom: {resourceFieldRef: "+
-		"{resource: limits.cpu}}}]"), Node{}, "gomaxprocs_by_go:{1.24:3,1.25:3,1.26:3}")
+		"{resource: limits.cpu}}}]"), Node{}, "gomaxprocs_by_go:{1.24:3,1.25:3,1.26:3,1.27:3}")
 }
 
 func TestKindsAndLists(t *testing.T) {
@@ -195,7 +195,7 @@ func TestRunLines(t *testing.T) {
 		"workload:api", "memory_max:67108864,swap_max:67108864,cpu_quota_us:29000",
 		"cpu_shares:1024,cpu_weight:100,oom_score_adj:0", "1.26:3")
 	want(t, "podman run --cpus=0.29 --memory-swap -1 -m 1g --cgroupns private --cpuset-cpus 0-3 x\ndocker run y", v1,
-		"swap_max:unlimited,cpu_quota_us:28999", "gomaxprocs_by_go:{1.24:4,1.25:2,1.26:2}", "container:y,line:2")
+		"swap_max:unlimited,cpu_quota_us:28999", "gomaxprocs_by_go:{1.24:4,1.25:2,1.26:2,1.27:2}", "container:y,line:2")
 	want(t, "ID=$(docker --context x run --name $(basename $PWD) \\\n `# limits` \\\n -m 1g a sh -c 'x\ny') && sudo "+
 		"-E docker run -m 2g $IMAGE", v1,
 		"memory_max:1073741824", "line:4,memory_max:2147483648")

@@ -13,7 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 )
 
-var goVersions = []model.Version{{1, 24}, {1, 25}, {1, 26}}
+var goVersions = []model.Version{{1, 24}, {1, 25}, {1, 26}, {1, 27}}
 
 func (c *Container) cpuLimit() float64 {
 	if c.Quota == metric.Unlimited || c.Quota.IsZero() {

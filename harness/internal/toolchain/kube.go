@@ -27,6 +27,7 @@ const (
 // kubePatches holds the release that a minor version of Kubernetes means.
 var kubePatches = map[string]string{
 	"1.29": "1.29.4", "1.31": "1.31.4", "1.32": "1.32.2", "1.33": "1.33.4", "1.34": "1.34.3",
+	"1.35": "1.35.4", "1.36": "1.36.3",
 }
 
 var kubePrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kubectl"}
