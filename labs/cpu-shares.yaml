@@ -30,7 +30,7 @@ cases:
       # 39 / (39 + 100)
       - {check: abs(race.asks.cpu_ms / (race.asks.cpu_ms + race.other.cpu_ms) - 0.28) < 0.07, when: *linear}
   - name: one-asks, new runtime
-    needs: {cgroup: v2, runtime: runc@1.4.1}
+    needs: {cgroup: v2, runtime: runc>=1.3.2}
     expect: [asks.cpu_weight == 100, *even]
 table:
   - {heading: Shares, value: asks.cpu_shares}

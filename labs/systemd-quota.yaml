@@ -27,7 +27,7 @@ cases:
       - 'quota.cpu_quota_us == (runtime_at_least("1.3.2") ? 124000 : 123456)'
       - memory.cpu_quota_us == 124000
   - name: systemd, new runtime
-    needs: {runtime: runc@1.4.1}
+    needs: {runtime: runc>=1.3.2}
     expect: [quota.cpu_quota_us == 124000, memory.cpu_quota_us == 124000]
 table:
   - host.runtime_version

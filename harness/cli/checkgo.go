@@ -98,7 +98,7 @@ func (a *app) checkGo(ctx context.Context, g *goCheck, target string) (cells []g
 		if err != nil {
 			return inconclusive(fmt.Errorf("%s is no file, and to read an image: %w", target, err))
 		}
-		img, err := e.EnsurePulled(ctx, target)
+		img, err := e.EnsurePulled(ctx, target, engine.AnyArch)
 		if err != nil {
 			return fmt.Errorf("%s is no file, and %w", target, err)
 		}

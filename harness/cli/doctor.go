@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -92,6 +94,10 @@ func checkGo(ctx context.Context, pool *host.Pool) diagnosis {
 		}
 	}
 	detail := onPath.Name + " on the PATH"
+	if err != nil && image.PrebuiltGo() != "" {
+		err = fmt.Errorf("not on the PATH; the workloads are prebuilt with Go %s, so you need it only for a package "+
+			"or another version of Go", image.PrebuiltGo())
+	}
 	slices.Sort(others)
 	if others != nil {
 		detail += "; also " + strings.Join(slices.Compact(others), ", ")
@@ -100,9 +106,10 @@ func checkGo(ctx context.Context, pool *host.Pool) diagnosis {
 }
 
 func checkVMs(ctx context.Context, pool *host.Pool) diagnosis {
-	version, err := vm.QEMU(ctx)
-	if vm.Emulated(pool.Cache) {
-		return diagnose("guests", version+"; emulated, so cases that need native timing are skipped there", err)
+	spec := vm.Spec{}.WithDefaults()
+	version, err := vm.QEMU(ctx, spec)
+	if why := vm.WhyEmulated(pool.Cache, spec); why != "" {
+		return diagnose("guests", version+"; emulated, because "+why, err)
 	}
 	return diagnose("guests", version+"; with hardware acceleration, if a VM boots on it", err)
 }

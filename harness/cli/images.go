@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,8 +51,11 @@ func addImageFlags(cmd *cobra.Command) *imageFlags {
 	return f
 }
 
-// buildImages builds the named workloads or packages, or all workloads, passes each to use, and lists them.
-func (a *app) buildImages(ctx context.Context, f *imageFlags, names []string, use func(*image.Image) error) error {
+// buildImages builds the named workloads or packages, or all workloads, and passes each to use. It then lists them,
+// each with the digest that use returned.
+func (a *app) buildImages(
+	ctx context.Context, f *imageFlags, names []string, use func(*image.Image) (digest string, err error),
+) error {
 	if len(names) == 0 {
 		names = lab.Workloads()
 	}
@@ -84,13 +88,14 @@ func (a *app) buildImages(ctx context.Context, f *imageFlags, names []string, us
 				Name: name, Go: string(version), GoMod: string(line), Arch: f.arch,
 			})
 		}
+		var digest string
 		if err == nil {
-			err = use(img)
+			digest, err = use(img)
 		}
 		if err != nil {
 			return inconclusive(err)
 		}
-		images = append(images, builtImage{Name: name, Image: f.nameOf(img), Digest: img.Digest})
+		images = append(images, builtImage{Name: name, Image: f.nameOf(img), Digest: digest})
 	}
 	return show(a, f.format.Format, images, []string{"Image", "Digest"}, func(b builtImage) []string {
 		return []string{b.Image, b.Digest}
@@ -101,7 +106,9 @@ func (a *app) imagesCommand() *cobra.Command {
 	build := &cobra.Command{Use: "build [NAME]...", Short: "Build the workloads' images into the cache"}
 	buildFlags := addImageFlags(build)
 	build.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.buildImages(cmd.Context(), buildFlags, args, func(*image.Image) error { return nil })
+		return a.buildImages(cmd.Context(), buildFlags, args, func(img *image.Image) (string, error) {
+			return img.Digest, nil
+		})
 	}
 
 	save := &cobra.Command{
@@ -113,8 +120,8 @@ func (a *app) imagesCommand() *cobra.Command {
 	file := save.Flags().StringP("output", "o", "", "the `file` to write")
 	_ = save.MarkFlagRequired("output") // it was just added
 	save.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.buildImages(cmd.Context(), saveFlags, args, func(img *image.Image) error {
-			return image.Save(img.Export(), *file)
+		return a.buildImages(cmd.Context(), saveFlags, args, func(img *image.Image) (string, error) {
+			return img.Digest, image.Save(img.Export(), *file)
 		})
 	}
 
@@ -127,7 +134,7 @@ func (a *app) imagesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.buildImages(cmd.Context(), loadFlags, args, func(img *image.Image) error {
+		return a.buildImages(cmd.Context(), loadFlags, args, func(img *image.Image) (string, error) {
 			return loadInto(cmd.Context(), names, img)
 		})
 	}
@@ -143,30 +150,31 @@ func (a *app) imagesCommand() *cobra.Command {
 		if first, _, _ := strings.Cut(args[0], "/"); !strings.ContainsAny(first, ".:") && first != "localhost" {
 			return fmt.Errorf("%q names no registry; write HOST/PATH", args[0])
 		}
-		return a.buildImages(cmd.Context(), pushFlags, args[1:], func(img *image.Image) error {
-			return img.Push(cmd.Context(), pushFlags.registry)
+		return a.buildImages(cmd.Context(), pushFlags, args[1:], func(img *image.Image) (string, error) {
+			return img.Digest, img.Push(cmd.Context(), pushFlags.registry)
 		})
 	}
 	return group("images", "Make the workloads available to docker run, or to a cluster", build, save, load, push)
 }
 
-// loadInto loads an image into each named engine, or else the first that takes it.
-func loadInto(ctx context.Context, names []string, img *image.Image) error {
+// loadInto loads an image into each named engine, or else the first that takes it. It returns the image's ID in the
+// first of them.
+func loadInto(ctx context.Context, names []string, img *image.Image) (firstID string, err error) {
 	var errs []error
 	for _, name := range engine.Names {
 		if len(names) == 0 || slices.Contains(names, name) {
-			err := loadAlias(ctx, name, img)
+			id, err := loadAlias(ctx, name, img)
 			if err == nil && len(names) == 0 {
-				return nil
+				return id, nil
 			}
-			errs = append(errs, err)
+			firstID, errs = cmp.Or(firstID, id), append(errs, err)
 		}
 	}
-	return errors.Join(errs...)
+	return firstID, errors.Join(errs...)
 }
 
 // loadAlias never starts an ephemeral daemon, since the image would be removed with it.
-func loadAlias(ctx context.Context, name string, img *image.Image) error {
+func loadAlias(ctx context.Context, name string, img *image.Image) (id string, err error) {
 	e, err := engine.Find(ctx, name)
 	_, installed := proc.Find(engine.Podman)
 	if errors.Is(err, engine.ErrNotRunning) && name == engine.Podman && installed {
@@ -175,13 +183,13 @@ func loadAlias(ctx context.Context, name string, img *image.Image) error {
 		load := proc.Command(ctx, engine.Podman, "load", "--quiet")
 		load.Stdin = archive
 		_, err = proc.Output(load)
-		return err
+		return img.Digest, err
 	}
 	if errors.Is(err, engine.ErrNotRunning) {
-		return fmt.Errorf("%w; start it, or write the image to a file with images save", err)
+		return "", fmt.Errorf("%w; start it, or write the image to a file with images save", err)
 	}
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer e.Close()
 	return e.LoadAlias(ctx, img)

@@ -140,7 +140,7 @@ func loadIntoVM(ctx context.Context, pool *host.Pool, machine *vm.VM, engineName
 			img, err = pool.Builder.Workload(ctx, image.Workload{Name: name, Arch: e.Info.Host.Arch})
 		}
 		if err == nil {
-			err = e.LoadAlias(ctx, img)
+			_, err = e.LoadAlias(ctx, img)
 		}
 	}
 	return err

@@ -27,7 +27,7 @@ func shell(t *testing.T, dir, script string) {
 func wantItWorks(t *testing.T, binary string) {
 	for want, args := range map[string][]string{
 		"4 pass":              {"run", "oom", "--host=local"},
-		"5 pass, 1 known-bug": {"run", "gomaxprocs", "--case=1-cpu", "--host=vm:v1", "--engine=docker"},
+		"7 pass, 1 known-bug": {"run", "gomaxprocs", "--case=1-cpu", "--host=vm:v1", "--engine=docker"},
 	} {
 		cmd := testenv.CommandWithoutEngines(t, args...)
 		cmd.Path = binary
@@ -69,6 +69,23 @@ func TestTheReleaseArchives(t *testing.T) {
 		}
 		if system == runtime.GOOS && arch == runtime.GOARCH {
 			wantItWorks(t, found[0])
+			wantItWorksWithoutGo(t, found[0])
 		}
 	}
+}
+
+func wantItWorksWithoutGo(t *testing.T, binary string) {
+	cache := t.TempDir()
+	run := func(args ...string) testenv.Run {
+		cmd := testenv.Command(t, args...)
+		cmd.Path, cmd.Env = binary, append(cmd.Env, "PATH=/nonexistent", "HOME="+cache, "CGROUPLAB_CACHE="+cache)
+		return testenv.Finish(t, cmd)
+	}
+	job := testenv.ImageOf(t, "example/job:1", []string{"sh", "-c", "sleep 1"}, testenv.Programs(t, "sh", "sleep")...)
+	run("run", "oom", "live-update", "health", "--host=local", both).Want(t, 0)
+	run("try", job, "--memory=64m").Want(t, 0, "completed")
+	run("size", job).Want(t, 0, "--memory=")
+	run("images", "build", "--arch=arm64").Want(t, 0, "cgrouplab/memhog")
+	run("doctor").Want(t, 0, "the workloads are prebuilt")
+	run("try", "catcg", "--go=1.24").Want(t, 3, "cannot get Go 1.24")
 }

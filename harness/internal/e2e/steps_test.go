@@ -14,8 +14,18 @@ import (
 )
 
 func TestFieldLabsOnTheLocalEngines(t *testing.T) {
-	cgrouplab(t, "run", "exit-137", "page-cache", "live-update", "pids", "exec-oom", "gc-thrash",
-		"--host=local", "--fail-on-skip", both).Want(t, 0, "46 pass").WantNoCautions(t)
+	cgrouplab(t, "run", "exit-137", "live-update", "pids", "exec-oom", "gc-thrash",
+		"--host=local", "--fail-on-skip", both).Want(t, 0, "40 pass").WantNoCautions(t)
+}
+
+// The multi-gen LRU is either on or off on this machine, so one of the cases goes to a VM.
+func TestThePageCacheLab(t *testing.T) {
+	run := cgrouplab(t, "run", "page-cache", "--fail-on-skip", both).Want(t, 0, "8 pass").WantNoCautions(t)
+	for _, r := range run.Records {
+		if strings.HasPrefix(r.Case, "read-twice") && *r.Host.MGLRU != strings.HasSuffix(r.Case, "LRU") {
+			t.Errorf("%s ran on %+v", r.Case, r.Host)
+		}
+	}
 }
 
 // sequence uses every verb, parents that nest, cgroup-conf and a comparison.

@@ -14,7 +14,7 @@ import (
 
 func TestCoreLabsAndGomaxprocsOnV1AndV2(t *testing.T) {
 	cgrouplab(t, append([]string{"run", "--host=vm:v1", "--host=vm:v2", both, "gomaxprocs"}, coreLabs...)...).Want(t,
-		0, "150 pass, 2 known-bug in")
+		0, "158 pass, 2 known-bug in")
 }
 
 func TestLabsInVMsFailWithoutTheirLimits(t *testing.T) { wantFailureWithoutLimits(t, true) }

@@ -17,7 +17,7 @@ import (
 
 func TestTheGo125BugShowsInItsCellsOnly(t *testing.T) {
 	run := cgrouplab(t, "run", "gomaxprocs", "--case=1-cpu", "--host=vm:v1", "--host=vm:v2", "--fail-on-skip").Want(t,
-		0, "22 pass, 2 known-bug").WantNoCautions(t)
+		0, "30 pass, 2 known-bug").WantNoCautions(t)
 	for _, r := range run.Records {
 		minor, namespace := r.Params["go"], r.Observed["cgroupns"].String()
 		want := "2 pass"

@@ -38,6 +38,8 @@ type Spec struct {
 	// Builder is for the one container that builds a VM's rootfs: it has the
 	// host's network, to fetch packages, and may chroot.
 	Builder bool
+	// MayMount lets the builder mount /proc in its chroot.
+	MayMount bool
 	// Helper is set for the cgroup helper. It sees the host's processes, and can write the host's whole cgroup tree.
 	Helper bool
 }

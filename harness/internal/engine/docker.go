@@ -45,6 +45,8 @@ func (d docker) info(ctx context.Context) (Info, error) {
 		Runtime: path.Base(system.DefaultRuntime), RuntimeVersion: components[system.DefaultRuntime],
 		Rootless: slices.Contains(system.SecurityOptions, "name=rootless"),
 	}}
+	info.Snap = strings.HasPrefix(system.DockerRootDir, "/var/snap/") ||
+		strings.HasPrefix(system.OperatingSystem, "Ubuntu Core")
 	if system.CgroupVersion == "2" { // daemons from before v2 leave it empty
 		info.Host.Cgroup = cgroup.V2
 	}
@@ -72,9 +74,11 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 		CgroupnsMode: container.CgroupnsMode(spec.Limits.Cgroupns),
 		NetworkMode:  "none",
 		LogConfig:    container.LogConfig{Type: "none"},
-		SecurityOpt:  []string{"no-new-privileges"},
 		Init:         new(false),
 		Tmpfs:        map[string]string{},
+	}
+	if !d.engine.Info.Snap {
+		host.SecurityOpt = []string{"no-new-privileges"}
 	}
 	SetResources(&host.Resources, spec.Limits)
 	host.CgroupParent = spec.Parent
@@ -94,6 +98,10 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 	}
 	if spec.Builder {
 		host.NetworkMode = "host"
+	}
+	if spec.MayMount {
+		host.CapAdd = []string{"SYS_ADMIN"}
+		host.SecurityOpt = append(host.SecurityOpt, "apparmor=unconfined", "label=disable")
 	}
 	if spec.Volume != "" {
 		config.Volumes = map[string]struct{}{spec.Volume: {}}

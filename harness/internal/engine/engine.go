@@ -66,6 +66,11 @@ type Info struct {
 	Controllers []string
 	// Swap says whether the host has swap, or is nil if that is not known.
 	Swap *bool
+	// Snap is set for Docker from the snap. Its AppArmor profile lets no container start with no-new-privileges
+	// (Launchpad bug 1908448), so containers go without that.
+	Snap bool
+	// SELinux says that podman labels its containers.
+	SELinux bool
 }
 
 // A driver implements the calls that differ between Docker and podman.

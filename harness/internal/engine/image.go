@@ -7,17 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
-	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
-	"github.com/distribution/reference"
-	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/moby/moby/api/pkg/authconfig"
 	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
@@ -40,9 +33,13 @@ var errNoImage = errors.New("no such image")
 
 // Image looks up an image that the engine holds.
 func (e *Engine) Image(ctx context.Context, ref string) (Image, error) {
+	return e.inspectImage(ctx, ref)
+}
+
+func (e *Engine) inspectImage(ctx context.Context, ref string, options ...client.ImageInspectOption) (Image, error) {
 	ctx, cancel := e.withCallTimeout(ctx)
 	defer cancel()
-	r, err := e.api.ImageInspect(ctx, ref)
+	r, err := e.api.ImageInspect(ctx, ref, options...)
 	switch {
 	case cerrdefs.IsNotFound(err):
 		return Image{}, fmt.Errorf("%s: %w %s", e.Name(), errNoImage, ref)
@@ -91,11 +88,19 @@ func (e *Engine) EnsureLoaded(ctx context.Context, img *image.Image) (Image, err
 	return e.Ensure(ctx, img.Tag, func() (io.ReadCloser, error) { return os.Open(img.Archive) })
 }
 
-// LoadAlias loads one of the harness's own images under its readable name.
-func (e *Engine) LoadAlias(ctx context.Context, img *image.Image) error {
+// LoadAlias loads one of the harness's own images under its readable name, and returns the ID that it has there.
+func (e *Engine) LoadAlias(ctx context.Context, img *image.Image) (id string, err error) {
 	archive := img.Export()
 	defer archive.Close()
-	return e.load(ctx, archive)
+	if err := e.load(ctx, archive); err != nil {
+		return "", err
+	}
+	// In podman an image's ID is always the digest of its configuration.
+	if e.Name() == Podman {
+		return img.Digest, nil
+	}
+	loaded, err := e.Image(ctx, img.Alias)
+	return loaded.ID, err
 }
 
 func (e *Engine) load(ctx context.Context, archive io.Reader) error {
@@ -128,28 +133,6 @@ func readProgress(progress io.ReadCloser) error {
 	}
 }
 
-// EnsurePulled returns an image of the user's, and fetches it if the engine lacks it:
-// from Fetch if that has it, and otherwise from its registry.
-func (e *Engine) EnsurePulled(ctx context.Context, ref string) (Image, error) {
-	return e.images.Do("obtain "+ref, func() (Image, error) {
-		img, err := e.Ensure(ctx, ref, func() (io.ReadCloser, error) {
-			if e.Fetch == nil {
-				return nil, errNoImage
-			}
-			return e.Fetch(ctx, ref)
-		})
-		if !errors.Is(err, errNoImage) {
-			return img, err
-		}
-		e.Log.Info("pulling " + ref)
-		if err := e.pull(ctx, ref); err != nil {
-			return Image{}, fmt.Errorf("%s does not hold the image %s, and could not pull it: %s; check its "+
-				"name, or load it", e.Name(), ref, Message(err))
-		}
-		return e.Image(ctx, ref)
-	})
-}
-
 // ValidateImage returns the full description of one of the user's images, or an error if the image could affect the
 // host.
 func (e *Engine) ValidateImage(ctx context.Context, img Image) (Image, error) {
@@ -159,40 +142,6 @@ func (e *Engine) ValidateImage(ctx context.Context, img Image) (Image, error) {
 		return e.driver.validateImage(ctx, img)
 	})
 }
-
-// pull pulls with the credentials of docker login or podman login, if there are any.
-func (e *Engine) pull(ctx context.Context, ref string) error {
-	var options client.ImagePullOptions
-	if parsed, err := name.ParseReference(ref); err == nil {
-		found, err := authn.Resolve(ctx, authn.DefaultKeychain, parsed.Context())
-		if err == nil && found != authn.Anonymous {
-			if login, err := authn.Authorization(ctx, found); err == nil {
-				options.RegistryAuth, _ = authconfig.Encode(registry.AuthConfig{
-					Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken,
-				})
-			}
-		}
-	}
-	ctx, cancel := e.withTimeout(ctx, time.Hour)
-	defer cancel()
-	progress, err := e.api.ImagePull(ctx, ref, options)
-	if err != nil {
-		return err
-	}
-	return readProgress(progress)
-}
-
-// Save returns an image as an archive that an engine can load.
-func (e *Engine) Save(ctx context.Context, ref string) (io.ReadCloser, error) {
-	// A name without a tag would stand for every image of its repository.
-	named, err := reference.ParseNormalizedNamed(ref)
-	if err == nil && reference.IsNameOnly(named) && !isID.MatchString(ref) {
-		ref += ":latest"
-	}
-	return e.api.ImageSave(ctx, []string{ref})
-}
-
-var isID = regexp.MustCompile(`^[0-9a-f]{12,}$`)
 
 // RemoveOwnImages removes the harness's own images, but for those in use, and
 // returns how many it removed.

@@ -82,7 +82,7 @@ func (p podman) info(ctx context.Context) (Info, error) {
 			CPUs                                       int
 			SwapTotal                                  int64
 			OCIRuntime                                 struct{ Name, Version string }
-			Security                                   struct{ Rootless bool }
+			Security                                   struct{ Rootless, SELinuxEnabled bool }
 		}
 		Version struct{ Version string }
 	}
@@ -103,6 +103,7 @@ func (p podman) info(ctx context.Context) (Info, error) {
 		},
 		Controllers: h.CgroupControllers,
 		Swap:        new(h.SwapTotal > 0),
+		SELinux:     h.Security.SELinuxEnabled,
 	}, nil
 }
 
@@ -137,6 +138,10 @@ func (p podman) create(ctx context.Context, spec Spec) (string, []string, error)
 	request, err := newSpecgen(spec, p.engine.Info.Host)
 	if err != nil {
 		return "", nil, err
+	}
+	// SELinux's policy labels only podman's usual stores, and a confined container cannot run files from another.
+	if p.engine.IsEphemeral() && p.engine.Info.SELinux {
+		request.SELinux = []string{"disable"}
 	}
 	var reply struct {
 		ID       string

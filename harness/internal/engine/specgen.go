@@ -90,6 +90,9 @@ func newSpecgen(spec Spec, host result.Host) (specgen, error) {
 	if spec.Builder {
 		s.NetNS.Mode, s.CapAdd = "host", []string{"CAP_SYS_CHROOT"}
 	}
+	if spec.MayMount {
+		s.CapAdd, s.AppArmor, s.SELinux = append(s.CapAdd, "CAP_SYS_ADMIN"), "unconfined", []string{"disable"}
+	}
 	if spec.Volume != "" {
 		s.Volumes = []volume{{spec.Volume}}
 	}

@@ -52,6 +52,8 @@ func (p *Pool) scheduleCluster(c *lab.Case, spec Spec) (Target, string) {
 		return Target{}, "a cluster's nodes are VMs; use --host auto"
 	case runtime.GOOS != "linux" || runtime.GOARCH != "amd64":
 		return target, "a cluster's control plane runs on this machine, which has to be Linux on amd64"
+	case machine.Arch != runtime.GOARCH:
+		return target, "a node is amd64; leave the arch option out"
 	case machine.Rootless:
 		return target, "a node is not rootless; leave that option out"
 	}

@@ -62,12 +62,16 @@ func (p *Pool) running(ctx context.Context, name string) (*engine.Engine, error)
 func (p *Pool) register(e *engine.Engine) {
 	e.Info.Host.Spec, e.Log = Local, p.Cache.Log
 	e.Log.Debug("connect to engine", "engine", e.Name(), "address", e.Address, "version", e.Info.Host.EngineVersion)
-	// Docker does not say if there is swap, but /proc does if the kernel is ours.
-	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
-	swaps, err := os.ReadFile("/proc/swaps")
-	if e.Info.Swap == nil && err == nil && strings.HasPrefix(e.Address, "unix://") &&
-		strings.TrimSpace(string(release)) == e.Info.Host.Kernel {
-		e.Info.Swap = new(strings.Count(string(swaps), "\n") > 1)
+	if strings.HasPrefix(e.Address, "unix://") {
+		addKernelFacts(&e.Info, os.DirFS("/"), os.Getuid())
+	}
+	if e.Info.Snap {
+		e.Log.Info("this Docker is the snap, which cannot start a container with no-new-privileges, so containers " +
+			"run without that")
+	}
+	if e.Info.SELinux && e.IsEphemeral() {
+		e.Log.Info("SELinux has no labels for the ephemeral podman's store, so its containers run with label=disable; " +
+			"to keep the labels, run systemctl --user start podman.socket")
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

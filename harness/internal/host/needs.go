@@ -7,7 +7,6 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // UnmetReason says why a host cannot show a case's effect and what would, or returns
@@ -51,6 +50,7 @@ func UnmetReason(c *lab.Case, info engine.Info) string {
 
 func unmetNeed(n lab.Needs, info engine.Info) string {
 	h := info.Host
+	runtime, runtimeVersions := n.RuntimeVersions()
 	var need, have string
 	switch {
 	case n.Native && h.Emulated:
@@ -64,7 +64,13 @@ func unmetNeed(n lab.Needs, info engine.Info) string {
 		need, have = fmt.Sprint(n.MinCPUs, " CPUs"), fmt.Sprint(h.CPUs)
 	case n.Driver != "" && n.Driver != h.Driver:
 		need, have = "the "+n.Driver+" driver", h.Driver
-	case n.Runtime != "" && !hasRuntime(h, n.Runtime):
+	case !n.Kernel.Range().Contains(h.Kernel):
+		need, have = "Linux "+string(n.Kernel), h.Kernel
+	case n.MGLRU != nil && h.MGLRU == nil:
+		need, have = "the multi-gen LRU "+either(*n.MGLRU, "on", "off"), "not said which it is"
+	case n.MGLRU != nil && *n.MGLRU != *h.MGLRU:
+		need, have = "the multi-gen LRU "+either(*n.MGLRU, "on", "off"), either(*h.MGLRU, "it on", "it off")
+	case runtime != "" && (runtime != h.Runtime || !runtimeVersions.Contains(h.RuntimeVersion)):
 		need, have = n.Runtime, strings.TrimSuffix(h.Runtime+"@"+h.RuntimeVersion, "@")
 	case n.Rootless != nil && *n.Rootless != h.Rootless:
 		need = either(*n.Rootless, "a rootless engine", "a root engine")
@@ -77,13 +83,6 @@ func unmetNeed(n lab.Needs, info engine.Info) string {
 		return ""
 	}
 	return fmt.Sprintf("needs %s, and the host has %s; --host auto finds or boots one that fits", need, have)
-}
-
-// hasRuntime reports whether a host's runtime is the wanted one: runc, runc@1.4 or runc@1.4.1.
-func hasRuntime(h result.Host, want string) bool {
-	name, version, _ := strings.Cut(want, "@")
-	rest, ok := strings.CutPrefix(h.RuntimeVersion, version)
-	return name == h.Runtime && ok && (version == "" || rest == "" || rest[0] < '0' || rest[0] > '9')
 }
 
 func either(b bool, yes, no string) string {

@@ -27,8 +27,9 @@ type Pool struct {
 
 	found, local cache.Memo[string, *engine.Engine]
 
-	// planned holds the VMs that auto has chosen so far.
+	// planned holds the VMs that auto has chosen so far, and warned what it has said about them.
 	planned   []vm.Spec
+	warned    []string
 	vmManager *vm.Manager
 	started   cache.Memo[vm.Spec, *vm.VM]
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -80,6 +81,7 @@ func (p *Pool) Schedule(
 		target, skip = p.scheduleCluster(c, spec)
 		return target, skip, nil
 	}
+	chosenByCase := name == "" && c.Needs.Engine != ""
 	name = cmp.Or(name, c.Needs.Engine)
 	if spec.Text != Auto && spec.Text != Local {
 		target, skip = p.scheduleInVM(c, vmFor(spec.vm, c.Needs), name)
@@ -99,8 +101,13 @@ func (p *Pool) Schedule(
 		if c.Needs.Rootless == nil || !*c.Needs.Rootless {
 			name = cmp.Or(name, e.Name())
 		}
-	case spec.Text == Local || !errors.Is(err, engine.ErrNotInstalled) || !c.Needs.ChoosesHost():
-		return Target{}, "", err
+	case spec.Text == Local && chosenByCase:
+		return Target{Engine: name}, fmt.Sprintf("needs %s, which cannot be used here: %v", name, err), nil
+	// The user meant this machine's engine, so a VM would answer another question.
+	case spec.Text == Local || !c.Needs.ChoosesHost():
+		return Target{Engine: name}, "", err
+	case !errors.Is(err, engine.ErrNotInstalled):
+		p.warnOnce(fmt.Sprintf("cases that need %s go to a VM, because %v", cmp.Or(name, "a certain host"), err))
 	}
 
 	for _, machine := range p.planned {
@@ -129,9 +136,23 @@ func (p *Pool) scheduleInVM(c *lab.Case, machine vm.Spec, name string) (Target, 
 
 func (p *Pool) unmetInVM(c *lab.Case, target Target) string {
 	machine := target.VM
-	runtime, version, _ := strings.Cut(machine.Runtime, "@")
-	return unmetNeed(c.Needs, engine.Info{Swap: new(machine.Swap > 0), Host: result.Host{
+	needs := c.Needs
+	if !machine.KernelMayBeIn(needs.Kernel.Range()) {
+		return fmt.Sprintf("needs Linux %s, and the VM has %s; VMs can have 6.1 and, on cgroup v2, 6.12 or 7",
+			needs.Kernel, machine.Kernel)
+	}
+	needs.Kernel = ""
+	runtime, version := machine.RuntimeVersion()
+	return unmetNeed(needs, engine.Info{Swap: new(machine.Swap > 0), Host: result.Host{
 		Engine: target.Engine, Cgroup: machine.Cgroup, CPUs: machine.CPUs, Driver: machine.Driver,
-		Runtime: runtime, RuntimeVersion: version, Rootless: machine.Rootless, Emulated: vm.Emulated(p.Cache),
+		Runtime: runtime, RuntimeVersion: version, Rootless: machine.Rootless, MGLRU: new(machine.MGLRU == vm.On),
+		Emulated: needs.Native && vm.WhyEmulated(p.Cache, machine) != "",
 	}})
+}
+
+func (p *Pool) warnOnce(message string) {
+	if !slices.Contains(p.warned, message) {
+		p.warned = append(p.warned, message)
+		p.Cache.Log.Info(message)
+	}
 }

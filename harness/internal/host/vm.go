@@ -20,7 +20,9 @@ func (p *Pool) Open(ctx context.Context, t Target) (*engine.Engine, *vm.VM, erro
 	}
 	e, err := machine.Engine(ctx, t.Engine)
 	if err == nil {
-		e.Fetch = p.ExportImage
+		e.Fetch = func(ctx context.Context, ref string) (io.ReadCloser, error) {
+			return p.ExportImage(ctx, ref, t.VM.Arch)
+		}
 	}
 	return e, machine, err
 }
@@ -59,20 +61,20 @@ func (p *Pool) Release(t Target) {
 
 // ExportImage gets an image for a VM, which has no route to a registry, from
 // whichever engine of this machine holds it, or else from one that pulls it.
-func (p *Pool) ExportImage(ctx context.Context, ref string) (io.ReadCloser, error) {
+func (p *Pool) ExportImage(ctx context.Context, ref, arch string) (io.ReadCloser, error) {
 	for _, name := range engine.Names {
 		if e, err := p.running(ctx, name); err == nil {
-			if _, err := e.Image(ctx, ref); err == nil {
-				return e.Save(ctx, ref)
+			if _, err := e.ImageFor(ctx, ref, arch); err == nil {
+				return e.Save(ctx, ref, arch)
 			}
 		}
 	}
 	e, err := p.Local(ctx, "")
 	if err == nil {
-		_, err = e.EnsurePulled(ctx, ref)
+		_, err = e.EnsurePulled(ctx, ref, arch)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return e.Save(ctx, ref)
+	return e.Save(ctx, ref, arch)
 }

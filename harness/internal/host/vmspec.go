@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
@@ -12,7 +13,16 @@ import (
 func vmFor(s vm.Spec, n lab.Needs) vm.Spec {
 	s.Cgroup = cmp.Or(s.Cgroup, n.Cgroup)
 	s.CPUs = cmp.Or(s.CPUs, min(max(n.MinCPUs, vm.DefaultCPUs), vm.MaxCPUs))
-	s.Runtime = cmp.Or(s.Runtime, n.Runtime)
+	switch name, versions := n.RuntimeVersions(); {
+	case strings.Contains(n.Runtime, "@"):
+		s.Runtime = cmp.Or(s.Runtime, n.Runtime)
+	case name != "":
+		s = s.WithRuntimeIn(name, versions)
+	}
+	s = s.WithKernelIn(n.Kernel.Range())
+	if n.MGLRU != nil {
+		s.MGLRU = cmp.Or(s.MGLRU, either(*n.MGLRU, vm.On, vm.Off))
+	}
 	s.Driver = cmp.Or(s.Driver, n.Driver)
 	if s.Swap == 0 && n.Swap != nil && *n.Swap {
 		s.Swap = 1 << 30

@@ -148,7 +148,7 @@ func (c *Cluster) describe(ctx context.Context) error {
 	if words := strings.Fields(output); len(words) > 2 { // "runc version 1.1.5"
 		h.RuntimeVersion = words[2]
 	}
-	return errors.Join(err, n.VM.Describe(h), n.checkConfig(ctx), n.Poll(nil, func(a nodestats.Response) {
+	return errors.Join(err, n.VM.Describe(ctx, h), n.checkConfig(ctx), n.Poll(nil, func(a nodestats.Response) {
 		h.Cgroup = cgroup.Version(a.Cgroup)
 	}))
 }

@@ -104,6 +104,8 @@ func (n Needs) merge(other Needs) (Needs, error) {
 		mergeNeed("engine", &n.Engine, other.Engine),
 		mergeNeed("driver", &n.Driver, other.Driver),
 		mergeNeed("runtime", &n.Runtime, other.Runtime),
+		mergeNeed("kernel", &n.Kernel, other.Kernel),
+		mergeOptionalNeed("mglru", &n.MGLRU, other.MGLRU),
 		mergeOptionalNeed("rootless", &n.Rootless, other.Rootless),
 		mergeOptionalNeed("swap", &n.Swap, other.Swap),
 	)

@@ -31,6 +31,7 @@ func Schema() ([]byte, error) {
 		reflect.TypeFor[limits.Size]():    types("string", "integer"),
 		reflect.TypeFor[limits.CPUs]():    types("string", "number"),
 		reflect.TypeFor[GoVersion]():      types("string", "number"),
+		reflect.TypeFor[KernelVersions](): types("string", "number"),
 		reflect.TypeFor[Duration]():       types("string"),
 		reflect.TypeFor[limits.Seconds](): types("string", "integer"),
 		reflect.TypeFor[Quantity]():       types("string", "integer"),

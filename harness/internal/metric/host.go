@@ -7,6 +7,7 @@ var HostMetrics = []Metric{
 	{Name: "cpus", Heading: "Host CPUs", Kind: Number},
 	{Name: "arch", Heading: "Architecture", Kind: Text},
 	{Name: "kernel", Heading: "Kernel", Kind: Text},
+	{Name: "mglru", Heading: "Multi-gen LRU", Kind: Boolean},
 	{Name: "engine", Heading: "Engine", Kind: Text, OneOf: Engines},
 	{Name: "engine_version", Heading: "Engine version", Kind: Text},
 	{Name: "runtime", Heading: "Runtime", Kind: Text},

@@ -5,13 +5,27 @@ import (
 	"regexp"
 )
 
-var runtimePattern = regexp.MustCompile(`^(runc|crun)(@\d+(\.\d+){1,2})?$`)
+var (
+	runtimePattern     = regexp.MustCompile(`^(runc|crun)(@\d+(\.\d+){1,2})?$`)
+	runtimeNeedPattern = regexp.MustCompile(`^(runc|crun)(?:@(\d+(?:\.\d+){1,2})| *([<>].*))?$`)
+)
 
-// ValidateRuntime checks a runtime as needs and hosts name it.
+// ValidateRuntime checks a runtime as a VM's options name it.
 func ValidateRuntime(runtime string) error {
 	if !runtimePattern.MatchString(runtime) {
 		return fmt.Errorf("the runtime %q is not known; write runc, crun, or one with a version such as runc@1.4.1",
 			runtime)
 	}
 	return nil
+}
+
+// ParseRuntimeNeed reads a runtime as a lab's needs name it: runc, runc@1.4.1 or runc>=1.3.2.
+func ParseRuntimeNeed(text string) (name string, versions VersionRange, err error) {
+	m := runtimeNeedPattern.FindStringSubmatch(text)
+	if m == nil {
+		return "", versions, fmt.Errorf("the runtime %q is not known; write runc or crun, alone, with a version "+
+			"such as runc@1.4.1, or with a range such as runc>=1.3.2", text)
+	}
+	versions, err = ParseVersionRange(m[2] + m[3])
+	return m[1], versions, err
 }

@@ -20,6 +20,14 @@ func KillOnCancel(cmd *exec.Cmd) {
 	cmd.Cancel = func() error { return cmd.Process.Kill() }
 }
 
+// InUserNamespace gives a Command that root runs a user namespace in which every ID keeps its meaning.
+func InUserNamespace(cmd *exec.Cmd) {
+	same := []syscall.SysProcIDMap{{Size: 1 << 16}}
+	attr := cmd.SysProcAttr
+	attr.Cloneflags, attr.UidMappings, attr.GidMappings = syscall.CLONE_NEWUSER, same, same
+	attr.GidMappingsEnableSetgroups = true
+}
+
 // killWithParent has nothing to do where the kernel sends the signal.
 func killWithParent(int) (release func()) { return func() {} }
 

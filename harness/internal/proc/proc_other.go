@@ -29,3 +29,6 @@ func killWithParent(pid int) (release func()) {
 		_ = cmd.Wait()
 	}
 }
+
+// InUserNamespace does nothing, since only Linux has namespaces.
+func InUserNamespace(*exec.Cmd) {}

@@ -87,11 +87,15 @@ func DescribeHost(h *result.Host) string {
 	if h.KubeVersion != "" {
 		engine = "Kubernetes " + h.KubeVersion + ", " + engine
 	}
+	kernel := h.Kernel
+	if h.MGLRU != nil && *h.MGLRU {
+		kernel += " with the multi-gen LRU"
+	}
 	// A node of the user's own cluster tells no more.
 	if h.Node != "" {
 		return fmt.Sprintf("cgroup %s, Linux %s, %d %s CPUs; %s %s",
-			h.Cgroup, h.Kernel, h.CPUs, h.Arch, engine, h.EngineVersion)
+			h.Cgroup, kernel, h.CPUs, h.Arch, engine, h.EngineVersion)
 	}
 	return fmt.Sprintf("cgroup %s, Linux %s, %d %s CPUs, %s; %s %s, %s %s, %s driver",
-		h.Cgroup, h.Kernel, h.CPUs, h.Arch, timing, engine, h.EngineVersion, h.Runtime, h.RuntimeVersion, h.Driver)
+		h.Cgroup, kernel, h.CPUs, h.Arch, timing, engine, h.EngineVersion, h.Runtime, h.RuntimeVersion, h.Driver)
 }

@@ -74,7 +74,7 @@ var hostKeys = []struct {
 	{"Host", "host.spec", func(h *result.Host) string { return h.Spec }},
 	{"Engine version", "host.engine_version", func(h *result.Host) string { return h.EngineVersion }},
 	{"Kernel", "host.kernel", func(h *result.Host) string { return h.Kernel }},
-	{"Setup", "host", func(h *result.Host) string { return fmt.Sprint(*h) }},
+	{"Setup", "host", func(h *result.Host) string { return h.Key() }},
 }
 
 // A keyColumn is a key with its text for each member.

@@ -109,7 +109,7 @@ func (l *labSet) addTo(images string, r *result.Record, examples exampleKind) {
 // caseKey identifies a record's case and host.
 func caseKey(r *result.Record) rowKey {
 	h := r.Host
-	return rowKey{name: r.Case, params: paramsText(r), host: fmt.Sprint(h.Cgroup, " ", h.Engine, " ", h)}
+	return rowKey{name: r.Case, params: paramsText(r), host: fmt.Sprint(h.Cgroup, " ", h.Engine, " ", h.Key())}
 }
 
 func (l *labSet) rowOf(r *result.Record, images string) *row {

@@ -3,6 +3,7 @@
 package result
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -106,12 +107,21 @@ type Host struct {
 	Driver         string         `json:"driver,omitempty"`
 	Rootless       bool           `json:"rootless"`
 	Emulated       bool           `json:"emulated"`
+	// MGLRU says whether the kernel reclaims memory with the multi-gen LRU, or is nil if that is not known.
+	MGLRU *bool `json:"mglru,omitempty"`
 	// KubeVersion is the kubelet's, and Node names one of the user's own cluster.
 	KubeVersion string `json:"kube_version,omitempty"`
 	Node        string `json:"node,omitempty"`
 	// Accelerator and Packages describe a VM.
 	Accelerator string            `json:"accelerator,omitempty"`
 	Packages    map[string]string `json:"packages,omitempty"`
+}
+
+// Key returns a text that is equal for two hosts if all of their facts are.
+func (h Host) Key() string {
+	mglru := h.MGLRU != nil && *h.MGLRU
+	h.MGLRU = nil // or its address would be printed
+	return fmt.Sprint(h, mglru)
 }
 
 // Values returns the host's facts as checks read them.
@@ -121,6 +131,9 @@ func (h Host) Values() metric.Values {
 		values["host.cpus"] = metric.Num(h.CPUs)
 		values["host.rootless"] = metric.Bool(h.Rootless)
 		values["host.emulated"] = metric.Bool(h.Emulated)
+	}
+	if h.MGLRU != nil {
+		values["host.mglru"] = metric.Bool(*h.MGLRU)
 	}
 	for name, text := range map[string]string{
 		"cgroup": string(h.Cgroup), "arch": h.Arch, "kernel": h.Kernel, "driver": h.Driver,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
@@ -14,7 +15,8 @@ import (
 // Conda returns a directory with a package from conda-forge, and with those
 // that it depends on. Platform is conda's name of one, or "" for this machine.
 func (f *Finder) Conda(ctx context.Context, platform, name, version string) (string, error) {
-	return f.Cache.Ensure(ctx, cache.Tools, name+"-"+version, func(dir string) error {
+	entry := strings.TrimSuffix(name+"-"+version+"-"+platform, "-")
+	return f.Cache.Ensure(ctx, cache.Tools, entry, func(dir string) error {
 		micromamba, ok := proc.Find("micromamba")
 		if !ok {
 			return errors.New("micromamba is not installed")

@@ -8,6 +8,11 @@ if [ "$swap" = true ]; then
 	swapon /dev/vdc
 fi
 
+case $mglru in
+on) echo y ;;
+off) echo n ;;
+esac >/sys/kernel/mm/lru_gen/enabled
+
 # The kernel rewrites its own code when the first cgroup gets a quota, a cpuset, a
 # device filter or a freeze, and again when the last one loses it. An emulated
 # VM has been seen to hang at its first limits, so these are held from now on.

@@ -40,14 +40,14 @@ func (m *Manager) payload(ctx context.Context, spec Spec) ([]image.File, error) 
 		programs = append(programs, image.Node, image.Loadgen)
 	}
 	for _, p := range programs {
-		built, err := m.Builder.Program(ctx, p, arch)
+		built, err := m.Builder.Program(ctx, p, spec.Arch)
 		if err != nil {
 			return nil, err
 		}
 		files = append(files, image.File{Path: "/cgrouplab/" + string(p), Source: built.Path})
 	}
 	if name, version, pinned := strings.Cut(spec.Runtime, "@"); pinned {
-		dir, err := m.Builder.Tools.Conda(ctx, "linux-64", name, version)
+		dir, err := m.Builder.Tools.Conda(ctx, architectures[spec.Arch].condaPlatform, name, version)
 		if err != nil {
 			return nil, fmt.Errorf("%s %s comes from conda-forge, and could not be had: %w", name, version, err)
 		}
@@ -79,8 +79,8 @@ func withLibraries(dir, name string) ([]image.File, error) {
 // makeDisks creates a snapshot's three disks: the overlay of the rootfs, the payload and swap.
 func makeDisks(ctx context.Context, mach machine, files []image.File) error {
 	runtime, _, _ := strings.Cut(mach.spec.Runtime, "@")
-	options := fmt.Sprintf("swap=%t runtime=%s driver=%s rootless=%t\n",
-		mach.spec.Swap > 0, runtime, mach.spec.Driver, mach.spec.Rootless)
+	options := fmt.Sprintf("swap=%t runtime=%s driver=%s rootless=%t mglru=%s store=%s\n",
+		mach.spec.Swap > 0, runtime, mach.spec.Driver, mach.spec.Rootless, mach.spec.MGLRU, mach.spec.Store)
 	for name, text := range map[string]string{
 		"boot.sh": bootScript, "role.sh": mach.spec.roleScript(), "options": options,
 	} {

@@ -4,8 +4,11 @@ mkdir -p /etc/docker /etc/containers
 echo '{"defaultAction": "SCMP_ACT_ALLOW"}' >/etc/containers/allow.json
 runtimes=
 [ "$runtime" = runc ] || runtimes="\"runtimes\": {\"$runtime\": {\"path\": \"$(command -v "$runtime")\"}},"
+containerd_store=false
+[ "$store" = classic ] || containerd_store=true
 cat >/etc/docker/daemon.json <<JSON
 {
+	"features": {"containerd-snapshotter": $containerd_store},
 	$runtimes "default-runtime": "$runtime", "exec-opts": ["native.cgroupdriver=$driver"],
 	"seccomp-profile": "/etc/containers/allow.json",
 	"bridge": "none", "iptables": false, "ip6tables": false, "ip-forward": false, "ip-masq": false

@@ -6,61 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/mux"
-	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
-	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 )
-
-const (
-	arch      = "amd64"
-	emulation = "tcg"
-	qemuName  = "qemu-system-x86_64"
-	// brokenAccelerator is the cache entry that records that the accelerator does not work.
-	brokenAccelerator = "no-acceleration"
-)
-
-// QEMU returns the first line of QEMU's version, or says how to get it.
-func QEMU(ctx context.Context) (string, error) {
-	for _, name := range []string{qemuName, "qemu-img"} {
-		if _, err := exec.LookPath(name); err != nil {
-			return "", fmt.Errorf("VMs need QEMU, and %s is not on the PATH: run make setup in cgrouplab's checkout, "+
-				"or install it with apt-get install qemu-system-x86 qemu-utils or your system's equivalent", name)
-		}
-	}
-	out, err := proc.Output(proc.Command(ctx, qemuName, "--version"))
-	version, _, _ := strings.Cut(out, "\n")
-	return version, err
-}
-
-// accelerator returns the accelerator to try first. That /dev/kvm opens proves little: inside many VMs it opens, but a
-// nested VM never boots.
-func accelerator(c *cache.Cache) string {
-	cpuinfo, _ := os.ReadFile("/proc/cpuinfo")
-	flags := strings.Fields(string(cpuinfo))
-	switch {
-	case runtime.GOARCH != arch || c.Has(cache.Snapshots, brokenAccelerator):
-	case runtime.GOOS == "darwin":
-		return "hvf"
-	case slices.Contains(flags, "vmx") || slices.Contains(flags, "svm"):
-		if kvm, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0); err == nil {
-			defer kvm.Close()
-			return "kvm"
-		}
-	}
-	return emulation
-}
-
-// Emulated reports whether VMs are expected to be emulated.
-func Emulated(c *cache.Cache) bool { return accelerator(c) == emulation }
 
 // A machine holds QEMU's settings. They must be the same when a snapshot is saved and restored.
 type machine struct {
@@ -72,14 +24,14 @@ type machine struct {
 // args returns QEMU's arguments. Sockets go in dir. A restored VM writes to
 // overlays that QEMU has already unlinked.
 func (m machine) args(dir string, restore bool) []string {
+	arch := architectures[m.spec.Arch]
 	accel, cpu := m.accelerator, "host"
 	if accel == emulation {
-		// This is the smallest set of features that meets x86-64-v2, which some images need. More features are slower.
-		accel, cpu = "tcg,thread=multi", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
+		accel, cpu = "tcg,thread=multi", arch.emulatedCPU
 	}
 	// The console is slow enough to disturb a case, so only errors go there.
-	kernel := "root=/dev/vda rw console=ttyS0 loglevel=4 panic=-1 no_timer_check systemd.show_status=1 " +
-		"systemd.log_color=0 fsck.mode=skip"
+	kernel := "root=/dev/vda rw console=" + arch.console + " loglevel=4 panic=-1 no_timer_check " +
+		"systemd.show_status=1 systemd.log_color=0 fsck.mode=skip"
 	// An ephemeral VM needs no hardening, which is expensive under emulation: with random addresses, QEMU translates
 	// every program again each time it starts.
 	kernel += " norandmaps mitigations=off apparmor=0 audit=0 init_on_alloc=0"
@@ -87,7 +39,7 @@ func (m machine) args(dir string, restore bool) []string {
 		kernel += " systemd.unified_cgroup_hierarchy=0 SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1"
 	}
 	args := []string{
-		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-machine", "pc",
+		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-machine", arch.machine,
 		"-accel", accel, "-cpu", cpu, "-smp", fmt.Sprint(m.spec.CPUs), "-m", fmt.Sprint(m.spec.Memory / mib),
 		"-kernel", filepath.Join(m.rootfs, "vmlinuz"), "-initrd", filepath.Join(m.rootfs, "initrd"), "-append", kernel,
 		"-serial", "stdio", "-device", "virtio-rng-pci", "-device", "virtio-serial-pci",

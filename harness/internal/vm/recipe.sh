@@ -2,14 +2,14 @@
 # container, and writes a tar of root.img, vmlinuz, initrd and packages to
 # standard output.
 #
-# Arguments: the Debian release, the release to take the kernel from, a scratch
-# directory, and "install" if it may install its own tools.
+# Arguments: the Debian release, the release to take the kernel from, the
+# architecture, a scratch directory, and "install" if it may install its own tools.
 set -eu
-release=$1 kernel_release=$2 work=$3
+release=$1 kernel_release=$2 arch=$3 work=$4
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin DEBIAN_FRONTEND=noninteractive LC_ALL=C
 exec 3>&1 >&2 </dev/null
 
-if [ "${4-}" = install ]; then
+if [ "${5-}" = install ]; then
 	echo "step: installing mmdebstrap"
 	apt-get update
 	apt-get install -y --no-install-recommends mmdebstrap e2fsprogs
@@ -17,22 +17,24 @@ fi
 mkdir -p "$work/out"
 root=$work/root
 
-packages=systemd-sysv,dbus,dbus-user-session,libpam-systemd,udev,kmod,initramfs-tools,apparmor,e2fsprogs,procps,less,iproute2
+packages=systemd-sysv,dbus,dbus-user-session,libpam-systemd,udev,kmod,initramfs-tools,apparmor,e2fsprogs,procps,less,iproute2,passwd,mount
 packages=$packages,docker.io,podman,runc,crun,catatonit,uidmap,iptables,containernetworking-plugins
 [ "$release" = bookworm ] || packages=$packages,docker-cli
 
 cat >"$work/customize" <<'HOOK'
 set -eu
-root=$1 release=$2 kernel_release=$3
+root=$1 release=$2 kernel_release=$3 arch=$4
 echo "step: installing the kernel"
 # Only what finds the disk goes into the initramfs.
 printf 'MODULES=list\nCOMPRESS=gzip\nRESUME=none\n' >"$root/etc/initramfs-tools/conf.d/guest"
 printf 'virtio_pci\nvirtio_blk\next4\n' >>"$root/etc/initramfs-tools/modules"
 if [ "$kernel_release" != "$release" ]; then
-	sed "s/$release/$kernel_release/g" "$root/etc/apt/sources.list" >"$root/etc/apt/sources.list.d/kernel.list"
+	sed -n "1s/$release/$kernel_release/p" "$root/etc/apt/sources.list" >"$root/etc/apt/sources.list.d/kernel.list"
+	# Only the kernel, and what it cannot do without, comes from the other release.
+	printf 'Package: *\nPin: release n=%s*\nPin-Priority: 100\n' "$kernel_release" >"$root/etc/apt/preferences.d/kernel"
 	chroot "$root" apt-get update
 fi
-chroot "$root" apt-get install -y --no-install-recommends "linux-image-cloud-amd64/$kernel_release"
+chroot "$root" apt-get install -y --no-install-recommends "linux-image-cloud-$arch/$kernel_release"
 
 # What the harness brings along changes more often than the root, so it comes as
 # a tar on the second disk.
@@ -56,17 +58,22 @@ echo guest >"$root/etc/hostname"
 echo "127.0.0.1 localhost guest" >"$root/etc/hosts"
 HOOK
 
+# A machine whose mirror is a snapshot has turned off apt's check of the indexes' age.
+check_age=true
+eval "$(apt-config shell check_age Acquire::Check-Valid-Until/b)"
+
 echo "step: installing Debian $release with Docker and podman"
-mmdebstrap --mode=root --variant=apt --architectures=amd64 --include="$packages" \
+mmdebstrap --mode=root --variant=apt --skip=check/qemu --architectures="$arch" --include="$packages" \
+	--aptopt="Acquire::Check-Valid-Until $check_age" \
 	--dpkgopt='force-unsafe-io' --dpkgopt='path-exclude=/usr/share/doc/*' \
 	--dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
-	--customize-hook="sh '$work/customize' \"\$1\" $release $kernel_release" "$release" "$root"
+	--customize-hook="sh '$work/customize' \"\$1\" $release $kernel_release $arch" "$release" "$root"
 
 echo "step: making the disk"
 : >"$root/etc/resolv.conf"
 mv "$root"/boot/vmlinuz-* "$work/out/vmlinuz"
 mv "$root"/boot/initrd.img-* "$work/out/initrd"
-chroot "$root" dpkg-query -W -f '${Package} ${Version}\n' >"$work/out/packages"
+dpkg-query --admindir="$root/var/lib/dpkg" -W -f '${Package} ${Version}\n' >"$work/out/packages"
 mke2fs -q -t ext4 -O ^has_journal -E lazy_itable_init=0 -d "$root" "$work/out/root.img" 8G
 chmod a+r "$work"/out/*
 tar --create --sparse --directory="$work/out" root.img vmlinuz initrd packages >&3

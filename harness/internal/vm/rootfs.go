@@ -20,8 +20,12 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 )
 
-//go:embed recipe.sh
-var buildScript string
+var (
+	//go:embed recipe.sh
+	buildScript string
+	//go:embed binfmt.sh
+	binfmtScript string
+)
 
 // builderVariable names the Debian image in which to follow the build script. Setting
 // it chooses a container even where the build script could run directly.
@@ -36,14 +40,15 @@ const (
 // rootfs returns the cache directory with the rootfs for a spec.
 func (m *Manager) rootfs(ctx context.Context, spec Spec) (string, error) {
 	c := m.Builder.Cache
-	return c.Ensure(ctx, cache.RootFS, spec.Release+"-"+cache.Key(buildScript, spec.kernelRelease()),
+	args := []string{spec.Release, spec.kernelRelease().name, spec.Arch}
+	return c.Ensure(ctx, cache.RootFS, spec.Release+"-"+cache.Key(buildScript, fmt.Sprint(args)),
 		func(dir string) error {
 			if err := c.RequireDiskSpace(rootfsDiskSpace, "preparing a VM"); err != nil {
 				return err
 			}
-			c.Log.Info(fmt.Sprintf("preparing Debian %s for VMs, once: it takes 1 to 3 minutes, downloads "+
-				"about 250 MB, "+
-				"and needs 4 GB of disk, of which 1 GB stays", spec.Release))
+			c.Log.Info(fmt.Sprintf("preparing Debian %s with Linux %s for %s VMs, once: it takes a few minutes, "+
+				"downloads about 250 MB, and needs 4 GB of disk, of which 1 GB stays",
+				spec.Release, spec.Kernel, spec.Arch))
 			ctx, cancel := context.WithTimeout(ctx, buildTimeout)
 			defer cancel()
 
@@ -61,8 +66,7 @@ func (m *Manager) rootfs(ctx context.Context, spec Spec) (string, error) {
 			if canBuildOnHost() {
 				build = m.buildOnHost
 			}
-			err = build(ctx, []string{"sh", "-c", buildScript, "recipe", spec.Release, spec.kernelRelease()},
-				archive, log)
+			err = build(ctx, spec.Arch, append([]string{"sh", "-c", buildScript, "recipe"}, args...), archive, log)
 			if err = errors.Join(err, log.Close(), archive.Close(), untar.Wait()); err != nil {
 				return fmt.Errorf("the VM's rootfs could not be built: %w\n%s", err, proc.Tail(<-logged))
 			}
@@ -92,39 +96,48 @@ func (m *Manager) progress() (io.WriteCloser, <-chan string) {
 func canBuildOnHost() bool {
 	release, _ := os.ReadFile("/etc/os-release")
 	_, hasTool := proc.Find("mmdebstrap")
-	return os.Getenv(builderVariable) == "" && os.Geteuid() == 0 && runtime.GOARCH == arch && hasTool &&
+	return os.Getenv(builderVariable) == "" && os.Geteuid() == 0 && hasTool &&
 		slices.Contains(strings.Fields(string(release)), "ID=debian")
 }
 
 // buildOnHost runs the build script in namespaces of its own, so that none of its
 // mounts and processes can outlive it.
-func (m *Manager) buildOnHost(ctx context.Context, command []string, archive, log io.Writer) error {
+func (m *Manager) buildOnHost(ctx context.Context, arch string, command []string, archive, log io.Writer) error {
 	scratch := filepath.Join(m.Session.Dir, "recipe")
 	defer os.RemoveAll(scratch)
+	foreign := arch != runtime.GOARCH
+	if foreign {
+		qemuArch := strings.TrimPrefix(architectures[arch].qemu, "qemu-system-")
+		command = append([]string{"sh", "-c", binfmtScript, "binfmt", qemuArch}, command...)
+	}
 	cmd := proc.Command(ctx, "unshare",
 		slices.Concat([]string{"--mount", "--pid", "--mount-proc", "--kill-child"}, command, []string{scratch})...)
 	proc.KillOnCancel(cmd)
+	if foreign {
+		proc.InUserNamespace(cmd)
+	}
 	cmd.Stdout, cmd.Stderr = archive, log
 	return cmd.Run()
 }
 
-func (m *Manager) buildInContainer(ctx context.Context, command []string, archive, log io.Writer) error {
+func (m *Manager) buildInContainer(ctx context.Context, arch string, command []string, archive, log io.Writer) error {
 	e, err := m.Local(ctx)
 	if err != nil {
 		return fmt.Errorf("it is built in a Debian container unless you are root on Debian, and %w", err)
 	}
-	img, err := e.EnsurePulled(ctx, cmp.Or(os.Getenv(builderVariable), "debian:bookworm-slim"))
+	// The image is for the engine's own architecture, whatever the VM's is: mmdebstrap can build for any.
+	native := e.Info.Host.Arch
+	img, err := e.EnsurePulled(ctx, cmp.Or(os.Getenv(builderVariable), "debian:bookworm-slim"), native)
 	if err != nil {
 		return err
-	}
-	if img.Arch != arch {
-		return fmt.Errorf("VMs are %s and the Debian image is %s; pull it with --platform linux/%[1]s", arch, img.Arch)
 	}
 	container, err := e.Create(ctx, engine.Spec{
 		Image:   img.ID,
 		Command: append(command, "/work", "install"),
 		Builder: true,
-		Labels:  m.Session.Labels(time.Now().Add(buildTimeout)),
+		// The packages' scripts then run in a chroot under an emulator, and Rosetta needs /proc there.
+		MayMount: arch != native,
+		Labels:   m.Session.Labels(time.Now().Add(buildTimeout)),
 	})
 	if err != nil {
 		return err
@@ -140,10 +153,14 @@ func (m *Manager) buildInContainer(ctx context.Context, command []string, archiv
 		return err
 	}
 	state, err := container.WaitFor(ctx, e.Timeout, engine.HasEnded)
-	if err == nil && (!state.Ended || state.ExitCode != 0) {
-		return fmt.Errorf("the build script ended with code %d", state.ExitCode)
+	switch {
+	case err != nil || state.Ended && state.ExitCode == 0:
+		return err
+	case arch != native:
+		return fmt.Errorf("the build script ended with code %d; check that %s can run %s programs, which on Linux "+
+			"takes the package qemu-user-static", state.ExitCode, e.Name(), arch)
 	}
-	return err
+	return fmt.Errorf("the build script ended with code %d", state.ExitCode)
 }
 
 // packages returns the versions of those packages in a rootfs that affect results.
@@ -153,7 +170,8 @@ func packages(root string) (map[string]string, error) {
 	for line := range strings.Lines(string(list)) {
 		name, version, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if slices.Contains([]string{
-			"linux-image-cloud-amd64", "systemd", "docker.io", "containerd", "podman", "conmon", "runc", "crun",
+			"linux-image-cloud-amd64", "linux-image-cloud-arm64",
+			"systemd", "docker.io", "containerd", "podman", "conmon", "runc", "crun",
 		}, name) {
 			versions[name] = version
 		}

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/mux"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -35,6 +38,10 @@ const (
 	secondEmulatedBootTimeout = 6 * time.Minute
 )
 
+// emulatedBootAttempts allows for a kernel that crashes as it boots. Linux patches its own code then, and QEMU can let
+// another CPU run a stale copy of it.
+const emulatedBootAttempts = 3
+
 // A Manager prepares and starts VMs for one session.
 type Manager struct {
 	Builder *image.Builder
@@ -45,14 +52,15 @@ type Manager struct {
 	// Keep lets VMs outlive the harness.
 	Keep bool
 
-	started atomic.Int32
+	started          atomic.Int32
+	explainEmulation sync.Once
 }
 
 // prepare returns a machine whose snapshot is in the cache. If a VM boots only under emulation, it falls back to that
 // and records the fact.
 func (m *Manager) prepare(ctx context.Context, spec Spec) (machine, error) {
 	c := m.Builder.Cache
-	qemu, err := QEMU(ctx)
+	qemu, err := QEMU(ctx, spec)
 	if err != nil {
 		return machine{}, err
 	}
@@ -82,7 +90,7 @@ func (m *Manager) prepare(ctx context.Context, spec Spec) (machine, error) {
 		mach.snapshot = c.Path(cache.Snapshots, key)
 		return mach, err
 	}
-	first := accelerator(c)
+	first, _ := localVirtualisation(c).accelerator(spec.Arch)
 	mach, err := attempt(first)
 	if err == nil || first == emulation || ctx.Err() != nil {
 		return mach, err
@@ -112,11 +120,19 @@ func (m *Manager) saveSnapshot(ctx context.Context, mach machine, files []image.
 	if mach.accelerator != emulation {
 		return m.boot(ctx, mach, files, acceleratedBootTimeout, save)
 	}
-	if err := m.boot(ctx, mach, files, firstEmulatedBootTimeout, save); !errors.As(err, new(bootTimeoutError)) {
-		return err
+	timeout := firstEmulatedBootTimeout
+	for attempt := 1; ; attempt++ {
+		err := m.boot(ctx, mach, files, timeout, save)
+		failed, ok := errors.AsType[bootError](err)
+		if !ok || ctx.Err() != nil || attempt == emulatedBootAttempts ||
+			failed.timedOut && timeout == secondEmulatedBootTimeout {
+			return err
+		}
+		if failed.timedOut {
+			timeout = secondEmulatedBootTimeout
+		}
+		c.Log.Info(fmt.Sprintf("%s did not boot, which can happen under emulation, so it boots again", mach.spec))
 	}
-	c.Log.Info(fmt.Sprintf("%s is not ready after %v, so it boots once more", mach.spec, firstEmulatedBootTimeout))
-	return m.boot(ctx, mach, files, secondEmulatedBootTimeout, save)
 }
 
 // TimeBoot returns how long a VM takes to become ready without a snapshot.
@@ -137,8 +153,11 @@ func (m *Manager) TimeBoot(ctx context.Context, spec Spec) (took time.Duration, 
 	return took, err
 }
 
-// A bootTimeoutError is the error of a boot that ran out of time.
-type bootTimeoutError struct{ error }
+// A bootError says that QEMU started, but the VM did not become ready.
+type bootError struct {
+	error
+	timedOut bool
+}
 
 // boot boots a machine on new disks, and calls ready once its engines answer.
 func (m *Manager) boot(
@@ -158,16 +177,10 @@ func (m *Manager) boot(
 	if err = v.connect(ctx, mux.SetupPort); err == nil {
 		err = v.recordEngines(ctx)
 	}
-	if err == nil {
-		err = ready(v)
+	if err != nil {
+		return bootError{v.Failure("did not boot: " + err.Error()), errors.Is(context.Cause(ctx), late)}
 	}
-	if err == nil {
-		return nil
-	}
-	if err = v.Failure("did not boot: " + err.Error()); errors.Is(context.Cause(ctx), late) {
-		return bootTimeoutError{err}
-	}
-	return err
+	return ready(v)
 }
 
 // recordEngines stores the facts of the VM's engines. They are the same after every restore, and asking for them takes
@@ -180,7 +193,7 @@ func (v *VM) recordEngines(ctx context.Context) error {
 		}
 		info := e.Info
 		info.Swap = new(v.spec.Swap > 0) // boot.sh fails if it cannot turn it on
-		if err := v.Describe(&info.Host); err != nil {
+		if err := v.Describe(ctx, &info.Host); err != nil {
 			return err
 		}
 		v.infos[name] = &info
@@ -193,7 +206,12 @@ func (v *VM) recordEngines(ctx context.Context) error {
 }
 
 // Describe adds the VM's facts to a host's.
-func (v *VM) Describe(h *result.Host) (err error) {
+func (v *VM) Describe(ctx context.Context, h *result.Host) error {
+	switches, err := v.Output(ctx, strings.NewReader(""), "cat", cgroup.MGLRUFile)
+	if err != nil {
+		return err
+	}
+	h.MGLRU = new(cgroup.MGLRUEnabled(switches))
 	h.Spec, h.Accelerator, h.Emulated = v.spec.String(), v.accelerator, v.accelerator == emulation
 	h.Packages, err = packages(v.rootfs)
 	return err

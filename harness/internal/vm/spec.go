@@ -7,7 +7,9 @@ package vm
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,6 +22,12 @@ import (
 
 // Prefix begins the name of every VM.
 const Prefix = "vm:"
+
+// These are the values of the mglru option.
+const (
+	On  = "on"
+	Off = "off"
+)
 
 // These are the limits on a VM's size.
 const (
@@ -36,7 +44,11 @@ type Spec struct {
 	CPUs     int
 	Memory   int64
 	Swap     int64 // negative for none, even if a case needs it
+	Arch     string
 	Release  string
+	Kernel   string
+	MGLRU    string // on or off
+	Store    string // Docker's image store
 	Runtime  string
 	Driver   string
 	Rootless bool
@@ -48,7 +60,9 @@ var defaults = Spec{
 	Cgroup:  cgroup.V2,
 	CPUs:    DefaultCPUs,
 	Memory:  2 << 30,
-	Release: "bookworm",
+	Arch:    nativeArch(),
+	Release: bookworm,
+	Store:   "classic",
 	Runtime: "runc",
 	Driver:  "cgroupfs",
 }
@@ -66,13 +80,31 @@ func ParseSpec(text string) (Spec, error) {
 			return s, fmt.Errorf("%s: %w", text, err)
 		}
 	}
-	if s.Cgroup == cgroup.V1 && s.Rootless {
-		return s, fmt.Errorf("%s: a rootless engine can set no limits on cgroup v1; use vm:v2", text)
+	if err := s.validate(); err != nil {
+		return s, fmt.Errorf("%s: %w", text, err)
 	}
 	return s, nil
 }
 
+// validate returns an error if the options that have been chosen cannot be had together.
+func (s Spec) validate() error {
+	v1 := s.Cgroup == cgroup.V1
+	switch {
+	case v1 && s.Rootless:
+		return errors.New("a rootless engine can set no limits on cgroup v1; use vm:v2")
+	case v1 && s.Release == forky:
+		return errors.New("forky's systemd does not boot on cgroup v1; use vm:v2, or an older release")
+	case v1 && s.Kernel != "" && s.Kernel != releases[0].kernel:
+		return fmt.Errorf("Debian builds Linux %s without the memory controller of cgroup v1; use vm:v2, or kernel=%s",
+			s.Kernel, releases[0].kernel)
+	case s.Store == "containerd" && s.Release != forky:
+		return errors.New("the containerd image store needs a current Docker; add release=forky")
+	}
+	return nil
+}
+
 func (s *Spec) set(key, value string) (err error) {
+	names, kernels := releaseNames()
 	switch key {
 	case "cpus":
 		if s.CPUs, err = strconv.Atoi(value); err != nil || s.CPUs < 1 || s.CPUs > MaxCPUs {
@@ -89,7 +121,17 @@ func (s *Spec) set(key, value string) (err error) {
 		}
 		s.Swap = cmp.Or(s.Swap, -1)
 	case "release":
-		s.Release, err = value, suggest.OneOf("release", value, "bookworm", "trixie")
+		s.Release, err = value, suggest.OneOf("release", value, names...)
+	case "kernel":
+		if s.Kernel = strings.TrimSuffix(value, ".x"); !slices.Contains(kernels, s.Kernel) {
+			return fmt.Errorf("kernel is %q; Debian offers %s", value, strings.Join(kernels, ", "))
+		}
+	case "arch":
+		s.Arch, err = value, suggest.OneOf("architecture", value, amd64, arm64)
+	case "mglru":
+		s.MGLRU, err = value, suggest.OneOf("mglru", value, On, Off)
+	case "store":
+		s.Store, err = value, suggest.OneOf("image store", value, "classic", "containerd")
 	case "runtime":
 		s.Runtime, err = value, model.ValidateRuntime(value)
 	case "driver":
@@ -100,8 +142,9 @@ func (s *Spec) set(key, value string) (err error) {
 			return fmt.Errorf("rootless takes no value, and was given %q", value)
 		}
 	default:
-		return suggest.Unknown("option", key,
-			[]string{"cpus", "memory", "swap", "release", "runtime", "driver", "rootless"})
+		return suggest.Unknown("option", key, []string{
+			"cpus", "memory", "swap", "arch", "release", "kernel", "mglru", "store", "runtime", "driver", "rootless",
+		})
 	}
 	return err
 }
@@ -112,6 +155,22 @@ func (s Spec) defaultDriver() string {
 		return "systemd"
 	}
 	return defaults.Driver
+}
+
+// defaultKernel is the release's own. From trixie on, Debian builds its kernels without the v1 memory and cpuset
+// controllers, so a v1 VM has bookworm's.
+func (s Spec) defaultKernel() string {
+	if s.Cgroup == cgroup.V1 {
+		return releases[0].kernel
+	}
+	return releaseNamed(s.Release).kernel
+}
+
+func (s Spec) defaultMGLRU() string {
+	if s.kernelRelease().mglru {
+		return On
+	}
+	return Off
 }
 
 // String returns a complete spec as --host takes it, without its defaults.
@@ -125,7 +184,11 @@ func (s Spec) String() string {
 	add(s.CPUs != defaults.CPUs, fmt.Sprint("cpus=", s.CPUs))
 	add(s.Memory != defaults.Memory, "memory="+size(s.Memory))
 	add(s.Swap > 0, "swap="+size(s.Swap))
+	add(s.Arch != defaults.Arch, "arch="+s.Arch)
 	add(s.Release != defaults.Release, "release="+s.Release)
+	add(s.Kernel != s.defaultKernel(), "kernel="+s.Kernel)
+	add(s.MGLRU != s.defaultMGLRU(), "mglru="+s.MGLRU)
+	add(s.Store != defaults.Store, "store="+s.Store)
 	add(s.Runtime != defaults.Runtime, "runtime="+s.Runtime)
 	add(s.Driver != s.defaultDriver(), "driver="+s.Driver)
 	add(s.Rootless, "rootless")
@@ -139,15 +202,6 @@ func size(bytes int64) string {
 	return fmt.Sprint(bytes/mib, "m")
 }
 
-// kernelRelease is the Debian release whose kernel the VM boots. From trixie
-// on, Debian builds its kernels without the v1 memory and cpuset controllers.
-func (s Spec) kernelRelease() string {
-	if s.Cgroup == cgroup.V1 {
-		return "bookworm"
-	}
-	return s.Release
-}
-
 // WithDefaults returns the spec with a default in each field that has not been chosen.
 func (s Spec) WithDefaults() Spec {
 	s.Cgroup = cmp.Or(s.Cgroup, defaults.Cgroup)
@@ -155,6 +209,10 @@ func (s Spec) WithDefaults() Spec {
 	s.Memory = cmp.Or(s.Memory, defaults.Memory)
 	s.Swap = max(s.Swap, 0)
 	s.Release = cmp.Or(s.Release, defaults.Release)
+	s.Arch = cmp.Or(s.Arch, defaults.Arch)
+	s.Kernel = cmp.Or(s.Kernel, s.defaultKernel())
+	s.MGLRU = cmp.Or(s.MGLRU, s.defaultMGLRU())
+	s.Store = cmp.Or(s.Store, defaults.Store)
 	s.Runtime = cmp.Or(s.Runtime, defaults.Runtime)
 	s.Driver = cmp.Or(s.Driver, s.defaultDriver())
 	return s

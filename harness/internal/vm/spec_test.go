@@ -9,7 +9,8 @@ import (
 func TestASpecReadsBackAsItself(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
 	choices := [][]string{
-		{"cpus=1", "cpus=4"}, {"memory=1536m", "memory=2G"}, {"swap=1g", "swap=0"}, {"release=trixie"},
+		{"cpus=1", "cpus=4"}, {"memory=1536m", "memory=2G"}, {"swap=1g", "swap=0"}, {"release=trixie", "release=forky"},
+		{"kernel=6.1", "kernel=6.12", "kernel=7.x"}, {"arch=amd64", "arch=arm64"}, {"mglru=on", "mglru=off"},
 		{"runtime=crun", "runtime=runc@1.4.1"}, {"driver=systemd", "driver=cgroupfs"}, {"rootless"},
 	}
 	for range 500 {
@@ -34,6 +35,11 @@ func TestBadSpecs(t *testing.T) {
 		"vm:v2,cpus=0":                "from 1 to",
 		"vm:v1,rootless":              "use vm:v2",
 		"vm:v2,runtime=runc@1;reboot": "not known",
+		"vm:v1,release=forky":         "does not boot on cgroup v1",
+		"vm:v1,kernel=6.12":           "without the memory controller",
+		"vm:v2,kernel=6.8":            "Debian offers 6.1, 6.12, 7",
+		"vm:v2,store=containerd":      "add release=forky",
+		"vm:v2,arch=aarch64":          "arm64",
 		"vm:v2,rootless=false":        "takes no value",
 	} {
 		if _, err := ParseSpec(text); err == nil || !strings.Contains(err.Error(), want) {

@@ -46,6 +46,11 @@ func (m *Manager) Start(ctx context.Context, spec Spec) (*VM, error) {
 		if err != nil {
 			return nil, err
 		}
+		if mach.accelerator == emulation {
+			m.explainEmulation.Do(func() {
+				m.Builder.Cache.Log.Info("VMs are emulated, which is slow, because " + WhyEmulated(m.Builder.Cache, spec))
+			})
+		}
 		v, err := m.restore(ctx, mach)
 		if err == nil || again || ctx.Err() != nil {
 			return v, err
@@ -91,7 +96,7 @@ func (m *Manager) launch(ctx context.Context, mach machine, restore bool) (*VM, 
 	if err := os.Mkdir(v.dir, 0o700); err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(qemuName, mach.args(v.dir, restore)...)
+	cmd := exec.Command(architectures[mach.spec.Arch].qemu, mach.args(v.dir, restore)...)
 	v.log.Debug("start QEMU", "vm", mach.spec, "args", cmd.Args[1:])
 	cmd.Dir, cmd.Env = mach.snapshot, append(os.Environ(), "TMPDIR="+m.Session.Dir)
 	var err error

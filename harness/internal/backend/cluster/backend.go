@@ -77,7 +77,7 @@ func (b *clusterBackend) image(ctx context.Context, c *lab.Container) (nodeImage
 		return nodeImage{built.Tag, built.Archive, built.Digest}, nil
 	}
 	return b.exported.Do(c.Image, func() (nodeImage, error) {
-		archive, err := pool.ExportImage(ctx, c.Image)
+		archive, err := pool.ExportImage(ctx, c.Image, runtime.GOARCH)
 		if err != nil {
 			return nodeImage{}, err
 		}

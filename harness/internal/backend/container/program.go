@@ -44,14 +44,9 @@ func (b *Backend) program(ctx context.Context, spec *lab.Container) (program, er
 }
 
 func (b *Backend) programFromImage(ctx context.Context, spec *lab.Container) (program, error) {
-	img, err := b.engine.EnsurePulled(ctx, spec.Image)
+	img, err := b.engine.EnsurePulled(ctx, spec.Image, b.Host().Arch)
 	if err != nil {
 		return program{}, err
-	}
-	if img.Arch != b.Host().Arch {
-		return program{}, fmt.Errorf(
-			"the image %s is built for %s and the host is %s; use an image for the host's architecture",
-			spec.Image, img.Arch, b.Host().Arch)
 	}
 	img, err = b.engine.ValidateImage(ctx, img)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -18,7 +19,7 @@ func (c *container) record() result.Container {
 	r := c.observer.Record()
 	r.ImageDigest = c.program.digest
 	r.Request = backend.RequestOf(c.spec)
-	r.Command = runCommand(c.backend.engine.Name(), c.spec, c.program)
+	r.Command = runCommand(c.backend.engine.Info, c.spec, c.program)
 	if c.program.image.Healthcheck != nil && c.spec.Healthcheck == nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf(
 			"the HEALTHCHECK of %s was not run, as in Kubernetes; to run it as docker run does, set healthcheck: true",
@@ -28,14 +29,14 @@ func (c *container) record() result.Container {
 }
 
 // runCommand returns the docker run or podman run line that starts the same container without cgrouplab.
-func runCommand(engineName string, spec *lab.Container, p program) string {
-	words := []string{engineName, "run", "--rm"}
+func runCommand(info engine.Info, spec *lab.Container, p program) string {
+	words := []string{info.Host.Engine, "run", "--rm"}
 	if spec.HasAgent() {
 		words = append(words, "--init")
 	}
 	words = append(words, "--network=none")
 	// The shipped workloads are the same with and without this, but an image may hold setuid programs.
-	if spec.Image != "" {
+	if spec.Image != "" && !info.Snap {
 		words = append(words, "--security-opt=no-new-privileges")
 	}
 	if p.image.Healthcheck != nil && !spec.RunsHealthcheck() {

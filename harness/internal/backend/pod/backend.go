@@ -39,6 +39,9 @@ func (s *nodeBackend) Prepare(ctx context.Context, c *lab.Case) error {
 	if system := s.nodes[s.host.Node].Status.NodeInfo.OperatingSystem; system != "linux" {
 		return backend.SkipError("the node runs " + system + ", which has no cgroups")
 	}
+	if !c.Needs.Kernel.Range().Contains(s.host.Kernel) {
+		return backend.SkipError(fmt.Sprintf("needs Linux %s, and the node has %s", c.Needs.Kernel, s.host.Kernel))
+	}
 	if c.Needs.MinCPUs > s.host.CPUs {
 		return backend.SkipError(fmt.Sprintf("needs %d CPUs, and the node has %d", c.Needs.MinCPUs, s.host.CPUs))
 	}
