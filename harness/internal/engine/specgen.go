@@ -60,7 +60,9 @@ func newSpecgen(spec Spec, host result.Host) (specgen, error) {
 		NetNS: namespace{Mode: "none"}, CgroupNS: namespace{Mode: spec.Limits.Cgroupns},
 		CgroupParent: spec.Parent, Resources: resources,
 	}
-	s.Log.Driver, s.Health.Test = "none", []string{"NONE"}
+	s.Log.Driver = "none"
+	// podman 5.8 checks the timeout at every update, even that of a health check that is off.
+	s.Health = container.HealthConfig{Test: []string{"NONE"}, Timeout: defaultHealthInterval}
 	// Without an interval, podman sets no systemd timer. checkHealth takes its place.
 	if health := spec.Healthcheck; health != nil {
 		s.Health = container.HealthConfig{Test: health.Test, Timeout: cmp.Or(health.Timeout, defaultHealthInterval)}
