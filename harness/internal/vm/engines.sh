@@ -23,7 +23,11 @@ runtime = "$runtime"
 cgroup_manager = "$driver"
 events_logger = "none"
 TOML
-printf '[storage]\ndriver = "overlay"\nrunroot = "/run/containers/storage"\ngraphroot = "/var/lib/containers/storage"\n' >/etc/containers/storage.conf
+printf '[storage]\ndriver = "overlay"\n' >/etc/containers/storage.conf
+# An old podman demands these paths, and a new one would use them even without root.
+if [ "$rootless" = false ] || podman --version | grep -q 'version 4\.'; then
+	printf 'runroot = "/run/containers/storage"\ngraphroot = "/var/lib/containers/storage"\n' >>/etc/containers/storage.conf
+fi
 
 serve='podman system service --time=0 unix:///run/lab/podman.sock'
 install -d -o lab /run/lab
