@@ -22,6 +22,7 @@ const (
 var (
 	threads  = flag.Int("threads", 0, "spin this many threads, at most 256 (default GOMAXPROCS)")
 	duration = flag.Duration("for", 2*time.Second, "spin this long")
+	burst    = flag.Duration("burst", 0, "spin only for this long in each second")
 	window   = flag.Duration("trace", 0, "report when each thread ran, for this long in the middle of the run")
 
 	iterations atomic.Int64
@@ -32,6 +33,7 @@ func main() {
 	workload.Start("cpuspin keeps threads busy for a while and counts the work they did.")
 	workload.Require(*threads >= 0 && *threads <= maxThreads, "-threads must be from 0 to %d", maxThreads)
 	workload.Require(*window >= 0 && *window <= *duration/2, "-trace must be at most half of -for")
+	workload.Require(*burst >= 0 && *burst < time.Second, "-burst must be below 1s")
 	procs := runtime.GOMAXPROCS(0)
 	fmt.Printf("Go %s, %d CPUs, GOMAXPROCS %d\n", workload.GoVersion(), runtime.NumCPU(), procs)
 	if *threads == 0 {
@@ -59,6 +61,10 @@ func main() {
 func spin(end time.Time, t *trace) {
 	x := uint64(1)
 	for now := time.Now(); now.Before(end); now = time.Now() {
+		if intoSecond := time.Duration(now.Nanosecond()); *burst > 0 && intoSecond >= *burst {
+			time.Sleep(time.Second - intoSecond)
+			continue
+		}
 		t.add(now)
 		for range batch {
 			x = x*6364136223846793005 + 1

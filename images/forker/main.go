@@ -20,16 +20,24 @@ const most = 10_000
 func main() {
 	ceiling := flag.Int("max", 100, "stop at this many processes, at most 10000")
 	hold := flag.Duration("hold", 0, "keep their pids for this long")
+	orphans := flag.Bool("orphans", false, "make each process an orphan, which only PID 1 can reap")
 	workload.Start("forker makes processes until it reaches its ceiling or the kernel says no.")
 	workload.Require(*ceiling > 0 && *ceiling <= most, "-max must be from 1 to %d", most)
 
 	spareThreads()
 	forks, errno := 0, syscall.Errno(0)
 	for ; forks < *ceiling; forks++ {
-		errno = fork()
+		if *orphans {
+			errno = makeOrphan()
+		} else {
+			errno = fork()
+		}
 		if errno != 0 {
 			break
 		}
+	}
+	if *orphans {
+		workload.Report("forks=%d", forks) // it waits for none of them, so this is final
 	}
 	time.Sleep(*hold)
 	for err := error(nil); err == nil || errors.Is(err, syscall.EINTR); {
@@ -73,4 +81,30 @@ func fork() syscall.Errno {
 		_, _, _ = syscall.RawSyscall6(syscall.SYS_EXIT_GROUP, 0, 0, 0, 0, 0, 0)
 	}
 	return errno
+}
+
+// makeOrphan makes a child that forks and exits at once, as a program does that starts a daemon. It waits for that
+// child, and leaves the grandchild to PID 1.
+func makeOrphan() syscall.Errno {
+	pid, errno := forkTwice()
+	if errno != 0 {
+		return errno
+	}
+	var status syscall.WaitStatus
+	for err := error(syscall.EINTR); errors.Is(err, syscall.EINTR); {
+		_, err = syscall.Wait4(int(pid), &status, 0, nil)
+	}
+	time.Sleep(5 * time.Millisecond) // an init that reaps needs a moment for it
+	return syscall.Errno(status.ExitStatus())
+}
+
+// forkTwice makes a child whose exit code is the error of its own fork.
+//
+//go:nosplit
+func forkTwice() (uintptr, syscall.Errno) {
+	pid, _, errno := syscall.RawSyscall6(syscall.SYS_CLONE, uintptr(syscall.SIGCHLD), 0, 0, 0, 0, 0)
+	if errno == 0 && pid == 0 {
+		_, _, _ = syscall.RawSyscall6(syscall.SYS_EXIT_GROUP, uintptr(fork()), 0, 0, 0, 0, 0)
+	}
+	return pid, errno
 }

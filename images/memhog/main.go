@@ -23,25 +23,41 @@ var (
 	child   = flag.Bool("child", false, "leave the hogging to a child process, and outlive it")
 	file    = flag.String("file", "",
 		"write to the file at this `path`, or a new one in that directory, in place of touching memory")
-	read = flag.String("read", "", "only read the file at this `path`, once")
-	exit = flag.Int("exit", 0, "exit with this `code`")
+	write = flag.String("write", synced,
+		"how to write -file: synced (fsync after each step), buffered, flushed (buffered, and then sync) or direct")
+	rereads = flag.Int("rereads", 0, "read -file this many times after writing it")
+	read    = flag.String("read", "", "only read the file at this `path`, once")
+	direct  = flag.Bool("direct", false, "read -read and -rereads from the disk, and not through the page cache")
+	perFD   = workload.SizeFlag("per-fd", 0,
+		"take this `size` for each file that the hard ulimit lets it open, up to -max")
+	lookups = flag.Int("lookups", 0, "only look up this many files that do not exist")
+	spike   = workload.SizeFlag("spike", 0, "after -hold, take this `size` at once")
+	exit    = flag.Int("exit", 0, "exit with this `code`")
 )
 
 func main() {
 	workload.Start("memhog touches memory in steps until it reaches its ceiling or is killed.")
 	workload.Require(*step > 0, "-step must be above 0")
+	workload.Require(*write == synced || *write == buffered || *write == flushed || *write == unbuffered,
+		"-write must be synced, buffered, flushed or direct")
+	workload.Require(*write != unbuffered || *step%block == 0 && *ceiling%block == 0,
+		"with -write=direct, -step and -max must be multiples of %v", block)
+	workload.Require(*lookups >= 0 && *lookups <= maxLookups, "-lookups must be from 0 to %d", maxLookups)
+	if *perFD > 0 {
+		var files syscall.Rlimit
+		workload.Must(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files))
+		*ceiling = workload.Size(min(float64(*ceiling), float64(files.Max)*float64(*perFD)))
+	}
 	var total workload.Size
 	switch {
+	case *lookups > 0:
+		lookUpMissingFiles(*lookups)
 	case *read != "":
 		workload.Must(readFile(*read))
 	case *child:
 		delegate()
 	case *file != "":
-		f, err := create(*file)
-		workload.Must(err)
-		total = grow(func(size workload.Size) error { return extend(f, size) })
-		workload.Must(forget(f))
-		workload.Report("flushed=1")
+		total = writeFile(*file)
 	default:
 		total = grow(touch)
 	}
@@ -50,6 +66,10 @@ func main() {
 		if total > 0 {
 			workload.Report("allocated=%d", total)
 		}
+	}
+	if *spike > 0 {
+		workload.Must(touch(*spike))
+		workload.Report("allocated=%d", total+*spike)
 	}
 	os.Exit(*exit)
 }
