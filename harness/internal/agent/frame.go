@@ -28,6 +28,9 @@ const (
 // Pids is how many tasks the agent's threads may add to a container's count.
 const Pids = 7
 
+// OpenFiles is how many files the agent may need to have open.
+const OpenFiles = 128
+
 // HostCPU is the one name among the files to read that is no cgroup file. It
 // stands for the first line of /proc/stat.
 const HostCPU = "host.cpu"
@@ -65,6 +68,9 @@ const (
 	InfoCgroupLine  = "cgroup_line"
 	InfoMountRoot   = "mount_root"
 	InfoOOMScoreAdj = "oom_score_adj"
+	InfoShmSize     = "shm_size"
+	InfoNofile      = "nofile"
+	InfoNofileHard  = "nofile_hard"
 )
 
 // The phases of a workload's life in which a sample may be taken.

@@ -38,6 +38,15 @@ func Parse(version Version, files Files) (metric.Values, error) {
 	var errs []error
 	for _, m := range metric.CgroupMetrics {
 		source := version.source(m)
+		if text, exists := files[source.File]; exists && source.Disks != 0 {
+			v, err := combineDisks(source, text)
+			if err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", source.File, err))
+			} else if !v.IsZero() {
+				values[m.Name] = v
+			}
+			continue
+		}
 		word, found := find(source, files[source.File])
 		if !found {
 			continue

@@ -64,6 +64,32 @@ func TestParse(t *testing.T) {
 			"memory.stat":    "anon 600\nfile 400\nfile_mapped 7\ninactive_file 300\nactive_file 100\n",
 		},
 			map[string]float64{"working_set": 700, "page_cache": 400, "active_file": 100, "memory_peak": absent}},
+		{"v2 disks", "v2", Files{
+			"io.stat": "8:16 rbytes=100 wbytes=2000 rios=1 wios=3 dbytes=0 dios=0\n7:0 \n8:0 rbytes=5 wbytes=0 rios=1 wios=0\n",
+			"io.max":  "8:16 rbps=max wbps=4096 riops=max wiops=max\n8:0 rbps=max wbps=1024 riops=7 wiops=max\n",
+		}, map[string]float64{
+			"io_read_bytes": 105, "io_write_bytes": 2000, "io_read_ops": 2, "io_write_ops": 3,
+			"io_write_bps_max": 1024, "io_read_iops_max": 7, "io_read_bps_max": unlimited,
+		}},
+		{"v2 before any I/O", "v2", Files{"io.stat": "", "io.max": ""},
+			map[string]float64{"io_write_bytes": 0, "io_write_bps_max": unlimited}},
+		{"v2 without the io controller", "v2", Files{},
+			map[string]float64{"io_write_bytes": absent, "io_write_bps_max": absent}},
+		{"v1 disks", "v1", Files{
+			"blkio.throttle.io_service_bytes_recursive": "8:0 Read 10\n8:0 Write 20\n8:0 Sync 30\n8:0 Total 30\n" +
+				"8:16 Read 1\n8:16 Write 2\nTotal 33\n",
+			"blkio.throttle.write_bps_device": "8:0 4096\n", "blkio.throttle.read_bps_device": "",
+		}, map[string]float64{
+			"io_read_bytes": 11, "io_write_bytes": 22, "io_write_bps_max": 4096, "io_read_bps_max": unlimited,
+		}},
+		{"v1 counts no disk", "v1", Files{"blkio.throttle.io_service_bytes_recursive": "Total 0\n"},
+			map[string]float64{"io_write_bytes": absent}},
+		{"v2 kinds of memory", "v2", Files{
+			"memory.stat": "kernel 9\nkernel_stack 1\nshmem 8\nshmem_thp 2\nfile_dirty 7\nfile_writeback 6\n" +
+				"workingset_refault_anon 3\nworkingset_refault_file 5\npgmajfault 4\n",
+		}, map[string]float64{
+			"memory_kernel": 9, "shmem": 8, "dirty": 7, "writeback": 6, "refaults": 5, "major_faults": 4,
+		}},
 		{"v2 pressure", "v2", Files{
 			"memory.pressure": "some avg10=1.00 avg60=0.00 avg300=0.00 total=5000\nfull avg10=0.00 avg60=0.00 " +
 				"avg300=0.00 total=2000\n",

@@ -37,11 +37,11 @@ var CgroupMetrics = []Metric{
 		AlwaysCompared: true,
 	},
 	{
-		Name: "memory_anon", Heading: "Anonymous", Kind: Number, Unit: Bytes, Type: Gauge,
+		Name: MemoryAnon, Heading: "Anonymous", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true,
 		V1: key("memory.stat", "total_rss"), V2: key("memory.stat", "anon"),
 	},
 	{
-		Name: "page_cache", Heading: "Page cache", Kind: Number, Unit: Bytes, Type: Gauge,
+		Name: PageCache, Heading: "Page cache", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true,
 		V1: key("memory.stat", "total_cache"), V2: key("memory.stat", "file"),
 	},
 	{
@@ -51,6 +51,34 @@ var CgroupMetrics = []Metric{
 	{
 		Name: InactiveFile, Heading: "Inactive file", Kind: Number, Unit: Bytes, Type: Gauge,
 		V1: key("memory.stat", "total_inactive_file"), V2: key("memory.stat", "inactive_file"),
+	},
+	{
+		Name: Shmem, Heading: "Shared memory", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true,
+		V1: key("memory.stat", "total_shmem"), V2: key("memory.stat", "shmem"),
+	},
+	{
+		Name: MemoryKernel, Heading: "Kernel memory", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true,
+		V1: file("memory.kmem.usage_in_bytes"), V2: key("memory.stat", "kernel"),
+	},
+	{
+		Name: SlabReclaimable, Heading: "Reclaimable kernel memory", Kind: Number, Unit: Bytes, Type: Gauge,
+		V2: key("memory.stat", "slab_reclaimable"),
+	},
+	{
+		Name: "dirty", Heading: "Dirty", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true,
+		V1: key("memory.stat", "total_dirty"), V2: key("memory.stat", "file_dirty"),
+	},
+	{
+		Name: "writeback", Heading: "Under writeback", Kind: Number, Unit: Bytes, Type: Gauge,
+		V1: key("memory.stat", "total_writeback"), V2: key("memory.stat", "file_writeback"),
+	},
+	{
+		Name: "major_faults", Heading: "Major faults", Kind: Number, Type: Counter,
+		V1: key("memory.stat", "total_pgmajfault"), V2: key("memory.stat", "pgmajfault"),
+	},
+	{
+		Name: "refaults", Heading: "Refaults", Kind: Number, Type: Counter,
+		V1: key("memory.stat", "total_workingset_refault_file"), V2: key("memory.stat", "workingset_refault_file"),
 	},
 	{
 		Name: "swap_usage", Heading: "Swap", Kind: Number, Unit: Bytes, Type: Gauge,
@@ -94,11 +122,11 @@ var CgroupMetrics = []Metric{
 		V1: file("cpuacct.usage").in(nanoseconds), V2: key("cpu.stat", "usage_usec").in(microseconds),
 	},
 	{
-		Name: "nr_periods", Heading: "Periods", Kind: Number, Type: Counter,
+		Name: NrPeriods, Heading: "Periods", Kind: Number, Type: Counter,
 		V1: key("cpu.stat", "nr_periods"), V2: key("cpu.stat", "nr_periods"),
 	},
 	{
-		Name: "nr_throttled", Heading: "Throttled periods", Kind: Number, Type: Counter,
+		Name: NrThrottled, Heading: "Throttled periods", Kind: Number, Type: Counter,
 		TimingSensitive: true, AlwaysCompared: true,
 		V1: key("cpu.stat", "nr_throttled"), V2: key("cpu.stat", "nr_throttled"),
 	},
@@ -112,16 +140,48 @@ var CgroupMetrics = []Metric{
 		V1: key("cpu.stat", "throttled_time").in(nanoseconds), V2: key("cpu.stat", "throttled_usec").in(microseconds),
 	},
 	{
-		Name: "pids_max", Heading: "Pids limit", Kind: Number,
+		Name: PidsMax, Heading: "Pids limit", Kind: Number,
 		V1: file("pids.max"), V2: file("pids.max"),
 	},
 	{
-		Name: "pids", Heading: "Pids", Kind: Number, Type: Gauge,
+		Name: Pids, Heading: "Pids", Kind: Number, Type: Gauge,
 		V1: file("pids.current"), V2: file("pids.current"),
 	},
 	{
 		Name: PidsDenied, Heading: "Forks denied", Kind: Number, Type: Counter, AlwaysCompared: true,
 		V1: key("pids.events", "max"), V2: key("pids.events", "max"),
+	},
+	{
+		Name: "io_read_bps_max", Heading: "Read limit per second", Kind: Number, Unit: Bytes,
+		V1: blkioLimit("blkio.throttle.read_bps_device"), V2: ioLimit("rbps="),
+	},
+	{
+		Name: "io_write_bps_max", Heading: "Write limit per second", Kind: Number, Unit: Bytes,
+		V1: blkioLimit("blkio.throttle.write_bps_device"), V2: ioLimit("wbps="),
+	},
+	{
+		Name: "io_read_iops_max", Heading: "Read IOPS limit", Kind: Number,
+		V1: blkioLimit("blkio.throttle.read_iops_device"), V2: ioLimit("riops="),
+	},
+	{
+		Name: "io_write_iops_max", Heading: "Write IOPS limit", Kind: Number,
+		V1: blkioLimit("blkio.throttle.write_iops_device"), V2: ioLimit("wiops="),
+	},
+	{
+		Name: "io_read_bytes", Heading: "Read from disk", Kind: Number, Unit: Bytes, Type: Counter,
+		V1: blkioTotal("blkio.throttle.io_service_bytes_recursive", "Read"), V2: ioTotal("rbytes="),
+	},
+	{
+		Name: "io_write_bytes", Heading: "Written to disk", Kind: Number, Unit: Bytes, Type: Counter,
+		V1: blkioTotal("blkio.throttle.io_service_bytes_recursive", "Write"), V2: ioTotal("wbytes="),
+	},
+	{
+		Name: "io_read_ops", Heading: "Disk reads", Kind: Number, Type: Counter,
+		V1: blkioTotal("blkio.throttle.io_serviced_recursive", "Read"), V2: ioTotal("rios="),
+	},
+	{
+		Name: "io_write_ops", Heading: "Disk writes", Kind: Number, Type: Counter,
+		V1: blkioTotal("blkio.throttle.io_serviced_recursive", "Write"), V2: ioTotal("wios="),
 	},
 	{
 		Name: "cpu_stall_ms", Heading: "Stalled on CPU", Kind: Number, Unit: Milliseconds, Type: Counter,

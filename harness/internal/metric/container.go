@@ -31,6 +31,9 @@ var ContainerMetrics = []Metric{
 	{Name: CgroupLine, Heading: "/proc/self/cgroup", Kind: Text, Type: Noisy},
 	{Name: MountRoot, Heading: "Mount root", Kind: Text, Type: Noisy},
 	{Name: OOMScoreAdj, Heading: "oom_score_adj", Kind: Number},
+	{Name: ShmSize, Heading: "Size of /dev/shm", Kind: Number, Unit: Bytes},
+	{Name: Nofile, Heading: "Open files limit", Kind: Number},
+	{Name: NofileHard, Heading: "Hard open files limit", Kind: Number},
 	{Name: Stdout, Heading: "Output", Kind: Text, Type: Noisy},
 	{Name: Stderr, Heading: "Error output", Kind: Text, Type: Noisy},
 }

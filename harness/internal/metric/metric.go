@@ -87,7 +87,8 @@ func Describe(name string) (Metric, bool) {
 var byName = func() map[string]Metric {
 	metrics := map[string]Metric{}
 	for _, m := range slices.Concat(
-		ContainerMetrics, CgroupMetrics, WorkloadMetrics, StepMetrics, GetMetrics, LoadMetrics, PodMetrics, NodeMetrics,
+		ContainerMetrics, CgroupMetrics, WorkloadMetrics, StepMetrics, GetMetrics, LoadMetrics, QueryMetrics,
+		PodMetrics, NodeMetrics,
 	) {
 		metrics[m.Name] = m
 	}

@@ -2,19 +2,28 @@ package metric
 
 // The names of the metrics of a cgroup that code refers to. Any other metric is only a row of its table.
 const (
-	MemoryMax      = "memory_max"
-	SwapMax        = "swap_max"
-	MemoryPeak     = "memory_peak"
-	MemoryUsage    = "memory_usage"
-	WorkingSet     = "working_set"
-	WorkingSetPeak = "working_set_peak"
-	InactiveFile   = "inactive_file"
-	OOMKills       = "oom_kills"
-	CPUQuotaUS     = "cpu_quota_us"
-	CPUPeriodUS    = "cpu_period_us"
-	CPUMS          = "cpu_ms"
-	ThrottledMS    = "throttled_ms"
-	PidsDenied     = "pids_denied"
+	MemoryMax       = "memory_max"
+	SwapMax         = "swap_max"
+	MemoryPeak      = "memory_peak"
+	MemoryUsage     = "memory_usage"
+	WorkingSet      = "working_set"
+	WorkingSetPeak  = "working_set_peak"
+	InactiveFile    = "inactive_file"
+	OOMKills        = "oom_kills"
+	CPUQuotaUS      = "cpu_quota_us"
+	CPUPeriodUS     = "cpu_period_us"
+	CPUMS           = "cpu_ms"
+	ThrottledMS     = "throttled_ms"
+	PidsDenied      = "pids_denied"
+	PidsMax         = "pids_max"
+	Pids            = "pids"
+	NrPeriods       = "nr_periods"
+	NrThrottled     = "nr_throttled"
+	MemoryAnon      = "memory_anon"
+	PageCache       = "page_cache"
+	Shmem           = "shmem"
+	MemoryKernel    = "memory_kernel"
+	SlabReclaimable = "slab_reclaimable"
 )
 
 // The names of metrics of a container and its workload.
@@ -32,6 +41,9 @@ const (
 	CgroupLine      = "cgroup_line"
 	MountRoot       = "mount_root"
 	OOMScoreAdj     = "oom_score_adj"
+	ShmSize         = "shm_size"
+	Nofile          = "nofile"
+	NofileHard      = "nofile_hard"
 	Stdout          = "stdout"
 	Stderr          = "stderr"
 	GoVersion       = "go_version"
@@ -57,6 +69,7 @@ const (
 	P99MS         = "p99_ms"
 	MaxMS         = "max_ms"
 	LateMS        = "late_ms"
+	QueryValue    = "value"
 )
 
 // The names of metrics of pods and nodes.

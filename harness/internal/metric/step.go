@@ -11,6 +11,9 @@ var StepMetrics = []Metric{
 // GetMetrics are the further results of a get step.
 var GetMetrics = []Metric{{Name: HTTPStatus, Heading: "Status", Kind: Number}}
 
+// QueryMetrics are the further results of a promql step.
+var QueryMetrics = []Metric{{Name: QueryValue, Heading: "Value", Kind: Number, Type: Noisy}}
+
 // LoadMetrics are the further results of a load step.
 var LoadMetrics = []Metric{
 	{Name: Requests, Heading: "Requests", Kind: Number},

@@ -107,7 +107,7 @@ func (o *Observer) addInfo(f agent.Frame) {
 	switch text := string(f.Data); f.Name {
 	case agent.InfoVersion:
 		o.stats.version = cgroup.Version(text)
-	case agent.InfoOOMScoreAdj:
+	case agent.InfoOOMScoreAdj, agent.InfoShmSize, agent.InfoNofile, agent.InfoNofileHard:
 		o.info[f.Name], _ = metric.ParseNumber(text)
 	default:
 		o.info[f.Name] = metric.Str(text)

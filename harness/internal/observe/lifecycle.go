@@ -35,7 +35,7 @@ type Status struct {
 func (o *Observer) Started(warnings []string, goVersion string) {
 	o.timeline.Event(o.config.Name + " started")
 	o.update(func() {
-		o.status.started = true
+		o.status.started, o.startedAt = true, o.timeline.Now()
 		o.warnings = warnings
 		if goVersion != "" {
 			o.info[metric.GoVersion] = metric.Str(goVersion)

@@ -57,8 +57,9 @@ type startState struct {
 	stats  cgroupStats
 	output *output
 	status status
-	// agentStart is when the agent's clock started, on the timeline.
+	// agentStart is when the agent's clock started, and startedAt when the container did, on the timeline.
 	agentStart  time.Duration
+	startedAt   time.Duration
 	agentStderr headTailBuffer
 	warnings    []string
 

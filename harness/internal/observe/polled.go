@@ -17,6 +17,27 @@ func NewPolled(config Config, version cgroup.Version, timeline *Timeline) *Obser
 	return o
 }
 
+// NewWindow returns an Observer for a polled cgroup that has existed for some time. Its counters begin at its first
+// sample.
+func NewWindow(config Config, version cgroup.Version, timeline *Timeline) *Observer {
+	o := NewPolled(config, version, timeline)
+	o.stats.first = sample{}
+	return o
+}
+
+// Totals returns the counters in the latest sample as the kernel has them.
+func (o *Observer) Totals() metric.Values {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	totals := metric.Values{}
+	for _, m := range metric.CgroupMetrics {
+		if v, measured := o.stats.last.values[m.Name]; measured && m.Accumulates() {
+			totals[m.Name] = metric.Round(v.Float())
+		}
+	}
+	return totals
+}
+
 // AddSample adds a sample of a polled cgroup, given the files that have changed since the last one.
 func (o *Observer) AddSample(changed cgroup.Files) error {
 	o.mu.Lock()

@@ -148,7 +148,7 @@ func (o *Observer) HostCPU() (HostCPUWindow, bool) {
 	return HostCPUWindow{
 		Start: o.agentStart + first.at, Length: last.at - first.at,
 		Before: first.files[agent.HostCPU], After: last.files[agent.HostCPU],
-	}, first.phase != ""
+	}, first.files[agent.HostCPU] != ""
 }
 
 // CPUMillisSince returns the CPU time that the container's latest start has used since a time on the timeline.

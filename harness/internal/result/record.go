@@ -49,6 +49,9 @@ type Record struct {
 	// Cautions are reasons to doubt that the run tested what its author meant. They do not change the verdict.
 	Cautions []string `json:"cautions,omitempty"`
 
+	// Findings are what watch concludes of a container.
+	Findings []Finding `json:"findings,omitempty"`
+
 	// A case with at_least ends with a Summary, whose verdict counts in place
 	// of those of its Provisional runs. It passed in K of N.
 	Summary     bool `json:"summary,omitempty"`
@@ -63,6 +66,15 @@ type Record struct {
 	Timeline []Event           `json:"timeline,omitempty"`
 	Settings []Setting         `json:"settings,omitempty"`
 	Source   Source            `json:"source"`
+}
+
+// A Finding is something worth knowing about a watched container.
+type Finding struct {
+	Rule     string `json:"rule"`
+	Text     string `json:"text"`
+	Evidence string `json:"evidence"`
+	// Lab is the shipped lab that shows the effect.
+	Lab string `json:"lab,omitempty"`
 }
 
 // A Score says that something held in K of N repeats.

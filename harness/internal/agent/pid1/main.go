@@ -74,6 +74,8 @@ func run(out *frameWriter) (int, error) {
 	out.send(agent.Info, agent.InfoMountRoot, []byte(place.Root))
 	out.send(agent.Info, agent.InfoOOMScoreAdj, score.given)
 
+	sendProcessLimits(out)
+
 	s := &supervisor{out: out, score: score, sampler: newSampler(out, group, strings.Split(*files, ","))}
 	return s.supervise()
 }
