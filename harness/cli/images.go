@@ -175,7 +175,7 @@ func loadInto(ctx context.Context, names []string, img *image.Image) (firstID st
 
 // loadAlias never starts an ephemeral daemon, since the image would be removed with it.
 func loadAlias(ctx context.Context, name string, img *image.Image) (id string, err error) {
-	e, err := engine.Find(ctx, name)
+	e, err := engine.Find(ctx, name, nil)
 	_, installed := proc.Find(engine.Podman)
 	if errors.Is(err, engine.ErrNotRunning) && name == engine.Podman && installed {
 		archive := img.Export()

@@ -48,6 +48,21 @@ func TestAsNobodyOnAReadOnlyRoot(t *testing.T) {
 	wantError(t, labtest.Check(t.Context(), ctr), "no checks")
 }
 
+func TestSharedMemoryUlimitsAndTheDisk(t *testing.T) {
+	ctr, err := testcontainers.Run(t.Context(), "cgrouplab/memhog",
+		testcontainers.WithCmd("-file=/tmp/file", "-max=4MiB", "-write=direct"),
+		testcontainers.WithWaitStrategy(wait.ForExit()),
+		labtest.WithLimits("--shm-size=8m", "--ulimit=nofile=100:200", "--ulimit=core=0", "--device-write-bps=4mb"))
+	testcontainers.CleanupContainer(t, ctr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := labtest.Check(t.Context(), ctr, "shm_size == 8*MiB", "nofile == 100", "io_write_bps_max == 4*MiB",
+		"io_write_bytes >= 4*MiB"); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestMisuse(t *testing.T) {
 	for flag, want := range map[string]string{
 		"--memory=64Mi": "Docker spells it 64m", "--privileged": "is not --NAME=VALUE",

@@ -1,7 +1,6 @@
 package labtest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +23,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+	"github.com/cgrouplab/cgrouplab/harness/internal/reader"
 	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
 )
 
@@ -34,31 +34,45 @@ func WithLimits(flags ...string) testcontainers.CustomizeRequestOption {
 	return func(req *testcontainers.GenericContainerRequest) error {
 		var d lab.Builder
 		d.SetNoChecks()
+		values := map[string][]string{}
 		for _, flag := range flags {
 			name, value, _ := strings.Cut(flag, "=")
 			name = strings.TrimPrefix(name, "--")
-			if name != "cgroupns" && !slices.Contains(limits.Updatable(), name) {
-				return fmt.Errorf("labtest: %q is not --NAME=VALUE with one of cgroupns, %s",
-					flag, strings.Join(limits.Updatable(), ", "))
+			if !slices.Contains(flagNames(), name) {
+				return fmt.Errorf("labtest: %q is not --NAME=VALUE with one of %s", flag, strings.Join(flagNames(), ", "))
 			}
-			d.SetLimit(name, value)
+			values[name] = append(values[name], value)
+			d.SetLimit(name, values[name]...)
 		}
 		c, err := compile(d)
 		if err != nil {
 			return err
 		}
 		given, w := c.Containers[0].Limits, &wrapper{}
+		if reader.NeedsDisk(given) {
+			if given, err = onEnginesDisk(context.Background(), given); err != nil {
+				return err
+			}
+		}
 		return errors.Join(
-			testcontainers.WithHostConfigModifier(func(host *container.HostConfig) {
-				engine.SetResources(&host.Resources, given)
-				host.CgroupnsMode = cmp.Or(container.CgroupnsMode(given.Cgroupns), host.CgroupnsMode)
-			})(req),
+			testcontainers.WithHostConfigModifier(func(host *container.HostConfig) { engine.SetLimits(host, given) })(req),
 			testcontainers.WithConfigModifier(w.wrap)(req),
 			testcontainers.WithAdditionalLifecycleHooks(testcontainers.ContainerLifecycleHooks{
 				PostCreates: []testcontainers.ContainerHook{w.install},
 			})(req),
 		)
 	}
+}
+
+// flagNames returns the limits that take a value, and that an engine applies.
+func flagNames() []string {
+	var names []string
+	for _, limit := range limits.Table {
+		if !limit.ByHarness && limit.Form != limits.Switch {
+			names = append(names, limit.Name)
+		}
+	}
+	return names
 }
 
 // A wrapper puts the agent in front of a container's command.

@@ -90,12 +90,12 @@ func (b Bars) draw(c draw.Canvas) {
 			continue
 		}
 		x := area.x(g.Limit.At)
-		c.StrokeLine2(lineStyle(foreground, 2), x, top, x, strip.Max.Y-3)
+		c.StrokeLine2(lineStyle(Foreground, 2), x, top, x, strip.Max.Y-3)
 		if b.labelsLimit(i) {
 			label := noteStyle.shorten(g.Limit.Text, innerWidth/2)
 			half := noteStyle.width(label) / 2
 			at := vg.Point{X: min(max(x, c.Min.X+half), c.Max.X-half), Y: strip.Max.Y - 3 - noteStyle.lineHeight()/2}
-			noteStyle.in(foreground).write(c, at, text.XCenter, label)
+			noteStyle.in(Foreground).write(c, at, text.XCenter, label)
 		}
 	}
 }
@@ -114,7 +114,7 @@ func (bar Bar) draw(c draw.Canvas, x func(float64) vg.Length, limit *Mark) {
 	}
 	end = max(start, end)
 	if bar.Low != bar.High {
-		low, high, whisker := x(bar.Low), x(bar.High), lineStyle(foreground, 1)
+		low, high, whisker := x(bar.Low), x(bar.High), lineStyle(Foreground, 1)
 		c.StrokeLine2(whisker, low, middle, high, middle)
 		c.StrokeLine2(whisker, low, middle-3, low, middle+3)
 		c.StrokeLine2(whisker, high, middle-3, high, middle+3)

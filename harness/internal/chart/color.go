@@ -20,10 +20,12 @@ var (
 	purple = Color{0xA8558A, 0xE39CC4}
 )
 
+// Foreground is the color of text, and of a total that is drawn over its parts.
+var Foreground = Color{0x1C2127, 0xE3E8EE}
+
 // The colors of the rest.
 var (
 	background = Color{0xFFFFFF, 0x14181D}
-	foreground = Color{0x1C2127, 0xE3E8EE}
 	gridColor  = Color{0xE3E7EB, 0x2A323B}
 	paleGray   = Color{0xF1F3F5, 0x1F262D}
 	paleBlue   = Color{0xCFE6F5, 0x173B54}
@@ -47,7 +49,7 @@ func styleSheet() string {
 		".cgrouplab text { font-family: 'Liberation Sans', Arial, Helvetica, sans-serif !important }\n" +
 		"@media (prefers-color-scheme: dark) {\n")
 	for _, c := range []Color{
-		Blue, Orange, Red, Gray, green, purple, background, foreground, gridColor, paleGray, paleBlue,
+		Blue, Orange, Red, Gray, green, purple, background, Foreground, gridColor, paleGray, paleBlue,
 	} {
 		for _, property := range []string{"fill", "stroke"} {
 			fmt.Fprintf(&css, ".cgrouplab [style*='%s:#%06X'] { %[1]s: #%06[3]X !important }\n", property, c.light,

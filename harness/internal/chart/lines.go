@@ -21,6 +21,8 @@ type Lines struct {
 	Heading
 	X, Y  *Axis
 	Lines []Line
+	// Bands are stacked areas behind the lines, from the lowest up.
+	Bands []Band
 	// Marks are moments, such as the start of a step. Events are points on a line, such as an OOM kill.
 	Marks  []Mark
 	Events []Event
@@ -76,12 +78,17 @@ func (l Lines) draw(c draw.Canvas) {
 	for _, line := range l.Lines {
 		right = min(max(right, detailStyle.width(line.Label)+2*labelGap), innerWidth/3)
 	}
+	for _, band := range l.Bands {
+		right = min(max(right, detailStyle.width(band.Label)+2*labelGap), innerWidth/3)
+	}
 	area := drawPlot(newPlot(l.X, l.Y), c, leftMargin, right)
+	bandLabels := l.drawBands(area)
 	l.drawMarks(area, above.Center().Y)
 	for _, line := range l.Lines {
 		line.draw(area)
 	}
 	labels, endX := l.endLabels(area)
+	labels = append(labels, bandLabels...)
 	for _, event := range l.Events {
 		at := vg.Point{X: area.x(event.X), Y: area.y(event.Y)}
 		c.DrawGlyphNoClip(draw.GlyphStyle{Color: Red, Radius: 4, Shape: draw.CircleGlyph{}}, at)

@@ -21,11 +21,11 @@ type textStyle struct {
 }
 
 var (
-	titleStyle    = textStyle{14, true, foreground}
+	titleStyle    = textStyle{14, true, Foreground}
 	subtitleStyle = textStyle{11, false, Gray}
 	warningStyle  = textStyle{11, true, Red}
-	nameStyle     = textStyle{11, true, foreground}
-	valueStyle    = textStyle{11, false, foreground}
+	nameStyle     = textStyle{11, true, Foreground}
+	valueStyle    = textStyle{11, false, Foreground}
 	detailStyle   = textStyle{10, false, Gray}
 	noteStyle     = textStyle{9, false, Gray}
 )

@@ -19,14 +19,19 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// dockerOverTCP returns a server, not yet started, that passes requests on loopback to the shared Docker.
-func dockerOverTCP(t *testing.T) *httptest.Server {
-	socket := strings.TrimPrefix(testenv.Engine(t, "docker").Address, "unix://")
+// proxyTo returns a handler that passes requests to a shared engine.
+func proxyTo(t *testing.T, name string) http.Handler {
+	socket := strings.TrimPrefix(testenv.Engine(t, name).Address, "unix://")
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "docker"})
 	proxy.Transport = &http.Transport{
 		DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) },
 	}
-	server := httptest.NewUnstartedServer(proxy)
+	return proxy
+}
+
+// dockerOverTCP returns a server on loopback for the shared Docker. It has not been started.
+func dockerOverTCP(t *testing.T) *httptest.Server {
+	server := httptest.NewUnstartedServer(proxyTo(t, "docker"))
 	t.Cleanup(server.Close)
 	return server
 }

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
-	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
 // removeEngines turns a VM into a plain Debian machine.
@@ -44,9 +43,7 @@ apt-get install -y --no-install-recommends sudo make`
 
 // TestTheFirstRunOfANewUser follows the README as an ordinary user on cgroup v2 with systemd.
 func TestTheFirstRunOfANewUser(t *testing.T) {
-	spec := testenv.Must(vm.ParseSpec("vm:v2,memory=4g"))(t).WithDefaults()
-	machine := testenv.Must(testenv.Pool.VMs().Start(t.Context(), spec))(t)
-	defer machine.Close()
+	machine := startVM(t, "vm:v2,memory=4g")
 	asRoot := func(script string) string {
 		t.Helper()
 		return testenv.Must(machine.Output(t.Context(), strings.NewReader(""), "sh", "-ec", script))(t)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -63,9 +64,10 @@ cases:
 }
 
 func TestLabsOnArm64(t *testing.T) {
-	run := cgrouplab(t, "run", "oom", "limits", "gomaxprocs", "--host=vm:v2,arch=arm64", "--host=vm:v1,arch=arm64", both,
-		"--fail-on-skip").Want(t, 0, "134 pass, 2 known-bug in")
-	for _, r := range run.Records {
+	const v1, v2 = "--host=vm:v1,arch=arm64", "--host=vm:v2,arch=arm64"
+	limits := cgrouplab(t, "run", "oom", "limits", v2, both).Want(t, 0, "36 pass in")
+	gomaxprocs := cgrouplab(t, "run", "gomaxprocs", v1, v2).Want(t, 0, "62 pass, 2 known-bug in")
+	for _, r := range slices.Concat(limits.Records, gomaxprocs.Records) {
 		if r.Host.Arch != "arm64" {
 			t.Errorf("%s/%s ran on %s", r.Lab, r.Case, r.Host.Arch)
 		}

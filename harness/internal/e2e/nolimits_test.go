@@ -20,18 +20,23 @@ import (
 // withheld holds, for each lab, the flags that choose a case whose claim rests on a
 // limit, and a host that can show it. The labs without flags have no such claim.
 var withheld = map[string]string{
-	"exec-oom":    "--case=greedy*",
-	"exit-137":    "--case=out*",
-	"gc-thrash":   "--case=leak",
-	"gomemlimit":  "--case=limit",
-	"latency":     "--case=limited",
-	"limits":      "--case=512m*",
-	"live-update": "--case=still*",
-	"nodes":       "--case=*",
-	"oom":         "--case=over*",
-	"page-cache":  "--case=*tmpfs",
-	"pids":        "--case=limit-32",
-	"throttle":    "--case=two*",
+	"exec-oom":      "--case=greedy*",
+	"exit-137":      "--case=out*",
+	"gc-thrash":     "--case=leak",
+	"gomemlimit":    "--case=limit",
+	"latency":       "--case=limited",
+	"limits":        "--case=512m*",
+	"live-update":   "--case=still*",
+	"nodes":         "--case=*",
+	"oom":           "--case=over*",
+	"page-cache":    "--case=*tmpfs",
+	"pids":          "--case=limit-32",
+	"throttle":      "--case=two*",
+	"shm":           "--case=above*",
+	"disk-limit":    "--case=direct",
+	"nofile":        "--case=high",
+	"kernel-memory": "--case=*low?limit",
+	"zombies":       "--case=without-init",
 
 	"cpu-shares":      "--case=one-asks --host=vm:v2",
 	"gomaxprocs":      "--case=2.1* --host=vm:v2 --engine=docker",
@@ -42,6 +47,8 @@ var withheld = map[string]string{
 	"swap":            "--case=*alone --host=vm:v2",
 	"systemd-quota":   "--case=systemd --host=vm:v2",
 
+	"dirty-pages":    "--case=buffered --host=vm:v1",
+	"k8s-dashboards": "--case=steady --host=vm:v2",
 	"k8s-eviction":   "--case=*larger* --host=vm:v2",
 	"k8s-gomaxprocs": "--go=1.26 --host=vm:v2",
 	"k8s-limits":     "--case=25m* --host=vm:v2",
@@ -61,7 +68,8 @@ var withheld = map[string]string{
 func withoutLimits(t *testing.T, text string) string {
 	var strip func(n *yaml.Node)
 	strip = func(n *yaml.Node) {
-		for _, key := range append([]string{"cgroup-conf", "resources", "GOMEMLIMIT"}, limits.Updatable()...) {
+		for _, key := range append([]string{"cgroup-conf", "resources", "GOMEMLIMIT", "device-write-bps"},
+			limits.Updatable()...) {
 			if yamltree.Get(n, "nodes") == nil { // a cluster's memory is no limit
 				*n = *yamltree.Without(n, key)
 			}

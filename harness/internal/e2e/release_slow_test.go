@@ -69,13 +69,15 @@ func TestTheReleaseArchives(t *testing.T) {
 		}
 		if system == runtime.GOOS && arch == runtime.GOARCH {
 			wantItWorks(t, found[0])
-			wantItWorksWithoutGo(t, found[0])
 		}
 	}
 }
 
-func wantItWorksWithoutGo(t *testing.T, binary string) {
-	cache := t.TempDir()
+func TestAReleaseNeedsNoGo(t *testing.T) {
+	dir, cache := t.TempDir(), t.TempDir()
+	shell(t, dir, `make -C "$CHECKOUT" dist DIST="$PWD" PLATFORMS="linux-$(go env GOARCH)"
+		tar -xf *.tar.gz --strip-components=1`)
+	binary := filepath.Join(dir, "cgrouplab")
 	run := func(args ...string) testenv.Run {
 		cmd := testenv.Command(t, args...)
 		cmd.Path, cmd.Env = binary, append(cmd.Env, "PATH=/nonexistent", "HOME="+cache, "CGROUPLAB_CACHE="+cache)

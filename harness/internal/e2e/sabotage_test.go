@@ -5,6 +5,7 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"os/exec"
 	"path/filepath"
@@ -39,20 +40,25 @@ type sabotageTarget struct {
 }
 
 var sabotageTargets = map[string]sabotageTarget{
-	"cpu-shares":  {glob: "neither-asks"},
-	"exec-oom":    {glob: "greedy-exec"},
-	"exit-137":    {glob: "stopped-by-force"},
-	"gc-thrash":   {glob: "no-leak"},
-	"gomemlimit":  {glob: "limit-and-gomemlimit"},
-	"health":      {glob: "loop-stalled"},
-	"latency":     {glob: "no-limit"},
-	"limits":      {glob: "swap-off", lasting: "{workload: cpuspin, args: [-for=20s]}"},
-	"live-update": {glob: "still-above-use"},
-	"nodes":       {glob: "1-cpu", lasting: "{args: [-for=20s]}"},
-	"oom":         {glob: "over-limit"},
-	"page-cache":  {glob: "write-to-disk"},
-	"pids":        {glob: "limit-32", lasting: "{args: [-max=2100, -hold=20s]}"},
-	"throttle":    {glob: "no-quota"},
+	"cpu-shares":    {glob: "neither-asks"},
+	"exec-oom":      {glob: "greedy-exec"},
+	"exit-137":      {glob: "stopped-by-force"},
+	"gc-thrash":     {glob: "no-leak"},
+	"gomemlimit":    {glob: "limit-and-gomemlimit"},
+	"health":        {glob: "loop-stalled"},
+	"latency":       {glob: "no-limit"},
+	"limits":        {glob: "swap-off", lasting: "{workload: cpuspin, args: [-for=20s]}"},
+	"live-update":   {glob: "still-above-use"},
+	"nodes":         {glob: "1-cpu", lasting: "{args: [-for=20s]}"},
+	"oom":           {glob: "over-limit"},
+	"page-cache":    {glob: "write-to-disk"},
+	"pids":          {glob: "limit-32", lasting: "{args: [-max=2100, -hold=20s]}"},
+	"throttle":      {glob: "no-quota"},
+	"shm":           {glob: "large-enough"},
+	"disk-limit":    {glob: "direct"},
+	"nofile":        {glob: "low", lasting: "{args: [-per-fd=8KiB, -hold=20s]}"},
+	"kernel-memory": {glob: "1000-lookups"},
+	"zombies":       {glob: "with-init"},
 
 	"gomaxprocs":      {glob: "*/0.5-cpus *docker*v2", vm: "vm:v2", lasting: "{args: [-for=20s]}"},
 	"live-gomaxprocs": {glob: "GOMAXPROCS=2", vm: "vm:v2"},
@@ -71,6 +77,7 @@ var sabotageTargets = map[string]sabotageTarget{
 		lasting: "{args: [-max=256MiB, -every=1s]}",
 	},
 	"systemd-quota": {glob: "systemd", vm: "vm:v2,driver=systemd"},
+	"dirty-pages":   {}, // only a VM that cgrouplab itself has started can meet slow_disk
 
 	"runtimes": {}, // TestRuntimes has its images, and sabotages it
 }
@@ -148,14 +155,27 @@ func (target sabotageTarget) open(t *testing.T) (*engine.Engine, string) {
 		e := testenv.Engine(t, name)
 		return e, variable + e.Address
 	}
-	guest := testenv.Must(testenv.Pool.VMs().Start(t.Context(),
-		testenv.Must(vm.ParseSpec(target.vm))(t).WithDefaults()))(t)
+	guest := startVM(t, target.vm)
+	return testenv.Must(guest.Engine(t.Context(), name))(t), exposeEngine(t, guest, name)
+}
+
+// startVM starts a VM for the length of a test.
+func startVM(t *testing.T, host string) *vm.VM {
+	guest := testenv.Must(testenv.Pool.VMs().Start(t.Context(), testenv.Must(vm.ParseSpec(host))(t).WithDefaults()))(t)
 	t.Cleanup(guest.Close)
-	socket := filepath.Join(testenv.Pool.Session.SocketDir, "sabotage.sock")
+	return guest
+}
+
+// exposeEngine puts a VM's engine on a private socket, and returns a variable that points a client to it.
+func exposeEngine(t *testing.T, guest *vm.VM, name string) string {
+	socket := filepath.Join(testenv.Pool.Session.SocketDir, fmt.Sprint("exposed", testenv.Pool.Session.NextID()))
 	listener := testenv.Must(net.Listen("unix", socket))(t)
 	t.Cleanup(func() { _ = listener.Close() })
 	go mux.Forward(listener, func() (net.Conn, error) { return guest.DialEngine(name) })
-	return testenv.Must(guest.Engine(t.Context(), name))(t), variable + "unix://" + socket
+	if name == engine.Podman {
+		return "CONTAINER_HOST=unix://" + socket
+	}
+	return "DOCKER_HOST=unix://" + socket
 }
 
 // killFirstWorkload waits for a workload's container to run, and kills it as docker kill would.
@@ -164,7 +184,8 @@ func killFirstWorkload(ctx context.Context, e *engine.Engine) bool {
 		containers, _ := e.ListByLabel(ctx, "cgrouplab.owner="+session.Owner(testenv.Pool.Cache))
 		for _, c := range containers {
 			state, err := c.Inspect(ctx)
-			if err != nil || state.Pid == 0 || c.Labels[session.HelperLabel]+c.Labels[session.LoadgenLabel] != "" {
+			if err != nil || state.Pid == 0 ||
+				c.Labels[session.HelperLabel]+c.Labels[session.LoadgenLabel]+c.Labels[session.ReaderLabel] != "" {
 				continue
 			}
 			time.Sleep(150 * time.Millisecond) // into its first step

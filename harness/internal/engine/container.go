@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -12,6 +13,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -42,6 +44,27 @@ type Spec struct {
 	MayMount bool
 	// Helper is set for the cgroup helper. It sees the host's processes, and can write the host's whole cgroup tree.
 	Helper bool
+	// Reader is set for the cgroup reader. It sees the host's processes and cgroups, but can change neither.
+	Reader bool
+}
+
+// readerRoot is where the cgroup reader has the host's cgroups.
+const readerRoot = "/host"
+
+// readerPaths are the host's paths that are mounted in the cgroup reader. On v1 each controller is mounted by itself,
+// because older engines make only the top of a recursive mount read-only.
+func readerPaths(info Info) []string {
+	const root = "/sys/fs/cgroup"
+	if info.Host.Cgroup != cgroup.V1 {
+		return []string{root}
+	}
+	paths := []string{root + "/cpuacct", root + "/blkio"}
+	for _, controller := range []string{"cpu", "cpuset", "memory", "pids"} {
+		if slices.Contains(info.Controllers, controller) {
+			paths = append(paths, root+"/"+controller)
+		}
+	}
+	return paths
 }
 
 // helperPaths are the host's paths that are mounted in the cgroup helper.

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/moby/moby/api/types/blkiodev"
 	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
@@ -71,20 +73,23 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 		Healthcheck: cmp.Or(spec.Healthcheck, &container.HealthConfig{Test: []string{"NONE"}}),
 	}
 	host := &container.HostConfig{
-		CgroupnsMode: container.CgroupnsMode(spec.Limits.Cgroupns),
-		NetworkMode:  "none",
-		LogConfig:    container.LogConfig{Type: "none"},
-		Init:         new(false),
-		Tmpfs:        map[string]string{},
+		NetworkMode: "none",
+		LogConfig:   container.LogConfig{Type: "none"},
+		Init:        new(false),
 	}
 	if !d.engine.Info.Snap {
 		host.SecurityOpt = []string{"no-new-privileges"}
 	}
-	SetResources(&host.Resources, spec.Limits)
+	SetLimits(host, spec.Limits)
 	host.CgroupParent = spec.Parent
-	for _, mount := range spec.Limits.Tmpfs {
-		dir, options, _ := strings.Cut(mount, ":")
-		host.Tmpfs[dir] = options
+	if spec.Reader {
+		host.PidMode, host.CgroupnsMode, host.UsernsMode, host.CapDrop = "host", "host", "host", []string{"ALL"}
+		host.SecurityOpt = append(host.SecurityOpt, "label=disable")
+		for _, dir := range readerPaths(d.engine.Info) {
+			// Unlike Binds, Mounts never creates a directory on the host.
+			host.Mounts = append(host.Mounts,
+				mount.Mount{Type: mount.TypeBind, Source: dir, Target: readerRoot + dir, ReadOnly: true})
+		}
 	}
 	if spec.Helper {
 		host.PidMode, host.CgroupnsMode, host.UsernsMode = "host", "host", "host"
@@ -110,8 +115,32 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 	return created.ID, created.Warnings, err
 }
 
-// SetResources puts those limits that are given into Docker's form.
-func SetResources(r *container.Resources, l limits.Limits) {
+// SetLimits puts those limits that are given into Docker's form.
+func SetLimits(host *container.HostConfig, l limits.Limits) {
+	setResources(&host.Resources, l)
+	host.CgroupnsMode = cmp.Or(container.CgroupnsMode(l.Cgroupns), host.CgroupnsMode)
+	host.ShmSize = cmp.Or(l.ShmSize.Bytes, host.ShmSize)
+	host.Ulimits = append(host.Ulimits, l.Ulimits()...)
+	host.BlkioWeight = cmp.Or(uint16(l.BlkioWeight), host.BlkioWeight)
+	for name, devices := range map[string]*[]*blkiodev.ThrottleDevice{
+		"device-read-bps": &host.BlkioDeviceReadBps, "device-write-bps": &host.BlkioDeviceWriteBps,
+		"device-read-iops": &host.BlkioDeviceReadIOps, "device-write-iops": &host.BlkioDeviceWriteIOps,
+	} {
+		for _, rate := range l.DeviceRates(name) {
+			*devices = append(*devices, &blkiodev.ThrottleDevice{Path: rate.Path, Rate: rate.Rate})
+		}
+	}
+	for _, tmpfs := range l.Tmpfs {
+		if host.Tmpfs == nil {
+			host.Tmpfs = map[string]string{}
+		}
+		dir, options, _ := strings.Cut(tmpfs, ":")
+		host.Tmpfs[dir] = options
+	}
+}
+
+// setResources sets the limits that an update can change too.
+func setResources(r *container.Resources, l limits.Limits) {
 	for field, value := range map[*int64]int64{
 		&r.Memory: l.Memory.Bytes, &r.MemorySwap: l.MemorySwap.Bytes, &r.MemoryReservation: l.MemoryReservation.Bytes,
 		&r.NanoCPUs: l.CPUs.Nano(), &r.CPUPeriod: l.CPUPeriod, &r.CPUQuota: l.CPUQuota, &r.CPUShares: l.CPUShares,
@@ -130,7 +159,7 @@ func (docker) prepare(context.Context, string, bool) error { return nil }
 
 func (d docker) update(ctx context.Context, id string, limits limits.Limits) error {
 	var r container.Resources
-	SetResources(&r, limits)
+	setResources(&r, limits)
 	_, err := d.api.ContainerUpdate(ctx, id, client.ContainerUpdateOptions{Resources: &r})
 	return err
 }

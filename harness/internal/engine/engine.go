@@ -54,6 +54,10 @@ type Engine struct {
 	images    cache.Memo[string, Image]
 	validated cache.Memo[string, Image]
 	stop      func()
+	// confirm is set if Info was recalled from an earlier run.
+	confirm func() error
+	// defaultUlimits are those in an ephemeral podman's configuration.
+	defaultUlimits []string
 	// ctx is cancelled, with the reason, when the engine is marked as failed.
 	ctx  context.Context
 	fail context.CancelCauseFunc
@@ -66,6 +70,8 @@ type Info struct {
 	Controllers []string
 	// Swap says whether the host has swap, or is nil if that is not known.
 	Swap *bool
+	// SlowDisk is set for a VM whose disk has been slowed down.
+	SlowDisk bool
 	// Snap is set for Docker from the snap. Its AppArmor profile lets no container start with no-new-privileges
 	// (Launchpad bug 1908448), so containers go without that.
 	Snap bool
@@ -93,7 +99,7 @@ type Dialer func(ctx context.Context) (net.Conn, error)
 // Dial connects to an engine through a socket that dial can open. If its Info
 // is known, the engine is not asked for it again.
 func Dial(ctx context.Context, name, address string, dial Dialer, known *Info, timeout time.Duration) (*Engine, error) {
-	return connect(ctx, name, endpoint{address, dialing(dial)}, known, timeout)
+	return connect(ctx, name, endpoint{address, dialing(dial)}, known, nil, timeout)
 }
 
 func dialing(dial Dialer) []client.Opt {
@@ -112,7 +118,10 @@ type endpoint struct {
 // errOtherEngine is the cause when podman answers for Docker, or the reverse.
 var errOtherEngine = errors.New("another engine answers there")
 
-func connect(ctx context.Context, name string, at endpoint, known *Info, timeout time.Duration) (*Engine, error) {
+// connect takes the engine's Info from known if that is set. Otherwise it asks, or recalls podman's from answers.
+func connect(
+	ctx context.Context, name string, at endpoint, known *Info, answers *cache.Cache, timeout time.Duration,
+) (*Engine, error) {
 	api, err := client.New(at.options...)
 	if err != nil {
 		return nil, err
@@ -125,10 +134,14 @@ func connect(ctx context.Context, name string, at endpoint, known *Info, timeout
 	}
 	ctx, cancel := e.withCallTimeout(ctx)
 	defer cancel()
-	if _, err = api.Ping(ctx, client.PingOptions{NegotiateAPIVersion: true}); err == nil && known == nil {
-		e.Info, err = e.driver.info(ctx)
-	} else if err == nil {
+	switch _, err = api.Ping(ctx, client.PingOptions{NegotiateAPIVersion: true}); {
+	case err != nil:
+	case known != nil:
 		e.Info = *known
+	case name == Podman && answers != nil:
+		err = e.recallInfo(ctx, answers)
+	default:
+		e.Info, err = e.driver.info(ctx)
 	}
 	if err != nil {
 		e.Close()

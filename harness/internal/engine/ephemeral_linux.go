@@ -28,6 +28,35 @@ func StartEphemeral(ctx context.Context, name string, sess *session.Session, kee
 	if name == Podman {
 		command = p.podman
 	}
+	e, err := p.start(ctx, command, keep)
+	if err != nil {
+		return nil, err
+	}
+	if e.Info.Host.Driver == "cgroupfs" && !e.Info.Host.Rootless {
+		e.Parent = sess.EngineCgroup()
+	}
+	e.Fetch = p.fromUsersStore
+	if name == Podman {
+		e.defaultUlimits = ulimitsWithinOurs()
+	}
+	return e, nil
+}
+
+// ServeUsersPodman starts podman's service on the user's own store, with a socket of the session's. podman needs no
+// service, so its user can have containers although none is running.
+func ServeUsersPodman(ctx context.Context, sess *session.Session) (*Engine, error) {
+	p := ephemeralDaemon{session: sess, name: Podman}
+	return p.start(ctx, func() (*exec.Cmd, error) {
+		podman, ok := proc.Find("podman")
+		if !ok {
+			return nil, notInstalled(Podman)
+		}
+		return exec.Command(podman, "system", "service", "--time=0", "unix://"+p.run(".sock")), nil
+	}, false)
+}
+
+func (p ephemeralDaemon) start(ctx context.Context, command func() (*exec.Cmd, error), keep bool) (*Engine, error) {
+	sess, name := p.session, p.name
 	cmd, err := command()
 	if err != nil {
 		return nil, err
@@ -41,7 +70,7 @@ func StartEphemeral(ctx context.Context, name string, sess *session.Session, kee
 	stop := func() { daemon.Stop(10 * time.Second) }
 	var e *Engine
 	err = daemon.WaitReady(ctx, "the ephemeral "+name, time.Minute, func(ctx context.Context) (err error) {
-		e, err = connect(ctx, name, socketEndpoint(p.run(".sock")), nil, localTimeout)
+		e, err = connect(ctx, name, socketEndpoint(p.run(".sock")), nil, nil, localTimeout)
 		return err
 	})
 	if err != nil {
@@ -49,10 +78,6 @@ func StartEphemeral(ctx context.Context, name string, sess *session.Session, kee
 		return nil, err
 	}
 	e.stop, e.Failure = stop, daemon.Failure
-	if e.Info.Host.Driver == "cgroupfs" && !e.Info.Host.Rootless {
-		e.Parent = sess.EngineCgroup()
-	}
-	e.Fetch = p.fromUsersStore
 	return e, nil
 }
 
@@ -114,30 +139,29 @@ func (p ephemeralDaemon) podman() (*exec.Cmd, error) {
 		args = append(args, "--runtime="+runc)
 	}
 	cmd := exec.Command(podman, append(args, "system", "service", "--time=0", "unix://"+p.run(".sock"))...)
-	if conf := ulimitsConfig(); conf != "" {
+	if ulimits := ulimitsWithinOurs(); ulimits != nil {
+		conf := fmt.Sprintf("[containers]\ndefault_ulimits = [%q, %q]\n", ulimits[0], ulimits[1])
 		cmd.Env = append(os.Environ(), "CONTAINERS_CONF="+p.data(".conf"))
 		return cmd, os.WriteFile(p.data(".conf"), []byte(conf), 0o600)
 	}
 	return cmd, nil
 }
 
-// ulimitsConfig returns a containers.conf with our own hard limits, if we cannot
-// raise them. As root podman sets higher ones, and without CAP_SYS_RESOURCE its
-// containers then fail to start.
-func ulimitsConfig() string {
+// ulimitsWithinOurs returns our own hard limits on files and tasks, if we cannot raise them. As root podman sets higher
+// ones, and without CAP_SYS_RESOURCE its containers then fail to start.
+func ulimitsWithinOurs() []string {
 	var files, tasks unix.Rlimit
 	canRaise, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_RESOURCE, 0, 0, 0)
 	if errors.Join(err, unix.Getrlimit(unix.RLIMIT_NOFILE, &files), unix.Getrlimit(unix.RLIMIT_NPROC, &tasks)) != nil ||
 		canRaise == 1 {
-		return ""
+		return nil
 	}
 	// podman sets its own limit on tasks to pid_max as it starts, even downwards.
 	text, _ := os.ReadFile("/proc/sys/kernel/pid_max")
 	if pidMax, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
 		tasks.Max = min(tasks.Max, pidMax)
 	}
-	return fmt.Sprintf("[containers]\ndefault_ulimits = [\"nofile=%d:%[1]d\", \"nproc=%d:%[2]d\"]\n",
-		files.Max, tasks.Max)
+	return []string{fmt.Sprintf("nofile=%d:%[1]d", files.Max), fmt.Sprintf("nproc=%d:%[1]d", tasks.Max)}
 }
 
 // fromUsersStore exports an image from the user's podman store. podman needs no service, so its users have images even

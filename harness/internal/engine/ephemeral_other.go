@@ -14,3 +14,8 @@ func StartEphemeral(_ context.Context, name string, _ *session.Session, _ bool) 
 	return nil, fmt.Errorf("%s %w or not running: start Docker Desktop, or run podman machine start",
 		name, ErrNotInstalled)
 }
+
+// ServeUsersPodman fails, since podman's service runs only on Linux.
+func ServeUsersPodman(context.Context, *session.Session) (*Engine, error) {
+	return nil, fmt.Errorf("%s %w", Podman, ErrNotRunning)
+}

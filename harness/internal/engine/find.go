@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/moby/moby/client"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 )
 
 // localTimeout is how long a call to an engine outside a VM may take.
@@ -25,12 +27,12 @@ var (
 )
 
 // Find connects to the engine that the user has running. An address that the user has named must answer. Otherwise the
-// usual addresses are tried in order.
-func Find(ctx context.Context, name string) (*Engine, error) {
+// usual addresses are tried in order. If answers is set, the engine's Info may come from there until Confirm is called.
+func Find(ctx context.Context, name string, answers *cache.Cache) (*Engine, error) {
 	named, err := namedEndpoint(name)
 	if err == nil && named != nil {
 		var e *Engine
-		if e, err = connect(ctx, name, *named, nil, localTimeout); err == nil || errors.Is(err, errOtherEngine) {
+		if e, err = connect(ctx, name, *named, nil, answers, localTimeout); err == nil || errors.Is(err, errOtherEngine) {
 			return e, err
 		}
 	}
@@ -47,7 +49,7 @@ func Find(ctx context.Context, name string) (*Engine, error) {
 			continue
 		}
 
-		if e, err := connect(ctx, name, socketEndpoint(socket), nil, localTimeout); !errors.Is(err, errOtherEngine) {
+		if e, err := connect(ctx, name, socketEndpoint(socket), nil, answers, localTimeout); !errors.Is(err, errOtherEngine) {
 			return e, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -135,7 +136,11 @@ func (p podman) validateImage(ctx context.Context, img Image) (Image, error) {
 }
 
 func (p podman) create(ctx context.Context, spec Spec) (string, []string, error) {
-	request, err := newSpecgen(spec, p.engine.Info.Host)
+	// podman drops all of its default ulimits if it is given any.
+	if len(spec.Limits.Ulimit) > 0 {
+		spec.Limits.Ulimit = slices.Concat(p.engine.defaultUlimits, spec.Limits.Ulimit)
+	}
+	request, err := newSpecgen(spec, p.engine.Info)
 	if err != nil {
 		return "", nil, err
 	}

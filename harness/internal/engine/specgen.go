@@ -43,6 +43,25 @@ type specgen struct {
 	Resources       *specs.LinuxResources  `json:"resource_limits,omitempty"`
 	Mounts          []specs.Mount          `json:"mounts,omitempty"`
 	Volumes         []volume               `json:"volumes,omitempty"`
+	CapDrop         []string               `json:"cap_drop,omitempty"`
+	ShmSize         int64                  `json:"shm_size,omitempty"`
+	Rlimits         []specs.POSIXRlimit    `json:"r_limits,omitempty"`
+
+	ReadBps   deviceRates `json:"throttleReadBpsDevice,omitempty"`
+	WriteBps  deviceRates `json:"throttleWriteBpsDevice,omitempty"`
+	ReadIOps  deviceRates `json:"throttleReadIOPSDevice,omitempty"`
+	WriteIOps deviceRates `json:"throttleWriteIOPSDevice,omitempty"`
+}
+
+// deviceRates holds a rate by the path of its device. podman looks up the device's number.
+type deviceRates map[string]specs.LinuxThrottleDevice
+
+func ratesOf(l limits.Limits, name string) deviceRates {
+	rates := deviceRates{}
+	for _, r := range l.DeviceRates(name) {
+		rates[r.Path] = specs.LinuxThrottleDevice{Rate: r.Rate}
+	}
+	return rates
 }
 
 type namespace struct {
@@ -52,13 +71,19 @@ type namespace struct {
 
 type volume struct{ Dest string }
 
-func newSpecgen(spec Spec, host result.Host) (specgen, error) {
+func newSpecgen(spec Spec, info Info) (specgen, error) {
+	host := info.Host
 	resources, err := podmanResources(spec.Limits, host)
 	s := specgen{
 		Image: spec.Image, Entrypoint: spec.Command, Env: map[string]string{}, Labels: spec.Labels,
 		Stdin: !spec.NoStdin, Systemd: "false", NoNewPrivileges: true,
 		NetNS: namespace{Mode: "none"}, CgroupNS: namespace{Mode: spec.Limits.Cgroupns},
-		CgroupParent: spec.Parent, Resources: resources,
+		CgroupParent: spec.Parent, Resources: resources, ShmSize: spec.Limits.ShmSize.Bytes,
+		ReadBps: ratesOf(spec.Limits, "device-read-bps"), WriteBps: ratesOf(spec.Limits, "device-write-bps"),
+		ReadIOps: ratesOf(spec.Limits, "device-read-iops"), WriteIOps: ratesOf(spec.Limits, "device-write-iops"),
+	}
+	for _, u := range spec.Limits.Ulimits() {
+		s.Rlimits = append(s.Rlimits, specs.POSIXRlimit{Type: u.Name, Soft: uint64(u.Soft), Hard: uint64(u.Hard)})
 	}
 	s.Log.Driver = "none"
 	// podman 5.8 checks the timeout at every update, even that of a health check that is off.
@@ -83,6 +108,14 @@ func newSpecgen(spec Spec, host result.Host) (specgen, error) {
 		for _, path := range helperPaths(host) {
 			s.Mounts = append(s.Mounts, specs.Mount{
 				Type: "bind", Source: path, Destination: path, Options: []string{"rbind", "rw"},
+			})
+		}
+	}
+	if spec.Reader {
+		s.PidNS.Mode, s.CgroupNS.Mode, s.CapDrop, s.SELinux = "host", "host", []string{"ALL"}, []string{"disable"}
+		for _, dir := range readerPaths(info) {
+			s.Mounts = append(s.Mounts, specs.Mount{
+				Type: "bind", Source: dir, Destination: readerRoot + dir, Options: []string{"rbind", "ro"},
 			})
 		}
 	}
@@ -115,6 +148,11 @@ func podmanResources(l limits.Limits, host result.Host) (*specs.LinuxResources, 
 	given := l
 	given.CPUQuota, given.MemorySwap.Bytes = max(l.CPUQuota, 0), max(l.MemorySwap.Bytes, 0)
 	r := given.OCI()
+	if l.BlkioWeight != 0 {
+		r.BlockIO = &specs.LinuxBlockIO{Weight: new(uint16(l.BlkioWeight))}
+	} else if l.HasDeviceRates() {
+		r.BlockIO = &specs.LinuxBlockIO{} // podman adds the rates to this
+	}
 	if reflect.ValueOf(r).IsZero() {
 		return nil, nil
 	}

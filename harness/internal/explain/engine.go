@@ -16,6 +16,7 @@ import (
 // predictFromFlags follows moby's daemon/daemon_unix.go and podman's pkg/specgenutil.
 func (c *Container) predictFromFlags(l *manifest.EngineLimits, node Node) {
 	c.memoryLimit, c.MemoryMax = l.Memory, roundToPages(l.Memory)
+	c.OtherLimits = l.Others
 	c.namespace, c.cpuLine = l.Cgroupns, l.Line(cpuLimitFlag(l))
 	c.SwapMax = node.onEitherVersion(func(version cgroup.Version) metric.Value {
 		// v1 holds the total, and v2 the difference.

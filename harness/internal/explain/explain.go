@@ -60,6 +60,8 @@ type Container struct {
 	Shares      metric.Value `json:"cpu_shares,omitzero"`
 	Weight      metric.Value `json:"cpu_weight,omitzero"`
 	OOMScoreAdj metric.Value `json:"oom_score_adj,omitzero"`
+	// OtherLimits holds limits such as ulimit as they are written, by the flag of docker run.
+	OtherLimits map[string][]string `json:"other_limits,omitempty"`
 	// GoMaxProcs is by the version of Go, for a go line of that version.
 	GoMaxProcs metric.Values `json:"gomaxprocs_by_go,omitempty"`
 	Probes     []Probe       `json:"probes,omitempty"`

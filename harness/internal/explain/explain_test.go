@@ -325,3 +325,15 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestLimitsThatAreShownAsTheyAreWritten(t *testing.T) {
+	const shown = "other_limits:{blkio-weight:[300],device-write-bps:[/dev/sda:1mb],shm-size:[1g],ulimit:[nproc=9,nofile=1:2]}"
+	want(t, "docker run --shm-size 1g --ulimit nproc=9 --ulimit nofile=1:2 --blkio-weight 300 "+
+		"--device-write-bps /dev/sda:1mb app", Node{}, shown)
+	want(t, `services:
+  app:
+    shm_size: 1g
+    ulimits: {nproc: 9, nofile: {soft: 1, hard: 2}}
+    blkio_config: {weight: 300, device_write_bps: [{path: /dev/sda, rate: 1mb}]}
+`, Node{}, shown)
+}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 )
@@ -131,6 +132,9 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 	}
 	value("oom_score_adj", func(c *Container) metric.Value { return c.OOMScoreAdj },
 		missing(map[string]bool{"--node-memory": e.node.Memory > 0 || w.QoS == ""}))
+	for _, flag := range manifest.OtherLimits {
+		row(flag, func(c *Container) string { return render.Printable(strings.Join(c.OtherLimits[flag], ", ")) })
+	}
 	for _, version := range goVersions {
 		value("GOMAXPROCS, Go "+version.Minor(), func(c *Container) metric.Value {
 			return c.GoMaxProcs[version.Minor()]

@@ -25,7 +25,7 @@ func Clean(ctx context.Context, c *cache.Cache, images bool) (Cleaned, error) {
 	var cleaned Cleaned
 	var errs []error
 	for _, name := range engine.Names {
-		e, err := engine.Find(ctx, name)
+		e, err := engine.Find(ctx, name, nil)
 		if errors.As(err, new(engine.NamedError)) {
 			errs = append(errs, err)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
@@ -50,7 +51,7 @@ func (p *Pool) anyLocal(ctx context.Context) (*engine.Engine, error) {
 
 func (p *Pool) running(ctx context.Context, name string) (*engine.Engine, error) {
 	return p.found.Do(name, func() (*engine.Engine, error) {
-		e, err := engine.Find(ctx, name)
+		e, err := engine.Find(ctx, name, p.Cache)
 		if err == nil {
 			p.register(e)
 		}
@@ -76,4 +77,38 @@ func (p *Pool) register(e *engine.Engine) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.engines = append(p.engines, e)
+}
+
+// UsersEngines returns those of the named engines, or of all, that may hold the user's own containers. It starts no
+// ephemeral daemon, which would hold none.
+func (p *Pool) UsersEngines(ctx context.Context, names []string) ([]*engine.Engine, error) {
+	var found []*engine.Engine
+	var errs []error
+	for _, name := range engine.Names {
+		if len(names) > 0 && !slices.Contains(names, name) {
+			continue
+		}
+		e, err := p.running(ctx, name)
+		if name == engine.Podman && errors.Is(err, engine.ErrNotRunning) {
+			if e, err = engine.ServeUsersPodman(ctx, p.Session); err == nil {
+				p.register(e)
+			}
+		}
+		if err == nil {
+			err = e.Confirm()
+		}
+		switch {
+		case err == nil:
+			found = append(found, e)
+		case len(names) > 0 || errors.As(err, new(engine.NamedError)):
+			return nil, err
+		case !errors.Is(err, engine.ErrNotRunning) && !errors.Is(err, engine.ErrNotInstalled):
+			p.Cache.Log.Info(fmt.Sprintf("%s is left out: %v", name, err))
+		}
+		errs = append(errs, err)
+	}
+	if found == nil {
+		return nil, errors.Join(errs...)
+	}
+	return found, nil
 }

@@ -90,6 +90,10 @@ func (p *Pool) Schedule(
 	switch e, err := p.Local(ctx, name); {
 	case err == nil:
 		target, skip = Target{Engine: e.Name(), cgroup: e.Info.Host.Cgroup}, UnmetReason(c, e.Info)
+		// A case that runs here is confirmed at its end.
+		if skip != "" && e.Confirm() != nil {
+			return target, "", e.Confirm()
+		}
 		// A VM cannot help if the user has ruled out the engine.
 		if skip == "" || spec.Text == Local || cmp.Or(c.Needs.Engine, name) != name {
 			return target, skip, nil
@@ -112,7 +116,7 @@ func (p *Pool) Schedule(
 
 	for _, machine := range p.planned {
 		target, skip = p.scheduleInVM(c, machine, name)
-		if skip == "" && !machine.Rootless {
+		if skip == "" && !machine.Rootless && machine.SlowDisk == c.Needs.SlowDisk {
 			return target, "", nil
 		}
 	}
@@ -143,7 +147,7 @@ func (p *Pool) unmetInVM(c *lab.Case, target Target) string {
 	}
 	needs.Kernel = ""
 	runtime, version := machine.RuntimeVersion()
-	return unmetNeed(needs, engine.Info{Swap: new(machine.Swap > 0), Host: result.Host{
+	return unmetNeed(needs, engine.Info{Swap: new(machine.Swap > 0), SlowDisk: machine.SlowDisk, Host: result.Host{
 		Engine: target.Engine, Cgroup: machine.Cgroup, CPUs: machine.CPUs, Driver: machine.Driver,
 		Runtime: runtime, RuntimeVersion: version, Rootless: machine.Rootless, MGLRU: new(machine.MGLRU == vm.On),
 		Emulated: needs.Native && vm.WhyEmulated(p.Cache, machine) != "",

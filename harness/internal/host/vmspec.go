@@ -24,6 +24,7 @@ func vmFor(s vm.Spec, n lab.Needs) vm.Spec {
 		s.MGLRU = cmp.Or(s.MGLRU, either(*n.MGLRU, vm.On, vm.Off))
 	}
 	s.Driver = cmp.Or(s.Driver, n.Driver)
+	s.SlowDisk = s.SlowDisk || n.SlowDisk
 	if s.Swap == 0 && n.Swap != nil && *n.Swap {
 		s.Swap = 1 << 30
 	}

@@ -31,6 +31,7 @@ type Program string
 const (
 	Agent        Program = "pid1"         // runs as PID 1 of a container, and reads its cgroup
 	CgroupHelper Program = "cgrouphelper" // writes a case's own cgroups
+	CgroupReader Program = "cgroupreader" // reads containers' cgroups from outside
 	Loadgen      Program = "loadgen"      // makes a case's HTTP requests
 	Node         Program = "node"         // reads a Kubernetes node from inside
 	GuestAgent   Program = "guestagent"   // serves a VM's end of its serial port

@@ -112,7 +112,7 @@ func (b *Builder) WritePrebuilt(ctx context.Context, out io.Writer, workloads []
 		return err
 	}
 	for _, arch := range prebuiltArchs {
-		for _, p := range []Program{Agent, CgroupHelper, Loadgen, Node, GuestAgent} {
+		for _, p := range []Program{Agent, CgroupHelper, CgroupReader, Loadgen, Node, GuestAgent} {
 			err = errors.Join(err, add(b.Program(ctx, p, arch)))
 		}
 		for _, name := range workloads {

@@ -98,6 +98,7 @@ func (c *Case) connected(found []*Case) []*Case {
 func (n Needs) merge(other Needs) (Needs, error) {
 	n.MinCPUs = max(n.MinCPUs, other.MinCPUs)
 	n.Native = n.Native || other.Native
+	n.SlowDisk = n.SlowDisk || other.SlowDisk
 	n.Alone = true
 	err := cmp.Or(
 		mergeNeed("cgroup", &n.Cgroup, other.Cgroup),

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v4"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -19,18 +20,23 @@ import (
 const (
 	maxNodes          = 2
 	defaultNodeMemory = 1536 << 20
+	// defaultScrapeInterval is a tenth of the usual 30 s.
+	defaultScrapeInterval = 3 * time.Second
 )
 
 // A Cluster is the ephemeral cluster of a Kubernetes case, and what runs on it.
 type Cluster struct {
 	yamltree.Position
-	Version string                       `json:"version,omitzero" jsonschema:"version of Kubernetes, such as 1.34 or 1.34.3"`
-	Nodes   int                          `json:"nodes,omitzero" jsonschema:"1 or 2; 1 by default"`
-	Memory  Quantity                     `json:"memory,omitzero" jsonschema:"memory of each node; 1536Mi by default"`
-	Kubelet Document                     `json:"kubelet,omitzero" jsonschema:"keys of a KubeletConfiguration"`
-	Flags   map[string]map[string]string `json:"flags,omitzero" jsonschema:"flags by component: timers, feature gates and admission plugins"`
+	Version        string                       `json:"version,omitzero" jsonschema:"version of Kubernetes, such as 1.34 or 1.34.3"`
+	Nodes          int                          `json:"nodes,omitzero" jsonschema:"1 or 2; 1 by default"`
+	Memory         Quantity                     `json:"memory,omitzero" jsonschema:"memory of each node; 1536Mi by default"`
+	Kubelet        Document                     `json:"kubelet,omitzero" jsonschema:"keys of a KubeletConfiguration"`
+	Flags          map[string]map[string]string `json:"flags,omitzero" jsonschema:"flags by component: timers, feature gates and admission plugins"`
+	ScrapeInterval Duration                     `json:"scrape-interval,omitzero" jsonschema:"how often Prometheus scrapes, for promql steps; 3s by default"`
 
-	Manifests []*Manifest `json:"-"`
+	// RunsPrometheus says that the case has a promql step.
+	RunsPrometheus bool        `json:"-"`
+	Manifests      []*Manifest `json:"-"`
 	// Images holds what each image name in the manifests stands for.
 	Images map[string]*Container `json:"-"`
 	// Defaults holds the case's own keys, which apply to each of its programs.
@@ -77,6 +83,10 @@ func (c *Case) buildCluster(spec caseSpec) error {
 	k.Nodes, k.Memory = cmp.Or(k.Nodes, 1), cmp.Or(k.Memory, defaultNodeMemory)
 	if k.Nodes < 1 || k.Nodes > maxNodes {
 		return yamltree.Errorf(k.Line("nodes"), "nodes is %d; give 1 or 2", k.Nodes)
+	}
+	k.ScrapeInterval.Duration = cmp.Or(k.ScrapeInterval.Duration, defaultScrapeInterval)
+	if k.ScrapeInterval.Duration < time.Second {
+		return yamltree.Errorf(k.Line("scrape-interval"), "scrape-interval is %v; give 1s or more", k.ScrapeInterval)
 	}
 	k.Version = strings.TrimPrefix(k.Version, "v")
 	if k.Version != "" && !kubeVersionPattern.MatchString(k.Version) {

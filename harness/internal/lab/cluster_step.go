@@ -40,6 +40,13 @@ func (k *Cluster) buildStep(step *Step, s stepSpec) error {
 	switch step.Verb {
 	case Kubectl:
 		return k.buildKubectl(step, s.Kubectl)
+	case PromQL:
+		step.Text = strings.Join(strings.Fields(s.PromQL), " ")
+		step.Args, k.RunsPrometheus = []string{s.PromQL}, true
+		if step.Text == "" {
+			return errors.New("promql needs a query, such as max(container_memory_working_set_bytes)")
+		}
+		return nil
 	case Surge:
 		step.Target, step.Args = s.Surge.Node, []string{s.Surge.Selector}
 		step.Text = s.Surge.Selector + " off " + s.Surge.Node

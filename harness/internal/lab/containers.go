@@ -11,7 +11,6 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
-	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -49,12 +48,11 @@ var identifierPattern = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_]{0,31}$`)
 
 // reserveName takes a name for a container, a parent or a step.
 func (c *Case) reserveName(name string) error {
-	_, observed := metric.Find(name, containerMetrics, metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics)
 	switch {
 	case !identifierPattern.MatchString(name):
 		return fmt.Errorf("checks could not read the name %q; give one of up to 32 letters, digits and _, with a "+
 			"letter first", name)
-	case observed || check.Reserved(name) || slices.Contains(reservedNames, name):
+	case check.Reserved(name) || slices.Contains(reservedNames, name):
 		return fmt.Errorf("the name %q means something else in checks; choose another", name)
 	case slices.Contains(c.names, name):
 		return fmt.Errorf("the case has two things named %q; rename one", name)
@@ -63,10 +61,17 @@ func (c *Case) reserveName(name string) error {
 	return nil
 }
 
-// reservedNames begin paths in checks, or are kept for things that will.
-var reservedNames = []string{
-	"base", "host", "params", "reported", "file", "pod", "pods", "node", "evicted", "endpoints",
-}
+// reservedNames are the words that begin paths in checks, and the metrics that format version 1 began with. Never add
+// to them: a lab may already use a newer metric's name for a container or a step. That is not ambiguous, because the
+// name of a container or a step is always followed by a dot.
+var reservedNames = strings.Fields(`base host params reported file pod pods node evicted endpoints
+	outcome running exit_code signal refusal warnings engine_oom_killed engine_memory_max duration_ms cgroupns
+	cgroup_line mount_root oom_score_adj stdout stderr memory_max memory_high swap_max memory_reservation memory_peak
+	memory_usage working_set working_set_peak memory_anon page_cache active_file inactive_file swap_usage oom_kills
+	high_events cpu_quota_us cpu_period_us cpu_burst_us cpu_shares cpu_weight cpuset_cpus cpu_ms nr_periods
+	nr_throttled nr_bursts throttled_ms pids_max pids pids_denied cpu_stall_ms memory_stall_ms memory_full_stall_ms
+	io_stall_ms go_version gomaxprocs num_cpu gomemlimit allocated heap heap_peak gc_cycles gc_cpu_ms iterations
+	ok output elapsed_ms at_ms status requests errors p50_ms p90_ms p99_ms max_ms late_ms`)
 
 // buildContainers makes the case's parents and containers. The case's own keys are
 // the defaults of its containers.
@@ -163,10 +168,11 @@ func (c *Case) knownParent(l limits.Limits) error {
 // NeedsHelper reports whether the case writes to cgroups itself, not by an engine.
 func (c *Case) NeedsHelper() bool {
 	return len(c.Parents) > 0 ||
-		slices.ContainsFunc(c.allLimits(), func(l limits.Limits) bool { return len(l.CgroupConf) > 0 })
+		slices.ContainsFunc(c.AllLimits(), func(l limits.Limits) bool { return len(l.CgroupConf) > 0 })
 }
 
-func (c *Case) allLimits() (all []limits.Limits) {
+// AllLimits returns the limits of the case's containers, parents and updates.
+func (c *Case) AllLimits() (all []limits.Limits) {
 	for _, container := range c.Containers {
 		all = append(all, container.Limits)
 	}
@@ -183,7 +189,7 @@ func (c *Case) allLimits() (all []limits.Limits) {
 
 // Controllers returns the cgroup controllers that enforce the case's limits.
 func (c *Case) Controllers() (controllers []string) {
-	for _, l := range c.allLimits() {
+	for _, l := range c.AllLimits() {
 		controllers = append(controllers, l.Controllers()...)
 	}
 	return controllers

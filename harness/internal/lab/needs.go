@@ -19,6 +19,7 @@ type Needs struct {
 	MGLRU    *bool          `json:"mglru,omitzero" jsonschema:"whether the kernel uses the multi-gen LRU"`
 	Rootless *bool          `json:"rootless,omitzero" jsonschema:"whether the engine runs without root"`
 	Swap     *bool          `json:"swap,omitzero" jsonschema:"whether the host has swap"`
+	SlowDisk bool           `json:"slow_disk,omitzero" jsonschema:"a disk that writes only 8 MiB a second, which takes a VM"`
 	Native   bool           `json:"native,omitzero" jsonschema:"no emulation"`
 	Alone    bool           `json:"alone,omitzero" jsonschema:"nothing else runs meanwhile"`
 }
@@ -26,7 +27,7 @@ type Needs struct {
 // ChoosesHost reports whether the needs rule out some hosts for what they are.
 func (n Needs) ChoosesHost() bool {
 	return n.MinCPUs > 2 || string(n.Cgroup)+n.Engine+n.Driver+n.Runtime+string(n.Kernel) != "" ||
-		n.Rootless != nil || n.Swap != nil || n.MGLRU != nil
+		n.Rootless != nil || n.Swap != nil || n.MGLRU != nil || n.SlowDisk
 }
 
 // RuntimeVersions returns the runtime that the case needs, or "", and its acceptable versions.

@@ -69,9 +69,9 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (metric.Metric, error) {
 			return o, nil
 		}
 	}
-	if _, ok := metric.Find(ref.String(), metric.GetMetrics, metric.LoadMetrics); ok {
-		return metric.Metric{}, fmt.Errorf("%s is known only of a step that measures it, a get or a load; read it in "+
-			"that step's expect, or as NAME.%[1]s", ref)
+	if _, ok := metric.Find(ref.String(), metric.GetMetrics, metric.LoadMetrics, metric.QueryMetrics); ok {
+		return metric.Metric{}, fmt.Errorf("%s is known only of a step that measures it, a get, a load or a promql; "+
+			"read it in that step's expect, or as NAME.%[1]s", ref)
 	}
 	switch {
 	case c.Cluster != nil:
@@ -91,6 +91,16 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (metric.Metric, error) {
 			ref, c.Containers[0].name)
 	}
 	return o, err
+}
+
+// ScopeOf returns a scope that has some metrics and the cgroup's raw files, for checks outside a lab.
+func ScopeOf(known []metric.Metric) check.Scope {
+	return func(ref check.Ref) (metric.Metric, error) {
+		if ref[0].Name == "file" {
+			return resolveMetric(ref, known)
+		}
+		return lookUp("observation", ref, known)
+	}
 }
 
 // resolveMetric returns the metric that ref names: one of those known, a reported value, or a raw file.

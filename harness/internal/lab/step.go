@@ -29,11 +29,12 @@ const (
 	Load    = "load"
 	Kubectl = "kubectl"
 	Surge   = "surge"
+	PromQL  = "promql"
 	Wait    = "wait"
 	Hold    = "hold"
 )
 
-var verbs = []string{Start, Stop, Update, Exec, Get, Load, Kubectl, Surge, Wait, Hold}
+var verbs = []string{Start, Stop, Update, Exec, Get, Load, Kubectl, Surge, PromQL, Wait, Hold}
 
 // stepSpec is a step as it is written: one verb and its options.
 type stepSpec struct {
@@ -46,6 +47,7 @@ type stepSpec struct {
 	Load    *loadSpec                `json:"load,omitzero" jsonschema:"send requests at a fixed rate"`
 	Kubectl yamltree.List            `json:"kubectl,omitzero" jsonschema:"run kubectl on the case's cluster"`
 	Surge   *surgeSpec               `json:"surge,omitzero" jsonschema:"move pods off a node by relabelling copies of them"`
+	PromQL  string                   `json:"promql,omitzero" jsonschema:"ask a Prometheus that scrapes the nodes' cAdvisor for one number"`
 	Wait    expression               `json:"wait,omitzero" jsonschema:"wait until this is true"`
 	Hold    expression               `json:"hold,omitzero" jsonschema:"this has to stay true for as long as for says"`
 
@@ -65,7 +67,7 @@ type Step struct {
 	Name string
 
 	Target  string       // of start, stop, exec, get, load and surge
-	Args    []string     // of exec and kubectl; the selector of surge
+	Args    []string     // of exec and kubectl; the selector of surge, or the query of promql
 	Changes []Change     // of update
 	Request load.Request // of get and load
 	// Until is the condition of a wait. That of a hold is the first of Always.
@@ -144,9 +146,9 @@ func (c *Case) buildStep(s stepSpec, running map[string]bool) (*Step, error) {
 	switch verb := step.Verb; {
 	case verb == Wait || verb == Hold:
 		step.Text = s.Wait.text + s.Hold.text
-	case c.Cluster != nil && slices.Contains([]string{Kubectl, Surge, Update, Exec}, verb):
+	case c.Cluster != nil && slices.Contains([]string{Kubectl, Surge, PromQL, Update, Exec}, verb):
 		err = c.Cluster.buildStep(step, s)
-	case verb == Kubectl || verb == Surge:
+	case verb == Kubectl || verb == Surge || verb == PromQL:
 		err = fmt.Errorf("%s needs a cluster; add cluster: {nodes: 1}", verb)
 	case verb == Update:
 		err = c.buildUpdate(step, s, running)
@@ -254,6 +256,6 @@ func (c *Case) buildRequestStep(step *Step, s stepSpec, running map[string]bool)
 
 // metrics returns the metrics that a step has.
 func (s *Step) metrics() []metric.Metric {
-	return slices.Concat(metric.StepMetrics,
-		map[string][]metric.Metric{Get: metric.GetMetrics, Load: metric.LoadMetrics}[s.Verb])
+	further := map[string][]metric.Metric{Get: metric.GetMetrics, Load: metric.LoadMetrics, PromQL: metric.QueryMetrics}
+	return slices.Concat(metric.StepMetrics, further[s.Verb])
 }

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	cgroupConfValue = regexp.MustCompile(`^[\w. -]{1,64}$`)
+	cgroupConfValue = regexp.MustCompile(`^[\w.:= -]{1,128}$`)
 	// Other options could turn the mount into a bind mount of the host's files.
 	tmpfsOption = regexp.MustCompile(`^(rw|ro|exec|noexec|nosuid|nodev|(size|mode|uid|gid|nr_inodes)=\d+[kKmMgG%]?)$`)
 )
@@ -42,9 +42,26 @@ func validateLimits(l limits.Limits, hasAgent bool) error {
 				"%q is not a value for %s; write what the kernel reads, such as 32M or max", value, key.Value)
 		}
 	}
+	if err := validateUlimits(l, hasAgent); err != nil {
+		return yamltree.At(l.Line("ulimit"), err)
+	}
 	for _, mount := range l.Tmpfs {
 		if err := validateTmpfs(mount); err != nil {
 			return yamltree.At(l.Line("tmpfs"), err)
+		}
+	}
+	return nil
+}
+
+func validateUlimits(l limits.Limits, hasAgent bool) error {
+	for _, u := range l.Ulimits() {
+		switch {
+		case (u.Name == "rtprio" || u.Name == "nice") && u.Hard != 0:
+			return fmt.Errorf("the ulimit %s would let the container take the CPU from the host's own processes; "+
+				"remove it", u.Name)
+		case u.Name == "nofile" && hasAgent && u.Hard >= 0 && u.Hard < agent.OpenFiles:
+			return fmt.Errorf("the hard limit of %d open files is too small for the agent that watches the container; "+
+				"write nofile=%d:%d, or set init: false", u.Hard, u.Soft, agent.OpenFiles)
 		}
 	}
 	return nil

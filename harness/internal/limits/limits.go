@@ -22,6 +22,13 @@ type Limits struct {
 	CPUShares         int64             `json:"cpu-shares,omitzero"`
 	CpusetCPUs        string            `json:"cpuset-cpus,omitzero"`
 	PidsLimit         *int64            `json:"pids-limit,omitzero"`
+	ShmSize           Size              `json:"shm-size,omitzero"`
+	Ulimit            yamltree.List     `json:"ulimit,omitzero"`
+	DeviceReadBps     yamltree.List     `json:"device-read-bps,omitzero"`
+	DeviceWriteBps    yamltree.List     `json:"device-write-bps,omitzero"`
+	DeviceReadIOps    yamltree.List     `json:"device-read-iops,omitzero"`
+	DeviceWriteIOps   yamltree.List     `json:"device-write-iops,omitzero"`
+	BlkioWeight       int64             `json:"blkio-weight,omitzero"`
 	Cgroupns          string            `json:"cgroupns,omitzero"`
 	OOMKillDisable    bool              `json:"oom-kill-disable,omitzero"`
 	Tmpfs             yamltree.List     `json:"tmpfs,omitzero"`
@@ -44,6 +51,9 @@ func (l Limits) Flags() []string {
 	}
 	return flags
 }
+
+// Values returns the values that a limit's flag has.
+func (l Limits) Values(limit Limit) []string { return limit.values(l) }
 
 // Given returns the rows of the limits that are set.
 func (l Limits) Given() []Limit {
@@ -81,11 +91,8 @@ func (l Limits) RequireOnly(subject string, allowed []string) error {
 // Validate returns an error for a value that is malformed in a way that decoding does not catch.
 func (l Limits) Validate() error {
 	for _, limit := range l.Given() {
-		if limit.validate == nil {
-			continue
-		}
 		for _, value := range limit.values(l) {
-			if err := limit.validate(limit.Name, value); err != nil {
+			if err := limit.Validate(value); err != nil {
 				return yamltree.At(l.Line(limit.Name), err)
 			}
 		}

@@ -61,15 +61,23 @@ func TestFlags(t *testing.T) {
 
 func TestBadLimits(t *testing.T) {
 	for text, want := range map[string]string{
-		"memory: 512Mi":      "Docker spells it 512m",
-		"memory: lots":       "not a size",
-		"memory: -1":         "memory is -1; leave it out",
-		"cpus: 250m":         "Docker spells it 0.25",
-		"cpus: 1e3":          "not a number of CPUs",
-		"cpu-shares: -5":     "cpu-shares is -5",
-		"cpuset-cpus: all":   "not a list of CPUs",
-		"cgroupns: Host":     `did you mean "host"`,
-		"stop-timeout: soon": "not a number of seconds",
+		"memory: 512Mi":                      "Docker spells it 512m",
+		"memory: lots":                       "not a size",
+		"memory: -1":                         "memory is -1; leave it out",
+		"cpus: 250m":                         "Docker spells it 0.25",
+		"cpus: 1e3":                          "not a number of CPUs",
+		"cpu-shares: -5":                     "cpu-shares is -5",
+		"cpuset-cpus: all":                   "not a list of CPUs",
+		"cgroupns: Host":                     `did you mean "host"`,
+		"ulimit: nofile":                     "such as nofile=1024",
+		"ulimit: nofile=9:5":                 "soft limit must be less",
+		"ulimit: files=9":                    "invalid ulimit type",
+		"device-write-bps: fast":             "such as 10mb",
+		"device-write-bps: 0":                "above 0",
+		"device-read-iops: 1k":               "such as 100",
+		"device-read-bps: /dev/../etc/x:1mb": "not a device",
+		"blkio-weight: 5":                    "from 10 to 1000",
+		"stop-timeout: soon":                 "not a number of seconds",
 	} {
 		if _, err := decode(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
@@ -103,5 +111,24 @@ func TestSizesAndCPUsReadAsDockerDoes(t *testing.T) {
 		if cpus := limits.CPUs(fmt.Sprintf("%d.%03d", n/1000, n%1000)); cpus.Nano() != n*1e6 {
 			t.Fatalf("%s CPUs: got %d", cpus, cpus.Nano())
 		}
+	}
+}
+
+func TestOnDiskFillsInOnlyWhatIsLeftOut(t *testing.T) {
+	l, err := decode(t, `{device-write-bps: [1mb, "/dev/sdb:2mb"], device-read-iops: 9,
+		cgroup-conf: {io.max: wbps=5, io.latency: "8:16 target=9", io.weight: 50}}`)
+	written := l.Flags()
+	resolved := l.OnDisk("/dev/sda", "8:0")
+	const want = "--device-write-bps=/dev/sda:1mb --device-write-bps=/dev/sdb:2mb --device-read-iops=/dev/sda:9 " +
+		"--cgroup-conf=io.latency=8:16 target=9 --cgroup-conf=io.max=8:0 wbps=5 --cgroup-conf=io.weight=50"
+	if got := strings.Join(resolved.Flags(), " "); got != want || err != nil {
+		t.Errorf("got %s, %v", got, err)
+	}
+	if !slices.Equal(l.Flags(), written) || !l.NamesNoDisk() || resolved.NamesNoDisk() {
+		t.Errorf("the original is now %v", l.Flags())
+	}
+	rates := []limits.DeviceRate{{Path: "/dev/sda", Rate: 1048576}, {Path: "/dev/sdb", Rate: 2097152}}
+	if got := resolved.DeviceRates("device-write-bps"); !slices.Equal(got, rates) {
+		t.Errorf("the rates are %v", got)
 	}
 }

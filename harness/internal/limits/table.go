@@ -91,6 +91,39 @@ var Table = []Limit{
 		values: func(l Limits) []string { return ifNotNil(l.PidsLimit) },
 	},
 	{
+		Name: "shm-size", Usage: "size of /dev/shm, such as 256m", ComposeKeys: []string{"shm_size"},
+		values: func(l Limits) []string { return ifSet(l.ShmSize.Text) }, validate: notNegative,
+	},
+	{
+		Name: "ulimit", Usage: "a limit of each process, such as nofile=1024: `NAME=SOFT[:HARD]`", Form: List,
+		ComposeKeys: []string{"ulimits"},
+		values:      func(l Limits) []string { return l.Ulimit }, validate: validUlimit,
+	},
+	{
+		Name: "device-read-bps", Usage: "bytes read from a disk each second, such as 10mb: `[DEVICE:]RATE`", Form: List,
+		ComposeKeys: []string{"blkio_config.device_read_bps"},
+		values:      func(l Limits) []string { return l.DeviceReadBps }, validate: validDeviceRate,
+	},
+	{
+		Name: "device-write-bps", Usage: "bytes written to a disk each second: `[DEVICE:]RATE`", Form: List,
+		ComposeKeys: []string{"blkio_config.device_write_bps"},
+		values:      func(l Limits) []string { return l.DeviceWriteBps }, validate: validDeviceRate,
+	},
+	{
+		Name: "device-read-iops", Usage: "reads from a disk each second: `[DEVICE:]RATE`", Form: List,
+		ComposeKeys: []string{"blkio_config.device_read_iops"},
+		values:      func(l Limits) []string { return l.DeviceReadIOps }, validate: validDeviceRate,
+	},
+	{
+		Name: "device-write-iops", Usage: "writes to a disk each second: `[DEVICE:]RATE`", Form: List,
+		ComposeKeys: []string{"blkio_config.device_write_iops"},
+		values:      func(l Limits) []string { return l.DeviceWriteIOps }, validate: validDeviceRate,
+	},
+	{
+		Name: "blkio-weight", Usage: "relative I/O weight, from 10 to 1000", ComposeKeys: []string{"blkio_config.weight"},
+		values: func(l Limits) []string { return ifSet(l.BlkioWeight) }, validate: validBlkioWeight,
+	},
+	{
 		Name: "cgroupns", Usage: "cgroup namespace: host or private", ComposeKeys: []string{"cgroup"},
 		values:   func(l Limits) []string { return ifSet(l.Cgroupns) },
 		validate: func(name, value string) error { return suggest.OneOf(name, value, "host", "private") },
@@ -118,6 +151,14 @@ var Table = []Limit{
 		Form: Pairs, ByHarness: true,
 		values: func(l Limits) []string { return sortedPairs(l.CgroupConf) },
 	},
+}
+
+// Validate returns an error if one value of the limit's flag is malformed.
+func (l Limit) Validate(value string) error {
+	if l.validate == nil {
+		return nil
+	}
+	return l.validate(l.Name, value)
 }
 
 // Find returns the row of the limit with that name.

@@ -157,6 +157,7 @@ func (p project) container(name, service *yaml.Node) (*Container, error) {
 	if err := l.parse(value); err != nil {
 		return nil, err
 	}
+	l.readOthers(func(flag string) []string { return p.flagValues(source(flag)) })
 
 	c := &Container{Name: name.Value, Line: name.Line, Env: map[string]Variable{}, Engine: &l}
 	for _, s := range slices.Backward(chain) {
@@ -165,6 +166,26 @@ func (p project) container(name, service *yaml.Node) (*Container, error) {
 	}
 
 	return c, nil
+}
+
+// flagValues returns a key's value as docker run's flag would have it. A map holds ulimits, and a list device rates.
+func (p project) flagValues(n *yaml.Node) []string {
+	var values []string
+	if n.Value != "" {
+		values = []string{n.Value}
+	}
+	for name, limit := range yamltree.Pairs(n) {
+		values = append(values, name.Value+"="+cmp.Or(limit.Value, textOf(limit, "soft")+":"+textOf(limit, "hard")))
+	}
+	for _, device := range yamltree.Items(n) {
+		values = append(values, textOf(device, "path")+":"+textOf(device, "rate"))
+	}
+	for i, text := range values {
+		if filled, known := p.expand(text); known {
+			values[i] = filled
+		}
+	}
+	return values
 }
 
 // checkKeys refuses what would otherwise be read as a service without limits.

@@ -18,8 +18,24 @@ type EngineLimits struct {
 	Quota, Period, Shares     int64
 	Cpuset, Cgroupns          string
 	OOMScoreAdj               *int64
+	// Others holds the values of OtherLimits as they are written, by flag.
+	Others map[string][]string
 	// Line returns the line on which a flag is written.
 	Line func(flag string) int
+}
+
+// OtherLimits are the flags of the limits that reach the kernel as they are.
+var OtherLimits = []string{
+	"shm-size", "ulimit", "device-read-bps", "device-write-bps", "device-read-iops", "device-write-iops", "blkio-weight",
+}
+
+func (l *EngineLimits) readOthers(valuesOf func(flag string) []string) {
+	others := map[string][]string{}
+	for _, flag := range OtherLimits {
+		if values := valuesOf(flag); len(values) > 0 {
+			others[flag], l.Others = values, others
+		}
+	}
 }
 
 // parse reads the numbers among the flags, from their texts.

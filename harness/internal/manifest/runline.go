@@ -69,8 +69,11 @@ func readRunLine(engine, text string, first int) (*Workload, error) {
 		flags.BoolP(long, short, false, "")
 	}
 	given := map[string]*string{}
+	lists := map[string]*[]string{}
 	for _, limit := range limits.Table {
-		if limit.Form != limits.Switch {
+		if limit.Form == limits.List {
+			lists[limit.Name] = flags.StringArray(limit.Name, nil, "")
+		} else if limit.Form != limits.Switch {
 			given[limit.Name] = flags.StringP(limit.Name, limit.Short, "", "")
 		}
 	}
@@ -107,6 +110,12 @@ func readRunLine(engine, text string, first int) (*Workload, error) {
 	if err := l.parse(func(flag string) string { return *given[flag] }); err != nil {
 		return nil, err
 	}
+	l.readOthers(func(flag string) []string {
+		if list := lists[flag]; list != nil {
+			return *list
+		}
+		return strings.Fields(*given[flag])
+	})
 	name := cmp.Or(*given["name"], flags.Arg(0))
 	c := &Container{Name: name, Line: first, Engine: &l, Env: map[string]Variable{}, EnvFrom: *given["env-file"] != ""}
 	for _, pair := range *env {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/chart"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -45,7 +46,7 @@ func (e *example) charts(title string) []chart.Chart {
 		panel := func(names ...string) chart.Lines { return e.panel(c, names, timeAxis(), &chart.Axis{}) }
 
 		if timeSeriesOf(c.samples, metric.MemoryMax).drawn() {
-			add("Memory against its limit", panel(c.memoryMetrics()...))
+			add("Memory against its limit", e.memoryPanel(c, timeAxis(), &chart.Axis{}))
 		}
 		throttled := timeSeriesOf(c.samples, metric.ThrottledMS)
 		if throttled.at(math.Inf(1)) > 0 {
@@ -67,6 +68,49 @@ func (e *example) charts(title string) []chart.Chart {
 }
 
 func timeAxis() *chart.Axis { return &chart.Axis{Unit: metric.Milliseconds} }
+
+// memoryPanel draws the memory in use and its limit, over the parts that add up to it if the record has them.
+func (e *example) memoryPanel(c containerSample, x, y *chart.Axis) chart.Lines {
+	panel := e.panel(c, c.memoryMetrics(), x, y)
+	panel.Bands = c.memoryBands()
+	for i, line := range panel.Lines {
+		if panel.Bands != nil && !line.Dashed {
+			panel.Lines[i].Color = chart.Foreground // the colors are the bands'
+		}
+	}
+	return panel
+}
+
+// memoryBands returns nil for a record from before the parts were sampled.
+func (c containerSample) memoryBands() []chart.Band {
+	var bands []chart.Band
+	for i, part := range listParts(cgroup.MemoryParts{}) {
+		bands = append(bands, chart.Band{Label: part.label, Color: chart.SeriesColor(i)})
+	}
+	bands[len(bands)-1].Color = chart.Gray
+	var highest float64
+	for i, at := range c.samples[metric.AtMS] {
+		sample := sampleAt(c.samples, i)
+		parts, known := cgroup.PartsOf(sample)
+		if !known {
+			continue
+		}
+		highest = max(highest, sample[metric.MemoryUsage].Float())
+		for j, part := range listParts(parts) {
+			bands[j].Points = append(bands[j].Points, chart.Point{X: at.Float() - c.startMS(), Y: part.bytes})
+		}
+	}
+	if highest == 0 {
+		return nil
+	}
+	// A band that is too thin to see gets no label.
+	for i, band := range bands {
+		if !slices.ContainsFunc(band.Points, func(p chart.Point) bool { return p.Y > highest/20 }) {
+			bands[i].Label = ""
+		}
+	}
+	return bands
+}
 
 // memoryMetrics leaves out the working set if its line would hide that of the memory in use.
 func (c containerSample) memoryMetrics() []string {

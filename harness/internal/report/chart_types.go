@@ -226,11 +226,10 @@ func (h *headline) runPanel(e *example, c containerSample, heading chart.Heading
 		h.chart.Subtitle = "When each thread was running, by its own clock"
 		return lanes
 	}
-	names := h.spec.Values
-	if len(names) == 0 {
-		names = c.memoryMetrics()
+	panel := e.panel(c, h.spec.Values, x, y)
+	if len(h.spec.Values) == 0 {
+		panel = e.memoryPanel(c, x, y)
 	}
-	panel := e.panel(c, names, x, y)
 	if panel.Lines == nil {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// A Detail writes all that a few runs showed: the command and output of each
+// A Detail writes all that a few runs showed: a summary, the command and the output of each
 // case, and then every observation under the name that a check would use.
 type Detail struct {
 	set   recordSet
@@ -48,6 +48,9 @@ func (d *Detail) Write(r *result.Record) error {
 	}
 	d.set.add(&all)
 	if r.Repeat == 1 {
+		if sentences := overview(r); sentences != nil {
+			fmt.Fprintln(d.out, render.Indent("", render.Wrap(strings.Join(sentences, "\n"))))
+		}
 		for _, c := range r.Containers {
 			fmt.Fprintf(d.out, "%s\n%s\n", d.style.Paint(render.Bold, "$ "+render.Printable(c.Command)),
 				render.Indent("", c.Output))

@@ -20,6 +20,7 @@ type note struct {
 const (
 	noteWarning  = "warning"
 	noteCaution  = "caution"
+	noteFinding  = "finding"
 	noteTimeline = "timeline"
 	// noteEvents is the timeline of a cluster on which nothing went wrong.
 	noteEvents   = "events"
@@ -94,7 +95,8 @@ func (w *row) note(kind, text string) {
 
 // noteOrder puts the most serious notes first.
 var noteOrder = []string{
-	string(result.Fail), string(result.Error), noteTimeline, noteCaution, string(result.KnownBug), noteWarning,
+	string(result.Fail), string(result.Error), noteTimeline, noteCaution, noteFinding, string(result.KnownBug),
+	noteWarning,
 	string(result.Skip), noteEvents, noteSettings,
 }
 

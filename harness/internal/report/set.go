@@ -157,6 +157,9 @@ func (w *row) add(r *result.Record) {
 		w.verdict = result.Worst(w.verdict, r.Verdict)
 		w.noteVerdict(r)
 	}
+	for _, finding := range r.Findings {
+		w.note(noteFinding, finding.Text+" "+finding.Evidence)
+	}
 	for _, caution := range r.Cautions {
 		w.note(noteCaution, caution)
 	}

@@ -30,3 +30,6 @@ func (s *Session) EngineCgroup() string { return "/cgrouplab-" + s.ID }
 func (s *Session) ParentPrefix() string {
 	return "cgrouplab_" + strings.ReplaceAll(s.ID, "-", "_") + "_"
 }
+
+// ReaderLabel marks a cgroup reader, which watch leaves out of its list of containers.
+const ReaderLabel = "cgrouplab.reader"

@@ -14,6 +14,9 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 )
 
+// slowDiskRate is how many bytes a slow disk writes in a second.
+const slowDiskRate = 8 * mib
+
 // A machine holds QEMU's settings. They must be the same when a snapshot is saved and restored.
 type machine struct {
 	spec             Spec
@@ -56,7 +59,11 @@ func (m machine) args(dir string, restore bool) []string {
 		writable += ",snapshot=on"
 		args = append(args, "-incoming", "exec:cat "+memoryName)
 	}
-	return append(args, "-drive", "file="+diskName+writable,
+	disk := "file=" + diskName + writable
+	if m.spec.SlowDisk {
+		disk += fmt.Sprint(",throttling.bps-write=", slowDiskRate)
+	}
+	return append(args, "-drive", disk,
 		"-drive", "file="+payloadName+",format=raw,if=virtio,readonly=on", "-drive", "file="+swapName+writable)
 }
 

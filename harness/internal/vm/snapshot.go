@@ -193,6 +193,7 @@ func (v *VM) recordEngines(ctx context.Context) error {
 		}
 		info := e.Info
 		info.Swap = new(v.spec.Swap > 0) // boot.sh fails if it cannot turn it on
+		info.SlowDisk = v.spec.SlowDisk
 		if err := v.Describe(ctx, &info.Host); err != nil {
 			return err
 		}

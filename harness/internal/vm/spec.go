@@ -52,6 +52,7 @@ type Spec struct {
 	Runtime  string
 	Driver   string
 	Rootless bool
+	SlowDisk bool
 	// Kubelet is the path of a kubelet. If it is set, the VM is a Kubernetes node and has no engines.
 	Kubelet string
 }
@@ -136,14 +137,15 @@ func (s *Spec) set(key, value string) (err error) {
 		s.Runtime, err = value, model.ValidateRuntime(value)
 	case "driver":
 		s.Driver, err = value, suggest.OneOf("driver", value, "cgroupfs", "systemd")
-	case "rootless":
-		s.Rootless = true
+	case "rootless", "slow-disk":
+		s.Rootless, s.SlowDisk = s.Rootless || key == "rootless", s.SlowDisk || key == "slow-disk"
 		if value != "" {
-			return fmt.Errorf("rootless takes no value, and was given %q", value)
+			return fmt.Errorf("%s takes no value, and was given %q", key, value)
 		}
 	default:
 		return suggest.Unknown("option", key, []string{
 			"cpus", "memory", "swap", "arch", "release", "kernel", "mglru", "store", "runtime", "driver", "rootless",
+			"slow-disk",
 		})
 	}
 	return err
@@ -192,6 +194,7 @@ func (s Spec) String() string {
 	add(s.Runtime != defaults.Runtime, "runtime="+s.Runtime)
 	add(s.Driver != s.defaultDriver(), "driver="+s.Driver)
 	add(s.Rootless, "rootless")
+	add(s.SlowDisk, "slow-disk")
 	return text
 }
 

@@ -11,7 +11,7 @@ func TestASpecReadsBackAsItself(t *testing.T) {
 	choices := [][]string{
 		{"cpus=1", "cpus=4"}, {"memory=1536m", "memory=2G"}, {"swap=1g", "swap=0"}, {"release=trixie", "release=forky"},
 		{"kernel=6.1", "kernel=6.12", "kernel=7.x"}, {"arch=amd64", "arch=arm64"}, {"mglru=on", "mglru=off"},
-		{"runtime=crun", "runtime=runc@1.4.1"}, {"driver=systemd", "driver=cgroupfs"}, {"rootless"},
+		{"runtime=crun", "runtime=runc@1.4.1"}, {"driver=systemd", "driver=cgroupfs"}, {"rootless"}, {"slow-disk"},
 	}
 	for range 500 {
 		text := "vm:v2"

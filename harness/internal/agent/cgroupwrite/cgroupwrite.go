@@ -32,7 +32,9 @@ type Response struct {
 // a weight of its own cgroup; none moves a process or names a program.
 var Writable = []string{
 	"cpu.idle", "cpu.max", "cpu.max.burst", "cpu.uclamp.max", "cpu.uclamp.min", "cpu.weight", "cpu.weight.nice",
-	"io.weight", "pids.max",
+	"io.max", "io.weight", "io.bfq.weight", "io.latency", "pids.max",
+	"blkio.weight", "blkio.bfq.weight", "blkio.throttle.read_bps_device", "blkio.throttle.write_bps_device",
+	"blkio.throttle.read_iops_device", "blkio.throttle.write_iops_device",
 	"memory.high", "memory.low", "memory.max", "memory.min", "memory.oom.group", "memory.swap.high", "memory.swap.max",
 	"memory.zswap.max",
 	"cpu.cfs_burst_us", "cpu.cfs_period_us", "cpu.cfs_quota_us", "cpu.shares",

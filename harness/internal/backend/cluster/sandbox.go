@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,8 @@ type sandbox struct {
 	images    map[string]nodeImage
 	timeline  *observe.Timeline
 	state     *state
+	// prometheus is set for a case with a promql step.
+	prometheus *kube.Prometheus
 
 	// stopped holds the units that a step has stopped, such as "node-1/kubelet".
 	stopped map[string]bool
@@ -70,6 +73,11 @@ func (s *sandbox) Start(ctx context.Context) error {
 				time.Sleep(pollInterval)
 			}
 		})
+	}
+	if s.spec.RunsPrometheus {
+		if err := s.startPrometheus(ctx); err != nil {
+			return err
+		}
 	}
 	for _, m := range s.spec.Manifests {
 		if !m.StartedByStep {
@@ -154,6 +162,9 @@ func (s *sandbox) BeforeStep(step *lab.Step) {
 func (s *sandbox) Close(context.Context) {
 	s.stop()
 	s.polling.Wait()
+	if s.prometheus != nil {
+		s.prometheus.Stop()
+	}
 	// Under disk pressure a kubelet deletes images.
 	s.dirty = s.dirty || s.state.hadDiskPressure()
 	s.manager.release(s.reusableCluster)
@@ -163,6 +174,11 @@ func (s *sandbox) Statuses() []observe.Status { return s.state.statuses() }
 
 func (s *sandbox) FillRecord(record *result.Record) {
 	record.Settings, record.Containers = s.Settings(), s.state.containerRecords()
+	if s.prometheus != nil {
+		record.Settings = append(slices.Clone(record.Settings), result.Setting{
+			Component: "Prometheus", Name: "scrape_interval", Value: s.spec.ScrapeInterval.String(), Default: "1m",
+		})
+	}
 	record.Images = map[string]string{}
 	for name, img := range s.images {
 		record.Images[name] = img.digest

@@ -25,6 +25,8 @@ func (s *sandbox) RunStep(ctx context.Context, step *lab.Step) (observe.StepResu
 		return s.kubectl(ctx, step.Args)
 	case lab.Get, lab.Load:
 		return s.request(ctx, step)
+	case lab.PromQL:
+		return s.promql(ctx, step.Args[0])
 	case lab.Surge:
 		s.dirty = true
 		err = s.surge(ctx, step.Target, step.Args[0])

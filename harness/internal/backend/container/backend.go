@@ -2,7 +2,7 @@
 //
 // A Backend is one engine. Each run of a case gets a sandbox, which holds the case's containers and parent cgroups.
 // Unless it has init: false, each container runs its program under the agent, whose frames go to an observe.Observer.
-// Two kinds of sidecar container may run beside them: a load generator for each server, and one cgroup helper.
+// Sidecar containers may run beside them: a load generator for each server, one cgroup helper and one cgroup reader.
 package container
 
 import (
@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/cgroupread"
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
@@ -26,6 +27,8 @@ type Backend struct {
 	vm       *vm.VM
 	pool     *host.Pool
 	retained *Retained
+	// disk is the disk behind the containers' files. Prepare sets it once a case needs it.
+	disk *cgroupread.Disk
 }
 
 // Open connects to a target's engine, and watches its health until ctx ends. Under --keep, finished sandboxes are
@@ -59,7 +62,7 @@ func (b *Backend) Prepare(ctx context.Context, c *lab.Case) error {
 	if err := b.loadImages(ctx, c); err != nil {
 		return b.engine.Diagnose(ctx, err)
 	}
-	return nil
+	return b.prepareDisk(ctx, c)
 }
 
 func (b *Backend) loadImages(ctx context.Context, c *lab.Case) error {

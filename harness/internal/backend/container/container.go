@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/cgroupread"
 	"github.com/cgrouplab/cgrouplab/harness/internal/await"
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
@@ -35,6 +37,10 @@ type container struct {
 	stream *engine.Stream
 	// done is closed when the observer knows that the latest start has ended. It is nil before the first.
 	done chan struct{}
+
+	// outside identifies its latest start, if its cgroup is read from outside. outsideOrder keeps such samples in order.
+	outside      cgroupread.Container
+	outsideOrder sync.Mutex
 
 	// These are set for a container that receives requests.
 	loadgenSidecar sidecar
@@ -72,6 +78,9 @@ func (c *container) start(ctx context.Context) error {
 	go c.monitor(context.WithoutCancel(ctx), c.stream, c.done)
 
 	err := c.applyCgroupConf(ctx)
+	if err == nil && isReadFromOutside(c.sandbox.spec, c.spec) {
+		err = c.startOutsideSampling(ctx)
+	}
 	if c.spec.ReceivesRequests() {
 		c.startLoadgen(ctx)
 	}
@@ -83,7 +92,7 @@ func (c *container) applyCgroupConf(ctx context.Context) error {
 	if len(c.spec.Limits.CgroupConf) == 0 {
 		return nil
 	}
-	err := c.writeCgroupFiles(ctx, c.spec.Limits.CgroupConf)
+	err := c.writeCgroupFiles(ctx, c.spec.Limits)
 	if rejected, ok := errors.AsType[backend.RejectedError](err); ok {
 		c.observer.Refused(string(rejected))
 		return errors.Join(c.handle.Signal(ctx, "KILL"), c.wait(ctx))
@@ -234,6 +243,8 @@ func (c *container) sample(ctx context.Context) error {
 		case <-time.After(c.backend.gracePeriod()):
 			c.observer.MarkStalled()
 		}
+	} else if isReadFromOutside(c.sandbox.spec, c.spec) {
+		c.sampleFromOutside(c.sandbox.Context(), c.outside)
 	}
 	// These calls go on after ctx has ended, so that a step that times out still has its last values.
 	engineCtx := c.backend.engine.Context()

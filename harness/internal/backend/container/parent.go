@@ -38,6 +38,7 @@ func newParent(s *sandbox, spec *lab.Parent) *parent {
 
 // setLimits creates the cgroup if it is new, sets its limits, and takes a sample.
 func (p *parent) setLimits(l limits.Limits) error {
+	l = p.sandbox.backend.onDisk(l)
 	return p.do(cgroupwrite.Request{Resources: parentResources(l, p.values()), Write: l.CgroupConf})
 }
 

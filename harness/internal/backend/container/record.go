@@ -9,7 +9,6 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -19,7 +18,7 @@ func (c *container) record() result.Container {
 	r := c.observer.Record()
 	r.ImageDigest = c.program.digest
 	r.Request = backend.RequestOf(c.spec)
-	r.Command = runCommand(c.backend.engine.Info, c.spec, c.program)
+	r.Command = c.backend.runCommand(c.spec, c.program)
 	if c.program.image.Healthcheck != nil && c.spec.Healthcheck == nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf(
 			"the HEALTHCHECK of %s was not run, as in Kubernetes; to run it as docker run does, set healthcheck: true",
@@ -29,7 +28,8 @@ func (c *container) record() result.Container {
 }
 
 // runCommand returns the docker run or podman run line that starts the same container without cgrouplab.
-func runCommand(info engine.Info, spec *lab.Container, p program) string {
+func (b *Backend) runCommand(spec *lab.Container, p program) string {
+	info := b.engine.Info
 	words := []string{info.Host.Engine, "run", "--rm"}
 	if spec.HasAgent() {
 		words = append(words, "--init")
@@ -42,7 +42,7 @@ func runCommand(info engine.Info, spec *lab.Container, p program) string {
 	if p.image.Healthcheck != nil && !spec.RunsHealthcheck() {
 		words = append(words, "--no-healthcheck")
 	}
-	words = append(words, spec.Limits.Flags()...)
+	words = append(words, b.onDisk(spec.Limits).Flags()...)
 	for _, target := range slices.Sorted(maps.Keys(spec.Files)) {
 		words = append(words, "-v", "./"+path.Clean(spec.Files[target])+":"+target+":ro")
 	}

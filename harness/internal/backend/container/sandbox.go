@@ -17,6 +17,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+	"github.com/cgrouplab/cgrouplab/harness/internal/reader"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -31,6 +32,7 @@ type sandbox struct {
 	containers []*container
 	parents    []*parent
 	helper     *helperClient
+	reader     *reader.Reader
 	// checkVMHost returns an error if other work has competed with the VM since the sandbox was created.
 	checkVMHost func() error
 
@@ -53,6 +55,7 @@ func (b *Backend) NewSandbox(_ context.Context, c *lab.Case) (backend.Sandbox, e
 		checkVMHost: monitorVMHost(b.vm),
 		stopPolling: make(chan struct{}),
 	}
+	s.reader = b.newReader(s.lifetime() + b.engine.Timeout)
 	for _, spec := range c.Parents {
 		s.parents = append(s.parents, newParent(s, spec))
 	}
@@ -82,6 +85,12 @@ func (s *sandbox) lifetime() time.Duration {
 func (s *sandbox) Start(ctx context.Context) error {
 	if err := s.createParents(ctx); err != nil {
 		return err
+	}
+	if slices.ContainsFunc(s.containers, func(c *container) bool { return isReadFromOutside(s.spec, c.spec) }) {
+		// A case that reads nothing of the cgroup can do without the reader, and any other ends in error later.
+		if err := s.reader.Start(ctx); err != nil {
+			s.backend.pool.Cache.Log.Info(err.Error())
+		}
 	}
 	for _, c := range s.containers {
 		var err error
@@ -187,7 +196,10 @@ func (s *sandbox) Stale(name string, since time.Duration) bool {
 
 func (s *sandbox) Validate(ctx context.Context, _ []result.Check, runErr error) error {
 	if runErr != nil {
-		return s.backend.engine.Diagnose(ctx, runErr)
+		return s.backend.engine.Diagnose(ctx, cmp.Or(s.backend.engine.Confirm(), runErr))
+	}
+	if err := s.backend.engine.Confirm(); err != nil {
+		return err
 	}
 	if s.spec.Needs.Alone {
 		return cmp.Or(checkContention(s.containers), s.checkVMHost())
@@ -211,6 +223,7 @@ func (s *sandbox) FillRecord(record *result.Record) {
 func (s *sandbox) Close(ctx context.Context) {
 	close(s.stopPolling)
 	s.polling.Wait()
+	s.reader.Close(ctx)
 	if s.backend.pool.Keep {
 		s.backend.retained.add(s)
 		return

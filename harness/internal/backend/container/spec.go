@@ -21,7 +21,7 @@ func (c *container) engineSpec() engine.Spec {
 		Command:         c.program.command,
 		Env:             append(backend.Environ(c.spec.Env), "CGROUPLAB=1"),
 		Labels:          c.backend.pool.Session.Labels(deadline),
-		Limits:          c.spec.Limits,
+		Limits:          c.backend.onDisk(c.spec.Limits),
 		Parent:          c.cgroupParent,
 		NetworkDisabled: c.spec.Workload != "" && !c.spec.ReceivesRequests(),
 	}

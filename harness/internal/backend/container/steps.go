@@ -119,10 +119,11 @@ func (c *container) update(ctx context.Context, l limits.Limits) error {
 			return err
 		}
 	}
-	return c.writeCgroupFiles(ctx, l.CgroupConf)
+	return c.writeCgroupFiles(ctx, l)
 }
 
-func (c *container) writeCgroupFiles(ctx context.Context, files map[string]string) error {
+func (c *container) writeCgroupFiles(ctx context.Context, l limits.Limits) error {
+	files := c.backend.onDisk(l).CgroupConf
 	if len(files) == 0 {
 		return nil
 	}

@@ -37,7 +37,7 @@ func skipReason(c *lab.Case) string {
 		return "it is refused, as a pod cannot limit its pids and forker could cause node pressure"
 	case spec.Limits.Memory.Bytes <= 0 && !slices.Contains(lowMemoryWorkloads, spec.Workload):
 		return "it is refused, as without a memory limit it could cause node pressure"
-	case n.Engine+n.Driver+n.Runtime != "" || n.Rootless != nil || n.Swap != nil || n.MGLRU != nil:
+	case n.Engine+n.Driver+n.Runtime != "" || n.Rootless != nil || n.Swap != nil || n.MGLRU != nil || n.SlowDisk:
 		return "a node does not tell whether it meets needs other than cgroup, kernel and min_cpus"
 	}
 	_, reason := resourcesOf(spec.Limits)

@@ -30,7 +30,7 @@ func Examples(t testing.TB) map[string]limits.Limits {
 }
 
 func example(name string) (limits.Limits, bool) {
-	for _, value := range []string{"[/tmp]", "4096", "true", "host", "{memory.high: 1M}"} {
+	for _, value := range []string{"[/tmp]", "[nofile=100]", "512", "true", "host", "{memory.high: 1M}"} {
 		var l limits.Limits
 		docs, err := yamltree.Parse([]byte(name + ": " + value))
 		if err == nil && yamltree.Decode(docs[0], &l) == nil && l.Validate() == nil {

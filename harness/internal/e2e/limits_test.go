@@ -1,0 +1,68 @@
+//go:build integration
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
+)
+
+func TestLabsOfSharedMemoryDisksFilesAndZombies(t *testing.T) {
+	cgrouplab(t, "run", "shm", "disk-limit", "nofile", "kernel-memory", "zombies", "--host=local", "--fail-on-skip",
+		both).Want(t, 0, "30 pass").WantNoCautions(t)
+}
+
+// everyDiskLimit has each limit slow a workload that would otherwise take well under a second.
+const everyDiskLimit = `defaults:
+  workload: memhog
+  args: [-file=/tmp/file, -max=4MiB, -write=direct, -rereads=1, -direct]
+  expect: [io_read_bytes >= 4*MiB, io_write_bytes >= 4*MiB, io_read_ops >= 16, io_write_ops >= 16]
+cases:
+  - name: read-bps
+    limits: {device-read-bps: 2mb}
+    expect: [io_read_bps_max == 2*MiB, io_write_bps_max == unlimited, reported.read_ms > 1500]
+  - {name: read-iops, limits: {device-read-iops: 8}, expect: [io_read_iops_max == 8, reported.read_ms > 1500]}
+  - {name: write-iops, limits: {device-write-iops: 8}, expect: [io_write_iops_max == 8, reported.write_ms > 1500]}
+  - name: conf-v1
+    needs: {cgroup: v1}
+    limits: {cgroup-conf: {blkio.throttle.write_bps_device: 2097152}}
+    expect: &slow [io_write_bps_max == 2*MiB, reported.write_ms > 1500]
+  - {name: conf-v2, needs: {cgroup: v2}, limits: {cgroup-conf: {io.max: wbps=2097152}}, expect: *slow}
+`
+
+func TestEveryDiskLimitSlowsTheWorkload(t *testing.T) {
+	cgrouplab(t, "run", both, "--host=local", testenv.Lab(t, everyDiskLimit)).Want(t, 0, "8 pass, 2 skip")
+}
+
+func TestUlimitsReachAnImagesOwnProgram(t *testing.T) {
+	image := testenv.ImageOf(t, "example/ulimit:1", []string{"sh", "-c", "ulimit -Sn; ulimit -Hn"},
+		testenv.Programs(t, "sh")...)
+	cgrouplab(t, "run", both, "--host=local", testenv.Lab(t, "defaults: {image: "+image+`}
+cases:
+  - name: soft-below-the-agents-own-files
+    limits: {ulimit: "nofile=20:300"}
+    expect: [nofile == 20, nofile_hard == 300, stdout == "20\n300\n", pids_max > 0]
+  - name: no-such-disk
+    limits: {device-read-bps: "/dev/no-such-disk:1mb"}
+    expect: [outcome == "refused"]
+`)).Want(t, 0, "4 pass")
+}
+
+// Without the agent, a cgroup is read while its container runs, and its last values are never taken for final ones.
+const withoutTheAgent = `defaults: {workload: memhog, init: false, limits: {memory: 64m}}
+cases:
+  - name: running
+    args: [-max=30MiB, -hold=5m]
+    steps: [{wait: memory_anon > 30*MiB}]
+    expect: [memory_max == 64*MiB, oom_kills == 0, cpu_ms > 0, shm_size > 60*MiB]
+  - name: ended
+    args: [-max=30MiB, -hold=5m]
+    steps: [{wait: memory_anon > 30*MiB}, {stop: app}]
+    expect: [oom_kills == 0]
+`
+
+func TestACgroupIsReadFromOutside(t *testing.T) {
+	cgrouplab(t, "run", both, "--host=local", testenv.Lab(t, withoutTheAgent)).
+		Want(t, 3, "2 pass, 2 error", "oom_kills was not measured")
+}

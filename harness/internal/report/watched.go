@@ -1,0 +1,95 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// maxOverviews is the most watched containers that each get an overview. More get only a row of the table.
+const maxOverviews = 5
+
+// WriteWatched writes the records of watch for a terminal: a table or overviews, the checks, and the findings last.
+func WriteWatched(out io.Writer, records []*result.Record, style render.Style) error {
+	w := bufio.NewWriter(out)
+	paragraph := func(lines ...string) { fmt.Fprint(w, render.Indent("  ", render.Wrap(strings.Join(lines, "\n")))) }
+	heading := func(text string) { fmt.Fprintln(w, style.Paint(render.Bold, render.Printable(text))) }
+	if len(records) > 1 {
+		names, values := make([]string, len(records)), make([]metric.Values, len(records))
+		for i, r := range records {
+			names[i], values[i] = r.Case, r.Observed
+		}
+		_ = render.WriteGrid(w, style, WatchedGrid(names, values)) // a failure shows in Flush
+		fmt.Fprintln(w)
+	}
+	for _, r := range records {
+		if len(records) <= maxOverviews || style.Full {
+			heading(fmt.Sprintf("%s (%s, %s)", r.Case, r.Containers[0].Request.Image, r.Host.Engine))
+			paragraph(overview(r)...)
+			if totals := describeTotals(r.Observed); totals != "" {
+				paragraph(totals)
+			}
+			fmt.Fprintln(w)
+		}
+	}
+	found := false
+	for _, r := range records {
+		for _, f := range r.Findings {
+			found = true
+			heading(r.Case + ": " + f.Rule)
+			paragraph(f.Text, f.Evidence)
+			if f.Lab != "" {
+				paragraph("See it: cgrouplab run " + f.Lab)
+			}
+			fmt.Fprintln(w)
+		}
+	}
+	if !found {
+		fmt.Fprintln(w, "There are no findings.")
+	}
+	return w.Flush()
+}
+
+func describeTotals(v metric.Values) string {
+	kills := v[metric.SinceStart+metric.OOMKills]
+	if kills.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("OOM kills since the start: %v. Restarts: %v.", kills, v[metric.Restarts])
+}
+
+// WatchedGrid returns a table of use against limits, with a row for each container.
+func WatchedGrid(names []string, values []metric.Values) [][]string {
+	of := func(use string, limit metric.Bound, unit metric.Unit) string {
+		switch {
+		case limit.IsSet() && limit.OfParent:
+			return use + " of a parent's " + render.Human(limit.Value, unit, false)
+		case limit.IsSet():
+			return use + " of " + render.Human(limit.Value, unit, false)
+		}
+		return use
+	}
+	rows := [][]string{{"Container", "Memory", "Working set", "CPUs", "Throttled periods", "Pids", "OOM kills"}}
+	for i, v := range values {
+		human := func(name string, unit metric.Unit) string { return render.Human(v[name], unit, false) }
+		cpus, throttled := render.Missing, render.Missing
+		if used := v.CPUsUsed(); !used.IsZero() {
+			cpus = fmt.Sprintf("%.2f", used.Float())
+		}
+		if v[metric.NrPeriods].Float() > 0 {
+			throttled = fmt.Sprintf("%v of %v", v[metric.NrThrottled], v[metric.NrPeriods])
+		}
+		rows = append(rows, []string{
+			render.Printable(names[i]),
+			of(human(metric.MemoryUsage, metric.Bytes), v.Bound(metric.MemoryMax), metric.Bytes),
+			human(metric.WorkingSet, metric.Bytes), of(cpus, v.CPUBound(), ""), throttled,
+			of(human(metric.Pids, ""), v.Bound(metric.PidsMax), ""), human(metric.SinceStart+metric.OOMKills, ""),
+		})
+	}
+	return rows
+}
