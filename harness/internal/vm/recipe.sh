@@ -33,13 +33,17 @@ if [ "$kernel_release" != "$release" ]; then
 	# Only the kernel, and what it cannot do without, comes from the other release.
 	printf 'Package: *\nPin: release n=%s*\nPin-Priority: 100\n' "$kernel_release" >"$root/etc/apt/preferences.d/kernel"
 	chroot "$root" apt-get update
-	# A newer kernel calls its hooks in a way that an older run-parts rejects. Only the initramfs is needed of them.
+	# A newer kernel calls its hooks in a way that an older run-parts rejects. What they would do follows below.
 	ln -s /bin/true "$root/usr/sbin/run-parts"
 fi
 chroot "$root" apt-get install -y --no-install-recommends "linux-image-cloud-$arch/$kernel_release"
 if [ "$kernel_release" != "$release" ]; then
 	rm "$root/usr/sbin/run-parts"
-	chroot "$root" update-initramfs -c -k "$(ls "$root/lib/modules")"
+	version=$(ls "$root/lib/modules")
+	for file in vmlinuz config; do
+		[ -e "$root/boot/$file-$version" ] || cp "$root/lib/modules/$version/$file" "$root/boot/$file-$version"
+	done
+	chroot "$root" update-initramfs -c -k "$version"
 fi
 
 # What the harness brings along changes more often than the root, so it comes as
