@@ -58,7 +58,8 @@ var mayImport = map[string]string{
 	"gocheck":           "model",
 
 	"agent": "", "agent/load": "", "agent/nodestats": "", "agent/cgroupwrite": "", "agent/mux": "",
-	"agent/pid1":         "agent",
+	"agent/nofile":       "",
+	"agent/pid1":         "agent agent/nofile",
 	"agent/cgrouphelper": "agent/cgroupwrite",
 	"agent/cgroupread":   "",
 	"agent/cgroupreader": "agent/cgroupread",

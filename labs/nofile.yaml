@@ -13,12 +13,13 @@ defaults:
   limits: {memory: 64m, memory-swap: 64m}
 cases:
   - name: low
-    limits: {ulimit: "nofile=512:1024"}
+    # Given any ulimit, podman would otherwise set an nproc that some hosts cannot grant.
+    limits: {ulimit: ["nofile=512:1024", nproc=4096]}
     expect:
       - nofile == 512 && nofile_hard == 1024
       - outcome == "completed" && allocated == 8*MiB
   - name: high
-    limits: {ulimit: "nofile=512:16384"}
+    limits: {ulimit: ["nofile=512:16384", nproc=4096]}
     expect: [nofile_hard == 16384, outcome == "oom-killed"]
   - name: the engine's default
     expect:

@@ -13,22 +13,23 @@ func TestLabsOfSharedMemoryDisksFilesAndZombies(t *testing.T) {
 		both).Want(t, 0, "30 pass").WantNoCautions(t)
 }
 
-// everyDiskLimit has each limit slow a workload that would otherwise take well under a second.
+// everyDiskLimit has each limit slow a workload to 2 s. The kernel lets at least one operation through in each slice
+// of 100 ms, so it does not keep to a rate below 10 a second.
 const everyDiskLimit = `defaults:
   workload: memhog
-  args: [-file=/tmp/file, -max=4MiB, -write=direct, -rereads=1, -direct]
-  expect: [io_read_bytes >= 4*MiB, io_write_bytes >= 4*MiB, io_read_ops >= 16, io_write_ops >= 16]
+  args: [-file=/tmp/file, -max=10MiB, -write=direct, -rereads=1, -direct]
+  expect: [io_read_bytes >= 10*MiB, io_write_bytes >= 10*MiB, io_read_ops >= 40, io_write_ops >= 40]
 cases:
   - name: read-bps
-    limits: {device-read-bps: 2mb}
-    expect: [io_read_bps_max == 2*MiB, io_write_bps_max == unlimited, reported.read_ms > 1500]
-  - {name: read-iops, limits: {device-read-iops: 8}, expect: [io_read_iops_max == 8, reported.read_ms > 1500]}
-  - {name: write-iops, limits: {device-write-iops: 8}, expect: [io_write_iops_max == 8, reported.write_ms > 1500]}
+    limits: {device-read-bps: 5mb}
+    expect: [io_read_bps_max == 5*MiB, io_write_bps_max == unlimited, reported.read_ms > 1500]
+  - {name: read-iops, limits: {device-read-iops: 20}, expect: [io_read_iops_max == 20, reported.read_ms > 1500]}
+  - {name: write-iops, limits: {device-write-iops: 20}, expect: [io_write_iops_max == 20, reported.write_ms > 1500]}
   - name: conf-v1
     needs: {cgroup: v1}
-    limits: {cgroup-conf: {blkio.throttle.write_bps_device: 2097152}}
-    expect: &slow [io_write_bps_max == 2*MiB, reported.write_ms > 1500]
-  - {name: conf-v2, needs: {cgroup: v2}, limits: {cgroup-conf: {io.max: wbps=2097152}}, expect: *slow}
+    limits: {cgroup-conf: {blkio.throttle.write_bps_device: 5242880}}
+    expect: &slow [io_write_bps_max == 5*MiB, reported.write_ms > 1500]
+  - {name: conf-v2, needs: {cgroup: v2}, limits: {cgroup-conf: {io.max: wbps=5242880}}, expect: *slow}
 `
 
 func TestEveryDiskLimitSlowsTheWorkload(t *testing.T) {
@@ -41,7 +42,7 @@ func TestUlimitsReachAnImagesOwnProgram(t *testing.T) {
 	cgrouplab(t, "run", both, "--host=local", testenv.Lab(t, "defaults: {image: "+image+`}
 cases:
   - name: soft-below-the-agents-own-files
-    limits: {ulimit: "nofile=20:300"}
+    limits: {ulimit: ["nofile=20:300", nproc=4096]}
     expect: [nofile == 20, nofile_hard == 300, stdout == "20\n300\n", pids_max > 0]
   - name: no-such-disk
     limits: {device-read-bps: "/dev/no-such-disk:1mb"}

@@ -29,9 +29,10 @@ func startSSHD(t *testing.T) string {
 	config := testenv.File(t, "sshd_config", fmt.Sprintf("ListenAddress %s\nHostKey %s/key\n"+
 		"AuthorizedKeysFile %[2]s/key.pub\nStrictModes no\nPidFile none\nSetEnv PATH=%s\n",
 		address, dir, os.Getenv("PATH")))
-	// sshd needs its own user. It gets one in a copy of /etc/passwd that only it sees.
+	// sshd needs its own user and an empty directory. It gets them in mounts that only it sees.
+	const start = `mount --bind "$1" /etc/passwd; mount -t tmpfs tmpfs /var; mkdir /var/empty; exec "$2" -D -e -f "$3"`
 	passwd := testenv.File(t, "passwd", "root:*:0:0::"+dir+":/bin/sh\nsshd:*:65534:65534::/:/bin/false\n")
-	sshd := exec.Command("unshare", "--mount", "sh", "-c", `mount --bind "$1" /etc/passwd && exec "$2" -D -e -f "$3"`,
+	sshd := exec.Command("unshare", "--mount", "sh", "-ec", start,
 		"sshd", passwd, filepath.Join(openssh, "sshd"), config)
 	var log strings.Builder
 	sshd.Stderr = &log
