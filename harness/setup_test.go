@@ -52,13 +52,14 @@ func TestSetup(t *testing.T) {
 			0, "nothing to install", "called"},
 		{"podman answers", map[string]string{"sudo": sudo, "podman": "echo systemd", "newuidmap": ""}, "engines",
 			0, "nothing to install", "called"},
-		{"podman can set no limits", map[string]string{"sudo": sudo, "podman": "echo cgroupfs", "dockerd": ""}, "engines",
-			0, "called: " + install + "runc uidmap dbus-user-session\n", "docker.io"},
+		{"podman can set no limits", map[string]string{"sudo": sudo, "podman": "echo cgroupfs", "dockerd": ""},
+			"engines", 0, "called: " + install + "runc uidmap dbus-user-session\n", "docker.io"},
 		{"Docker's own client", map[string]string{
 			"sudo": sudo, "docker": "false", "dpkg-query": `[ "$4" = docker-ce-cli ] && echo installed`,
 		}, "engines", 0, "called: " + install + "podman", "docker.io"},
 		{"no sudo", map[string]string{}, "engines", 1, "apt-get " + install + "docker.io", "called"},
-		{"sudo refuses", map[string]string{"sudo": "false"}, "engines", 1, "apt-get " + install + "docker.io", "called"},
+		{"sudo refuses", map[string]string{"sudo": "false"}, "engines",
+			1, "apt-get " + install + "docker.io", "called"},
 		{"no sudo, and only QEMU is missing", map[string]string{}, "guests", 0, install + "qemu-system-arm", "called"},
 	} {
 		code, out := runSetup(t, test.programs, test.group)

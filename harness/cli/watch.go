@@ -49,7 +49,7 @@ them. Counters are for the window, and since_start.NAME holds their totals.`,
 	addEngines(cmd, &f.engines)
 	flags.Lookup("engine").Usage = "look only on docker, or only on podman"
 	flags.DurationVar(&f.window, "for", 10*time.Second, "watch for this long")
-	flags.StringArrayVar(&f.checks, "check", nil, "an `expression` that has to hold for each container; can be repeated")
+	flags.StringArrayVar(&f.checks, "check", nil, "an `expression` that has to hold for each container; repeatable")
 	flags.BoolVar(&f.strict, "strict", false, "exit with 3 if any check has a caution")
 	flags.BoolVar(&f.full, "full", false, "describe each container, however many there are")
 	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `directory` (default results/runs/ID)")
@@ -106,7 +106,10 @@ func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watc
 	tally, cautions := result.Tally{}, 0
 	for i, r := range records {
 		r.RunID = pool.Session.ID
-		r.Source = result.Source{File: "--check", Host: host.Auto, Order: i, Args: f.args(w.Targets), Cgrouplab: version()}
+		r.Source = result.Source{
+			File: "--check", Host: host.Auto, Order: i, Args: f.args(w.Targets), Cgrouplab: version(),
+			Title: "Containers that were already running", Chart: &result.Chart{Type: result.TimeChart},
+		}
 		if err := log.Append(r); err != nil {
 			return fmt.Errorf("the records cannot be stored: %w", err)
 		}

@@ -39,7 +39,8 @@ func WithLimits(flags ...string) testcontainers.CustomizeRequestOption {
 			name, value, _ := strings.Cut(flag, "=")
 			name = strings.TrimPrefix(name, "--")
 			if !slices.Contains(flagNames(), name) {
-				return fmt.Errorf("labtest: %q is not --NAME=VALUE with one of %s", flag, strings.Join(flagNames(), ", "))
+				return fmt.Errorf("labtest: %q is not --NAME=VALUE with one of %s",
+					flag, strings.Join(flagNames(), ", "))
 			}
 			values[name] = append(values[name], value)
 			d.SetLimit(name, values[name]...)
@@ -54,8 +55,9 @@ func WithLimits(flags ...string) testcontainers.CustomizeRequestOption {
 				return err
 			}
 		}
+		setLimits := func(host *container.HostConfig) { engine.SetLimits(host, given) }
 		return errors.Join(
-			testcontainers.WithHostConfigModifier(func(host *container.HostConfig) { engine.SetLimits(host, given) })(req),
+			testcontainers.WithHostConfigModifier(setLimits)(req),
 			testcontainers.WithConfigModifier(w.wrap)(req),
 			testcontainers.WithAdditionalLifecycleHooks(testcontainers.ContainerLifecycleHooks{
 				PostCreates: []testcontainers.ContainerHook{w.install},

@@ -23,9 +23,9 @@ func engineCPU(b *testing.B) time.Duration {
 		stat, _ := os.ReadFile(dir + "/stat")
 		if fields := strings.Fields(string(stat)); len(fields) > 14 &&
 			strings.Contains(string(environ), testenv.Pool.Session.ID) {
-			var user, system time.Duration
+			var user, system int
 			testenv.Must(fmt.Sscan(fields[13]+" "+fields[14], &user, &system))(b)
-			total += (user + system) * tick
+			total += time.Duration(user+system) * tick
 		}
 	}
 	return total

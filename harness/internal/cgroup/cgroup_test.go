@@ -65,8 +65,9 @@ func TestParse(t *testing.T) {
 		},
 			map[string]float64{"working_set": 700, "page_cache": 400, "active_file": 100, "memory_peak": absent}},
 		{"v2 disks", "v2", Files{
-			"io.stat": "8:16 rbytes=100 wbytes=2000 rios=1 wios=3 dbytes=0 dios=0\n7:0 \n8:0 rbytes=5 wbytes=0 rios=1 wios=0\n",
-			"io.max":  "8:16 rbps=max wbps=4096 riops=max wiops=max\n8:0 rbps=max wbps=1024 riops=7 wiops=max\n",
+			"io.stat": "8:16 rbytes=100 wbytes=2000 rios=1 wios=3 dbytes=0 dios=0\n7:0 \n" +
+				"8:0 rbytes=5 wbytes=0 rios=1 wios=0\n",
+			"io.max": "8:16 rbps=max wbps=4096 riops=max wiops=max\n8:0 rbps=max wbps=1024 riops=7 wiops=max\n",
 		}, map[string]float64{
 			"io_read_bytes": 105, "io_write_bytes": 2000, "io_read_ops": 2, "io_write_ops": 3,
 			"io_write_bps_max": 1024, "io_read_iops_max": 7, "io_read_bps_max": unlimited,

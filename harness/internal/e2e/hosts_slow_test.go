@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,7 +45,8 @@ func TestCoreLabsAsCurrentDistributionsSetThemUp(t *testing.T) {
 }
 
 func TestAMatrixOverKernels(t *testing.T) {
-	run := cgrouplab(t, "run", both, "--host=vm:v2", "--fail-on-skip", testenv.Lab(t, `matrix: {needs.kernel: [6.1, 6.12, 7]}
+	run := cgrouplab(t, "run", both, "--host=vm:v2", "--fail-on-skip", testenv.Lab(t, `
+matrix: {needs.kernel: [6.1, 6.12, 7]}
 cases:
   - {name: oom, workload: memhog, args: [-max=128MiB], limits: {memory: 64m}, expect: [outcome == "oom-killed"]}
 `)).Want(t, 0, "6 pass")
@@ -79,13 +79,13 @@ func TestTheContainerdImageStoreAsTheLocalEngine(t *testing.T) {
 	dir := t.TempDir()
 	shell(t, dir, `make -C "$CHECKOUT" dist DIST="$PWD" PLATFORMS=linux-amd64; mv *.tar.gz release.tar.gz`)
 	cmd := testenv.Command(t, "vm", "shell", forky+",driver=systemd,store=containerd", "--", "sh", "-exc",
-		fmt.Sprint(`cd /root; tar -xz --strip-components=1
+		`cd /root; tar -xz --strip-components=1
 		docker info | grep io.containerd.snapshotter
 		id=$(./cgrouplab images load memhog --engine docker | grep -o 'sha256:[0-9a-f]*')
 		docker run --rm --network=none "$id" -max=1MiB
 		./cgrouplab try --memory 64m cgrouplab/memhog -- -max=128MiB | grep oom-killed
 		./cgrouplab clean --cache
-		test -z "$(docker images --quiet)"`))
+		test -z "$(docker images --quiet)"`)
 	cmd.Stdin = testenv.Must(os.Open(filepath.Join(dir, "release.tar.gz")))(t)
 	testenv.Finish(t, cmd).Want(t, 0)
 }

@@ -16,7 +16,7 @@ import (
 
 // startSSHD starts a real sshd on loopback, with its default MaxStartups. It returns a PATH whose ssh logs in to it.
 func startSSHD(t *testing.T) string {
-	openssh := filepath.Join(testenv.Must(testenv.Pool.Builder.Tools.Conda(t.Context(), "", "openssh", "10.5p1"))(t), "bin")
+	openssh := testenv.Must(testenv.Pool.Builder.Tools.Conda(t.Context(), "", "openssh", "10.5p1"))(t) + "/bin"
 	listener := testenv.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	address := listener.Addr().String()
 	_, port, _ := net.SplitHostPort(address)

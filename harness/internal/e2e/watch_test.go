@@ -70,7 +70,8 @@ func wantWatchToDiagnose(t *testing.T, name string, variables ...string) plainEn
 	e.start("throttled", "--cpus=0.2 cgrouplab/cpuspin -threads=2 -for=5m")
 	until(t, "the child has been killed", func() bool { return strings.Contains(e.cli("logs", "hit"), "lives on") })
 
-	run := e.cgrouplab("watch", "hit", "throttled", "--for=2s").Want(t, 0, "cgrouplab run throttle", "OOM-killed a child")
+	run := e.cgrouplab("watch", "hit", "throttled", "--for=2s").
+		Want(t, 0, "cgrouplab run throttle", "OOM-killed a child")
 	hit, throttled := run.Records[0], run.Records[1]
 	if got := hit.Observed; !slices.Equal(rules(hit), []string{"child-oom-killed"}) ||
 		got["oom_kills"].String() != "0" || got["since_start.oom_kills"].Float() != 1 ||
@@ -101,9 +102,24 @@ func TestWatch(t *testing.T) {
 			return testenv.Must(strconv.ParseFloat(word, 64))(t)
 		}
 		before, got, after := count(), watch("throttled").Want(t, 0).Records[0].Observed, count()
-		if total := got["since_start.nr_throttled"].Float(); total > after || total-got["nr_throttled"].Float() < before {
+		total := got["since_start.nr_throttled"].Float()
+		if total > after || total-got["nr_throttled"].Float() < before {
 			t.Errorf("the file went from %v to %v, and watch saw %v", before, after, got)
 		}
+
+		e.cli("pause", "hit")
+		watch().Want(t, 0, "hit: paused")
+		e.cli("unpause", "hit")
+
+		// The window goes on after the container has ended, and so sees it come back.
+		cmd := testenv.Command(t, "watch", "throttled", "--for=8s", "--check=running", "--engine", name)
+		wait := testenv.Start(t, cmd)
+		until(t, "watch has begun", func() bool {
+			logs, _ := filepath.Glob(filepath.Join(cmd.Dir, "results", "runs", "*", result.FileName))
+			return logs != nil
+		})
+		e.cli("restart", "throttled")
+		wait().Want(t, 0, "throttled: restarted", "1 pass")
 
 		e.cli("kill", "hit")
 		e.cli("wait", "hit")

@@ -32,7 +32,8 @@ func Find(ctx context.Context, name string, answers *cache.Cache) (*Engine, erro
 	named, err := namedEndpoint(name)
 	if err == nil && named != nil {
 		var e *Engine
-		if e, err = connect(ctx, name, *named, nil, answers, localTimeout); err == nil || errors.Is(err, errOtherEngine) {
+		e, err = connect(ctx, name, *named, nil, answers, localTimeout)
+		if err == nil || errors.Is(err, errOtherEngine) {
 			return e, err
 		}
 	}
@@ -49,7 +50,8 @@ func Find(ctx context.Context, name string, answers *cache.Cache) (*Engine, erro
 			continue
 		}
 
-		if e, err := connect(ctx, name, socketEndpoint(socket), nil, answers, localTimeout); !errors.Is(err, errOtherEngine) {
+		e, err := connect(ctx, name, socketEndpoint(socket), nil, answers, localTimeout)
+		if !errors.Is(err, errOtherEngine) {
 			return e, err
 		}
 	}

@@ -2,12 +2,16 @@ package explain
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
+	"github.com/docker/go-units"
 	"k8s.io/utils/cpuset"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
@@ -80,6 +84,13 @@ func (c *Container) warnOfRefusals(l *manifest.EngineLimits, node Node) {
 			"the CPU limit is below 1 ms in a period, or above the node's CPUs")
 		c.Quota = metric.Value{}
 	}
+	for _, flag := range manifest.OtherLimits {
+		for _, value := range l.Others[flag] {
+			if isRefused(flag, value) {
+				refused(flag, "see "+flag+" in docker run --help", fmt.Sprintf("%s is %.40q", flag, value))
+			}
+		}
+	}
 	if l.Shares == 1 {
 		refused("cpu-shares", "give at least 2", "the kernel takes no fewer than 2 shares")
 		c.Shares = metric.Value{}
@@ -88,6 +99,23 @@ func (c *Container) warnOfRefusals(l *manifest.EngineLimits, node Node) {
 		refused("cpuset-cpus", "name CPUs that the node has", "the cpuset has more CPUs than the node")
 		c.cpus = node.CPUs
 	}
+}
+
+// isRefused reports whether Docker rejects a value of one of manifest.OtherLimits. Unlike a lab, it needs a device
+// before a rate, and it takes 0 for no limit.
+func isRefused(flag, value string) bool {
+	limit, _ := limits.Find(flag)
+	device, rate, hasDevice := strings.Cut(value, ":")
+	switch {
+	case strings.Contains(value, "$"):
+		return false
+	case strings.HasPrefix(flag, "device-"):
+		return !hasDevice || !strings.HasPrefix(device, "/dev/") || rate != "0" && limit.Validate(rate) != nil
+	case flag == "shm-size":
+		_, err := units.RAMInBytes(value)
+		return err != nil
+	}
+	return value != "0" && limit.Validate(value) != nil
 }
 
 // cpuLimitFlag returns the flag that gives a container its CPU limit.

@@ -77,7 +77,8 @@ containers: [{name: app, resources: {requests: {cpu: 200m, memory: 4Gi}}}]`), v1
 func TestWhatIsNotGivenIsNotGuessed(t *testing.T) {
 	want(t, withApp("resources: {requests: {cpu: 1, memory: 1Gi}}"), Node{}, "!oom_score_adj", "!swap_max",
 		"!cpu_weight", "!gomaxprocs_by_go")
-	want(t, withApp("resources: {limits: {cpu: 3}}"), Node{CPUs: 8}, "gomaxprocs_by_go:{1.24:8,1.26:3,1.27:3}", "warnings:[]")
+	want(t, withApp("resources: {limits: {cpu: 3}}"), Node{CPUs: 8},
+		"gomaxprocs_by_go:{1.24:8,1.26:3,1.27:3}", "warnings:[]")
 	want(t, withApp("envFrom: [{configMapRef: {name: c}}]"), v1, "!gomaxprocs_by_go")
 	want(t, withApp("env: [{name: GOMAXPROCS, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}]"), v1,
 		"!gomaxprocs_by_go")
@@ -327,7 +328,8 @@ func FuzzRead(f *testing.F) {
 }
 
 func TestLimitsThatAreShownAsTheyAreWritten(t *testing.T) {
-	const shown = "other_limits:{blkio-weight:[300],device-write-bps:[/dev/sda:1mb],shm-size:[1g],ulimit:[nproc=9,nofile=1:2]}"
+	const shown = "other_limits:{blkio-weight:[300],device-write-bps:[/dev/sda:1mb]," +
+		"shm-size:[1g],ulimit:[nproc=9,nofile=1:2]}"
 	want(t, "docker run --shm-size 1g --ulimit nproc=9 --ulimit nofile=1:2 --blkio-weight 300 "+
 		"--device-write-bps /dev/sda:1mb app", Node{}, shown)
 	want(t, `services:
@@ -335,5 +337,10 @@ func TestLimitsThatAreShownAsTheyAreWritten(t *testing.T) {
     shm_size: 1g
     ulimits: {nproc: 9, nofile: {soft: 1, hard: 2}}
     blkio_config: {weight: 300, device_write_bps: [{path: /dev/sda, rate: 1mb}]}
-`, Node{}, shown)
+`, Node{}, shown, "warnings:[]")
+	for _, flag := range []string{
+		"--device-write-bps 4mb", "--ulimit nofile=9:1", "--ulimit nofiles=9", "--shm-size -1", "--blkio-weight 5",
+	} {
+		want(t, "docker run "+flag+" app", Node{}, "rule:engine-refuses")
+	}
 }

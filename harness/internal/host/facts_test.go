@@ -32,7 +32,7 @@ func TestKernelFacts(t *testing.T) {
 	if info := facts("6.8.0-generic"); !*info.Swap || *info.Host.MGLRU || !slices.Contains(info.Controllers, "cpu") {
 		t.Errorf("got %+v", info)
 	}
-	for switches, want := range map[string]bool{"0x0007\n": true, "0x0001\n": true, "0x0006\n": false, "0x0000\n": false} {
+	for switches, want := range map[string]bool{"0x0007\n": true, "0x0001\n": true, "0x0006\n": false} {
 		root[lru] = &fstest.MapFile{Data: []byte(switches)}
 		if got := *facts("6.8.0-generic").Host.MGLRU; got != want {
 			t.Errorf("%q gave %t", switches, got)

@@ -71,8 +71,8 @@ func (p *Pool) register(e *engine.Engine) {
 			"run without that")
 	}
 	if e.Info.SELinux && e.IsEphemeral() {
-		e.Log.Info("SELinux has no labels for the ephemeral podman's store, so its containers run with label=disable; " +
-			"to keep the labels, run systemctl --user start podman.socket")
+		e.Log.Info("SELinux has no labels for the ephemeral podman's store, so its containers run with " +
+			"label=disable; to keep the labels, run systemctl --user start podman.socket")
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

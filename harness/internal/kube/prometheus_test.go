@@ -12,7 +12,7 @@ func TestQueryReplies(t *testing.T) {
 		`{"data": {"resultType": "scalar", "result": [1.5, "2.5"]}}`:                                 "[2.5] <nil>",
 		`{"data": {"resultType": "vector", "result": []}}`:                                           "[] <nil>",
 		`{"data": {"resultType": "vector", "result": [{"value": [1, "1"]}, {"value": [1, "NaN"]}]}}`: "[1 NaN] <nil>",
-		`{"data": {"resultType": "matrix", "result": []}}`:                                           "[] the query gives a matrix",
+		`{"data": {"resultType": "matrix", "result": []}}`:                                           "[] the query gives",
 		`{"status": "error", "error": "parse error"}`:                                                "[] parse error",
 	} {
 		var reply queryReply

@@ -20,7 +20,8 @@ cases:
 
 func TestUlimitsThatALabMayNotSet(t *testing.T) {
 	for ulimit, want := range map[string]string{"rtprio=99": "take the CPU", "nofile=20": "write nofile=20:128"} {
-		text := "version: 1\nname: x\ncases: [{name: a, workload: catcg, expect: none, limits: {ulimit: " + ulimit + "}}]"
+		text := "version: 1\nname: x\n" +
+			"cases: [{name: a, workload: catcg, expect: none, limits: {ulimit: " + ulimit + "}}]"
 		if _, err := Parse("x.yaml", []byte(text), Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", ulimit, err)
 		}

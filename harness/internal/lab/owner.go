@@ -70,7 +70,8 @@ func (c *Case) requireRef(ref check.Ref, m metric.Metric) check.Owner {
 	if len(ref) > 1 && slices.ContainsFunc(c.Steps, func(s *Step) bool { return s.Name == ref[0].Name }) {
 		owner.Fixed, ref = true, ref[1:]
 	}
-	_, ofStep := metric.Find(ref.String(), metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics, metric.QueryMetrics)
+	_, ofStep := metric.Find(ref.String(),
+		metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics, metric.QueryMetrics)
 	if ofStep {
 		return owner
 	}

@@ -25,7 +25,7 @@ func parseDeviceRate(name, text string) (DeviceRate, error) {
 	if !hasPath {
 		path, rate = "", text
 	} else if !devicePattern.MatchString(path) {
-		return DeviceRate{}, fmt.Errorf("%q is not a device such as /dev/sda; leave it out for the container's own disk",
+		return DeviceRate{}, fmt.Errorf("%q is not a device such as /dev/sda; leave it out for the container's disk",
 			path)
 	}
 	n, err := strconv.ParseUint(rate, 10, 32)

@@ -120,8 +120,9 @@ var Table = []Limit{
 		values:      func(l Limits) []string { return l.DeviceWriteIOps }, validate: validDeviceRate,
 	},
 	{
-		Name: "blkio-weight", Usage: "relative I/O weight, from 10 to 1000", ComposeKeys: []string{"blkio_config.weight"},
-		values: func(l Limits) []string { return ifSet(l.BlkioWeight) }, validate: validBlkioWeight,
+		Name: "blkio-weight", Usage: "relative I/O weight, from 10 to 1000",
+		ComposeKeys: []string{"blkio_config.weight"},
+		values:      func(l Limits) []string { return ifSet(l.BlkioWeight) }, validate: validBlkioWeight,
 	},
 	{
 		Name: "cgroupns", Usage: "cgroup namespace: host or private", ComposeKeys: []string{"cgroup"},

@@ -26,7 +26,8 @@ type EngineLimits struct {
 
 // OtherLimits are the flags of the limits that reach the kernel as they are.
 var OtherLimits = []string{
-	"shm-size", "ulimit", "device-read-bps", "device-write-bps", "device-read-iops", "device-write-iops", "blkio-weight",
+	"shm-size", "ulimit",
+	"device-read-bps", "device-write-bps", "device-read-iops", "device-write-iops", "blkio-weight",
 }
 
 func (l *EngineLimits) readOthers(valuesOf func(flag string) []string) {

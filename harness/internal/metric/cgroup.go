@@ -89,6 +89,10 @@ var CgroupMetrics = []Metric{
 		V1: key("memory.oom_control", "oom_kill"), V2: key("memory.events", "oom_kill"),
 	},
 	{
+		Name: UnderOOM, Heading: "Stopped at the memory limit", Kind: Number, Type: Gauge,
+		V1: key("memory.oom_control", "under_oom"),
+	},
+	{
 		Name: "high_events", Heading: "High events", Kind: Number, Type: Counter, AlwaysCompared: true,
 		V2: key("memory.events", "high"),
 	},

@@ -15,6 +15,7 @@ const (
 	CPUMS           = "cpu_ms"
 	ThrottledMS     = "throttled_ms"
 	PidsDenied      = "pids_denied"
+	UnderOOM        = "under_oom"
 	PidsMax         = "pids_max"
 	Pids            = "pids"
 	NrPeriods       = "nr_periods"

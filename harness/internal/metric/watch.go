@@ -48,3 +48,20 @@ func (v Values) CPUsUsed() Value {
 	}
 	return Num(v[CPUMS].Float() / v[DurationMS].Float())
 }
+
+// A DiskRate pairs a counter of I/O with the limit on its rate.
+type DiskRate struct{ Counter, Limit string }
+
+// DiskRates lists the pairs.
+var DiskRates = []DiskRate{
+	{"io_read_bytes", "io_read_bps_max"}, {"io_write_bytes", "io_write_bps_max"},
+	{"io_read_ops", "io_read_iops_max"}, {"io_write_ops", "io_write_iops_max"},
+}
+
+// PerSecond returns the average rate of a counter, or no value if that is not known.
+func (v Values) PerSecond(counter string) Value {
+	if v[counter].IsZero() || v[DurationMS].Float() <= 0 {
+		return Value{}
+	}
+	return Num(1000 * v[counter].Float() / v[DurationMS].Float())
+}

@@ -20,8 +20,8 @@ func WhyUnenforced(l limits.Limits, disk cgroupread.Disk) string {
 		return "containers on this host do not get the io controller, so a disk's rate cannot be limited; a rootless " +
 			"engine needs io in Delegate= for user@.service, or use --host vm:v2"
 	case disk.Path == "" && (l.NamesNoDisk() || l.BlkioWeight != 0):
-		return fmt.Sprintf("containers' files are on %s here, which has no single disk to limit; name a device, or use "+
-			"--host vm:v2", disk.FileSystem)
+		return fmt.Sprintf("containers' files are on %s here, which has no single disk to limit; name a device, "+
+			"or use --host vm:v2", disk.FileSystem)
 	case l.BlkioWeight != 0 && !disk.Weights:
 		return fmt.Sprintf("blkio-weight has no effect on %s, whose I/O scheduler is %s; it needs the io controller "+
 			"and the bfq scheduler", disk.Path, disk.Scheduler)

@@ -21,7 +21,7 @@ func overview(r *result.Record) []string {
 	v := r.Observed
 	sentences := []string{
 		describeEnd(v), describeMemory(v), describeParts(v, r.Containers[0].Samples), describeCPU(v), describePids(v),
-		describeDisk(v), describePressure(v),
+		describeDisk(v, r.Host.Cgroup), describePressure(v),
 	}
 	return slices.DeleteFunc(sentences, func(text string) bool { return text == "" })
 }
@@ -40,6 +40,7 @@ func whose(limit metric.Bound) string {
 }
 
 func describeEnd(v metric.Values) string {
+	refusal := strings.TrimSuffix(v[metric.Refusal].String(), ".")
 	text := map[string]string{
 		metric.OutcomeRunning:        "It is running",
 		metric.OutcomeCompleted:      "It completed",
@@ -48,7 +49,7 @@ func describeEnd(v metric.Values) string {
 		metric.OutcomeChildOOMKilled: "The kernel OOM-killed one of its child processes, and it ended",
 		metric.OutcomeKilled:         "A signal killed it",
 		metric.OutcomeTimedOut:       "It was killed at its timeout",
-		metric.OutcomeRefused:        "The engine refused to start it: " + strings.TrimSuffix(v[metric.Refusal].String(), "."),
+		metric.OutcomeRefused:        "The engine refused to start it: " + refusal,
 	}[v[metric.Outcome].String()]
 	code := v[metric.ExitCode]
 	if code.IsZero() {
@@ -112,7 +113,7 @@ func sampleAt(samples map[string][]metric.Value, i int) metric.Values {
 
 // describeParts splits the present usage or, for a container that has ended, the highest that was sampled.
 func describeParts(v metric.Values, samples map[string][]metric.Value) string {
-	lead := "That is "
+	lead := "Its present use is "
 	if !v[metric.Running].True() {
 		for i, usage := range samples[metric.MemoryUsage] {
 			if usage.Float() > v[metric.MemoryUsage].Float() {
@@ -162,8 +163,8 @@ func describePids(v metric.Values) string {
 	limit := v.Bound(metric.PidsMax)
 	var sentences []string
 	if pids := v[metric.Pids]; limit.IsSet() && !pids.IsZero() {
-		sentences = append(sentences, fmt.Sprintf("At the last sample it had %v processes and threads, of %s limit of %v.",
-			pids, whose(limit), limit.Value))
+		sentences = append(sentences, fmt.Sprintf(
+			"At the last sample it had %v processes and threads, of %s limit of %v.", pids, whose(limit), limit.Value))
 	}
 	if denied := v[metric.PidsDenied]; denied.Float() > 0 {
 		sentences = append(sentences, fmt.Sprintf("The limit on processes denied %v of its forks.", denied))
@@ -171,21 +172,27 @@ func describePids(v metric.Values) string {
 	return strings.Join(sentences, " ")
 }
 
-func describeDisk(v metric.Values) string {
-	seconds := v[metric.DurationMS].Float() / 1000
+func describeDisk(v metric.Values, version cgroup.Version) string {
+	formats := map[string]string{
+		"io_read_bytes":  "It read %s a second from disk, of its limit of %s.",
+		"io_write_bytes": "It wrote %s a second to disk, of its limit of %s.",
+		"io_read_ops":    "It made %s disk reads a second, of its limit of %s.",
+		"io_write_ops":   "It made %s disk writes a second, of its limit of %s.",
+	}
 	var sentences []string
-	for _, rate := range []struct{ counter, limit, format string }{
-		{"io_read_bytes", "io_read_bps_max", "It read %s a second from disk, of its limit of %s."},
-		{"io_write_bytes", "io_write_bps_max", "It wrote %s a second to disk, of its limit of %s."},
-		{"io_read_ops", "io_read_iops_max", "It made %s disk reads a second, of its limit of %s."},
-		{"io_write_ops", "io_write_iops_max", "It made %s disk writes a second, of its limit of %s."},
-	} {
-		if limit := v.Bound(rate.limit); limit.IsSet() && !v[rate.counter].IsZero() && seconds > 0 {
-			m, _ := metric.Describe(rate.limit)
-			sentences = append(sentences, fmt.Sprintf(rate.format,
-				render.Human(metric.Num(v[rate.counter].Float()/seconds), m.Unit, false),
-				render.Human(limit.Value, m.Unit, false)))
+	for _, rate := range metric.DiskRates {
+		if limit, used := v.Bound(rate.Limit), v.PerSecond(rate.Counter); limit.IsSet() && !used.IsZero() {
+			m, _ := metric.Describe(rate.Limit)
+			text := render.Human(used, m.Unit, false)
+			if used.Float() == 0 && m.Unit == metric.Bytes {
+				text = "0 B"
+			}
+			sentences = append(sentences,
+				fmt.Sprintf(formats[rate.Counter], text, render.Human(limit.Value, m.Unit, false)))
 		}
+	}
+	if version == cgroup.V1 && (v.Bound("io_write_bps_max").IsSet() || v.Bound("io_write_iops_max").IsSet()) {
+		sentences = append(sentences, "cgroup v1 neither counts nor limits ordinary buffered writes.")
 	}
 	return strings.Join(sentences, " ")
 }
@@ -194,7 +201,8 @@ func describeDisk(v metric.Values) string {
 func describePressure(v metric.Values) string {
 	length := v[metric.DurationMS].Float()
 	var texts []string
-	for _, resource := range [][2]string{{"cpu_stall_ms", "CPU"}, {"memory_stall_ms", "memory"}, {"io_stall_ms", "I/O"}} {
+	resources := [][2]string{{"cpu_stall_ms", "CPU"}, {"memory_stall_ms", "memory"}, {"io_stall_ms", "I/O"}}
+	for _, resource := range resources {
 		if stalled := v[resource[0]].Float(); length > 0 && stalled >= length/100 {
 			texts = append(texts, resource[1]+" "+percent(min(stalled, length), length)+" of the time")
 		}

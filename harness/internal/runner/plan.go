@@ -33,7 +33,7 @@ func (j Job) notRunError() error {
 	return nil
 }
 
-// CountRuns returns the number of runs that the jobs will report: one for each repeat, or one for a job that cannot run.
+// CountRuns returns the number of runs that the jobs will report: one for each repeat, or one if a job cannot run.
 func CountRuns(jobs []Job) int {
 	count := 0
 	for _, job := range jobs {

@@ -96,7 +96,7 @@ func (s Spec) validate() error {
 	case v1 && s.Release == forky:
 		return errors.New("forky's systemd does not boot on cgroup v1; use vm:v2, or an older release")
 	case v1 && s.Kernel != "" && s.Kernel != releases[0].kernel:
-		return fmt.Errorf("Debian builds Linux %s without the memory controller of cgroup v1; use vm:v2, or kernel=%s",
+		return fmt.Errorf("kernel %s is built without the memory controller of cgroup v1; use vm:v2, or kernel=%s",
 			s.Kernel, releases[0].kernel)
 	case s.Store == "containerd" && s.Release != forky:
 		return errors.New("the containerd image store needs a current Docker; add release=forky")

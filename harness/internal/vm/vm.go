@@ -48,7 +48,8 @@ func (m *Manager) Start(ctx context.Context, spec Spec) (*VM, error) {
 		}
 		if mach.accelerator == emulation {
 			m.explainEmulation.Do(func() {
-				m.Builder.Cache.Log.Info("VMs are emulated, which is slow, because " + WhyEmulated(m.Builder.Cache, spec))
+				c := m.Builder.Cache
+				c.Log.Info("VMs are emulated, which is slow, because " + WhyEmulated(c, spec))
 			})
 		}
 		v, err := m.restore(ctx, mach)

@@ -23,7 +23,7 @@ const (
 func findings(v metric.Values) []result.Finding {
 	var found []result.Finding
 	for _, rule := range []func(metric.Values) *result.Finding{
-		oomKills, restarts, nearMemoryLimit, throttling, busyThreads, nearPidsLimit,
+		oomKills, restarts, nearMemoryLimit, fullShm, throttling, busyThreads, nearPidsLimit, nearDiskLimit,
 	} {
 		if finding := rule(v); finding != nil {
 			found = append(found, *finding)
@@ -60,6 +60,12 @@ func restarts(v metric.Values) *result.Finding {
 }
 
 func nearMemoryLimit(v metric.Values) *result.Finding {
+	if v[metric.UnderOOM].Float() > 0 {
+		return &result.Finding{
+			Rule: "stopped-at-memory-limit", Lab: "oom", Evidence: "Its memory.oom_control says under_oom 1.",
+			Text: "It is out of memory. With --oom-kill-disable, the kernel stops it there in place of killing it.",
+		}
+	}
 	limit, usage := v.Bound(metric.MemoryMax), v[metric.MemoryUsage].Float()
 	parts, known := cgroup.PartsOf(v)
 	if !limit.IsSet() || !known || usage < near*limit.Float() {
@@ -86,12 +92,39 @@ func nearMemoryLimit(v metric.Values) *result.Finding {
 			size(usage), size(limit.Float()), size(parts.Kernel))
 	default:
 		finding.Rule, finding.Lab = "memory-near-limit", "oom"
-		finding.Text = "It is near its memory limit with memory that cannot be reclaimed, so more may get it OOM-killed."
+		finding.Text = "It is near its memory limit with memory that cannot be reclaimed, so it risks an OOM kill."
 		if parts.Shared > parts.Anonymous {
 			finding.Lab = "shm"
 		}
 	}
 	return finding
+}
+
+// fullShm leaves out a container with more shared memory than /dev/shm can hold, since that has to be elsewhere.
+func fullShm(v metric.Values) *result.Finding {
+	shared, capacity := v[metric.Shmem].Float(), v[metric.ShmSize].Float()
+	if capacity == 0 || shared < near*capacity || shared > capacity/near {
+		return nil
+	}
+	return &result.Finding{
+		Rule: "shm-full", Lab: "shm", Text: "Its /dev/shm may be full.",
+		Evidence: fmt.Sprintf("It has %s of shared memory and tmpfs files, and /dev/shm holds %s.",
+			size(shared), size(capacity)),
+	}
+}
+
+func nearDiskLimit(v metric.Values) *result.Finding {
+	for _, rate := range metric.DiskRates {
+		if limit, used := v.Bound(rate.Limit), v.PerSecond(rate.Counter); limit.IsSet() &&
+			used.Float() >= near*limit.Float() {
+			return &result.Finding{
+				Rule: "disk-limit", Lab: "disk-limit", Text: "A limit on its disk holds it back.",
+				Evidence: fmt.Sprintf("Its %s rose at %.0f%% of %s.", rate.Counter, 100*used.Float()/limit.Float(),
+					rate.Limit),
+			}
+		}
+	}
+	return nil
 }
 
 func isThrottled(v metric.Values) bool {

@@ -92,7 +92,7 @@ func (t *Target) wasReadThroughout() bool { return t.sampled && t.isReadable() &
 // values returns what is known of the container. A cgroup that is gone has no values, since its last sample would not
 // show what ended it.
 func (t *Target) values() metric.Values {
-	values := metric.Values{metric.Running: metric.Bool(t.Running)}
+	values := metric.Values{metric.Running: metric.Bool(t.Running && !t.Paused)}
 	if t.wasReadThroughout() {
 		maps.Copy(values, t.observer.Values())
 		maps.Copy(values, t.details)
@@ -117,6 +117,7 @@ func (t *Target) values() metric.Values {
 		}
 	}
 	switch {
+	case t.Paused:
 	case t.Running:
 		values[metric.Outcome] = metric.Str(metric.OutcomeRunning)
 	case t.Ended:
@@ -149,7 +150,7 @@ func (t *Target) record(checks Checks, startedAt time.Time) *result.Record {
 			Heading: m.Heading, Expr: name, Unit: m.Unit, Value: r.Observed[name], Exact: m.Type == metric.Exact,
 		})
 	}
-	r.Findings = append(t.whatIsLost(), findings(r.Observed)...)
+	r.Findings = append(t.stateFindings(), findings(r.Observed)...)
 
 	values := r.Host.Values()
 	maps.Copy(values, r.Observed)
@@ -160,6 +161,9 @@ func (t *Target) record(checks Checks, startedAt time.Time) *result.Record {
 				"depend on the container")
 		}
 	}
+	if caution := t.whyChecksShowLittle(r.Observed); caution != "" && len(checks) > 0 {
+		r.Cautions = append(r.Cautions, caution)
+	}
 	switch {
 	case len(checks) > 0:
 		r.Verdict, r.Reason = check.RunVerdict(r.Checks)
@@ -169,8 +173,22 @@ func (t *Target) record(checks Checks, startedAt time.Time) *result.Record {
 	return r
 }
 
-// whatIsLost returns a finding for a container whose cgroup did not last through the window.
-func (t *Target) whatIsLost() []result.Finding {
+// whyChecksShowLittle returns a caution if the window could not have shown the container at work.
+func (t *Target) whyChecksShowLittle(v metric.Values) string {
+	periodMS := v[metric.CPUPeriodUS].Float() / 1000
+	switch {
+	case t.Paused:
+		return "the container is paused, so its counters cannot rise"
+	case v[metric.UnderOOM].Float() > 0:
+		return "the container is stopped at its memory limit, so its counters cannot rise"
+	case v.Bound(metric.CPUQuotaUS).IsSet() && v[metric.DurationMS].Float() < throttledPeriods*periodMS:
+		return "the window is shorter than two CPU periods, so it can miss throttling; raise --for"
+	}
+	return ""
+}
+
+// stateFindings returns a finding for a container that is paused, or whose cgroup did not last through the window.
+func (t *Target) stateFindings() []result.Finding {
 	const lost = "Its counters and its peak were lost with its cgroup."
 	finding := result.Finding{Rule: "ended", Lab: "exit-137", Evidence: lost}
 	switch {
@@ -178,12 +196,17 @@ func (t *Target) whatIsLost() []result.Finding {
 		finding.Text = "It was removed during the window, so the engine knows nothing more of it."
 	case t.restarted:
 		finding.Rule, finding.Text = "restarted", "It was started again during the window."
+	case t.Paused:
+		finding = result.Finding{Rule: "paused", Text: "It is paused.", Evidence: "The engine has frozen its processes."}
 	case t.Running:
 		return nil
 	case !t.Ended:
 		finding = result.Finding{Rule: "not-started", Text: "It has not been started.", Evidence: "It has no cgroup."}
 	case t.OOMKilled:
-		finding.Text, finding.Lab = "It has ended, and the engine says that the kernel OOM-killed a process in it.", "oom"
+		finding.Text = "It has ended, and the engine says that the kernel OOM-killed a process in it."
+		finding.Lab = "oom"
+	case t.ExitCode != result.ExitKilled:
+		finding.Text, finding.Lab = "It has ended.", ""
 	case !t.engine.Info.ReportsOOMKills():
 		finding.Text = "It has ended, and this version of podman cannot say whether an OOM kill was the cause."
 	default:

@@ -39,7 +39,8 @@ type Watcher struct {
 	readers map[*engine.Engine]*reader.Reader
 }
 
-// Run watches for the length of a window, or until no container is left, and returns a record of each container.
+// Run watches for the length of a window, and returns a record of each container. It waits even if none is left,
+// because one may be started again. It returns at once only if there are no checks and none was running.
 func (w *Watcher) Run(ctx context.Context, window time.Duration) ([]*result.Record, error) {
 	w.readers = map[*engine.Engine]*reader.Reader{}
 	timeline := observe.NewTimeline()
@@ -57,7 +58,8 @@ func (w *Watcher) Run(ctx context.Context, window time.Duration) ([]*result.Reco
 	}
 	interval := max(minInterval, intervalPerContainer*time.Duration(len(w.Targets)))
 	end := time.Now().Add(window)
-	for last := false; !last && slices.ContainsFunc(w.Targets, (*Target).isReadable); {
+	wasRunning := slices.ContainsFunc(w.Targets, func(t *Target) bool { return t.Running })
+	for last := !wasRunning && len(w.Checks) == 0; !last; {
 		last = time.Until(end) <= interval
 		if await.Closed(ctx.Done(), max(min(interval, time.Until(end)), time.Nanosecond)) {
 			return nil, ctx.Err()

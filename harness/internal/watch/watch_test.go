@@ -21,12 +21,13 @@ func TestFindings(t *testing.T) {
 		memory = "memory_max=100 memory_usage=95 shmem=0 "
 	)
 	for text, want := range map[string]string{
-		cpu + "cpu_quota_us=100000 cpu_ms=2000 nr_throttled=1 throttled_ms=5":                            "",
-		cpu + "cpu_quota_us=50000 cpu_ms=5000 nr_throttled=100 throttled_ms=5000":                        "throttled",
-		cpu + "cpu_quota_us=50000 cpu_ms=1000 nr_throttled=10 throttled_ms=500":                          "throttled-at-low-use",
-		cpu + "cpu_quota_us=100000 cpu_ms=10000 nr_throttled=90 throttled_ms=100":                        "throttled",
-		cpu + "cpu_quota_us=100000 cpu_ms=9000 nr_throttled=90 throttled_ms=27000":                       "throttled more-threads-than-quota",
-		cpu + "cpu_quota_us=unlimited cpu_ms=5000 parent.cpu_quota_us=50000 parent.cpu_period_us=100000": "parent-quota",
+		cpu + "cpu_quota_us=100000 cpu_ms=2000 nr_throttled=1 throttled_ms=5":      "",
+		cpu + "cpu_quota_us=50000 cpu_ms=5000 nr_throttled=100 throttled_ms=5000":  "throttled",
+		cpu + "cpu_quota_us=50000 cpu_ms=1000 nr_throttled=10 throttled_ms=500":    "throttled-at-low-use",
+		cpu + "cpu_quota_us=100000 cpu_ms=10000 nr_throttled=90 throttled_ms=100":  "throttled",
+		cpu + "cpu_quota_us=100000 cpu_ms=9000 nr_throttled=90 throttled_ms=27000": "throttled more-threads-than-quota",
+
+		cpu + "cpu_quota_us=200000 cpu_ms=5000 parent.cpu_quota_us=5000 parent.cpu_period_us=10000": "parent-quota",
 
 		"memory_max=100 memory_usage=80 memory_anon=80 page_cache=0 shmem=0":        "",
 		"memory_max=unlimited memory_usage=80 memory_anon=80 page_cache=0 shmem=0":  "",
@@ -38,10 +39,15 @@ func TestFindings(t *testing.T) {
 		memory + "memory_anon=5 page_cache=0 memory_kernel=90 slab_reclaimable=1":   "memory-near-limit",
 		memory + "memory_anon=95 page_cache=0 memory_max=500 parent.memory_max=100": "memory-near-limit",
 
-		"since_start.oom_kills=1 oom_kills=0":            "child-oom-killed",
-		"restarts=2":                                     "restarts",
-		"pids_max=100 pids=50":                           "",
-		"pids_max=100 pids=95":                           "pids-near-limit",
+		"since_start.oom_kills=1 oom_kills=0":                 "child-oom-killed",
+		"under_oom=1":                                         "stopped-at-memory-limit",
+		"shm_size=100 shmem=99":                               "shm-full",
+		"shm_size=100 shmem=300":                              "",
+		"duration_ms=2000 io_read_ops=19 io_read_iops_max=10": "disk-limit",
+		"duration_ms=2000 io_read_ops=9 io_read_iops_max=10":  "",
+		"restarts=2":           "restarts",
+		"pids_max=100 pids=50": "",
+		"pids_max=100 pids=95": "pids-near-limit",
 		"pids_max=100 pids=5 since_start.pids_denied=1":  "pids-near-limit",
 		"pids_max=unlimited pids=95 parent.pids_max=100": "pids-near-limit",
 	} {
@@ -120,6 +126,21 @@ func TestNoCheckPassesOnACgroupThatIsGone(t *testing.T) {
 				t.Errorf("%s: %s gave %s", name, text, got)
 			}
 		}
+	}
+}
+
+func TestAWindowThatCouldShowNothingGetsACaution(t *testing.T) {
+	checks, _ := ParseChecks([]string{"oom_kills == 0"})
+	paused, short := watched(t), watched(t)
+	paused.Paused = true
+	_ = short.add(cgroupread.Sample{Files: map[string]string{"cpu.max": "50000 1000000"}})
+	for want, target := range map[string]*Target{"paused": paused, "two CPU periods": short} {
+		if r := target.record(checks, time.Now()); len(r.Cautions) != 1 || !strings.Contains(r.Cautions[0], want) {
+			t.Errorf("want %q in %q", want, r.Cautions)
+		}
+	}
+	if got := verdict(t, paused, "running"); got != result.Fail {
+		t.Errorf("running gave %s for a paused container", got)
 	}
 }
 

@@ -23,7 +23,8 @@ func TestFindDisk(t *testing.T) {
 		create(name, func(path string) error { return os.WriteFile(path, []byte(text), 0o666) })
 	}
 	for name, target := range map[string]string{
-		"dev/block/8:3": "sda/sda3", "class/block/sda3": "sda/sda3", "dev/block/253:1": "dm-1", "class/block/dm-1": "dm-1",
+		"dev/block/8:3": "sda/sda3", "class/block/sda3": "sda/sda3",
+		"dev/block/253:1": "dm-1", "class/block/dm-1": "dm-1",
 	} {
 		create(name, func(path string) error { return os.Symlink(filepath.Join(sysfs, target), path) })
 	}

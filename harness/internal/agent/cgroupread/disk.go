@@ -52,7 +52,8 @@ func findDisk(mountinfo, dir, sysfs string) Disk {
 	var candidates []string
 	for line := range strings.Lines(mountinfo) {
 		before, after, _ := strings.Cut(line, " - ")
-		if where, what := strings.Fields(before), strings.Fields(after); len(where) > 4 && len(what) > 1 && where[4] == dir {
+		where, what := strings.Fields(before), strings.Fields(after)
+		if len(where) > 4 && len(what) > 1 && where[4] == dir {
 			// Btrfs has a number of its own, so there only the mount's source names the device.
 			disk.FileSystem = what[0]
 			candidates = []string{path.Join(sysfs, "dev/block", where[2])}

@@ -17,9 +17,12 @@ type Limit struct{ Soft, Hard uint64 }
 //go:linkname prlimit syscall.prlimit
 func prlimit(pid, resource int, newLimit, old *Limit) error
 
-// AtStart is the limit, and Known says whether it could be read.
-var AtStart, Known = func() (limit Limit, known bool) {
+// AtStart is the limit, or nil if it could not be read.
+var AtStart = func() *Limit {
 	const rlimitNofile = 7
-	err := prlimit(0, rlimitNofile, nil, &limit)
-	return limit, err == nil
+	var limit Limit
+	if prlimit(0, rlimitNofile, nil, &limit) != nil {
+		return nil
+	}
+	return &limit
 }()

@@ -18,7 +18,7 @@ func sendProcessLimits(out *frameWriter) {
 		send(agent.InfoShmSize, shm.Blocks*uint64(shm.Bsize))
 	}
 	// Go gives a child the limit that it was started with.
-	if nofile.Known {
+	if nofile.AtStart != nil {
 		send(agent.InfoNofile, nofile.AtStart.Soft)
 		send(agent.InfoNofileHard, nofile.AtStart.Hard)
 	}

@@ -38,7 +38,7 @@ type container struct {
 	// done is closed when the observer knows that the latest start has ended. It is nil before the first.
 	done chan struct{}
 
-	// outside identifies its latest start, if its cgroup is read from outside. outsideOrder keeps such samples in order.
+	// outside identifies its latest start, if its cgroup is read from outside. outsideOrder keeps samples in order.
 	outside      cgroupread.Container
 	outsideOrder sync.Mutex
 
