@@ -32,12 +32,12 @@ build:
 	@go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/cgrouplab
 
 setup:
-	@scripts/setup engines guests $(if $(filter test-fast test test-all,$(MAKECMDGOALS)),tests) \
+	@ENGINES='$(ENGINE)' scripts/setup engines guests $(if $(filter test-fast test test-all,$(MAKECMDGOALS)),tests) \
 		$(if $(filter test-all,$(MAKECMDGOALS)),arm64)
 
 # The gomaxprocs lab uses this Go, and a machine with GOTOOLCHAIN=local would not fetch it.
 newest-go:
-	@cd / && GOTOOLCHAIN=$(NEWEST_GO) go version >/dev/null
+	@cd / && GOTOOLCHAIN=$(NEWEST_GO) go version >/dev/null || echo "the gomaxprocs lab needs $(NEWEST_GO); see docs/hosts.md"
 
 $(LABS): lab-%: build
 	@$(BIN) run $* --strict $(RUN_FLAGS)

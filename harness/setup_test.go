@@ -60,9 +60,13 @@ func TestSetup(t *testing.T) {
 		{"no sudo", map[string]string{}, "engines", 1, "apt-get " + install + "docker.io", "called"},
 		{"sudo refuses", map[string]string{"sudo": "false"}, "engines",
 			1, "apt-get " + install + "docker.io", "called"},
-		{"no sudo, and only QEMU is missing", map[string]string{}, "guests", 0, install + "qemu-system-arm", "called"},
+		{"podman as docker", map[string]string{"sudo": sudo, "docker": "echo podman version 5", "dockerd": ""},
+			"engines", 0, "uidmap", "Docker answers"},
+		{"no sudo for QEMU", map[string]string{}, "guests", 1, install + "qemu-system-arm", "called"},
+		{"no sudo, and only QEMU is missing", map[string]string{"docker": "true"}, "engines guests",
+			0, "labs that need a VM cannot run", "called"},
 	} {
-		code, out := runSetup(t, test.programs, test.group)
+		code, out := runSetup(t, test.programs, strings.Fields(test.group)...)
 		if code != test.code || !strings.Contains(out, test.want) || strings.Contains(out, test.notWant) {
 			t.Errorf("%s: exit code %d\n%s", test.name, code, out)
 		}

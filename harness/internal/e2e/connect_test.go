@@ -78,6 +78,7 @@ cases: [{name: any}, {name: docker, needs: {engine: docker}}]`)
 		"cases that need docker go to a VM")
 	// An engine that the user asked for is never passed over in silence.
 	run("--case=any", both, "--dry-run").Want(t, 3, "error: docker at")
+	run("--case=docker", "--engine=docker").Want(t, 3, "use --engine podman")
 	for _, r := range run("--case=any", both).Want(t, 3, "1 pass, 1 error").Records {
 		if (r.Verdict == result.Pass) != (r.Host.Engine == "podman") {
 			t.Errorf("%s ended in %s", r.Host.Engine, r.Verdict)

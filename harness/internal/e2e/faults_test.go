@@ -67,6 +67,10 @@ func TestAnEngineThatWasNamedIsNeverReplaced(t *testing.T) {
 	cmd.Env = append(cmd.Env, "DOCKER_HOST=unix://"+t.TempDir()+"/none.sock")
 	testenv.Finish(t, cmd).Want(t, 3, "none.sock", "DOCKER_HOST")
 
+	inVM := testenv.CommandWithoutEngines(t, "run", "swap")
+	inVM.Env = cmd.Env
+	testenv.Finish(t, inVM).Want(t, 3, "none.sock")
+
 	cmd = testenv.CommandWithoutEngines(t, "run", "oom", "--engine=docker")
 	cmd.Env = append(cmd.Env, "DOCKER_HOST="+testenv.Engine(t, "podman").Address)
 	testenv.Finish(t, cmd).Want(t, 3, "use --engine podman")

@@ -42,8 +42,8 @@ func (e *Engine) ImageFor(ctx context.Context, ref, arch string) (Image, error) 
 		}
 	}
 	// A pull could move the user's tag to another image, so that is left to them.
-	return Image{}, fmt.Errorf("the image %s is built for %s and the host is %s; build it for that, or run %s pull "+
-		"--platform linux/%[3]s %[1]s", ref, img.Arch, arch, e.Name())
+	return Image{}, fmt.Errorf("the image %s is built for %s and the host is %s; build it for that, run %s pull "+
+		"--platform linux/%[3]s %[1]s, or use --host vm:v2,arch=%[2]s", ref, img.Arch, arch, e.Name())
 }
 
 // EnsurePulled returns an image of the user's for an architecture, and fetches it if the engine lacks it: from Fetch

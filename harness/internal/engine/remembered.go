@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"sync"
 	"time"
 
@@ -20,7 +22,11 @@ const rememberFor = 10 * time.Minute
 // recallInfo sets the engine's Info from a recent run's answer, and asks again in the background. podman runs the
 // package manager to answer, which takes longer than a container does. Confirm compares the two answers.
 func (e *Engine) recallInfo(ctx context.Context, c *cache.Cache) error {
-	name, asked := "podman-info-"+cache.Key(e.Address), false
+	// A reboot or a swapon would change the answer. If these files cannot be read, Confirm still notices that.
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	swaps, _ := os.ReadFile("/proc/swaps")
+	key := cache.Key(e.Address, string(boot), strconv.Itoa(bytes.Count(swaps, []byte("\n"))))
+	name, asked := "podman-info-"+key, false
 	file := filepath.Join(c.Path(cache.Programs, name), "info.json")
 	if stat, err := os.Stat(file); err == nil && time.Since(stat.ModTime()) > rememberFor {
 		c.Invalidate(cache.Programs, name)

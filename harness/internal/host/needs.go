@@ -76,7 +76,7 @@ func unmetNeed(n lab.Needs, info engine.Info) string {
 		need = either(*n.Rootless, "a rootless engine", "a root engine")
 		have = either(h.Rootless, "a rootless one", "a root one")
 	case n.SlowDisk && !info.SlowDisk:
-		need, have = "a slow disk", "its own"
+		return "needs a slow disk, which only a VM can have; use --host auto"
 	case n.Swap != nil && info.Swap == nil:
 		need, have = either(*n.Swap, "swap", "no swap"), "not said if it has any"
 	case n.Swap != nil && *n.Swap != *info.Swap:

@@ -81,7 +81,7 @@ func (p *Pool) Schedule(
 		target, skip = p.scheduleCluster(c, spec)
 		return target, skip, nil
 	}
-	chosenByCase := name == "" && c.Needs.Engine != ""
+	chosenByUser, chosenByCase := name != "", name == "" && c.Needs.Engine != ""
 	name = cmp.Or(name, c.Needs.Engine)
 	if spec.Text != Auto && spec.Text != Local {
 		target, skip = p.scheduleInVM(c, vmFor(spec.vm, c.Needs), name)
@@ -105,6 +105,10 @@ func (p *Pool) Schedule(
 		if c.Needs.Rootless == nil || !*c.Needs.Rootless {
 			name = cmp.Or(name, e.Name())
 		}
+	case cmp.Or(c.Needs.Engine, name) != name:
+		return Target{Engine: name}, fmt.Sprintf("needs %s; use --engine %[1]s", c.Needs.Engine), nil
+	case errors.As(err, new(engine.NamedError)), chosenByUser && !errors.Is(err, engine.ErrNotInstalled):
+		return Target{Engine: name}, "", err // an engine that the user has named is never replaced
 	case spec.Text == Local && chosenByCase:
 		return Target{Engine: name}, fmt.Sprintf("needs %s, which cannot be used here: %v", name, err), nil
 	// The user meant this machine's engine, so a VM would answer another question.

@@ -27,6 +27,7 @@ func TestAVMFollowsTheNeeds(t *testing.T) {
 	}{
 		{"vm:v2", lab.Needs{Kernel: "6.12"}, "vm:v2,kernel=6.12", ""},
 		{"vm:v2", lab.Needs{Kernel: ">=6.8"}, "vm:v2,kernel=6.12", ""},
+		{"vm:v2", lab.Needs{Kernel: ">=6.1.900"}, "vm:v2,kernel=6.12", ""},
 		{"vm:v2", lab.Needs{Kernel: "7.2"}, "vm:v2,kernel=7", ""},
 		{"vm:v2,release=forky", lab.Needs{Kernel: ">=6.8"}, "vm:v2,release=forky", ""},
 		{"vm:v2,release=forky", lab.Needs{Kernel: "6.1"}, "vm:v2,release=forky,kernel=6.1", ""},

@@ -50,10 +50,16 @@ func (s Spec) kernelRelease() release {
 	return releases[slices.IndexFunc(releases, func(r release) bool { return r.kernel == s.Kernel })]
 }
 
+// highest is above every minor version of Linux 7, and every patch release of the others.
+const highest = 999
+
+// kernelIsIn reports whether the VM's kernel is in a range whatever its exact version is.
+func (s Spec) kernelIsIn(versions model.VersionRange) bool {
+	return versions.Contains(s.Kernel+".0") && versions.Contains(fmt.Sprint(s.Kernel, ".", highest))
+}
+
 // KernelMayBeIn reports whether the VM's kernel can be in a range. Its exact version is known only after a boot.
 func (s Spec) KernelMayBeIn(versions model.VersionRange) bool {
-	// This is above every minor version of Linux 7, and every patch release of the others.
-	const highest = 999
 	for n := range highest {
 		if versions.Contains(fmt.Sprint(s.Kernel, ".", n)) {
 			return true
@@ -62,17 +68,20 @@ func (s Spec) KernelMayBeIn(versions model.VersionRange) bool {
 	return false
 }
 
-// WithKernelIn returns the spec with a kernel from a range, unless it has one already or Debian has none. The kernel
-// that the spec would have by default comes first.
+// WithKernelIn returns the spec with a kernel from a range, unless it has one already or Debian has none. A kernel
+// that is sure to fit comes before one that may, and the spec's default before the others.
 func (s Spec) WithKernelIn(versions model.VersionRange) Spec {
-	if s.Kernel != "" || s.WithDefaults().KernelMayBeIn(versions) {
+	if s.Kernel != "" {
 		return s
 	}
-	for _, r := range releases {
-		other := s
-		other.Kernel = r.kernel
-		if other.validate() == nil && other.KernelMayBeIn(versions) {
-			return other
+	_, kernels := releaseNames()
+	for _, fits := range []func(Spec, model.VersionRange) bool{Spec.kernelIsIn, Spec.KernelMayBeIn} {
+		for _, kernel := range append([]string{s.WithDefaults().Kernel}, kernels...) {
+			other := s
+			other.Kernel = kernel
+			if other.validate() == nil && fits(other, versions) {
+				return other
+			}
 		}
 	}
 	return s

@@ -101,6 +101,10 @@ func (b *clusterBackend) NewSandbox(ctx context.Context, c *lab.Case) (backend.S
 	if err != nil {
 		return nil, err
 	}
+	if kernel := cluster.Host().Kernel; !c.Needs.Kernel.Range().Contains(kernel) {
+		cluster.Close()
+		return nil, backend.SkipError(fmt.Sprintf("needs Linux %s, and the nodes have %s", c.Needs.Kernel, kernel))
+	}
 	namespace := fmt.Sprint("case-", b.manager.pool.Session.NextID())
 	err = errors.Join(cluster.UseNamespace(ctx, namespace), cluster.EachNode(func(n *kube.Node) error {
 		for _, img := range images {
