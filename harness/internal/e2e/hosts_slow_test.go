@@ -10,25 +10,27 @@ import (
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 const forky = "vm:v2,release=forky"
 
-// wantOnlyNativeSkips fails the test if a case was skipped for anything but emulation, or its own choice of host.
-func wantOnlyNativeSkips(t *testing.T, run testenv.Run) {
-	t.Helper()
-	for _, r := range run.Records {
-		if r.Verdict == result.Skip && !strings.Contains(r.Reason, "needs native timing") &&
-			!strings.Contains(r.Reason, "needs cgroup v1") && r.Case != "systemd" && r.Case != "cgroupfs" {
-			t.Errorf("%s/%s: %s", r.Lab, r.Case, r.Reason)
-		}
-	}
-}
-
-// Without arguments, run takes every lab that needs no cluster and no registry.
 func TestEveryContainerLabOnCurrentEngines(t *testing.T) {
-	wantOnlyNativeSkips(t, cgrouplab(t, "run", "--host", forky, both).Want(t, 0))
+	for _, l := range testenv.Must(lab.Read(lab.Shipped(), lab.Options{}))(t) {
+		// dirty-pages is about Linux 6.1.
+		if !l.NeedsNoClusterOrPull() || l.Name == "dirty-pages" {
+			continue
+		}
+		t.Run(l.Name, func(t *testing.T) {
+			for _, r := range cgrouplab(t, "run", l.Name, "--host", forky, both).Want(t, 0).Records {
+				expected := strings.Contains(r.Reason, "native timing") || r.Params["needs.cgroup"] == "v1"
+				if r.Verdict == result.Skip && !expected {
+					t.Errorf("%s: %s", r.Case, r.Reason)
+				}
+			}
+		})
+	}
 }
 
 func TestCoreLabsAsCurrentDistributionsSetThemUp(t *testing.T) {

@@ -56,7 +56,7 @@ cases:
   - name: running
     args: [-max=30MiB, -hold=5m]
     steps: [{wait: memory_anon > 30*MiB}]
-    expect: [memory_max == 64*MiB, oom_kills == 0, cpu_ms > 0, shm_size > 60*MiB]
+    expect: [memory_max == 64*MiB, oom_kills == 0, memory_peak > 30*MiB, shm_size > 60*MiB]
   - name: ended
     args: [-max=30MiB, -hold=5m]
     steps: [{wait: memory_anon > 30*MiB}, {stop: app}]

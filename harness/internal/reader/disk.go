@@ -23,8 +23,8 @@ func WhyUnenforced(l limits.Limits, disk cgroupread.Disk) string {
 		return fmt.Sprintf("containers' files are on %s here, which has no single disk to limit; name a device, "+
 			"or use --host vm:v2", disk.FileSystem)
 	case l.BlkioWeight != 0 && !disk.Weights:
-		return fmt.Sprintf("blkio-weight has no effect on %s, whose I/O scheduler is %s; it needs the io controller "+
-			"and the bfq scheduler", disk.Path, disk.Scheduler)
+		return fmt.Sprintf("blkio-weight has no effect on %s, whose I/O scheduler is %s; it needs cgroup v2, the io "+
+			"controller and the bfq scheduler", disk.Path, disk.Scheduler)
 	}
 	return ""
 }

@@ -28,10 +28,11 @@ func describeDisk(dir string) Disk {
 		return false
 	}
 	disk.Throttles = has("io.max", "blkio.throttle.write_bps_device")
-	// The runtime writes BFQ's file if there is one, so the io.cost controller counts only if there is not.
+	// The runtime writes BFQ's file if there is one, so the io.cost controller counts only if there is not. On v1 the
+	// engines discard a weight unless there is the file of CFQ, which Linux 5.0 removed.
 	costs, _ := os.ReadFile("/sys/fs/cgroup/io.cost.qos")
 	switch {
-	case has("io.bfq.weight", "blkio.bfq.weight"):
+	case has("io.bfq.weight"):
 		disk.Weights = disk.Scheduler == "bfq"
 	case has("io.weight"):
 		disk.Weights = strings.Contains("\n"+string(costs), "\n"+disk.Number+" enable=1")
