@@ -6,7 +6,7 @@ about: >-
   rate, and the share of throttled periods. Here a real Prometheus scrapes a real kubelet, and the
   queries stand beside the kernel's own figures. Time is scaled down ten times: Prometheus scrapes
   every 3 s in place of 30 s, and a rate is over 30 s in place of 5 minutes. cAdvisor reads the
-  cgroups every 2 s in place of 10 s. The percentiles cover the whole run. The kernel adds up
+  cgroups every 2 s in place of 10 s. The kernel adds up
   throttled time over all CPUs, so its share of the run can exceed 100%.
 defaults:
   cluster: {nodes: 1, scrape-interval: 3s}
@@ -16,8 +16,9 @@ defaults:
     - wait: pod("web").running
     - {hold: pod("web").running, for: 10s}
     - {hold: pod("web").running, for: 30s, name: kernel}
+    # This covers just the hold, since cAdvisor's first sample can include the memory of the starting runtime.
     - name: memory
-      promql: &memory max(quantile_over_time(0.99, container_memory_working_set_bytes{container="app", namespace="$namespace"}[5m]))
+      promql: max(quantile_over_time(0.99, container_memory_working_set_bytes{container="app", namespace="$namespace"}[30s]))
     - name: cpu
       promql: max(quantile_over_time(0.99, rate(container_cpu_usage_seconds_total{container="app", namespace="$namespace"}[30s])[5m:3s]))
     - name: throttled
@@ -62,7 +63,8 @@ cases:
     steps:
       - wait: pod("web").reported.flushed == 1
       - {hold: pod("web").running, for: 15s, name: kernel}
-      - {promql: *memory, name: memory}
+      - name: memory
+        promql: &memory max(quantile_over_time(0.99, container_memory_working_set_bytes{container="app", namespace="$namespace"}[5m]))
     expect:
       - memory.value > 40*MiB
       - kernel.pod("web").memory_anon < 8*MiB && kernel.pod("web").active_file > 35*MiB

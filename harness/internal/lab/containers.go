@@ -11,6 +11,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -61,17 +62,10 @@ func (c *Case) reserveName(name string) error {
 	return nil
 }
 
-// reservedNames are the words that begin paths in checks, and the metrics that format version 1 began with. Never add
-// to them: a lab may already use a newer metric's name for a container or a step. That is not ambiguous, because the
-// name of a container or a step is always followed by a dot.
-var reservedNames = strings.Fields(`base host params reported file pod pods node evicted endpoints
-	outcome running exit_code signal refusal warnings engine_oom_killed engine_memory_max duration_ms cgroupns
-	cgroup_line mount_root oom_score_adj stdout stderr memory_max memory_high swap_max memory_reservation memory_peak
-	memory_usage working_set working_set_peak memory_anon page_cache active_file inactive_file swap_usage oom_kills
-	high_events cpu_quota_us cpu_period_us cpu_burst_us cpu_shares cpu_weight cpuset_cpus cpu_ms nr_periods
-	nr_throttled nr_bursts throttled_ms pids_max pids pids_denied cpu_stall_ms memory_stall_ms memory_full_stall_ms
-	io_stall_ms go_version gomaxprocs num_cpu gomemlimit allocated heap heap_peak gc_cycles gc_cpu_ms iterations
-	ok output elapsed_ms at_ms status requests errors p50_ms p90_ms p99_ms max_ms late_ms`)
+// reservedNames are the words that begin paths in checks, and the metrics of the first release. A lab may already use a
+// newer metric's name for a container or a step. That is not ambiguous, because their names are followed by a dot.
+var reservedNames = slices.Concat(metric.FirstNames,
+	strings.Fields("base host params reported file pod pods node evicted endpoints"))
 
 // buildContainers makes the case's parents and containers. The case's own keys are
 // the defaults of its containers.

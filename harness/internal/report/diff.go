@@ -201,11 +201,13 @@ func (d *Diff) compareRows(a, b labRow) {
 		if !differs {
 			continue
 		}
-		_, observed := metric.Describe(c.Expr)
+		m, observed := metric.Describe(c.Expr)
 		oneSided := len(before.values) == 0 || len(after.values) == 0
 		// A column that only one version of the lab computes has not changed.
 		expectedOnBoth := observed && c.Exact || a.inTable(c) && b.inTable(c)
 		switch {
+		case oneSided && !inTable && m.IsNewer():
+			continue // records of an earlier release do not have it
 		case oneSided && !expectedOnBoth:
 			x.Kind = kindUnmeasured
 		case inTable || c.Exact:

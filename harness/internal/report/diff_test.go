@@ -55,6 +55,16 @@ func TestNoiseIsToldFromChange(t *testing.T) {
 	}
 }
 
+func TestRecordsOfAnEarlierReleaseLackNewerMetricsWithoutHavingChanged(t *testing.T) {
+	for name, changed := range map[string]bool{"nofile": false, "web.io_read_bps_max": false, "pids_max": true} {
+		before, after := record("a", result.Pass), record("a", result.Pass)
+		before.Observed, after.Observed = metric.Values{}, metric.Values{name: metric.Num(1024)}
+		if d, text := compare(t, []*result.Record{before}, []*result.Record{after}); d.Changed() != changed {
+			t.Errorf("with %s:\n%s", name, text)
+		}
+	}
+}
+
 func TestCasesPairAcrossAnUpgrade(t *testing.T) {
 	records := matrixRecords()
 	before := []*result.Record{records[0], records[1], records[4]}
