@@ -197,7 +197,7 @@ func (t *Target) stateFindings() []result.Finding {
 	case t.restarted:
 		finding.Rule, finding.Text = "restarted", "It was started again during the window."
 	case t.Paused:
-		finding = result.Finding{Rule: "paused", Text: "It is paused.", Evidence: "The engine has frozen its processes."}
+		finding = result.Finding{Rule: "paused", Text: "It is paused.", Evidence: "Its processes are frozen."}
 	case t.Running:
 		return nil
 	case !t.Ended:
