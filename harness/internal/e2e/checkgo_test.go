@@ -62,7 +62,7 @@ func TestCheckGoAgreesWithTheKernel(t *testing.T) {
 			}
 			return nil
 		})
-	if err != nil || cells != 56 {
+	if err != nil || cells != 64 {
 		t.Errorf("compared %d cells: %v", cells, err)
 	}
 	cgrouplab(t, "check-go", images["1.25 "]).Want(t, 1, "golang/go#76390", "Fix: build with Go 1.26")
