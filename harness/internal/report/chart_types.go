@@ -226,9 +226,11 @@ func (h *headline) runPanel(e *example, c containerSample, heading chart.Heading
 		h.chart.Subtitle = "When each thread was running, by its own clock"
 		return lanes
 	}
-	panel := e.panel(c, h.spec.Values, x, y)
+	var panel chart.Lines
 	if len(h.spec.Values) == 0 {
 		panel = e.memoryPanel(c, x, y)
+	} else {
+		panel = e.panel(c, h.spec.Values, x, y)
 	}
 	if panel.Lines == nil {
 		return nil

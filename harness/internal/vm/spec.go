@@ -104,6 +104,13 @@ func (s Spec) validate() error {
 	return nil
 }
 
+func requireNoValue(key, value string) error {
+	if value != "" {
+		return fmt.Errorf("%s takes no value, and was given %q", key, value)
+	}
+	return nil
+}
+
 func (s *Spec) set(key, value string) (err error) {
 	names, kernels := releaseNames()
 	switch key {
@@ -137,11 +144,10 @@ func (s *Spec) set(key, value string) (err error) {
 		s.Runtime, err = value, model.ValidateRuntime(value)
 	case "driver":
 		s.Driver, err = value, suggest.OneOf("driver", value, "cgroupfs", "systemd")
-	case "rootless", "slow-disk":
-		s.Rootless, s.SlowDisk = s.Rootless || key == "rootless", s.SlowDisk || key == "slow-disk"
-		if value != "" {
-			return fmt.Errorf("%s takes no value, and was given %q", key, value)
-		}
+	case "rootless":
+		s.Rootless, err = true, requireNoValue(key, value)
+	case "slow-disk":
+		s.SlowDisk, err = true, requireNoValue(key, value)
 	default:
 		return suggest.Unknown("option", key, []string{
 			"cpus", "memory", "swap", "arch", "release", "kernel", "mglru", "store", "runtime", "driver", "rootless",
