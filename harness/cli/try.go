@@ -36,6 +36,7 @@ func addCaseFlags(cmd *cobra.Command) *caseFlags {
 		}
 	}
 	addEnv(f.set, &f.env)
+	f.set.String("entrypoint", "", "run this `PROGRAM` in place of the image's ENTRYPOINT and CMD")
 	f.set.StringSlice("tags", nil, "build tags of a package")
 	f.set.StringArray("file", nil, "copy a file or directory of the working directory in: `PATH:TARGET`")
 	f.set.Bool("go-trace", true, "read GOMAXPROCS and the heap of your own program from the Go runtime's trace")
@@ -78,6 +79,8 @@ func (f *caseFlags) builder(target string, args []string) (d lab.Builder, words 
 		}
 		switch flag.Name {
 		case "env":
+		case "entrypoint":
+			d.SetEntrypoint(values)
 		case "tags":
 			d.SetTags(values)
 		case "file":

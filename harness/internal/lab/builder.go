@@ -40,6 +40,9 @@ func (b *Builder) SetProgram(name string) { b.set(name, SourceKey(name)) }
 // SetPackage says to run the package in a directory.
 func (b *Builder) SetPackage(dir string) { b.set(dir, "package") }
 
+// SetEntrypoint replaces the image's entry point, and drops its CMD.
+func (b *Builder) SetEntrypoint(words []string) { b.setList(words, "entrypoint") }
+
 // SetArgs sets the program's arguments.
 func (b *Builder) SetArgs(args []string) { b.setList(args, "args") }
 

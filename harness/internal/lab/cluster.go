@@ -94,7 +94,7 @@ func (c *Case) buildCluster(spec caseSpec) error {
 			k.Version)
 	}
 	for _, key := range []string{
-		"containers", "parents", "limits", "limits-from", "args", "env", "files", "init", "healthcheck",
+		"containers", "parents", "limits", "limits-from", "entrypoint", "args", "env", "files", "init", "healthcheck",
 	} {
 		if spec.Has(key) {
 			return yamltree.Errorf(spec.Line(key),

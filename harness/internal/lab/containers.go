@@ -196,6 +196,10 @@ func (c *Container) validate() error {
 		return yamltree.Errorf(c.Line("init"),
 			"cgroup-conf needs the agent, to hold the program back until it is written; remove init: false")
 	}
+	if command := c.OwnCommand(); c.Entrypoint != nil && (len(command) == 0 || command[0] == "") {
+		return yamltree.Errorf(c.Line("entrypoint"),
+			"the entrypoint is empty, which also drops the image's CMD; name a program in entrypoint or in args")
+	}
 	for name := range c.Env {
 		if !variablePattern.MatchString(name) {
 			return yamltree.Errorf(c.Line("env", name), "%q is not the name of a variable; write NAME: value", name)

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"errors"
+	"slices"
 
 	"go.yaml.in/yaml/v4"
 
@@ -57,6 +58,7 @@ type Container struct {
 	GoTrace     *bool              `json:"go-trace,omitzero" jsonschema:"read gomaxprocs, gc_cycles and heap_peak from the Go runtime's trace; by default where the lab reads one"`
 	Go          GoVersion          `json:"go,omitzero" jsonschema:"version of Go to build with, such as 1.25 or 1.25.8"`
 	GoMod       GoVersion          `json:"go-mod,omitzero" jsonschema:"go line of the workload's module; follows go by default"`
+	Entrypoint  yamltree.List      `json:"entrypoint,omitzero" jsonschema:"what to run in place of the image's ENTRYPOINT and CMD: a list, or one word"`
 	Args        []string           `json:"args,omitzero" jsonschema:"arguments, as after the image in docker run"`
 	Env         map[string]string  `json:"env,omitzero" jsonschema:"environment variables"`
 	Limits      limits.Limits      `json:"limits,omitzero" jsonschema:"flags of docker run"`
@@ -77,6 +79,18 @@ type Container struct {
 
 // Dir returns the directory of the container's package.
 func (c *Container) Dir() string { return c.dir }
+
+// OwnCommand returns the container's entrypoint followed by its args, or nil if it has no entrypoint. An empty
+// entrypoint leaves just the args, as in docker run.
+func (c *Container) OwnCommand() []string {
+	switch {
+	case c.Entrypoint == nil:
+		return nil
+	case slices.Equal(c.Entrypoint, []string{""}):
+		return c.Args
+	}
+	return slices.Concat([]string(c.Entrypoint), c.Args)
+}
 
 // Copies returns the files to put in the container.
 func (c *Container) Copies() []Copy { return c.copies }

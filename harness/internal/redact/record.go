@@ -48,7 +48,7 @@ func (r redactor) record(record *result.Record) {
 	for i := range record.Containers {
 		c := &record.Containers[i]
 		c.Command, c.Output = r.Replace(c.Command), r.Replace(c.Output)
-		c.Request.Args = r.list(c.Request.Args)
+		c.Request.Entrypoint, c.Request.Args = r.list(c.Request.Entrypoint), r.list(c.Request.Args)
 		for name, text := range c.Request.Env {
 			c.Request.Env[name] = r.Replace(text)
 		}

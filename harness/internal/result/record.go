@@ -238,15 +238,16 @@ type Container struct {
 
 // A Request is what the lab asked of a container.
 type Request struct {
-	Workload string            `json:"workload,omitempty"`
-	Image    string            `json:"image,omitempty"`
-	Package  string            `json:"package,omitempty"`
-	Tags     []string          `json:"tags,omitempty"`
-	Files    map[string]string `json:"files,omitempty"`
-	Go       string            `json:"go,omitempty"`
-	GoMod    string            `json:"go-mod,omitempty"`
-	Args     []string          `json:"args,omitempty"`
-	Env      map[string]string `json:"env,omitempty"`
+	Workload   string            `json:"workload,omitempty"`
+	Image      string            `json:"image,omitempty"`
+	Package    string            `json:"package,omitempty"`
+	Tags       []string          `json:"tags,omitempty"`
+	Files      map[string]string `json:"files,omitempty"`
+	Go         string            `json:"go,omitempty"`
+	GoMod      string            `json:"go-mod,omitempty"`
+	Entrypoint []string          `json:"entrypoint,omitempty"`
+	Args       []string          `json:"args,omitempty"`
+	Env        map[string]string `json:"env,omitempty"`
 	// Limits are flags of docker run, such as "--memory=64m".
 	Limits []string `json:"limits,omitempty"`
 }

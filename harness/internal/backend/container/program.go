@@ -38,7 +38,7 @@ func (b *Backend) program(ctx context.Context, spec *lab.Container) (program, er
 	}
 	img, err := b.engine.EnsureLoaded(ctx, built)
 	return program{
-		image: img, name: built.Alias, digest: built.Digest, command: slices.Concat(img.Entrypoint, spec.Args),
+		image: img, name: built.Alias, digest: built.Digest, command: commandOf(img, spec),
 		stopSignal: agent.SIGTERM, goVersion: built.GoVersion, includesAgent: true,
 	}, err
 }
@@ -52,7 +52,7 @@ func (b *Backend) programFromImage(ctx context.Context, spec *lab.Container) (pr
 	if err != nil {
 		return program{}, fmt.Errorf("the image %s is not run under %s: %w", spec.Image, b.engine.Name(), err)
 	}
-	p := program{image: img, name: spec.Image, digest: img.ID, command: commandOf(img, spec.Args)}
+	p := program{image: img, name: spec.Image, digest: img.ID, command: commandOf(img, spec)}
 	if len(p.command) == 0 {
 		return program{}, fmt.Errorf("the image %s has no entry point or command; give one in args", spec.Image)
 	}
@@ -65,8 +65,12 @@ func (b *Backend) programFromImage(ctx context.Context, spec *lab.Container) (pr
 	return p, err
 }
 
-// commandOf returns the command that docker run would start, given the arguments after the image.
-func commandOf(img engine.Image, args []string) []string {
+// commandOf returns the command that docker run would start.
+func commandOf(img engine.Image, spec *lab.Container) []string {
+	if command := spec.OwnCommand(); command != nil {
+		return command
+	}
+	args := spec.Args
 	if len(args) == 0 {
 		args = img.Cmd
 	}

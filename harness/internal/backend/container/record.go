@@ -49,5 +49,10 @@ func (b *Backend) runCommand(spec *lab.Container, p program) string {
 	for _, variable := range backend.Environ(backend.RequestOf(spec).Env) {
 		words = append(words, "-e", variable)
 	}
-	return shellescape.QuoteCommand(slices.Concat(words, []string{p.name}, spec.Args))
+	args := spec.Args
+	// The flag takes one word, so any others go after the image.
+	if command := spec.OwnCommand(); command != nil {
+		words, args = append(words, "--entrypoint="+command[0]), command[1:]
+	}
+	return shellescape.QuoteCommand(slices.Concat(words, []string{p.name}, args))
 }
