@@ -69,7 +69,7 @@ var mayImport = map[string]string{
 
 	"lab":       "check manifest agent agent/load agent/cgroupwrite",
 	"redact":    "lab",
-	"size":      "lab",
+	"size":      "lab runtimes",
 	"session":   "",
 	"toolchain": "model",
 	"image":     "toolchain session agent",
@@ -80,7 +80,8 @@ var mayImport = map[string]string{
 	"kube":      "vm agent/nodestats",
 	"host":      "lab vm",
 
-	"observe":           "agent result",
+	"runtimes":          "agent result",
+	"observe":           "runtimes",
 	"loadgen":           "observe agent/load",
 	"backend":           "lab observe image redact",
 	"backend/container": "backend host loadgen reader",

@@ -48,6 +48,7 @@ const (
 	Exit        Kind = 'x' // the workload ended; Name is a Cause, and Data a wait status
 	ExecOutput  Kind = 'p' // the process of an Exec request wrote Data
 	ExecExit    Kind = 'e' // that process ended; Data is a wait status
+	Process     Kind = 'P' // part of a scan of the processes; Name is one of the Process constants
 	Failure     Kind = '!' // the agent could not do as asked; Data says why
 )
 
@@ -71,6 +72,17 @@ const (
 	InfoShmSize     = "shm_size"
 	InfoNofile      = "nofile"
 	InfoNofileHard  = "nofile_hard"
+)
+
+// The parts of a scan of the processes. Each process ends with its stat. The parts before that are sent only if its
+// executable or its arguments are new, and a long list takes several frames.
+const (
+	ProcessExe     = "exe" // the executable's path, or nothing if the kernel hides it
+	ProcessIsGo    = "go"  // sent only for a Go binary
+	ProcessCmdline = "cmdline"
+	ProcessEnviron = "environ"
+	ProcessStat    = "stat"
+	ProcessScanEnd = "end"
 )
 
 // The phases of a workload's life in which a sample may be taken.

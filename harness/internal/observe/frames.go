@@ -88,6 +88,8 @@ func (o *Observer) addFrame(f agent.Frame) error {
 		delete(o.stats.incoming, f.Name)
 	case agent.Sample:
 		return o.addSample(f)
+	case agent.Process:
+		o.programs.Add(f)
 	case agent.ExecExit:
 		return o.exec.end(f.Data)
 	case agent.Exit:

@@ -19,6 +19,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/runtimes"
 )
 
 // A Config says what to observe of a container.
@@ -70,6 +71,7 @@ type startState struct {
 	// not running.
 	unreadable bool
 	exec       *execSession
+	programs   runtimes.Recorder
 }
 
 // New returns an Observer for a container that an engine runs.
@@ -195,6 +197,7 @@ func (o *Observer) Record() result.Container {
 		Output:   o.output.transcript.String(),
 		Samples:  o.history.series(),
 		Threads:  slices.Clone(o.output.threads),
+		Programs: o.programs.Programs(),
 		Files:    o.stats.rawFiles(o.status.engine.Ended),
 	}
 }

@@ -234,6 +234,8 @@ type Container struct {
 	Samples map[string][]metric.Value `json:"samples,omitempty"`
 	// Threads holds the times at which the workload's threads were running, if it reported them.
 	Threads []ThreadSpan `json:"threads,omitempty"`
+	// Programs holds what ran in the container of an image, if the case ran alone.
+	Programs []Program `json:"programs,omitempty"`
 }
 
 // A Request is what the lab asked of a container.

@@ -30,6 +30,7 @@ var (
 	stopTimeout = flag.Duration("stop-timeout", 10*time.Second, "time from -stop-signal to SIGKILL")
 	godebug     = flag.String("godebug", "", "GODEBUG of the workload alone, as it would act on the agent too")
 	journal     = flag.String("journal", "", "write the frames to this file, and pass the workload's output through")
+	processes   = flag.Bool("processes", false, "report the processes of the container")
 	gate        = flag.Bool("gate", false, "start the workload only on request")
 )
 

@@ -30,6 +30,8 @@ type supervisor struct {
 	out     *frameWriter
 	sampler *sampler
 	score   oomScoreAdj
+	// scanner is nil until the workload starts, and without -processes.
+	scanner *processScanner
 
 	fds      [fdCount]pollFD
 	buf      [chunk]byte
@@ -61,6 +63,9 @@ func (s *supervisor) supervise() (int, error) {
 		if !s.killed {
 			wake = min(next, s.killAt)
 		}
+		if s.scanning() {
+			wake = min(wake, s.scanner.due)
+		}
 		poll(s.fds[:], wake-s.out.now())
 
 		s.relay()
@@ -79,12 +84,18 @@ func (s *supervisor) supervise() (int, error) {
 			s.killed = true
 			s.signal(syscall.SIGKILL)
 		}
+		if s.scanning() && now >= s.scanner.due {
+			s.scanner.scan()
+		}
 		if now >= next {
 			s.read(nil)
 			next = now + *every
 		}
 	}
 }
+
+// scanning is false once the agent has killed the workload, so that the last scan shows what ran until then.
+func (s *supervisor) scanning() bool { return s.scanner != nil && !s.killed }
 
 func (s *supervisor) begin() error {
 	env := os.Environ()
@@ -103,6 +114,9 @@ func (s *supervisor) begin() error {
 	pid, err := s.score.spawn(flag.Args(), env, outW, errW)
 	s.workload, s.killAt = pid, s.out.now()+*timeout
 	s.sampler.follow(pid)
+	if *processes {
+		s.scanner = newProcessScanner(s.out)
+	}
 	return err
 }
 

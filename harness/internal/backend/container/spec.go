@@ -47,7 +47,7 @@ func (c *container) agentOptions() backend.AgentOptions {
 	if c.sandbox.spec.Needs.Alone {
 		files = append(files, agent.HostCPU) // for checkContention
 	}
-	return backend.AgentOptions{
+	options := backend.AgentOptions{
 		Files:    files,
 		Interval: c.backend.sampleInterval(),
 		Timeout:  c.sandbox.lifetime(),
@@ -58,6 +58,11 @@ func (c *container) agentOptions() backend.AgentOptions {
 			fmt.Sprint("-gate=", len(c.spec.Limits.CgroupConf) > 0),
 		},
 	}
+	// A workload or a package is known to be one Go program.
+	if c.sandbox.spec.Needs.Alone && c.spec.Image != "" {
+		options.Flags = append(options.Flags, "-processes")
+	}
+	return options
 }
 
 func (c *container) stopTimeout() time.Duration {
