@@ -16,8 +16,8 @@ import (
 func RequestOf(spec *lab.Container) result.Request {
 	request := result.Request{
 		Workload: spec.Workload, Image: spec.Image, Package: spec.Package, Files: spec.Files,
-		Entrypoint: slices.Clone(spec.Entrypoint),
-		Args:       slices.Clone(spec.Args), Env: map[string]string{}, Limits: spec.Limits.Flags(),
+		Entrypoint: slices.Clone(spec.Entrypoint), User: spec.User, Workdir: spec.Workdir,
+		Args: slices.Clone(spec.Args), Env: map[string]string{}, Limits: spec.Limits.Flags(),
 	}
 	// A lab's defaults may give keys that do nothing for this container.
 	if spec.Package != "" {

@@ -23,8 +23,10 @@ type Spec struct {
 	Image   string
 	Command []string // in place of the image's entry point and arguments
 	Env     []string
-	Labels  map[string]string
-	Limits  limits.Limits
+	// User and Workdir replace those of the image, unless they are "".
+	User, Workdir string
+	Labels        map[string]string
+	Limits        limits.Limits
 	// Parent is the parent cgroup, or "" for the engine's default.
 	Parent string
 	// Volume is where to mount an anonymous volume, if anywhere.
@@ -37,6 +39,9 @@ type Spec struct {
 	Healthcheck *container.HealthConfig
 	// NetworkOf is a container whose network namespace it joins.
 	NetworkOf string
+	// Hosts are names that resolve to 127.0.0.1, and the first is its host name. A container that joins another's
+	// network namespace has to list the same ones as that container, because Docker gives it the other's.
+	Hosts []string
 	// Builder is for the one container that builds a VM's rootfs: it has the
 	// host's network, to fetch packages, and may chroot.
 	Builder bool

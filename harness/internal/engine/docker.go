@@ -69,6 +69,7 @@ func (d docker) info(ctx context.Context) (Info, error) {
 func (d docker) create(ctx context.Context, spec Spec) (string, []string, error) {
 	config := &container.Config{
 		Image: spec.Image, Entrypoint: spec.Command, Env: spec.Env, Labels: spec.Labels,
+		User: spec.User, WorkingDir: spec.Workdir,
 		OpenStdin: !spec.NoStdin, NetworkDisabled: spec.NetworkDisabled,
 		Healthcheck: cmp.Or(spec.Healthcheck, &container.HealthConfig{Test: []string{"NONE"}}),
 	}
@@ -100,6 +101,11 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 	}
 	if spec.NetworkOf != "" {
 		host.NetworkMode = container.NetworkMode("container:" + spec.NetworkOf)
+	} else if len(spec.Hosts) > 0 {
+		config.Hostname = spec.Hosts[0]
+		for _, name := range spec.Hosts {
+			host.ExtraHosts = append(host.ExtraHosts, name+":127.0.0.1")
+		}
 	}
 	if spec.Builder {
 		host.NetworkMode = "host"
@@ -112,7 +118,11 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 		config.Volumes = map[string]struct{}{spec.Volume: {}}
 	}
 	created, err := d.api.ContainerCreate(ctx, client.ContainerCreateOptions{Config: config, HostConfig: host})
-	return created.ID, created.Warnings, err
+	// Docker takes a joined namespace for one with a route out, and warns if the host would not forward its packets.
+	warnings := slices.DeleteFunc(created.Warnings, func(warning string) bool {
+		return spec.NetworkOf != "" && strings.HasPrefix(warning, "IPv4 forwarding is disabled")
+	})
+	return created.ID, warnings, err
 }
 
 // SetLimits puts those limits that are given into Docker's form.

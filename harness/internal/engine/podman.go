@@ -153,6 +153,11 @@ func (p podman) create(ctx context.Context, spec Spec) (string, []string, error)
 		Warnings []string
 	}
 	err = p.call(ctx, http.MethodPost, "/containers/create", request, &reply)
+	if err == nil && request.UseImageHosts {
+		if err := p.writeHosts(ctx, reply.ID, spec.Hosts); err != nil {
+			return "", nil, errors.Join(fmt.Errorf("writing /etc/hosts: %w", err), p.remove(ctx, reply.ID))
+		}
+	}
 	return reply.ID, reply.Warnings, err
 }
 

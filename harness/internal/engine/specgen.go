@@ -22,6 +22,13 @@ type specgen struct {
 	Entrypoint []string          `json:"entrypoint"`
 	Env        map[string]string `json:"env"`
 	Labels     map[string]string `json:"labels"`
+	User       string            `json:"user,omitempty"`
+	Workdir    string            `json:"work_dir,omitempty"`
+	// CreateWorkdir creates a working directory that the image lacks, as Docker does.
+	CreateWorkdir bool   `json:"create_working_dir,omitempty"`
+	Hostname      string `json:"hostname,omitempty"`
+	// UseImageHosts keeps podman from mounting an /etc/hosts of its own.
+	UseImageHosts bool `json:"use_image_hosts,omitempty"`
 	// These are sent as false, or containers.conf could let the host's variables in.
 	EnvHost   bool `json:"env_host"`
 	HTTPProxy bool `json:"httpproxy"`
@@ -76,6 +83,7 @@ func newSpecgen(spec Spec, info Info) (specgen, error) {
 	resources, err := podmanResources(spec.Limits, host)
 	s := specgen{
 		Image: spec.Image, Entrypoint: spec.Command, Env: map[string]string{}, Labels: spec.Labels,
+		User: spec.User, Workdir: spec.Workdir, CreateWorkdir: spec.Workdir != "",
 		Stdin: !spec.NoStdin, Systemd: "false", NoNewPrivileges: true,
 		NetNS: namespace{Mode: "none"}, CgroupNS: namespace{Mode: spec.Limits.Cgroupns},
 		CgroupParent: spec.Parent, Resources: resources, ShmSize: spec.Limits.ShmSize.Bytes,
@@ -121,6 +129,9 @@ func newSpecgen(spec Spec, info Info) (specgen, error) {
 	}
 	if spec.NetworkOf != "" {
 		s.NetNS = namespace{Mode: "container", Value: spec.NetworkOf}
+	}
+	if len(spec.Hosts) > 0 {
+		s.Hostname, s.UseImageHosts = spec.Hosts[0], true
 	}
 	if spec.Builder {
 		s.NetNS.Mode, s.CapAdd = "host", []string{"CAP_SYS_CHROOT"}

@@ -31,12 +31,14 @@ type Case struct {
 	Containers []*Container
 	Parents    []*Parent // each after those that it lies under
 	Cluster    *Cluster  // in place of both, for a Kubernetes case
-	Needs      Needs
-	Timeout    time.Duration
-	Repeat     int
-	Steps      []*Step
-	Expect     []check.Expectation
-	Columns    []Column
+	// Network says that the containers share one network namespace.
+	Network bool
+	Needs   Needs
+	Timeout time.Duration
+	Repeat  int
+	Steps   []*Step
+	Expect  []check.Expectation
+	Columns []Column
 	// NoChecks is "expect: none". HasQuorum says that some check has at_least.
 	NoChecks, HasQuorum bool
 	Cautions            []Caution
@@ -96,7 +98,7 @@ func (c *Case) build(node *yaml.Node, m matrix, n int, options Options) error {
 		}
 	}
 	c.spec, c.Repeat = spec, cmp.Or(options.Repeat, c.declaredRepeat)
-	if err := cmp.Or(c.buildContainers(spec), c.Needs.validate()); err != nil {
+	if err := cmp.Or(c.buildContainers(spec), c.buildNetwork(spec), c.Needs.validate()); err != nil {
 		return err
 	}
 	return c.buildSteps(spec)
@@ -107,5 +109,5 @@ func (c *Case) Programs() []*Container {
 	if c.Cluster != nil {
 		return slices.Collect(maps.Values(c.Cluster.Images))
 	}
-	return c.Containers
+	return slices.Concat(c.Containers, c.LoadContainers())
 }

@@ -95,6 +95,7 @@ func (c *Case) buildCluster(spec caseSpec) error {
 	}
 	for _, key := range []string{
 		"containers", "parents", "limits", "limits-from", "entrypoint", "args", "env", "files", "init", "healthcheck",
+		"user", "workdir", "aliases",
 	} {
 		if spec.Has(key) {
 			return yamltree.Errorf(spec.Line(key),

@@ -3,6 +3,7 @@ package lab
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -186,10 +187,16 @@ func (c *Case) Controllers() (controllers []string) {
 	for _, l := range c.AllLimits() {
 		controllers = append(controllers, l.Controllers()...)
 	}
+	for _, container := range c.LoadContainers() {
+		controllers = append(controllers, container.Limits.Controllers()...)
+	}
 	return controllers
 }
 
-var variablePattern = regexp.MustCompile(`^[^=\x00\s]+$`)
+var (
+	variablePattern = regexp.MustCompile(`^[^=\x00\s]+$`)
+	userPattern     = regexp.MustCompile(`^\w[\w.-]*(:\w[\w.-]*)?$`)
+)
 
 func (c *Container) validate() error {
 	if !c.HasAgent() && len(c.Limits.CgroupConf) > 0 {
@@ -199,6 +206,12 @@ func (c *Container) validate() error {
 	if command := c.OwnCommand(); c.Entrypoint != nil && (len(command) == 0 || command[0] == "") {
 		return yamltree.Errorf(c.Line("entrypoint"),
 			"the entrypoint is empty, which also drops the image's CMD; name a program in entrypoint or in args")
+	}
+	if c.User != "" && !userPattern.MatchString(c.User) {
+		return yamltree.Errorf(c.Line("user"), "%q is not a user; write one such as nobody or 1000:1000", c.User)
+	}
+	if c.Workdir != "" && !path.IsAbs(c.Workdir) {
+		return yamltree.Errorf(c.Line("workdir"), "the workdir %q is not absolute; write one such as /app", c.Workdir)
 	}
 	for name := range c.Env {
 		if !variablePattern.MatchString(name) {

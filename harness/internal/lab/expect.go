@@ -138,11 +138,15 @@ func (c *Case) compileStep(n int, s stepSpec) (err error) {
 		return err
 	}
 	// An action has to succeed, unless an applicable check reads its result.
+	results := []string{metric.OK, metric.HTTPStatus, metric.RequestErrors}
+	if step.Command != nil {
+		results = []string{metric.OK} // a capture named errors says nothing of how the command ended
+	}
 	var exceptions []string
 	var against string
 	for _, e := range step.Expect {
 		if slices.ContainsFunc(e.Check.Reads, func(r *check.Read) bool {
-			return slices.Contains([]string{metric.OK, metric.HTTPStatus, metric.RequestErrors}, r.Ref.String())
+			return slices.Contains(results, r.Ref.String())
 		}) {
 			if e.When == nil {
 				return nil

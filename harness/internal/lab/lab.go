@@ -132,7 +132,7 @@ func (lab *Lab) parse(data []byte, options Options) error {
 func (lab *Lab) NeedsNoClusterOrPull() bool {
 	return !slices.ContainsFunc(lab.Cases, func(c *Case) bool {
 		return c.Cluster != nil ||
-			slices.ContainsFunc(c.Containers, func(container *Container) bool { return container.Image != "" })
+			slices.ContainsFunc(c.Programs(), func(container *Container) bool { return container.Image != "" })
 	})
 }
 

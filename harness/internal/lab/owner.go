@@ -72,7 +72,7 @@ func (c *Case) requireRef(ref check.Ref, m metric.Metric) check.Owner {
 	}
 	_, ofStep := metric.Find(ref.String(),
 		metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics, metric.QueryMetrics)
-	if ofStep {
+	if ofStep || c.isCapture(ref.String()) {
 		return owner
 	}
 	switch head := ref[0].Name; {

@@ -63,15 +63,21 @@ func (c *Container) locate(dir string) error {
 			return yamltree.At(c.Line("package"), err)
 		}
 	default:
-		if _, err := reference.ParseAnyReference(c.Image); err != nil {
-			return yamltree.Errorf(c.Line("image"), "%q is not the name of an image; write one such as alpine:3.22",
-				c.Image)
+		if err := validateImageName(c.Image); err != nil {
+			return yamltree.At(c.Line("image"), err)
 		}
 	}
 	for _, to := range slices.Sorted(maps.Keys(c.Files)) {
 		if err := c.addCopies(dir, c.Files[to], to); err != nil {
 			return yamltree.At(c.Line("files", to), err)
 		}
+	}
+	return nil
+}
+
+func validateImageName(name string) error {
+	if _, err := reference.ParseAnyReference(name); err != nil {
+		return fmt.Errorf("%q is not the name of an image; write one such as alpine:3.22", name)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -26,22 +27,33 @@ const defaultRequestTimeout = 10 * time.Second
 // loadSpec are the keys of a load step.
 type loadSpec struct {
 	yamltree.Position
-	URL      string            `json:"url" jsonschema:"where to send; its host is a container or pod of the case"`
-	Rate     int               `json:"rate" jsonschema:"requests in a second"`
-	Duration Duration          `json:"duration" jsonschema:"how long to send"`
+	URL      string            `json:"url,omitzero" jsonschema:"where to send; its host is a container or pod of the case"`
+	Rate     int               `json:"rate,omitzero" jsonschema:"requests in a second"`
+	Duration Duration          `json:"duration,omitzero" jsonschema:"how long to send"`
 	Method   string            `json:"method,omitzero" jsonschema:"GET by default"`
 	Header   map[string]string `json:"header,omitzero" jsonschema:"headers of each request"`
 	Body     string            `json:"body,omitzero" jsonschema:"body of each request"`
 	Timeout  Duration          `json:"timeout,omitzero" jsonschema:"how long one request may take; 10s by default"`
+
+	Command []string           `json:"command,omitzero" jsonschema:"a command that makes the load, in place of url, rate and duration"`
+	Image   string             `json:"image,omitzero" jsonschema:"the image that has the command; the target's by default"`
+	Env     map[string]string  `json:"env,omitzero" jsonschema:"environment variables of the command"`
+	Capture map[string]Pattern `json:"capture,omitzero" jsonschema:"values of the step to take from the command's output, each by a regular expression with one group"`
+	Target  string             `json:"target,omitzero" jsonschema:"the container that the command loads; the only one by default"`
+	Port    int                `json:"port,omitzero" jsonschema:"the port that has to be open before the command starts; any by default"`
 }
 
 var methodPattern = regexp.MustCompile(`^[A-Z]*$`)
 
 func (k loadSpec) validate() error {
+	if i := slices.IndexFunc(commandLoadKeys, k.Has); i >= 0 {
+		return yamltree.Errorf(k.Line(commandLoadKeys[i]),
+			"only a load with a command takes %s; remove that, or add a command", commandLoadKeys[i])
+	}
 	switch requests := float64(k.Rate) * k.Duration.Seconds(); {
 	case !k.Has("url") || !k.Has("rate") || !k.Has("duration"):
 		return errors.New("a load needs url, rate and duration, as in load: {url: \"http://app:8080/\", rate: 97, " +
-			"duration: 10s}")
+			"duration: 10s}, or else a command")
 	case k.Rate < 1 || k.Rate > maxRate:
 		return yamltree.Errorf(k.Line("rate"), "the rate is %d; give from 1 to %d requests a second", k.Rate, maxRate)
 	case requests < 1 || requests > maxRequests:

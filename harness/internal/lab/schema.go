@@ -40,6 +40,7 @@ func Schema() ([]byte, error) {
 		reflect.TypeFor[expressions]():    either(types("string"), listOf(types("string"))),
 		reflect.TypeFor[expression]():     types("string"),
 		reflect.TypeFor[yamltree.List]():  either(scalar(), listOf(scalar())),
+		reflect.TypeFor[Healthcheck]():    either(types("boolean"), listOf(scalar())),
 		reflect.TypeFor[matrix](): {
 			Type: "object", AdditionalProperties: &jsonschema.Schema{Type: "array", MinItems: new(1)},
 		},

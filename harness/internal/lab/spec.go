@@ -35,6 +35,7 @@ type caseSpec struct {
 	Name string `json:"name,omitzero" jsonschema:"name of the case, unique in the lab"`
 	Container
 	Containers map[string]Container     `json:"containers,omitzero" jsonschema:"several containers by name; the case's own keys are their defaults"`
+	Network    bool                     `json:"network,omitzero" jsonschema:"the containers share a network namespace and reach each other by name, with no route out"`
 	Parents    map[string]limits.Limits `json:"parents,omitzero" jsonschema:"cgroups to make for the run, by name, each with its limits"`
 	Cluster    *Cluster                 `json:"cluster,omitzero" jsonschema:"makes it a Kubernetes case, on a cluster of its own"`
 	Manifests  map[string]Document      `json:"manifests,omitzero" jsonschema:"Kubernetes objects by name, each in place or in a file beside the lab"`
@@ -61,10 +62,13 @@ type Container struct {
 	Entrypoint  yamltree.List      `json:"entrypoint,omitzero" jsonschema:"what to run in place of the image's ENTRYPOINT and CMD: a list, or one word"`
 	Args        []string           `json:"args,omitzero" jsonschema:"arguments, as after the image in docker run"`
 	Env         map[string]string  `json:"env,omitzero" jsonschema:"environment variables"`
+	User        string             `json:"user,omitzero" jsonschema:"USER or USER:GROUP to run as, each a name or a number; the image's by default"`
+	Workdir     string             `json:"workdir,omitzero" jsonschema:"working directory; the image's by default"`
+	Aliases     yamltree.List      `json:"aliases,omitzero" jsonschema:"further host names of the container, in a case with network: true"`
 	Limits      limits.Limits      `json:"limits,omitzero" jsonschema:"flags of docker run"`
 	LimitsFrom  string             `json:"limits-from,omitzero" jsonschema:"FILE#CONTAINER: the limits and variables that a kubelet would give that container of a manifest"`
 	Init        *bool              `json:"init,omitzero" jsonschema:"false runs the program as PID 1, without the agent that reads the cgroup"`
-	Healthcheck *bool              `json:"healthcheck,omitzero" jsonschema:"true runs the image's HEALTHCHECK, as docker run does; it is off by default, as in Kubernetes"`
+	Healthcheck *Healthcheck       `json:"healthcheck,omitzero" jsonschema:"a command for healthy steps to run; or true to run the image's HEALTHCHECK all the time, as docker run does"`
 	Capture     map[string]Pattern `json:"capture,omitzero" jsonschema:"numbers to take from the output, each by a regular expression with one group; read as reported.NAME"`
 
 	name          string
@@ -75,6 +79,8 @@ type Container struct {
 	copyBytes     int64
 	// The case sends it requests; it reads what a Go runtime can tell.
 	receivesRequests, readsGoTrace bool
+	// receivesCommandLoad says that a load step runs a command in its network namespace.
+	receivesCommandLoad bool
 }
 
 // Dir returns the directory of the container's package.
@@ -97,6 +103,9 @@ func (c *Container) Copies() []Copy { return c.copies }
 
 // ReceivesRequests reports whether a step sends requests to the container.
 func (c *Container) ReceivesRequests() bool { return c.receivesRequests }
+
+// ReceivesCommandLoad reports whether a load step runs a command against the container.
+func (c *Container) ReceivesCommandLoad() bool { return c.receivesCommandLoad }
 
 // UsesGoTrace reports whether the Go runtime's trace is to be turned on.
 func (c *Container) UsesGoTrace() bool {
@@ -191,6 +200,3 @@ type expressions []expression
 func (e *expressions) DecodeYAML(n *yaml.Node) error {
 	return yamltree.Decode(yamltree.AsList(n), (*[]expression)(e))
 }
-
-// RunsHealthcheck reports whether the image's HEALTHCHECK is to run, if it has one.
-func (c *Container) RunsHealthcheck() bool { return c.Healthcheck != nil && *c.Healthcheck }

@@ -25,6 +25,7 @@ const (
 	Stop    = "stop"
 	Update  = "update"
 	Exec    = "exec"
+	Healthy = "healthy"
 	Get     = "get"
 	Load    = "load"
 	Kubectl = "kubectl"
@@ -34,7 +35,7 @@ const (
 	Hold    = "hold"
 )
 
-var verbs = []string{Start, Stop, Update, Exec, Get, Load, Kubectl, Surge, PromQL, Wait, Hold}
+var verbs = []string{Start, Stop, Update, Exec, Healthy, Get, Load, Kubectl, Surge, PromQL, Wait, Hold}
 
 // stepSpec is a step as it is written: one verb and its options.
 type stepSpec struct {
@@ -43,8 +44,9 @@ type stepSpec struct {
 	Stop    string                   `json:"stop,omitzero" jsonschema:"stop any of those"`
 	Update  map[string]limits.Limits `json:"update,omitzero" jsonschema:"change the limits of containers or parents"`
 	Exec    map[string][]string      `json:"exec,omitzero" jsonschema:"run a second process in a container"`
+	Healthy string                   `json:"healthy,omitzero" jsonschema:"repeat a container's health check until it passes"`
 	Get     string                   `json:"get,omitzero" jsonschema:"make one request to this URL, once its port is open"`
-	Load    *loadSpec                `json:"load,omitzero" jsonschema:"send requests at a fixed rate"`
+	Load    *loadSpec                `json:"load,omitzero" jsonschema:"send requests at a fixed rate, or run a command that makes a load"`
 	Kubectl yamltree.List            `json:"kubectl,omitzero" jsonschema:"run kubectl on the case's cluster"`
 	Surge   *surgeSpec               `json:"surge,omitzero" jsonschema:"move pods off a node by relabelling copies of them"`
 	PromQL  string                   `json:"promql,omitzero" jsonschema:"ask a Prometheus that scrapes the nodes' cAdvisor for one number"`
@@ -66,10 +68,11 @@ type Step struct {
 	Text string
 	Name string
 
-	Target  string       // of start, stop, exec, get, load and surge
-	Args    []string     // of exec and kubectl; the selector of surge, or the query of promql
+	Target  string       // of start, stop, exec, healthy, get, load and surge
+	Args    []string     // of exec, healthy and kubectl; the selector of surge, or the query of promql
 	Changes []Change     // of update
-	Request load.Request // of get and load
+	Request load.Request // of get, and of a load with a URL
+	Command *LoadCommand // of a load with a command
 	// Until is the condition of a wait. That of a hold is the first of Always.
 	Until   *check.Expectation
 	For     time.Duration
@@ -146,7 +149,7 @@ func (c *Case) buildStep(s stepSpec, running map[string]bool) (*Step, error) {
 	switch verb := step.Verb; {
 	case verb == Wait || verb == Hold:
 		step.Text = s.Wait.text + s.Hold.text
-	case c.Cluster != nil && slices.Contains([]string{Kubectl, Surge, PromQL, Update, Exec}, verb):
+	case c.Cluster != nil && slices.Contains([]string{Kubectl, Surge, PromQL, Update, Exec, Healthy}, verb):
 		err = c.Cluster.buildStep(step, s)
 	case verb == Kubectl || verb == Surge || verb == PromQL:
 		err = fmt.Errorf("%s needs a cluster; add cluster: {nodes: 1}", verb)
@@ -154,6 +157,10 @@ func (c *Case) buildStep(s stepSpec, running map[string]bool) (*Step, error) {
 		err = c.buildUpdate(step, s, running)
 	case verb == Exec:
 		err = c.buildExec(step, s, running)
+	case verb == Healthy:
+		err = c.buildHealthy(step, s, running)
+	case verb == Load && s.Load.Has("command"):
+		err = c.buildCommandLoad(step, s.Load, running)
 	case verb == Get || verb == Load:
 		err = c.buildRequestStep(step, s, running)
 	default:
@@ -246,16 +253,20 @@ func (c *Case) buildRequestStep(step *Step, s stepSpec, running map[string]bool)
 	if c.Cluster != nil {
 		return c.Cluster.requireKnown("pod", step.Target)
 	}
-	if c.container(step.Target) == nil {
+	target := c.containerAt(step.Target)
+	if target == nil {
 		return fmt.Errorf("requests go only to the case's own containers, and %s is none; write http://%s:PORT/",
 			step.Target, c.Containers[0].name)
 	}
-	c.container(step.Target).receivesRequests = true
+	step.Target, target.receivesRequests = target.name, true
 	return c.checkTarget(step.Target, running, true)
 }
 
 // metrics returns the metrics that a step has.
 func (s *Step) metrics() []metric.Metric {
+	if s.Command != nil {
+		return slices.Concat(metric.StepMetrics, s.Command.metrics())
+	}
 	further := map[string][]metric.Metric{Get: metric.GetMetrics, Load: metric.LoadMetrics, PromQL: metric.QueryMetrics}
 	return slices.Concat(metric.StepMetrics, further[s.Verb])
 }

@@ -66,7 +66,7 @@ func secretsOf(c *lab.Case) (secrets []string) {
 // namedValues yields a case's variables and headers by name, and its URLs with an empty name.
 func namedValues(c *lab.Case) iter.Seq2[string, string] {
 	var all []map[string]string
-	for _, container := range c.Containers {
+	for _, container := range slices.Concat(c.Containers, c.LoadContainers()) {
 		all = append(all, container.Env)
 	}
 	for _, step := range c.Steps {

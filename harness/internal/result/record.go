@@ -250,6 +250,8 @@ type Request struct {
 	Entrypoint []string          `json:"entrypoint,omitempty"`
 	Args       []string          `json:"args,omitempty"`
 	Env        map[string]string `json:"env,omitempty"`
+	User       string            `json:"user,omitempty"`
+	Workdir    string            `json:"workdir,omitempty"`
 	// Limits are flags of docker run, such as "--memory=64m".
 	Limits []string `json:"limits,omitempty"`
 }

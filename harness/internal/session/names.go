@@ -12,7 +12,7 @@ const (
 	DeadlineLabel = "cgrouplab.deadline"
 	// HelperLabel marks a cgroup helper, which has cgroups to remove before it is removed itself.
 	HelperLabel = "cgrouplab.helper"
-	// LoadgenLabel marks a load generator, which has joined another container's network and must be removed first.
+	// LoadgenLabel marks a container that has joined another's network, as a load generator does. It is removed first.
 	LoadgenLabel = "cgrouplab.sender"
 )
 

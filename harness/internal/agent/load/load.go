@@ -7,9 +7,12 @@ import (
 	"time"
 )
 
-// A Request asks for HTTP requests to a port on the load generator's loopback. A Request without a URL cancels the
+// A Request asks for HTTP requests to a port on the load generator's loopback. The zero Request cancels the
 // previous one, and gets no Result of its own.
 type Request struct {
+	// ListPorts asks only for the Listening field of a Result, and sends nothing.
+	ListPorts bool
+
 	URL, Method, Body string
 	Header            map[string]string
 	// Rate is the requests in a second. At 0 there is just one.

@@ -38,7 +38,7 @@ func main() {
 			if err != nil {
 				return
 			}
-			if j.URL != "" {
+			if j.URL != "" || j.ListPorts {
 				j.ctx, cancel = context.WithCancel(context.Background())
 				jobs <- j
 			}

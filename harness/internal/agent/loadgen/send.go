@@ -27,6 +27,9 @@ import (
 const maxInFlight = 10_000
 
 func handle(ctx context.Context, request load.Request) load.Result {
+	if request.ListPorts {
+		return load.Result{Listening: listening()}
+	}
 	u, err := url.Parse(request.URL)
 	if err != nil {
 		return load.Result{Requests: 1, Errors: 1, FirstError: err.Error()}
@@ -96,7 +99,7 @@ func waitForPort(ctx context.Context, address string, timeout time.Duration) boo
 // listening returns the TCP ports that are open in this network namespace.
 func listening() (ports []int) {
 	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		text, _ := os.ReadFile(table) // it only adds a hint to a message
+		text, _ := os.ReadFile(table) // a host without IPv6 has no tcp6
 		for line := range strings.Lines(string(text)) {
 			const listen = "0A"
 			if fields := strings.Fields(line); len(fields) > 3 && fields[3] == listen {

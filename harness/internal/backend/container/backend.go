@@ -2,7 +2,8 @@
 //
 // A Backend is one engine. Each run of a case gets a sandbox, which holds the case's containers and parent cgroups.
 // Unless it has init: false, each container runs its program under the agent, whose frames go to an observe.Observer.
-// Sidecar containers may run beside them: a load generator for each server, one cgroup helper and one cgroup reader.
+// Sidecar containers may run beside them: a load generator for each server, one cgroup helper, one cgroup reader,
+// and one that holds a shared network namespace. The command of a load step runs in a further container.
 package container
 
 import (
@@ -62,18 +63,21 @@ func (b *Backend) Prepare(ctx context.Context, c *lab.Case) error {
 	if err := b.loadImages(ctx, c); err != nil {
 		return b.engine.Diagnose(ctx, err)
 	}
+	if err := b.requireHealthchecks(ctx, c); err != nil {
+		return err
+	}
 	return b.prepareDisk(ctx, c)
 }
 
 func (b *Backend) loadImages(ctx context.Context, c *lab.Case) error {
-	for _, spec := range c.Containers {
+	for _, spec := range c.Programs() {
 		if c.Needs.Alone && !spec.HasAgent() {
 			b.pool.Cache.Log.Info(c.ID() + " has init: false, so nothing will tell if other work distorts its timing")
 		}
 		if _, err := b.program(ctx, spec); err != nil {
 			return err
 		}
-		if spec.ReceivesRequests() {
+		if spec.ReceivesRequests() || c.Network {
 			if _, err := b.sidecarImage(ctx, image.Loadgen); err != nil {
 				return err
 			}

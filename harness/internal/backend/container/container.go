@@ -31,6 +31,8 @@ type container struct {
 	program  program
 	// cgroupParent is the engine's name for its parent cgroup, if the case made one for it.
 	cgroupParent string
+	// network is the network namespace that it joins, or the zero network if it has its own.
+	network network
 
 	// handle is nil until the engine has created the container, and stream until it has started it.
 	handle *engine.Container
@@ -46,6 +48,8 @@ type container struct {
 	loadgenSidecar sidecar
 	loadgen        *loadgen.Client
 	loadgenErr     error
+	// otherPorts are the ports that other containers had opened in a shared network before it started.
+	otherPorts []int
 }
 
 func newContainer(s *sandbox, spec *lab.Container) *container {
@@ -63,6 +67,9 @@ func (c *container) start(ctx context.Context) error {
 		c.loadgenSidecar.remove(ctx)
 		c.stream.Close()
 		c.observer.Restart()
+	}
+	if err := c.noteOtherPorts(ctx); err != nil {
+		return err
 	}
 	spec := c.engineSpec()
 	if err := c.createAndStart(ctx, spec); err != nil {

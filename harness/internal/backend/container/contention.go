@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
@@ -22,7 +23,7 @@ const (
 
 // checkContention returns an error if other work on the host competed with the containers. It measures only while the
 // container that started last was running. Any earlier, the engine's work to start containers would count as well.
-func checkContention(containers []*container) error {
+func checkContention(containers []*container, commands []loadCommand) error {
 	var window observe.HostCPUWindow
 	for _, c := range containers {
 		if w, sampled := c.observer.HostCPU(); sampled && w.Start >= window.Start {
@@ -34,6 +35,11 @@ func checkContention(containers []*container) error {
 		ownMS += c.observer.CPUMillisSince(window.Start)
 		if c.loadgen != nil {
 			ownMS += float64(c.loadgen.CPUTime().Milliseconds())
+		}
+	}
+	for _, command := range commands {
+		if command.startedAt >= window.Start && command.startedAt < window.Start+window.Length {
+			ownMS += command.observer.Values()[metric.CPUMS].Float()
 		}
 	}
 	return contentionIn(window, ownMS)

@@ -18,7 +18,7 @@ func (c *container) record() result.Container {
 	r := c.observer.Record()
 	r.ImageDigest = c.program.digest
 	r.Request = backend.RequestOf(c.spec)
-	r.Command = c.backend.runCommand(c.spec, c.program)
+	r.Command = c.backend.runCommand(c.spec, c.program, c.sandbox.spec.Network)
 	if c.program.image.Healthcheck != nil && c.spec.Healthcheck == nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf(
 			"the HEALTHCHECK of %s was not run, as in Kubernetes; to run it as docker run does, set healthcheck: true",
@@ -27,14 +27,25 @@ func (c *container) record() result.Container {
 	return r
 }
 
-// runCommand returns the docker run or podman run line that starts the same container without cgrouplab.
-func (b *Backend) runCommand(spec *lab.Container, p program) string {
+// runCommand returns the docker run or podman run line that starts the same container without cgrouplab. In a
+// shared network, the word NETWORK stands for the container that holds it.
+func (b *Backend) runCommand(spec *lab.Container, p program, sharesNetwork bool) string {
 	info := b.engine.Info
 	words := []string{info.Host.Engine, "run", "--rm"}
 	if spec.HasAgent() {
 		words = append(words, "--init")
 	}
-	words = append(words, "--network=none")
+	if sharesNetwork {
+		words = append(words, "--network=container:NETWORK")
+	} else {
+		words = append(words, "--network=none")
+	}
+	if spec.User != "" {
+		words = append(words, "--user="+spec.User)
+	}
+	if spec.Workdir != "" {
+		words = append(words, "--workdir="+spec.Workdir)
+	}
 	// The shipped workloads are the same with and without this, but an image may hold setuid programs.
 	if spec.Image != "" && !info.Snap {
 		words = append(words, "--security-opt=no-new-privileges")

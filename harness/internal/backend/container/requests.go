@@ -12,41 +12,54 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/loadgen"
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
-	"github.com/cgrouplab/cgrouplab/harness/internal/session"
 )
 
 // startLoadgen starts a load generator in the network namespace of a container that has just started. It is started
 // now so that its own start is not part of any step. An error is kept for the first step that needs it.
 func (c *container) startLoadgen(ctx context.Context) {
-	labels := c.backend.pool.Session.Labels(time.Now().Add(c.sandbox.lifetime()))
-	labels[session.LoadgenLabel] = c.handle.ID
-	spec := engine.Spec{NetworkOf: c.handle.ID, Labels: labels}
-	stdout, err := c.loadgenSidecar.start(ctx, c.backend, image.Loadgen, "load generator", spec)
-	if err != nil {
-		c.loadgenErr = err
-		return
-	}
-	stream := c.loadgenSidecar.stream
-	timeout := time.AfterFunc(c.backend.engine.Timeout, stream.Close)
-	defer timeout.Stop()
-	c.loadgen, c.loadgenErr = loadgen.NewClient(stream, stdout, c.backend.Host().Emulated)
+	var spec engine.Spec
+	spec.Labels = c.backend.pool.Session.Labels(time.Now().Add(c.sandbox.lifetime()))
+	c.reachableIn().join(&spec)
+	spec.Hosts = nil // it resolves no names
+	c.loadgen, c.loadgenErr = c.loadgenSidecar.startLoadgen(ctx, c.backend, "load generator", spec)
 }
 
-// sendRequests carries out a get or a load step.
+// startLoadgen starts the load generator's program, and waits until it is ready.
+func (s *sidecar) startLoadgen(
+	ctx context.Context, b *Backend, name string, spec engine.Spec,
+) (*loadgen.Client, error) {
+	stdout, err := s.start(ctx, b, image.Loadgen, name, spec)
+	if err != nil {
+		return nil, err
+	}
+	timeout := time.AfterFunc(b.engine.Timeout, s.stream.Close)
+	defer timeout.Stop()
+	return loadgen.NewClient(s.stream, stdout, b.Host().Emulated)
+}
+
+// sendRequests carries out a get step, or a load step that has a URL.
 func (c *container) sendRequests(ctx context.Context, step *lab.Step) (observe.StepResult, error) {
+	target, err := c.loadTarget(step)
+	if err != nil {
+		return observe.StepResult{}, err
+	}
+	return c.loadgen.Send(ctx, step.Request, target, c.sandbox.timeline)
+}
+
+// loadTarget returns the container as the target of a step, or an error unless it and its load generator are running.
+func (c *container) loadTarget(step *lab.Step) (loadgen.Target, error) {
 	if c.done == nil {
-		return observe.StepResult{}, errNotRunning
+		return loadgen.Target{}, errNotRunning
 	}
 	// The load generator cannot join the network of a container that is exiting. Wait briefly to see whether that was
 	// the cause, and if so report the exit instead.
 	if c.loadgenErr != nil && !await.Closed(c.done, time.Second) {
-		return observe.StepResult{}, c.loadgenErr
+		return loadgen.Target{}, c.loadgenErr
 	}
 	if !c.running() {
-		return observe.StepResult{}, fmt.Errorf("%s ended before the %s: %s", step.Target, step.Verb, c.exitSummary())
+		return loadgen.Target{}, fmt.Errorf("%s ended before the %s: %s", step.Target, step.Verb, c.exitSummary())
 	}
-	target := loadgen.Target{Name: step.Target, Done: c.done, ExitSummary: c.exitSummary}
-	return c.loadgen.Send(ctx, step.Request, target, c.sandbox.timeline)
+	return loadgen.Target{Name: step.Target, Done: c.done, ExitSummary: c.exitSummary}, nil
 }
 
 // exitSummary says how the container ended, with the last lines of its output.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/loadgen"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
 	"github.com/cgrouplab/cgrouplab/harness/internal/reader"
@@ -33,6 +34,11 @@ type sandbox struct {
 	parents    []*parent
 	helper     *helperClient
 	reader     *reader.Reader
+	// loadCommands are those that load steps have started so far.
+	loadCommands []loadCommand
+	// networkSidecar holds the namespace of a case with network: true, and ports is its client.
+	networkSidecar sidecar
+	ports          *loadgen.Client
 	// checkVMHost returns an error if other work has competed with the VM since the sandbox was created.
 	checkVMHost func() error
 
@@ -84,6 +90,9 @@ func (s *sandbox) lifetime() time.Duration {
 
 func (s *sandbox) Start(ctx context.Context) error {
 	if err := s.createParents(ctx); err != nil {
+		return err
+	}
+	if err := s.createNetwork(ctx); err != nil {
 		return err
 	}
 	if slices.ContainsFunc(s.containers, func(c *container) bool { return isReadFromOutside(s.spec, c.spec) }) {
@@ -202,7 +211,7 @@ func (s *sandbox) Validate(ctx context.Context, _ []result.Check, runErr error) 
 		return err
 	}
 	if s.spec.Needs.Alone {
-		return cmp.Or(checkContention(s.containers), s.checkVMHost())
+		return cmp.Or(checkContention(s.containers, s.loadCommands), s.checkVMHost())
 	}
 	return nil
 }
@@ -232,11 +241,16 @@ func (s *sandbox) Close(ctx context.Context) {
 }
 
 func (s *sandbox) remove(ctx context.Context) {
+	// podman does not remove a container whose network namespace another has joined.
+	for _, command := range s.loadCommands {
+		command.remove(ctx)
+	}
 	var removing sync.WaitGroup
 	for _, c := range s.containers {
 		removing.Go(func() { c.remove(ctx) })
 	}
 	removing.Wait()
+	s.networkSidecar.remove(ctx)
 	s.helper.close(ctx)
 }
 

@@ -20,10 +20,17 @@ func (c *container) engineSpec() engine.Spec {
 		Image:           c.program.image.ID,
 		Command:         c.program.command,
 		Env:             append(backend.Environ(c.spec.Env), "CGROUPLAB=1"),
+		User:            c.spec.User,
+		Workdir:         c.spec.Workdir,
 		Labels:          c.backend.pool.Session.Labels(deadline),
 		Limits:          c.backend.onDisk(c.spec.Limits),
 		Parent:          c.cgroupParent,
 		NetworkDisabled: c.spec.Workload != "" && !c.spec.ReceivesRequests(),
+	}
+	if c.network.owner != "" {
+		c.network.join(&spec)
+	} else {
+		spec.Hosts = c.ownHosts()
 	}
 	if c.spec.RunsHealthcheck() {
 		spec.Healthcheck = c.program.image.Healthcheck

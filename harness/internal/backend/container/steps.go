@@ -32,7 +32,12 @@ func (s *sandbox) RunStep(ctx context.Context, step *lab.Step) (observe.StepResu
 		return backend.ActionResult(s.update(ctx, step.Changes))
 	case lab.Exec:
 		return c.exec(ctx, step.Args)
+	case lab.Healthy:
+		return c.waitUntilHealthy(ctx, step)
 	case lab.Get, lab.Load:
+		if step.Command != nil {
+			return c.runLoadCommand(ctx, step)
+		}
 		return c.sendRequests(ctx, step)
 	}
 	return observe.StepResult{}, fmt.Errorf("an engine cannot run a %s step", step.Verb)

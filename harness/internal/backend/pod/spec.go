@@ -33,8 +33,8 @@ func skipReason(c *lab.Case) string {
 		return "on your own cluster a case is one container, without steps, parents, files or init: false"
 	case spec.Image != "":
 		return "on your own cluster a case runs a workload or a package, whose image holds the agent"
-	case spec.Entrypoint != nil:
-		return "on your own cluster a case runs its workload or package itself, without entrypoint"
+	case spec.Entrypoint != nil || spec.User != "" || spec.Workdir != "" || c.Network:
+		return "on your own cluster a case cannot set entrypoint, user, workdir or network"
 	case spec.Workload == "forker":
 		return "it is refused, as a pod cannot limit its pids and forker could cause node pressure"
 	case spec.Limits.Memory.Bytes <= 0 && !slices.Contains(lowMemoryWorkloads, spec.Workload):
