@@ -178,7 +178,7 @@ func mapValues(key string, n *yaml.Node, change func(key, value string) string) 
 
 func (b *Builder) set(value string, path ...string) {
 	scalar := &yaml.Node{Kind: yaml.ScalarNode, Value: value}
-	if value == "" || yamltree.IsNull(scalar) {
+	if value == "" || value == "~" || strings.EqualFold(value, "null") {
 		scalar.Style = yaml.DoubleQuotedStyle // or YAML would read it as null
 	}
 	b.setNode(scalar, path)
