@@ -1,9 +1,12 @@
 package lab
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // CommandLoad describes a load step that runs a command. Only Command is required.
@@ -45,6 +48,11 @@ func StartStep(container string) Builder { return stepOf(Start, container) }
 
 // HealthyStep returns a step that waits until a container passes its health check.
 func HealthyStep(container string) Builder { return stepOf(Healthy, container) }
+
+// CompletedStep returns a step that waits until a container has exited with 0.
+func CompletedStep(container string) Builder {
+	return stepOf(Wait, fmt.Sprintf("%s.%s == %q", container, metric.Outcome, metric.OutcomeCompleted))
+}
 
 func stepOf(verb, value string) Builder {
 	var step Builder

@@ -63,6 +63,9 @@ func (c *Case) reserveName(name string) error {
 	return nil
 }
 
+// IsValidName reports whether a container, a parent or a step may have a name.
+func IsValidName(name string) bool { return new(Case).reserveName(name) == nil }
+
 // reservedNames are the words that begin paths in checks, and the metrics of the first release. A lab may already use a
 // newer metric's name for a container or a step. That is not ambiguous, because their names are followed by a dot.
 var reservedNames = slices.Concat(metric.FirstNames,
