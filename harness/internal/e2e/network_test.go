@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
@@ -76,6 +78,22 @@ cases:
 
 	runWithShell(t, "cases: [{name: none, image: SHELL, steps: [{healthy: app, expect: [not ok]}]}]").
 		Want(t, 3, "has no HEALTHCHECK")
+}
+
+func TestHealthyRunsTheImagesCheck(t *testing.T) {
+	image := probeImage(t)("healthy-step", v1.Config{
+		Cmd:         []string{"/opt/app/probe", "serve"},
+		Healthcheck: &v1.HealthConfig{Test: []string{"CMD", "/opt/app/probe", "health"}},
+	})
+	run := cgrouplab(t, "run", both, testenv.Lab(t, "defaults: {image: "+image+`}
+cases:
+  - {name: a, steps: [{hold: memory_peak < 30*MiB, for: 1s}, {healthy: app, expect: [memory_peak > 40*MiB]}]}
+`)).Want(t, 0, "All 2 runs passed")
+	for _, r := range run.Records {
+		if warnings := r.Containers[0].Warnings; warnings != nil {
+			t.Errorf("%s warns: %q", r.Host.Engine, warnings)
+		}
+	}
 }
 
 func TestUserAndWorkdir(t *testing.T) {

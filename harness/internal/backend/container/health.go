@@ -3,6 +3,7 @@ package container
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/await"
@@ -50,6 +51,13 @@ func (b *Backend) requireHealthchecks(ctx context.Context, c *lab.Case) error {
 		}
 	}
 	return nil
+}
+
+// hasHealthyStep reports whether a step waits until the container is healthy.
+func (c *container) hasHealthyStep() bool {
+	return slices.ContainsFunc(c.sandbox.spec.Steps, func(step *lab.Step) bool {
+		return step.Verb == lab.Healthy && step.Target == c.spec.Name()
+	})
 }
 
 // waitUntilHealthy carries out a healthy step. It runs the check as an exec step would, so none runs after the step.

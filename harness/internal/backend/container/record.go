@@ -19,7 +19,7 @@ func (c *container) record() result.Container {
 	r.ImageDigest = c.program.digest
 	r.Request = backend.RequestOf(c.spec)
 	r.Command = c.backend.runCommand(c.spec, c.program, c.sandbox.spec.Network)
-	if c.program.image.Healthcheck != nil && c.spec.Healthcheck == nil {
+	if c.program.image.Healthcheck != nil && c.spec.Healthcheck == nil && !c.hasHealthyStep() {
 		r.Warnings = append(r.Warnings, fmt.Sprintf(
 			"the HEALTHCHECK of %s was not run, as in Kubernetes; to run it as docker run does, set healthcheck: true",
 			c.spec.Image))
