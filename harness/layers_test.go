@@ -71,6 +71,7 @@ var mayImport = map[string]string{
 	"redact":      "lab",
 	"composecase": "lab",
 	"size":        "lab runtimes",
+	"imagecheck":  "lab runtimes",
 	"session":     "",
 	"toolchain":   "model",
 	"image":       "toolchain session agent",
@@ -90,9 +91,10 @@ var mayImport = map[string]string{
 	"backend/pod":       "backend host kube",
 	"runner":            "backend host",
 
-	"prebuild":    "image lab",
-	"labtest":     "backend reader",
-	"cli":         "runner backend/container backend/cluster backend/pod report claims explain gocheck size watch",
+	"prebuild": "image lab",
+	"labtest":  "backend reader",
+	"cli": "runner backend/container backend/cluster backend/pod report claims explain gocheck size watch " +
+		"imagecheck",
 	"e2e/testenv": "host",
 }
 

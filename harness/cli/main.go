@@ -148,8 +148,8 @@ line or the input was wrong, and 3 if cgrouplab could not tell.`,
 	})
 	stdout := destination{out: a.stdout, style: a.style, locate: filepath.Clean}
 	root.AddCommand(
-		a.runCommand(), a.tryCommand(), a.watchCommand(), a.sizeCommand(), a.checkGoCommand(), a.explainCommand(),
-		a.listCommand(), a.showCommand(), a.lintCommand(), a.schemaCommand(),
+		a.runCommand(), a.tryCommand(), a.watchCommand(), a.sizeCommand(), a.checkImageCommand(), a.checkGoCommand(),
+		a.explainCommand(), a.listCommand(), a.showCommand(), a.lintCommand(), a.schemaCommand(),
 		a.reportCommand(stdout), a.diffCommand(stdout), a.docCommand(),
 		a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.vmCommand(), a.versionCommand(), tunnelCommand(),
 	)

@@ -23,13 +23,16 @@ type GoEnv struct {
 	Limit     float64 // in CPUs, or 0 for none
 }
 
+// MinContainerProcs is the least GOMAXPROCS that a CPU limit leads to.
+const MinContainerProcs = 2
+
 // ExpectedProcs returns the GOMAXPROCS of a runtime that finds its limit; see
 // runtime/cgroup_linux.go.
 func (p GoEnv) ExpectedProcs() int {
 	if p.Limit == 0 {
 		return p.CPUs
 	}
-	return int(min(float64(p.CPUs), max(2, math.Ceil(p.Limit))))
+	return int(min(float64(p.CPUs), max(MinContainerProcs, math.Ceil(p.Limit))))
 }
 
 // The causes for which a Go program does not follow its limit.

@@ -3,7 +3,7 @@ package result
 // A Program stands for the processes of a container that ran one executable with the same settings. Arguments and
 // variables can hold secrets, so it has only those that tell a runtime how much memory or how many CPUs to use.
 type Program struct {
-	// Name is the base name of the executable.
+	// Name is the base name of the executable or, if that is no runtime, of the link that it was started by.
 	Name string `json:"name"`
 	// Path is the executable's path, or the first argument if Hidden is set.
 	Path string `json:"path,omitempty"`
@@ -21,6 +21,8 @@ type Program struct {
 	Processes int  `json:"processes"`
 	Threads   int  `json:"threads"`
 	Running   bool `json:"running,omitempty"`
+	// Workers is the most of those processes that had the same parent and the same arguments.
+	Workers int `json:"workers"`
 	// SeenMS is the time between the first and the last scan that found it.
 	SeenMS int64 `json:"seen_ms"`
 	// RSSPeak is the most resident memory that a scan found in its processes together, in bytes.

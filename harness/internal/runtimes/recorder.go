@@ -37,6 +37,7 @@ type process struct {
 	// program has no counts, so it is equal for all the processes of one program.
 	program result.Program
 	stat    stat
+	cmdline string
 }
 
 type history struct {
@@ -78,9 +79,9 @@ func (r *Recorder) Programs() []result.Program {
 
 func (r *Recorder) addProcess(s stat) {
 	before, known := r.previous[s.pid]
-	program := before.program
+	program, cmdline := before.program, before.cmdline
 	if r.pending != nil {
-		program = r.pending.program(s.comm)
+		program, cmdline = r.pending.program(s.comm), string(r.pending.cmdline)
 		// A process that has only set a title is still what it was or, if it is new, what its parent is.
 		origin := before.program
 		if !known {
@@ -96,7 +97,7 @@ func (r *Recorder) addProcess(s stat) {
 	if r.current == nil {
 		r.current = map[int]process{}
 	}
-	r.current[s.pid] = process{program, s}
+	r.current[s.pid] = process{program, s, cmdline}
 }
 
 func (r *Recorder) endScan(at time.Duration) {
@@ -104,13 +105,20 @@ func (r *Recorder) endScan(at time.Duration) {
 	for _, h := range r.programs {
 		h.Running = false
 	}
-	rss := map[*history]int64{}
+	type siblings struct {
+		parent  int
+		cmdline string
+	}
+	rss, workers := map[*history]int64{}, map[siblings]int{}
 	for _, p := range byID(r.previous) {
 		h := r.historyOf(p.program, at)
 		if !h.Running {
-			h.Running, h.Processes, h.Threads = true, 0, 0
+			h.Running, h.Processes, h.Threads, h.Workers = true, 0, 0, 0
 		}
 		rss[h] += p.stat.rss
+		group := siblings{p.stat.parent, p.cmdline}
+		workers[group]++
+		h.Workers = max(h.Workers, workers[group])
 		h.Processes++
 		h.Threads += p.stat.threads
 		h.RSSPeak = max(h.RSSPeak, rss[h])
@@ -153,6 +161,10 @@ func (d *description) program(comm string) result.Program {
 		if named := (result.Program{Name: path.Base(args[0])}); Of(named) != "" {
 			p.Name, p.Path = named.Name, args[0]
 		}
+	}
+	// Several programs can be links to one executable, as redis-server is to redis-check-rdb.
+	if command, _, _ := strings.Cut(args[0], " "); Of(p) == "" && path.Base(command) == comm {
+		p.Name = comm
 	}
 	runtime := Of(p)
 	flags, script := splitArgs(runtime, args[1:])

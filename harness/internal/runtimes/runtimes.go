@@ -86,7 +86,7 @@ func OwnHeapFlag(c result.Container) string {
 	return ""
 }
 
-var heapFlag = regexp.MustCompile(`^(-Xmx|-XX:MaxHeapSize=|--max[-_]old[-_]space[-_]size([-_]percentage)?=)`)
+var heapFlag = regexp.MustCompile(`^(-X?mx|-XX:MaxHeapSize=|--?max[-_]old[-_]space[-_]size([-_]percentage)?=)`)
 
 // HeapFlag returns the last of a runtime's flags that sets the heap limit, which is the one that counts, or "".
 func HeapFlag(flags []string) string {

@@ -77,7 +77,7 @@ func TestARecordKeepsOnlySizingSettings(t *testing.T) {
 	want := []result.Program{{
 		Name: "java", Path: "/jdk/bin/java", Flags: []string{"-Xmx64m"},
 		Env:       map[string]string{"JAVA_TOOL_OPTIONS": "-XX:-UseContainerSupport"},
-		Processes: 1, Threads: 7, Running: true, SeenMS: 1000, RSSPeak: 8192,
+		Processes: 1, Workers: 1, Threads: 7, Running: true, SeenMS: 1000, RSSPeak: 8192,
 	}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)

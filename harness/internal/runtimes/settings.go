@@ -10,13 +10,13 @@ import (
 // sizingFlags match the flags that decide a runtime's heap and CPUs. Their values are numbers or the names of files of
 // further flags, so they hold no secret.
 var sizingFlags = map[Runtime]*regexp.Regexp{
-	JVM: regexp.MustCompile(`^(-X(mx|ms|mn|ss)\d+\w?` +
+	JVM: regexp.MustCompile(`^(-X?(mx|ms|mn|ss)\d+\w?` +
 		`|-XX:[+-](Use\w*(GC|ContainerSupport|ForHeap|ForCPUCount|CompressedOops)|Unlock\w+|AggressiveHeap` +
 		`|IgnoreUnrecognizedVMOptions)` +
 		`|-XX:\w*(Heap|RAM|Processor|NewSize)\w*=[\d.]+\w?|-XX:(VMOptionsFile|Flags)=.+|@.+)$`),
 	Node: regexp.MustCompile(
-		`^--(max[-_](old[-_]space|semi[-_]space|heap)[-_]size([-_]percentage)?=[\d.]+|env-file(-if-exists)?=.+)$`),
-	Python: regexp.MustCompile(`^-Xcpu_count=\w+$`),
+		`^--?(max[-_](old[-_]space|semi[-_]space|heap)[-_]size([-_]percentage)?=[\d.]+|env-file(-if-exists)?=.+)$`),
+	Python: regexp.MustCompile(`^-(Xcpu_count=\w+|E|I)$`), // -E and -I have it ignore its variables
 }
 
 // valueFlags are the flags whose value may be the next argument.
@@ -25,7 +25,10 @@ var valueFlags = map[Runtime][]string{
 		--add-exports --add-reads --patch-module --limit-modules --enable-native-access --source`),
 	Node: strings.Fields(`-r --require --import --loader --experimental-loader -e --eval -p --print -C --conditions
 		--title --env-file --env-file-if-exists --input-type --inspect-port --watch-path --max-http-header-size
-		--unhandled-rejections --dns-result-order --disable-warning --max-old-space-size-percentage`),
+		--unhandled-rejections --dns-result-order --disable-warning --max-old-space-size-percentage
+		--cpu-prof-dir --diagnostic-dir --heap-prof-dir --heapsnapshot-near-heap-limit --heapsnapshot-signal
+		--icu-data-dir --openssl-config --redirect-warnings --report-dir --report-filename --report-signal
+		--secure-heap --tls-cipher-list --v8-pool-size --allow-fs-read --allow-fs-write --disable-proto`),
 	Python: {"-W", "-X"},
 }
 
