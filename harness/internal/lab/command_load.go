@@ -21,7 +21,7 @@ var commandMemory = limits.Size{Text: "1g", Bytes: 1 << 30}
 
 // The keys that only one kind of load takes.
 var (
-	urlLoadKeys     = []string{"url", "rate", "duration", "method", "header", "body", "timeout"}
+	urlLoadKeys     = []string{"url", "rate", "duration", "method", "header", "body", "timeout", "stop-on-error"}
 	commandLoadKeys = []string{"image", "env", "capture", "target", "port"}
 )
 

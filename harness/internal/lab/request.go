@@ -35,6 +35,8 @@ type loadSpec struct {
 	Body     string            `json:"body,omitzero" jsonschema:"body of each request"`
 	Timeout  Duration          `json:"timeout,omitzero" jsonschema:"how long one request may take; 10s by default"`
 
+	StopOnError bool `json:"stop-on-error,omitzero" jsonschema:"end the load at its first failed request; those not sent count as errors"`
+
 	Command []string           `json:"command,omitzero" jsonschema:"a command that makes the load, in place of url, rate and duration"`
 	Image   string             `json:"image,omitzero" jsonschema:"the image that has the command; the target's by default"`
 	Env     map[string]string  `json:"env,omitzero" jsonschema:"environment variables of the command"`
@@ -79,7 +81,7 @@ func (s stepSpec) buildRequest(step *Step) error {
 			return err
 		}
 		step.Request = load.Request{
-			URL: k.URL, Method: k.Method, Header: k.Header, Body: k.Body,
+			URL: k.URL, Method: k.Method, Header: k.Header, Body: k.Body, StopOnError: k.StopOnError,
 			Rate: k.Rate, Duration: k.Duration.Duration, Timeout: cmp.Or(k.Timeout.Duration, defaultRequestTimeout),
 		}
 		step.Text = fmt.Sprintf("%s, %d a second for %v", k.URL, k.Rate, k.Duration)

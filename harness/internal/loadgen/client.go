@@ -53,7 +53,8 @@ func (t Target) endsWithin(timeout time.Duration) bool {
 }
 
 // Send carries out a get step or, if the request has a rate, a load step. A server that ends meanwhile is a result. One
-// that never listens is an error, since otherwise "not ok" would pass without a single request.
+// that never listens is an error, since otherwise "not ok" would pass without a single request. An error that wraps
+// load.ErrFellBehind comes with a result.
 func (c *Client) Send(
 	ctx context.Context, request load.Request, target Target, timeline *observe.Timeline,
 ) (observe.StepResult, error) {
@@ -75,18 +76,18 @@ func (c *Client) Send(
 	case r.Closed:
 		err = fmt.Errorf("the port of %s %w in %v; %s",
 			request.URL, load.ErrPortClosed, request.PortTimeout.Round(time.Second), portHint(target.Name, r.Listening))
-	case isLoad && r.LateMS > float64(c.maxLateness.Milliseconds()) && !ended:
-		err = fmt.Errorf("the load generator fell behind: one request in a hundred left %.0f ms late, and %v "+
-			"is allowed; "+
-			"lower the rate, or use a quieter host", r.LateMS, c.maxLateness)
 	}
 	if err != nil {
 		return observe.StepResult{}, err
 	}
-	if isLoad {
-		return c.loadResult(r, target, timeline.Now()-r.Took), nil
+	if !isLoad {
+		return c.getResult(r, target), nil
 	}
-	return c.getResult(r, target), nil
+	if r.LateMS > float64(c.maxLateness.Milliseconds()) && !ended {
+		err = fmt.Errorf("%w: one request in a hundred left %.0f ms late, and %v is allowed; "+
+			"lower the rate, or use a quieter host", load.ErrFellBehind, r.LateMS, c.maxLateness)
+	}
+	return c.loadResult(r, target, timeline.Now()-r.Took), err
 }
 
 // roundTrip sends a request and waits for its result. It cuts the request short if the target ends.

@@ -18,6 +18,8 @@ type Request struct {
 	// Rate is the requests in a second. At 0 there is just one.
 	Rate     int
 	Duration time.Duration
+	// StopOnError ends a load at its first failed request.
+	StopOnError bool
 	// MaxBody is how many bytes of a reply's body to report.
 	MaxBody int64
 	// Timeout bounds one request, and PortTimeout the wait for the port to open.
@@ -56,3 +58,6 @@ type Interval struct {
 
 // ErrPortClosed is the cause of a step's error when its server ran, but never listened on the step's port.
 var ErrPortClosed = errors.New("did not open")
+
+// ErrFellBehind is the cause of a run's error when the load generator sent its requests too late.
+var ErrFellBehind = errors.New("the load generator fell behind")

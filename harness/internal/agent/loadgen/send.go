@@ -66,6 +66,9 @@ func handle(ctx context.Context, request load.Request) load.Result {
 	t := newTally(request)
 	for result := range attacker.Attack(vegeta.NewStaticTargeter(target), t.schedule, 0, "") {
 		t.add(result)
+		if request.StopOnError && t.summary.FirstError != "" {
+			attacker.Stop()
+		}
 	}
 	return t.report()
 }

@@ -1,10 +1,13 @@
 package container
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/await"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
@@ -43,7 +46,13 @@ func (c *container) sendRequests(ctx context.Context, step *lab.Step) (observe.S
 	if err != nil {
 		return observe.StepResult{}, err
 	}
-	return c.loadgen.Send(ctx, step.Request, target, c.sandbox.timeline)
+	stepResult, err := c.loadgen.Send(ctx, step.Request, target, c.sandbox.timeline)
+	// As on a busy host, the steps go on and the run ends in error. What they show of memory is still of use.
+	if errors.Is(err, load.ErrFellBehind) {
+		c.sandbox.lateLoad = cmp.Or(c.sandbox.lateLoad, fmt.Errorf("the step at line %d: %w", step.Line, err))
+		err = nil
+	}
+	return stepResult, err
 }
 
 // loadTarget returns the container as the target of a step, or an error unless it and its load generator are running.

@@ -39,6 +39,8 @@ type sandbox struct {
 	// networkSidecar holds the namespace of a case with network: true, and ports is its client.
 	networkSidecar sidecar
 	ports          *loadgen.Client
+	// lateLoad is the error of the first load whose requests were sent too late.
+	lateLoad error
 	// checkVMHost returns an error if other work has competed with the VM since the sandbox was created.
 	checkVMHost func() error
 
@@ -211,7 +213,7 @@ func (s *sandbox) Validate(ctx context.Context, _ []result.Check, runErr error) 
 		return err
 	}
 	if s.spec.Needs.Alone {
-		return cmp.Or(checkContention(s.containers, s.loadCommands), s.checkVMHost())
+		return cmp.Or(s.lateLoad, checkContention(s.containers, s.loadCommands), s.checkVMHost())
 	}
 	return nil
 }
