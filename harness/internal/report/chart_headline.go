@@ -43,6 +43,11 @@ type chartRow struct {
 // the chart is chosen from the table.
 func (l *labSet) headlineChart() chart.Chart {
 	rows := l.sortedRows()
+	if l.points != nil {
+		c := curveChart(l.points)
+		c.Notes = append(c.Notes, summariseHosts(rows))
+		return c
+	}
 	var h *headline
 	if l.source.Chart != nil {
 		h = newHeadline(rows, *l.source.Chart)

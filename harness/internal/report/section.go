@@ -43,6 +43,12 @@ func (l *labSet) section(style render.Style) section {
 	for _, t := range tables {
 		s.Tables = append(s.Tables, t.layOut(style, legends))
 	}
+	// A search is meant to fail at some limits, so its curve stands in place of verdicts and notes.
+	if l.points != nil {
+		s.Tables = []render.Table{CurveTable(l.points)}
+		s.HostSummary, s.Hosts = summariseHosts(rows), describeHosts(rows)
+		return s
+	}
 	if s.Tables != nil {
 		last := &s.Tables[len(s.Tables)-1]
 		sentences := slices.Concat([]string{last.Caption}, slices.Sorted(maps.Keys(legends)))

@@ -31,6 +31,8 @@ type labSet struct {
 	// images holds the images that each run of a case used, and pending the records that do not name theirs.
 	images  map[runKey]string
 	pending []*result.Record
+	// points holds the runs of a search for limits.
+	points []result.Point
 	// hasOtherVersions says that the records also hold another version of the lab.
 	hasOtherVersions bool
 }
@@ -77,6 +79,10 @@ func (s *recordSet) add(r *result.Record) {
 		s.labs = map[string]*labSet{}
 	}
 	key := r.Lab + " " + r.Source.Hash
+	// Each run of a search has a lab of its own, and together they make one curve.
+	if r.Point != nil {
+		key = r.Lab + " " + r.RunID
+	}
 	if s.labs[key] == nil {
 		s.labs[key] = &labSet{
 			name:     r.Lab,
@@ -90,6 +96,9 @@ func (s *recordSet) add(r *result.Record) {
 	l := s.labs[key]
 	l.source.File = min(l.source.File, r.Source.File)
 	l.addCommand(r)
+	if r.Point != nil {
+		l.points = append(l.points, *r.Point)
+	}
 	images, known := imagesOf(r)
 	if !known {
 		l.pending = append(l.pending, r)

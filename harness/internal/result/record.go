@@ -43,7 +43,10 @@ type Record struct {
 	Verdict   Verdict           `json:"verdict"`
 	Reason    string            `json:"reason"`
 	// Err is the error behind the Reason of a run that could not be judged. It is not stored.
-	Err      error         `json:"-"`
+	Err error `json:"-"`
+	// Untrusted holds the checks that were made before Err was known. They are not stored.
+	Untrusted []Check `json:"-"`
+
 	Observed metric.Values `json:"observed"`
 	Checks   []Check       `json:"checks"`
 	// Cautions are reasons to doubt that the run tested what its author meant. They do not change the verdict.
@@ -51,6 +54,9 @@ type Record struct {
 
 	// Findings are what watch concludes of a container.
 	Findings []Finding `json:"findings,omitempty"`
+
+	// Point is set for a run that size made.
+	Point *Point `json:"point,omitempty"`
 
 	// A case with at_least ends with a Summary, whose verdict counts in place
 	// of those of its Provisional runs. It passed in K of N.
@@ -223,6 +229,8 @@ type Container struct {
 	Parent  bool    `json:"parent,omitempty"`
 	Node    bool    `json:"node,omitempty"`
 	Request Request `json:"request"`
+	// ImageEnv holds the image's own variables as NAME=VALUE. It is not stored.
+	ImageEnv []string `json:"-"`
 	// Command is the docker run or podman run line that does the same.
 	Command     string            `json:"command,omitempty"`
 	ImageDigest string            `json:"image_digest,omitempty"`
