@@ -70,8 +70,8 @@ var mayImport = map[string]string{
 	"lab":         "check manifest agent agent/load agent/cgroupwrite",
 	"redact":      "lab",
 	"composecase": "lab",
-	"size":        "lab runtimes",
-	"imagecheck":  "lab runtimes",
+	"size":        "backend",
+	"imagecheck":  "backend",
 	"session":     "",
 	"toolchain":   "model",
 	"image":       "toolchain session agent",
@@ -93,8 +93,8 @@ var mayImport = map[string]string{
 
 	"prebuild": "image lab",
 	"labtest":  "backend reader",
-	"cli": "runner backend/container backend/cluster backend/pod report claims explain gocheck size watch " +
-		"imagecheck",
+	"cli": "composecase runner backend/container backend/cluster backend/pod report claims explain gocheck size " +
+		"watch imagecheck",
 	"e2e/testenv": "host",
 }
 

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,18 +16,21 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
 	"github.com/cgrouplab/cgrouplab/harness/internal/size"
 )
 
+// maxProofs is the most runs that --prove may ask for.
+const maxProofs = 100
+
 // sizeFlags are the flags of size that no other command has.
 type sizeFlags struct {
-	url, method, body  string
-	headers            []string
-	rate               int
-	duration, warmUp   time.Duration
+	load               loadFlags
+	goals              []string
+	proofs             int
+	only               string
+	service, container string
 	headroomText, save string
 }
 
@@ -40,141 +41,90 @@ var flagsChosenBySize = []string{
 
 func (a *app) sizeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "size [flags] PACKAGE|IMAGE|LAB [-- ARGS]",
+		Use:   "size [flags] PACKAGE|IMAGE|LAB|COMPOSE-FILE [-- ARGS]",
 		Short: "Find the requests and limits that a program needs, and prove them",
 		Long: `Find the requests and limits that a program needs.
 
-This measures the program under load, proposes requests and limits, and runs the
-proposal. It then searches for the limit at which the program dies. It makes at
-most ten runs, all with swap off. If you give a lab file, its steps are the load.`,
-		Example: "  cgrouplab size ./cmd/api --url http://app:8080/search --rate 211 --save api.lab.yaml\n  " +
-			"cgrouplab size ./my-lab.yaml --case busy",
+This searches for the lowest memory limit at which the program meets its goal,
+adds headroom, and proves the proposal in fresh runs. By default the goal is no
+errors, no kill, and no clear slowdown. With --goal, it also searches for the
+lowest CPU limit. Swap is off in all runs. If you give a lab file, its steps are
+the load.`,
+		Example: "  cgrouplab size ./cmd/api --url http://app:8080/search --rate 211 --goal 'p99_ms < 25'\n" +
+			"  cgrouplab size redis:7 --load-command 'redis-benchmark -q -t set,get'\n" +
+			"  cgrouplab size compose.yaml --service api --url http://api:3000/ --save api.lab.yaml\n" +
+			"  cgrouplab size ./my-lab.yaml --case busy",
 		Args: targetArgs,
 	}
 	f, caseOptions, s, flags := addHostFlags(cmd, addFormat(cmd)), addCaseFlags(cmd), &sizeFlags{}, cmd.Flags()
-	flags.StringVar(&s.url, "url", "", "send load to this `URL`, such as http://app:8080/")
-	flags.IntVar(&s.rate, "rate", 97, "requests in a second")
-	flags.DurationVar(&s.duration, "duration", 12*time.Second, "length of the load that is measured")
-	flags.DurationVar(&s.warmUp, "warm-up", 3*time.Second, "length of the load that comes before the measured load")
-	flags.StringVar(&s.method, "method", "", "HTTP method (default GET)")
-	flags.StringArrayVar(&s.headers, "header", nil, "a header of each request: `NAME: VALUE`")
-	flags.StringVar(&s.body, "body", "", "body of each request")
-	flags.StringVar(&s.headroomText, "headroom", "15%", "what to add to the measured use")
+	s.load.add(flags)
+	flags.StringArrayVar(&s.goals, "goal", nil, "a `check` that has to hold, such as 'p99_ms < 25'; may be repeated")
+	flags.IntVar(&s.proofs, "prove", 5, "`number` of runs in a row that the proposal has to pass")
+	flags.StringVar(&s.only, "only", "", "give `memory` to skip the runs under a CPU limit")
+	flags.StringVar(&s.service, "service", "", "`name` of the service of a Compose file to size")
+	flags.StringVar(&s.container, "container", "", "`name` of the container of a lab to size")
+	flags.StringVar(&s.headroomText, "headroom", "15%", "what to add to the lowest limit that meets the goal")
 	flags.StringVar(&s.save, "save", "", "write the lab that guards the result to this new `file`")
 	for _, name := range flagsChosenBySize {
 		flags.Lookup(name).Hidden = true
 	}
 	flags.Lookup("memory").Usage = "memory limit of the first run (default 2g)"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		headroom, err := s.parse()
+		search, err := s.parse(cmd)
 		if err = errors.Join(err, f.parse(cmd)); err != nil {
 			return err
 		}
 		if len(f.hosts) > 1 || len(f.engines) > 1 || f.hosts[0].Kube != (host.Kube{}) {
 			return errors.New("size measures in one place; give one --engine, and one --host that is no cluster")
 		}
-		c, err := s.selectCase(cmd, f, caseOptions, args)
+		target, err := s.readTarget(cmd, f, caseOptions, args)
 		if err != nil {
 			return err
 		}
-		return a.size(cmd.Context(), f, &size.Search{Case: c, Headroom: headroom}, s.save)
+		search.Case, search.Container = target.spec, target.container
+		if err := search.Validate(); err != nil {
+			return err
+		}
+		return a.size(cmd.Context(), f, search, target.leftOut, s.save)
 	}
 	return cmd
 }
 
-func (s *sizeFlags) parse() (headroom float64, err error) {
+// parse returns the search that the flags describe, but for its case.
+func (s *sizeFlags) parse(cmd *cobra.Command) (*size.Search, error) {
 	percent, err := strconv.ParseFloat(strings.TrimSuffix(s.headroomText, "%"), 64)
-	if err != nil || !(percent == 0 || percent >= 1 && percent <= 1000) {
-		return 0, fmt.Errorf("--headroom is %q; give 0, or a percentage from 1 to 1000, such as 15%%", s.headroomText)
-	}
-	if _, err := os.Lstat(s.save); err == nil {
-		return 0, fmt.Errorf("--save: %s exists; remove it, or name another file", s.save)
-	}
-	if _, err := os.Stat(filepath.Dir(s.save)); err != nil {
-		return 0, fmt.Errorf("--save: %w", err)
-	}
-	return percent / 100, nil
-}
-
-// selectCase returns the one case that the command line describes.
-func (s *sizeFlags) selectCase(
-	cmd *cobra.Command, f *runFlags, caseOptions *caseFlags, args []string,
-) (*lab.Case, error) {
-	builder, words := caseOptions.builder(args[0], args[1:])
-	for _, name := range []string{"rate", "duration", "warm-up", "method", "header", "body"} {
-		if cmd.Flags().Changed(name) && s.url == "" {
-			return nil, fmt.Errorf("--%s describes the load that --url names; give that too or, for a lab, change "+
-				"its load step", name)
-		}
+	switch {
+	case err != nil || !(percent == 0 || percent >= 1 && percent <= 1000):
+		return nil, fmt.Errorf("--headroom is %q; give 0, or a percentage from 1 to 1000, such as 15%%", s.headroomText)
+	case s.proofs < 1 || s.proofs > maxProofs:
+		return nil, fmt.Errorf("--prove is %d; give a number of runs from 1 to %d", s.proofs, maxProofs)
+	case cmd.Flags().Changed("only") && s.only != "memory":
+		return nil, fmt.Errorf("--only is %q; give --only memory, or leave it out", s.only)
 	}
 	for _, name := range flagsChosenBySize {
 		if cmd.Flags().Changed(name) {
 			return nil, fmt.Errorf("size chooses --%s itself; leave it out", name)
 		}
 	}
-	if slices.ContainsFunc(caseOptions.env, func(variable string) bool {
-		return strings.HasPrefix(variable+"=", "GOMEMLIMIT=")
-	}) {
-		return nil, errors.New("size chooses GOMEMLIMIT itself; leave it out")
+	if _, err := os.Lstat(s.save); err == nil {
+		return nil, fmt.Errorf("--save: %s exists; remove it, or name another file", s.save)
 	}
-	var labs []*lab.Lab
-	var err error
-	switch ext := strings.ToLower(filepath.Ext(args[0])); {
-	case ext != ".yaml" && ext != ".yml" && !slices.Contains(lab.Shipped(), args[0]) ||
-		lab.SourceKey(args[0]) == "workload":
-		builder.SetName(publicTarget(args[0]))
-		builder.SetNoChecks()
-		s.addLoad(&builder, cmd.Flags().Changed("timeout"))
-		l, draftErr := lab.Build("size", f.options, builder)
-		labs, err = []*lab.Lab{l}, draftErr
-	case len(words) > 0 || len(args) > 1 || s.url != "":
-		err = errors.New("a lab says itself what to run and how to load it; put those flags and arguments in the lab")
-	default:
-		labs, err = lab.Read(args, f.options)
+	if _, err := os.Stat(filepath.Dir(s.save)); err != nil {
+		return nil, fmt.Errorf("--save: %w", err)
 	}
-	if err != nil {
-		return nil, err
-	}
-	cases, err := runner.Select(labs, f.glob)
-	if err != nil {
-		return nil, err
-	}
-	cases = slices.DeleteFunc(cases, func(c *lab.Case) bool {
-		return !result.Matcher(f.glob)(c.Lab.Name, c.Name, c.ID())
-	})
-	if len(cases) > 1 {
-		return nil, fmt.Errorf("size takes one case, and there are %d; choose with --case, as in --case %q",
-			len(cases), cases[0].ID())
-	}
-	return cases[0], size.Validate(cases[0])
+	search := &size.Search{Goals: s.goals, Headroom: percent / 100, Proofs: s.proofs, OnlyMemory: s.only != ""}
+	return search, s.load.validate(cmd.Flags())
 }
 
-func (s *sizeFlags) addLoad(b *lab.Builder, hasTimeout bool) {
-	if s.url == "" {
-		return
-	}
-	// The program's own localhost is where the load arrives.
-	if u, err := url.Parse(s.url); err == nil && (u.Hostname() == "localhost" || u.Hostname() == "127.0.0.1") {
-		s.url = strings.Replace(s.url, u.Hostname(), lab.DefaultContainer, 1)
-	}
-	options := lab.LoadOptions{URL: s.url, Rate: s.rate, Method: s.method, Body: s.body, Headers: s.headers}
-	measured := lab.LoadStep(options, s.duration)
-	measured.SetName("busy")
-	if s.warmUp == 0 {
-		b.SetSteps(measured)
-	} else {
-		b.SetSteps(lab.LoadStep(options, s.warmUp), measured)
-	}
-	if !hasTimeout {
-		b.SetTimeout(s.warmUp + s.duration + time.Minute)
-	}
-}
-
-func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, save string) error {
-	if _, err := regressionLabText(search.Case.Builder(), search.Case, save); err != nil {
+func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, leftOut []string, save string) error {
+	if _, err := guardText(search.Case.Builder(), nil, search.Case, save); err != nil {
 		return err
 	}
-	var found size.Result
+	for _, text := range leftOut {
+		a.console.printf("left out: %s", text)
+	}
+	out := sized{LeftOut: leftOut}
+	var searchErr error
 	err := a.withRunner(ctx, false, func(pool *host.Pool, r *runner.Runner) error {
 		if err := backend.CompilePackages(ctx, pool.Builder, []*lab.Case{search.Case}); err != nil {
 			return err
@@ -186,23 +136,45 @@ func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, save s
 		defer log.Close()
 		r.Source = func(*lab.Lab) result.Source { return result.Source{Cgrouplab: version()} }
 		search.RunCase = func(ctx context.Context, c lab.Builder) (*result.Record, error) {
-			record, err := runOneCase(ctx, r, "size", c, f.hosts, f.engines)
-			if err != nil {
-				return nil, err
-			}
-			a.console.printf("%-16s %s", record.Case,
-				cmp.Or(record.Observed[metric.Outcome].String(), string(record.Verdict)))
-			return record, log.Append(record)
+			return runOneCase(ctx, r, "size", c, f.hosts, f.engines)
 		}
-		found, err = search.Run(ctx)
-		a.console.printf("the records are in %s\n", log.Path())
-		if _, failed := errors.AsType[size.FailureError](err); failed {
-			return exitError{exitFailed, err}
+		search.Finished = func(record *result.Record, left time.Duration) error {
+			a.console.printf("%s", progressLine(record, left))
+			return log.Append(record)
 		}
-		return inconclusive(err)
+		out.Result, searchErr = search.Run(ctx)
+		out.Records = log.Path()
+		a.console.printf("the records are in %s", log.Path())
+		return inconclusive(ctx.Err())
 	})
 	if err != nil {
 		return err
 	}
-	return a.showSize(f.format.Format, search, found, save)
+	if out.Proposal == nil {
+		searchErr = fmt.Errorf("no proposal: %w", searchErr)
+	}
+	if len(out.Curve) > 0 {
+		if err := a.showSize(f.format.Format, search, out, save); err != nil {
+			return inconclusive(errors.Join(err, searchErr))
+		}
+	}
+	if errors.As(searchErr, new(size.FailureError)) {
+		return exitError{exitFailed, searchErr}
+	}
+	return inconclusive(searchErr)
+}
+
+func progressLine(r *result.Record, left time.Duration) string {
+	state := string(r.Verdict)
+	if p := r.Point; p != nil {
+		state = cmp.Or(string(p.Failure), "met")
+		if p.Busy {
+			state += ", host busy"
+		}
+	}
+	line := fmt.Sprintf("%-34s %-24s", r.Case, state)
+	if left >= time.Second {
+		line += fmt.Sprintf(" about %v left", left.Round(time.Second))
+	}
+	return strings.TrimSpace(line)
 }

@@ -1,23 +1,37 @@
 package cli
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/size"
 )
 
-// regressionLabText returns a draft of the case as a lab to be saved at a path, or in
-// the working directory: without secrets, and with its paths from there.
-func regressionLabText(d lab.Builder, c *lab.Case, path string) (string, error) {
-	container := c.Containers[0]
+// sized is all that size prints.
+type sized struct {
+	size.Result
+	Resources string   `json:"resources_yaml,omitempty"`
+	Flags     []string `json:"docker_flags,omitempty"`
+	Lab       string   `json:"lab_yaml,omitempty"`
+	// LeftOut lists what a Compose file asked for and did not get.
+	LeftOut []string `json:"left_out,omitempty"`
+	Records string   `json:"records"`
+}
+
+// guardText returns a version of the case as a lab to be saved at a path, or in the working directory: without
+// secrets, and with its paths from there.
+func guardText(b lab.Builder, columns []string, c *lab.Case, path string) (string, error) {
 	from := func(name string) string {
 		base, _ := filepath.Abs(filepath.Dir(path))
 		name, _ = filepath.Abs(name)
@@ -27,36 +41,32 @@ func regressionLabText(d lab.Builder, c *lab.Case, path string) (string, error) 
 		}
 		return rel
 	}
-	var regression lab.Builder
-	regression.SetName("proposal")
-	regression.Overlay(d)
-	if container.Package != "" {
-		regression.SetPackage(from(container.Dir()))
-	}
-	for to, name := range container.Files {
-		name = from(filepath.Join(d.Dir, name))
-		if !filepath.IsLocal(name) && path != "" {
-			return "", fmt.Errorf("--save: a lab reads only files beside it, and %s would not be; save it in %s",
-				name, filepath.Clean(d.Dir))
+	var guard lab.Builder
+	guard.SetName("proposal")
+	guard.Overlay(b)
+	for _, container := range c.Containers {
+		if container.Package != "" {
+			guard.ChangeContainer(container.Name(), func(own *lab.Builder) { own.SetPackage(from(container.Dir())) })
 		}
-		regression.SetFile(to, name)
+		for to, name := range container.Files {
+			name = from(filepath.Join(b.Dir, name))
+			if !filepath.IsLocal(name) && path != "" {
+				return "", fmt.Errorf("--save: a lab reads only files beside it, and %s would not be; save it in %s",
+					name, filepath.Clean(b.Dir))
+			}
+			guard.ChangeContainer(container.Name(), func(own *lab.Builder) { own.SetFile(to, name) })
+		}
 	}
-	text, err := lab.Text("guard", regression.Map(redact.Masker(c)))
+	text, err := lab.TextWithTable("guard", guard.Map(redact.Masker(c)), columns)
 	return "# In CI, run this with: cgrouplab run --strict --fail-on-skip FILE\n" + string(text), err
 }
 
-func (a *app) showSize(format render.Format, search *size.Search, found size.Result, save string) error {
-	type sized struct {
-		size.Result
-		Resources string   `json:"resources_yaml,omitempty"`
-		Flags     []string `json:"docker_flags,omitempty"`
-		Lab       string   `json:"lab_yaml,omitempty"`
-	}
-	out := sized{Result: found}
+func (a *app) showSize(format render.Format, search *size.Search, out sized, save string) error {
 	var err error
-	if p := found.Proposal; p != nil {
+	if p := out.Proposal; p != nil {
 		out.Resources, out.Flags = p.Resources(), p.Flags()
-		if out.Lab, err = regressionLabText(found.RegressionLab, search.Case, save); err == nil && save != "" {
+		out.Lab, err = guardText(out.Guard, out.GuardColumns, search.Case, save)
+		if err == nil && save != "" {
 			err = os.WriteFile(save, []byte(out.Lab), 0o666)
 		}
 		if strings.Contains(out.Lab, redact.Mask) {
@@ -65,69 +75,98 @@ func (a *app) showSize(format render.Format, search *size.Search, found size.Res
 		}
 	}
 	if format == render.JSON {
-		err = errors.Join(err, show(a, format, []sized{out}, nil, nil))
-	} else {
-		text := ""
-		if found.Proposal != nil {
-			saved := ""
-			if save != "" {
-				saved = ", saved as " + save
-			}
-			text = fmt.Sprintf("\nThe proposal, with %.0f%% of headroom, was run and survived. For Kubernetes:\n\n"+
-				"%s\nFor docker run:\n\n  %s\n\nA lab that guards it in CI%s:\n\n%s",
-				search.Headroom*100, render.Indent("  ", out.Resources), strings.Join(out.Flags, " "),
-				saved, render.Indent("  ", out.Lab))
+		return errors.Join(err, show(a, format, []sized{out}, nil, nil))
+	}
+
+	w := bufio.NewWriter(a.stdout)
+	report.CurveTable(out.Curve).WriteText(w, a.style)
+	fmt.Fprintln(w)
+	err = errors.Join(err, render.WriteGrid(w, a.style, sizeRows(out.Result)))
+	if m := out.Margin; m != nil && m.Fatal > 0 && strings.Contains(m.Death, "\n") {
+		fmt.Fprintf(w, "\n%s", render.Indent("", fmt.Sprintf("Under %s, %s", humanBytes(m.Fatal), m.Death)))
+	}
+	if out.Proposal != nil {
+		fmt.Fprintf(w, "\nThe proposal has %.0f%% of headroom or more, and passed %d of %d fresh runs. For Kubernetes:"+
+			"\n\n%s\nFor docker run:\n\n  %s\n\n", search.Headroom*100, out.Proof.K, out.Proof.N,
+			render.Indent("  ", out.Resources), shellescape.QuoteCommand(out.Flags))
+		if save == "" {
+			fmt.Fprintf(w, "A lab that guards it in CI:\n\n%s\n", render.Indent("  ", out.Lab))
+		} else {
+			fmt.Fprintf(w, "A lab that guards it in CI is saved as %s.\n", save)
 		}
-		err = errors.Join(err, render.WriteGrid(a.stdout, a.style, sizeRows(found)))
-		_, writeErr := fmt.Fprint(a.stdout, text)
-		err = errors.Join(err, writeErr)
+		fmt.Fprintf(w, "To draw the curve: cgrouplab report %s --format svg > curve.svg\n",
+			shellescape.Quote(out.Records))
 	}
-	if err == nil && found.Warning != "" {
-		err = errors.New("no proposal: " + found.Warning)
+	return errors.Join(err, w.Flush())
+}
+
+func humanBytes[N int64 | float64](n N) string {
+	return render.Human(metric.Num(n), metric.Bytes, false)
+}
+
+func humanMillis(n float64) string { return render.Human(metric.Num(n), metric.Milliseconds, false) }
+
+// firstLine returns a reason without the program's output that follows it.
+func firstLine(reason string) string {
+	line, _, _ := strings.Cut(reason, "\n")
+	if i := strings.LastIndex(line, ";"); i >= 0 && line != reason {
+		return line[:i]
 	}
-	return inconclusive(err)
+	return line
 }
 
 func sizeRows(found size.Result) [][]string {
-	bytes := func(n float64) string { return render.Human(metric.Num(n), metric.Bytes, false) }
-	ms := func(n float64) string { return render.Human(metric.Num(n), metric.Milliseconds, false) }
 	u, h := found.Measured, found.Host
 	measured := fmt.Sprintf("%s under %s on cgroup %s", plural(found.Runs, "run"), h.Engine, h.Cgroup)
 	if h.Emulated {
 		measured += ", emulated, so CPU times are too high"
 	}
-	rows := [][]string{
-		{"Measured", measured},
-		{"Working set", fmt.Sprintf("%s at p99, %s at its peak", bytes(u.WorkingSetP99), bytes(u.WorkingSetPeak))},
-		{"CPU", fmt.Sprintf("%.0fm at p99", u.MilliCPUP99)},
-	}
-	switch m := found.Margin; {
-	case m == nil:
-	case m.Fatal == 0:
-		rows = append(rows, []string{
-			"Margin", fmt.Sprintf("it survived down to %s, and no limit that surely kills it was found",
-				bytes(float64(m.Survived))),
-		})
-	default:
-		rows = append(rows, []string{
-			"Margin", fmt.Sprintf("it dies at %s and survived %s; the limit is %.1f times the first",
-				bytes(float64(m.Fatal)), bytes(float64(m.Survived)),
-				float64(found.Proposal.MemoryLimit)/float64(m.Fatal)),
-		})
-	}
-	if c := found.CPULimit; c != nil {
-		verdict, with := "did no harm", ms(c.WithMS)
-		if c.Hurts {
-			verdict = "hurts"
+	rows := [][]string{{"Measured", measured}}
+	add := func(name, text string) {
+		if text != "" {
+			rows = append(rows, []string{name, text})
 		}
-		if c.WithMS == 0 {
-			with = "a run that failed"
-		}
-		rows = append(rows, []string{"CPU limit", fmt.Sprintf("one of %dm %s: %s went from %s to %s, with %s throttled",
-			c.MilliCPU, verdict, strings.TrimSuffix(c.Measure, "_ms"), ms(c.WithoutMS), with, ms(c.ThrottledMS))})
 	}
-	if found.Unknown != "" {
-		rows = append(rows, []string{"Not known", strings.Join(strings.Fields(found.Unknown), " ")})
+	add("Runtime", found.Runtime)
+	add("Goal", strings.Join(append([]string{"no kill", "no errors"}, found.Goal.Checks...), ", "))
+	if u.WorkingSetPeak > 0 {
+		add("Unconstrained", fmt.Sprintf("%s anonymous, %s of cache, %.0fm of CPU at p99",
+			humanBytes(u.Anonymous), humanBytes(u.Cache), u.MilliCPUP99))
+	}
+	add("Cache", report.CacheCost(found.Curve))
+	if m := found.Margin; m != nil && m.Failed == 0 {
+		add("Margin", fmt.Sprintf("it met the goal down to %s, and no limit was seen to fail", humanBytes(m.Met)))
+	} else if m != nil {
+		add("Margin", fmt.Sprintf("it met the goal at %s; the highest limit that failed is %s, where %s",
+			humanBytes(m.Met), humanBytes(m.Failed), firstLine(m.Reason)))
+	}
+	add("CPU limit", cpuLimitEffect(found))
+	for text := range strings.Lines(found.Unknown) {
+		add("Not known", strings.TrimSpace(text))
 	}
 	return rows
+}
+
+func cpuLimitEffect(found size.Result) string {
+	c := found.CPULimit
+	switch {
+	case c == nil:
+		return ""
+	case c.Failure != "":
+		return fmt.Sprintf("one of %dm hurts: %s", c.MilliCPU, firstLine(c.Failure))
+	}
+	if c.ThrottledMS == 0 && found.Goal.MilliCPU == 0 {
+		return fmt.Sprintf("one of %dm never throttled it", c.MilliCPU)
+	}
+	verdict := fmt.Sprintf("one of %dm did no harm", c.MilliCPU)
+	if found.Goal.MilliCPU > 0 {
+		verdict = fmt.Sprintf("the lowest that met the goal is %dm. Under %dm", found.Goal.LowestMilliCPU, c.MilliCPU)
+	} else if c.Hurts {
+		verdict = fmt.Sprintf("one of %dm hurts", c.MilliCPU)
+	}
+	if c.Measure == "" {
+		return fmt.Sprintf("one of %dm throttled it for %s", c.MilliCPU, humanMillis(c.ThrottledMS))
+	}
+	return fmt.Sprintf("%s: %s went from %s to %s, with %s throttled", verdict, strings.TrimSuffix(c.Measure, "_ms"),
+		humanMillis(c.WithoutMS), humanMillis(c.WithMS), humanMillis(c.ThrottledMS))
 }

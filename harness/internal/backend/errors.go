@@ -7,6 +7,9 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
 )
 
+// ErrTimeout is the cause of a step's error when its own timeout, or its case's, ran out.
+var ErrTimeout = errors.New("timeout")
+
 // A SkipError says why a host cannot run a case. The case is then skipped.
 type SkipError string
 

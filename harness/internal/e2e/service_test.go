@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -112,65 +111,4 @@ func TestWhatGoesWrongWithAService(t *testing.T) {
 		file := testenv.Lab(t, "cases: [{name: a, package: "+dir+"/cmd/api, "+test.keys+"}]")
 		cgrouplab(t, "run", both, file).Want(t, test.code, test.text)
 	}
-}
-
-func TestTheSizingManual(t *testing.T) {
-	dir := project(t, nil)
-	for _, script := range blocks(t, "docs/sizing.md", "sh") {
-		typed(t, dir, script).Want(t, 0)
-	}
-
-	// The guard catches a program that has grown.
-	grown := "package main\n\nimport \"bytes\"\n\nfunc init() { index = bytes.Repeat(index, 4) }\n"
-	if err := os.WriteFile(filepath.Join(dir, "cmd/api/grown.go"), []byte(grown), 0o666); err != nil {
-		t.Fatal(err)
-	}
-	if run := in(t, dir, "run", "./api.lab.yaml"); run.Code == 0 || !strings.Contains(run.Stdout, "oom-killed") {
-		t.Errorf("exit code %d\n%s", run.Code, run.Stdout)
-	}
-}
-
-// sized is what size prints as JSON.
-type sized struct {
-	Runs     int
-	Lab      string `json:"lab_yaml"`
-	Proposal struct {
-		Limit float64 `json:"memory_limit"`
-	}
-	Margin struct {
-		Fatal float64 `json:"fatal_limit"`
-	}
-}
-
-func size(t *testing.T, dir string, args ...string) (found sized) {
-	t.Helper()
-	run := in(t, dir, append([]string{"size", "--format=json"}, args...)...).Want(t, 0)
-	if err := json.Unmarshal([]byte(run.Stdout), &found); err != nil {
-		t.Fatal(err)
-	}
-	t.Log(run.Stdout)
-	return found
-}
-
-func TestSizeFindsAKnownSize(t *testing.T) {
-	const truth = 100 << 20
-	found := size(t, t.TempDir(), "memhog", "--", "-max=100MiB", "-every=20ms", "-hold=500ms")
-	off := found.Proposal.Limit / (1.15 * truth)
-	if off < 1 || off > 1.1 || found.Runs > 10 || found.Margin.Fatal > truth || 1.25*found.Margin.Fatal < truth {
-		t.Errorf("got %+v", found)
-	}
-}
-
-func TestSizeWarnsInPlaceOfGuessing(t *testing.T) {
-	dir := project(t, map[string]string{"leak.yaml": "version: 1\nname: leak\ncases:\n" +
-		`  - {name: a, package: ./cmd/api, steps: [{load: {url: "http://app:8080/leak", rate: 13, duration: 2s}}], expect: none}`})
-	for text, args := range map[string][]string{
-		"got no load": {"./cmd/api", "--timeout=1s"}, "still growing": {"leak.yaml"},
-	} {
-		run := in(t, dir, append([]string{"size"}, args...)...).Want(t, 3, text)
-		if strings.Contains(run.Stdout, "resources:") {
-			t.Errorf("it proposed:\n%s", run.Stdout)
-		}
-	}
-	in(t, dir, "size", "memhog", "--memory=32m").Want(t, 1, "OOM-killed even under 32 MiB")
 }

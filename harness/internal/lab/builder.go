@@ -52,9 +52,6 @@ func (b *Builder) SetTags(tags []string) { b.setList(tags, "tags") }
 // SetEnv sets a variable.
 func (b *Builder) SetEnv(name, value string) { b.set(value, "env", name) }
 
-// UnsetEnv removes a variable.
-func (b *Builder) UnsetEnv(name string) { b.unset("env", name) }
-
 // SetFile has a file or a directory copied to a target in the container.
 func (b *Builder) SetFile(target, source string) { b.set(source, "files", target) }
 
@@ -91,18 +88,6 @@ func (b *Builder) SetLimit(name string, values ...string) {
 	}
 }
 
-// UnsetLimits removes limits.
-func (b *Builder) UnsetLimits(names ...string) {
-	for _, name := range names {
-		b.unset("limits", name)
-	}
-}
-
-// HasIndirectLimits reports whether limits may come from elsewhere than the case's own limits key.
-func (b Builder) HasIndirectLimits() bool {
-	return yamltree.Get(b.node, "containers") != nil || yamltree.Get(b.node, "limits-from") != nil
-}
-
 // Steps returns the case's steps.
 func (b Builder) Steps() []Builder {
 	var steps []Builder
@@ -128,7 +113,7 @@ func LoadStep(options LoadOptions, duration time.Duration) Builder {
 	var step Builder
 	step.set(options.URL, "load", "url")
 	step.set(strconv.Itoa(options.Rate), "load", "rate")
-	step.SetLoadDuration(duration)
+	step.set(duration.String(), "load", "duration")
 	if options.Method != "" {
 		step.set(options.Method, "load", "method")
 	}
@@ -140,12 +125,6 @@ func LoadStep(options LoadOptions, duration time.Duration) Builder {
 		step.set(strings.TrimSpace(value), "load", "header", name)
 	}
 	return step
-}
-
-// SetLoadDuration sets the length of a load step, and removes the step's timeout, which might no longer fit.
-func (b *Builder) SetLoadDuration(duration time.Duration) {
-	b.set(duration.String(), "load", "duration")
-	b.unset("timeout")
 }
 
 // Overlay sets all the keys of another Builder.

@@ -57,7 +57,7 @@ func setVerdict(record *result.Record, c *lab.Case, checks []result.Check, err e
 		return
 	}
 	if err != nil {
-		record.Verdict, record.Reason, record.Err = result.Error, err.Error(), err
+		record.Verdict, record.Reason, record.Err, record.Untrusted = result.Error, err.Error(), err, checks
 		return
 	}
 	for _, checked := range checks {

@@ -33,6 +33,8 @@ func (e timeoutError) Error() string {
 	return fmt.Sprintf("the %s's timeout of %v", e.scope, e.timeout)
 }
 
+func (timeoutError) Unwrap() error { return backend.ErrTimeout }
+
 // runSteps runs the steps until one fails, and reports whether all of them ran.
 func (r *stepRunner) runSteps(ctx context.Context) (finished bool, err error) {
 	for i, step := range r.spec.Steps {

@@ -1,257 +1,265 @@
 // Package size finds, by experiment, the requests and limits that a program needs.
+//
+// A search has four phases:
+//
+//  1. A baseline under a generous limit shows the program's runtime and its speed (baseline.go).
+//  2. A bisection finds the lowest memory limit that meets the goal (memory.go).
+//  3. If the user gave a goal, another finds the lowest CPU limit (cpu.go).
+//  4. Both limits, with headroom, have to pass several runs in a row (proof.go).
 package size
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 const (
 	mib = 1 << 20
-	// maxRuns limits the runs of a whole search.
-	maxRuns   = 10
-	maxProofs = 3
-	// defaultCeiling is the memory limit of the first run, unless the case has its own.
-	defaultCeiling = 2048 * mib
+	// maxRuns limits the runs before the proof.
+	maxRuns = 20
+	// guardRepeats is enough runs for diff to tell a change from noise.
+	guardRepeats = 5
 )
 
-// A Search sizes one case.
+// A Search sizes one container of a case.
 type Search struct {
 	Case *lab.Case
-	// Headroom is the part that is added to what was measured: 0.15 is 15%.
+	// Container may be "" if the case has only one.
+	Container string
+	// Goals are checks over the values of the load or the job. Without any, it must not get clearly slower.
+	Goals []string
+	// Headroom is the part that is added to the lowest limit that meets the goal: 0.15 is 15%.
 	Headroom float64
+	// Proofs is how many runs in a row a proposal has to pass.
+	Proofs     int
+	OnlyMemory bool
+
 	// RunCase runs a case once.
 	RunCase func(context.Context, lab.Builder) (*result.Record, error)
+	// Finished is given each record once it has its Point, and an estimate of the time that is left.
+	Finished func(r *result.Record, left time.Duration) error
 
-	base lab.Builder
-	// load is the name of the step that is measured, or "" for the whole run.
-	load string
-	runs int
+	program *program
+	goal    goal
+	// goalUntested says that the host was too busy for the user's goal, so the default goal stands in for it.
+	goalUntested bool
+	heap         heapRule
+	baseline     trial
+	// outcome is how the container ended in the baseline, as it must in every later run.
+	outcome  string
+	noCutoff bool
+	// memory and cpu are nil once their searches are over.
+	memory, cpu *bisection
+	cpuFailure  error
+
+	trials []trial
+	runs   int
+	spent  time.Duration
+	found  Result
 }
 
 // A Result is what a search found. If it has a Warning, it proposes nothing.
 type Result struct {
-	Warning  string    `json:"no_proposal_reason,omitempty"`
-	Measured Usage     `json:"measured"`
-	Proposal *Proposal `json:"proposal,omitempty"`
-	Margin   *Margin   `json:"margin,omitempty"`
-	CPULimit *CPULimit `json:"cpu_limit,omitempty"`
-	// Unknown says why the Margin or the CPULimit is missing.
-	Unknown string      `json:"unknown_reason,omitempty"`
-	Runs    int         `json:"runs"`
-	Host    result.Host `json:"host"`
-	// RegressionLab is the case that proved the proposal.
-	RegressionLab lab.Builder `json:"-"`
+	Warning  string        `json:"no_proposal_reason,omitempty"`
+	Runtime  string        `json:"runtime,omitempty"`
+	Measured Usage         `json:"measured"`
+	Goal     Goal          `json:"goal"`
+	Proposal *Proposal     `json:"proposal,omitempty"`
+	Proof    *result.Score `json:"proof,omitempty"`
+	Margin   *Margin       `json:"margin,omitempty"`
+	CPULimit *CPULimit     `json:"cpu_limit,omitempty"`
+	// Unknown says what could not be tested, and why.
+	Unknown string         `json:"unknown_reason,omitempty"`
+	Curve   []result.Point `json:"curve"`
+	Runs    int            `json:"runs"`
+	Host    result.Host    `json:"host"`
+
+	// Container is the name of the container that was sized.
+	Container string `json:"container"`
+
+	// Guard is the case that proved the proposal, and GuardColumns are the columns of its table.
+	Guard        lab.Builder `json:"-"`
+	GuardColumns []string    `json:"-"`
 }
 
-// A FailureError says that the program did not survive where it had to.
+// A Goal is what had to hold in each run, besides that nothing was killed and no request failed.
+type Goal struct {
+	Checks []string `json:"checks"`
+	// Met says that the proposal met the checks in each run of its proof.
+	Met bool `json:"met"`
+	// MilliCPU is the proposal's CPU limit: LowestMilliCPU, the lowest that was seen to meet the goal, plus headroom.
+	MilliCPU       int64 `json:"cpu_limit_m,omitempty"`
+	LowestMilliCPU int64 `json:"lowest_cpu_limit_m,omitempty"`
+}
+
+// A FailureError says that the program missed its goal where it had to meet it.
 type FailureError string
 
 func (f FailureError) Error() string { return string(f) }
 
-// Validate returns why a case cannot be sized, if it cannot.
-func Validate(c *lab.Case) error {
-	switch {
-	case c.Cluster != nil || c.Parents != nil || c.Builder().HasIndirectLimits():
-		return fmt.Errorf("%s has containers, parents, limits-from or a cluster; size takes a case that runs one "+
-			"program, under its own keys", c.ID())
-	case !c.Containers[0].HasAgent():
-		return errors.New("size reads the cgroup through the agent; remove init: false")
-	case c.NeedsHelper() || slices.ContainsFunc(c.Steps, func(s *lab.Step) bool {
-		return s.Verb == lab.Update || s.Verb == lab.Stop
-	}):
-		return fmt.Errorf("%s has cgroup-conf, an update or a stop, which would undo what size sets; remove that",
-			c.ID())
+// Validate returns why the search cannot start, if it cannot. It runs nothing.
+func (s *Search) Validate() (err error) {
+	s.program, err = newProgram(s.Case, s.Container)
+	if err != nil {
+		return err
+	}
+	for _, text := range s.Goals {
+		b := s.program.build(settings{memory: s.ceiling()}, newGoal([]string{text}), "", true)
+		b.SetName("goal")
+		if _, err := lab.Build("size", lab.Options{}, b); err != nil {
+			return fmt.Errorf("--goal: %w", err)
+		}
 	}
 	return nil
 }
 
-// Run measures the program, proposes limits, proves them, and tries tighter ones.
+// Run searches for limits and proves them. The result holds what was found even if there is an error.
 func (s *Search) Run(ctx context.Context) (Result, error) {
-	s.prepare(1)
-	found, first, err := s.measure(ctx)
-	// A heap that fills slowly looks like a leak until it has been collected.
-	if err == nil && found.Measured.Growth > 0 && s.load != "" {
-		s.prepare(3)
-		found, first, err = s.measure(ctx)
+	if err := s.Validate(); err != nil {
+		return Result{}, err
 	}
-	if err == nil && found.Warning == "" {
-		first, err = s.prove(ctx, &found, first)
+	s.memory = &bisection{floor: minMemoryLimit, ceiling: s.ceiling(), unit: mib, ratio: memoryRatio}
+	err := s.run(ctx)
+
+	s.found.Runs, s.found.Goal.Checks = s.runs, append([]string{}, s.goal.checks...)
+	if s.Goals != nil {
+		s.found.Goal.Checks = s.Goals
 	}
-	// From here on, a failed run leaves only its own figure unknown.
-	if p := found.Proposal; p != nil {
-		var cpuErr, marginErr error
-		found.CPULimit, cpuErr = s.tryCPULimit(ctx, *p, first)
-		left := func() int { return maxRuns - s.runs }
-		found.Margin, marginErr = findMargin(p.MemoryLimit, left, func(limit int64) (bool, error) {
-			return s.survives(ctx, *p, limit)
-		})
-		if failure := errors.Join(cpuErr, marginErr); failure != nil {
-			found.Unknown, err = failure.Error(), ctx.Err()
-		}
+	s.found.Container, s.found.Curve = s.program.container.Name(), []result.Point{}
+	for _, t := range s.trials {
+		s.found.Curve = append(s.found.Curve, *t.Point)
 	}
-	found.Runs = s.runs
-	return found, err
+	if s.found.Proposal != nil {
+		s.found.Margin = marginOf(s.trials, s.found.Proposal.MemoryLimit)
+	} else if err != nil {
+		s.found.Warning = err.Error()
+	}
+	return s.found, err
 }
 
-func (s *Search) measure(ctx context.Context) (found Result, r *result.Record, err error) {
-	ceiling := s.Case.Containers[0].Limits.Memory.Bytes
-	if ceiling <= 0 {
-		ceiling = defaultCeiling
+func (s *Search) run(ctx context.Context) error {
+	if err := s.measure(ctx); err != nil {
+		return err
 	}
-	if r, err = s.runOnce(ctx, "measure", withMemory(s.base, ceiling)); err != nil {
-		return found, r, err
+	with, err := s.propose(ctx)
+	if err != nil {
+		return err
 	}
-	outcome := r.Observed[metric.Outcome].String()
-	switch found.Host = r.Host; {
-	case killed(r):
-		return found, r, FailureError(
-			fmt.Sprintf("it was OOM-killed even under %d MiB; raise the ceiling with --memory", ceiling/mib))
-	case r.Verdict == result.Error:
-		return found, r, errors.New(r.Reason)
-	case s.load == "" && (outcome == metric.OutcomeRunning || outcome == metric.OutcomeTimedOut):
-		found.Warning = "it was still running at the end and got no load, so these are the figures of an " +
-			"idle server; " +
-			"give --url or a load step, or raise --timeout if it is a job that needs longer"
-	case !survived(r):
-		return found, r, FailureError("it did not get through its first run: " + failureReason(r))
-	}
-	found.Measured, err = usageOf(r, s.load)
-	if s.load == "" {
-		found.Measured.Growth = 0 // a job that has ended has shown its peak
-	} else if found.Measured.Growth > 0 {
-		found.Warning = fmt.Sprintf("its memory was still growing at the end, by %.1f MiB a minute, so any limit "+
-			"would be a guess; "+
-			"give it a longer load, or look for a leak", found.Measured.Growth*60/mib)
-	}
-	return found, r, err
-}
-
-// prove runs proposals until one is survived with room to spare. A run that peaks
-// higher than the first, or is killed, shows that the first had missed the peak.
-func (s *Search) prove(ctx context.Context, found *Result, first *result.Record) (*result.Record, error) {
-	assumed := found.Measured
-	for tries := 1; ; tries++ {
-		p := propose(assumed, s.Headroom, !first.Observed[metric.GOMAXPROCS].IsZero())
-		found.RegressionLab = p.apply(s.base)
-		found.RegressionLab.SetChecks(
-			fmt.Sprintf("memory_max == %d*MiB", p.MemoryLimit/mib), "oom_kills == 0",
-			fmt.Sprintf("outcome == %q", first.Observed[metric.Outcome]),
-		)
-		proof, err := s.runOnce(ctx, "proposal", found.RegressionLab)
-		switch {
-		case err != nil:
-			return nil, err
-		case killed(proof) && tries < maxProofs:
-			assumed.WorkingSetPeak = float64(p.MemoryLimit)
-			continue
-		case proof.Verdict == result.Error && !killed(proof):
-			return nil, errors.New(proof.Reason)
-		case proof.Verdict != result.Pass:
-			return nil, FailureError(fmt.Sprintf("it did not get through a run under the proposed limit of %d MiB; "+
-				"raise --headroom: %s", p.MemoryLimit/mib, failureReason(proof)))
-		}
-		again, err := usageOf(proof, s.load)
-		found.Measured.WorkingSetPeak = max(found.Measured.WorkingSetPeak, again.WorkingSetPeak)
-		if err != nil || tries == maxProofs || again.WorkingSetPeak <= assumed.WorkingSetPeak*(1+s.Headroom/3) {
-			found.Proposal = &p
-			return proof, nil
-		}
-		assumed.WorkingSetPeak = again.WorkingSetPeak
-	}
-}
-
-// prepare makes the case that every run starts from: no CPU limit, and its last
-// load named and made so many times as long.
-func (s *Search) prepare(times int) {
-	s.base = s.Case.Builder()
-	s.base.UnsetLimits("cpus", "cpu-quota", "cpu-period", "memory-reservation")
-	s.base.UnsetEnv("GOMEMLIMIT")
-	if s.Case.Containers[0].Workload == "" {
-		s.base.SetGoTrace()
-	}
-	steps := s.base.Steps()
-	for i, step := range slices.Backward(s.Case.Steps) {
-		if step.Verb == lab.Load {
-			s.load = step.Name
-			if s.load == "" {
-				s.load = "sized"
-			}
-			steps[i].SetName(s.load)
-			length := time.Duration(times) * step.Request.Duration
-			steps[i].SetLoadDuration(length)
-
-			s.base.SetSteps(steps...)
-			s.base.SetTimeout(s.Case.Timeout + length - step.Request.Duration)
-			break
+	if s.found.Measured.Growth > 0 {
+		if with, err = s.checkGrowth(ctx, with); err != nil {
+			return err
 		}
 	}
-}
+	proven, err := s.prove(ctx, with)
+	if err != nil {
+		return err
+	}
+	s.accept(proven)
 
-// runOnce runs a case. A run that tells nothing, as on a host that was busy for a
-// moment, is made once more.
-func (s *Search) runOnce(ctx context.Context, name string, b lab.Builder) (r *result.Record, err error) {
-	b.SetName(name)
-	b.SetAlone()
-	if name != "proposal" {
-		b.SetNoChecks()
-	}
-	if s.runs == maxRuns {
-		return nil, fmt.Errorf("all %d runs are used up; run it again on a quiet host", maxRuns)
-	}
-	for again := false; ; again = true {
-		s.runs++
-		switch r, err = s.RunCase(ctx, b); {
-		case err != nil:
-			return nil, err
-		case r.Verdict == result.Skip:
-			return nil, errors.New(r.Reason)
-		case again || s.runs == maxRuns || r.Verdict != result.Error || !r.Observed[metric.Running].True() ||
-			errors.Is(r.Err, load.ErrPortClosed):
-			return r, nil
-		}
-	}
-}
-
-func (s *Search) survives(ctx context.Context, p Proposal, limit int64) (bool, error) {
-	r, err := s.runOnce(ctx, "memory="+dockerSize(limit), withMemory(p.apply(s.base), limit))
 	switch {
-	case err != nil:
-		return false, err
-	case killed(r) || survived(r):
-		return survived(r), nil
+	case s.OnlyMemory && !s.goalUntested:
+		return nil
+	case s.goalUntested:
+		s.addUnknown("whether the goal is met, because " + s.baseline.record.Reason)
+	case s.baseline.Busy:
+		s.cpuUnknown(s.baseline)
+	case s.Goals == nil:
+		return s.tryRequestAsLimit(ctx, proven)
+	case proven.MilliCPU > 0:
+		s.found.CPULimit = s.compare(s.nearestPass(proven.MemoryLimit), proven)
+		return nil
+	case s.cpuFailure != nil:
+		return s.cpuFailure
 	}
-	return false, fmt.Errorf("under %s it was not OOM-killed, yet did not get through: %s",
-		dockerSize(limit), failureReason(r))
+	if s.Goals == nil {
+		return nil
+	}
+	return errors.New("the memory limit is proven, but this is not known: " +
+		cmp.Or(s.found.Unknown, "the CPU limit, because the runs were used up"))
 }
 
-func killed(r *result.Record) bool { return r.Observed[metric.OOMKills].Float() > 0 }
-
-func survived(r *result.Record) bool {
-	outcome := r.Observed[metric.Outcome].String()
-	return (r.Verdict == result.Observed || r.Verdict == result.Pass) && !killed(r) &&
-		(outcome == metric.OutcomeRunning || outcome == metric.OutcomeCompleted)
+// propose searches for the lowest limits that meet the goal, and returns them with headroom.
+func (s *Search) propose(ctx context.Context) (settings, error) {
+	lowest, err := s.searchMemory(ctx)
+	if err != nil {
+		return settings{}, err
+	}
+	s.heap.scaleReserve(1 + s.Headroom)
+	with := s.settingsFor(s.withHeadroom(float64(lowest), mib))
+	with.cpuRequest = s.cpuRequest(with.memory)
+	if !s.searchesCPU() {
+		return with, nil
+	}
+	lowest, err = s.searchCPU(ctx, with)
+	if lowest > 0 {
+		s.found.Goal.LowestMilliCPU = lowest
+		with.cpuLimit = min(s.withHeadroom(float64(lowest), cpuUnit), s.highestCPULimit())
+		with.cpuRequest = min(with.cpuRequest, with.cpuLimit)
+	}
+	return with, err
 }
 
-// failureReason says why a run was not survived.
-func failureReason(r *result.Record) string {
-	for _, event := range r.Timeline {
-		if event.Verdict == result.Fail && event.Output != "" {
-			return event.Output
+// accept fills in the result from the run that completed a proof.
+func (s *Search) accept(proven trial) {
+	p := s.program
+	s.found.Proposal = s.proposalOf(proven)
+	s.found.Goal.Met, s.found.Goal.MilliCPU = !s.goalUntested, proven.MilliCPU
+	if cause := s.heap.overridden(p.recordOf(proven.record), proven.Heap); cause != "" {
+		s.found.Proposal.Heap, s.found.Proposal.Env = 0, nil // it had no effect
+		s.addUnknown(fmt.Sprintf("whether the limit holds once the heap has filled, because %s; change that to have "+
+			"the heap sized too", cause))
+	}
+
+	guarded := s.goal
+	if s.goalUntested {
+		guarded = newGoal(s.Goals)
+	}
+	s.found.Guard = p.build(proven.settings, guarded, s.outcome, false)
+	s.found.Guard.SetRepeat(guardRepeats)
+	s.found.GuardColumns = []string{p.prefix + metric.MemoryPeak, p.prefix + metric.CPUMS}
+	if proven.MilliCPU > 0 {
+		s.found.GuardColumns = append(s.found.GuardColumns, p.prefix+metric.ThrottledMS)
+	}
+	for _, name := range []string{s.goal.measure, p.timeMeasure(proven.record), metric.P99MS} {
+		column := p.qualified(name)
+		if !proven.record.Observed[column].IsZero() && !slices.Contains(s.found.GuardColumns, column) {
+			s.found.GuardColumns = append(s.found.GuardColumns, column)
 		}
 	}
-	if r.Reason != "" {
-		return r.Reason
+}
+
+func (s *Search) addUnknown(text string) {
+	if s.found.Unknown != "" {
+		s.found.Unknown += "\n"
 	}
-	return fmt.Sprintf("%s, exit code %s\n%s", r.Observed[metric.Outcome], r.Observed[metric.ExitCode],
-		proc.Tail(r.Containers[0].Output+r.Observed[metric.Refusal].String()))
+	s.found.Unknown += text
+}
+
+// hasRuns reports whether so many more runs may be made before the proof.
+func (s *Search) hasRuns(n int) bool { return s.runs+n <= maxRuns }
+
+// timeLeft estimates how long the rest of the search takes.
+func (s *Search) timeLeft() time.Duration {
+	left := 0
+	switch {
+	case s.memory != nil && s.Goals != nil && !s.OnlyMemory:
+		left = s.memory.runsLeft() + cpuRuns
+	case s.memory != nil:
+		left = s.memory.runsLeft()
+	case s.cpu != nil:
+		left = s.cpu.runsLeft()
+	}
+	left = max(min(left, maxRuns-s.runs), 0) + s.Proofs
+	if proof := s.found.Proof; proof != nil {
+		left = max(s.Proofs-proof.K-1, 0)
+	}
+	return time.Duration(left) * s.spent / time.Duration(s.runs)
 }

@@ -4,36 +4,52 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/runtimes"
 )
 
-func TestTheFatalLimitLiesJustBelowThePointOfDeath(t *testing.T) {
+func TestABisectionEndsJustAboveTheThreshold(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
-		needs := (10 + 2000*random.Float64()) * mib
-		limit, runs := int64(needs*(1.05+random.Float64())), 0
-		m, err := findMargin(limit, func() int { return 7 - runs }, func(limit int64) (bool, error) {
+		needs := 1 + random.Int64N(2000)
+		b := bisection{floor: 6, ceiling: 2048, unit: 1, ratio: 1.07, guesses: []float64{2000 * random.Float64()}}
+		runs := 0
+		for limit, more := b.next(); more; limit, more = b.next() {
 			runs++
-			return float64(limit) >= needs, nil
-		})
-		if err != nil || runs > 7 || float64(m.Fatal) >= needs || 1.25*float64(m.Fatal) < needs ||
-			float64(m.Survived) < needs {
-			t.Fatalf("needs %.0f under %d: %+v in %d runs, %v", needs, limit, m, runs, err)
+			b.record(limit, limit >= needs)
+		}
+		if got := b.lowest(); got < needs || float64(got) > max(1.07*float64(needs), 6) || runs > 16 {
+			t.Fatalf("for %d, got %d in %d runs", needs, got, runs)
 		}
 	}
 }
 
-func TestNoLimitIsCalledFatalUnlessItKilled(t *testing.T) {
-	m, _ := findMargin(20*mib, func() int { return 7 }, func(int64) (bool, error) { return true, nil })
-	if *m != (Margin{Survived: 6 * mib}) {
-		t.Errorf("got %+v", m)
+func TestABisectionDoesNotTrustOneLuckyPass(t *testing.T) {
+	b := bisection{floor: 6, ceiling: 2048, unit: 1, ratio: 1.07, guesses: []float64{50}}
+	for limit, more := b.next(); more; limit, more = b.next() {
+		b.record(limit, limit >= 100 || limit == 50 && b.passes[50] == 0)
+	}
+	if got := b.lowest(); got < 100 || got > 107 {
+		t.Errorf("got %d", got)
 	}
 }
 
-func TestProposal(t *testing.T) {
-	got := propose(Usage{WorkingSetP99: 90 * mib, WorkingSetPeak: 100.5 * mib, MilliCPUP99: 200}, 0.15, true)
-	want := (Proposal{MilliCPU: 230, MemoryRequest: 104 * mib, MemoryLimit: 116 * mib, GoMemLimit: 104 * mib})
-	if got != want {
-		t.Errorf("got %+v, want %+v", got, want)
+func TestTheHeapThatGoesWithALimit(t *testing.T) {
+	for _, test := range []struct {
+		rule        heapRule
+		limit, want int64
+	}{
+		{heapRule{runtime: runtimes.Go}, 116, 104},
+		{heapRule{runtime: runtimes.Node}, 100, 50},
+		{heapRule{runtime: runtimes.Node}, 1000, 836},
+		{heapRule{runtime: runtimes.JVM, jvmReserve: 48 * mib}, 128, 80},
+		{heapRule{runtime: runtimes.JVM, jvmReserve: 48 * mib}, 32, 4},
+		{heapRule{runtime: runtimes.JVM, ownFlag: "-Xmx1g"}, 128, 0},
+		{heapRule{runtime: runtimes.Python}, 128, 0},
+	} {
+		if got := test.rule.size(test.limit*mib) / mib; got != test.want {
+			t.Errorf("%+v: got %d", test, got)
+		}
 	}
 }
 

@@ -2,9 +2,11 @@ package size
 
 import (
 	"errors"
+	"iter"
 	"math"
 	"slices"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -16,43 +18,90 @@ const cpuWindowMS = 1000
 type Usage struct {
 	WorkingSetP99  float64 `json:"working_set_p99"`
 	WorkingSetPeak float64 `json:"working_set_peak"`
-	MilliCPUP99    float64 `json:"cpu_p99_m"`
-	// Growth is in bytes a second, or 0 if the working set had levelled off.
+	// Anonymous is the peak of anonymous and shared memory, and Cache that of the rest of the page cache.
+	Anonymous   float64 `json:"anonymous_peak"`
+	Cache       float64 `json:"cache_peak"`
+	MilliCPUP99 float64 `json:"cpu_p99_m"`
+	// Growth is in bytes a second, or 0 if its anonymous memory had levelled off.
 	Growth float64 `json:"growth_per_s"`
+
+	usedP99 float64
 }
 
-// usageOf takes the percentiles from one step, or the whole run if step is "", and
-// the peak from the whole run, since a limit has to let the program start too.
-func usageOf(r *result.Record, step string) (Usage, error) {
+// usageOf takes the percentiles from the measured step, or the whole run of a job. It takes the peaks from the whole
+// run, since a limit has to let the program start too.
+func (p *program) usageOf(r *result.Record) (Usage, error) {
 	from, to := 0.0, math.Inf(1)
-	if step != "" {
-		to = r.Observed[step+".at_ms"].Float()
-		from = to - r.Observed[step+".elapsed_ms"].Float()
+	if p.step != nil {
+		to = r.Observed[p.qualified(metric.AtMS)].Float()
+		from = to - r.Observed[p.qualified(metric.ElapsedMS)].Float()
 	}
-	var times, memory, cpu []float64
-	samples := r.Containers[0].Samples
-	for i, working := range samples[metric.WorkingSet] {
-		at := samples[metric.AtMS][i].Float()
-		if at >= from && at <= to && !working.IsZero() && samples[metric.CPUMS] != nil {
+	c := p.recordOf(r)
+	var times, working, used, anonymous, cpu []float64
+	for sample := range samplesOf(c) {
+		at := sample[metric.AtMS].Float()
+		if at >= from && at <= to && !sample[metric.WorkingSet].IsZero() && !sample[metric.CPUMS].IsZero() {
 			times = append(times, at)
-			memory = append(memory, working.Float())
-			cpu = append(cpu, samples[metric.CPUMS][i].Float())
+			working = append(working, sample[metric.WorkingSet].Float())
+			used = append(used, usedMemory(sample))
+			anonymous = append(anonymous, anonymousMemory(sample))
+			cpu = append(cpu, sample[metric.CPUMS].Float())
 		}
 	}
 	if len(times) < 3 {
 		return Usage{}, errors.New("it ended too soon to be measured; give it more work")
 	}
-	// The kernel's peak catches a spike between two samples, but has the page
-	// cache in it.
-	cache := r.Observed[metric.InactiveFile].Float()
-	for i, used := range samples[metric.MemoryUsage] {
-		cache = max(cache, used.Float()-samples[metric.WorkingSet][i].Float())
+	u := Usage{
+		WorkingSetP99: p99(working), WorkingSetPeak: p.value(r, metric.WorkingSetPeak).Float(),
+		MilliCPUP99: 1000 * p99(rates(times, cpu)), usedP99: p99(used),
 	}
-	spike := r.Observed[metric.MemoryPeak].Float() - cache
-	return Usage{
-		WorkingSetP99: p99(memory), WorkingSetPeak: max(r.Observed[metric.WorkingSetPeak].Float(), spike),
-		MilliCPUP99: 1000 * p99(rates(times, cpu)), Growth: growth(times, memory),
-	}, nil
+	u.Anonymous, u.Cache = memoryPeaks(c)
+	// A job that has ended has shown its peak.
+	if p.step != nil {
+		u.Growth = growth(times, anonymous)
+	}
+	return u, nil
+}
+
+// samplesOf yields a container's values at each time that they were sampled.
+func samplesOf(c result.Container) iter.Seq[metric.Values] {
+	return func(yield func(metric.Values) bool) {
+		for i := range c.Samples[metric.AtMS] {
+			sample := metric.Values{}
+			for name, series := range c.Samples {
+				sample[name] = series[i]
+			}
+			if !yield(sample) {
+				return
+			}
+		}
+	}
+}
+
+func peak(c result.Container, of func(metric.Values) float64) (highest float64) {
+	for sample := range samplesOf(c) {
+		highest = max(highest, of(sample))
+	}
+	return highest
+}
+
+func usedMemory(sample metric.Values) float64 { return sample[metric.MemoryUsage].Float() }
+
+// anonymousMemory includes shared memory, since the kernel can reclaim neither without swap.
+func anonymousMemory(sample metric.Values) float64 {
+	parts, _ := cgroup.PartsOf(sample)
+	return parts.Anonymous + parts.Shared
+}
+
+func cacheMemory(sample metric.Values) float64 {
+	parts, _ := cgroup.PartsOf(sample)
+	return parts.Cache
+}
+
+func uncachedMemory(sample metric.Values) float64 { return usedMemory(sample) - cacheMemory(sample) }
+
+func memoryPeaks(c result.Container) (anonymous, cache float64) {
+	return peak(c, anonymousMemory), peak(c, cacheMemory)
 }
 
 // rates returns the rise of a counter over each window, or else over the whole.

@@ -16,7 +16,7 @@ import (
 // record returns what a run's record keeps of the container.
 func (c *container) record() result.Container {
 	r := c.observer.Record()
-	r.ImageDigest = c.program.digest
+	r.ImageDigest, r.ImageEnv = c.program.digest, c.program.image.Env
 	r.Request = backend.RequestOf(c.spec)
 	r.Command = c.backend.runCommand(c.spec, c.program, c.sandbox.spec.Network)
 	if c.program.image.Healthcheck != nil && c.spec.Healthcheck == nil && !c.hasHealthyStep() {

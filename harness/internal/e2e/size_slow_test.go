@@ -1,0 +1,141 @@
+//go:build integration && slow
+
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
+	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+)
+
+// TestSizeOnRealPrograms sizes other people's programs, runs each proposal ten times, and compares it with a sweep. It
+// logs the figures of the table in docs/sizing.md.
+func TestSizeOnRealPrograms(t *testing.T) {
+	image := debianImage(t, "example/debian:bookworm",
+		"caddy", "nodejs", "openjdk-17-jdk-headless", "postgresql", "python3", "redis-server")
+	requests := func(rate int, url string) []string {
+		return []string{fmt.Sprint("--rate=", rate), "--warm-up=1s", "--duration=3s", "--url=" + url}
+	}
+	for _, program := range []struct {
+		name, runtime string
+		args          []string
+	}{
+		{"job", "python", []string{image, "--file=job.py:/job.py", "--", "python3", "/job.py"}},
+		{"jvm", "jvm", append(requests(211, "http://app:8080/"),
+			image, "--file=Server.class:/app/Server.class", "--", "java", "-cp", "/app", "Server")},
+		{"jvm-512m", "jvm", append(requests(211, "http://app:8080/"), "--memory=512m", "--goal=p99_ms < 50",
+			image, "--file=Server.class:/app/Server.class", "--", "java", "-cp", "/app", "Server")},
+		{"redis", "", []string{
+			"--load-command=redis-benchmark -q -t set,get -n 100000 -r 50000 -d 256",
+			image, "--", "redis-server", "--save", "",
+		}},
+		{"postgresql", "", []string{
+			"--load-command=pgbench -h localhost -U postgres -c 4 -t 2000 postgres", `--capture=tps=tps = ([\d.]+)`,
+			image, "--file=postgres.sh:/postgres.sh", "--",
+			"setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups", "sh", "/postgres.sh",
+		}},
+		{"caddy", "go", append(requests(499, "http://app:8080/"),
+			image, "--", "caddy", "file-server", "--browse", "--root=/etc/apt", "--listen=:8080")},
+		{"node", "node", append(requests(211, "http://api:3000/"), "compose.yaml", "--service=api")},
+	} {
+		t.Run(program.name, func(t *testing.T) {
+			dir := sizedPrograms(t, image)
+			found := size(t, dir, append([]string{"--save=guard.yaml"}, program.args...)...)
+			if found.Runtime != program.runtime {
+				t.Errorf("the runtime is %q", found.Runtime)
+			}
+			checkProposal(t, dir, found)
+		})
+	}
+	t.Run("saturated", func(t *testing.T) {
+		rate := 250 * testenv.Engine(t, engine.Docker).Info.Host.CPUs
+		cgrouplab(t, slices.Concat([]string{"size"}, requests(rate, "http://app:8080/"),
+			[]string{image, "--", "caddy", "file-server", "--browse", "--root=/etc", "--listen=:8080"})...).
+			Want(t, 3, "no proposal", "near the capacity")
+	})
+	t.Run("go-httpbin", func(t *testing.T) {
+		dir := project(t, nil)
+		get := exec.Command("go", "get", "github.com/mccutchen/go-httpbin/v2@v2.18.3")
+		get.Dir = dir
+		testenv.Must(get.Output())(t)
+		cache := string(bytes.TrimSpace(testenv.Must(exec.Command("go", "env", "GOMODCACHE").Output())(t)))
+		main := filepath.Join(cache, "github.com/mccutchen/go-httpbin/v2@v2.18.3/cmd/go-httpbin")
+		checkProposal(t, dir, size(t, dir, append(requests(499, "http://app:8080/get"), "--save=guard.yaml", main)...))
+	})
+}
+
+// sizedPrograms returns a directory with the programs of testdata/sized, and the Java class compiled.
+func sizedPrograms(t *testing.T, image string) string {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/sized")); err != nil {
+		t.Fatal(err)
+	}
+	javac := exec.Command("docker", "--host="+testenv.Engine(t, engine.Docker).Address,
+		"run", "--rm", "--network=none", "--memory=1g", "--volume="+dir+":/app", image, "javac", "/app/Server.java")
+	if out, err := javac.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return dir
+}
+
+func checkProposal(t *testing.T, dir string, found sized) {
+	const mebibyte, floor = 1 << 20, 6
+	in(t, dir, "run", "guard.yaml", "--repeat=10").Want(t, 0, "10 pass").WantNoCautions(t)
+
+	proposal := int(found.Proposal.Limit / mebibyte)
+	smallest := proposal
+	for smallest > floor {
+		limit := max(min(smallest*93/100, smallest-1), floor)
+		if !passesFiveTimes(t, dir, scaled(found, limit)) {
+			break
+		}
+		smallest = limit
+	}
+	ratio := float64(proposal) / float64(smallest)
+	t.Logf("proposal %d MiB, heap %.0f MiB, CPU limit %dm, failed at %.0f MiB, %d runs; sweep %d MiB, ratio %.2f",
+		proposal, found.Proposal.Heap/mebibyte, found.Goal.MilliCPU, found.Margin.Failed/mebibyte, found.Runs,
+		smallest, ratio)
+	if ratio > 1.5 && smallest > floor {
+		t.Errorf("the proposal is %d MiB, and %d MiB passes five times of five", proposal, smallest)
+	}
+}
+
+// scaled returns the saved lab with another memory limit in MiB, and with its heap setting in the same proportion.
+func scaled(found sized, limit int) string {
+	proposal, heap := int(found.Proposal.Limit)>>20, int(found.Proposal.Heap)>>20
+	text := regexp.MustCompile(fmt.Sprintf(`(memory: |memory-swap: |memory_max == )%d(m|\*MiB)`, proposal)).
+		ReplaceAllString(found.Lab, fmt.Sprintf("${1}%d${2}", limit))
+	return regexp.MustCompile(`(GOMEMLIMIT: |-Xms|-Xmx|--max-old-space-size=)\d+`).
+		ReplaceAllString(text, fmt.Sprintf("${1}%d", heap*limit/proposal))
+}
+
+// passesFiveTimes does not count a run that a busy host spoilt, since that would flatter the proposal.
+func passesFiveTimes(t *testing.T, dir, lab string) bool {
+	if err := os.WriteFile(filepath.Join(dir, "sweep.yaml"), []byte(lab), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	for passes, runs := 0, 0; passes < 5; runs++ {
+		run := in(t, dir, "run", "sweep.yaml", "--repeat=1")
+		last := run.Records[len(run.Records)-1]
+		spoilt := strings.Contains(last.Reason, "quiet") && last.Observed["oom_kills"].Float() == 0
+		switch {
+		case run.Code == 0:
+			passes++
+		case run.Code == 2 || runs > 20:
+			t.Fatalf("the sweep cannot run:\n%s%s", run.Stdout, run.Stderr)
+		case !spoilt:
+			t.Logf("%s: %.200s", last.Containers[len(last.Containers)-1].Request.Limits, last.Reason)
+			return false
+		}
+	}
+	return true
+}

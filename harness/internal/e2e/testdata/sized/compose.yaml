@@ -1,0 +1,14 @@
+services:
+  api:
+    image: example/debian:bookworm
+    command: [node, /app/api.js]
+    environment: {REDIS_HOST: cache}
+    ports: ["3000:3000"]
+    volumes: ["./api.js:/app/api.js:ro"]
+    depends_on:
+      cache: {condition: service_healthy}
+  cache:
+    image: example/debian:bookworm
+    command: [redis-server, --save, ""]
+    healthcheck:
+      test: [CMD, redis-cli, ping]

@@ -1,0 +1,93 @@
+package size
+
+import (
+	"context"
+	"math"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+const (
+	// minMemoryLimit is the smallest memory limit that Docker takes.
+	minMemoryLimit = 6 * mib
+	// memoryRatio is how near the memory search gets to the lowest limit that meets the goal.
+	memoryRatio = 1.07
+)
+
+// A Margin says at which memory limits the program was seen to fail. A figure is 0 if no run showed it.
+type Margin struct {
+	// Fatal is the highest limit under which it died, and Survived the lowest above that under which it lived.
+	Fatal    int64 `json:"fatal_limit,omitempty"`
+	Survived int64 `json:"survived_limit"`
+	// Failed is the highest limit under which it missed its goal in any way, and Met the lowest above that under which
+	// it met the goal.
+	Failed int64 `json:"failed_limit,omitempty"`
+	Met    int64 `json:"met_limit"`
+	// Reason says how it failed under Failed.
+	Reason string `json:"failure_reason,omitempty"`
+	// Death says how it died under Fatal, with its last output.
+	Death string `json:"fatal_reason,omitempty"`
+}
+
+// searchMemory returns the lowest memory limit at which the program meets its goal. It leaves runs for the CPU search.
+func (s *Search) searchMemory(ctx context.Context) (int64, error) {
+	first := s.program.recordOf(s.baseline.record)
+	s.memory.guesses = []float64{1.1 * peak(first, usedMemory)}
+	if s.heap.size(s.ceiling()) == 0 {
+		// Without a collector to work harder, a program can give up only its page cache.
+		s.memory.guesses = append(s.memory.guesses, 0.95*s.found.Measured.Anonymous)
+	}
+	reserved := 0
+	if s.searchesCPU() {
+		reserved = cpuRuns
+	}
+	for limit, more := s.memory.next(); more && s.hasRuns(reserved+1); limit, more = s.memory.next() {
+		t, err := s.try(ctx, result.MemoryPhase, s.settingsFor(limit))
+		if err != nil {
+			return 0, err
+		}
+		// A JVM whose heap fits was killed for what is outside it, so that is what needs more room.
+		if t.Failure == result.OOMKill && s.heap.jvmReserve > 0 && t.Heap > minHeap {
+			s.heap.scaleReserve(jvmReserveFactor)
+			continue
+		}
+		s.memory.record(limit, t.Met)
+	}
+	lowest := s.memory.lowest()
+	s.memory = nil
+	return lowest, nil
+}
+
+// settingsFor returns a memory limit with the heap setting that goes with it.
+func (s *Search) settingsFor(limit int64) settings {
+	heap := s.heap.size(limit)
+	return settings{memory: limit, heap: heap, env: s.heap.env(heap)}
+}
+
+// marginOf reads the margin from all runs that may have failed for lack of memory.
+func marginOf(trials []trial, proposed int64) *Margin {
+	m := &Margin{Survived: math.MaxInt64, Met: math.MaxInt64}
+	for _, t := range trials {
+		// Under a CPU limit, only a death in a proof is blamed on memory.
+		counts := t.MilliCPU == 0 || t.Phase == result.ProofPhase && t.Failure.Died()
+		// A run that had a larger heap than the proposal leaves room for says nothing of its limit.
+		if t.Met || t.isDoubtful() || t.Phase == result.BaselinePhase || !counts || t.MemoryLimit >= proposed {
+			continue
+		}
+		if t.MemoryLimit > m.Failed {
+			m.Failed, m.Reason = t.MemoryLimit, t.reason
+		}
+		if t.Failure.Died() && t.MemoryLimit > m.Fatal {
+			m.Fatal, m.Death = t.MemoryLimit, t.reason
+		}
+	}
+	for _, t := range trials {
+		if t.MemoryLimit > m.Fatal && (t.Met || t.Failure == result.GoalMissed) {
+			m.Survived = min(m.Survived, t.MemoryLimit)
+		}
+		if t.MemoryLimit > m.Failed && t.Met {
+			m.Met = min(m.Met, t.MemoryLimit)
+		}
+	}
+	return m
+}

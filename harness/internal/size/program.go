@@ -1,0 +1,224 @@
+package size
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/model"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+)
+
+// defaultStepName is given to the measured step if it has no name.
+const defaultStepName = "sized"
+
+// A program is the container that is sized, with the case around it.
+type program struct {
+	spec      *lab.Case
+	container *lab.Container
+	// prefix begins the names of the container's values.
+	prefix string
+	// step is the step that the goal is about, or nil for a job. stepName is its name.
+	step     *lab.Step
+	stepName string
+
+	// extraLoads is how many more times the measured step runs before it counts.
+	extraLoads int
+	timeout    time.Duration
+	goTrace    bool
+}
+
+// settings are what differs between the runs of a search.
+type settings struct {
+	memory int64
+	// The CPU figures and the heap are 0 where they are not set.
+	cpuRequest, cpuLimit, heap int64
+	env                        map[string]string
+}
+
+// newProgram chooses a container of a case, or returns why it cannot be sized. The name may be "" if there is one.
+func newProgram(c *lab.Case, name string) (*program, error) {
+	if c.Cluster != nil || c.Parents != nil {
+		return nil, fmt.Errorf("%s has parents or a cluster; size takes a case of plain containers", c.ID())
+	}
+	var names []string
+	for _, container := range c.Containers {
+		names = append(names, container.Name())
+	}
+	switch {
+	case name == "" && len(names) > 1:
+		return nil, fmt.Errorf("%s has several containers; choose one of %s with --container",
+			c.ID(), strings.Join(names, ", "))
+	case name == "":
+		name = names[0]
+	case !slices.Contains(names, name):
+		return nil, suggest.Unknown("container", name, names)
+	}
+	p := &program{spec: c, container: c.Containers[slices.Index(names, name)], timeout: c.Timeout}
+	switch {
+	case p.container.LimitsFrom != "":
+		return nil, fmt.Errorf("%s has limits-from, and size chooses the limits; remove that", name)
+	case !p.container.HasAgent():
+		return nil, errors.New("size reads the cgroup through the agent; remove init: false")
+	case c.NeedsHelper() || slices.ContainsFunc(c.Steps, func(s *lab.Step) bool {
+		return s.Verb == lab.Update || s.Verb == lab.Stop
+	}):
+		return nil, fmt.Errorf("%s has cgroup-conf, an update or a stop, which would undo what size sets; remove that",
+			c.ID())
+	}
+	if len(names) > 1 {
+		p.prefix = name + "."
+	}
+	p.goTrace = p.container.Workload == ""
+	p.step = measuredStep(c.Steps)
+	if p.step != nil {
+		p.stepName = cmp.Or(p.step.Name, defaultStepName)
+	}
+	return p, nil
+}
+
+// measuredStep returns the last load or, if there is none, the last exec.
+func measuredStep(steps []*lab.Step) *lab.Step {
+	for _, verb := range []string{lab.Load, lab.Exec} {
+		for _, step := range slices.Backward(steps) {
+			if step.Verb == verb {
+				return step
+			}
+		}
+	}
+	return nil
+}
+
+// value returns one of the container's values at the end of a run.
+func (p *program) value(r *result.Record, name string) metric.Value { return r.Observed[p.prefix+name] }
+
+// qualified returns the name under which a record holds a value that a goal can read.
+func (p *program) qualified(name string) string {
+	if p.step == nil {
+		return name
+	}
+	return p.stepName + "." + name
+}
+
+// recordOf returns what a record holds of the container. It is empty if the case did not start.
+func (p *program) recordOf(r *result.Record) result.Container {
+	for _, c := range r.Containers {
+		if c.Name == p.container.Name() {
+			return c
+		}
+	}
+	return result.Container{}
+}
+
+// timeMeasure returns the name of the measure of speed that a run has, or "". Of a load's percentiles it prefers p90,
+// because a few slow requests decide p99, and those come by chance too.
+func (p *program) timeMeasure(r *result.Record) string {
+	names := []string{metric.P90MS, metric.P50MS, metric.MaxMS}
+	switch {
+	case p.step == nil && p.value(r, metric.Running).True():
+		return ""
+	case p.step == nil:
+		return p.prefix + metric.DurationMS
+	case p.step.Request.Rate == 0:
+		return metric.ElapsedMS
+	}
+	return names[max(slices.IndexFunc(names, func(n string) bool { return !r.Observed[p.qualified(n)].IsZero() }), 0)]
+}
+
+// build returns the case with these settings. Its checks are the goal, that nothing is killed, and that the container
+// has an outcome, if one is given. With stopEarly, a load ends at the first OOM kill or failed request.
+func (p *program) build(s settings, g goal, outcome string, stopEarly bool) lab.Builder {
+	b := p.spec.Builder()
+	name := p.container.Name()
+	b.ClearLimits(name, "cpus", "cpu-quota", "cpu-period", "cpu-shares", "memory-reservation")
+	b.ClearEnv(name, goVariable)
+	b.ClearGoTrace(name)
+	b.ChangeContainer(name, func(c *lab.Builder) {
+		s.apply(c)
+		if p.goTrace {
+			c.SetGoTrace()
+		}
+	})
+	b.SetAlone()
+
+	noKill := p.prefix + "oom_kills == 0"
+	b.SetChecks(fmt.Sprintf("%smemory_max == %s", p.prefix, checkSize(s.memory)), noKill)
+	if outcome != "" {
+		b.SetChecks(fmt.Sprintf("%soutcome == %q", p.prefix, outcome))
+	}
+	if p.step == nil {
+		b.SetChecks(g.checks...)
+		return b
+	}
+
+	steps := b.Steps()
+	for i, step := range p.spec.Steps {
+		if stopEarly && step.Verb == lab.Load && step.Target == name {
+			steps[i].AddAlways(noKill)
+		}
+		allowsErrors := step == p.step && g.allowsErrors()
+		if stopEarly && step.Request.Rate > 0 && mustSucceed(step) && !allowsErrors {
+			steps[i].SetStopOnError()
+		}
+	}
+	i := slices.Index(p.spec.Steps, p.step)
+	extra := slices.Repeat([]lab.Builder{steps[i].Unnamed()}, p.extraLoads)
+	steps[i].SetName(p.stepName)
+	if g.checks != nil {
+		steps[i].SetChecks(g.checks...)
+	}
+	b.SetSteps(slices.Insert(steps, i, extra...)...)
+	b.SetTimeout(p.timeout)
+	return b
+}
+
+// mustSucceed reports whether a step fails whenever its action does, which is so unless a check reads the result.
+func mustSucceed(step *lab.Step) bool {
+	return len(step.Expect) > 0 && step.Expect[0].Implied && step.Expect[0].When == nil
+}
+
+// lengthened returns the program with three times as much load, given a run with the load as it is.
+func (p program) lengthened(r *result.Record) *program {
+	p.extraLoads = 2
+	took := milliseconds(r.Observed[p.qualified(metric.ElapsedMS)].Float())
+	p.timeout += (2 * time.Duration(p.extraLoads) * took).Round(time.Second)
+	return &p
+}
+
+// apply sets a container's limits. Swap is off, as under a kubelet.
+func (s settings) apply(c *lab.Builder) {
+	c.SetLimit("memory", dockerSize(s.memory))
+	c.SetLimit("memory-swap", dockerSize(s.memory))
+	if s.cpuRequest > 0 {
+		c.SetLimit("cpu-shares", fmt.Sprint(model.Shares(s.cpuRequest)))
+	}
+	if s.cpuLimit > 0 {
+		c.SetLimit("cpus", dockerCPUs(s.cpuLimit))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.env)) {
+		c.SetEnv(name, s.env[name])
+	}
+}
+
+// String names a run with these settings.
+func (s settings) String() string {
+	if s.cpuLimit == 0 {
+		return "memory=" + dockerSize(s.memory)
+	}
+	return fmt.Sprintf("memory=%s cpu=%dm", dockerSize(s.memory), s.cpuLimit)
+}
+
+func dockerSize(bytes int64) string { return fmt.Sprint(bytes/mib, "m") }
+
+func checkSize(bytes int64) string { return fmt.Sprint(bytes/mib, "*MiB") }
+
+func dockerCPUs(milliCPU int64) string { return fmt.Sprint(float64(milliCPU) / 1000) }
+
+func milliseconds(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
