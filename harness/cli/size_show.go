@@ -57,7 +57,14 @@ func guardText(b lab.Builder, columns []string, c *lab.Case, path string) (strin
 			guard.ChangeContainer(container.Name(), func(own *lab.Builder) { own.SetFile(to, name) })
 		}
 	}
-	text, err := lab.TextWithTable("guard", guard.Map(redact.Masker(c)), columns)
+	// The guard may have secrets that the case does not, from a variable of the image that its heap flags are added to.
+	b.SetName("guard")
+	b.SetNoChecks()
+	built, err := lab.Build("guard", lab.Options{}, b)
+	if err != nil {
+		return "", err
+	}
+	text, err := lab.TextWithTable("guard", guard.Map(redact.Masker(built.Cases[0])), columns)
 	return "# In CI, run this with: cgrouplab run --strict --fail-on-skip FILE\n" + string(text), err
 }
 
@@ -128,7 +135,11 @@ func sizeRows(found size.Result) [][]string {
 		}
 	}
 	add("Runtime", found.Runtime)
-	add("Goal", strings.Join(append([]string{"no kill", "no errors"}, found.Goal.Checks...), ", "))
+	goals := []string{"no kill", "no errors"}
+	if found.Goal.AllowsErrors {
+		goals = goals[:1]
+	}
+	add("Goal", strings.Join(append(goals, found.Goal.Checks...), ", "))
 	if u.WorkingSetPeak > 0 {
 		add("Unconstrained", fmt.Sprintf("%s anonymous, %s of cache, %.0fm of CPU at p99",
 			humanBytes(u.Anonymous), humanBytes(u.Cache), u.MilliCPUP99))

@@ -25,6 +25,11 @@ func TestSizeOnRealPrograms(t *testing.T) {
 	requests := func(rate int, url string) []string {
 		return []string{fmt.Sprint("--rate=", rate), "--warm-up=1s", "--duration=3s", "--url=" + url}
 	}
+	postgres := []string{
+		"--load-command=pgbench -h localhost -U postgres -c 4 -t 2000 postgres", image,
+		"--file=postgres.sh:/postgres.sh", "--",
+		"setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups", "sh", "/postgres.sh",
+	}
 	for _, program := range []struct {
 		name, runtime string
 		args          []string
@@ -32,20 +37,17 @@ func TestSizeOnRealPrograms(t *testing.T) {
 		{"job", "python", []string{image, "--file=job.py:/job.py", "--", "python3", "/job.py"}},
 		{"jvm", "jvm", append(requests(211, "http://app:8080/"),
 			image, "--file=Server.class:/app/Server.class", "--", "java", "-cp", "/app", "Server")},
-		{"jvm-512m", "jvm", append(requests(211, "http://app:8080/"), "--memory=512m", "--goal=p99_ms < 50",
+		{"jvm-512m", "jvm", append(requests(401, "http://app:8080/"), "--memory=512m", "--goal=p99_ms < 50",
 			image, "--file=Server.class:/app/Server.class", "--", "java", "-cp", "/app", "Server")},
 		{"redis", "", []string{
 			"--load-command=redis-benchmark -q -t set,get -n 100000 -r 50000 -d 256",
 			image, "--", "redis-server", "--save", "",
 		}},
-		{"postgresql", "", []string{
-			"--load-command=pgbench -h localhost -U postgres -c 4 -t 2000 postgres", `--capture=tps=tps = ([\d.]+)`,
-			image, "--file=postgres.sh:/postgres.sh", "--",
-			"setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups", "sh", "/postgres.sh",
-		}},
+		{"postgresql", "", append(postgres, "-c", "shared_buffers=32MB")},
 		{"caddy", "go", append(requests(499, "http://app:8080/"),
 			image, "--", "caddy", "file-server", "--browse", "--root=/etc/apt", "--listen=:8080")},
-		{"node", "node", append(requests(211, "http://api:3000/"), "compose.yaml", "--service=api")},
+		{"node", "node", append(requests(401, "http://api:3000/"),
+			"compose.yaml", "--service=api", "--goal=p99_ms < 25")},
 	} {
 		t.Run(program.name, func(t *testing.T) {
 			dir := sizedPrograms(t, image)
@@ -53,9 +55,19 @@ func TestSizeOnRealPrograms(t *testing.T) {
 			if found.Runtime != program.runtime {
 				t.Errorf("the runtime is %q", found.Runtime)
 			}
+			// With -artifacts, go test keeps the records, from which docs/size-example.jsonl comes.
+			records := testenv.Must(os.ReadFile(filepath.Join(dir, found.Records)))(t)
+			if err := os.WriteFile(filepath.Join(t.ArtifactDir(), "runs.jsonl"), records, 0o666); err != nil {
+				t.Fatal(err)
+			}
 			checkProposal(t, dir, found)
 		})
 	}
+	// This load does not fill PostgreSQL's default buffers of 128 MiB, so a limit that passes it would fail later.
+	t.Run("unfilled", func(t *testing.T) {
+		in(t, sizedPrograms(t, image), append([]string{"size"}, postgres...)...).
+			Want(t, 3, "no proposal", "shared memory was still growing")
+	})
 	t.Run("saturated", func(t *testing.T) {
 		rate := 250 * testenv.Engine(t, engine.Docker).Info.Host.CPUs
 		cgrouplab(t, slices.Concat([]string{"size"}, requests(rate, "http://app:8080/"),
@@ -91,6 +103,7 @@ func checkProposal(t *testing.T, dir string, found sized) {
 	const mebibyte, floor = 1 << 20, 6
 	in(t, dir, "run", "guard.yaml", "--repeat=10").Want(t, 0, "10 pass").WantNoCautions(t)
 
+	t.Logf("%+v", found.Proposal)
 	proposal := int(found.Proposal.Limit / mebibyte)
 	smallest := proposal
 	for smallest > floor {

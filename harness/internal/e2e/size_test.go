@@ -23,6 +23,9 @@ type sized struct {
 	Proposal struct {
 		Limit float64 `json:"memory_limit"`
 		Heap  float64
+		// These are the requests.
+		MilliCPU int `json:"cpu_request_m"`
+		Memory   int `json:"memory_request"`
 	}
 	Margin struct {
 		Fatal  float64 `json:"fatal_limit"`

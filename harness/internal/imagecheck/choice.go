@@ -141,7 +141,5 @@ func heapSetting(p result.Program) string {
 	if limit := p.Env["GOMEMLIMIT"]; limit != "" {
 		return "GOMEMLIMIT=" + limit
 	}
-	// The JVM reads _JAVA_OPTIONS after its command line, and the other variables before it.
-	flags := strings.Fields(p.Env["JAVA_TOOL_OPTIONS"] + " " + p.Env["JDK_JAVA_OPTIONS"] + " " + p.Env["NODE_OPTIONS"])
-	return runtimes.HeapFlag(slices.Concat(flags, p.Flags, strings.Fields(p.Env["_JAVA_OPTIONS"])))
+	return runtimes.HeapFlag(runtimes.AllFlags(p))
 }

@@ -61,11 +61,7 @@ const noContainerSupport = "-XX:-UseContainerSupport"
 
 // findFlag returns the last of a program's flags that has a prefix, on its command line or in a variable, or "".
 func findFlag(p result.Program, prefix string) string {
-	var flags []string
-	for _, name := range runtimes.Of(p).Variables() {
-		flags = append(flags, strings.Fields(p.Env[name])...)
-	}
-	for _, flag := range slices.Backward(append(flags, p.Flags...)) {
+	for _, flag := range slices.Backward(runtimes.AllFlags(p)) {
 		if strings.HasPrefix(flag, prefix) {
 			return flag
 		}
@@ -103,9 +99,9 @@ func judgeHeap(f Finding, p result.Program, chosen choice) Finding {
 	}
 	f.HeapLimit = chosen.heap
 	switch {
-	case chosen.heap >= f.Memory:
-		return f.missed("its heap may fill the whole memory limit, so the kernel can kill it before it collects "+
-			"its garbage", heapFix(p, f.Memory))
+	case !model.HeapFits(chosen.heap, f.Memory):
+		return f.missed("its heap may fill the whole memory limit, or nearly, so the kernel can kill it before it "+
+			"collects its garbage", heapFix(p, f.Memory))
 	case heapSetting(p) == "" && chosen.heap >= chosen.unlimitedHeap:
 		return f.with(Unknown, "its heap fits, but was not seen to be larger without the limit, so it may follow "+
 			"this host's memory; lower --memory, or use a larger host")

@@ -19,7 +19,7 @@ const Mask = "***"
 const minSecretLength = 6
 
 var secretName = regexp.MustCompile(
-	`(?i)secret|token|passw|passphrase|credential|authorization|cookie|apikey|` +
+	`(?i)secret|token|passw|passphrase|requirepass|credential|authorization|cookie|apikey|` +
 		`(^|[_.-])(key|pass|pwd|auth|dsn|salt)([_.-]|$)`)
 
 // These find a secret within a value: user:password@, and a pair such as token=x.
@@ -63,11 +63,31 @@ func secretsOf(c *lab.Case) (secrets []string) {
 	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < minSecretLength })
 }
 
-// namedValues yields a case's variables and headers by name, and its URLs with an empty name.
+// wordsByFlag returns the words of a command, each under the flag before it or else an empty name.
+func wordsByFlag(command []string) []map[string]string {
+	var all []map[string]string
+	words := strings.Fields(strings.Join(command, " ")) // one word may be a shell's whole script
+	for i, word := range words {
+		name := ""
+		// After a flag such as --password-file comes a path, which is no secret.
+		isValue := word[0] != '-' && word[0] != '/'
+		if i > 0 && strings.HasPrefix(words[i-1], "-") && !strings.Contains(words[i-1], "=") && isValue {
+			name = words[i-1]
+		}
+		all = append(all, map[string]string{name: strings.Trim(word, `"'`)})
+	}
+	return all
+}
+
+// namedValues yields a case's variables, headers and flags by name, and its URLs and other words with an empty name.
 func namedValues(c *lab.Case) iter.Seq2[string, string] {
 	var all []map[string]string
 	for _, container := range slices.Concat(c.Containers, c.LoadContainers()) {
 		all = append(all, container.Env)
+		all = append(all, wordsByFlag(slices.Concat(container.Entrypoint, container.Args))...)
+		if container.Healthcheck != nil {
+			all = append(all, wordsByFlag(container.Healthcheck.Command)...)
+		}
 	}
 	for _, step := range c.Steps {
 		all = append(all, step.Request.Header, map[string]string{"": step.Request.URL})

@@ -10,6 +10,7 @@ const (
 	BaselinePhase Phase = "baseline" // under a limit that is too high to matter
 	MemoryPhase   Phase = "memory"
 	CPUPhase      Phase = "cpu"
+	GrowthPhase   Phase = "growth" // a longer load, for a program whose memory was growing
 	ProofPhase    Phase = "proof"
 )
 

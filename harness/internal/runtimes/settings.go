@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // sizingFlags match the flags that decide a runtime's heap and CPUs. Their values are numbers or the names of files of
@@ -66,6 +68,13 @@ var (
 
 // Variables returns the names of the variables that size a runtime.
 func (r Runtime) Variables() []string { return slices.Concat(flagVariables[r], numberVariables[r]) }
+
+// AllFlags returns a program's flags from its variables and its command line. Of two that conflict, the later counts.
+func AllFlags(p result.Program) []string {
+	// The JVM reads _JAVA_OPTIONS after its command line, and the other variables before it.
+	before := p.Env["JAVA_TOOL_OPTIONS"] + " " + p.Env["JDK_JAVA_OPTIONS"] + " " + p.Env["NODE_OPTIONS"]
+	return slices.Concat(strings.Fields(before), p.Flags, strings.Fields(p.Env["_JAVA_OPTIONS"]))
+}
 
 // sizingVariables returns those of a process's variables that size its runtime, without any other flags in them.
 func sizingVariables(runtime Runtime, environ []string) map[string]string {

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/runtimes"
@@ -17,8 +19,11 @@ const (
 	defaultCeiling = 2048 * mib
 	// idleMilliCPU is the CPU use below which a program that gets no load is idle.
 	idleMilliCPU = 50
+	// unreachedMilliCPU is little more than the agent itself uses.
+	unreachedMilliCPU = 10
 	// saturation is the part of the host's CPUs from which a server falls behind its load now and then.
-	saturation = 0.7
+	// The load generator needs some of the rest.
+	saturation = 0.6
 	// A JVM's memory outside its heap grows with the code that it compiles and the threads that it starts, so more is
 	// reserved than was measured.
 	jvmReserveFactor = 1.2
@@ -29,9 +34,14 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-func stillGrowing(bytesPerSecond float64) refusal {
-	return refusal(fmt.Sprintf("its memory was still growing at the end, by %.1f MiB a minute, so any limit would be "+
-		"a guess; give it a longer load, or look for a leak", bytesPerSecond*60/mib))
+func stillGrowing(u Usage) refusal {
+	perMinute := u.Growth * 60 / mib
+	rate := fmt.Sprintf("still growing at the end, by %.1f MiB a minute, so any limit would be a guess", perMinute)
+	if u.sharedGrows {
+		return refusal("its shared memory was " + rate + "; that is a tmpfs, or buffers such as PostgreSQL's " +
+			"shared_buffers, so give it a load that fills them")
+	}
+	return refusal("its memory was " + rate + "; give it a longer load, or look for a leak")
 }
 
 func (s *Search) ceiling() int64 {
@@ -52,8 +62,8 @@ func (s *Search) measure(ctx context.Context) error {
 		if err := s.runBaseline(ctx); err != nil {
 			return err
 		}
-		if growth := s.found.Measured.Growth; growth > 0 {
-			return stillGrowing(growth)
+		if s.found.Measured.Growth > 0 {
+			return stillGrowing(s.found.Measured)
 		}
 	}
 	if s.heap.runtime == runtimes.JVM && s.heap.ownFlag == "" {
@@ -121,7 +131,8 @@ func (s *Search) chooseGoal(t trial) {
 func (s *Search) baselineProblem(t trial) error {
 	p, milliCPU := s.program, s.found.Measured.MilliCPUP99
 	outcome := p.value(t.record, metric.Outcome).String()
-	unloaded := p.step == nil && (outcome == metric.OutcomeRunning || outcome == metric.OutcomeTimedOut)
+	hasLoad := p.step != nil && (p.step.Verb == lab.Load || milliCPU >= idleMilliCPU)
+	unloaded := !hasLoad && (outcome == metric.OutcomeRunning || outcome == metric.OutcomeTimedOut)
 	saturated := p.step != nil && p.step.Request.Rate > 0 && milliCPU > saturation*1000*float64(t.record.Host.CPUs)
 	const giveLoad = "give --url, --load-command or a load step"
 	switch {
@@ -144,12 +155,16 @@ func (s *Search) baselineProblem(t trial) error {
 			"no result to hold it to; raise --timeout if it is a job, or %s if it is a server", milliCPU, giveLoad))
 	case t.Failure == result.TimedOut || errors.Is(t.record.Err, load.ErrPortClosed):
 		return errors.New(t.reason)
+	case t.Failure == result.GoalMissed && slices.ContainsFunc(t.checks(), isError):
+		return refusal("the goal cannot be evaluated; correct it, or the capture that it reads: " + t.reason)
 	case t.Failure == result.GoalMissed && !s.goalUntested:
-		return FailureError(fmt.Sprintf("no limit meets the goal, which is missed even with %d MiB and no CPU limit: %s",
+		return FailureError(fmt.Sprintf("no limit meets the goal; even with %d MiB and no CPU limit, %s",
 			t.MemoryLimit/mib, t.reason))
 	}
 	return nil
 }
+
+func isError(c result.Check) bool { return c.Verdict == result.Error }
 
 // measureJVMReserve finds what a JVM needs outside its heap, from a run in which the whole heap is resident.
 func (s *Search) measureJVMReserve(ctx context.Context) error {

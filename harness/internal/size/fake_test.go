@@ -19,7 +19,7 @@ import (
 // These are the keys of a job and of a server under load.
 const (
 	job    = "image: a"
-	server = "image: a, steps: [{load: {url: 'http://app/', rate: 97, duration: 4s}}]"
+	server = "image: a, steps: [{load: {url: 'http://app/', rate: 251, duration: 4s}}]"
 )
 
 // A fakeProgram models a program on a host with two CPUs. Each run lasts four seconds.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
@@ -50,6 +52,24 @@ var readsErrors = regexp.MustCompile(`\b(errors|ok)\b`)
 
 // allowsErrors reports whether the goal itself says how many requests may fail.
 func (g goal) allowsErrors() bool { return slices.ContainsFunc(g.checks, readsErrors.MatchString) }
+
+var percentile = regexp.MustCompile(`\bp(50|90|99)_ms\b`)
+
+// requireEnoughRequests returns an error if a check reads a percentile that a load is too short to give.
+func requireEnoughRequests(check string, step *lab.Step) error {
+	if step == nil || step.Request.Rate == 0 {
+		return nil
+	}
+	requests := int(step.Request.Duration.Seconds() * float64(step.Request.Rate))
+	for _, m := range percentile.FindAllStringSubmatch(check, -1) {
+		p, _ := strconv.Atoi(m[1]) // the pattern has checked it
+		if needed := load.LeastAbove * 100 / (100 - p); requests < needed {
+			return fmt.Errorf("%s needs %d requests, and the measured load has %d; raise its rate or its duration",
+				m[0], needed, requests)
+		}
+	}
+	return nil
+}
 
 // notSlowerThan returns the default goal, given a measure's value in the baseline.
 func notSlowerThan(measure string, value float64, busy bool) goal {

@@ -65,22 +65,19 @@ func (h heapRule) growsIntoLimit() bool {
 	return h.runtime == runtimes.JVM || h.runtime == runtimes.Node
 }
 
-// overridden says why a run did not have the heap size that it was given, or returns "".
+// overridden says why a run may not have had the heap size that it was given, or returns "".
 func (h heapRule) overridden(c result.Container, heap int64) string {
 	if h.ownFlag != "" {
 		return "its command sets " + h.ownFlag
 	}
 	given := h.env(heap)[h.variable()]
 	for _, p := range runtimes.ByWeight(c) {
-		if runtimes.Of(p) != h.runtime || p.Hidden || !h.growsIntoLimit() {
+		if runtimes.Of(p) != h.runtime || !h.growsIntoLimit() {
 			continue
 		}
-		// The variables are in the order in which they override one another.
-		var flags []string
-		for _, name := range h.runtime.Variables() {
-			flags = append(flags, strings.Fields(p.Env[name])...)
-		}
-		switch flag := runtimes.HeapFlag(flags); {
+		switch flag := runtimes.HeapFlag(runtimes.AllFlags(p)); {
+		case p.Hidden:
+			return "it changed its user, which hides whether " + h.variable() + " reached it"
 		case flag == "":
 			return "its start script drops " + h.variable()
 		case flag != runtimes.HeapFlag(strings.Fields(given)):

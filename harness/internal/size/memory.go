@@ -51,11 +51,22 @@ func (s *Search) searchMemory(ctx context.Context) (int64, error) {
 			s.heap.scaleReserve(jvmReserveFactor)
 			continue
 		}
+		s.noteDoubt(t)
 		s.memory.record(limit, t.Met)
+	}
+	if _, more := s.memory.next(); more && float64(s.memory.lowest()) > 1.25*float64(s.memory.failed) {
+		s.addUnknown("whether a lower memory limit would do, because the search used up its runs")
 	}
 	lowest := s.memory.lowest()
 	s.memory = nil
 	return lowest, nil
+}
+
+// noteDoubt says so if a limit is passed over for a failure that may have been the host's.
+func (s *Search) noteDoubt(t trial) {
+	if t.isDoubtful() {
+		s.addUnknown("whether a lower limit would do, because some runs failed while the host was busy")
+	}
 }
 
 // settingsFor returns a memory limit with the heap setting that goes with it.
@@ -70,8 +81,9 @@ func marginOf(trials []trial, proposed int64) *Margin {
 	for _, t := range trials {
 		// Under a CPU limit, only a death in a proof is blamed on memory.
 		counts := t.MilliCPU == 0 || t.Phase == result.ProofPhase && t.Failure.Died()
-		// A run that had a larger heap than the proposal leaves room for says nothing of its limit.
-		if t.Met || t.isDoubtful() || t.Phase == result.BaselinePhase || !counts || t.MemoryLimit >= proposed {
+		// A JVM can have been killed above the proposal, when it had a larger heap than the proposal's rule gives.
+		counts = counts && t.MemoryLimit < proposed && t.Phase != result.BaselinePhase
+		if t.Met || t.isDoubtful() || t.byChance || !counts {
 			continue
 		}
 		if t.MemoryLimit > m.Failed {

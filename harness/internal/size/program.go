@@ -153,6 +153,12 @@ func (p *program) build(s settings, g goal, outcome string, stopEarly bool) lab.
 	if outcome != "" {
 		b.SetChecks(fmt.Sprintf("%soutcome == %q", p.prefix, outcome))
 	}
+	for _, other := range p.spec.Containers {
+		if other != p.container && other.HasAgent() {
+			b.SetChecks(other.Name()+".oom_kills == 0",
+				fmt.Sprintf(`%s.outcome in ["%s"]`, other.Name(), strings.Join(healthyOutcomes, `", "`)))
+		}
+	}
 	if p.step == nil {
 		b.SetChecks(g.checks...)
 		return b

@@ -12,6 +12,8 @@ import (
 const (
 	// maxProposals is how many proposals are tried before size gives up.
 	maxProposals = 4
+	// growthRuns is how many longer runs checkGrowth may make.
+	growthRuns = 2
 	// raiseFactor is how much a limit is raised after it has failed a proof.
 	raiseFactor = 1.2
 )
@@ -33,7 +35,9 @@ func (s *Search) prove(ctx context.Context, with settings) (trial, error) {
 			return t, FailureError(fmt.Sprintf("%d proposals in a row failed their proof, so what it needs varies "+
 				"too much between runs, as it does near the capacity of its CPUs; lower the load, or raise "+
 				"--headroom. Under the last, %s, %s", proposals, with, t.reason))
+		case t.byChance: // a higher limit would change nothing
 		default:
+			s.noteDoubt(t)
 			with = s.raise(t)
 		}
 	}
@@ -77,21 +81,24 @@ func (s *Search) checkGrowth(ctx context.Context, with settings) (settings, erro
 	short := s.program
 	s.program, s.noCutoff = short.lengthened(s.baseline.record), true
 	defer func() { s.program, s.noCutoff = short, false }()
-	for tries := 1; ; tries++ {
-		t, err := s.try(ctx, result.ProofPhase, with)
+	for {
+		s.reserved--
+		t, err := s.try(ctx, result.GrowthPhase, with)
 		switch {
 		case err != nil:
 			return with, err
-		case t.Met:
+		case t.Met || t.Failure == result.GoalMissed: // speed is for the proof to judge
 			long, err := s.program.usageOf(t.record)
 			s.found.Measured.Growth = long.Growth
 			if err == nil && long.Growth > 0 {
-				err = stillGrowing(long.Growth)
+				err = stillGrowing(long)
 			}
 			return with, err
-		case tries == 2:
+		case t.Failure == result.HeapExhausted || t.Failure.Died() && s.reserved == 0:
 			return with, refusal(fmt.Sprintf("its memory was still growing: limits that are enough for this load are "+
 				"not for three times as much; give it a longer load, or look for a leak. Under %s, %s", with, t.reason))
+		case s.reserved == 0:
+			return with, FailureError(fmt.Sprintf("it failed a load three times as long. Under %s, %s", with, t.reason))
 		}
 		with = s.raise(t)
 	}

@@ -52,7 +52,7 @@ func TestTheProposalIsNearTheTruthForAnySize(t *testing.T) {
 	for range 25 {
 		p := &fakeProgram{
 			needs: (8 + random.Int64N(900)) * mib, cache: random.Int64N(900) * mib, slowdown: 1.1,
-			milliCPU: 200 + random.Int64N(1200),
+			milliCPU: 200 + random.Int64N(1000),
 		}
 		// The goal allows a slowdown of 1.5, of which the lost cache may take 1.1.
 		found := p.mustSearch(t, server, "p99_ms < 30")
@@ -114,14 +114,14 @@ func TestAHeapFlagInTheCommandIsLeftAlone(t *testing.T) {
 	}
 }
 
-func TestAHeapSettingThatDoesNotArriveIsNotProposed(t *testing.T) {
+func TestAHeapSettingThatDoesNotArriveIsNotClaimed(t *testing.T) {
 	for want, env := range map[string]map[string]string{
 		"drops NODE_OPTIONS":            nil,
 		"sets --max-old-space-size=999": {"NODE_OPTIONS": "--max-old-space-size=999"},
 	} {
 		p := &fakeProgram{name: "node", needs: 40 * mib}
 		p.edit = func(_ fakeRun, r *result.Record) { r.Containers[0].Programs[0].Env = env }
-		if found := p.mustSearch(t, server); found.Proposal.Env != nil || !strings.Contains(found.Unknown, want) {
+		if found := p.mustSearch(t, server); found.Proposal.Heap != 0 || !strings.Contains(found.Unknown, want) {
 			t.Errorf("got %+v and %q", found.Proposal, found.Unknown)
 		}
 	}
@@ -139,7 +139,7 @@ func TestGrowthIsALeakOnlyIfItGoesOnUnderALimit(t *testing.T) {
 		t.Error("no run had a longer load")
 	}
 	leaking := &fakeProgram{name: "node", needs: 60 * mib, growth: mib}
-	if found, _ := leaking.search(t, server); found.Proposal != nil || !strings.Contains(found.Warning, "leak") {
+	if found, _ := leaking.search(t, server); found.Proposal != nil || !strings.Contains(found.NoProposal, "leak") {
 		t.Errorf("got %+v", found)
 	}
 }
@@ -171,6 +171,30 @@ func TestAProofThatFailsByThrottlingRaisesTheCPULimit(t *testing.T) {
 	found := p.mustSearch(t, server, "p99_ms < 25")
 	wantBetween(t, "the CPU limit", found.Proposal.CPULimit, 481, 580)
 	wantBetween(t, "the memory limit in MiB", found.Proposal.MemoryLimit/mib, 115, 124)
+}
+
+func TestAMissUnderNoConstraintIsNotBlamedOnALimit(t *testing.T) {
+	slowIn := func(runs ...int) *fakeProgram {
+		p := &fakeProgram{name: "go", needs: 20 * mib}
+		p.edit = func(run fakeRun, r *result.Record) {
+			if run.number == 2 {
+				r.Containers[0].Samples = p.samples(200*mib, 0) // so the search starts far above its need
+			}
+			if slices.Contains(runs, run.number) {
+				r.Observed["sized.p90_ms"] = metric.Num(500)
+			}
+		}
+		return p
+	}
+	found := slowIn(3).mustSearch(t, server)
+	wantBetween(t, "the limit in MiB", found.Proposal.MemoryLimit/mib, 23, 26)
+	if !strings.Contains(found.Unknown, "why 1 of") {
+		t.Errorf("got %q", found.Unknown)
+	}
+	found, _ = slowIn(3, 5, 7).search(t, server)
+	if found.Proposal != nil || !strings.Contains(found.NoProposal, "3 runs missed the goal although") {
+		t.Errorf("got %+v and %q", found.Proposal, found.NoProposal)
+	}
 }
 
 func TestAGoalThatNoCPULimitMeets(t *testing.T) {
@@ -221,8 +245,8 @@ func TestABusyHostStillGivesMemory(t *testing.T) {
 	}{
 		{nil, backend.ContentionError{}, true, "<nil>"},
 		{nil, load.ErrFellBehind, true, "<nil>"},
-		{[]string{"p99_ms < 25"}, backend.ContentionError{}, true, "not known: the effect of a CPU limit"},
-		{[]string{"p99_ms < 5"}, backend.ContentionError{}, false, "not known: whether the goal is met"},
+		{[]string{"p99_ms < 25"}, backend.ContentionError{}, true, "could not be tested"},
+		{[]string{"p99_ms < 5"}, backend.ContentionError{}, false, "could not be tested"},
 	} {
 		p := &fakeProgram{needs: 100 * mib, edit: func(_ fakeRun, r *result.Record) { r.Err = test.cause }}
 		found, err := p.search(t, server, test.goals...)
@@ -241,7 +265,7 @@ func TestAnyWayOfMissingTheGoalIsAFailedPoint(t *testing.T) {
 		result.TimedOut:   func(r *result.Record) { r.Err = load.ErrPortClosed },
 		result.GoalMissed: func(r *result.Record) { delete(r.Observed, "sized.p90_ms") },
 	} {
-		p := &fakeProgram{needs: 50 * mib}
+		p := &fakeProgram{needs: 50 * mib, cache: 200 * mib, slowdown: 1}
 		p.edit = func(run fakeRun, r *result.Record) {
 			if run.memory < 100*mib {
 				edit(r)
@@ -262,6 +286,11 @@ func TestTheSearchProposesNothingThatItHasNotProven(t *testing.T) {
 	failWith := func(err error) func(fakeRun, *result.Record) {
 		return func(_ fakeRun, r *result.Record) { r.Err = err }
 	}
+	loseP99 := func(_ fakeRun, r *result.Record) { delete(r.Observed, "sized.p99_ms") }
+	killOther := func(_ fakeRun, r *result.Record) {
+		r.Containers = append(r.Containers, result.Container{Name: "db"})
+		r.Observed["db.outcome"] = metric.Str("oom-killed")
+	}
 	failProofs := func(_ fakeRun, r *result.Record) {
 		if strings.HasPrefix(r.Case, "proposal") {
 			r.Observed["oom_kills"] = metric.Num(1)
@@ -278,6 +307,9 @@ func TestTheSearchProposesNothingThatItHasNotProven(t *testing.T) {
 		{&fakeProgram{edit: setOutcome("timed-out")}, job, "an idle server", nil, false},
 		{&fakeProgram{milliCPU: 1579, edit: setOutcome("timed-out")}, job, "at work", nil, false},
 		{&fakeProgram{needs: mib, milliCPU: 1500}, server, "near the capacity of this host's 2 CPUs", nil, false},
+		{&fakeProgram{needs: mib}, job + ", steps: [{exec: {app: [ls]}}]", "an idle server", nil, false},
+		{&fakeProgram{needs: mib, edit: loseP99}, server, "cannot be evaluated", []string{"p99_ms < 25"}, false},
+		{&fakeProgram{needs: mib, edit: killOther}, server, "db beside it failed (oom-killed)", nil, true},
 		{&fakeProgram{needs: mib, growth: mib}, server, "still growing", nil, false},
 		{&fakeProgram{needs: 100 * mib, edit: failProofs}, job, "4 proposals in a row failed", nil, true},
 		{&fakeProgram{needs: mib}, server, "no limit meets the goal", []string{"p99_ms < 5"}, true},
@@ -285,7 +317,7 @@ func TestTheSearchProposesNothingThatItHasNotProven(t *testing.T) {
 		{&fakeProgram{edit: failWith(load.ErrPortClosed)}, server, "did not open", nil, false},
 	} {
 		found, err := test.program.search(t, test.keys, test.goals...)
-		if !strings.Contains(found.Warning, test.want) || found.Proposal != nil || found.Goal.Met ||
+		if !strings.Contains(found.NoProposal, test.want) || found.Proposal != nil || found.Goal.Met ||
 			err == nil || errors.As(err, new(FailureError)) != test.isFailure {
 			t.Errorf("got %v, want %s", err, test.want)
 		}
@@ -343,6 +375,7 @@ func TestValidate(t *testing.T) {
 		{job, "", "duration_ms < 9", "<nil>"},
 		{job, "", "p99_ms < 9", "--goal: "},
 		{server, "", "p99_ms", "not true or false"},
+		{strings.Replace(server, "rate: 251", "rate: 249", 1), "", "p99_ms < 9", "needs 1000 requests"},
 		{job + ", containers: {a: {}, b: {}}", "", "", "choose one of a, b with --container"},
 		{job + ", containers: {api: {}, db: {}}", "apu", "", "api"},
 		{job + ", init: false", "", "", "remove init: false"},

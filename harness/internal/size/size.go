@@ -9,13 +9,14 @@
 package size
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -60,22 +61,24 @@ type Search struct {
 	memory, cpu *bisection
 	cpuFailure  error
 
-	trials []trial
-	runs   int
-	spent  time.Duration
-	found  Result
+	trials       []trial
+	chanceMisses int
+	// reserved is how many of the runs before the proof are kept for checkGrowth.
+	runs, reserved int
+	spent          time.Duration
+	found          Result
 }
 
-// A Result is what a search found. If it has a Warning, it proposes nothing.
+// A Result is what a search found. It has either a Proposal, or the reason for NoProposal.
 type Result struct {
-	Warning  string        `json:"no_proposal_reason,omitempty"`
-	Runtime  string        `json:"runtime,omitempty"`
-	Measured Usage         `json:"measured"`
-	Goal     Goal          `json:"goal"`
-	Proposal *Proposal     `json:"proposal,omitempty"`
-	Proof    *result.Score `json:"proof,omitempty"`
-	Margin   *Margin       `json:"margin,omitempty"`
-	CPULimit *CPULimit     `json:"cpu_limit,omitempty"`
+	NoProposal string        `json:"no_proposal_reason,omitempty"`
+	Runtime    string        `json:"runtime,omitempty"`
+	Measured   Usage         `json:"measured"`
+	Goal       Goal          `json:"goal"`
+	Proposal   *Proposal     `json:"proposal,omitempty"`
+	Proof      *result.Score `json:"proof,omitempty"`
+	Margin     *Margin       `json:"margin,omitempty"`
+	CPULimit   *CPULimit     `json:"cpu_limit,omitempty"`
 	// Unknown says what could not be tested, and why.
 	Unknown string         `json:"unknown_reason,omitempty"`
 	Curve   []result.Point `json:"curve"`
@@ -93,6 +96,8 @@ type Result struct {
 // A Goal is what had to hold in each run, besides that nothing was killed and no request failed.
 type Goal struct {
 	Checks []string `json:"checks"`
+	// AllowsErrors says that the checks themselves decide how many requests may fail.
+	AllowsErrors bool `json:"-"`
 	// Met says that the proposal met the checks in each run of its proof.
 	Met bool `json:"met"`
 	// MilliCPU is the proposal's CPU limit: LowestMilliCPU, the lowest that was seen to meet the goal, plus headroom.
@@ -117,6 +122,9 @@ func (s *Search) Validate() (err error) {
 		if _, err := lab.Build("size", lab.Options{}, b); err != nil {
 			return fmt.Errorf("--goal: %w", err)
 		}
+		if err := requireEnoughRequests(text, s.program.step); err != nil {
+			return fmt.Errorf("--goal: %w", err)
+		}
 	}
 	return nil
 }
@@ -131,7 +139,7 @@ func (s *Search) Run(ctx context.Context) (Result, error) {
 
 	s.found.Runs, s.found.Goal.Checks = s.runs, append([]string{}, s.goal.checks...)
 	if s.Goals != nil {
-		s.found.Goal.Checks = s.Goals
+		s.found.Goal.Checks, s.found.Goal.AllowsErrors = s.Goals, newGoal(s.Goals).allowsErrors()
 	}
 	s.found.Container, s.found.Curve = s.program.container.Name(), []result.Point{}
 	for _, t := range s.trials {
@@ -140,7 +148,7 @@ func (s *Search) Run(ctx context.Context) (Result, error) {
 	if s.found.Proposal != nil {
 		s.found.Margin = marginOf(s.trials, s.found.Proposal.MemoryLimit)
 	} else if err != nil {
-		s.found.Warning = err.Error()
+		s.found.NoProposal = err.Error()
 	}
 	return s.found, err
 }
@@ -148,6 +156,9 @@ func (s *Search) Run(ctx context.Context) (Result, error) {
 func (s *Search) run(ctx context.Context) error {
 	if err := s.measure(ctx); err != nil {
 		return err
+	}
+	if s.found.Measured.Growth > 0 {
+		s.reserved = growthRuns
 	}
 	with, err := s.propose(ctx)
 	if err != nil {
@@ -182,8 +193,8 @@ func (s *Search) run(ctx context.Context) error {
 	if s.Goals == nil {
 		return nil
 	}
-	return errors.New("the memory limit is proven, but this is not known: " +
-		cmp.Or(s.found.Unknown, "the CPU limit, because the runs were used up"))
+	return errors.New("the memory limit is proven, but the goal or its CPU limit could not be tested; run it again " +
+		"on a quiet host")
 }
 
 // propose searches for the lowest limits that meet the goal, and returns them with headroom.
@@ -213,9 +224,13 @@ func (s *Search) accept(proven trial) {
 	s.found.Proposal = s.proposalOf(proven)
 	s.found.Goal.Met, s.found.Goal.MilliCPU = !s.goalUntested, proven.MilliCPU
 	if cause := s.heap.overridden(p.recordOf(proven.record), proven.Heap); cause != "" {
-		s.found.Proposal.Heap, s.found.Proposal.Env = 0, nil // it had no effect
-		s.addUnknown(fmt.Sprintf("whether the limit holds once the heap has filled, because %s; change that to have "+
-			"the heap sized too", cause))
+		s.found.Proposal.Heap = 0
+		s.addUnknown("whether the limit holds once the heap has filled, because " + cause)
+	}
+	s.noteWeakLoad()
+	if s.chanceMisses > 0 {
+		s.addUnknown(fmt.Sprintf("why %d of %d runs missed the goal without reaching a limit, as any later run may",
+			s.chanceMisses, s.runs))
 	}
 
 	guarded := s.goal
@@ -236,7 +251,27 @@ func (s *Search) accept(proven trial) {
 	}
 }
 
+// noteWeakLoad says in which ways the load may have tested less than the user meant it to.
+func (s *Search) noteWeakLoad() {
+	step := s.program.step
+	if step == nil {
+		return
+	}
+	if step.Request.Rate == 0 && s.Goals == nil {
+		s.addUnknown("whether it got slower, if its load runs for a fixed time; for such a load, give a goal")
+	}
+	if milliCPU := s.found.Measured.MilliCPUP99; milliCPU < unreachedMilliCPU {
+		s.addUnknown(fmt.Sprintf("whether the load reaches it, as it used only %.0fm of CPU", milliCPU))
+	}
+	if errors.Is(s.baseline.record.Err, load.ErrFellBehind) {
+		s.addUnknown("whether it keeps up with the full rate, because the load generator fell behind")
+	}
+}
+
 func (s *Search) addUnknown(text string) {
+	if slices.Contains(strings.Split(s.found.Unknown, "\n"), text) {
+		return
+	}
 	if s.found.Unknown != "" {
 		s.found.Unknown += "\n"
 	}
@@ -244,7 +279,7 @@ func (s *Search) addUnknown(text string) {
 }
 
 // hasRuns reports whether so many more runs may be made before the proof.
-func (s *Search) hasRuns(n int) bool { return s.runs+n <= maxRuns }
+func (s *Search) hasRuns(n int) bool { return s.runs+s.reserved+n <= maxRuns }
 
 // timeLeft estimates how long the rest of the search takes.
 func (s *Search) timeLeft() time.Duration {

@@ -1,6 +1,7 @@
 package size
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,13 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/runtimes"
 )
 
+// maxChanceMisses is how many runs of a search may miss the goal for no reason that a limit gives.
+const maxChanceMisses = 2
+
+// healthyOutcomes are those that the containers beside the program may have. In a case without steps, one that never
+// ends is stopped at the timeout.
+var healthyOutcomes = []string{metric.OutcomeRunning, metric.OutcomeCompleted, metric.OutcomeTimedOut}
+
 // A trial is one run of a search.
 type trial struct {
 	*result.Point
@@ -24,26 +32,52 @@ type trial struct {
 	record   *result.Record
 	// reason says how the run missed its goal.
 	reason string
+	// byChance says that it missed the goal on a quiet host, although no limit constrained it.
+	byChance bool
 }
 
 // isDoubtful reports whether a busy host, and not a limit, may be why the run missed its goal.
 func (t trial) isDoubtful() bool { return t.Busy && !t.Met && !t.Failure.Died() }
 
-// try makes a run. One that tells nothing, as on a host that was busy for a moment, is made once more.
+// checks returns the results of a run's checks, also if a busy host has kept them out of its record.
+func (t trial) checks() []result.Check { return slices.Concat(t.record.Checks, t.record.Untrusted) }
+
+// try makes a run. One that tells nothing of its limits, as on a host that was busy for a moment, is made once more. A
+// proof's run is not, if it was slow on a quiet host, since that would also happen to the user.
 func (s *Search) try(ctx context.Context, phase result.Phase, with settings) (trial, error) {
-	t, err := s.tryOnce(ctx, phase, with)
-	again := errors.As(err, new(runError)) || err == nil && t.isDoubtful()
-	if err == nil {
-		err = s.finish(t)
+	isProof := phase == result.ProofPhase
+	for isLast := false; ; isLast = true {
+		t, err := s.tryOnce(ctx, phase, with)
+		again := errors.As(err, new(runError))
+		if err == nil {
+			err = cmp.Or(s.finish(t), s.countChanceMiss(t))
+			again = err == nil && (t.isDoubtful() || t.byChance && !isProof)
+		}
+		if !again || isLast || !isProof && !s.hasRuns(1) {
+			return t, err
+		}
 	}
-	if !again || phase != result.ProofPhase && !s.hasRuns(1) {
-		return t, err
+}
+
+// countChanceMiss returns a refusal once too many runs have missed the goal although no limit constrained them.
+func (s *Search) countChanceMiss(t trial) error {
+	if !t.byChance {
+		return nil
 	}
-	t, err = s.tryOnce(ctx, phase, with)
-	if err != nil {
-		return t, err
+	s.chanceMisses++
+	if s.chanceMisses <= maxChanceMisses {
+		return nil
 	}
-	return t, s.finish(t)
+	return refusal(fmt.Sprintf("%d runs missed the goal although they did not reach their limits, so no limit would "+
+		"ensure it. A program's speed varies like that near the capacity of its CPUs; lower the load, or give a "+
+		"looser --goal. In the last of them, %s", s.chanceMisses, t.reason))
+}
+
+// wasConstrained reports whether a run was throttled, or came near its memory limit or its heap limit.
+func (p *program) wasConstrained(r *result.Record, with settings) bool {
+	const near = 0.8
+	highest := max(p.value(r, metric.MemoryPeak).Float(), peak(p.recordOf(r), usedMemory))
+	return p.value(r, metric.ThrottledMS).Float() > 0 || highest > near*float64(cmp.Or(with.heap, with.memory))
 }
 
 // A runError says that a run went wrong for a reason other than its limits.
@@ -79,6 +113,8 @@ func (s *Search) tryOnce(ctx context.Context, phase result.Phase, with settings)
 		return trial{}, errors.Join(err, s.Finished(r, s.timeLeft()))
 	}
 	t.Met = t.Failure == ""
+	t.byChance = phase != result.BaselinePhase && !t.Met && !t.Failure.Died() && !t.Busy &&
+		!s.program.wasConstrained(r, with)
 	return t, nil
 }
 
@@ -128,6 +164,8 @@ func (s *Search) classify(r *result.Record) (result.Failure, string, error) {
 		return result.HeapExhausted, "its heap ran out, which is no OOM kill" + lastWords, nil
 	case !slices.Contains(expected, ending.Outcome):
 		return result.Exited, fmt.Sprintf("it ended (%s)%s", ending, lastWords), nil
+	case p.failedDependency(r) != "":
+		return result.LoadFailed, p.failedDependency(r), nil
 	case ending.Outcome == metric.OutcomeTimedOut:
 		return result.TimedOut, "it was stopped, because it had taken too long", nil
 	case errors.Is(r.Err, backend.ErrTimeout) || errors.Is(r.Err, load.ErrPortClosed):
@@ -136,7 +174,7 @@ func (s *Search) classify(r *result.Record) (result.Failure, string, error) {
 		return "", "", runError(r.Reason)
 	}
 	// A busy host only slows a program, so a goal that was met on one was met.
-	checks := slices.Concat(r.Checks, r.Untrusted)
+	checks := trial{record: r}.checks()
 	for _, c := range checks {
 		switch {
 		case c.Verdict != result.Fail && c.Verdict != result.Error:
@@ -166,6 +204,18 @@ func lastWordsOf(output string) string {
 		return "; it printed:\n" + proc.Tail(lines[i])
 	}
 	return "; its output ends:\n" + proc.Tail(strings.Join(lines[max(len(lines)-shown, 0):], "\n"))
+}
+
+// failedDependency says which of the case's other containers has died, or returns "".
+func (p *program) failedDependency(r *result.Record) string {
+	for _, c := range r.Containers {
+		outcome := r.Observed[c.Name+"."+metric.Outcome].String()
+		lives := slices.Contains(healthyOutcomes, outcome) || outcome == ""
+		if c.Name != p.container.Name() && (!lives || r.Observed[c.Name+"."+metric.OOMKills].Float() > 0) {
+			return fmt.Sprintf("the container %s beside it failed (%s)%s", c.Name, outcome, lastWordsOf(c.Output))
+		}
+	}
+	return ""
 }
 
 func failedStepOutput(r *result.Record) string {

@@ -26,6 +26,8 @@ type Usage struct {
 	Growth float64 `json:"growth_per_s"`
 
 	usedP99 float64
+	// sharedGrows says that most of the growth is in shared memory.
+	sharedGrows bool
 }
 
 // usageOf takes the percentiles from the measured step, or the whole run of a job. It takes the peaks from the whole
@@ -37,7 +39,7 @@ func (p *program) usageOf(r *result.Record) (Usage, error) {
 		from = to - r.Observed[p.qualified(metric.ElapsedMS)].Float()
 	}
 	c := p.recordOf(r)
-	var times, working, used, anonymous, cpu []float64
+	var times, working, used, anonymous, shared, cpu []float64
 	for sample := range samplesOf(c) {
 		at := sample[metric.AtMS].Float()
 		if at >= from && at <= to && !sample[metric.WorkingSet].IsZero() && !sample[metric.CPUMS].IsZero() {
@@ -45,6 +47,7 @@ func (p *program) usageOf(r *result.Record) (Usage, error) {
 			working = append(working, sample[metric.WorkingSet].Float())
 			used = append(used, usedMemory(sample))
 			anonymous = append(anonymous, anonymousMemory(sample))
+			shared = append(shared, sample[metric.Shmem].Float())
 			cpu = append(cpu, sample[metric.CPUMS].Float())
 		}
 	}
@@ -60,6 +63,12 @@ func (p *program) usageOf(r *result.Record) (Usage, error) {
 	if p.step != nil {
 		u.Growth = growth(times, anonymous)
 	}
+	// A command's step includes the program's start, whose peak can hide later growth.
+	half, last := len(times)/2, len(times)-1
+	if u.Growth == 0 && p.step != nil && p.step.Command != nil && p.extraLoads == 0 && half >= 3 {
+		u.Growth = growth(times[half:], anonymous[half:])
+	}
+	u.sharedGrows = shared[last]-shared[half] > max((anonymous[last]-anonymous[half])/2, 0)
 	return u, nil
 }
 

@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// LeastAbove is how many requests have to lie above a percentile for it to be reported.
+const LeastAbove = 10
+
 // A Request asks for HTTP requests to a port on the load generator's loopback. The zero Request cancels the
 // previous one, and gets no Result of its own.
 type Request struct {

@@ -14,11 +14,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 )
 
-const (
-	// leastAbove is how many requests have to lie above a percentile for it to count.
-	leastAbove = 10
-	maxSlices  = 120
-)
+const maxSlices = 120
 
 // A schedule is a vegeta.Pacer that remembers when each request is due, so that
 // a server which holds requests up cannot hide that by delaying the next ones.
@@ -97,7 +93,7 @@ func percentiles(latencies []float64) map[string]float64 {
 	sorted := slices.Sorted(slices.Values(latencies))
 	found := map[string]float64{"max_ms": sorted[len(sorted)-1]}
 	for _, p := range []int{50, 90, 99} {
-		if i := rank(p, len(sorted)); len(sorted)-1-i >= leastAbove {
+		if i := rank(p, len(sorted)); len(sorted)-1-i >= load.LeastAbove {
 			found[fmt.Sprintf("p%d_ms", p)] = sorted[i]
 		}
 	}
