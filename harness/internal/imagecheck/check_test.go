@@ -57,7 +57,10 @@ func TestHeapUnder256MiB(t *testing.T) {
 		{result.Program{Name: "java"}, choice{heap: 126 * mib, unlimitedHeap: 126 * mib}, Unknown, ""},
 		{result.Program{Name: "java"}, choice{heap: 126 * mib}, Unknown, ""},
 		{result.Program{Name: "java"}, choice{}, Unknown, ""},
-		{result.Program{Name: "java", Flags: []string{"-Xmx255m"}}, choice{heap: 255 * mib}, Missed, "-Xmx255m"},
+		{
+			result.Program{Name: "java", Flags: []string{"-Xmx255m"}},
+			choice{heap: 255 * mib}, Missed, "replace -Xmx255m with -XX:MaxRAMPercentage=75",
+		},
 		{result.Program{Name: "java", Flags: []string{"-Xmx128m"}}, choice{heap: 128 * mib}, Kept, ""},
 		{
 			result.Program{Name: "java", Flags: []string{"-Xmx256m"}, Env: env("JAVA_TOOL_OPTIONS", "-Xmx64m")},

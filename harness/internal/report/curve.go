@@ -215,7 +215,7 @@ func curvePanel(
 		return cmp.Compare(limitOf(a), limitOf(b))
 	})
 	line := chart.Line{Label: measure, Color: chart.Blue, Dots: true}
-	var highestFailure string
+	highest := map[string]int{} // the event of each kind of failure that has the highest limit
 	for _, w := range rows {
 		at := chart.Point{X: float64(limitOf(w)), Y: math.Inf(1)}
 		if w.values != nil {
@@ -224,13 +224,17 @@ func curvePanel(
 		}
 		x.Include(1.05 * at.X)
 		if w.met < w.runs {
+			highest[w.failureText()] = len(panel.Events)
 			panel.Events = append(panel.Events, chart.Event{X: at.X, Y: w.median().Float()})
-			highestFailure = w.failureText()
 		}
 	}
-	// Failures lie close together, so only the highest has a label.
-	if n := len(panel.Events); n > 0 {
-		panel.Events[n-1].Text = highestFailure
+	// Failures lie close together, so each kind has one label, and only one of those on the axis has any.
+	onAxis := false
+	higherFirst := func(a, b string) int { return highest[b] - highest[a] }
+	for _, text := range slices.SortedFunc(maps.Keys(highest), higherFirst) {
+		if event := &panel.Events[highest[text]]; event.Y > 0 || !onAxis {
+			event.Text, onAxis = text, onAxis || event.Y == 0
+		}
 	}
 	if limit := float64(limitOf(proposal)); limit > 0 {
 		x.Include(1.05 * limit)

@@ -60,7 +60,7 @@ func TestTheCurveHasARowForEachLimit(t *testing.T) {
 func TestTheCurveChartMarksTheGoalTheFailuresAndTheProposal(t *testing.T) {
 	points := examplePoints()
 	svg := curveChart(points).SVG()
-	for _, want := range []string{">goal<", ">goal-missed<", ">proposal<"} {
+	for _, want := range []string{">goal<", ">goal-missed<", ">oom-killed<", ">proposal<"} {
 		if !bytes.Contains(svg, []byte(want)) {
 			t.Errorf("the chart lacks %s", want)
 		}

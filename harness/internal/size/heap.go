@@ -102,7 +102,8 @@ func (h heapRule) size(limit int64) int64 {
 	case h.runtime == runtimes.Node:
 		heap = max(limit/2, limit-limit/10-nodeReserve)
 	case h.jvmReserve > 0:
-		heap = limit - h.jvmReserve
+		// What a JVM keeps outside its heap grows with the heap.
+		heap = min(limit-h.jvmReserve, limit-limit/10)
 	default:
 		heap = limit / 2
 	}
