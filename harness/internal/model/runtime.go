@@ -29,3 +29,20 @@ func ParseRuntimeNeed(text string) (name string, versions VersionRange, err erro
 	versions, err = ParseVersionRange(m[2] + m[3])
 	return m[1], versions, err
 }
+
+// SystemdQuota returns a quota rounded up to a whole percent of a CPU, as systemd holds it. See addCPUQuota in
+// opencontainers/cgroups.
+func SystemdQuota(quota, period int64) int64 {
+	const second, percent = 1_000_000, 10_000
+	perSecond := int64(float64(quota) * second / float64(period))
+	if perSecond%percent == 0 {
+		return quota
+	}
+	return int64(float64((perSecond/percent+1)*percent) * float64(period) / second)
+}
+
+// WritesSystemdQuota reports whether a runtime under the systemd driver writes the rounded quota to the cgroup. Others
+// write the exact one, which lasts until systemd next applies its own.
+func WritesSystemdQuota(runtime string, version Version) bool {
+	return runtime == "runc" && version.AtLeast(Version{1, 3, 2})
+}
