@@ -17,7 +17,7 @@ func TestFieldLabsThatNeedVMs(t *testing.T) {
 
 func TestStepsInVMs(t *testing.T) {
 	cgrouplab(t, "run", both, "--host=vm:v2", "--host=vm:v2,driver=systemd", testenv.Lab(t, sequence)).Want(t,
-		0, "18 pass")
+		0, "26 pass")
 }
 
 func TestKeepInAVM(t *testing.T) {
@@ -32,8 +32,8 @@ func TestRuntimes(t *testing.T) {
 	image := debianImage(t, "example/runtimes:bookworm", "openjdk-17-jre-headless", "nodejs")
 	text := regexp.MustCompile(`(?m)^( +image:) .*`).ReplaceAllString(shipped(t, "runtimes"), "$1 "+image)
 	cgrouplab(t, "run", both, "--fail-on-skip", "--strict", testenv.File(t, "runtimes.yaml", text)).Want(t, 0,
-		"18 pass")
-	cgrouplab(t, "run", testenv.File(t, "runtimes.yaml", withoutLimits(t, text))).Want(t, 1, "2 pass, 7 fail")
+		"26 pass")
+	cgrouplab(t, "run", testenv.File(t, "runtimes.yaml", withoutLimits(t, text))).Want(t, 1, "4 pass, 9 fail")
 	sabotageTarget{
 		glob: "node, 512m", mistyped: "[node, --no-such-flag]", lasting: "{args: [sleep, '20']}",
 	}.sabotage(t, text)
