@@ -64,7 +64,7 @@ func (s *sizeFlags) readTarget(
 func (s *sizeFlags) readCompose(
 	cmd *cobra.Command, f *runFlags, caseOptions *caseFlags, path string,
 ) (sizeTarget, error) {
-	b, leftOut, err := composecase.Load(cmd.Context(), []string{path}, s.service)
+	b, leftOut, err := composecase.Load(cmd.Context(), path, s.service)
 	if err != nil {
 		return sizeTarget{}, err
 	}

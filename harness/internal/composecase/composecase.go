@@ -28,19 +28,13 @@ const caseTimeout = 5 * time.Minute
 // Load returns a case that starts a service after its dependencies, and a sentence for each thing that it left out. If
 // service is "", the project has to have just one. The service is the last of the case's containers, and has no memory
 // or CPU limit. The case has no name and no checks yet.
-func Load(ctx context.Context, files []string, service string) (b lab.Builder, leftOut []string, err error) {
-	if len(files) == 0 {
-		return lab.Builder{}, nil, errors.New("no Compose file is given; name one")
-	}
-	b, leftOut, err = load(ctx, files, service)
-	if err != nil {
-		return lab.Builder{}, nil, fmt.Errorf("%s: %w", strings.Join(files, ", "), err)
-	}
-	return b, leftOut, nil
+func Load(ctx context.Context, file, service string) (b lab.Builder, leftOut []string, err error) {
+	b, leftOut, err = load(ctx, file, service)
+	return b, leftOut, yamltree.In(file, err)
 }
 
-func load(ctx context.Context, files []string, service string) (lab.Builder, []string, error) {
-	project, unset, err := manifest.LoadCompose(ctx, files)
+func load(ctx context.Context, file, service string) (lab.Builder, []string, error) {
+	project, unset, err := manifest.LoadCompose(ctx, file)
 	if err != nil {
 		return lab.Builder{}, nil, err
 	}
@@ -59,7 +53,7 @@ func load(ctx context.Context, files []string, service string) (lab.Builder, []s
 	b := lab.Builder{Dir: project.WorkingDir}
 	b.SetNetwork()
 	b.SetTimeout(caseTimeout)
-	leftOut := leftOutOfProject(project, files, services, unset)
+	leftOut := leftOutOfProject(project, file, services, unset)
 	aliases := aliasesOf(services)
 	for _, s := range services {
 		c := converter{project: project, service: s, isDependency: s.Name != service}
@@ -86,10 +80,10 @@ func chooseService(project *types.Project, service string) (string, error) {
 	return names[0], nil
 }
 
-func leftOutOfProject(project *types.Project, files []string, started []types.ServiceConfig, unset []string) []string {
+func leftOutOfProject(project *types.Project, file string, started []types.ServiceConfig, unset []string) []string {
 	var leftOut []string
-	if override := manifest.ComposeOverride(files[0]); override != "" && len(files) == 1 {
-		leftOut = append(leftOut, fmt.Sprintf("%s is not merged, because it was not named.", override))
+	if note := manifest.NotMerged(file); note != "" {
+		leftOut = append(leftOut, note)
 	}
 	for _, name := range unset {
 		leftOut = append(leftOut, fmt.Sprintf("The variable %s is not set, so it counts as empty.", name))

@@ -24,9 +24,9 @@ func write(t *testing.T, files map[string]string) string {
 }
 
 // mustLoad returns the parsed case of a service, and what was left out as one text.
-func mustLoad(t *testing.T, service string, files ...string) (*lab.Case, string) {
+func mustLoad(t *testing.T, service, file string) (*lab.Case, string) {
 	t.Helper()
-	b, leftOut, err := Load(t.Context(), files, service)
+	b, leftOut, err := Load(t.Context(), file, service)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,7 +97,7 @@ func TestAServiceStartsAfterItsDependencies(t *testing.T) {
 	wantList(t, "host names", c.HostNames(), "my_db", "my-db", "pg", "database", "migrate", "service_node", "node")
 
 	db, migrate, api := c.Containers[0], c.Containers[1], c.Containers[2]
-	wantList(t, "limits of my-db", db.Limits.Flags(), "--memory=256m", "--cpus=0.3", "--ulimit=nofile=4096:4096")
+	wantList(t, "limits of my-db", db.Limits.Flags(), "--memory=256m", "--cpus=0.3", "--ulimit=nofile=4096")
 	wantList(t, "limits of migrate", migrate.Limits.Flags(), "--memory=2g", "--memory-swap=2g")
 	wantList(t, "limits of node", api.Limits.Flags(), "--shm-size=128m")
 	wantList(t, "command", api.OwnCommand(), "node", "server.js", "--name", "a b")
@@ -157,14 +157,15 @@ secrets: {password: {file: password}}
 	wantTexts(t, leftOut, "api: These keys are ignored: cap_add, deploy.replicas, network_mode, pid, privileged.",
 		"not published: 8080", "ulimit rtprio", "/writable is left out", "/outside, because its source is outside",
 		"/link, because its source is outside", "/missing, because its source does not exist", "volume at /data",
-		"config inline", "compose.override.yaml is not merged")
+		"config inline", "compose.override.yaml, which is not merged")
 }
 
-func TestLaterFilesOverrideEarlierOnes(t *testing.T) {
+func TestAServiceOverridesTheOneThatItExtends(t *testing.T) {
 	file := write(t, map[string]string{
-		"compose.yaml": "services: {api: {image: a, command: [x]}}", "prod.yaml": "services: {api: {image: b}}",
+		"base.yaml":    "services: {api: {image: a, command: [x]}}",
+		"compose.yaml": "services: {api: {image: b, extends: {file: base.yaml, service: api}}}",
 	})
-	c, _ := mustLoad(t, "api", file, filepath.Join(filepath.Dir(file), "prod.yaml"))
+	c, _ := mustLoad(t, "api", file)
 	wantList(t, "image and command", append([]string{c.Containers[0].Image}, c.Containers[0].Args...), "b", "x")
 }
 
@@ -180,7 +181,7 @@ func TestMistakes(t *testing.T) {
 			"a", "its health check is disabled"},
 	} {
 		file := write(t, map[string]string{"compose.yaml": "services: " + test.services})
-		_, _, err := Load(t.Context(), []string{file}, test.service)
+		_, _, err := Load(t.Context(), file, test.service)
 		if err == nil {
 			t.Errorf("%s was accepted", test.services)
 			continue

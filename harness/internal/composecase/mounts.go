@@ -2,22 +2,17 @@ package composecase
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/compose-spec/compose-go/v2/types"
 )
 
-// convertMounts takes the service's tmpfs mounts, and copies in the files that it would only read.
+// convertMounts copies in the files that the service would only read.
 func (c *converter) convertMounts() {
-	tmpfs := slices.Clone(c.service.Tmpfs)
 	for _, v := range c.service.Volumes {
 		switch {
-		case v.Type == types.VolumeTypeTmpfs:
-			tmpfs = append(tmpfs, tmpfsFlag(v))
+		case v.Type == types.VolumeTypeTmpfs: // it is one of the limits
 		case v.Type == types.VolumeTypeBind && v.ReadOnly:
 			c.copyIn(v.Source, v.Target)
 		case v.Type == types.VolumeTypeBind:
@@ -27,32 +22,12 @@ func (c *converter) convertMounts() {
 			c.leaveOut("The volume at %s is not mounted, so each run starts with what the image has there.", v.Target)
 		}
 	}
-	if len(tmpfs) > 0 {
-		c.container.SetLimit("tmpfs", tmpfs...)
-	}
 	for _, config := range c.service.Configs {
 		c.copyObject("config", "/", types.FileReferenceConfig(config), c.project.Configs[config.Source].File)
 	}
 	for _, secret := range c.service.Secrets {
 		c.copyObject("secret", "/run/secrets", types.FileReferenceConfig(secret), c.project.Secrets[secret.Source].File)
 	}
-}
-
-func tmpfsFlag(v types.ServiceVolumeConfig) string {
-	var options []string
-	if v.ReadOnly {
-		options = append(options, "ro")
-	}
-	if v.Tmpfs != nil && v.Tmpfs.Size > 0 {
-		options = append(options, "size="+sizeText(v.Tmpfs.Size))
-	}
-	if v.Tmpfs != nil && v.Tmpfs.Mode != 0 {
-		options = append(options, fmt.Sprintf("mode=%o", v.Tmpfs.Mode))
-	}
-	if options == nil {
-		return v.Target
-	}
-	return v.Target + ":" + strings.Join(options, ",")
 }
 
 // copyObject copies in a config or a secret. A target that is not absolute lies under dir.

@@ -42,7 +42,7 @@ services:
 		return path
 	}
 	write("api.conf", []byte("copied\n"))
-	b, _, err := composecase.Load(t.Context(), []string{file}, "api")
+	b, _, err := composecase.Load(t.Context(), file, "api")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,6 +13,12 @@ import (
 
 func TestExplainAgreesWithTheEnginesOnV2(t *testing.T) { compareRunLines(t, 12, "--host=vm:v2") }
 
+func TestExplainAgreesWithTheSystemdDriver(t *testing.T) {
+	for _, runtime := range []string{"runc", "runc@1.4.1", "crun"} {
+		t.Run(runtime, func(t *testing.T) { compareRunLines(t, 6, "--host=vm:v2,driver=systemd,runtime="+runtime) })
+	}
+}
+
 // A madePod is a generated pod, and those of its containers that come to run.
 type madePod struct {
 	name, manifest string
@@ -43,6 +49,8 @@ func makePod(random *rand.Rand, name string) madePod {
 	whole := fmt.Sprintf("{limits: {cpu: %dm, memory: %dMi}}", 150+random.IntN(100), 40+random.IntN(60))
 	p, spec := madePod{name: name, running: []string{"app"}}, "containers: ["+container("app", resources(), "")+"]"
 	switch random.IntN(9) {
+	case 7:
+		spec = "resources: {}, containers: [" + container("app", whole, "") + "]"
 	case 0:
 		spec = "containers: [" + container("app", pick(random, "{}", whole), "") + "]"
 	case 1:

@@ -3,9 +3,11 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -20,7 +22,7 @@ func explained(t *testing.T, input string, h result.Host, flags ...string) (cont
 	version, _, _ := strings.Cut(h.RuntimeVersion, "+")
 	args := []string{
 		"explain", testenv.File(t, "input", input), "--format=json", "--cgroup=" + string(h.Cgroup),
-		"--runtime=" + h.Runtime + "@" + version,
+		"--runtime=" + h.Runtime + "@" + version, "--driver=" + cmp.Or(h.Driver, "cgroupfs"),
 	}
 	for line := range strings.Lines(testenv.Finish(t,
 		testenv.CommandWithoutEngines(t, append(args, flags...)...)).Want(t, 0).Stdout) {
@@ -61,7 +63,7 @@ func compareRunLines(t *testing.T, count int, host string) {
 		text += fmt.Sprintf("  - {name: c%d, limits: {%s%s%s}}\n", i,
 			pick(random, "", memory, memory+"memory-swap: -1, ", fmt.Sprintf("%smemory-swap: %d, ", memory,
 				bytes+random.IntN(1<<28)), "memory: 0.5g, memory-swap: 512m, "),
-			pick(random, "", fmt.Sprintf("cpus: %.2f, ", 0.2+0.8*random.Float64()), "cpus: 0.57, ",
+			pick(random, "", fmt.Sprintf("cpus: %.3f, ", 0.2+0.8*random.Float64()), "cpus: 0.57, ",
 				fmt.Sprintf("cpu-quota: %d, cpu-period: %d, ", 50000+random.IntN(1e6), 10000+random.IntN(1e5))),
 			pick(random, "", fmt.Sprint("cpu-shares: ", 2+random.IntN(1<<random.IntN(18)))))
 	}
@@ -76,4 +78,40 @@ func compareRunLines(t *testing.T, count int, host string) {
 			}
 		}
 	}
+}
+
+func TestExplainIntoAPipeThatCloses(t *testing.T) {
+	file := testenv.File(t, "pods.yaml", strings.Repeat("---\nkind: Pod\nspec: {containers: [{name: a}]}\n", 2000))
+	cmd := exec.Command("bash", "-o", "pipefail", "-c", `"$0" explain --full "$1" | head -n 1`, testenv.Binary, file)
+	if run := testenv.Finish(t, cmd).Want(t, 0, "Pod"); run.Stderr != "" {
+		t.Error(run.Stderr)
+	}
+}
+
+func TestLimitsFromReachTheKernel(t *testing.T) {
+	dir := project(t, map[string]string{
+		"pod.yaml": `kind: Pod
+spec:
+  volumes: [{name: v, emptyDir: {medium: Memory, sizeLimit: 150Mi}}, {name: w, emptyDir: {medium: Memory, sizeLimit: 25Mi}}]
+  containers:
+    - name: store
+      volumeMounts: [{name: v, mountPath: /dev/shm}, {name: w, mountPath: /work}]
+      resources: {limits: {memory: 200Mi}}
+`,
+		"compose.yaml": `services:
+  store: {image: a, mem_limit: 100m, mem_reservation: 50m, pids_limit: 40, cpuset: "0", ulimits: {nofile: 500, nproc: 1000}, blkio_config: {weight: 50}}
+`,
+		"lab.yaml": `version: 1
+name: from
+defaults: {workload: memhog, limits-from: "pod.yaml#store"}
+cases:
+  - {name: shm, args: [-file=/dev/shm/a, -max=90MiB, -every=1ms], expect: [outcome == "completed", shm_size == 150*MiB]}
+  - {name: tmpfs, args: [-file=/work/a, -max=90MiB, -every=1ms], expect: [outcome == "failed", allocated == 20*MiB]}
+  - name: compose
+    workload: catcg
+    limits-from: "compose.yaml#store"
+    expect: [memory_max == 100*MiB, memory_reservation == 50*MiB, pids_max == 40, cpuset_cpus == "0", nofile == 500]
+`,
+	})
+	in(t, dir, "run", both, "lab.yaml").Want(t, 0, "6 pass", "limits-from leaves out blkio-weight")
 }

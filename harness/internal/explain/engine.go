@@ -3,7 +3,10 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,11 +20,18 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 )
 
+// flagsWithFields are the flags whose effect a Container has a field for.
+var flagsWithFields = strings.Fields("memory memory-swap cpus cpu-quota cpu-period cpu-shares oom-score-adj")
+
 // predictFromFlags follows moby's daemon/daemon_unix.go and podman's pkg/specgenutil.
 func (c *Container) predictFromFlags(l *manifest.EngineLimits, node Node) {
 	c.memoryLimit, c.MemoryMax = l.Memory, roundToPages(l.Memory)
-	c.OtherLimits = l.Others
-	c.namespace, c.cpuLine = l.Cgroupns, l.Line(cpuLimitFlag(l))
+	for name, values := range l.Flags {
+		if !slices.Contains(flagsWithFields, name) {
+			c.addOtherLimit(name, values...)
+		}
+	}
+	c.namespace, c.cpuAt = l.Cgroupns, l.At(cpuLimitFlag(l))
 	c.SwapMax = node.onEitherVersion(func(version cgroup.Version) metric.Value {
 		// v1 holds the total, and v2 the difference.
 		switch total := cmp.Or(l.Swap, 2*l.Memory); {
@@ -57,11 +67,47 @@ func (c *Container) predictFromFlags(l *manifest.EngineLimits, node Node) {
 		c.OOMScoreAdj = metric.Num(*cmp.Or(l.OOMScoreAdj, new(int64)))
 	}
 	c.warnOfRefusals(l, node)
+	c.checkSharedMemory(l)
+	for _, word := range l.Misplaced {
+		c.warnAt("flag-after-image", word.Position, "limits", "move it before the image",
+			"%.40s comes after the image, so it goes to the program and sets no limit", word.Text)
+	}
+}
+
+var tmpfsSize = regexp.MustCompile(`[:,]size=([^,]+)`)
+
+// checkSharedMemory warns of a /dev/shm or a tmpfs that can hold as much as the memory limit, which its files count
+// against.
+func (c *Container) checkSharedMemory(l *manifest.EngineLimits) {
+	if l.Memory <= 0 {
+		return
+	}
+	for _, text := range l.Flags["shm-size"] {
+		if size, err := units.RAMInBytes(text); err == nil && size >= l.Memory {
+			c.warnAt("shm-outgrows", l.At("shm-size"), "shm", "make it well below the memory limit, or raise that",
+				"/dev/shm can hold %s, which counts against the memory limit of %s, so filling it ends in an OOM kill",
+				humanSize(size), humanSize(l.Memory))
+		}
+	}
+	for _, mount := range l.Flags["tmpfs"] {
+		target, options, _ := strings.Cut(mount, ":")
+		// Without a size, or with 0, a tmpfs can hold at least half of the host's memory.
+		var size int64
+		var err error
+		if m := tmpfsSize.FindStringSubmatch(mount); m != nil && !strings.HasSuffix(m[1], "%") {
+			size, err = units.RAMInBytes(m[1])
+		}
+		if err == nil && (size == 0 || size >= l.Memory) && !slices.Contains(strings.Split(options, ","), "ro") {
+			c.warnAt("tmpfs-outgrows", l.At("tmpfs"), "shm", "give it a size well below the memory limit",
+				"the tmpfs at %.80s has no size below the memory limit of %s, which its files count against, so "+
+					"filling it ends in an OOM kill", target, humanSize(l.Memory))
+		}
+	}
 }
 
 func (c *Container) warnOfRefusals(l *manifest.EngineLimits, node Node) {
 	refused := func(flag, fix, why string) {
-		c.warn("engine-refuses", l.Line(flag), "limits", fix, "%s, which the engine refuses", why)
+		c.warnAt("engine-refuses", l.At(flag), "limits", fix, "%s, which the engine refuses", why)
 	}
 	if l.Memory > 0 && l.Memory < 6<<20 && !l.Podman {
 		refused("memory", "give it a unit, as in 512m",
@@ -84,8 +130,8 @@ func (c *Container) warnOfRefusals(l *manifest.EngineLimits, node Node) {
 			"the CPU limit is below 1 ms in a period, or above the node's CPUs")
 		c.Quota = metric.Value{}
 	}
-	for _, flag := range manifest.OtherLimits {
-		for _, value := range l.Others[flag] {
+	for _, flag := range slices.Sorted(maps.Keys(c.OtherLimits)) {
+		for _, value := range c.OtherLimits[flag] {
 			if isRefused(flag, value) {
 				refused(flag, "see "+flag+" in docker run --help", fmt.Sprintf("%s is %.40q", flag, value))
 			}
@@ -95,13 +141,17 @@ func (c *Container) warnOfRefusals(l *manifest.EngineLimits, node Node) {
 		refused("cpu-shares", "give at least 2", "the kernel takes no fewer than 2 shares")
 		c.Shares = metric.Value{}
 	}
-	if node.CPUs > 0 && c.cpus > node.CPUs {
-		refused("cpuset-cpus", "name CPUs that the node has", "the cpuset has more CPUs than the node")
-		c.cpus = node.CPUs
+	switch set, err := cpuset.Parse(l.Cpuset); {
+	case err != nil:
+		refused("cpuset-cpus", "write each range from low to high", "the cpuset is "+l.Cpuset)
+	case node.CPUs > 0 && !set.IsEmpty() && slices.Max(set.List()) >= node.CPUs:
+		refused("cpuset-cpus", fmt.Sprint("name CPUs from 0 to ", node.CPUs-1),
+			fmt.Sprintf("the cpuset names CPU %d on a node with %d CPUs", slices.Max(set.List()), node.CPUs))
+		c.cpus = min(c.cpus, node.CPUs)
 	}
 }
 
-// isRefused reports whether Docker rejects a value of one of manifest.OtherLimits. Unlike a lab, it needs a device
+// isRefused reports whether Docker rejects a value of one of a Container's OtherLimits. Unlike a lab, it needs a device
 // before a rate, and it takes 0 for no limit.
 func isRefused(flag, value string) bool {
 	limit, _ := limits.Find(flag)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
 // rank sets the eviction order of the workloads whose usage is known.
@@ -16,14 +15,13 @@ func rank(workloads []*Workload, usage map[string]int64) error {
 	for _, w := range workloads {
 		used, given := usage[w.Name]
 		switch w.usage.Usage = used; {
-		case !given:
+		case !given || w.QoS == "":
 			continue
 		case found[w.Name]:
-			return yamltree.Errorf(w.line,
-				"a second workload is named %s, so --usage could mean either; explain them apart", w.Name)
+			return w.at.Errorf("a second workload is named %s, so --usage could mean either; explain them apart",
+				w.Name)
 		case w.missingClass != "":
-			return yamltree.Errorf(w.line, "the order of eviction depends on the %s; add it to the input",
-				w.missingClass)
+			return w.at.Errorf("the order of eviction depends on the %s; add it to the input", w.missingClass)
 		case w.usage.Priority >= model.CriticalPriority || w.static:
 			w.Eviction = metric.Str("never")
 		default:

@@ -5,14 +5,17 @@ package explain
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"iter"
 	"slices"
+	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 )
 
 // A Node is what is known of where the containers will run. A zero field is not known.
@@ -22,24 +25,39 @@ type Node struct {
 	CPUs           int
 	Runtime        string
 	RuntimeVersion model.Version
+	// Driver is the cgroup driver, Systemd or Cgroupfs. If it is not known, the values are those of Cgroupfs.
+	Driver Driver
 	// Usage holds the memory in use, by the name of a pod or workload.
 	Usage map[string]int64
 }
 
-// A Workload is a pod or its template, a Compose service, or a docker run line.
+// A Driver is the way in which a runtime makes cgroups.
+type Driver string
+
+// The drivers.
+const (
+	Cgroupfs Driver = "cgroupfs"
+	Systemd  Driver = "systemd"
+)
+
+// A Workload is a pod or its template, a Compose service, a docker run line, or a custom resource.
 type Workload struct {
 	Name      string `json:"workload"`
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
-	QoS       string `json:"qos,omitempty"`
-	QoSReason string `json:"qos_reason,omitempty"`
+	// Path leads to the pod's spec in a custom resource.
+	Path string `json:"pod_spec_path,omitempty"`
+	// ByOperator marks the resources of a custom resource that are outside any pod template.
+	ByOperator bool   `json:"decided_by_operator,omitempty"`
+	QoS        string `json:"qos,omitempty"`
+	QoSReason  string `json:"qos_reason,omitempty"`
 	// These are what the scheduler counts for the whole pod.
 	MilliCPU metric.Value `json:"pod_cpu_request_m,omitzero"`
 	Memory   metric.Value `json:"pod_memory_request,omitzero"`
 	// Eviction is its place in the eviction order under memory pressure, from 1, or "never".
 	Eviction metric.Value `json:"eviction_order,omitzero"`
 
-	line       int
+	at         manifest.Position
 	containers []*Container
 	usage      model.PodUsage
 	static     bool // a kubelet never evicts such a pod
@@ -51,7 +69,10 @@ type Workload struct {
 type Container struct {
 	Name string `json:"container"`
 	Role string `json:"role,omitempty"` // init or sidecar
+	File string `json:"file"`
 	Line int    `json:"line"`
+	// Resizing says that the values are those of the pod's status, and that its spec asks for others.
+	Resizing bool `json:"resizing,omitempty"`
 
 	MemoryMax   metric.Value `json:"memory_max,omitzero"`
 	SwapMax     metric.Value `json:"swap_max,omitzero"`
@@ -60,7 +81,7 @@ type Container struct {
 	Shares      metric.Value `json:"cpu_shares,omitzero"`
 	Weight      metric.Value `json:"cpu_weight,omitzero"`
 	OOMScoreAdj metric.Value `json:"oom_score_adj,omitzero"`
-	// OtherLimits holds limits such as ulimit as they are written, by the flag of docker run.
+	// OtherLimits holds the limits that have no field of their own, by the flag of docker run or the pod's key.
 	OtherLimits map[string][]string `json:"other_limits,omitempty"`
 	// GoMaxProcs is by the version of Go, for a go line of that version.
 	GoMaxProcs metric.Values `json:"gomaxprocs_by_go,omitempty"`
@@ -72,71 +93,135 @@ type Container struct {
 	// env holds the variables that are given. With envFrom there may be others.
 	env     map[string]manifest.Variable
 	envFrom bool
+	// isNotGo says that its image, command or variables show another language.
+	isNotGo bool
+	// systemdQuota is the quota that the systemd driver would make of its own, if that is another.
+	systemdQuota metric.Value
+	// exactQuota is the other possibility, where Quota is not known because the runtime is not.
+	exactQuota metric.Value
 	// namespace is its cgroup namespace, or "" for the default; cpus is the size of
-	// its cpuset, or 0; cpuLine is where its CPU limit is written.
-	namespace     string
-	cpus, cpuLine int
+	// its cpuset, or 0; cpuAt is where its CPU limit is written.
+	namespace string
+	cpus      int
+	cpuAt     manifest.Position
 }
 
 // A Warning is something that will go wrong.
 type Warning struct {
 	Rule        string `json:"rule"`
+	File        string `json:"file"`
 	Line        int    `json:"line"`
 	Consequence string `json:"consequence"`
 	Fix         string `json:"fix"`
 	Lab         string `json:"lab"`
 }
 
-// An Explanation is the result for one input.
+// An Explanation is the result for some files.
 type Explanation struct {
-	file      string
 	node      Node
+	files     []*manifest.File
 	workloads []*Workload
 }
 
-// Read explains the text of a file.
-func Read(file string, data []byte, node Node) (*Explanation, error) {
-	workloads, err := manifest.Read(file, data)
-	if err != nil {
-		return nil, err
-	}
-	e := &Explanation{file: file, node: node}
-	for _, w := range workloads {
-		if len(node.Usage) > 0 && w.Pod == nil {
-			return nil, fmt.Errorf("%s: --usage is for pods, as only a kubelet evicts; leave it out", file)
+// New explains the files that could be read.
+func New(files []*manifest.File, node Node) (*Explanation, error) {
+	e := &Explanation{node: node, files: files}
+	hasPods := false
+	for _, f := range files {
+		for _, w := range f.Workloads {
+			hasPods = hasPods || w.Pod != nil
+			e.workloads = append(e.workloads, explainWorkload(w, node))
 		}
-		e.workloads = append(e.workloads, explainWorkload(w, node))
 	}
-	if err := rank(e.workloads, node.Usage); err != nil {
-		return nil, yamltree.In(file, err)
+	if len(node.Usage) > 0 && !hasPods && e.workloads != nil {
+		return nil, errors.New("--usage is for pods, as only a kubelet evicts; leave it out")
 	}
-	return e, nil
+	if e.workloads == nil {
+		return e, nil
+	}
+	return e, rank(e.workloads, node.Usage)
+}
+
+// Err returns why some of the files could not be read, or that they held nothing to explain.
+func (e *Explanation) Err() error {
+	var errs []error
+	var names []string
+	for _, f := range e.files {
+		errs, names = append(errs, f.Err), append(names, f.Name)
+	}
+	if err := errors.Join(errs...); err != nil || e.workloads != nil {
+		return err
+	}
+	return fmt.Errorf("%s: there is no pod template and no resources to explain; give a Compose file, or a manifest "+
+		"with a workload such as a Deployment. %s", render.Truncate(strings.Join(names, ", "), 200), e.skipped())
 }
 
 // Warnings returns how many there are.
 func (e *Explanation) Warnings() (n int) {
-	for _, w := range e.workloads {
-		for _, c := range w.containers {
-			n += len(c.Warnings)
-		}
+	for _, c := range e.containers() {
+		n += len(c.Warnings)
 	}
 	return n
 }
 
+// containers yields each container with its workload.
+func (e *Explanation) containers() iter.Seq2[*Workload, *Container] {
+	return func(yield func(*Workload, *Container) bool) {
+		for _, w := range e.workloads {
+			for _, c := range w.containers {
+				if !yield(w, c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// warn adds a warning about a line of the container's own file.
 func (c *Container) warn(rule string, line int, lab, fix, format string, args ...any) {
+	c.warnAt(rule, manifest.Position{File: c.File, Line: line}, lab, fix, format, args...)
+}
+
+func (c *Container) warnAt(rule string, at manifest.Position, lab, fix, format string, args ...any) {
 	c.Warnings = append(c.Warnings, Warning{
-		Rule: rule, Line: line, Consequence: fmt.Sprintf(format, args...), Fix: fix, Lab: lab,
+		Rule: rule, File: at.File, Line: at.Line, Consequence: fmt.Sprintf(format, args...), Fix: fix, Lab: lab,
 	})
 }
 
+func (c *Container) addOtherLimit(name string, values ...string) {
+	if c.OtherLimits == nil {
+		c.OtherLimits = map[string][]string{}
+	}
+	c.OtherLimits[name] = append(c.OtherLimits[name], values...)
+}
+
+// applyDriver rounds the quota as the systemd driver does. If that depends on the runtime, the quota is not known.
+func (c *Container) applyDriver(node Node) {
+	if c.Quota.IsZero() || c.Quota == metric.Unlimited || node.Driver == Cgroupfs {
+		return
+	}
+	rounded := metric.Num(model.SystemdQuota(int64(c.Quota.Float()), int64(c.Period.Float())))
+	switch {
+	case rounded == c.Quota || node.Runtime != "" && !model.WritesSystemdQuota(node.Runtime, node.RuntimeVersion):
+	case node.Driver == Systemd && node.Runtime != "":
+		c.Quota = rounded
+	default:
+		c.systemdQuota = rounded
+	}
+}
+
 // complete adds what follows from the limits, wherever they were written.
-func (c *Container) complete(node Node) {
+func (c *Container) complete(spec *manifest.Container, node Node) {
 	if c.Weight.IsZero() && !c.Shares.IsZero() {
 		c.Weight = commonValue(node.weights(int64(c.Shares.Float()))...)
 	}
+	c.applyDriver(node)
+	c.isNotGo = isNotGo(spec)
 	c.explainGo(node)
-	c.Warnings = append([]Warning{}, c.Warnings...)
-	slices.SortStableFunc(c.Warnings, func(a, b Warning) int { return a.Line - b.Line })
+	c.checkHeap(spec)
+	if node.Driver == Systemd && !c.systemdQuota.IsZero() {
+		c.exactQuota, c.Quota = c.Quota, metric.Value{}
+	}
 }
 
 // weights returns the weight of some shares under the node's runtime or, if that is
@@ -176,20 +261,32 @@ func roundToPages(limit int64) metric.Value {
 }
 
 func explainWorkload(source *manifest.Workload, node Node) *Workload {
-	w := &Workload{Name: source.Name, Kind: source.Kind, Namespace: source.Namespace, line: source.Line}
+	w := &Workload{
+		Name: source.Name, Kind: source.Kind, Namespace: source.Namespace, Path: source.Path, at: source.Position,
+	}
 	if source.Pod != nil {
 		w.predictPod(source.Pod)
 	}
 	for _, spec := range source.Containers {
-		c := &Container{Name: spec.Name, Role: spec.Role, Line: spec.Line, env: spec.Env, envFrom: spec.EnvFrom}
-		if spec.InPod != nil {
-			m := podContainer{Container: c, PodContainer: spec.InPod, class: w.QoS}
-			m.predict(node)
-			m.check()
-		} else {
-			c.predictFromFlags(spec.Engine, node)
+		c := &Container{
+			Name: spec.Name, Role: spec.Role, File: spec.File, Line: spec.Line, Warnings: []Warning{},
+			env: spec.Env, envFrom: spec.EnvFrom,
 		}
-		c.complete(node)
+		switch {
+		case spec.Custom != nil:
+			w.ByOperator = true
+			c.checkCustom(spec.Custom)
+		case spec.InPod != nil:
+			inForce, resizing := spec.InPod.InForce()
+			c.Resizing = resizing
+			podContainer{Container: c, PodContainer: inForce, class: w.QoS}.predict(node)
+			podContainer{Container: c, PodContainer: spec.InPod, class: w.QoS}.check()
+			c.complete(spec, node)
+		default:
+			c.predictFromFlags(spec.Engine, node)
+			c.complete(spec, node)
+		}
+		slices.SortStableFunc(c.Warnings, func(a, b Warning) int { return a.Line - b.Line })
 		w.containers = append(w.containers, c)
 	}
 	return w

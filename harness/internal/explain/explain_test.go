@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 )
 
@@ -26,9 +27,19 @@ func withApp(keys string) string {
 	return podOf("containers:\n- name: app\n  " + strings.ReplaceAll(keys, "\n", "\n  "))
 }
 
+// read explains the text of one file.
+func read(t *testing.T, name, text string, node Node) (*Explanation, error) {
+	e, err := New(manifest.Reader{}.Read(t.Context(), manifest.Source{Name: name, Data: []byte(text)}), node)
+	if err != nil {
+		return nil, err
+	}
+	return e, e.Err()
+}
+
+// jsonOf returns the answer without its quotes, and without the name of the file in each object.
 func jsonOf(t *testing.T, text string, node Node) string {
 	t.Helper()
-	e, err := Read("in", []byte(text), node)
+	e, err := read(t, "in", text, node)
 	if err != nil {
 		return err.Error()
 	}
@@ -36,7 +47,7 @@ func jsonOf(t *testing.T, text string, node Node) string {
 	if err := e.Write(&out, render.JSON, render.Style{}); err != nil {
 		t.Fatal(err)
 	}
-	return strings.ReplaceAll(out.String(), `"`, "")
+	return strings.NewReplacer(`"file":"in",`, "", `"`, "").Replace(out.String())
 }
 
 // want checks that the answer has each text, or lacks it if it begins with "!".
@@ -221,8 +232,7 @@ func TestCompose(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, ".env"), []byte("SAVED=32m\nSET=1g\n"), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	e, err := Read(filepath.Join(dir, "compose.yaml"),
-		[]byte("services: {a: {mem_limit: $SAVED, memswap_limit: $SET}}"), v1)
+	e, err := read(t, filepath.Join(dir, "compose.yaml"), "services: {a: {mem_limit: $SAVED, memswap_limit: $SET}}", v1)
 	if err != nil || e.workloads[0].containers[0].SwapMax.Float() != 96<<20 {
 		t.Errorf("got %v", err)
 	}
@@ -245,18 +255,18 @@ func TestBadInputNamesItsLineAndValue(t *testing.T) {
 		withApp("livenessProbe:\n  periodSeconds: PERIOD"):            `in:8: containers.livenessProbe.periodSeconds is the string "PERIOD"`,
 		podOf("restartPolicy: Never"):                                 "in:1: the Pod p has no containers",
 		"kind: pod":                                                   "write Pod",
-		"kind: Service":                                               "in:1: nothing in it runs a container",
+		"kind: Service":                                               "or resources: 1 Service",
 		"name: ci\non: push":                                          `in:1: "name" begins no Kubernetes object`,
 		"":                                                            "in:1: it is empty",
-		"services:\n  a: {mem_limit: 512Mi}":                          `in:2: memory is "512Mi"`,
+		"services:\n  a: {mem_limit: 512Mi}":                          `(the value is "512Mi")`,
 		"services:\n  a: {cpus: $UNSET}":                              `in:2: cpus is "$UNSET"`,
-		"services:\n  a: {extends: a}":                                "in:2: it extends",
+		"services:\n  a: {extends: a}":                                "Circular reference",
 		"docker run \\\n -m lots x":                                   `in:2: memory is "lots"`,
 		"docker run $OPTIONS -m 1g x":                                 `in:1: "$OPTIONS" stands where the image belongs`,
 		"docker run ^\n -m 1g x":                                      "stands where the image belongs",
 		"docker run --memroy 1g x":                                    "write --memory",
-		"services:\n  a: {mem_limt: 1g}":                              "in:2: Compose knows no key mem_limt",
-		"services:\n  a: {resources: {}}":                             "is no Compose service",
+		"services:\n  a: {mem_limt: 1g}":                              `(the value is "1g"); write mem_limit`,
+		"services:\n  a: {resources: {}}":                             "a chart's values",
 		"docker run --rm":                                             "in:1: the command names no image",
 		bomb:                                                          "aliases expand",
 		strings.Repeat("[", 100):                                      "in:1: ",
@@ -316,7 +326,7 @@ func FuzzRead(f *testing.F) {
 		"'${N:-1}'}}}}")
 	f.Add("docker run -dm 64m --cpus=0.5 \\\n -e GOMEMLIMIT=1 --tmpfs /a:size=1g image arg")
 	f.Fuzz(func(t *testing.T, text string) {
-		e, err := Read("in", []byte(text), v1)
+		e, err := read(t, "in", text, v1)
 		if err == nil {
 			err = errors.Join(e.Write(io.Discard, render.JSON, render.Style{}),
 				e.Write(io.Discard, render.Text, render.Style{}))
@@ -337,7 +347,7 @@ func TestLimitsThatAreShownAsTheyAreWritten(t *testing.T) {
     shm_size: 1g
     ulimits: {nproc: 9, nofile: {soft: 1, hard: 2}}
     blkio_config: {weight: 300, device_write_bps: [{path: /dev/sda, rate: 1mb}]}
-`, Node{}, shown, "warnings:[]")
+`, Node{}, strings.Replace(shown, "nproc=9,nofile=1:2", "nofile=1:2,nproc=9", 1), "warnings:[]")
 	for _, flag := range []string{
 		"--device-write-bps 4mb", "--ulimit nofile=9:1", "--ulimit nofiles=9", "--shm-size -1", "--blkio-weight 5",
 	} {

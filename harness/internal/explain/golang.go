@@ -60,14 +60,14 @@ func (c *Container) explainGo(node Node) {
 	likely := node.Cgroup == cgroup.V1 || node.Cgroup == "" && (hasLimit || hasGC || hasDebug)
 	v1 := c.goEnv(cgroup.V1, cmp.Or(cpus, math.MaxInt32))
 	switch expected := v1.ExpectedProcs(); {
-	case v1.Limit == 0:
+	case v1.Limit == 0 || c.isNotGo:
 	case program.Fixed > 2*expected:
-		c.warn("gomaxprocs-high", procs.Line, "throttle", fmt.Sprintf("set it to %d", expected),
+		c.warnAt("gomaxprocs-high", procs.Position, "throttle", fmt.Sprintf("set it to %d", expected),
 			"GOMAXPROCS is %d under a limit of %v CPUs, so its threads spend the quota early in each period and "+
 				"then all wait", program.Fixed, v1.Limit)
 	case likely && program.Fixed <= 0 && given == procs.Known && (given || !c.envFrom) && v1.Namespace == "host" &&
 		v1.CPUs > expected:
-		c.warn("go-1.25-on-v1", c.cpuLine, "k8s-gomaxprocs",
+		c.warnAt("go-1.25-on-v1", c.cpuAt, "k8s-gomaxprocs",
 			fmt.Sprintf("build with Go 1.26, or set GOMAXPROCS=%d", expected),
 			"on cgroup v1 a program built with Go 1.25 misses this CPU limit, and runs a thread for each of the "+
 				"node's CPUs (golang/go#76390)")
@@ -85,15 +85,15 @@ func (c *Container) checkGoMemLimit() {
 		if m := otherUnits.FindStringSubmatch(v.Value); m != nil {
 			fix = "write " + m[1] + strings.ToUpper(m[2]) + "iB"
 		}
-		c.warn("gomemlimit-unreadable", v.Line, "k8s-mistakes", fix,
+		c.warnAt("gomemlimit-unreadable", v.Position, "k8s-mistakes", fix,
 			"Go cannot read GOMEMLIMIT=%.40s, and a Go program crashes at start", v.Value)
 	case bytes < 1<<20:
-		c.warn("gomemlimit-low", v.Line, "gc-thrash", "give it a unit, or no divisor",
+		c.warnAt("gomemlimit-low", v.Position, "gc-thrash", "give it a unit, or no divisor",
 			"GOMEMLIMIT=%s is that many bytes, so Go collects without pause", v.Value)
-	case bytes != math.MaxInt64 && c.memoryLimit > 0 && bytes >= c.memoryLimit:
-		c.warn("gomemlimit-high", v.Line, "k8s-mistakes", fmt.Sprintf("set it to about 90%% of the limit, %dMiB",
-			c.memoryLimit/10*9>>20),
-			"GOMEMLIMIT=%s is not below the memory limit, so it leaves no room, and the kernel can kill the program "+
-				"before the collector holds it back", v.Value)
+	case bytes != math.MaxInt64 && c.memoryLimit > 0 && !model.HeapFits(bytes, c.memoryLimit):
+		c.warnAt("gomemlimit-high", v.Position, "k8s-mistakes",
+			fmt.Sprintf("set it to about 90%% of the limit, %dMiB", c.memoryLimit/10*9>>20),
+			"GOMEMLIMIT=%s is %.0f%% of the memory limit, which leaves too little room, so the kernel can kill the "+
+				"program before the collector holds it back", v.Value, 100*float64(bytes)/float64(c.memoryLimit))
 	}
 }

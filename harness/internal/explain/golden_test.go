@@ -24,13 +24,13 @@ func TestEveryFormatMatchesItsGoldenFile(t *testing.T) {
 		{"compose", "compose.yaml", v1},
 		{"run", "run.sh", v1},
 	} {
-		e, err := Read(test.input, golden.Get(t, test.input), test.node)
+		e, err := read(t, test.input, string(golden.Get(t, test.input)), test.node)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, format := range []render.Format{render.Text, render.Markdown, render.JSON} {
+		for _, format := range []render.Format{render.Text, render.Markdown, render.JSON, render.GitHub} {
 			var out strings.Builder
-			if err := e.Write(&out, format, render.Style{}); err != nil {
+			if err := e.Write(&out, format, render.Style{Full: true}); err != nil {
 				t.Fatal(err)
 			}
 			golden.Assert(t, out.String(), test.name+"-"+string(format)+".golden")

@@ -25,7 +25,8 @@ type podContainer struct {
 // predictPod fills in what is said of a pod as a whole.
 func (w *Workload) predictPod(p *manifest.Pod) {
 	w.QoS, w.QoSReason = qosClass(p.Pod)
-	requests := totals.PodRequests(p.Pod, totals.PodResourcesOptions{})
+	// During a resize, the scheduler counts the greater of spec and status.
+	requests := totals.PodRequests(p.Pod, totals.PodResourcesOptions{UseStatusResources: true})
 	if p.MissingRuntimeClass == "" {
 		w.MilliCPU, w.Memory = metric.Num(requests.Cpu().MilliValue()), metric.Num(requests.Memory().Value())
 	}
@@ -45,7 +46,19 @@ func (m podContainer) predict(node Node) {
 		}
 		return metric.Num(0)
 	})
-	m.cpuLine = yamltree.LineOf(m.Source, "resources.limits.cpu")
+	m.cpuAt = manifest.Position{File: m.File, Line: yamltree.LineOf(m.Source, "resources.limits.cpu")}
+	for name, q := range m.Spec.Resources.Limits {
+		if !slices.Contains(qosResources, name) {
+			m.addOtherLimit("limits."+string(name), q.String())
+		}
+	}
+	for _, v := range m.MemoryVolumes() {
+		if v.SizeLimit > 0 {
+			m.addOtherLimit("emptyDir in memory", v.MountPath+" up to "+humanSize(v.SizeLimit))
+		} else {
+			m.addOtherLimit("emptyDir in memory", v.MountPath)
+		}
+	}
 	m.Quota, m.Period, m.Shares = metric.Unlimited, metric.Num(model.Period), metric.Num(shares)
 	if quota > 0 {
 		m.Quota = metric.Num(quota)

@@ -17,6 +17,9 @@ var qosResources = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemo
 // qosClass returns a pod's QoS class, and the reason for it; see
 // pkg/apis/core/v1/helper/qos/qos.go.
 func qosClass(pod *corev1.Pod) (class, reason string) {
+	if hasEmptyResources(pod) {
+		return model.BestEffort, "the pod's own resources are empty, and they decide"
+	}
 	deciding, whose := manifest.AllContainers(pod), "every container's"
 	if totals.IsPodLevelResourcesSet(pod) {
 		deciding, whose = []*corev1.Container{{Name: "the pod", Resources: *pod.Spec.Resources}}, "the pod's own"
@@ -38,6 +41,13 @@ func qosClass(pod *corev1.Pod) (class, reason string) {
 		return model.Guaranteed, whose + " CPU and memory requests equal their limits"
 	}
 	return model.Burstable, reason
+}
+
+// hasEmptyResources reports whether a pod has resources of its own that name neither CPU nor memory. From Kubernetes
+// 1.34 to 1.36 those hide its containers' (kubernetes/kubernetes#135082). A status shows if its cluster does otherwise.
+func hasEmptyResources(pod *corev1.Pod) bool {
+	return pod.Spec.Resources != nil && !totals.IsPodLevelResourcesSet(pod) &&
+		cmp.Or(pod.Status.QOSClass, corev1.PodQOSBestEffort) == corev1.PodQOSBestEffort
 }
 
 // notGuaranteedReason says what keeps some resources from being Guaranteed, or returns "".

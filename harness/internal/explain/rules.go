@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,19 +11,20 @@ import (
 	totals "k8s.io/component-helpers/resource"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
 // check adds the warnings that only a pod's container can have.
 func (m podContainer) check() {
 	for _, name := range qosResources {
-		m.checkSpellings(name, yamltree.Get(m.Source, "resources"), "requests", "limits")
-		m.checkRequest(name, m.Spec.Resources, m.Source)
+		m.checkSpellings(name, m.File, yamltree.Get(m.Source, "resources"), "requests", "limits")
+		m.checkRequest(name, m.Spec.Resources, yamltree.Nearest(m.Source, "resources"))
 		m.checkBounds(name)
 		// Warnings about the whole pod go with its first container.
 		if whole := m.Pod.Spec.Resources; whole != nil && m.Name == m.Pod.Spec.Containers[0].Name {
-			m.checkSpellings(name, yamltree.Get(m.Pod.Source, "resources"), "requests", "limits")
-			m.checkRequest(name, *whole, m.Pod.Source)
+			m.checkSpellings(name, m.File, yamltree.Get(m.Pod.Source, "resources"), "requests", "limits")
+			m.checkRequest(name, *whole, yamltree.Nearest(m.Pod.Source, "resources"))
 		}
 	}
 	// Other fields may be those of a newer Kubernetes.
@@ -44,10 +44,10 @@ var (
 	digits         = regexp.MustCompile(`^[\d.]+`)
 )
 
-func (m podContainer) checkSpellings(name corev1.ResourceName, resources *yaml.Node, lists ...string) {
+func (c *Container) checkSpellings(name corev1.ResourceName, file string, resources *yaml.Node, lists ...string) {
 	for _, list := range lists {
 		if source := yamltree.Get(resources, list, string(name)); source != nil && !yamltree.IsNull(source) {
-			m.checkSpelling(name, strings.TrimSpace(source.Value), source.Line)
+			c.checkSpelling(name, strings.TrimSpace(source.Value), manifest.Position{File: file, Line: source.Line})
 		}
 	}
 }
@@ -68,30 +68,30 @@ func (m podContainer) checkBounds(name corev1.ResourceName) {
 	}
 	for _, r := range m.Pod.LimitRanges {
 		if r.Type == corev1.LimitTypeContainer {
-			m.checkSpellings(name, r.Source, "default", "defaultRequest")
+			m.checkSpellings(name, r.File, r.Source, "default", "defaultRequest")
 			outside("limits", limit, r.Max, +1, "the LimitRange's max")
 			outside("requests", request, r.Min, -1, "the LimitRange's min")
 		}
 	}
 }
 
-func (m podContainer) checkSpelling(name corev1.ResourceName, text string, line int) {
+func (c *Container) checkSpelling(name corev1.ResourceName, text string, at manifest.Position) {
 	q, _ := manifest.ParseQuantity(text) // it has been decoded
 	number := digits.FindString(text)
 	switch unit := strings.TrimPrefix(text, number); {
 	case q.IsZero():
 	case name == corev1.ResourceMemory && q.Value() < 1<<20:
-		m.warn("mistyped-quantity", line, "k8s-mistakes", "write "+number+"Mi, if that was meant",
+		c.warnAt("mistyped-quantity", at, "k8s-mistakes", "write "+number+"Mi, if that was meant",
 			"%s of memory is %v bytes, in which no container starts", text, q.AsApproximateFloat64())
 	case name == corev1.ResourceCPU && q.Value() >= 100 && unit != "m":
-		m.warn("mistyped-quantity", line, "k8s-scheduling", "write "+number+"m, if that was meant",
+		c.warnAt("mistyped-quantity", at, "k8s-scheduling", "write "+number+"m, if that was meant",
 			"%s of CPU is %d whole CPUs, which as a request few nodes can fit, and as a limit is none", text, q.Value())
 	}
 }
 
-func (m podContainer) checkRequest(name corev1.ResourceName, r corev1.ResourceRequirements, source *yaml.Node) {
+func (c *Container) checkRequest(name corev1.ResourceName, r corev1.ResourceRequirements, source *yaml.Node) {
 	if limit, has := r.Limits[name]; has && manifest.Quantity(r.Requests, name).Cmp(limit) > 0 {
-		m.warn("request-above-limit", yamltree.LineOf(source, "resources.requests."+string(name)), "k8s-mistakes",
+		c.warn("request-above-limit", yamltree.LineOf(source, "requests."+string(name)), "k8s-mistakes",
 			"lower the request, or raise the limit",
 			"the %s request of %s is above the limit of %s, so the API rejects the pod",
 			name, manifest.Quantity(r.Requests, name), &limit)
@@ -100,6 +100,10 @@ func (m podContainer) checkRequest(name corev1.ResourceName, r corev1.ResourceRe
 
 // checkClass warns about a sidecar or init container that stops a pod from being Guaranteed.
 func (m podContainer) checkClass() {
+	if hasEmptyResources(m.Pod.Pod) {
+		m.checkEmptyResources()
+		return
+	}
 	reason := notGuaranteedReason(m.Spec.Resources)
 	fit := func(c corev1.Container) bool { return notGuaranteedReason(c.Resources) == "" }
 	if reason != "" && slices.ContainsFunc(m.Pod.Spec.Containers, fit) && !totals.IsPodLevelResourcesSet(m.Pod.Pod) {
@@ -109,15 +113,23 @@ func (m podContainer) checkClass() {
 	}
 }
 
+// checkEmptyResources warns, with the pod's first container, if it would have a higher class without them.
+func (m podContainer) checkEmptyResources() {
+	without := *m.Pod.Pod
+	without.Spec.Resources = nil
+	if class, _ := qosClass(&without); class != model.BestEffort && m.Name == m.Pod.Spec.Containers[0].Name {
+		m.warn("empty-pod-resources", yamltree.LineOf(m.Pod.Source, "resources"), "k8s-mistakes", "remove that key",
+			"the pod's own resources are empty, which in Kubernetes 1.34 to 1.36 makes it BestEffort in place of %s, "+
+				"with an OOM score of 1000 (kubernetes/kubernetes#135082)", class)
+	}
+}
+
 func (m podContainer) checkVolumes() {
-	for i, v := range m.Pod.Spec.Volumes {
-		mounted := slices.ContainsFunc(m.Spec.VolumeMounts, func(mount corev1.VolumeMount) bool {
-			return mount.Name == v.Name && !mount.ReadOnly
-		})
-		if dir := v.EmptyDir; mounted && m.memoryLimit > 0 && dir != nil && dir.Medium == corev1.StorageMediumMemory &&
-			(dir.SizeLimit == nil || dir.SizeLimit.IsZero() || dir.SizeLimit.Value() >= m.memoryLimit) {
-			m.warn("emptydir-outgrows", yamltree.LineOf(m.Pod.Source, fmt.Sprintf("volumes[%d].emptyDir", i)),
-				"k8s-oom", "give it a sizeLimit well below the memory limit",
+	warned := map[string]bool{}
+	for _, v := range m.MemoryVolumes() {
+		if !v.ReadOnly && !warned[v.Name] && m.memoryLimit > 0 && (v.SizeLimit == 0 || v.SizeLimit >= m.memoryLimit) {
+			warned[v.Name] = true
+			m.warn("emptydir-outgrows", v.Line, "k8s-oom", "give it a sizeLimit well below the memory limit",
 				"the emptyDir %s is memory, and can fill the limit of %s; its pages outlive the OOM kill, so "+
 					"restarts die too", v.Name, m.Name)
 		}

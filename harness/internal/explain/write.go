@@ -10,61 +10,219 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
-	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 )
 
-// Write writes the explanation as text, Markdown or JSON.
+// maxDetailed is the most containers that get a table of their own, unless the style is Full.
+const maxDetailed = 5
+
+// Write writes the explanation as text, Markdown, JSON, or annotations for GitHub Actions. Only text and Markdown have
+// the Notes in them.
 func (e *Explanation) Write(out io.Writer, format render.Format, style render.Style) error {
+	// A failure to write shows in Flush.
 	w := bufio.NewWriter(out)
-	lines := json.NewEncoder(w)
-	lines.SetEscapeHTML(false)
-	for _, workload := range e.workloads {
-		if format != render.JSON {
-			e.section(w, format, style, workload.heading(), workload.summary(), e.rows(workload), e.warnings(workload))
-			continue
-		}
-		for _, c := range workload.containers {
-			// A failure to write shows in Flush.
-			_ = lines.Encode(struct {
-				*Workload
-				*Container
-			}{workload, c})
-		}
-	}
-	if rows := e.evictionRows(); len(rows) > 1 && format != render.JSON {
-		e.section(w, format, style, "Order of eviction under memory pressure", nil, rows, nil)
+	switch format {
+	case render.JSON:
+		e.writeJSON(w)
+	case render.GitHub:
+		e.writeAnnotations(w)
+	default:
+		page{e, w, format == render.Markdown, style}.write()
 	}
 	return w.Flush()
 }
 
-func (e *Explanation) section(
-	w *bufio.Writer, format render.Format, style render.Style, heading string, summary []string, rows [][]string,
-	warnings []string,
-) {
-	if format == render.Markdown {
-		fmt.Fprintln(w, render.MarkdownGrid(heading, rows))
-		for _, text := range slices.Concat(summary, warnings) {
-			fmt.Fprint(w, render.Paragraph(strings.ReplaceAll(text, "\n ", "")), "\n\n")
+func (e *Explanation) writeJSON(w io.Writer) {
+	lines := json.NewEncoder(w)
+	lines.SetEscapeHTML(false)
+	for workload, c := range e.containers() {
+		_ = lines.Encode(struct {
+			*Workload
+			*Container
+		}{workload, c})
+	}
+}
+
+// Notes says what was skipped, and in what way the input may differ from what will be deployed.
+func (e *Explanation) Notes() []string {
+	var notes []string
+	for _, f := range e.files {
+		for _, note := range f.Notes {
+			notes = append(notes, f.Name+": "+note)
+		}
+	}
+	if skipped := e.skipped(); skipped != "" && e.workloads != nil {
+		notes = append(notes, skipped)
+	}
+	return notes
+}
+
+func (e *Explanation) skipped() string {
+	byKind, total := map[string]int{}, 0
+	for _, f := range e.files {
+		for kind, n := range f.Skipped {
+			byKind[kind], total = byKind[kind]+n, total+n
+		}
+	}
+	if total == 0 {
+		return ""
+	}
+	var counts []string
+	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+		counts = append(counts, fmt.Sprint(byKind[kind], " ", kind))
+	}
+	return fmt.Sprintf("Skipped %s without a pod template or resources: %s.", count(total, "object"),
+		strings.Join(counts, ", "))
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func humanSize(bytes int64) string { return render.Human(metric.Num(bytes), metric.Bytes, false) }
+
+// A page writes an explanation for people.
+type page struct {
+	*Explanation
+	w        *bufio.Writer
+	markdown bool
+	style    render.Style
+}
+
+func (p page) write() {
+	if p.workloads == nil {
+		return
+	}
+	total := 0
+	for _, w := range p.workloads {
+		total += len(w.containers)
+	}
+	notes := p.Notes()
+	if total > maxDetailed && !p.style.Full {
+		p.section(count(total, "container"), nil, p.overviewRows())
+		p.writeWarningsByRule()
+		notes = append(notes, "For each container's cgroup files and other limits, add --full.")
+	} else {
+		for _, w := range p.workloads {
+			p.section(p.heading(w), w.summary(), p.rows(w))
+			p.writeWarnings(w)
+		}
+		notes = append(notes, p.flagHints()...)
+	}
+	if rows := p.evictionRows(); len(rows) > 1 {
+		p.section("Order of eviction under memory pressure", nil, rows)
+	}
+	for _, note := range notes {
+		if p.markdown {
+			p.paragraph(note)
+		} else {
+			fmt.Fprint(p.w, render.Indent("", render.Wrap(render.Printable(note))))
+		}
+	}
+}
+
+// section writes a heading, some sentences, and a table.
+func (p page) section(heading string, sentences []string, rows [][]string) {
+	if p.markdown {
+		fmt.Fprintln(p.w, render.MarkdownGrid(heading, rows))
+		for _, sentence := range sentences {
+			p.paragraph(sentence)
 		}
 		return
 	}
-	fmt.Fprint(w, render.Indent("", strings.Join(append([]string{heading}, summary...), "\n  ")), "\n")
-	_ = render.WriteGrid(w, style, rows) // a failure shows in Flush
-	for _, text := range warnings {
-		fmt.Fprint(w, "\n", render.Indent("", text))
-	}
-	fmt.Fprintln(w)
+	fmt.Fprint(p.w, render.Indent("", strings.Join(append([]string{heading}, sentences...), "\n  ")), "\n")
+	_ = render.WriteGrid(p.w, p.style, rows)
+	fmt.Fprintln(p.w)
 }
 
-func (w *Workload) heading() string {
-	return render.Printable(fmt.Sprintf("%s %s (line %d)", w.Kind,
-		strings.TrimPrefix(w.Namespace+"/"+w.Name, "/"), w.line))
+// paragraph writes a line, with others indented below it.
+func (p page) paragraph(lines ...string) {
+	for i, line := range lines {
+		lines[i] = render.Printable(line)
+	}
+	if p.markdown {
+		fmt.Fprint(p.w, render.Paragraph(strings.Join(lines, " ")), "\n\n")
+	} else {
+		fmt.Fprint(p.w, render.Indent("", strings.Join(lines, "\n  ")), "\n")
+	}
+}
+
+func (p page) writeWarnings(w *Workload) {
+	for _, c := range w.containers {
+		for _, warning := range c.Warnings {
+			p.paragraph(fmt.Sprintf("%s:%d: warning: %s.", warning.File, warning.Line, warning.Consequence),
+				"Fix: "+warning.Fix+".", "See it: cgrouplab run "+warning.Lab)
+		}
+	}
+}
+
+// writeWarningsByRule says each text once, with all the places that it applies to.
+func (p page) writeWarningsByRule() {
+	type text struct{ consequence, fix string }
+	type group struct {
+		labs   []string
+		texts  []text
+		places map[text][]string
+		total  int
+	}
+	groups := map[string]*group{}
+	for _, c := range p.containers() {
+		for _, warning := range c.Warnings {
+			g := cmp.Or(groups[warning.Rule], &group{places: map[text][]string{}})
+			groups[warning.Rule] = g
+			t, place := text{warning.Consequence, warning.Fix}, fmt.Sprintf("%s:%d", warning.File, warning.Line)
+			if g.places[t] == nil {
+				g.texts = append(g.texts, t)
+			}
+			if !slices.Contains(g.labs, warning.Lab) {
+				g.labs = append(g.labs, warning.Lab)
+			}
+			g.places[t], g.total = append(g.places[t], place), g.total+1
+		}
+	}
+	for _, rule := range slices.Sorted(maps.Keys(groups)) {
+		g := groups[rule]
+		lines := []string{
+			fmt.Sprintf("%s, %s. See it: cgrouplab run %s", rule, count(g.total, "warning"), strings.Join(g.labs, " ")),
+		}
+		for _, t := range g.texts {
+			places := strings.Join(slices.Compact(g.places[t]), ", ")
+			lines = append(lines, fmt.Sprintf("%s: %s. Fix: %s.", places, t.consequence, t.fix))
+		}
+		if !p.markdown {
+			p.paragraph(lines...)
+			continue
+		}
+		for _, line := range lines {
+			p.paragraph(line)
+		}
+	}
+}
+
+func (w *Workload) title() string {
+	return w.Kind + " " + strings.TrimPrefix(w.Namespace+"/"+w.Name, "/")
+}
+
+// place names a line, with its file unless there is only one.
+func (e *Explanation) place(file string, line int) string {
+	if len(e.files) == 1 && file == e.files[0].Name {
+		return fmt.Sprint("line ", line)
+	}
+	return fmt.Sprintf("%s:%d", file, line)
+}
+
+func (e *Explanation) heading(w *Workload) string {
+	return render.Printable(fmt.Sprintf("%s (%s)", w.title(), e.place(w.at.File, w.at.Line)))
 }
 
 func (w *Workload) summary() []string {
+	if w.ByOperator {
+		return []string{"These are outside any pod template, so an operator decides what becomes of them."}
+	}
 	if w.QoS == "" {
 		return nil
 	}
@@ -73,101 +231,13 @@ func (w *Workload) summary() []string {
 	if w.Memory.IsZero() {
 		counted = "What the scheduler counts is unknown, as its RuntimeClass is not in the input."
 	}
-	return []string{render.Printable(fmt.Sprintf("%s, as %s.", w.QoS, w.QoSReason)), counted}
-}
-
-func (e *Explanation) warnings(w *Workload) (texts []string) {
-	for _, c := range w.containers {
-		for _, warning := range c.Warnings {
-			texts = append(texts, fmt.Sprintf("%s:%d: warning: %s.\n  Fix: %s.\n  See it: cgrouplab run %s",
-				render.Printable(e.file), warning.Line, render.Printable(warning.Consequence),
-				render.Printable(warning.Fix), warning.Lab))
-		}
+	sentences := []string{render.Printable(fmt.Sprintf("%s, as %s.", w.QoS, w.QoSReason)), counted}
+	if w.Path != "" {
+		sentences = append(sentences,
+			render.Printable("This is the pod at "+w.Path+". Its controller may add containers or resources."))
 	}
-	return texts
-}
-
-// rows returns a table with a column for each container, and the figures that the
-// kernel's files will hold.
-func (e *Explanation) rows(w *Workload) (rows [][]string) {
-	row := func(label string, cell func(*Container) string) {
-		cells := []string{label}
-		for _, c := range w.containers {
-			cells = append(cells, cell(c))
-		}
-		if slices.ContainsFunc(cells[1:], func(text string) bool { return text != "" }) {
-			rows = append(rows, cells)
-		}
+	if slices.ContainsFunc(w.containers, func(c *Container) bool { return c.Resizing }) {
+		sentences = append(sentences, "A resize is not done yet, so these are the values in its status, not its spec.")
 	}
-	value := func(label string, of func(*Container) metric.Value, needs string) {
-		row(label, func(c *Container) string { return cmp.Or(of(c).String(), strings.TrimSpace("unknown "+needs)) })
-	}
-	file := func(v1, v2 string) string {
-		return map[cgroup.Version]string{cgroup.V1: v1, cgroup.V2: v2, "": v1 + ", " + v2}[e.node.Cgroup]
-	}
-	missing := func(flags map[string]bool) string {
-		maps.DeleteFunc(flags, func(_ string, given bool) bool { return given })
-		if len(flags) == 0 {
-			return ""
-		}
-		return "(" + strings.Join(slices.Sorted(maps.Keys(flags)), ", ") + ")"
-	}
-
-	row("Container", func(c *Container) string { return strings.TrimSuffix(c.Name+" ("+c.Role+")", " ()") })
-	value(file("memory.limit_in_bytes", "memory.max"), func(c *Container) metric.Value { return c.MemoryMax }, "")
-	value(file("swap in memsw", "memory.swap.max"), func(c *Container) metric.Value { return c.SwapMax },
-		missing(map[string]bool{"--cgroup": e.node.Cgroup != ""}))
-	value(file("cpu.cfs_quota_us", "cpu.max quota"), func(c *Container) metric.Value { return c.Quota }, "")
-	value(file("cpu.cfs_period_us", "cpu.max period"), func(c *Container) metric.Value { return c.Period }, "")
-	if e.node.Cgroup != cgroup.V2 {
-		value("cpu.shares", func(c *Container) metric.Value { return c.Shares }, "")
-	}
-	if e.node.Cgroup != cgroup.V1 {
-		row("cpu.weight", func(c *Container) string {
-			if either := e.node.weights(int64(c.Shares.Float())); c.Weight.IsZero() && !c.Shares.IsZero() {
-				return fmt.Sprintf("%s or %s (--runtime)", either[0], either[1])
-			}
-			return cmp.Or(c.Weight.String(), "unknown")
-		})
-	}
-	value("oom_score_adj", func(c *Container) metric.Value { return c.OOMScoreAdj },
-		missing(map[string]bool{"--node-memory": e.node.Memory > 0 || w.QoS == ""}))
-	for _, flag := range manifest.OtherLimits {
-		row(flag, func(c *Container) string { return render.Printable(strings.Join(c.OtherLimits[flag], ", ")) })
-	}
-	for _, version := range goVersions {
-		value("GOMAXPROCS, Go "+version.Minor(), func(c *Container) metric.Value {
-			return c.GoMaxProcs[version.Minor()]
-		},
-			missing(map[string]bool{
-				"--node-cpus": e.node.CPUs > 0, "--cgroup": e.node.Cgroup != "" || version[1] != 25,
-			}))
-	}
-	for _, kind := range []string{"startup", "readiness", "liveness"} {
-		row(kind+" acts after", func(c *Container) string {
-			if i := slices.IndexFunc(c.Probes, func(p Probe) bool { return p.Kind == kind }); i >= 0 {
-				return fmt.Sprintf("%d to %d s; %d if it hangs", c.Probes[i].Earliest, c.Probes[i].Latest,
-					c.Probes[i].IfHung)
-			}
-			return ""
-		})
-	}
-	return rows
-}
-
-func (e *Explanation) evictionRows() [][]string {
-	ranked := slices.DeleteFunc(slices.Clone(e.workloads), func(w *Workload) bool { return w.Eviction.IsZero() })
-	slices.SortStableFunc(ranked, func(a, b *Workload) int {
-		return cmp.Or(cmp.Compare(a.Eviction.Kind(), b.Eviction.Kind()),
-			cmp.Compare(a.Eviction.Float(), b.Eviction.Float()))
-	})
-	rows := [][]string{{"Turn", "Pod", "Class", "Uses", "Requests", "Priority"}}
-	for _, w := range ranked {
-		size := func(n int64) string { return render.Human(metric.Num(n), metric.Bytes, false) }
-		rows = append(rows, []string{
-			w.Eviction.String(), w.Name, w.QoS, size(w.usage.Usage), size(w.usage.Request),
-			fmt.Sprint(w.usage.Priority),
-		})
-	}
-	return rows
+	return sentences
 }

@@ -95,7 +95,7 @@ func (c *Case) buildContainers(spec caseSpec) error {
 			continue
 		}
 		var merged caseSpec
-		node, err := c.Lab.withLimitsFrom(mergeCase(spec.Node(), own))
+		node, err := c.withLimitsFrom(mergeCase(spec.Node(), own))
 		if err == nil {
 			err = cmp.Or(c.reserveName(key.Value), yamltree.Decode(node, &merged))
 		}

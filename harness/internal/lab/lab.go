@@ -46,7 +46,7 @@ type Lab struct {
 
 	hashed    map[string]bool // the files beside it that count for Hash
 	dir       string          // where its paths begin
-	manifests cache.Memo[string, []*manifest.Workload]
+	manifests cache.Memo[string, *manifest.File]
 	byName    map[string][]*Case
 }
 

@@ -40,3 +40,56 @@ spec:
 		}
 	}
 }
+
+func TestLimitsFromSaysWhatItLeavesOut(t *testing.T) {
+	t.Setenv("TOKEN", "from this machine")
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"pod.yaml": `kind: Pod
+spec:
+  volumes:
+    - {name: shm, emptyDir: {medium: Memory, sizeLimit: 32Mi}}
+    - {name: work, emptyDir: {medium: Memory}}
+  containers:
+    - name: db
+      volumeMounts: [{name: shm, mountPath: /dev/shm}, {name: work, mountPath: /work}]
+      resources: {limits: {memory: 64Mi, ephemeral-storage: 1Gi}}
+      env: [{name: KEY, valueFrom: {secretKeyRef: {key: k}}}]
+`,
+		"compose.yaml": `services:
+  db:
+    image: db
+    mem_limit: 64m
+    pids_limit: 20
+    cpuset: "0"
+    tmpfs: /work
+    ulimits: {nofile: 300}
+    oom_score_adj: -9
+    blkio_config: {weight: 50}
+    environment: {MODE: fast, STOLEN: $TOKEN, GOMAXPROCS: "${PROCS:-2}"}
+`,
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const pod = "[--memory=67108864 --memory-swap=67108864 --cpu-shares=2 --shm-size=33554432 " +
+		"--tmpfs=/work:exec,mode=777,size=67108864] "
+	for spec, want := range map[string]string{
+		"pod.yaml#db": pod + "map[] limits-from leaves out the limit on ephemeral-storage, " +
+			"the variable KEY",
+		"pod.yaml#db\nenv: {KEY: a}": pod + "map[KEY:a] limits-from leaves out the limit on ephemeral-storage",
+		"compose.yaml#db": "[--memory=64m --cpuset-cpus=0 --pids-limit=20 --ulimit=nofile=300 --tmpfs=/work] " +
+			"map[GOMAXPROCS:2 MODE:fast] limits-from leaves out blkio-weight, oom-score-adj, the variable STOLEN",
+	} {
+		text := inCase("limits-from: " + spec + "\nexpect: none")
+		l, err := Parse(filepath.Join(dir, "lab.yaml"), []byte(text), Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := l.Cases[0].Containers[0]
+		if got := fmt.Sprintf("%v %v %s", c.Limits.Flags(), c.Env, l.Cautions()[0].Text); got != want {
+			t.Errorf("%s gives\n%s, want\n%s", spec, got, want)
+		}
+	}
+}

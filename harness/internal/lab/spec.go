@@ -66,7 +66,7 @@ type Container struct {
 	Workdir     string             `json:"workdir,omitzero" jsonschema:"working directory; the image's by default"`
 	Aliases     yamltree.List      `json:"aliases,omitzero" jsonschema:"further host names of the container, in a case with network: true"`
 	Limits      limits.Limits      `json:"limits,omitzero" jsonschema:"flags of docker run"`
-	LimitsFrom  string             `json:"limits-from,omitzero" jsonschema:"FILE#CONTAINER: the limits and variables that a kubelet would give that container of a manifest"`
+	LimitsFrom  string             `json:"limits-from,omitzero" jsonschema:"FILE#CONTAINER: the limits and variables of a container in a Kubernetes manifest, or of a service in a Compose file"`
 	Init        *bool              `json:"init,omitzero" jsonschema:"false runs the program as PID 1, without the agent that reads the cgroup"`
 	Healthcheck *Healthcheck       `json:"healthcheck,omitzero" jsonschema:"a command for healthy steps to run; or true to run the image's HEALTHCHECK all the time, as docker run does"`
 	Capture     map[string]Pattern `json:"capture,omitzero" jsonschema:"numbers to take from the output, each by a regular expression with one group; read as reported.NAME"`

@@ -88,7 +88,8 @@ var Table = []Limit{
 	},
 	{
 		Name: "pids-limit", Usage: "most processes and threads; -1 is no limit", Controller: "pids", Updatable: true,
-		values: func(l Limits) []string { return ifNotNil(l.PidsLimit) },
+		ComposeKeys: []string{"deploy.resources.limits.pids", "pids_limit"},
+		values:      func(l Limits) []string { return ifNotNil(l.PidsLimit) },
 	},
 	{
 		Name: "shm-size", Usage: "size of /dev/shm, such as 256m", ComposeKeys: []string{"shm_size"},
@@ -131,11 +132,13 @@ var Table = []Limit{
 	},
 	{
 		Name: "oom-kill-disable", Usage: "pause at the memory limit instead of killing (cgroup v1)", Form: Switch,
-		values: func(l Limits) []string { return ifSet(l.OOMKillDisable) },
+		ComposeKeys: []string{"oom_kill_disable"},
+		values:      func(l Limits) []string { return ifSet(l.OOMKillDisable) },
 	},
 	{
 		Name: "tmpfs", Usage: "mount a tmpfs at `PATH[:OPTIONS]`", Form: List,
-		values: func(l Limits) []string { return l.Tmpfs },
+		ComposeKeys: []string{"tmpfs", "volumes"},
+		values:      func(l Limits) []string { return l.Tmpfs },
 	},
 	{
 		Name: "cgroup-parent", Usage: "the parent cgroup, which is one of the case's parents", ByHarness: true,

@@ -1,9 +1,16 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	totals "k8s.io/component-helpers/resource"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
@@ -14,6 +21,9 @@ func Find(workloads []*Workload, name string) (*Container, error) {
 	var all, matching []string
 	for _, w := range workloads {
 		for _, c := range w.Containers {
+			if c.Custom != nil {
+				continue
+			}
 			qualified := w.Name + "/" + c.Name
 			all = append(all, qualified)
 			if name == c.Name || name == qualified || name == w.Name && len(w.Containers) == 1 {
@@ -31,16 +41,63 @@ func Find(workloads []*Workload, name string) (*Container, error) {
 	return found, nil
 }
 
-// DockerFlags returns the flags of docker run, by name, that give the limits which a kubelet would.
-func (c *PodContainer) DockerFlags() map[string]string {
+// DockerFlags returns the flags of docker run that give a container its limits on any host, and names the limits that
+// are left out.
+func (c *Container) DockerFlags() (flags Flags, leftOut []string) {
+	if c.InPod != nil {
+		return c.InPod.dockerFlags()
+	}
+	flags = Flags{}
+	for _, name := range slices.Sorted(maps.Keys(c.Engine.Flags)) {
+		// A limit on a disk names a device of the host that the file was written for, or needs its I/O scheduler.
+		_, isLimit := limits.Find(name)
+		if isLimit && !strings.HasPrefix(name, "device-") && name != "blkio-weight" && name != "cgroup-parent" {
+			flags[name] = c.Engine.Flags[name]
+		} else {
+			leftOut = append(leftOut, name)
+		}
+	}
+	return flags, leftOut
+}
+
+func (c *PodContainer) dockerFlags() (flags Flags, leftOut []string) {
 	memory, quota, shares := c.KubeletLimits()
-	flags := map[string]string{"cpu-shares": fmt.Sprint(shares)}
+	flags = Flags{}
+	flags.add("cpu-shares", fmt.Sprint(shares))
 	if memory > 0 {
-		flags["memory"], flags["memory-swap"] = fmt.Sprint(memory), fmt.Sprint(memory)
+		flags.add("memory", fmt.Sprint(memory))
+		flags.add("memory-swap", fmt.Sprint(memory))
 	}
 	// Docker refuses --cpus above the host's count, but not a quota.
 	if quota > 0 {
-		flags["cpu-quota"], flags["cpu-period"] = fmt.Sprint(quota), fmt.Sprint(model.Period)
+		flags.add("cpu-quota", fmt.Sprint(quota))
+		flags.add("cpu-period", fmt.Sprint(model.Period))
 	}
-	return flags
+	for _, v := range c.MemoryVolumes() {
+		// See calculateEmptyDirMemorySize in pkg/volume/emptydir. Without any limit, the node's memory is the size.
+		podLimit := totals.PodLimits(c.Pod.Pod, totals.PodResourcesOptions{})
+		size := cmp.Or(podLimit.Memory().Value(), v.SizeLimit)
+		if v.SizeLimit > 0 {
+			size = min(size, v.SizeLimit)
+		}
+		switch {
+		case v.MountPath == "/dev/shm" && size > 0:
+			flags.add("shm-size", fmt.Sprint(size))
+		case v.MountPath == "/dev/shm" || v.ReadOnly:
+			leftOut = append(leftOut, "the emptyDir at "+v.MountPath)
+		case size > 0:
+			flags.add("tmpfs", fmt.Sprintf("%s:exec,mode=777,size=%d", v.MountPath, size))
+		default:
+			flags.add("tmpfs", v.MountPath+":exec,mode=777")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Spec.Resources.Limits)) {
+		if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
+			leftOut = append(leftOut, "the limit on "+string(name))
+		}
+	}
+	if whole := c.Pod.Spec.Resources; whole != nil && len(whole.Limits) > 0 && len(AllContainers(c.Pod.Pod)) > 1 {
+		leftOut = append(leftOut, "the other containers' share of the pod's limits")
+	}
+	return flags, leftOut
 }

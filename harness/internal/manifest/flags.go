@@ -6,45 +6,52 @@ import (
 	"strconv"
 
 	"github.com/docker/go-units"
-
-	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
-// EngineLimits are the flags of docker run, or a Compose service's keys for them. What is not set is zero.
-type EngineLimits struct {
-	Podman                    bool
-	Memory, Swap, Reservation int64
-	CPUs                      float64
-	Quota, Period, Shares     int64
-	Cpuset, Cgroupns          string
-	OOMScoreAdj               *int64
-	// Others holds the values of OtherLimits as they are written, by flag.
-	Others map[string][]string
-	// Line returns the line on which a flag is written.
-	Line func(flag string) int
-}
+// Flags holds the values of flags of docker run, by name.
+type Flags map[string][]string
 
-// OtherLimits are the flags of the limits that reach the kernel as they are.
-var OtherLimits = []string{
-	"shm-size", "ulimit",
-	"device-read-bps", "device-write-bps", "device-read-iops", "device-write-iops", "blkio-weight",
-}
-
-func (l *EngineLimits) readOthers(valuesOf func(flag string) []string) {
-	others := map[string][]string{}
-	for _, flag := range OtherLimits {
-		if values := valuesOf(flag); len(values) > 0 {
-			others[flag], l.Others = values, others
+// add ignores an empty value.
+func (f Flags) add(name string, values ...string) {
+	for _, value := range values {
+		if value != "" {
+			f[name] = append(f[name], value)
 		}
 	}
 }
 
-// parse reads the numbers among the flags, from their texts.
-func (l *EngineLimits) parse(textOf func(flag string) string) (err error) {
+// last returns the value that counts of a flag that takes only one, or "".
+func (f Flags) last(name string) string {
+	if len(f[name]) == 0 {
+		return ""
+	}
+	return f[name][len(f[name])-1]
+}
+
+// EngineLimits are the flags of docker run, or a Compose service's keys for them. What is not set is zero.
+type EngineLimits struct {
+	// Flags holds every limit that is set. The fields below are some of them as numbers.
+	Flags Flags
+
+	Podman                    bool
+	Memory, Swap, Reservation int64
+	CPUs                      float64
+	Quota, Period, Shares     int64
+	OOMScoreAdj               *int64
+	Cpuset, Cgroupns          string
+	// Misplaced holds the flags for limits that follow the image, where they are arguments of the program.
+	Misplaced []Word
+	// At returns where a flag is written.
+	At func(flag string) Position
+}
+
+// parse fills in the fields from the flags.
+func (l *EngineLimits) parse() (err error) {
+	l.Cpuset, l.Cgroupns = l.Flags.last("cpuset-cpus"), l.Flags.last("cgroupns")
 	const size, whole = "a size such as 512m or 2g", "a whole number"
 	read := func(flag, want string, parse func(string) error) {
-		if text := textOf(flag); text != "" && err == nil && parse(text) != nil {
-			err = yamltree.Errorf(l.Line(flag), "%s is %.80q; write %s, with any variable filled in", flag, text, want)
+		if text := l.Flags.last(flag); text != "" && err == nil && parse(text) != nil {
+			err = l.At(flag).Errorf("%s is %.80q; write %s, with any variable filled in", flag, text, want)
 		}
 	}
 	within := func(n *int64, least, most int64, parse func(string) (int64, error)) func(string) error {

@@ -10,8 +10,6 @@ import (
 	"regexp"
 
 	"go.yaml.in/yaml/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -19,12 +17,37 @@ import (
 // MaxSize bounds an input.
 const MaxSize = 64 << 20
 
-// A Workload is a pod or its template, a Compose service, or a docker run line.
+// A Position is a line of a file.
+type Position struct {
+	File string
+	Line int
+}
+
+// Errorf returns an error at the position.
+func (p Position) Errorf(format string, args ...any) error {
+	return yamltree.In(p.File, yamltree.Errorf(p.Line, format, args...))
+}
+
+// A File is what one input holds: a file, or the files of a Compose project.
+type File struct {
+	Name      string
+	Workloads []*Workload
+	// Skipped counts, by kind, the Kubernetes objects that have neither a pod template nor resources.
+	Skipped map[string]int
+	// Notes say in what way the workloads may differ from what will be deployed.
+	Notes []string
+	// Err says why the file could not be read. It then has no workloads.
+	Err error
+}
+
+// A Workload is a pod or its template, a Compose service, a docker run line, or a custom resource that has resources.
 type Workload struct {
 	Name, Kind, Namespace string
-	Line                  int
-	Containers            []*Container
-	// Pod is nil unless the workload is for Kubernetes.
+	Position
+	// Path leads to the pod's spec, in a kind that is not one of Kubernetes' own workloads.
+	Path       string
+	Containers []*Container
+	// Pod is nil unless the workload is a pod or its template.
 	Pod *Pod
 }
 
@@ -33,61 +56,41 @@ type Container struct {
 	Name string
 	// Role is "init", "sidecar" or "".
 	Role string
-	Line int
+	Position
+	Image string
+	// Command holds the words of the command and its arguments, as far as the input gives them.
+	Command []Word
 	// Env holds the variables that the input gives. EnvFrom says that it takes others from elsewhere.
 	Env     map[string]Variable
 	EnvFrom bool
-	// InPod is set for a container of a pod, and Engine for any other.
+
+	// Exactly one of these is set.
 	InPod  *PodContainer
 	Engine *EngineLimits
+	Custom *CustomResources
 }
 
-// A Variable is an environment variable. Its value is "" unless it is known from the input alone.
+// A Word is a part of a command.
+type Word struct {
+	Text string
+	Position
+}
+
+// A Variable is an environment variable.
 type Variable struct {
-	Value string
-	Known bool
-	Line  int
+	// Value is "" unless it is Known from the input. Text is the value as far as it is known.
+	Value, Text string
+	Known       bool
+	// Local says that the value comes from this machine's environment, or from an env file.
+	Local bool
+	Position
 }
 
-// Read returns the workloads in the text of a file.
-func Read(file string, data []byte) ([]*Workload, error) {
-	workloads, err := read(file, data)
-	return workloads, yamltree.In(file, err)
-}
-
-// ReadKubernetes is Read for Kubernetes manifests alone.
-func ReadKubernetes(file string, data []byte) ([]*Workload, error) {
-	docs, err := parse(data)
-	if err != nil {
-		return nil, yamltree.In(file, err)
+func newVariable(text string, known bool, at Position) Variable {
+	if !known {
+		return Variable{Text: text, Position: at}
 	}
-	workloads, err := readManifests(docs)
-	return workloads, yamltree.In(file, err)
-}
-
-func read(file string, data []byte) ([]*Workload, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
-	if isRunLine(data) {
-		return readRunLines(string(data))
-	}
-	docs, err := parse(data)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(docs) == 0:
-		return nil, yamltree.Errorf(1, "it is empty; give Kubernetes manifests, a Compose file or a docker run line")
-	case len(docs) == 1 && yamltree.Get(docs[0], "services") != nil && yamltree.Get(docs[0], "kind") == nil:
-		return readCompose(file, docs[0])
-	}
-	workloads, err := readManifests(docs)
-	if err == nil && workloads == nil {
-		return nil, yamltree.Errorf(docs[0].Line, "nothing in it runs a container: it begins with a %s; give a file "+
-			"with a Pod, or a workload such as a Deployment", textOf(docs[0], "kind"))
-	}
-	return workloads, err
+	return Variable{Value: text, Text: text, Known: true, Position: at}
 }
 
 // What JSON allows and YAML does not: an object straight after another, as from

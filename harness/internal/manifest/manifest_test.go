@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -10,9 +9,9 @@ import (
 
 func mustRead(t *testing.T, text string) []*Workload {
 	t.Helper()
-	workloads, err := Read(filepath.Join(t.TempDir(), "in"), []byte(text))
-	assert.NilError(t, err)
-	return workloads
+	f := Reader{}.Read(t.Context(), Source{"in", []byte(text)})[0]
+	assert.NilError(t, f.Err)
+	return f.Workloads
 }
 
 func mustFind(t *testing.T, workloads []*Workload, name string) *Container {
@@ -67,7 +66,11 @@ func TestAPodGetsTheDefaultsOfTheAPIServer(t *testing.T) {
 		"migrate": {"memory": "268435456", "memory-swap": "268435456", "cpu-shares": "51"},
 		"old":     {"cpu-shares": "2"}, // it has a uid, so it was admitted already
 	} {
-		assert.DeepEqual(t, mustFind(t, workloads, name).InPod.DockerFlags(), want)
+		flags, _ := mustFind(t, workloads, name).DockerFlags()
+		assert.Equal(t, len(flags), len(want))
+		for flag, value := range want {
+			assert.Equal(t, flags.last(flag), value)
+		}
 	}
 	shop, old := workloads[0], workloads[1]
 	assert.Equal(t, shop.Pod.Priority, int64(1000))
@@ -78,16 +81,15 @@ func TestAPodGetsTheDefaultsOfTheAPIServer(t *testing.T) {
 
 func TestOnlyVariablesThatTheInputDecidesAreKnown(t *testing.T) {
 	assert.DeepEqual(t, mustFind(t, mustRead(t, namespace), "shop/api").Env, map[string]Variable{
-		"GOGC":       {Value: "50", Known: true, Line: 25},
-		"URL":        {Line: 26},
-		"GOMAXPROCS": {Value: "2", Known: true, Line: 27}, // the downward API rounds up
+		"GOGC":       {Value: "50", Text: "50", Known: true, Position: Position{"in", 25}},
+		"URL":        {Text: "$(HOST)/x", Position: Position{"in", 26}},
+		"GOMAXPROCS": {Value: "2", Text: "2", Known: true, Position: Position{"in", 27}}, // the downward API rounds up
 	})
 }
 
 func TestFindRefusesAnAmbiguousOrUnknownName(t *testing.T) {
-	workloads, err := ReadKubernetes("in", []byte(namespace))
-	assert.NilError(t, err)
-	_, err = Find(workloads, "api")
+	workloads := mustRead(t, namespace)
+	_, err := Find(workloads, "api")
 	assert.ErrorContains(t, err, "shop/api or old/api")
 	_, err = Find(workloads, "shop/apy")
 	assert.ErrorContains(t, err, "shop/api")
@@ -104,14 +106,14 @@ func TestComposeAndARunLineGiveTheSameLimits(t *testing.T) {
     mem_limit: ${NOT_SET_ANYWHERE:-512m}
     cpu_shares: 512
     oom_score_adj: 500
-    deploy: {resources: {limits: {cpus: "0.5"}}}
+    deploy: {resources: {limits: {cpus: "0.5", memory: 512m}}}
 `,
 	} {
 		for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
 			workloads := mustRead(t, saved)
 			c := workloads[len(workloads)-1].Containers[0]
 			got := *c.Engine
-			got.Line = nil
+			got.At, got.Flags = nil, nil
 			assert.DeepEqual(t, got, EngineLimits{
 				Memory: 512 << 20, Swap: -1, CPUs: 0.5, Shares: 512, Cpuset: "0-1", OOMScoreAdj: new(int64(500)),
 			})
@@ -128,12 +130,13 @@ func TestBadInputNamesItsLine(t *testing.T) {
 		pod + "resources: {limits: {memory: 1GB}}":           "in:6: ",
 		pod + "livenessProbe: {periodSeconds: often}":        `periodSeconds is the string "often"`,
 		pod + "{{- toYaml . }}\n      x: y":                  "in:6: \"{{- toYaml . }}\" is a template",
-		"services:\n  a:\n    image: x\n    mem_limit: lots": `in:4: memory is "lots"`,
+		"services:\n  a:\n    image: x\n    mem_limit: lots": `in:4: Compose refuses it: `,
 		"services:\n  a:\n    image: x\n    mem_limt: 1g":    "mem_limit",
-		"docker run \\\n --cpus=-1 x":                        `in:2: cpus is "-1"`,
-		"docker run --memroy 1g x":                           "--memory",
+		// Compose takes the missing memory under deploy for 0, and so for a conflict.
+		"services:\n  a: {image: x, mem_limit: 1g, deploy: {resources: {limits: {cpus: '1'}}}}": "distinct values",
+		"docker run \\\n --cpus=-1 x": `in:2: cpus is "-1"`,
+		"docker run --memroy 1g x":    "--memory",
 	} {
-		_, err := Read("in", []byte(text))
-		assert.ErrorContains(t, err, want)
+		assert.ErrorContains(t, Reader{}.Read(t.Context(), Source{"in", []byte(text)})[0].Err, want)
 	}
 }

@@ -35,22 +35,38 @@ var (
 
 // objects holds the objects of one input that affect its pods.
 type objects struct {
-	workloads []object
-	ranges    map[string][]LimitRange        // by namespace
-	overheads map[string]corev1.ResourceList // by RuntimeClass
+	// candidates are those that may run pods.
+	candidates []object
+	ranges     map[string][]LimitRange        // by namespace
+	overheads  map[string]corev1.ResourceList // by RuntimeClass
 	// priorities holds the default one under "".
 	priorities map[string]int64
+	// configMaps holds those of each name, in any namespace.
+	configMaps map[string][]object
 }
 
 type object struct {
 	*yaml.Node
 	kind string
+	file *File
 }
 
 // A LimitRange is one item of a LimitRange, with what it was written as.
 type LimitRange struct {
 	corev1.LimitRangeItem
 	Source *yaml.Node
+	File   string
+}
+
+func (o object) name() string {
+	return cmp.Or(textOf(o.Node, "metadata", "name"), textOf(o.Node, "metadata", "generateName"))
+}
+
+// isOwnWorkload reports whether the object is of one of Kubernetes' own kinds that run pods.
+func (o object) isOwnWorkload() bool { return specPaths[o.kind] != nil && o.isOwn() }
+
+func (o object) isOwn() bool {
+	return ownGroups.MatchString(cmp.Or(textOf(o.Node, "apiVersion"), "v1"))
 }
 
 func (o object) namespace() string { return textOf(o.Node, "metadata", "namespace") }
@@ -68,68 +84,71 @@ func (b *objects) rangesFor(o object) ([]LimitRange, error) {
 	return slices.Concat(slices.Collect(maps.Values(b.ranges))...), nil
 }
 
-func readManifests(docs []*yaml.Node) (workloads []*Workload, err error) {
-	b := objects{
+func newObjects() *objects {
+	return &objects{
 		ranges: map[string][]LimitRange{}, overheads: map[string]corev1.ResourceList{},
+		configMaps: map[string][]object{},
 		priorities: map[string]int64{
 			"":                        0,
 			"system-cluster-critical": model.CriticalPriority,
 			"system-node-critical":    model.CriticalPriority + 1000,
 		},
 	}
+}
+
+func (b *objects) addAll(f *File, docs []*yaml.Node) error {
+	f.Skipped = map[string]int{}
 	for _, doc := range docs {
-		if err := b.add(object{doc, textOf(doc, "kind")}); err != nil {
-			return nil, err
+		if err := b.add(object{doc, textOf(doc, "kind"), f}); err != nil {
+			return err
 		}
 	}
-	for _, o := range b.workloads {
-		w, err := b.workload(o)
-		if err != nil {
-			return nil, err
+	return nil
+}
+
+// readWorkloads gives each file its workloads, once all the objects that affect them are known.
+func (b *objects) readWorkloads() {
+	for _, o := range b.candidates {
+		f := o.file
+		switch {
+		case f.Err != nil:
+		case o.isOwnWorkload():
+			w, err := b.workload(o, yamltree.Get(o.Node, specPaths[o.kind]...))
+			f.Workloads, f.Err = append(f.Workloads, w), yamltree.In(f.Name, err)
+			if err != nil {
+				f.Workloads = nil
+			}
+		default:
+			workloads := b.customWorkloads(o)
+			f.Workloads = append(f.Workloads, workloads...)
+			if workloads == nil {
+				f.Skipped[o.kind]++
+			}
 		}
-		workloads = append(workloads, w)
 	}
-	return workloads, nil
 }
 
 func (b *objects) add(o object) (err error) {
-	switch itemKind, isList := strings.CutSuffix(o.kind, "List"); {
+	itemKind, isList := strings.CutSuffix(o.kind, "List")
+	switch {
 	case o.kind == "":
 		return yamltree.Errorf(o.Line, "%s begins no Kubernetes object, Compose file or docker run line; an object "+
 			"has apiVersion and kind", firstWords(o.Node))
-	case isList:
+	case isList && yamltree.Get(o.Node, "items") != nil:
 		for _, item := range yamltree.Items(yamltree.Get(o.Node, "items")) {
-			err = cmp.Or(err, b.add(object{item, cmp.Or(textOf(item, "kind"), itemKind)}))
+			err = cmp.Or(err, b.add(object{item, cmp.Or(textOf(item, "kind"), itemKind), o.file}))
 		}
+		return err
 	case o.kind == "PriorityClass":
-		value, err := strconv.ParseInt(textOf(o.Node, "value"), 10, 32)
-		if err != nil {
-			return yamltree.Errorf(yamltree.LineOf(o.Node, "value"), "the priority %q is not a whole number",
-				textOf(o.Node, "value"))
-		}
-		b.priorities[textOf(o.Node, "metadata", "name")] = value
-		if textOf(o.Node, "globalDefault") == "true" {
-			b.priorities[""] = value
-		}
+		return b.addPriorityClass(o)
 	case o.kind == "RuntimeClass":
-		var overhead struct {
-			PodFixed corev1.ResourceList `json:"podFixed"`
-		}
-		if source := yamltree.Get(o.Node, "overhead"); source != nil {
-			_, err = decode(source, &overhead)
-		}
-		b.overheads[textOf(o.Node, "metadata", "name")] = overhead.PodFixed
-	case !ownGroups.MatchString(cmp.Or(textOf(o.Node, "apiVersion"), "v1")):
+		return b.addRuntimeClass(o)
+	case !o.isOwn():
 	case o.kind == "LimitRange" && yamltree.Get(o.Node, "spec") != nil:
-		var spec corev1.LimitRangeSpec
-		_, err = decode(yamltree.Get(o.Node, "spec"), &spec)
-		for i, item := range spec.Limits {
-			b.ranges[o.namespace()] = append(b.ranges[o.namespace()],
-				LimitRange{item, yamltree.Nearest(o.Node, fmt.Sprintf("spec.limits[%d]", i))})
-		}
-	case specPaths[o.kind] != nil:
-		b.workloads = append(b.workloads, o)
-	default:
+		return b.addLimitRange(o)
+	case o.kind == "ConfigMap":
+		b.configMaps[o.name()] = append(b.configMaps[o.name()], o)
+	case specPaths[o.kind] == nil:
 		for kind := range specPaths {
 			if strings.EqualFold(kind, o.kind) {
 				return yamltree.Errorf(yamltree.LineOf(o.Node, "kind"), "the API knows no kind %q; write %s",
@@ -137,7 +156,44 @@ func (b *objects) add(o object) (err error) {
 			}
 		}
 	}
+	b.candidates = append(b.candidates, o)
+	return nil
+}
+
+func (b *objects) addPriorityClass(o object) error {
+	value, err := strconv.ParseInt(textOf(o.Node, "value"), 10, 32)
+	if err != nil {
+		return yamltree.Errorf(yamltree.LineOf(o.Node, "value"), "the priority %q is not a whole number",
+			textOf(o.Node, "value"))
+	}
+	b.priorities[o.name()] = value
+	if textOf(o.Node, "globalDefault") == "true" {
+		b.priorities[""] = value
+	}
+	return nil
+}
+
+func (b *objects) addRuntimeClass(o object) (err error) {
+	var overhead struct {
+		PodFixed corev1.ResourceList `json:"podFixed"`
+	}
+	if source := yamltree.Get(o.Node, "overhead"); source != nil {
+		_, err = decode(source, &overhead)
+	}
+	b.overheads[o.name()] = overhead.PodFixed
 	return err
+}
+
+func (b *objects) addLimitRange(o object) error {
+	var spec corev1.LimitRangeSpec
+	if _, err := decode(yamltree.Get(o.Node, "spec"), &spec); err != nil {
+		return err
+	}
+	for i, item := range spec.Limits {
+		source := yamltree.Nearest(o.Node, fmt.Sprintf("spec.limits[%d]", i))
+		b.ranges[o.namespace()] = append(b.ranges[o.namespace()], LimitRange{item, source, o.file.Name})
+	}
+	return nil
 }
 
 func firstWords(n *yaml.Node) string {

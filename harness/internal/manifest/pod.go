@@ -3,7 +3,6 @@ package manifest
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -39,39 +38,56 @@ type PodContainer struct {
 	Path   string
 }
 
-func (b *objects) workload(o object) (*Workload, error) {
-	w := &Workload{
-		Kind: o.kind, Namespace: o.namespace(), Line: o.Line,
-		Name: cmp.Or(textOf(o.Node, "metadata", "name"), textOf(o.Node, "metadata", "generateName")),
-		Pod:  &Pod{Pod: &corev1.Pod{}, Source: yamltree.Get(o.Node, specPaths[o.kind]...)},
-	}
-	p := w.Pod
-	if p.Source != nil {
+func (o object) newWorkload() *Workload {
+	return &Workload{Name: o.name(), Kind: o.kind, Namespace: o.namespace(), Position: Position{o.file.Name, o.Line}}
+}
+
+// workload reads the spec of a pod in an object. The spec is nil if the object lacks it.
+func (b *objects) workload(o object, spec *yaml.Node) (*Workload, error) {
+	w, p := o.newWorkload(), &Pod{Pod: &corev1.Pod{}, Source: spec}
+	w.Pod = p
+	if spec != nil {
 		var err error
-		if p.UnknownFields, err = decode(p.Source, &p.Spec); err != nil {
+		if p.UnknownFields, err = decode(spec, &p.Spec); err != nil {
 			return nil, err
 		}
 	}
 	if len(p.Spec.Containers) == 0 {
-		return nil, yamltree.Errorf(o.Line, "the %s %s has no containers; list them under %s.containers",
-			o.kind, w.Name, strings.Join(specPaths[o.kind], "."))
+		return nil, yamltree.Errorf(o.Line, "the %s %s has no containers; list them under %s.containers or, if it is "+
+			"a patch, explain the output of kustomize build", o.kind, w.Name, strings.Join(specPaths[o.kind], "."))
 	}
-	if misplaced := yamltree.Get(o.Node, "spec", "template", "resources"); misplaced != nil {
+	if misplaced := yamltree.Get(o.Node, "spec", "template", "resources"); misplaced != nil && o.isOwnWorkload() {
 		return nil, yamltree.Errorf(misplaced.Line,
 			"resources stands outside any container, and sets nothing; indent it under one")
 	}
+	if o.kind == "Pod" {
+		if err := p.readStatus(yamltree.Get(o.Node, "status")); err != nil {
+			return nil, err
+		}
+	}
 	if err := b.applyDefaults(p, o); err != nil {
 		return nil, err
+	}
+	add := func(spec *corev1.Container, path, role string) {
+		inPod := &PodContainer{Pod: p, Spec: spec, Source: yamltree.Nearest(p.Source, path), Path: path}
+		spec.Name = cmp.Or(spec.Name, path) // a Knative service need not name its container
+		c := &Container{
+			Name: spec.Name, Role: role, Position: Position{w.File, inPod.Source.Line}, Image: spec.Image,
+			InPod: inPod, Env: map[string]Variable{},
+		}
+		b.readEnv(c, o)
+		c.readCommand()
+		w.Containers = append(w.Containers, c)
 	}
 	for i := range p.Spec.InitContainers {
 		spec, role := &p.Spec.InitContainers[i], "init"
 		if spec.RestartPolicy != nil && *spec.RestartPolicy == corev1.ContainerRestartPolicyAlways {
 			role = "sidecar"
 		}
-		w.Containers = append(w.Containers, p.container(spec, fmt.Sprintf("initContainers[%d]", i), role))
+		add(spec, fmt.Sprintf("initContainers[%d]", i), role)
 	}
 	for i := range p.Spec.Containers {
-		w.Containers = append(w.Containers, p.container(&p.Spec.Containers[i], fmt.Sprintf("containers[%d]", i), ""))
+		add(&p.Spec.Containers[i], fmt.Sprintf("containers[%d]", i), "")
 	}
 	return w, nil
 }
@@ -107,26 +123,6 @@ func (b *objects) applyDefaults(p *Pod, o object) error {
 	return nil
 }
 
-func (p *Pod) container(spec *corev1.Container, path, role string) *Container {
-	inPod := &PodContainer{Pod: p, Spec: spec, Source: yamltree.Nearest(p.Source, path), Path: path}
-	c := &Container{
-		Name: spec.Name, Role: role, Line: inPod.Source.Line, InPod: inPod,
-		Env: map[string]Variable{}, EnvFrom: len(spec.EnvFrom) > 0,
-	}
-	for i, e := range spec.Env {
-		v := Variable{Value: e.Value, Line: yamltree.LineOf(inPod.Source, fmt.Sprintf("env[%d].value", i))}
-		v.Known = !strings.Contains(e.Value, "$(") && !strings.Contains(e.Value, "${")
-		if e.ValueFrom != nil {
-			v.Value, v.Known = inPod.downwardAPI(e.ValueFrom.ResourceFieldRef)
-		}
-		if !v.Known {
-			v.Value = ""
-		}
-		c.Env[e.Name] = v
-	}
-	return c
-}
-
 // resourceLimit returns the container's limit on a resource, or else its pod's.
 func (c *PodContainer) resourceLimit(name corev1.ResourceName) *resource.Quantity {
 	own := Quantity(c.Spec.Resources.Limits, name)
@@ -149,17 +145,30 @@ func (c *PodContainer) KubeletLimits() (memory, quota, shares int64) {
 	return c.resourceLimit(corev1.ResourceMemory).Value(), quota, model.Shares(cpu.MilliValue())
 }
 
-// downwardAPI returns a variable that is taken from the container's own resources. A limit that is not set would be
-// the node's allocatable amount, which is not known.
-func (c *PodContainer) downwardAPI(ref *corev1.ResourceFieldSelector) (value string, known bool) {
-	if ref == nil || ref.ContainerName != "" && ref.ContainerName != c.Spec.Name {
-		return "", false
+// A MemoryVolume is a memory-backed emptyDir that a container mounts.
+type MemoryVolume struct {
+	corev1.VolumeMount
+	// SizeLimit is 0 if it has none.
+	SizeLimit int64
+	Line      int
+}
+
+// MemoryVolumes returns the container's mounts of memory-backed emptyDirs.
+func (c *PodContainer) MemoryVolumes() []MemoryVolume {
+	var volumes []MemoryVolume
+	for i, v := range c.Pod.Spec.Volumes {
+		for _, mount := range c.Spec.VolumeMounts {
+			if mount.Name != v.Name || v.EmptyDir == nil || v.EmptyDir.Medium != corev1.StorageMediumMemory {
+				continue
+			}
+			volume := MemoryVolume{
+				VolumeMount: mount, Line: yamltree.LineOf(c.Pod.Source, fmt.Sprintf("volumes[%d].emptyDir", i)),
+			}
+			if v.EmptyDir.SizeLimit != nil {
+				volume.SizeLimit = v.EmptyDir.SizeLimit.Value()
+			}
+			volumes = append(volumes, volume)
+		}
 	}
-	list, name, _ := strings.Cut(ref.Resource, ".")
-	q := Quantity(c.Spec.Resources.Requests, corev1.ResourceName(name))
-	if list == "limits" {
-		q = c.resourceLimit(corev1.ResourceName(name))
-	}
-	divisor := float64(cmp.Or(ref.Divisor.MilliValue(), 1000))
-	return fmt.Sprintf("%.0f", math.Ceil(float64(q.MilliValue())/divisor)), list == "requests" || !q.IsZero()
+	return volumes
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -37,7 +38,7 @@ var (
 
 func isRunLine(data []byte) bool { return startsWithRun.Match(data[:min(len(data), 64<<10)]) }
 
-func readRunLines(text string) (workloads []*Workload, err error) {
+func readRunLines(file, text string) (workloads []*Workload, err error) {
 	text = comment.ReplaceAllString(text, "")
 	for line := 1; ; {
 		m := command.FindStringSubmatchIndex(text)
@@ -46,7 +47,7 @@ func readRunLines(text string) (workloads []*Workload, err error) {
 		}
 		line += strings.Count(text[:m[1]], "\n")
 		words := arguments.FindString(text[m[1]:])
-		w, err := readRunLine(text[m[2]:m[3]], words, line)
+		w, err := readRunLine(text[m[2]:m[3]], words, Position{file, line})
 		if err != nil {
 			return nil, yamltree.At(line, err)
 		}
@@ -54,12 +55,8 @@ func readRunLines(text string) (workloads []*Workload, err error) {
 	}
 }
 
-func readRunLine(engine, text string, first int) (*Workload, error) {
-	words, err := shlex.Split(substitution.ReplaceAllLiteralString(lineContinuation.ReplaceAllString(text, " "),
-		"$SUBSTITUTED"))
-	if err != nil {
-		return nil, fmt.Errorf("the command cannot be split into words: %w", err)
-	}
+// runFlags returns the flags of docker run that matter to its limits, or that take no value.
+func runFlags(engine string) *pflag.FlagSet {
 	flags := pflag.NewFlagSet(engine, pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.SetInterspersed(false)
@@ -68,68 +65,140 @@ func readRunLine(engine, text string, first int) (*Workload, error) {
 		long, short, _ := strings.Cut(names, ":")
 		flags.BoolP(long, short, false, "")
 	}
-	given := map[string]*string{}
-	lists := map[string]*[]string{}
 	for _, limit := range limits.Table {
-		if limit.Form == limits.List {
-			lists[limit.Name] = flags.StringArray(limit.Name, nil, "")
-		} else if limit.Form != limits.Switch {
-			given[limit.Name] = flags.StringP(limit.Name, limit.Short, "", "")
+		if limit.Form != limits.Switch {
+			flags.StringArrayP(limit.Name, limit.Short, nil, "")
 		}
 	}
-	const others = "cgroups oom-score-adj name env-file hostname:h publish:p volume:v user:u workdir:w label:l attach:a"
-	for names := range strings.FieldsSeq(others) {
+	const others = "cgroups name entrypoint env:e env-file mount hostname:h publish:p volume:v user:u workdir:w " +
+		"label:l attach:a"
+	for _, names := range slices.Concat(strings.Fields(others), furtherLimits) {
 		long, short, _ := strings.Cut(names, ":")
-		given[long] = flags.StringP(long, short, "", "")
+		flags.StringArrayP(long, short, nil, "")
 	}
-	env := flags.StringArrayP("env", "e", nil, "")
+	return flags
+}
+
+// furtherLimits are the flags for limits that a lab does not have.
+var furtherLimits = strings.Fields(`oom-score-adj memory-swappiness cpuset-mems cpu-rt-period cpu-rt-runtime
+	blkio-weight-device storage-opt`)
+
+func readRunLine(engine, text string, first Position) (*Workload, error) {
+	words, err := shlex.Split(substitution.ReplaceAllLiteralString(lineContinuation.ReplaceAllString(text, " "),
+		"$SUBSTITUTED"))
+	if err != nil {
+		return nil, fmt.Errorf("the command cannot be split into words: %w", err)
+	}
+	flags := runFlags(engine)
 	if err := flags.Parse(words); err != nil || flags.NArg() == 0 {
 		return nil, cmp.Or(err, fmt.Errorf("the command names no image; put one after the flags"))
 	}
+	given := Flags{}
+	flags.Visit(func(flag *pflag.Flag) {
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			given.add(flag.Name, list.GetSlice()...)
+		} else if flag.Value.String() == "true" {
+			given.add(flag.Name, "true")
+		}
+	})
 
 	// The last of a flag is the one that counts.
-	lineWith := func(pattern string) int {
+	find := func(pattern string) Position {
+		at := first
 		found := regexp.MustCompile(`(?:^|[\s"'=])()(?:`+pattern+`)`).FindAllStringSubmatchIndex(text, -1)
-		if found == nil {
-			return first
+		if found != nil {
+			at.Line += strings.Count(text[:found[len(found)-1][2]], "\n")
 		}
-		return first + strings.Count(text[:found[len(found)-1][2]], "\n")
+		return at
 	}
-	if err := checkWords(words, flags, func(word string) int { return lineWith(regexp.QuoteMeta(word)) }); err != nil {
+	findWord := func(word string) Position {
+		at := first
+		at.Line += strings.Count(text[:max(strings.LastIndex(text, word), 0)], "\n")
+		return at
+	}
+	if err := checkWords(words, flags, func(word string) int { return findWord(word).Line }); err != nil {
 		return nil, err
 	}
-	l := EngineLimits{
-		Podman:   engine == "podman",
-		Cpuset:   *given["cpuset-cpus"],
-		Cgroupns: *given["cgroupns"],
-		Line: func(flag string) int {
-			return lineWith(`--` + flag + `[\s=]` +
-				map[string]string{"memory": `|-m`, "cpu-shares": `|-c[\s=\d]`}[flag])
-		},
-	}
-	if err := l.parse(func(flag string) string { return *given[flag] }); err != nil {
+	l := &EngineLimits{Podman: engine == "podman", Flags: limitFlags(given), At: func(flag string) Position {
+		return find(`--` + flag + `[\s=]` + otherSpellings[flag])
+	}}
+	if err := l.parse(); err != nil {
 		return nil, err
-	}
-	l.readOthers(func(flag string) []string {
-		if list := lists[flag]; list != nil {
-			return *list
-		}
-		return strings.Fields(*given[flag])
-	})
-	name := cmp.Or(*given["name"], flags.Arg(0))
-	c := &Container{Name: name, Line: first, Engine: &l, Env: map[string]Variable{}, EnvFrom: *given["env-file"] != ""}
-	for _, pair := range *env {
-		key, value, known := strings.Cut(pair, "=")
-		known = known && !strings.Contains(value, "$")
-		if !known {
-			value = ""
-		}
-		if strings.HasPrefix(key, "GO") {
-			c.Env[key] = Variable{value, known, lineWith(regexp.QuoteMeta(key) + "=")}
-		}
 	}
 
-	return &Workload{Name: name, Kind: engine + " run", Line: first, Containers: []*Container{c}}, nil
+	name := cmp.Or(given.last("name"), flags.Arg(0))
+	c := &Container{
+		Name: name, Position: first, Image: flags.Arg(0), Engine: l,
+		Env: map[string]Variable{}, EnvFrom: given["env-file"] != nil,
+	}
+	for _, word := range slices.Concat(given["entrypoint"], flags.Args()[1:]) {
+		c.Command = append(c.Command, Word{word, findWord(word)})
+	}
+	if given["entrypoint"] == nil {
+		l.Misplaced = misplacedLimits(c.Command, given)
+	}
+	for _, pair := range given["env"] {
+		key, value, known := strings.Cut(pair, "=")
+		c.Env[key] = newVariable(value, known && !strings.Contains(value, "$"), findWord(key+"="))
+	}
+	return &Workload{Name: name, Kind: engine + " run", Position: first, Containers: []*Container{c}}, nil
+}
+
+// otherSpellings continue the pattern that finds a flag.
+var otherSpellings = map[string]string{"memory": `|-m`, "cpu-shares": `|-c[\s=\d]`, "tmpfs": `|type=tmpfs`}
+
+// limitFlags returns those of a command's flags that set a limit, with each tmpfs of --mount as --tmpfs would have it.
+func limitFlags(given Flags) Flags {
+	flags := Flags{}
+	for name, values := range given {
+		limit, isLimit := limits.Find(name)
+		if limit.Form == limits.Single && name != "blkio-weight-device" && name != "storage-opt" {
+			values = values[len(values)-1:]
+		}
+		if isLimit && name != "stop-timeout" || slices.Contains(furtherLimits, name) {
+			flags.add(name, values...)
+		}
+	}
+	for _, mount := range given["mount"] {
+		options := map[string]string{}
+		for option := range strings.SplitSeq(mount, ",") {
+			key, value, _ := strings.Cut(option, "=")
+			options[key] = value
+		}
+		target := cmp.Or(options["target"], options["destination"], options["dst"])
+		if size := options["tmpfs-size"]; options["type"] == "tmpfs" && size != "" {
+			flags.add("tmpfs", target+":size="+size)
+		} else if options["type"] == "tmpfs" {
+			flags.add("tmpfs", target)
+		}
+	}
+	return flags
+}
+
+var sizeWithUnit = regexp.MustCompile(`^(?i)=?\d+(\.\d+)?[kmg]b?$`)
+
+// misplacedLimits returns the flags for limits that come straight after the image, and are not also given before it.
+// Many programs have a -m of their own, so that counts only with a size such as 256m.
+func misplacedLimits(args []Word, given Flags) []Word {
+	var misplaced []Word
+	for i, arg := range args {
+		if !strings.HasPrefix(arg.Text, "-") && (i == 0 || !strings.HasPrefix(args[i-1].Text, "-")) {
+			break // the program's own command begins here
+		}
+		name, _, _ := strings.Cut(strings.TrimPrefix(arg.Text, "--"), "=")
+		if size, isShort := strings.CutPrefix(arg.Text, "-m"); isShort {
+			if size == "" && i+1 < len(args) {
+				size = args[i+1].Text
+			}
+			if sizeWithUnit.MatchString(size) {
+				name = "memory"
+			}
+		}
+		if _, isLimit := limits.Find(name); isLimit && strings.HasPrefix(arg.Text, "-") && given[name] == nil {
+			misplaced = append(misplaced, arg)
+		}
+	}
+	return misplaced
 }
 
 // checkWords refuses a command whose limits would be read as absent, although

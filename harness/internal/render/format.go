@@ -14,6 +14,7 @@ const (
 	Transcript Format = "transcript"
 	SVG        Format = "svg"
 	PNG        Format = "png"
+	GitHub     Format = "github"
 )
 
 // A Style says how a report for people looks.

@@ -1,0 +1,41 @@
+package explain
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+// These keep a user's text from ending a workflow command or starting another; see command.ts in actions/toolkit.
+var (
+	escapeMessage  = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
+	escapeProperty = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
+)
+
+// writeAnnotations writes each warning, and each file that could not be read, as a command for GitHub Actions.
+func (e *Explanation) writeAnnotations(w io.Writer) {
+	annotate := func(level, file string, line int, title, message string) {
+		fmt.Fprintf(w, "::%s file=%s,line=%d,title=%s::%s\n", level,
+			escapeProperty.Replace(filepath.ToSlash(filepath.Clean(file))), line, escapeProperty.Replace(title),
+			escapeMessage.Replace(message))
+	}
+	for _, f := range e.files {
+		if placed, ok := errors.AsType[*yamltree.Error](f.Err); ok {
+			annotate("error", placed.File, placed.Line, "not read", render.Printable(placed.Err.Error()))
+		} else if f.Err != nil {
+			annotate("error", f.Name, 1, "not read", render.Printable(f.Err.Error()))
+		}
+	}
+	for _, c := range e.containers() {
+		for _, warning := range c.Warnings {
+			annotate("warning", warning.File, warning.Line, warning.Rule, fmt.Sprintf(
+				"%s.\nFix: %s.\nSee it: cgrouplab run %s",
+				render.Printable(warning.Consequence), render.Printable(warning.Fix), warning.Lab))
+		}
+	}
+}
