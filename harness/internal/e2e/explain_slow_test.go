@@ -131,3 +131,29 @@ func TestExplainAgreesWithTheKubelet(t *testing.T) {
 		t.Fail()
 	}
 }
+
+// The node has two CPUs, so the kubelet never makes this resize, and the spec and the status stay apart.
+func TestExplainFollowsAResizeOnAKubelet(t *testing.T) {
+	r := cgrouplab(t, "run", testenv.Lab(t, `cases:
+  - name: infeasible
+    cluster: {}
+    timeout: 3m
+    manifests:
+      web: {apiVersion: v1, kind: Pod, spec: {containers: [{name: app, image: memhog, args: [-max=1m, -hold=9m],
+        resources: {limits: {cpu: 300m, memory: 64Mi}}}]}}
+    steps:
+      - wait: pod("web").ready && pod("web").cpu_quota_us == 30000
+      - kubectl: >-
+          patch pod web --subresource=resize --patch='{"spec": {"containers": [{"name": "app", "resources":
+          {"requests": {"cpu": "9", "memory": "96Mi"}, "limits": {"cpu": "9", "memory": "96Mi"}}}]}}'
+      - wait: pod("web").reasons.PodResizePending contains "Infeasible"
+      - {kubectl: get pod web --output=json, name: got}
+    expect: [got.output contains "96Mi", pod("web").cpu_quota_us == 30000, pod("web").memory_max == 64MiB]
+`)).Want(t, 0, "1 pass").Records[0]
+	said := explained(t, r.Observed["got.output"].String(), r.Host)[0]
+	for name, want := range map[string]float64{"cpu_quota_us": 30000, "memory_max": 64 << 20, "pod_cpu_request_m": 300} {
+		if said[name].Float() != want {
+			t.Errorf("explain says that %s is %v, want %v", name, said[name], want)
+		}
+	}
+}
