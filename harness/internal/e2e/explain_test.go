@@ -110,7 +110,10 @@ cases:
   - name: compose
     workload: catcg
     limits-from: "compose.yaml#store"
-    expect: [memory_max == 100*MiB, memory_reservation == 50*MiB, pids_max == 40, cpuset_cpus == "0", nofile == 500]
+    expect:
+      - memory_max == 100*MiB && pids_max == 40 && cpuset_cpus == "0" && nofile == 500
+      # Linux 7.3 drops a reservation on v1, as the limits lab shows.
+      - {check: memory_reservation == 50*MiB, when: host.cgroup == "v2" || !kernel_at_least("7.3")}
 `,
 	})
 	in(t, dir, "run", both, "lab.yaml").Want(t, 0, "6 pass", "limits-from leaves out blkio-weight")
