@@ -96,23 +96,17 @@ func (a *app) readInputs(ctx context.Context, in *inputFlags, args []string) ([]
 	}
 	var files []*manifest.File
 	var sources []manifest.Source
+	var directories []string
 	for _, name := range args {
 		if info, err := os.Stat(name); err == nil && info.IsDir() && name != "-" {
-			found, others := in.ReadDirectory(ctx, name)
-			if found == nil {
-				found = []*manifest.File{{Name: name, Err: fmt.Errorf("%s has no manifest or Compose file", name)}}
-			} else if others > 0 {
-				note := "Skipped " + plural(others, "other YAML or JSON file") + "."
-				found = append(found, &manifest.File{Name: name, Notes: []string{note}})
-			}
-			files = append(files, found...)
+			directories = append(directories, name)
 		} else if source, err := a.readSource(name); err != nil {
 			files = append(files, &manifest.File{Name: name, Err: err})
 		} else {
 			sources = append(sources, source)
 		}
 	}
-	files = append(in.Read(ctx, sources...), files...)
+	files = append(in.ReadAll(ctx, sources, directories), files...)
 
 	sources = nil
 	for _, name := range in.composeFiles {

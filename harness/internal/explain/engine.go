@@ -110,7 +110,7 @@ func (c *Container) warnOfRefusals(l *manifest.EngineLimits, node Node) {
 		c.warnAt("engine-refuses", l.At(flag), "limits", fix, "%s, which the engine refuses", why)
 	}
 	if l.Memory > 0 && l.Memory < 6<<20 && !l.Podman {
-		refused("memory", "give it a unit, as in 512m",
+		refused("memory", "give at least 6m, with its unit",
 			"the memory limit is "+strconv.FormatInt(l.Memory, 10)+" bytes, and below 6 MiB")
 	}
 	if l.Swap > 0 && (l.Swap < l.Memory || l.Memory == 0) {

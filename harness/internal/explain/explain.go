@@ -93,6 +93,8 @@ type Container struct {
 	// env holds the variables that are given. With envFrom there may be others.
 	env     map[string]manifest.Variable
 	envFrom bool
+	// unchecked names the sources of its variables that were not read, and its settings whose value is not known.
+	unchecked []string
 	// isNotGo says that its image, command or variables show another language.
 	isNotGo bool
 	// systemdQuota is the quota that the systemd driver would make of its own, if that is another.
@@ -145,15 +147,16 @@ func New(files []*manifest.File, node Node) (*Explanation, error) {
 // Err returns why some of the files could not be read, or that they held nothing to explain.
 func (e *Explanation) Err() error {
 	var errs []error
-	var names []string
+	var names, notes []string
 	for _, f := range e.files {
-		errs, names = append(errs, f.Err), append(names, f.Name)
+		errs, names, notes = append(errs, f.Err), append(names, f.Name), append(notes, f.Notes...)
 	}
 	if err := errors.Join(errs...); err != nil || e.workloads != nil {
 		return err
 	}
 	return fmt.Errorf("%s: there is no pod template and no resources to explain; give a Compose file, or a manifest "+
-		"with a workload such as a Deployment. %s", render.Truncate(strings.Join(names, ", "), 200), e.skipped())
+		"with a workload such as a Deployment. %s", render.Truncate(strings.Join(names, ", "), 200),
+		strings.TrimSpace(strings.Join(append(notes, e.skipped()), " ")))
 }
 
 // Warnings returns how many there are.
@@ -270,7 +273,7 @@ func explainWorkload(source *manifest.Workload, node Node) *Workload {
 	for _, spec := range source.Containers {
 		c := &Container{
 			Name: spec.Name, Role: spec.Role, File: spec.File, Line: spec.Line, Warnings: []Warning{},
-			env: spec.Env, envFrom: spec.EnvFrom,
+			env: spec.Env, envFrom: spec.EnvFrom, unchecked: slices.Clone(spec.Unread),
 		}
 		switch {
 		case spec.Custom != nil:

@@ -25,14 +25,26 @@ func (e *Explanation) writeAnnotations(w io.Writer) {
 			escapeMessage.Replace(message))
 	}
 	for _, f := range e.files {
-		if placed, ok := errors.AsType[*yamltree.Error](f.Err); ok {
-			annotate("error", placed.File, placed.Line, "not read", render.Printable(placed.Err.Error()))
-		} else if f.Err != nil {
-			annotate("error", f.Name, 1, "not read", render.Printable(f.Err.Error()))
+		errs := []error{f.Err}
+		if joined, ok := f.Err.(interface{ Unwrap() []error }); ok {
+			errs = joined.Unwrap()
+		}
+		for _, err := range errs {
+			if placed, ok := errors.AsType[*yamltree.Error](err); ok {
+				annotate("error", placed.File, placed.Line, "not read", render.Printable(placed.Err.Error()))
+			} else if err != nil {
+				annotate("error", f.Name, 1, "not read", render.Printable(err.Error()))
+			}
 		}
 	}
+	// Containers that share a ConfigMap or a base service have the same warning on the same line.
+	written := map[Warning]bool{}
 	for _, c := range e.containers() {
 		for _, warning := range c.Warnings {
+			if written[warning] {
+				continue
+			}
+			written[warning] = true
 			annotate("warning", warning.File, warning.Line, warning.Rule, fmt.Sprintf(
 				"%s.\nFix: %s.\nSee it: cgrouplab run %s",
 				render.Printable(warning.Consequence), render.Printable(warning.Fix), warning.Lab))

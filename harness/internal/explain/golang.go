@@ -78,7 +78,10 @@ func (c *Container) explainGo(node Node) {
 var otherUnits = regexp.MustCompile(`^(?i)(\d+) ?([kmgt])i?b?$`)
 
 func (c *Container) checkGoMemLimit() {
-	v := c.env["GOMEMLIMIT"]
+	v, isSet := c.env["GOMEMLIMIT"]
+	if isSet && !v.Known {
+		c.addUnchecked("GOMEMLIMIT", v.Position)
+	}
 	switch bytes, ok := model.ParseGoMemLimit(v.Value); {
 	case !ok:
 		fix := "write a whole number with B, KiB, MiB or GiB"

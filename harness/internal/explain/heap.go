@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"maps"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -21,11 +22,22 @@ const (
 	minOutsideNodeHeap = 16 << 20
 )
 
+// maxFilledIn is the longest value that is filled into a command. That is enough for a size, and the flags in a longer
+// variable are checked where the variable is set.
+const maxFilledIn = 16
+
 // These match a heap flag, with its value as the group. A flag may stand anywhere in a shell's script.
 var (
 	jvmHeapSize       = regexp.MustCompile(`(?:-Xmx|-XX:MaxHeapSize=)(\d+[kKmMgGtT]?)\b`)
 	jvmHeapPercentage = regexp.MustCompile(`-XX:MaxRAMPercentage=(\d+(?:\.\d+)?)`)
+	jvmInitialHeap    = regexp.MustCompile(`(?:-Xms|-XX:InitialHeapSize=)(\d+[kKmMgGtT]?)\b`)
 	nodeHeapSize      = regexp.MustCompile(`--max[-_]old[-_]space[-_]size[= ](\d+)\b`)
+
+	// anyHeapFlag matches one whatever its value is.
+	anyHeapFlag = regexp.MustCompile(
+		`(?:-Xmx|-XX:MaxHeapSize=|-XX:MaxRAMPercentage=|--max[-_]old[-_]space[-_]size[-_= ])[^\s"';&|]*`)
+	// nextCommand separates the commands of a shell's script.
+	nextCommand = regexp.MustCompile(`&&|[;|\n]`)
 )
 
 // A heapFlag is a flag as it is written, and its value.
@@ -56,8 +68,12 @@ func heapFlags(c *manifest.Container, pattern *regexp.Regexp) []heapFlag {
 			forScripts = append(forScripts, last(variable(name))...)
 		}
 	}
+	var inCommands []heapFlag
+	for _, words := range commands(c) {
+		inCommands = append(inCommands, last(words...)...)
+	}
 	for _, found := range [][]heapFlag{
-		last(variable("_JAVA_OPTIONS")), last(c.Command...), forScripts,
+		last(variable("_JAVA_OPTIONS")), inCommands, forScripts,
 		last(variable(own[0]), variable(own[1]), variable(own[2])),
 	} {
 		if found != nil {
@@ -67,11 +83,48 @@ func heapFlags(c *manifest.Container, pattern *regexp.Regexp) []heapFlag {
 	return nil
 }
 
+// commands splits a container's command where a shell would, with the variables that are known filled in.
+func commands(c *manifest.Container) [][]manifest.Word {
+	lookUp := func(name string) string {
+		if v := c.Env[name]; v.Known && len(v.Value) <= maxFilledIn {
+			return v.Value
+		}
+		return "${" + name + "}"
+	}
+	all := [][]manifest.Word{nil}
+	for _, word := range c.Command {
+		for i, part := range nextCommand.Split(strings.ReplaceAll(word.Text, "\\\n", " "), -1) {
+			if i > 0 {
+				all = append(all, nil)
+			}
+			filled := manifest.Word{Text: os.Expand(part, lookUp), Position: word.Position}
+			all[len(all)-1] = append(all[len(all)-1], filled)
+		}
+	}
+	return all
+}
+
+// findUnreadableHeapFlags records each heap flag whose value is not known, or is not one that the runtime takes.
+func (c *Container) findUnreadableHeapFlags(spec *manifest.Container) {
+	words := slices.Concat(commands(spec)...)
+	for _, v := range spec.Env {
+		words = append(words, manifest.Word{Text: v.Text, Position: v.Position})
+	}
+	for _, word := range words {
+		for _, flag := range anyHeapFlag.FindAllString(word.Text, -1) {
+			if flag != jvmHeapSize.FindString(flag)+jvmHeapPercentage.FindString(flag)+nodeHeapSize.FindString(flag) {
+				c.addUnchecked(flag, word.Position)
+			}
+		}
+	}
+}
+
 // checkHeap warns of each heap setting that leaves too little of the memory limit for the rest of the process.
 func (c *Container) checkHeap(spec *manifest.Container) {
 	if c.memoryLimit <= 0 {
 		return
 	}
+	c.findUnreadableHeapFlags(spec)
 	check := func(flag heapFlag, heap, outside int64, fix string) {
 		if model.HeapFits(heap, c.memoryLimit) && heap+outside <= c.memoryLimit {
 			return
@@ -88,6 +141,12 @@ func (c *Container) checkHeap(spec *manifest.Container) {
 	for _, flag := range sizes {
 		heap, _ := units.RAMInBytes(flag.value) // the pattern has checked it
 		check(flag, heap, minOutsideJVMHeap, jvmFix)
+	}
+	// Without a maximum, the JVM raises its default to the initial size.
+	for _, flag := range heapFlags(spec, jvmInitialHeap) {
+		if heap, _ := units.RAMInBytes(flag.value); sizes == nil {
+			check(flag, heap, minOutsideJVMHeap, fmt.Sprintf("set -Xms%dm or less", advised(minOutsideJVMHeap)))
+		}
 	}
 	// A size overrides a percentage, wherever each is written.
 	for _, flag := range heapFlags(spec, jvmHeapPercentage) {

@@ -52,6 +52,9 @@ func (e *Explanation) Notes() []string {
 			notes = append(notes, f.Name+": "+note)
 		}
 	}
+	if unchecked := e.unchecked(); unchecked != "" {
+		notes = append(notes, unchecked)
+	}
 	if skipped := e.skipped(); skipped != "" && e.workloads != nil {
 		notes = append(notes, skipped)
 	}
@@ -221,7 +224,10 @@ func (e *Explanation) heading(w *Workload) string {
 
 func (w *Workload) summary() []string {
 	if w.ByOperator {
-		return []string{"These are outside any pod template, so an operator decides what becomes of them."}
+		return []string{
+			"These are outside any pod template, so an operator decides what becomes of them.",
+			"Only the quantities are checked, and no command or variable.",
+		}
 	}
 	if w.QoS == "" {
 		return nil

@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"context"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -24,30 +26,50 @@ var (
 	isKustomization = regexp.MustCompile(`^kustomization\.ya?ml$`)
 )
 
-// ReadDirectory reads the manifests and Compose files in a directory and below it. The objects of one directory are
-// taken to be applied together. It also returns how many YAML and JSON files were of neither kind.
-func (r Reader) ReadDirectory(ctx context.Context, dir string) (files []*File, others int) {
+// addTree reads a directory that the user has named.
+func (in *input) addTree(ctx context.Context, dir string) {
+	before := len(in.files)
+	switch others := in.addDirectory(ctx, dir); {
+	case len(in.files) == before:
+		in.files = append(in.files, &File{Name: dir, Err: fmt.Errorf("%s has no manifest or Compose file", dir)})
+	case others == 1:
+		in.addNote(dir, "Skipped 1 other YAML or JSON file.")
+	case others > 1:
+		in.addNote(dir, fmt.Sprintf("Skipped %d other YAML or JSON files.", others))
+	}
+}
+
+func (in *input) addNote(path, note string) {
+	in.files = append(in.files, &File{Name: path, Notes: []string{note}})
+}
+
+// addDirectory reads the manifests and Compose files in a directory and below it. It returns how many YAML and JSON
+// files were of neither kind.
+func (in *input) addDirectory(ctx context.Context, dir string) (others int) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return []*File{{Name: dir, Err: err}}, 0
+		in.files = append(in.files, &File{Name: dir, Err: err})
+		return 0
 	}
-	files, taken := r.readDefaultProject(ctx, dir)
+	in.addDefaultProject(ctx, dir)
 	var sources []Source
 	var subdirectories []string
-	kustomization := ""
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(dir, entry.Name())
 		switch {
-		case strings.HasPrefix(name, ".") || slices.Contains(skippedDirectories, name) || taken[path]:
+		case strings.HasPrefix(name, ".") || slices.Contains(skippedDirectories, name) || in.inProject[path]:
 		case entry.IsDir():
 			subdirectories = append(subdirectories, path)
+		case entry.Type() == fs.ModeSymlink && isDirectory(path):
+			in.addNote(path, "This link to a directory is not followed. To explain it, name it too.")
 		case isKustomization.MatchString(name):
-			kustomization = path
+			in.addNote(path,
+				"Its patches and generators are not applied. To include them, pipe kustomize build into explain -.")
 		case slices.Contains(extensions, strings.ToLower(filepath.Ext(name))) && isFile(path):
 			source, err := ReadSource(path)
 			switch {
 			case err != nil:
-				files = append(files, &File{Name: path, Err: err})
+				in.files = append(in.files, &File{Name: path, Err: err})
 			case isManifest(source):
 				sources = append(sources, source)
 			default:
@@ -55,40 +77,52 @@ func (r Reader) ReadDirectory(ctx context.Context, dir string) (files []*File, o
 			}
 		}
 	}
-	files = append(files, r.Read(ctx, sources...)...)
-	if kustomization != "" {
-		files = append(files, &File{Name: kustomization, Notes: []string{
-			"Its patches and generators are not applied. To include them, pipe kustomize build into explain -.",
-		}})
-	}
+	in.addFiles(ctx, sources)
 	for _, path := range subdirectories {
-		below, n := r.ReadDirectory(ctx, path)
-		files, others = append(files, below...), others+n
+		others += in.addDirectory(ctx, path)
 	}
-	return files, others
+	return others
 }
 
-// readDefaultProject reads what docker compose would in a directory. It returns the paths of all files that took part.
-func (r Reader) readDefaultProject(ctx context.Context, dir string) ([]*File, map[string]bool) {
-	taken := map[string]bool{}
+// addDefaultProject reads what docker compose would in a directory, unless another project has included all of that.
+func (in *input) addDefaultProject(ctx context.Context, dir string) {
+	paths := defaultComposeFiles(dir)
+	if !slices.ContainsFunc(paths, func(path string) bool { return !in.inProject[path] }) {
+		return
+	}
 	var sources []Source
-	for _, path := range defaultComposeFiles(dir) {
-		taken[path] = true
+	for _, path := range paths {
 		source, err := ReadSource(path)
 		if err != nil {
-			return []*File{{Name: path, Err: err}}, taken
+			in.inProject[path] = true
+			in.files = append(in.files, &File{Name: path, Err: err})
+			return
 		}
 		sources = append(sources, source)
 	}
-	if sources == nil {
-		return nil, taken
-	}
 	p := newProject(sources...)
-	f := r.readProject(ctx, p)
-	for path := range p.trees {
-		taken[path] = true
+	f := in.readProject(ctx, p)
+	if len(paths) > 1 {
+		f.Notes = append(f.Notes, "As in Compose, it is merged with "+strings.Join(paths[1:], " and ")+".")
 	}
-	return []*File{f}, taken
+	in.files = append(in.files, f)
+	for _, path := range paths {
+		in.markIncluded(p, path)
+	}
+}
+
+// markIncluded marks a file of a project and all that it includes. A file that is only extended is not marked, because
+// the project may leave some of its services out.
+func (in *input) markIncluded(p *project, path string) {
+	if in.inProject[path] {
+		return
+	}
+	in.inProject[path] = true
+	for _, doc := range p.trees[path] {
+		for _, included := range includedBy(doc, path) {
+			in.markIncluded(p, included)
+		}
+	}
 }
 
 // isManifest tells Kubernetes and Compose files from the other YAML and JSON in a repository.
@@ -115,4 +149,9 @@ func isManifest(source Source) bool {
 func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
+}
+
+func isDirectory(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

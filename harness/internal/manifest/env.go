@@ -25,7 +25,9 @@ func (b *objects) readEnv(c *Container, o object) {
 	for _, from := range inPod.Spec.EnvFrom {
 		var configMap object
 		if from.ConfigMapRef != nil {
-			configMap = b.configMap(from.ConfigMapRef.Name, o)
+			configMap = b.configMapFor(c, from.ConfigMapRef.Name, o)
+		} else if from.SecretRef != nil {
+			c.Unread = append(c.Unread, "Secret "+from.SecretRef.Name)
 		}
 		c.EnvFrom = c.EnvFrom || configMap.Node == nil
 		for key, value := range yamltree.Pairs(yamltree.Get(configMap.Node, "data")) {
@@ -39,7 +41,7 @@ func (b *objects) readEnv(c *Container, o object) {
 		switch from := e.ValueFrom; {
 		case from == nil:
 		case from.ConfigMapKeyRef != nil:
-			configMap := b.configMap(from.ConfigMapKeyRef.Name, o)
+			configMap := b.configMapFor(c, from.ConfigMapKeyRef.Name, o)
 			value := yamltree.Get(configMap.Node, "data", from.ConfigMapKeyRef.Key)
 			known = value != nil
 			if known {
@@ -63,18 +65,36 @@ func (c *Container) readCommand() {
 	}
 }
 
-// configMap returns the ConfigMap of a name in an object's namespace. Its Node is nil unless there is just one.
-func (b *objects) configMap(name string, o object) object {
+// configMaps holds the ConfigMaps of each name, in any namespace.
+type configMaps map[string][]object
+
+// find returns those of a name that may be in an object's namespace.
+func (all configMaps) find(name string, o object) []object {
 	var found []object
-	for _, m := range b.configMaps[name] {
+	for _, m := range all[name] {
 		if m.namespace() == o.namespace() || m.namespace() == "" || o.namespace() == "" {
 			found = append(found, m)
 		}
 	}
-	if len(found) != 1 {
-		return object{}
+	return found
+}
+
+// configMapFor returns the ConfigMap that a container of an object refers to. Unless there is just one, its Node is
+// nil, and the container has it as Unread.
+func (b *objects) configMapFor(c *Container, name string, o object) object {
+	found := b.configMaps.find(name, o)
+	if found == nil {
+		found = b.allConfigMaps.find(name, o)
 	}
-	return found[0]
+	switch len(found) {
+	case 1:
+		return found[0]
+	case 0:
+		c.Unread = append(c.Unread, "ConfigMap "+name+" (not in the input)")
+	default:
+		c.Unread = append(c.Unread, fmt.Sprintf("ConfigMap %s (%d have that name)", name, len(found)))
+	}
+	return object{}
 }
 
 // expand fills in the references to variables that are known so far, and reports whether that was all of them.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/docker/go-units"
 )
@@ -51,7 +52,10 @@ func (l *EngineLimits) parse() (err error) {
 	const size, whole = "a size such as 512m or 2g", "a whole number"
 	read := func(flag, want string, parse func(string) error) {
 		if text := l.Flags.last(flag); text != "" && err == nil && parse(text) != nil {
-			err = l.At(flag).Errorf("%s is %.80q; write %s, with any variable filled in", flag, text, want)
+			if strings.Contains(text, "$") {
+				want += ", with the variable filled in"
+			}
+			err = l.At(flag).Errorf("%s is %.80q; write %s", flag, text, want)
 		}
 	}
 	within := func(n *int64, least, most int64, parse func(string) (int64, error)) func(string) error {

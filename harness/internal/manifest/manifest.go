@@ -36,7 +36,7 @@ type File struct {
 	Skipped map[string]int
 	// Notes say in what way the workloads may differ from what will be deployed.
 	Notes []string
-	// Err says why the file could not be read. It then has no workloads.
+	// Err says why the file could not be read, or joins the errors of those of its workloads that could not.
 	Err error
 }
 
@@ -63,6 +63,8 @@ type Container struct {
 	// Env holds the variables that the input gives. EnvFrom says that it takes others from elsewhere.
 	Env     map[string]Variable
 	EnvFrom bool
+	// Unread names the ConfigMaps, Secrets and env files that give it variables, and that could not be looked up.
+	Unread []string
 
 	// Exactly one of these is set.
 	InPod  *PodContainer

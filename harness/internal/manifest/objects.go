@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -33,7 +34,7 @@ var (
 	ownGroups = regexp.MustCompile(`^((apps|batch|extensions)/)?v\w+$`)
 )
 
-// objects holds the objects of one input that affect its pods.
+// objects holds objects that are applied together, and so affect each other's pods.
 type objects struct {
 	// candidates are those that may run pods.
 	candidates []object
@@ -41,8 +42,8 @@ type objects struct {
 	overheads  map[string]corev1.ResourceList // by RuntimeClass
 	// priorities holds the default one under "".
 	priorities map[string]int64
-	// configMaps holds those of each name, in any namespace.
-	configMaps map[string][]object
+	// allConfigMaps also holds those that are elsewhere in the input.
+	configMaps, allConfigMaps configMaps
 }
 
 type object struct {
@@ -84,10 +85,10 @@ func (b *objects) rangesFor(o object) ([]LimitRange, error) {
 	return slices.Concat(slices.Collect(maps.Values(b.ranges))...), nil
 }
 
-func newObjects() *objects {
+func newObjects(all configMaps) *objects {
 	return &objects{
 		ranges: map[string][]LimitRange{}, overheads: map[string]corev1.ResourceList{},
-		configMaps: map[string][]object{},
+		configMaps: configMaps{}, allConfigMaps: all,
 		priorities: map[string]int64{
 			"":                        0,
 			"system-cluster-critical": model.CriticalPriority,
@@ -108,15 +109,17 @@ func (b *objects) addAll(f *File, docs []*yaml.Node) error {
 
 // readWorkloads gives each file its workloads, once all the objects that affect them are known.
 func (b *objects) readWorkloads() {
+	errs := map[*File][]error{}
 	for _, o := range b.candidates {
 		f := o.file
 		switch {
 		case f.Err != nil:
 		case o.isOwnWorkload():
 			w, err := b.workload(o, yamltree.Get(o.Node, specPaths[o.kind]...))
-			f.Workloads, f.Err = append(f.Workloads, w), yamltree.In(f.Name, err)
 			if err != nil {
-				f.Workloads = nil
+				errs[f] = append(errs[f], yamltree.In(f.Name, err))
+			} else {
+				f.Workloads = append(f.Workloads, w)
 			}
 		default:
 			workloads := b.customWorkloads(o)
@@ -126,6 +129,12 @@ func (b *objects) readWorkloads() {
 			}
 		}
 	}
+	for f, list := range errs {
+		f.Err = list[0]
+		if len(list) > 1 {
+			f.Err = errors.Join(list...)
+		}
+	}
 }
 
 func (b *objects) add(o object) (err error) {
@@ -133,7 +142,7 @@ func (b *objects) add(o object) (err error) {
 	switch {
 	case o.kind == "":
 		return yamltree.Errorf(o.Line, "%s begins no Kubernetes object, Compose file or docker run line; an object "+
-			"has apiVersion and kind", firstWords(o.Node))
+			"has apiVersion and kind, and a script has to begin with docker run", firstWords(o.Node))
 	case isList && yamltree.Get(o.Node, "items") != nil:
 		for _, item := range yamltree.Items(yamltree.Get(o.Node, "items")) {
 			err = cmp.Or(err, b.add(object{item, cmp.Or(textOf(item, "kind"), itemKind), o.file}))
@@ -148,6 +157,7 @@ func (b *objects) add(o object) (err error) {
 		return b.addLimitRange(o)
 	case o.kind == "ConfigMap":
 		b.configMaps[o.name()] = append(b.configMaps[o.name()], o)
+		b.allConfigMaps[o.name()] = append(b.allConfigMaps[o.name()], o)
 	case specPaths[o.kind] == nil:
 		for kind := range specPaths {
 			if strings.EqualFold(kind, o.kind) {

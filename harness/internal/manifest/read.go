@@ -25,15 +25,42 @@ type Reader struct {
 // Read returns a File for each source. The Kubernetes objects among them are taken to be applied together, so that a
 // LimitRange or a ConfigMap in one file applies to the pods of another.
 func (r Reader) Read(ctx context.Context, sources ...Source) []*File {
-	var files []*File
-	cluster := newObjects()
+	return r.ReadAll(ctx, sources, nil)
+}
+
+// ReadAll is Read, and also reads the manifests and Compose files in directories and below them. The objects of each
+// directory are taken to be applied together. A ConfigMap that is not among them may come from any other input.
+func (r Reader) ReadAll(ctx context.Context, sources []Source, directories []string) []*File {
+	in := &input{Reader: r, configMaps: configMaps{}, inProject: map[string]bool{}}
+	in.addFiles(ctx, sources)
+	for _, dir := range directories {
+		in.addTree(ctx, dir)
+	}
+	for _, group := range in.groups {
+		group.readWorkloads()
+	}
+	return in.files
+}
+
+// An input is all the files that are read in one go.
+type input struct {
+	Reader
+	files []*File
+	// groups holds the objects that are applied together, and configMaps the ConfigMaps of every group.
+	groups     []*objects
+	configMaps configMaps
+	// inProject holds the paths of the Compose files that have been read as a part of a project.
+	inProject map[string]bool
+}
+
+func (in *input) addFiles(ctx context.Context, sources []Source) {
+	group := newObjects(in.configMaps)
+	in.groups = append(in.groups, group)
 	for _, source := range sources {
 		f := &File{Name: source.Name}
-		files = append(files, f)
-		f.Err = yamltree.In(f.Name, r.read(ctx, source, f, cluster))
+		in.files = append(in.files, f)
+		f.Err = yamltree.In(f.Name, in.read(ctx, source, f, group))
 	}
-	cluster.readWorkloads()
-	return files
 }
 
 func (r Reader) read(ctx context.Context, source Source, f *File, cluster *objects) error {

@@ -131,6 +131,9 @@ func readRunLine(engine, text string, first Position) (*Workload, error) {
 		Name: name, Position: first, Image: flags.Arg(0), Engine: l,
 		Env: map[string]Variable{}, EnvFrom: given["env-file"] != nil,
 	}
+	for _, path := range given["env-file"] {
+		c.Unread = append(c.Unread, "env file "+path)
+	}
 	for _, word := range slices.Concat(given["entrypoint"], flags.Args()[1:]) {
 		c.Command = append(c.Command, Word{word, findWord(word)})
 	}
