@@ -151,7 +151,8 @@ func TestExplainFollowsAResizeOnAKubelet(t *testing.T) {
     expect: [got.output contains "96Mi", pod("web").cpu_quota_us == 30000, pod("web").memory_max == 64MiB]
 `)).Want(t, 0, "1 pass").Records[0]
 	said := explained(t, r.Observed["got.output"].String(), r.Host)[0]
-	for name, want := range map[string]float64{"cpu_quota_us": 30000, "memory_max": 64 << 20, "pod_cpu_request_m": 300} {
+	inForce := map[string]float64{"cpu_quota_us": 30000, "memory_max": 64 << 20, "pod_cpu_request_m": 300}
+	for name, want := range inForce {
 		if said[name].Float() != want {
 			t.Errorf("explain says that %s is %v, want %v", name, said[name], want)
 		}

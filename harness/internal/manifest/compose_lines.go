@@ -210,7 +210,7 @@ func (p *project) refusal(err error) error {
 		if meant := nearestName(m[1], limitKeys...); meant != "" {
 			advice = "write " + meant
 		} else if len(path) == 1 && (m[1] == "resources" || m[1] == "enabled") {
-			advice = "limits go under deploy.resources; if these are a chart's values, pipe helm template into explain -"
+			advice = "limits go under deploy.resources; for a chart's values, pipe helm template into explain -"
 		}
 	}
 	for ; len(path) > 0 && lines.definitions != nil; path = path[:len(path)-1] {
