@@ -133,6 +133,7 @@ func TestBadInputNamesItsLine(t *testing.T) {
 		{"version: 1\nname: x\ncases: []\n", "3: no cases"},
 		{"version: 1\nname: x\ncases: [\n", "4: not valid YAML"},
 		{"version:\u00a01\nname: x\n", "2: line 1 has a no-break space"},
+		{"```yaml\nversion: 1\n```\n", "1: line 1 has a Markdown code fence"},
 		{"apiVersion: v1\nkind: Pod\n", "1: manifest"},
 		{bomb, " aliases expand"},
 		{"a: &a [*a]\n", "1: holds itself"},

@@ -108,10 +108,11 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 	}
 }
 
-// hint names what cannot be seen in a file, and may be why it does not parse.
+// hint names what is easy to overlook in a file, and may be why it does not parse.
 func hint(data []byte) string {
 	for _, unseen := range []struct{ text, advice string }{
 		{"\u00a0", "has a no-break space; replace it with a plain one"},
+		{"```", "has a Markdown code fence; remove it"},
 		{"\t", "has a tab; indent with spaces"},
 	} {
 		if i := bytes.Index(data, []byte(unseen.text)); i >= 0 {
