@@ -71,7 +71,9 @@ func compareRunLines(t *testing.T, count int, host string) {
 		fmt.Sprint(2*count, " observed")).Records {
 		said := explained(t, r.Containers[0].Command, r.Host)[0]
 		for _, name := range compared(string(r.Host.Cgroup)) {
-			unknown := name == "oom_score_adj" && r.Host.Engine == "podman"
+			// Under podman, or a crun before 1.9, a container inherits its score.
+			isOldCrun := r.Host.Runtime == "crun" && strings.HasPrefix(r.Host.RuntimeVersion, "1.8.")
+			unknown := name == "oom_score_adj" && (r.Host.Engine == "podman" || isOldCrun)
 			if said[name].IsZero() != unknown || !unknown && said[name] != r.Observed[name] {
 				t.Errorf("%s: %s is %v, and explain says %v",
 					r.Containers[0].Command, name, r.Observed[name], said[name])

@@ -63,8 +63,11 @@ func (c *Container) predictFromFlags(l *manifest.EngineLimits, node Node) {
 		c.cpus = set.Size()
 	}
 	// podman's containers inherit the score of whatever started them.
-	if l.OOMScoreAdj != nil || !l.Podman {
-		c.OOMScoreAdj = metric.Num(*cmp.Or(l.OOMScoreAdj, new(int64)))
+	score := *cmp.Or(l.OOMScoreAdj, new(int64))
+	inherits := l.Podman && l.OOMScoreAdj == nil ||
+		score == 0 && model.IgnoresZeroOOMScore(node.Runtime, node.RuntimeVersion)
+	if !inherits {
+		c.OOMScoreAdj = metric.Num(score)
 	}
 	c.warnOfRefusals(l, node)
 	c.checkSharedMemory(l)

@@ -81,6 +81,14 @@ func TestALimitAfterTheImageSetsNothing(t *testing.T) {
 	}
 }
 
+func TestAnOldCrunLeavesAScoreOfZeroToTheEngine(t *testing.T) {
+	old := Node{Runtime: "crun", RuntimeVersion: [3]int{1, 8, 7}}
+	fixed := Node{Runtime: "crun", RuntimeVersion: [3]int{1, 9}}
+	want(t, "docker run app", old, "!oom_score_adj")
+	want(t, "docker run --oom-score-adj 5 app", old, "oom_score_adj:5")
+	want(t, "docker run app", fixed, "oom_score_adj:0")
+}
+
 func TestACpusetHasToBeWithinTheNode(t *testing.T) {
 	want(t, "docker run --cpuset-cpus 6-7 app", Node{CPUs: 4}, "rule:engine-refuses", "from 0 to 3")
 	want(t, "docker run --cpuset-cpus 3-1 app", Node{}, "rule:engine-refuses")

@@ -46,3 +46,9 @@ func SystemdQuota(quota, period int64) int64 {
 func WritesSystemdQuota(runtime string, version Version) bool {
 	return runtime == "runc" && version.AtLeast(Version{1, 3, 2})
 }
+
+// IgnoresZeroOOMScore reports whether a runtime leaves an oom_score_adj of 0 unwritten, so that a container inherits
+// the score of its engine. See libcrun_set_oom in crun, which writes it from 1.9.
+func IgnoresZeroOOMScore(runtime string, version Version) bool {
+	return runtime == "crun" && !version.AtLeast(Version{1, 9})
+}
