@@ -148,7 +148,7 @@ func TestExplainFollowsAResizeOnAKubelet(t *testing.T) {
           {"requests": {"cpu": "9", "memory": "96Mi"}, "limits": {"cpu": "9", "memory": "96Mi"}}}]}}'
       - wait: pod("web").reasons.PodResizePending contains "Infeasible"
       - {kubectl: get pod web --output=json, name: got}
-    expect: [got.output contains "96Mi", pod("web").cpu_quota_us == 30000, pod("web").memory_max == 64MiB]
+    expect: [got.output contains "96Mi", pod("web").cpu_quota_us == 30000, pod("web").memory_max == 64*MiB]
 `)).Want(t, 0, "1 pass").Records[0]
 	said := explained(t, r.Observed["got.output"].String(), r.Host)[0]
 	inForce := map[string]float64{"cpu_quota_us": 30000, "memory_max": 64 << 20, "pod_cpu_request_m": 300}
