@@ -87,6 +87,7 @@ func TestEval(t *testing.T) {
 func TestCompileRefuses(t *testing.T) {
 	for text, want := range map[string]string{
 		`host.cgrop != "v2"`:            "unknown host.cgrop",
+		`memory_max == 64Mi`:            "write a size as 64*MiB",
 		`cpu_shares != nil`:             "nil",
 		`go_version >= "1.25"`:          "go_at_least",
 		`outcome != "oomkilled"`:        `did you mean "oom-killed"`,

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 
 	"github.com/expr-lang/expr"
@@ -58,6 +59,9 @@ func Condition(text string, scope Scope) (*Expr, error) {
 	return e, err
 }
 
+// sizeWithSuffix matches a size that is written as in a manifest, such as 64Mi, after an operator.
+var sizeWithSuffix = regexp.MustCompile(`[<>=*+-] *(\d+) ?([KMG])i?B?\b`)
+
 // Compile compiles an expression that gives a number, a text or a flag.
 func Compile(text string, scope Scope) (*Expr, error) {
 	r := newRewriter(scope)
@@ -71,6 +75,9 @@ func Compile(text string, scope Scope) (*Expr, error) {
 	program, err := expr.Compile(text, options...)
 	if r.err != nil {
 		err = r.err
+	}
+	if m := sizeWithSuffix.FindStringSubmatch(text); err != nil && m != nil {
+		return nil, fmt.Errorf("in %.200q: %w; write a size as %s*%siB", text, cause(err), m[1], m[2])
 	}
 	if err != nil {
 		return nil, fmt.Errorf("in %.200q: %w", text, cause(err))
