@@ -173,8 +173,10 @@ func (r Run) Want(t testing.TB, code int, texts ...string) Run {
 	if r.Code != code {
 		t.Fatalf("exit code %d, want %d\n%s\n%s", r.Code, code, r.Stderr, r.Stdout)
 	}
+	// Where a sentence is wrapped depends on the measurements before it.
+	unwrapped := strings.Join(strings.Fields(r.Stdout+r.Stderr), " ")
 	for _, text := range texts {
-		if !strings.Contains(r.Stdout+r.Stderr, text) {
+		if !strings.Contains(r.Stdout+r.Stderr, text) && !strings.Contains(unwrapped, text) {
 			t.Fatalf("the output lacks %q\n%s\n%s", text, r.Stderr, r.Stdout)
 		}
 	}
