@@ -147,7 +147,8 @@ func (s *Search) baselineProblem(t trial) error {
 			milliCPU, t.record.Host.CPUs))
 	case t.Failure.Died() || t.Failure == result.LoadFailed:
 		return FailureError("it did not get through its first run: " + t.reason)
-	case unloaded && milliCPU < idleMilliCPU:
+	// A server is busy while it starts, so only the end of the run shows whether it is idle.
+	case unloaded && s.found.Measured.lastMilliCPU < idleMilliCPU:
 		return refusal("it was still running at the end and got no load, so these are the figures of an idle " +
 			"server; " + giveLoad + ", or raise --timeout if it is a job that needs longer")
 	case unloaded && t.Failure == result.TimedOut:

@@ -283,6 +283,13 @@ func TestTheSearchProposesNothingThatItHasNotProven(t *testing.T) {
 	setOutcome := func(outcome string) func(fakeRun, *result.Record) {
 		return func(_ fakeRun, r *result.Record) { r.Observed["outcome"] = metric.Str(outcome) }
 	}
+	idleAfterItsStart := func(run fakeRun, r *result.Record) {
+		setOutcome("timed-out")(run, r)
+		cpu := r.Containers[0].Samples["cpu_ms"]
+		for i := 3; i < len(cpu); i++ {
+			cpu[i] = cpu[2]
+		}
+	}
 	failWith := func(err error) func(fakeRun, *result.Record) {
 		return func(_ fakeRun, r *result.Record) { r.Err = err }
 	}
@@ -306,6 +313,7 @@ func TestTheSearchProposesNothingThatItHasNotProven(t *testing.T) {
 		{&fakeProgram{edit: setOutcome("failed")}, job, "its first run: it ended", nil, true},
 		{&fakeProgram{edit: setOutcome("timed-out")}, job, "an idle server", nil, false},
 		{&fakeProgram{milliCPU: 1579, edit: setOutcome("timed-out")}, job, "at work", nil, false},
+		{&fakeProgram{milliCPU: 1000, edit: idleAfterItsStart}, job, "an idle server", nil, false},
 		{&fakeProgram{needs: mib, milliCPU: 1500}, server, "near the capacity of this host's 2 CPUs", nil, false},
 		{&fakeProgram{needs: mib}, job + ", steps: [{exec: {app: [ls]}}]", "an idle server", nil, false},
 		{&fakeProgram{needs: mib, edit: loseP99}, server, "cannot be evaluated", []string{"p99_ms < 25"}, false},

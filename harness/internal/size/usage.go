@@ -26,6 +26,8 @@ type Usage struct {
 	Growth float64 `json:"growth_per_s"`
 
 	usedP99 float64
+	// lastMilliCPU is its CPU use in the last window.
+	lastMilliCPU float64
 	// sharedGrows says that most of the growth is in shared memory.
 	sharedGrows bool
 }
@@ -54,9 +56,10 @@ func (p *program) usageOf(r *result.Record) (Usage, error) {
 	if len(times) < 3 {
 		return Usage{}, errors.New("it ended too soon to be measured; give it more work")
 	}
+	cpus := rates(times, cpu)
 	u := Usage{
 		WorkingSetP99: p99(working), WorkingSetPeak: p.value(r, metric.WorkingSetPeak).Float(),
-		MilliCPUP99: 1000 * p99(rates(times, cpu)), usedP99: p99(used),
+		MilliCPUP99: 1000 * p99(cpus), lastMilliCPU: 1000 * cpus[len(cpus)-1], usedP99: p99(used),
 	}
 	u.Anonymous, u.Cache = memoryPeaks(c)
 	// A job that has ended has shown its peak.
