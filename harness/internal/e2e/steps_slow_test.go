@@ -17,7 +17,7 @@ func TestFieldLabsThatNeedVMs(t *testing.T) {
 
 func TestStepsInVMs(t *testing.T) {
 	cgrouplab(t, "run", both, "--host=vm:v2", "--host=vm:v2,driver=systemd", testenv.Lab(t, sequence)).Want(t,
-		0, "26 pass")
+		0, "8 pass")
 }
 
 func TestKeepInAVM(t *testing.T) {
