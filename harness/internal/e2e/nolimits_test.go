@@ -47,8 +47,9 @@ var withheld = map[string]string{
 	"swap":            "--case=*alone --host=vm:v2",
 	"systemd-quota":   "--case=systemd --host=vm:v2",
 
+	// Without a CPU limit, cAdvisor has no series of throttled periods, so the other cases end in error, not in fail.
+	"k8s-dashboards": "--case=spike --repeat=1 --host=vm:v2",
 	"dirty-pages":    "--case=buffered --host=vm:v1",
-	"k8s-dashboards": "--case=steady --host=vm:v2",
 	"k8s-eviction":   "--case=*larger* --host=vm:v2",
 	"k8s-gomaxprocs": "--go=1.26 --host=vm:v2",
 	"k8s-limits":     "--case=25m* --host=vm:v2",
