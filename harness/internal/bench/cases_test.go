@@ -15,6 +15,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
+	"github.com/testcontainers/testcontainers-go/log"
 	"github.com/testcontainers/testcontainers-go/wait"
 	"golang.org/x/sync/errgroup"
 
@@ -97,6 +98,7 @@ func runBare(b *testing.B, api *client.Client, memory int64) error {
 
 // inTurn has testcontainers-go run each container and read its output, as a test would.
 func inTurn(b *testing.B, name string) func() {
+	log.SetDefault(log.NewNoopLogger()) // it would print nine lines for each container
 	api := testenv.Must(testcontainers.NewDockerProvider())(b)
 	api.SetClient(testenv.Must(client.New(client.WithHost(testenv.Engine(b, name).Address)))(b))
 	return func() {
