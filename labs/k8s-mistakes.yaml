@@ -5,9 +5,10 @@ about: >-
   In a Kubernetes quantity, m means a thousandth, so 128m of memory is less than one byte. The API
   server accepts it, and the container never starts. A request above its limit is rejected at once,
   and so is a limit above the maximum of a LimitRange. GOMEMLIMIT has its own units, and Go exits at
-  start if you write 48Mi. A GOMEMLIMIT above the memory limit, or just below it, does not prevent an
-  OOM kill. From Kubernetes 1.34 to 1.36, an empty resources key on the pod makes it BestEffort,
-  whatever its containers ask for.
+  start if you write 48Mi. A GOMEMLIMIT above the memory limit does not prevent an OOM kill. One just
+  below the limit can be enough for a Go program alone, but leaves no room for memory that Go does not
+  count, which here is a file of 4 MiB in a memory-backed volume. From Kubernetes 1.34 to 1.36, an
+  empty resources key on the pod makes it BestEffort, whatever its containers ask for.
 links: [kubernetes/kubernetes#135082]
 defaults:
   cluster: {nodes: 1}
@@ -56,8 +57,24 @@ cases:
       web:
         apiVersion: v1
         kind: Pod
-        spec: {restartPolicy: Never, containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 63MiB}]}]}
+        spec: &with-file
+          restartPolicy: Never
+          volumes: [{name: work, emptyDir: {medium: Memory, sizeLimit: 8Mi}}]
+          initContainers:
+            - name: write
+              image: memhog
+              args: [-file=/work/file, -step=4MiB, -max=4MiB]
+              volumeMounts: [{name: work, mountPath: /work}]
+              resources: {limits: {memory: 64Mi}}
+          containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 63MiB}]}]
     expect: [pod("web").last_exit_code == 137, pod("web").oom_kills > 0]
+  - name: gomemlimit-with-room
+    manifests:
+      web:
+        apiVersion: v1
+        kind: Pod
+        spec: {<<: *with-file, containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 56MiB}]}]}
+    expect: [pod("web").last_reason == "Completed"]
   - name: empty-pod-resources
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, resources: {}, containers: [*app]}}
@@ -66,7 +83,7 @@ cases:
       - {check: pod("web").qos == "Burstable", when: kube_at_least("1.37") || not kube_at_least("1.34")}
 tables:
   - title: Accepted by the API server
-    cases: &accepted [none, 128m-of-memory, gomemlimit-in-Mi, gomemlimit-above-the-limit, gomemlimit-near-the-limit, empty-pod-resources]
+    cases: &accepted [none, 128m-of-memory, gomemlimit-in-Mi, gomemlimit-above-the-limit, gomemlimit-near-the-limit, gomemlimit-with-room, empty-pod-resources]
     columns:
       - {heading: Class, value: pod("web").qos}
       - {heading: Phase, value: pod("web").phase}
