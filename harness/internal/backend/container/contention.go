@@ -21,6 +21,10 @@ const (
 	minWindow    = time.Second
 )
 
+// engineMSPerCommand is about the CPU time that an engine takes to start and end the container of a load command. That
+// is the case's own work, but it is in none of the case's cgroups.
+const engineMSPerCommand = 500
+
 // checkContention returns an error if other work on the host competed with the containers. It measures only while the
 // container that started last was running. Any earlier, the engine's work to start containers would count as well.
 func checkContention(containers []*container, commands []loadCommand) error {
@@ -39,7 +43,7 @@ func checkContention(containers []*container, commands []loadCommand) error {
 	}
 	for _, command := range commands {
 		if command.startedAt >= window.Start && command.startedAt < window.Start+window.Length {
-			ownMS += command.observer.Values()[metric.CPUMS].Float()
+			ownMS += command.observer.Values()[metric.CPUMS].Float() + engineMSPerCommand
 		}
 	}
 	return contentionIn(window, ownMS)
