@@ -18,6 +18,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 )
 
 // flagsWithFields are the flags whose effect a Container has a field for.
@@ -62,7 +63,7 @@ func (c *Container) predictFromFlags(l *manifest.EngineLimits, node Node) {
 	if set, err := cpuset.Parse(l.Cpuset); err == nil {
 		c.cpus = set.Size()
 	}
-	// podman's containers inherit the score of whatever started them.
+	// Under podman, and under an old crun, a container inherits the score of whatever started it.
 	score := *cmp.Or(l.OOMScoreAdj, new(int64))
 	inherits := l.Podman && l.OOMScoreAdj == nil ||
 		score == 0 && model.IgnoresZeroOOMScore(node.Runtime, node.RuntimeVersion)
@@ -89,7 +90,7 @@ func (c *Container) checkSharedMemory(l *manifest.EngineLimits) {
 		if size, err := units.RAMInBytes(text); err == nil && size >= l.Memory {
 			c.warnAt("shm-outgrows", l.At("shm-size"), "shm", "make it well below the memory limit, or raise that",
 				"/dev/shm can hold %s, which counts against the memory limit of %s, so filling it ends in an OOM kill",
-				humanSize(size), humanSize(l.Memory))
+				render.Size(size), render.Size(l.Memory))
 		}
 	}
 	for _, mount := range l.Flags["tmpfs"] {
@@ -103,7 +104,7 @@ func (c *Container) checkSharedMemory(l *manifest.EngineLimits) {
 		if err == nil && (size == 0 || size >= l.Memory) && !slices.Contains(strings.Split(options, ","), "ro") {
 			c.warnAt("tmpfs-outgrows", l.At("tmpfs"), "shm", "give it a size well below the memory limit",
 				"the tmpfs at %.80s has no size below the memory limit of %s, which its files count against, so "+
-					"filling it ends in an OOM kill", target, humanSize(l.Memory))
+					"filling it ends in an OOM kill", target, render.Size(l.Memory))
 		}
 	}
 }

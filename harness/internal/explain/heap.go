@@ -14,6 +14,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 )
 
 // The least that each runtime needs outside its heap. The smallest servers in docs/sizing.md need more.
@@ -131,7 +132,7 @@ func (c *Container) checkHeap(spec *manifest.Container) {
 		}
 		c.warnAt("heap-too-large", flag.Position, "runtimes", fix+", or find a size with cgrouplab size",
 			"%s lets the heap grow to %s under a memory limit of %s, so the kernel can kill the program before it "+
-				"collects its garbage", flag.Text, humanSize(heap), humanSize(c.memoryLimit))
+				"collects its garbage", flag.Text, render.Size(heap), render.Size(c.memoryLimit))
 	}
 	// Three quarters of the limit is the usual advice, but is too much of a very small one.
 	advised := func(outside int64) int64 { return max(min(c.memoryLimit/4*3, c.memoryLimit-outside)>>20, 1) }

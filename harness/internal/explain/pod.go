@@ -11,6 +11,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -54,7 +55,7 @@ func (m podContainer) predict(node Node) {
 	}
 	for _, v := range m.MemoryVolumes() {
 		if v.SizeLimit > 0 {
-			m.addOtherLimit("emptyDir in memory", v.MountPath+" up to "+humanSize(v.SizeLimit))
+			m.addOtherLimit("emptyDir in memory", v.MountPath+" up to "+render.Size(v.SizeLimit))
 		} else {
 			m.addOtherLimit("emptyDir in memory", v.MountPath)
 		}

@@ -194,7 +194,7 @@ func (e *Explanation) evictionRows() [][]string {
 	rows := [][]string{{"Turn", "Pod", "Class", "Uses", "Requests", "Priority"}}
 	for _, w := range ranked {
 		rows = append(rows, []string{
-			w.Eviction.String(), w.Name, w.QoS, humanSize(w.usage.Usage), humanSize(w.usage.Request),
+			w.Eviction.String(), w.Name, w.QoS, render.Size(w.usage.Usage), render.Size(w.usage.Request),
 			fmt.Sprint(w.usage.Priority),
 		})
 	}

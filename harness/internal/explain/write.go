@@ -86,8 +86,6 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-func humanSize(bytes int64) string { return render.Human(metric.Num(bytes), metric.Bytes, false) }
-
 // A page writes an explanation for people.
 type page struct {
 	*Explanation

@@ -81,3 +81,6 @@ func FormatNumber(n float64, exact bool) string {
 	}
 	return text
 }
+
+// Size returns a number of bytes as people read it, such as "64 MiB".
+func Size(bytes int64) string { return Human(metric.Num(bytes), metric.Bytes, false) }

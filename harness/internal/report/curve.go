@@ -116,11 +116,10 @@ func CacheCost(points []result.Point) string {
 		return ""
 	}
 	unit := unitOfMeasure(full.Measure)
-	return fmt.Sprintf("with %s in place of %s, %s goes from %s to %s", humanSize(reduced.Cache), humanSize(full.Cache),
+	return fmt.Sprintf("with %s in place of %s, %s goes from %s to %s",
+		render.Size(reduced.Cache), render.Size(full.Cache),
 		full.Measure, render.Human(full.Value, unit, false), render.Human(reduced.median(), unit, false))
 }
-
-func humanSize(bytes int64) string { return render.Human(metric.Num(bytes), metric.Bytes, false) }
 
 // CurveTable returns the runs of a search for limits, with a row for each pair of limits.
 func CurveTable(points []result.Point) render.Table {
@@ -130,12 +129,12 @@ func CurveTable(points []result.Point) render.Table {
 		shown   bool
 		text    func(*curveRow) string
 	}{
-		{"Memory", true, func(w *curveRow) string { return humanSize(w.MemoryLimit) }},
+		{"Memory", true, func(w *curveRow) string { return render.Size(w.MemoryLimit) }},
 		{"Heap", slices.ContainsFunc(points, hasHeap), func(w *curveRow) string {
 			if w.Heap == 0 {
 				return "default"
 			}
-			return humanSize(w.Heap)
+			return render.Size(w.Heap)
 		}},
 		{"CPU", slices.ContainsFunc(points, hasCPULimit), func(w *curveRow) string {
 			if w.MilliCPU == 0 {
@@ -144,8 +143,8 @@ func CurveTable(points []result.Point) render.Table {
 			return fmt.Sprint(w.MilliCPU, "m")
 		}},
 		{measure, measure != "", func(w *curveRow) string { return render.Human(w.median(), unit, false) }},
-		{"Anonymous", true, func(w *curveRow) string { return humanSize(w.Anonymous) }},
-		{"Cache", true, func(w *curveRow) string { return humanSize(w.Cache) }},
+		{"Anonymous", true, func(w *curveRow) string { return render.Size(w.Anonymous) }},
+		{"Cache", true, func(w *curveRow) string { return render.Size(w.Cache) }},
 		{"Goal met", true, func(w *curveRow) string { return fmt.Sprintf("%d of %d", w.met, w.runs) }},
 	}
 	rows := curveRows(points)
