@@ -212,6 +212,14 @@ func TestAFailedSummaryIsNeverCalledAPass(t *testing.T) {
 	wantLines(t, text(t, run, summary), "a ok fail", "failed when their repeats were judged together: 1.")
 }
 
+func TestRepeatsThatAreJudgedTogetherStillShowTheClustersSettings(t *testing.T) {
+	run, summary := record("a", result.Pass, outcome("ok")), record("a", result.Pass)
+	run.Provisional, summary.Summary, summary.Score = true, true, &result.Score{K: 1, N: 1}
+	run.Settings = []result.Setting{{Component: "kubelet", Name: "housekeeping-interval", Value: "2s", Default: "10s"}}
+	wantLines(t, renderReport(t, render.Markdown, []*result.Record{run, summary}),
+		"**settings:** every case", "kubelet housekeeping-interval: 2s (default 10s)")
+}
+
 func TestEveryShippedTableFitsIn100Columns(t *testing.T) {
 	for _, l := range shippedResults(t) {
 		for _, table := range l.section(render.Style{}).Tables {

@@ -44,9 +44,6 @@ func (w *row) noteVerdict(r *result.Record) {
 	if !explained && r.Reason != "" {
 		w.note(string(r.Verdict), r.Reason)
 	}
-	if r.Settings != nil {
-		w.note(noteSettings, describeSettings(r.Settings))
-	}
 }
 
 // replaceTimeline keeps the timeline of a run that went wrong, or of a cluster, in place of any earlier one.

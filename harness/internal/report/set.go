@@ -166,6 +166,9 @@ func (w *row) add(r *result.Record) {
 		w.verdict = result.Worst(w.verdict, r.Verdict)
 		w.noteVerdict(r)
 	}
+	if r.Settings != nil {
+		w.note(noteSettings, describeSettings(r.Settings))
+	}
 	for _, finding := range r.Findings {
 		w.note(noteFinding, finding.Text+" "+finding.Evidence)
 	}
