@@ -51,7 +51,8 @@ This never touches a run that is in progress, or anything that cgrouplab did not
 			return errors.Join(inconclusive(err), show(a, render.JSON, []summary{s}, nil, nil))
 		}
 		fmt.Fprintf(a.stdout, "Removed the leftovers of %s, and %s and %s from your engines.\n\n",
-			plural(s.Removed.Runs, "run"), plural(s.Removed.Containers, "container"), plural(s.Removed.Images, "image"))
+			render.Plural(s.Removed.Runs, "run"), render.Plural(s.Removed.Containers, "container"),
+			render.Plural(s.Removed.Images, "image"))
 		state := "Size (--cache frees it)"
 		if s.Freed {
 			state = "Freed"

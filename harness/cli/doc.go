@@ -56,7 +56,7 @@ func (a *app) updatePages(names []string) error {
 		if err := p.save(); err != nil {
 			return inconclusive(err)
 		}
-		a.console.printf("%s: updated %s", p.name, plural(len(p.stale), "block"))
+		a.console.printf("%s: updated %s", p.name, render.Plural(len(p.stale), "block"))
 	}
 	return nil
 }

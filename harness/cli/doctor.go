@@ -13,6 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
@@ -117,7 +118,7 @@ func checkVMs(ctx context.Context, pool *host.Pool) diagnosis {
 func checkCache(pool *host.Pool) diagnosis {
 	leftovers, err := session.Stale(pool.Cache)
 	if err == nil && len(leftovers) > 0 {
-		err = errors.New(plural(len(leftovers), "run") + " left things behind; cgrouplab clean removes them")
+		err = errors.New(render.Plural(len(leftovers), "run") + " left things behind; cgrouplab clean removes them")
 	}
 	return diagnose("cache", pool.Cache.Dir, err)
 }

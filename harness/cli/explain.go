@@ -83,7 +83,7 @@ run lines will become, and what will go wrong. It needs no cluster and no engine
 		if err := e.Err(); err != nil || !*strict || e.Warnings() == 0 {
 			return err
 		}
-		return exitError{exitFailed, fmt.Errorf("%s under --strict", plural(e.Warnings(), "warning"))}
+		return exitError{exitFailed, fmt.Errorf("%s under --strict", render.Plural(e.Warnings(), "warning"))}
 	}
 	return cmd
 }

@@ -104,9 +104,9 @@ func (a *app) lintCommand() *cobra.Command {
 		}
 		return errors.Join(failed,
 			show(a, format.Format, findings, []string{"File", "Lab", "Result"}, func(f finding) []string {
-				text := "ok, " + plural(f.Cases, "case")
+				text := "ok, " + render.Plural(f.Cases, "case")
 				if f.Cautions != nil {
-					text += ", " + plural(len(f.Cautions), "caution")
+					text += ", " + render.Plural(len(f.Cautions), "caution")
 				}
 				return []string{f.File, f.Lab, text}
 			}))

@@ -141,7 +141,7 @@ func (a *app) runLabs(
 		err = errors.Join(err, out.Close(), log.Close())
 		counts := cmp.Or(tally.String(), "nothing ran")
 		if cautions > 0 {
-			counts += ", with " + plural(cautions, "caution") + ","
+			counts += ", with " + render.Plural(cautions, "caution") + ","
 		}
 		a.console.printf("\n%s in %v; the records are in %s", counts, time.Since(start).Round(100*time.Millisecond),
 			log.Path())
@@ -159,7 +159,7 @@ func exitCode(tally result.Tally, cautions int, f *runFlags, err error) error {
 	case tally.Ran() == 0:
 		return exitError{exitInconclusive, errors.New("every case was skipped, so nothing was shown")}
 	case f.strict && cautions > 0:
-		return exitError{exitInconclusive, fmt.Errorf("%s under --strict", plural(cautions, "caution"))}
+		return exitError{exitInconclusive, fmt.Errorf("%s under --strict", render.Plural(cautions, "caution"))}
 	case f.failOnSkip && tally[result.Skip] > 0:
 		return exitError{exitInconclusive, fmt.Errorf("%d skipped under --fail-on-skip", tally[result.Skip])}
 	}
@@ -189,7 +189,7 @@ func (a *app) showPlan(format render.Format, jobs []runner.Job) error {
 		})
 	}
 	err := show(a, format, plan, []string{"Case", "Host", "Engine", "Plan"}, func(p planned) []string {
-		what := plural(p.Repeat, "run")
+		what := render.Plural(p.Repeat, "run")
 		if p.Alone {
 			what += ", alone"
 		}
@@ -205,11 +205,4 @@ func (a *app) showPlan(format render.Format, jobs []runner.Job) error {
 		return exitError{code: exitInconclusive}
 	}
 	return err
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

@@ -124,7 +124,7 @@ func firstLine(reason string) string {
 
 func sizeRows(found size.Result) [][]string {
 	u, h := found.Measured, found.Host
-	measured := fmt.Sprintf("%s under %s on cgroup %s", plural(found.Runs, "run"), h.Engine, h.Cgroup)
+	measured := fmt.Sprintf("%s under %s on cgroup %s", render.Plural(found.Runs, "run"), h.Engine, h.Cgroup)
 	if h.Emulated {
 		measured += ", emulated, so CPU times are too high"
 	}

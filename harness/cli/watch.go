@@ -97,7 +97,7 @@ func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watc
 	if a.console.live {
 		w.Sampled = func(values []metric.Values) { view.draw(w.Targets, values) }
 	}
-	a.console.printf("watching %s for %v", plural(len(w.Targets), "container"), f.window)
+	a.console.printf("watching %s for %v", render.Plural(len(w.Targets), "container"), f.window)
 	records, err := w.Run(ctx, f.window)
 	view.erase()
 	if err != nil {

@@ -75,15 +75,8 @@ func (e *Explanation) skipped() string {
 	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
 		counts = append(counts, fmt.Sprint(byKind[kind], " ", kind))
 	}
-	return fmt.Sprintf("Skipped %s without a pod template or resources: %s.", count(total, "object"),
+	return fmt.Sprintf("Skipped %s without a pod template or resources: %s.", render.Plural(total, "object"),
 		strings.Join(counts, ", "))
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // A page writes an explanation for people.
@@ -104,7 +97,7 @@ func (p page) write() {
 	}
 	notes := p.Notes()
 	if total > maxDetailed && !p.style.Full {
-		p.section(count(total, "container"), nil, p.overviewRows())
+		p.section(render.Plural(total, "container"), nil, p.overviewRows())
 		p.writeWarningsByRule()
 		notes = append(notes, "For each container's cgroup files and other limits, add --full.")
 	} else {
@@ -188,7 +181,8 @@ func (p page) writeWarningsByRule() {
 	for _, rule := range slices.Sorted(maps.Keys(groups)) {
 		g := groups[rule]
 		lines := []string{
-			fmt.Sprintf("%s, %s. See it: cgrouplab run %s", rule, count(g.total, "warning"), strings.Join(g.labs, " ")),
+			fmt.Sprintf("%s, %s. See it: cgrouplab run %s", rule, render.Plural(g.total, "warning"),
+				strings.Join(g.labs, " ")),
 		}
 		for _, t := range g.texts {
 			places := strings.Join(slices.Compact(g.places[t]), ", ")
