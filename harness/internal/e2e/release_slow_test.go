@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -32,6 +33,19 @@ func wantItWorks(t *testing.T, binary string) {
 		cmd := testenv.CommandWithoutEngines(t, args...)
 		cmd.Path = binary
 		testenv.Finish(t, cmd).Want(t, 0, want)
+	}
+}
+
+// wantNoBrokenLinks checks that an unpacked archive has every file that its manual links to.
+func wantNoBrokenLinks(t *testing.T, dir string) {
+	link := regexp.MustCompile(`\]\(([^):#]+)[#)]`)
+	pages := testenv.Must(filepath.Glob(filepath.Join(dir, "*", "*.md")))(t)
+	for _, page := range append(pages, filepath.Join(dir, "README.md")) {
+		for _, m := range link.FindAllStringSubmatch(string(testenv.Must(os.ReadFile(page))(t)), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), m[1])); err != nil {
+				t.Errorf("%s links to %s, which the archive lacks; add it in scripts/dist", page, m[1])
+			}
+		}
 	}
 }
 
@@ -77,6 +91,7 @@ func TestAReleaseNeedsNoGo(t *testing.T) {
 	dir, cache := t.TempDir(), t.TempDir()
 	shell(t, dir, `make -C "$CHECKOUT" dist DIST="$PWD" PLATFORMS="linux-$(go env GOARCH)"
 		tar -xf *.tar.gz --strip-components=1`)
+	wantNoBrokenLinks(t, dir)
 	binary := filepath.Join(dir, "cgrouplab")
 	run := func(args ...string) testenv.Run {
 		cmd := testenv.Command(t, args...)
