@@ -23,7 +23,7 @@ type recordFlags struct {
 func addRecordFlags(cmd *cobra.Command) *recordFlags {
 	f := &recordFlags{}
 	cmd.Flags().StringSliceVar(&f.labs, "lab", nil, "only the records of these `labs`")
-	cmd.Flags().StringVar(&f.glob, "case", "", "only the cases whose NAME or LAB/NAME matches this `glob`")
+	addCase(cmd, &f.glob, "only the cases whose NAME or LAB/NAME matches this `glob`")
 	cmd.Flags().StringSliceVar(&f.engines, "engine", nil, "only the records of these `engines`")
 	cmd.Flags().StringVar(&f.cgroup, "cgroup", "", "only the records of this cgroup `version`: v1 or v2")
 	return f
