@@ -7,7 +7,7 @@ about: >-
   and so is a limit above the maximum of a LimitRange. GOMEMLIMIT has its own units, and Go exits at
   start if you write 48Mi. A GOMEMLIMIT above the memory limit does not prevent an OOM kill. One just
   below the limit can be enough for a Go program alone, but leaves no room for memory that Go does not
-  count, which here is a file of 4 MiB in a memory-backed volume. From Kubernetes 1.34 to 1.36, an
+  count, which here is a file of 7 MiB in a memory-backed volume. From Kubernetes 1.34 to 1.36, an
   empty resources key on the pod makes it BestEffort, whatever its containers ask for.
 links: [kubernetes/kubernetes#135082]
 defaults:
@@ -23,7 +23,14 @@ cases:
         spec:
           restartPolicy: Never
           containers:
-            - &app {name: app, image: gcpress, args: [-garbage=100MiB], env: [{name: GOMEMLIMIT, value: 48MiB}], resources: {limits: {memory: 64Mi}}}
+            - &app
+              name: app
+              image: gcpress
+              args: [-garbage=100MiB]
+              # GOMEMLIMIT is a soft limit. When the collector has a thread of its own, and a busy host
+              # delays that thread, a program that allocates at full speed can pass it by 10 MiB.
+              env: [{name: GOMEMLIMIT, value: 48MiB}, &one-thread {name: GOMAXPROCS, value: "1"}]
+              resources: {limits: {memory: 64Mi}}
     expect: [pod("web").last_reason == "Completed"]
   - name: 128m-of-memory
     manifests:
@@ -63,17 +70,17 @@ cases:
           initContainers:
             - name: write
               image: memhog
-              args: [-file=/work/file, -step=4MiB, -max=4MiB]
+              args: [-file=/work/file, -step=7MiB, -max=7MiB]
               volumeMounts: [{name: work, mountPath: /work}]
               resources: {limits: {memory: 64Mi}}
-          containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 63MiB}]}]
+          containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 63MiB}, *one-thread]}]
     expect: [pod("web").last_exit_code == 137, pod("web").oom_kills > 0]
   - name: gomemlimit-with-room
     manifests:
       web:
         apiVersion: v1
         kind: Pod
-        spec: {<<: *with-file, containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 56MiB}]}]}
+        spec: {<<: *with-file, containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 56MiB}, *one-thread]}]}
     expect: [pod("web").last_reason == "Completed"]
   - name: empty-pod-resources
     manifests:
