@@ -5,7 +5,8 @@ about: >-
   Each flag ends up as a number in a cgroup file, but not always the number that you gave. Memory is
   rounded down to a whole page. A memory limit allows the same amount of swap unless you say
   otherwise. On cgroup v2, shares become a weight by a formula that depends on the runtime. podman
-  adds a limit on processes, and accepts some values that Docker refuses.
+  adds a limit on processes, and accepts some values that Docker refuses. On cgroup v1, Linux 7.3
+  accepts a memory reservation and then ignores it.
 defaults:
   workload: catcg
 cases:
