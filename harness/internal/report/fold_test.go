@@ -254,8 +254,6 @@ func TestARowWithoutChecksIsNotTakenForAPass(t *testing.T) {
 		"a 1 MiB pass b 2 MiB observed")
 }
 
-func TestTheCaptionNamesWhatWasNeverMeasuredAndAnEditedLab(t *testing.T) {
-	first, second := record("a", result.Pass, memory(1), exact("typo", metric.Value{})), record("a", result.Pass)
-	first.Source.Hash, second.Source.Hash = "1111111111", "2222222222"
-	wantLines(t, text(t, first, second), "Not measured: typo.", "with hash 11111111.", "with hash 22222222.")
+func TestTheCaptionNamesWhatWasNeverMeasured(t *testing.T) {
+	wantLines(t, text(t, record("a", result.Pass, memory(1), exact("typo", metric.Value{}))), "Not measured: typo.")
 }

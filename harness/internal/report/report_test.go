@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
@@ -63,6 +64,17 @@ func wantLines(t *testing.T, got string, lines ...string) {
 			t.Errorf("no %q in\n%s", line, got)
 		}
 	}
+}
+
+func TestVersionsOfAnEditedLabCanBeToldApart(t *testing.T) {
+	var records []*result.Record
+	for day, hash := range []string{"sha256:67f7694b00", "sha256:6e24941d00", "sha256:67f7694b00"} {
+		r := record("a", result.Pass)
+		r.Source.Hash, r.StartedAt = hash, time.Date(2026, time.March, day+1, 9, 30, 0, 0, time.UTC)
+		records = append(records, r)
+	}
+	wantLines(t, text(t, records...),
+		"hash 67f7694b, last run at 2026-03-03 09:30:00 UTC.", "hash 6e24941d, last run at 2026-03-02 09:30:00 UTC.")
 }
 
 func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -54,7 +55,8 @@ func (l *labSet) section(style render.Style) section {
 		sentences := slices.Concat([]string{last.Caption}, slices.Sorted(maps.Keys(legends)))
 		if l.hasOtherVersions {
 			sentences = append(sentences, fmt.Sprintf(
-				"The lab was edited between runs, and this table is for the version with hash %.8s.", l.source.Hash))
+				"The lab was edited between runs. This table is for the version with hash %.8s, last run at %s UTC.",
+				strings.TrimPrefix(l.source.Hash, "sha256:"), l.lastRun.UTC().Format(time.DateTime)))
 		}
 		last.Caption = strings.TrimSpace(strings.Join(append(sentences, describeVerdicts(rows)), " "))
 	}

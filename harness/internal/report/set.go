@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -35,6 +36,8 @@ type labSet struct {
 	points []result.Point
 	// hasOtherVersions says that the records also hold another version of the lab.
 	hasOtherVersions bool
+	// lastRun is when the newest of its records was started.
+	lastRun time.Time
 }
 
 type rowKey struct {
@@ -95,6 +98,9 @@ func (s *recordSet) add(r *result.Record) {
 	}
 	l := s.labs[key]
 	l.source.File = min(l.source.File, r.Source.File)
+	if r.StartedAt.After(l.lastRun) {
+		l.lastRun = r.StartedAt
+	}
 	l.addCommand(r)
 	if r.Point != nil {
 		l.points = append(l.points, *r.Point)
