@@ -220,7 +220,7 @@ func (c *Container) complete(spec *manifest.Container, node Node) {
 	}
 	c.applyDriver(node)
 	c.isNotGo = isNotGo(spec)
-	c.explainGo(node)
+	c.explainGo(node, spec.InPod != nil)
 	c.checkHeap(spec)
 	if node.Driver == Systemd && !c.systemdQuota.IsZero() {
 		c.exactQuota, c.Quota = c.Quota, metric.Value{}

@@ -198,6 +198,8 @@ func TestWarnings(t *testing.T) {
 	}
 	want(t, withApp(limited), v1, "rule:go-1.25-on-v1,line:7")
 	want(t, withApp(limited+"env: [{name: GOGC, value: '50'}]"), Node{}, "rule:go-1.25-on-v1")
+	want(t, withApp(limited), v1, "lab:k8s-gomaxprocs")
+	want(t, "docker run --cpus 1 x", v1, "rule:go-1.25-on-v1", "lab:gomaxprocs")
 	want(t, withApp(limited), Node{Cgroup: cgroup.V1, CPUs: 2}, "warnings:[]")
 }
 

@@ -33,7 +33,7 @@ func (c *Container) goEnv(version cgroup.Version, cpus int) model.GoEnv {
 	}
 }
 
-func (c *Container) explainGo(node Node) {
+func (c *Container) explainGo(node Node, inPod bool) {
 	procs, given := c.env["GOMAXPROCS"]
 	debug, hasDebug := c.env["GODEBUG"]
 	program := model.GoProgram{IgnoresQuota: strings.Contains(","+debug.Value+",", ",containermaxprocs=0,")}
@@ -67,10 +67,14 @@ func (c *Container) explainGo(node Node) {
 				"then all wait", program.Fixed, v1.Limit)
 	case likely && program.Fixed <= 0 && given == procs.Known && (given || !c.envFrom) && v1.Namespace == "host" &&
 		v1.CPUs > expected:
-		c.warnAt("go-1.25-on-v1", c.cpuAt, "k8s-gomaxprocs",
-			fmt.Sprintf("build with Go 1.26, or set GOMAXPROCS=%d", expected),
-			"on cgroup v1 a program built with Go 1.25 misses this CPU limit, and runs a thread for each of the "+
-				"node's CPUs (golang/go#76390)")
+		const message = "on cgroup v1 a program built with Go 1.25 misses this CPU limit, and runs a thread for each " +
+			"of the machine's CPUs (golang/go#76390)"
+		fix := fmt.Sprintf("build with Go 1.26, or set GOMAXPROCS=%d", expected)
+		if inPod {
+			c.warnAt("go-1.25-on-v1", c.cpuAt, "k8s-gomaxprocs", fix, message)
+		} else {
+			c.warnAt("go-1.25-on-v1", c.cpuAt, "gomaxprocs", fix, message)
+		}
 	}
 }
 

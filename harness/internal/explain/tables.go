@@ -55,7 +55,7 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 		row("Container", (*Container).label)
 	}
 	value(node.fileName("memory.limit_in_bytes", "memory.max"), func(c *Container) metric.Value { return c.MemoryMax })
-	value(node.fileName("swap in memsw", "memory.swap.max"), func(c *Container) metric.Value { return c.SwapMax })
+	value(node.fileName("swap allowed", "memory.swap.max"), func(c *Container) metric.Value { return c.SwapMax })
 	row(node.fileName("cpu.cfs_quota_us", "cpu.max quota"), (*Container).quotaText)
 	value(node.fileName("cpu.cfs_period_us", "cpu.max period"), func(c *Container) metric.Value { return c.Period })
 	if node.Cgroup != cgroup.V2 {
