@@ -99,6 +99,7 @@ func TestAReleaseNeedsNoGo(t *testing.T) {
 		return testenv.Finish(t, cmd)
 	}
 	job := testenv.ImageOf(t, "example/job:1", []string{"sh", "-c", "sleep 1"}, testenv.Programs(t, "sh", "sleep")...)
+	run("doc", "update", filepath.Join(dir, "docs/example-post.md"), filepath.Join(dir, "results/README.md")).Want(t, 0)
 	run("run", "oom", "live-update", "health", "--host=local", both).Want(t, 0)
 	run("try", job, "--memory=64m").Want(t, 0, "completed")
 	run("size", job).Want(t, 0, "--memory=")
