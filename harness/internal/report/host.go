@@ -24,6 +24,9 @@ func summariseHosts(rows []*row) string {
 		}
 		seen[h] = true
 		engine := engineName(h.Engine) + " " + release(h.EngineVersion)
+		if h.Rootless {
+			engine = "rootless " + engine
+		}
 		if h.KubeVersion != "" {
 			engine = "Kubernetes " + release(h.KubeVersion)
 		}

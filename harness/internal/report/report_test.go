@@ -77,6 +77,12 @@ func TestVersionsOfAnEditedLabCanBeToldApart(t *testing.T) {
 		"hash 67f7694b, last run at 2026-03-03 09:30:00 UTC.", "hash 6e24941d, last run at 2026-03-02 09:30:00 UTC.")
 }
 
+func TestTheCaptionSaysThatAnEngineWasRootless(t *testing.T) {
+	r := record("a", result.Pass)
+	r.Host.Rootless = true
+	wantLines(t, text(t, r), "Measured with rootless Docker 28.0 on cgroup v2")
+}
+
 func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
 	var records []*result.Record
 	for i := range 20 {
