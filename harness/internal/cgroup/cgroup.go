@@ -22,7 +22,7 @@ type Files map[string]string
 
 // FileNames returns the files that Parse reads on a cgroup version.
 func FileNames(version Version) []string {
-	var names []string
+	names := []string{localCPUStat}
 	for _, m := range metric.CgroupMetrics {
 		if file := version.source(m).File; file != "" {
 			names = append(names, file)
@@ -38,6 +38,9 @@ func Parse(version Version, files Files) (metric.Values, error) {
 	var errs []error
 	for _, m := range metric.CgroupMetrics {
 		source := version.source(m)
+		if m.Name == metric.ThrottledMS && hasLocalThrottledTime(files, source.Key) {
+			source.File = localCPUStat
+		}
 		if text, exists := files[source.File]; exists && source.Disks != 0 {
 			v, err := combineDisks(source, text)
 			if err != nil {
@@ -64,6 +67,19 @@ func Parse(version Version, files Files) (metric.Values, error) {
 	}
 	derive(version, values)
 	return values, errors.Join(errs...)
+}
+
+// localCPUStat, which Linux has from 6.6, holds the time for which a cgroup was throttled by its own quota or by one
+// above it. cpu.stat counts only its own. Runtimes and kubelets often give the parent the same quota, as crun does
+// under systemd, and then cpu.stat lacks the time of every period in which the parent's quota ran out first.
+const localCPUStat = "cpu.stat.local"
+
+// hasLocalThrottledTime reports whether to take the throttled time from localCPUStat. A cgroup that has never had a
+// quota keeps the 0 of cpu.stat, and its parent reports the time.
+func hasLocalThrottledTime(files Files, key string) bool {
+	periods, _ := Key(files["cpu.stat"], "nr_periods")
+	_, found := Key(files[localCPUStat], key)
+	return found && periods != "" && periods != "0"
 }
 
 // Number parses one figure of a cgroup file. The kernel has three spellings of no limit: "max", the largest

@@ -59,6 +59,18 @@ func TestParse(t *testing.T) {
 				"cpu_period_us": 100000,
 				"nr_periods":    absent,
 			}},
+		{"v2 under a parent with the same quota", "v2", Files{
+			"cpu.stat": "nr_periods 21\nthrottled_usec 255000\n", "cpu.stat.local": "throttled_usec 2100000\n",
+		},
+			map[string]float64{"throttled_ms": 2100}},
+		{"v1 under a parent with the same quota", "v1", Files{
+			"cpu.stat": "nr_periods 21\nthrottled_time 255000000\n", "cpu.stat.local": "throttled_time 2100000000\n",
+		},
+			map[string]float64{"throttled_ms": 2100}},
+		{"only the parent has a quota", "v2", Files{
+			"cpu.stat": "nr_periods 0\nthrottled_usec 0\n", "cpu.stat.local": "throttled_usec 2100000\n",
+		},
+			map[string]float64{"throttled_ms": 0}},
 		{"v2 working set", "v2", Files{
 			"memory.current": "1000\n",
 			"memory.stat":    "anon 600\nfile 400\nfile_mapped 7\ninactive_file 300\nactive_file 100\n",

@@ -56,6 +56,24 @@ cases:
 `)).Want(t, 0, "14 pass")
 }
 
+// Two busy threads that share the parent's half a CPU are each stopped for about 1.5 s of 2 s. Neither container uses
+// up its own quota, so its cpu.stat lacks that time. cgroup v1 refuses a quota above the parent's, so they are equal.
+func TestThrottledTimeIncludesTheParentsQuota(t *testing.T) {
+	cgrouplab(t, "run", both, "--fail-on-skip", testenv.Lab(t, `cases:
+  - name: held-back-by-the-parent
+    needs: {kernel: ">=6.6"}
+    workload: cpuspin
+    args: [-threads=1, -for=1m]
+    parents: {team: {cpus: 0.5}}
+    limits: {cpus: 0.5, cgroup-parent: team}
+    containers: {a: {}, b: {}}
+    steps:
+      - wait: a.iterations > 0 && b.iterations > 0
+      - {hold: a.running && b.running, for: 2s, name: shared}
+    expect: [shared.a.throttled_ms > 800, shared.b.throttled_ms > 800]
+`)).Want(t, 0, "2 pass")
+}
+
 func TestWithoutTheAgent(t *testing.T) {
 	const defaults = "defaults: {workload: memhog, init: false, limits: {memory: 64m, memory-swap: 64m}}\ncases:\n"
 	cgrouplab(t, "run", both, testenv.Lab(t, defaults+`
