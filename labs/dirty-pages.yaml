@@ -20,17 +20,17 @@ matrix:
 cases:
   - name: synced
     args: [-file=/tmp/file, -max=96MiB, -step=4MiB, -every=0s, -write=synced]
-    expect: [dirty + writeback < 10*MiB]
+    expect: [unwritten_peak < 10*MiB]
   - name: buffered
     args: [-file=/tmp/file, -max=96MiB, -step=4MiB, -every=0s, -write=buffered]
     expect:
-      - {check: dirty + writeback > 24*MiB, when: host.cgroup == "v1"}
-      - {check: dirty + writeback < 16*MiB, when: host.cgroup == "v2"}
+      - {check: unwritten_peak > 24*MiB, when: host.cgroup == "v1"}
+      - {check: unwritten_peak < 16*MiB, when: host.cgroup == "v2"}
       # At least 48 MiB have to reach the disk before the last write fits.
       - reported.write_ms > 5000
 table:
-  - {heading: Waiting for the disk, value: dirty + writeback, unit: bytes}
+  - {heading: Most data waiting for the disk, value: unwritten_peak, unit: bytes}
   - {heading: Time to write, value: reported.write_ms, unit: ms}
   - {value: outcome, pin: true}
   - memory_max
-chart: {type: bars, values: [Waiting for the disk], limit: memory_max}
+chart: {type: bars, values: [Most data waiting for the disk], limit: memory_max}

@@ -65,12 +65,15 @@ var CgroupMetrics = []Metric{
 		V2: key("memory.stat", "slab_reclaimable"),
 	},
 	{
-		Name: "dirty", Heading: "Dirty", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true,
+		Name: Dirty, Heading: "Dirty", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true,
 		V1: key("memory.stat", "total_dirty"), V2: key("memory.stat", "file_dirty"),
 	},
 	{
-		Name: "writeback", Heading: "Under writeback", Kind: Number, Unit: Bytes, Type: Gauge,
+		Name: Writeback, Heading: "Under writeback", Kind: Number, Unit: Bytes, Type: Gauge,
 		V1: key("memory.stat", "total_writeback"), V2: key("memory.stat", "file_writeback"),
+	},
+	{
+		Name: UnwrittenPeak, Heading: "Peak unwritten data", Kind: Number, Unit: Bytes, Type: Peak,
 	},
 	{
 		Name: "major_faults", Heading: "Major faults", Kind: Number, Type: Counter,

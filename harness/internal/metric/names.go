@@ -25,6 +25,9 @@ const (
 	Shmem           = "shmem"
 	MemoryKernel    = "memory_kernel"
 	SlabReclaimable = "slab_reclaimable"
+	Dirty           = "dirty"
+	Writeback       = "writeback"
+	UnwrittenPeak   = "unwritten_peak"
 )
 
 // The names of metrics of a container and its workload.

@@ -152,6 +152,19 @@ func TestCountersStartWithTheWorkloadAndGaugesEndWithIt(t *testing.T) {
 	}
 }
 
+func TestUnwrittenPeakIsTheHighestSumInOneSample(t *testing.T) {
+	a := startAgent(Config{})
+	a.sample("before", "memory.stat", "file_dirty 0")
+	a.sample("alive", "memory.stat", "file_dirty 1")
+	wantValues(t, a.Values(), map[string]string{"dirty": "1", "unwritten_peak": ""})
+	a.sample("alive", "memory.stat", "file_dirty 30\nfile_writeback 7")
+	a.sample("alive", "memory.stat", "file_dirty 2\nfile_writeback 33")
+	a.sample("alive", "memory.stat", "file_dirty 1\nfile_writeback 6")
+	a.sample("after")
+	a.exit(0, agent.CauseNone, false)
+	wantValues(t, a.Values(), map[string]string{"dirty": "1", "writeback": "6", "unwritten_peak": "37"})
+}
+
 func TestCountersAndPeaksSurviveARestart(t *testing.T) {
 	a := startAgent(Config{})
 	for i, peak := range []string{"60", "4"} {

@@ -20,7 +20,8 @@ type cgroupStats struct {
 
 	// first is the baseline of the counters, and lastAlive is the last sample in which the workload was running.
 	first, last, lastAlive sample
-	peakWorkingSet         float64
+	// The kernel keeps no peak of these, so each is the highest of the samples.
+	peakWorkingSet, peakUnwritten float64
 	// killsSurvived is the number of OOM kills that the workload is known to have outlived. The kernel's count rises
 	// just before it sends the signal, so it takes a further sample to know.
 	killsSurvived float64
@@ -49,6 +50,7 @@ func (c *cgroupStats) addSample(phase string, at time.Duration) error {
 		c.lastAlive = s
 		c.killsSurvived = c.last.oomKills()
 		c.peakWorkingSet = max(c.peakWorkingSet, values[metric.WorkingSet].Float())
+		c.peakUnwritten = max(c.peakUnwritten, values[metric.Dirty].Float()+values[metric.Writeback].Float())
 	}
 	c.last = s
 	return err
@@ -93,6 +95,9 @@ func (c *cgroupStats) values(stopped bool) metric.Values {
 	values[metric.DurationMS] = metric.Millis(c.last.at - c.first.at)
 	if !c.lastAlive.values[metric.WorkingSet].IsZero() {
 		values[metric.WorkingSetPeak] = metric.Num(c.peakWorkingSet)
+	}
+	if alive := c.lastAlive.values; !alive[metric.Dirty].IsZero() && !alive[metric.Writeback].IsZero() {
+		values[metric.UnwrittenPeak] = metric.Num(c.peakUnwritten)
 	}
 	for _, args := range c.files {
 		if v := fileValue(c.last.files, args); !v.IsZero() {

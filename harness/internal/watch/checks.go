@@ -24,7 +24,8 @@ var readable = func() []metric.Metric {
 		add("host.", m)
 	}
 	for _, m := range metric.CgroupMetrics {
-		if m.Accumulates() && m.Name != metric.WorkingSetPeak {
+		// A peak that comes from samples is known only for the window.
+		if m.Accumulates() && m.Name != metric.WorkingSetPeak && m.Name != metric.UnwrittenPeak {
 			add(metric.SinceStart, m)
 		}
 	}
