@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -72,6 +73,15 @@ func TestNoTwoMetricsOfAContainerShareAName(t *testing.T) {
 	for _, m := range all {
 		if first, _ := Find(m.Name, all); first.Heading != m.Heading || m.Heading == "" || m.Kind == Absent {
 			t.Errorf("%s is listed twice, or lacks a heading or a kind", m.Name)
+		}
+	}
+}
+
+func TestALiteralSaysWhenItsTextIsCut(t *testing.T) {
+	text := strings.Repeat("é", 200)
+	for input, want := range map[string]string{text: `"` + text + `"`, text + "x": `"` + text + `" and more`} {
+		if got := Str(input).Literal(); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

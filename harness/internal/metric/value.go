@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // A Kind is the type of a Value.
@@ -87,13 +88,17 @@ func (v Value) String() string {
 	return v.text
 }
 
-// Literal returns v as a check would spell it.
+// Literal returns v as a check would spell it. Long text is cut, and says so.
 func (v Value) Literal() string {
 	switch v.kind {
 	case Absent:
 		return "not measured"
 	case Text:
-		return fmt.Sprintf("%.200q", v.text)
+		const shown = 200
+		if utf8.RuneCountInString(v.text) > shown {
+			return fmt.Sprintf("%.*q and more", shown, v.text)
+		}
+		return strconv.Quote(v.text)
 	}
 	return v.String()
 }
