@@ -70,8 +70,10 @@ cases:
     steps:
       - {wait: pod("web").oom_kills >= 1, expect: [pod("web").stdout contains "allocated 32"]}
       - wait: pod("web").waiting == "CrashLoopBackOff" && pod("web").restarts >= 1
-    # The second start did not get a quarter as far.
-    expect: [not (pod("web").stdout contains "allocated 8"), pod("web").last_exit_code != 0]
+    expect:
+      # The second start did not get a quarter as far. Sometimes there is not even room to start the program.
+      - pod("web").last_reason == "StartError" || not (pod("web").stdout contains "allocated 8")
+      - pod("web").last_exit_code != 0
   - name: child-over-limit
     manifests: &family
       web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *hog, args: [-child, -hold=1s]}]}}

@@ -59,6 +59,31 @@ cases:
 	wantNoTrace(t, run.Records[0].RunID)
 }
 
+// The kubelet reads the annotation again at each start, so the restart has a command that does not exist.
+func TestAPodThatFailsToRestartHasNoOutput(t *testing.T) {
+	file := testenv.Lab(t, `defaults: {cluster: {}, timeout: 1m}
+cases:
+  - name: a
+    manifests:
+      web:
+        apiVersion: v1
+        kind: Pod
+        metadata: {annotations: {program: /memhog}}
+        spec:
+          containers:
+            - name: a
+              image: memhog
+              command: [$(PROGRAM), -max=1m, -hold=5s]
+              env: [{name: PROGRAM, valueFrom: {fieldRef: {fieldPath: "metadata.annotations['program']"}}}]
+    steps:
+      - wait: pod("web").stdout contains "allocated"
+      - kubectl: annotate --overwrite pod web program=/missing
+      - {wait: pod("web").last_reason == "StartError", expect: [pod("web").exit_code == 128]}
+    expect: [pod("web").stdout contains "allocated"]
+`)
+	cgrouplab(t, "run", file).Want(t, 3, `pod("web").stdout was not measured`)
+}
+
 func TestAnInterruptedClusterLeavesNothing(t *testing.T) {
 	file := testenv.Lab(t, "defaults: {cluster: {}, timeout: 5m}\ncases:\n  - {name: a, expect: [len(evicted) == 0], "+
 		"steps: [{kubectl: version}]}\n  - {name: b, steps: [{wait: len(evicted) > 0}]}\n")

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// The kubelet links each container's log here before it starts it, as
+	// The kubelet links each container's log here once it has started it, as
 	// POD_NAMESPACE_CONTAINER-ID.log.
 	logs  = "/var/log/containers/"
 	tasks = "/run/containerd/io.containerd.runtime.v2.task/k8s.io/"

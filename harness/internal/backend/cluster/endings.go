@@ -38,6 +38,24 @@ func (p *pod) attempt(container, id string) *attempt {
 	return a
 }
 
+// attemptIDs returns the IDs of all the starts of a container, including those that only the API has reported.
+func (p *pod) attemptIDs(container string) (ids []string) {
+	for _, a := range p.attempts[container] {
+		ids = append(ids, a.id)
+	}
+	return ids
+}
+
+// failedStart returns a container's latest start if the runtime could not run its program, and otherwise nil.
+func (p *pod) failedStart(status corev1.ContainerStatus) *attempt {
+	for _, a := range p.attempts[status.Name] {
+		if a.neverRan() && a.terminated.ContainerID == status.ContainerID {
+			return a
+		}
+	}
+	return nil
+}
+
 // updateTerminations records the container terminations in the pod's status.
 func (p *pod) updateTerminations(now time.Duration) {
 	for _, s := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
@@ -56,6 +74,9 @@ func (p *pod) updateTerminations(now time.Duration) {
 	}
 }
 
+// neverRan reports whether the runtime failed before it could run the program.
+func (a *attempt) neverRan() bool { return a.terminated != nil && a.terminated.Reason == "StartError" }
+
 func (a *attempt) markEnded(now time.Duration) {
 	if a.endedAt == 0 {
 		a.endedAt = max(now, 1)
@@ -69,6 +90,9 @@ func (a *attempt) ending(p *pod, n *nodeState) result.Ending {
 		return result.Ending{At: a.endedAt}
 	}
 	exit := result.Exit{Code: int(a.terminated.ExitCode)}
+	if a.neverRan() { // any OOM victim was the runtime, and not a child of the program
+		return result.Ending{Outcome: metric.OutcomeFailed, ExitCode: metric.Num(exit.Code), At: a.endedAt}
+	}
 	if !n.mayMissKills {
 		exit.OOMKills = metric.Num(n.killsIn(a.id))
 	}

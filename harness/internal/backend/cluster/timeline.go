@@ -89,8 +89,8 @@ func (s *state) recordNodeEvents(n *corev1.Node) {
 func (s *state) recordKills(cgroups []string) {
 	added := nodeState{kills: cgroups}
 	for name, p := range s.pods {
-		for own, c := range p.containers {
-			if added.killsIn(c.ids...) > 0 {
+		for own := range p.attempts {
+			if added.killsIn(p.attemptIDs(own)...) > 0 {
 				s.timeline.Event("the kernel killed a process in " + name + "/" + own)
 			}
 		}

@@ -122,15 +122,16 @@ func (s *state) containerValues(p *pod, name string) metric.Values {
 	if !slices.ContainsFunc(declared, func(c corev1.Container) bool { return c.Name == name }) {
 		return values
 	}
-	c := p.containers[name]
-	if c != nil {
+	c, status := p.containers[name], p.status(name)
+	// The node never sees a start that failed, so what it last reported is then of an earlier start.
+	failedStart := p.failedStart(status)
+	if c != nil && (c.pid != 0 || failedStart == nil) {
 		values = c.Values()
 		values[metric.OOMScoreAdj], _ = metric.ParseNumber(c.info["oom_score_adj"])
 		if c.info["cgroupns"] != "" {
 			values[metric.CgroupNS] = metric.Str(c.info["cgroupns"])
 		}
 	}
-	status := p.status(name)
 	values[metric.Running] = metric.Bool(c != nil && c.pid != 0)
 	values[metric.Restarts] = metric.Num(int(status.RestartCount))
 	values[metric.Waiting], values[metric.LastReason] = metric.Str(""), metric.Str("")
@@ -143,8 +144,8 @@ func (s *state) containerValues(p *pod, name string) metric.Values {
 		values[metric.EngineOOMKilled] = metric.Bool(last.Reason == "OOMKilled")
 	}
 	if n := s.nodes[p.Spec.NodeName]; n != nil && c != nil && !n.mayMissKills {
-		values[metric.OOMKills] = metric.Num(n.killsIn(c.ids...))
-		latest := p.attempt(name, c.ids[len(c.ids)-1])
+		values[metric.OOMKills] = metric.Num(n.killsIn(p.attemptIDs(name)...))
+		latest := cmp.Or(failedStart, p.attempt(name, c.ids[len(c.ids)-1]))
 		if c.pid != 0 {
 			values[metric.Outcome] = metric.Str(metric.OutcomeRunning)
 		} else if ending := latest.ending(p, n); ending.Outcome != "" {
