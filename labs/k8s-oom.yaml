@@ -73,7 +73,7 @@ cases:
     expect:
       # The second start did not get a quarter as far. Sometimes there is not even room to start the program.
       - pod("web").last_reason == "StartError" || not (pod("web").stdout contains "allocated 8")
-      - pod("web").last_exit_code != 0
+      - pod("web").last_exit_code != 0 && pod("web").oom_kills >= 2
   - name: child-over-limit
     manifests: &family
       web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *hog, args: [-child, -hold=1s]}]}}

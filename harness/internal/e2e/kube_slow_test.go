@@ -78,7 +78,7 @@ cases:
     steps:
       - wait: pod("web").stdout contains "allocated"
       - kubectl: annotate --overwrite pod web program=/missing
-      - {wait: pod("web").last_reason == "StartError", expect: [pod("web").exit_code == 128]}
+      - {wait: pod("web").last_reason == "StartError", expect: [pod("web").last_exit_code == 128]}
     expect: [pod("web").stdout contains "allocated"]
 `)
 	cgrouplab(t, "run", file).Want(t, 3, `pod("web").stdout was not measured`)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +15,9 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
+
+// startError is the reason that containerd gives when the runtime could not run a container's program.
+const startError = "StartError"
 
 // An attempt is one start of a container, as its node and the API describe it.
 type attempt struct {
@@ -46,14 +50,19 @@ func (p *pod) attemptIDs(container string) (ids []string) {
 	return ids
 }
 
-// failedStart returns a container's latest start if the runtime could not run its program, and otherwise nil.
-func (p *pod) failedStart(status corev1.ContainerStatus) *attempt {
-	for _, a := range p.attempts[status.Name] {
-		if a.neverRan() && a.terminated.ContainerID == status.ContainerID {
-			return a
-		}
+// failedToStart reports whether a container's last start failed, and its node has seen no later one. A node never sees
+// a start that fails, so whatever it has reported is then of an earlier start.
+func (p *pod) failedToStart(name string) bool {
+	status, c := p.status(name), p.containers[name]
+	last := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	if last == nil || last.Reason != startError {
+		return false
 	}
-	return nil
+	if c == nil || p.attempt(name, c.ids[len(c.ids)-1]).terminated != nil {
+		return true
+	}
+	// The API has not reported the end of the start that the node saw last, so that start may be the later one.
+	return c.pid == 0 && last.ContainerID == status.ContainerID
 }
 
 // updateTerminations records the container terminations in the pod's status.
@@ -74,9 +83,6 @@ func (p *pod) updateTerminations(now time.Duration) {
 	}
 }
 
-// neverRan reports whether the runtime failed before it could run the program.
-func (a *attempt) neverRan() bool { return a.terminated != nil && a.terminated.Reason == "StartError" }
-
 func (a *attempt) markEnded(now time.Duration) {
 	if a.endedAt == 0 {
 		a.endedAt = max(now, 1)
@@ -90,7 +96,7 @@ func (a *attempt) ending(p *pod, n *nodeState) result.Ending {
 		return result.Ending{At: a.endedAt}
 	}
 	exit := result.Exit{Code: int(a.terminated.ExitCode)}
-	if a.neverRan() { // any OOM victim was the runtime, and not a child of the program
+	if a.terminated.Reason == startError { // any OOM victim was the runtime, and not a child of the program
 		return result.Ending{Outcome: metric.OutcomeFailed, ExitCode: metric.Num(exit.Code), At: a.endedAt}
 	}
 	if !n.mayMissKills {

@@ -56,9 +56,16 @@ func TestAFailedStartDoesNotKeepTheValuesOfTheStartBeforeIt(t *testing.T) {
 	fromAPI("first", "Completed", 0)
 	want("after the first start", map[string]string{"stdout": "first", "exit_code": "0", "oom_kills": "0"})
 	fromAPI("second", "StartError", 128)
-	want("after the failed start", map[string]string{
-		"stdout": "", "exit_code": "128", "oom_kills": "1", "outcome": "failed",
-	})
+	failed := map[string]string{"stdout": "", "outcome": "", "exit_code": "", "last_exit_code": "128", "oom_kills": "1"}
+	want("after the failed start", failed)
+	p.Status.ContainerStatuses[0].ContainerID = "containerd://third"
+	want("when only the API knows of the third start", failed)
+	fromAPI("second", "StartError", 128)
 	fromNode("third", 7)
-	want("before the API knows of the third start", map[string]string{"stdout": "third", "outcome": "running"})
+	want("when only the node knows of the third start", map[string]string{"stdout": "third", "outcome": "running"})
+
+	clear(p.containers)
+	clear(p.attempts)
+	fromAPI("second", "StartError", 128)
+	want("when no start has ever run", failed)
 }

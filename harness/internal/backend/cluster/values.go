@@ -123,9 +123,11 @@ func (s *state) containerValues(p *pod, name string) metric.Values {
 		return values
 	}
 	c, status := p.containers[name], p.status(name)
-	// The node never sees a start that failed, so what it last reported is then of an earlier start.
-	failedStart := p.failedStart(status)
-	if c != nil && (c.pid != 0 || failedStart == nil) {
+	failedToStart := p.failedToStart(name)
+	if failedToStart {
+		c = nil
+	}
+	if c != nil {
 		values = c.Values()
 		values[metric.OOMScoreAdj], _ = metric.ParseNumber(c.info["oom_score_adj"])
 		if c.info["cgroupns"] != "" {
@@ -143,9 +145,13 @@ func (s *state) containerValues(p *pod, name string) metric.Values {
 		values[metric.LastReason], values[metric.LastExitCode] = metric.Str(last.Reason), metric.Num(int(last.ExitCode))
 		values[metric.EngineOOMKilled] = metric.Bool(last.Reason == "OOMKilled")
 	}
-	if n := s.nodes[p.Spec.NodeName]; n != nil && c != nil && !n.mayMissKills {
+	n := s.nodes[p.Spec.NodeName]
+	killsKnown := n != nil && !n.mayMissKills
+	if killsKnown && (c != nil || failedToStart) {
 		values[metric.OOMKills] = metric.Num(n.killsIn(p.attemptIDs(name)...))
-		latest := cmp.Or(failedStart, p.attempt(name, c.ids[len(c.ids)-1]))
+	}
+	if killsKnown && c != nil {
+		latest := p.attempt(name, c.ids[len(c.ids)-1])
 		if c.pid != 0 {
 			values[metric.Outcome] = metric.Str(metric.OutcomeRunning)
 		} else if ending := latest.ending(p, n); ending.Outcome != "" {
