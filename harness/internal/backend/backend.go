@@ -59,6 +59,14 @@ type StepRunner interface {
 	Stale(name string, since time.Duration) bool
 }
 
+// A LagReporter is a StepRunner whose metrics come from two sources, of which one can lag behind the other.
+type LagReporter interface {
+	StepRunner
+	// Lagging reports whether, at any time since a time on the timeline, a metric was from before an end or a restart
+	// that other metrics already showed.
+	Lagging(name string, since time.Duration) bool
+}
+
 // A Validator is a Sandbox that watches the health of its host.
 type Validator interface {
 	// Context is cancelled if the engine or the cluster breaks down.

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -82,6 +83,25 @@ cases:
     expect: [pod("web").stdout contains "allocated"]
 `)
 	cgrouplab(t, "run", file).Want(t, 3, `pod("web").stdout was not measured`)
+}
+
+// A wait that took the first start's outcome for the second's would end while the second is running. There are many
+// pods, because the API reports only some restarts before the node's next sample.
+func TestARestartIsNotSeenWithTheOutcomeOfTheStartBeforeIt(t *testing.T) {
+	const pods = 10
+	var manifests, steps strings.Builder
+	for i := range pods {
+		fmt.Fprintf(&manifests, `
+      web%d: {apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: memhog, args: [-max=1m, -hold=3s]}]}}`, i)
+		fmt.Fprintf(&steps, `
+      - start: web%[1]d
+      - wait: pod("web%[1]d").restarts == 1 && pod("web%[1]d").outcome == "completed"
+        expect: [pod("web%[1]d").outcome == "completed"]
+      - stop: web%[1]d`, i)
+	}
+	file := testenv.Lab(t, "defaults: {cluster: {}, timeout: 6m}\ncases:\n  - name: a\n    manifests:"+
+		manifests.String()+"\n    steps:"+steps.String()+"\n")
+	cgrouplab(t, "run", file).Want(t, 0)
 }
 
 func TestAnInterruptedClusterLeavesNothing(t *testing.T) {

@@ -126,10 +126,10 @@ func (c *Client) Locate(ctx context.Context, kind schema.GroupVersionKind) (sche
 	return schema.GroupVersionResource{}, false, err
 }
 
-// Watch calls seen for every change to the objects, until ctx ends. It returns once it has called seen for the existing
-// objects. If the watch is interrupted, changes are lost until it resumes, and gap is called.
+// Watch calls onChange for every change to the objects, until ctx ends. It returns once it has called onChange for the
+// existing objects. If the watch is interrupted, changes are lost until it resumes, and onGap is called.
 func Watch[T any](
-	ctx context.Context, objects dynamic.ResourceInterface, latest func(object *T, gone bool), onGap func(),
+	ctx context.Context, objects dynamic.ResourceInterface, onChange func(object *T, gone bool), onGap func(),
 ) error {
 	var listed atomic.Bool
 	pass := func(object any, gone bool) {
@@ -139,7 +139,7 @@ func Watch[T any](
 		var typed T
 		if u, ok := object.(*unstructured.Unstructured); ok &&
 			runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &typed) == nil {
-			latest(&typed, gone)
+			onChange(&typed, gone)
 		}
 	}
 	ctx, fail := context.WithCancelCause(ctx)

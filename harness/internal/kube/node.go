@@ -109,7 +109,7 @@ func (n *Node) Exec(ctx context.Context, args ...string) (io.Writer, io.Reader, 
 	return inW, outR, func() { _, _ = inW.Close(), outR.Close(); cancel() }
 }
 
-// Poll samples the node once, and passes the responses to take in order.
+// Poll samples the node once, and passes the response to handle. Calls of handle never overlap.
 func (n *Node) Poll(files []string, handle func(nodestats.Response)) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -79,9 +79,8 @@ func (c *Case) requireRef(ref check.Ref, m metric.Metric) check.Owner {
 	case c.Cluster != nil:
 		c.Cluster.requireRef(ref, m)
 		if head == "pod" {
-			_, ofPod := metric.Find(ref[1].Name, metric.PodMetrics)
 			owner.Container = strings.Join(ref[0].Args, "/")
-			owner.FromAPI = ofPod || ref[1].Name == "conditions" || ref[1].Name == "reasons"
+			owner.FromAPI = metric.IsFromAPI(ref[1].Name)
 		}
 	case c.parent(head) != nil:
 		if m.Name == "file" {

@@ -26,6 +26,12 @@ var PodMetrics = []Metric{
 	{Name: LastExitCode, Heading: "Last exit code", Kind: Number},
 }
 
+// IsFromAPI reports whether the name after pod(NAME) is of a value from the API, and not from the pod's node.
+func IsFromAPI(name string) bool {
+	_, listed := Find(name, PodMetrics)
+	return listed || name == "conditions" || name == "reasons"
+}
+
 // SelectorMetrics lists what can be counted of the pods that a selector matches.
 var SelectorMetrics = []Metric{
 	{Name: PodCount, Heading: "Pods", Kind: Number},

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
@@ -70,6 +72,9 @@ func runCase(
 	log.Debug("start case")
 	finished, err := run.execute(ctx)
 	values, snapshotErr := sandbox.Snapshot()
+	if finished && err == nil {
+		values, snapshotErr = run.snapshot(ctx)
+	}
 	maps.Copy(run.fixed, sandbox.Host().Values())
 	if finished && err == nil && snapshotErr == nil {
 		err = run.checkFinalValues(values)
@@ -111,6 +116,31 @@ func (r *caseRun) execute(ctx context.Context) (finished bool, err error) {
 		return false, err
 	}
 	return finished, sandbox.Sample(ctx)
+}
+
+// snapshot returns the latest metrics. While any of them is lagging, it takes another sample.
+func (r *caseRun) snapshot(ctx context.Context) (metric.Values, error) {
+	// This is enough to read the 50 MiB of logs that a kubelet keeps for a container that has ended.
+	const maxSamples = 300
+	for samples := 0; ; samples++ {
+		snapshotAt := r.timeline.Now()
+		values, err := r.sandbox.Snapshot()
+		sandbox, canLag := r.sandbox.(backend.LagReporter)
+		if err != nil || !canLag {
+			return values, err
+		}
+		names := slices.Sorted(maps.Keys(values))
+		i := slices.IndexFunc(names, func(name string) bool { return sandbox.Lagging(name, snapshotAt) })
+		if i < 0 {
+			return values, nil
+		}
+		if samples == maxSamples {
+			return values, fmt.Errorf("%s could not be measured after the last end or restart; run it again", names[i])
+		}
+		if err := sandbox.Sample(ctx); err != nil {
+			return values, err
+		}
+	}
 }
 
 // checkFinalValues evaluates the case's own expect list, and then reports endings that no check expects.

@@ -98,6 +98,7 @@ type fakeSandbox struct {
 	values   metric.Values
 	endings  map[string][]result.Ending
 	stale    []string
+	lagging  []string
 }
 
 // set changes a metric, named as CONTAINER.NAME.
@@ -181,6 +182,23 @@ func (s *fakeSandbox) Stale(name string, _ time.Duration) bool {
 	return slices.Contains(s.stale, name)
 }
 
+func (s *fakeSandbox) Lagging(name string, _ time.Duration) bool {
+	s.valuesMu.Lock()
+	defer s.valuesMu.Unlock()
+	return slices.Contains(s.lagging, name)
+}
+
+// Sample takes 100ms while a metric is lagging, and otherwise no time.
+func (s *fakeSandbox) Sample(context.Context) error {
+	s.valuesMu.Lock()
+	lagging := s.lagging != nil
+	s.valuesMu.Unlock()
+	if lagging {
+		time.Sleep(100 * time.Millisecond)
+	}
+	return nil
+}
+
 func (s *fakeSandbox) Wait(context.Context) error {
 	<-s.done
 	return nil
@@ -193,11 +211,10 @@ func (s *fakeSandbox) Close(context.Context) {
 	s.open--
 }
 
-func (s *fakeSandbox) Timeline() *observe.Timeline  { return s.timeline }
-func (s *fakeSandbox) Context() context.Context     { return context.Background() }
-func (s *fakeSandbox) Sample(context.Context) error { return nil }
-func (s *fakeSandbox) BeforeStep(*lab.Step)         {}
-func (s *fakeSandbox) FillRecord(*result.Record)    {}
+func (s *fakeSandbox) Timeline() *observe.Timeline { return s.timeline }
+func (s *fakeSandbox) Context() context.Context    { return context.Background() }
+func (s *fakeSandbox) BeforeStep(*lab.Step)        {}
+func (s *fakeSandbox) FillRecord(*result.Record)   {}
 
 func parseCases(t *testing.T, cases ...string) []*lab.Case {
 	t.Helper()

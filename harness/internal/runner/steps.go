@@ -122,7 +122,7 @@ func (r *stepRunner) sample(ctx context.Context) (metric.Values, error) {
 	if err := r.sandbox.Sample(ctx); err != nil {
 		return nil, err
 	}
-	return r.sandbox.Snapshot()
+	return r.snapshot(ctx)
 }
 
 // perform carries out a step while a conditionWaiter watches its conditions. It reports whether one of them failed.

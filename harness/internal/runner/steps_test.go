@@ -100,6 +100,37 @@ func TestAHoldOnAStaleValueIsAnError(t *testing.T) {
 	})
 }
 
+func TestACheckDoesNotPassOnALaggingValue(t *testing.T) {
+	// The count of processes changes at 1s. The heap changes with it, but is not measured again until 3s.
+	lateHeap := func(s *fakeSandbox) {
+		s.set("app.heap", 1)
+		s.set("app.pids", 0)
+		time.Sleep(time.Second)
+		s.change(func() { s.lagging, s.values["app.pids"] = []string{"heap"}, metric.Num(1) })
+		time.Sleep(2 * time.Second)
+		s.change(func() { s.lagging, s.values["app.heap"] = nil, metric.Num(2) })
+	}
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: lateHeap} }, []verdictTest{
+		{"steps: [{wait: pids == 1 && heap == 1, timeout: 5s}]", `^fail: .*still false`},
+		{"steps: [{wait: pids == 1 && heap == 1, timeout: 2s}]", `^error: .*heap was not measured after the last end`},
+		{"steps: [{wait: pids == 1 && heap > 0, expect: [elapsed_ms > 2900]}]", cleanPass},
+		{"steps: [{wait: pids == 1 || heap > 5, expect: [elapsed_ms < 1100]}]", cleanPass},
+		{"steps: [{wait: pids == 1, expect: [heap == 1]}]", `^fail: .*saw heap = 2`},
+		{"steps: [{wait: pids == 1 && heap == 1, always: pids == 0}]", `^fail: .*saw pids = 1`},
+	})
+
+	endsWhileLagging := func(s *fakeSandbox) {
+		s.set("app.heap", 1)
+		time.Sleep(time.Second)
+		s.change(func() { s.lagging = []string{"heap"} })
+		s.end("app", "completed", 0)
+	}
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: endsWhileLagging} }, []verdictTest{
+		{"expect: [heap == 1]", `^error: heap could not be measured after the last end`},
+		{"steps: [{wait: not running && heap == 1, timeout: 5s}]", `^error: .*restart by the step's timeout`},
+	})
+}
+
 func TestActions(t *testing.T) {
 	action := func(_ *fakeSandbox, step *lab.Step) (observe.StepResult, error) {
 		switch step.Verb {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/await"
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
@@ -61,6 +62,7 @@ func (w *conditionWaiter) evaluate() {
 func (w *conditionWaiter) evaluateLocked() bool {
 	// The statuses come first, so that the values are at least as recent as any ending.
 	statuses := w.run.sandbox.Statuses()
+	snapshotAt := w.run.timeline.Now()
 	w.values, w.err = w.run.sandbox.Snapshot()
 	if w.err != nil {
 		return true
@@ -69,6 +71,7 @@ func (w *conditionWaiter) evaluateLocked() bool {
 	if until != nil {
 		w.condition, w.checked = *until, w.run.evaluate(*until, w.values)
 	}
+	lagging := until != nil && w.setErrorIfLagging(snapshotAt)
 	cameTrue := until != nil && w.checked.Verdict == result.Pass
 	for _, always := range w.step.Always {
 		checked := w.run.evaluate(always, w.values)
@@ -80,7 +83,7 @@ func (w *conditionWaiter) evaluateLocked() bool {
 			return true
 		}
 	}
-	if until == nil || cameTrue {
+	if until == nil || cameTrue || lagging {
 		return cameTrue
 	}
 	reason := whyUnreachable(*until, w.run.withFixed(w.values, ""), statuses)
@@ -92,6 +95,22 @@ func (w *conditionWaiter) evaluateLocked() bool {
 	}
 	w.checked.Reason += reason
 	return true
+}
+
+// setErrorIfLagging keeps a wait from passing on a value from before an end or a restart that is already known, such as
+// the output of the previous start. It reports whether it has done so. The caller must hold w.mu.
+func (w *conditionWaiter) setErrorIfLagging(snapshotAt time.Duration) bool {
+	sandbox, canLag := w.run.sandbox.(backend.LagReporter)
+	if !canLag || w.checked.Verdict != result.Pass {
+		return false
+	}
+	for _, read := range w.step.Until.Check.Reads {
+		if name := read.Ref.String(); !w.checked.Seen[name].IsZero() && sandbox.Lagging(name, snapshotAt) {
+			w.checked.Verdict, w.checked.Reason = result.Error, name+" was not measured after the last end or restart"
+			return true
+		}
+	}
+	return false
 }
 
 // wait returns when a condition has ended the step, its action is over, or ctx has ended.

@@ -4,9 +4,12 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"io"
+	"maps"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,10 +17,10 @@ import (
 	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
 )
 
+// The kubelet links each container's log here once it has started it, as POD_NAMESPACE_CONTAINER-ID.log.
+var logs = "/var/log/containers/"
+
 const (
-	// The kubelet links each container's log here once it has started it, as
-	// POD_NAMESPACE_CONTAINER-ID.log.
-	logs  = "/var/log/containers/"
 	tasks = "/run/containerd/io.containerd.runtime.v2.task/k8s.io/"
 	// maxOutput limits the output of one container in one response.
 	maxOutput = 256 << 10
@@ -28,8 +31,10 @@ type containers map[string]*container
 
 type container struct {
 	nodestats.Container
-	group owncgroup.Group
-	sent  map[string]string
+	// restarts counts the earlier starts of the same container.
+	restarts int
+	group    owncgroup.Group
+	sent     map[string]string
 	// log stays open, as the kubelet may remove it before its end is read.
 	log     *os.File
 	lines   *bufio.Reader
@@ -39,16 +44,19 @@ type container struct {
 }
 
 // newContainer reads the names in a log's link, which leads to
-// NAMESPACE_POD_UID/CONTAINER/START.log.
+// NAMESPACE_POD_UID/CONTAINER/RESTARTS.log.
 func newContainer(link string) *container {
 	target, _ := os.Readlink(logs + link) // without it, no pod claims the container
 	owner := append(strings.Split(path.Base(path.Dir(path.Dir(target))), "_"), "", "")
 	id := strings.TrimSuffix(link[strings.LastIndex(link, "-")+1:], ".log")
+	restarts, _ := strconv.Atoi(strings.TrimSuffix(path.Base(target), ".log"))
 	return &container{
+		restarts:  restarts,
 		Container: nodestats.Container{ID: id, Pod: owner[1], PodUID: owner[2], Name: path.Base(path.Dir(target))},
 	}
 }
 
+// collect returns what has changed, with the starts of each container in order.
 func (known containers) collect(files []string) (all []nodestats.Container) {
 	entries, _ := os.ReadDir(logs) // there is none before the first pod
 	listed := map[string]bool{}
@@ -59,14 +67,16 @@ func (known containers) collect(files []string) (all []nodestats.Container) {
 			known[name] = newContainer(name)
 		}
 	}
-	for name, c := range known {
+	byRestarts := func(a, b string) int { return cmp.Compare(known[a].restarts, known[b].restarts) }
+	for _, name := range slices.SortedFunc(maps.Keys(known), byRestarts) {
+		c := known[name]
 		state, wasAlive := c.Container, c.Pid != 0
 		c.readCgroup(&state, files)
 		c.readLog(&state, name)
-		if c.Pid != 0 || wasAlive || !c.reported || state.Stdout+state.Stderr != "" {
+		if c.Pid != 0 || wasAlive || !c.reported || state.Stdout+state.Stderr != "" || state.MoreOutput {
 			all, c.reported = append(all, state), true
 		}
-		if !listed[name] && c.Pid == 0 {
+		if !listed[name] && c.Pid == 0 && !state.MoreOutput {
 			_ = c.log.Close() // it was only read
 			delete(known, name)
 		}
@@ -127,11 +137,12 @@ func (c *container) readLog(state *nodestats.Container, name string) {
 		c.lines = bufio.NewReader(c.log)
 	}
 	streams := map[string]*strings.Builder{"stdout": {}, "stderr": {}}
+	state.MoreOutput = true
 	for size := 0; size < maxOutput; {
 		line, err := c.lines.ReadString('\n')
 		c.partial += line
 		if err == io.EOF || line == "" {
-			c.followRotation(name)
+			state.MoreOutput = c.followRotation(name)
 			break
 		}
 		if fields := strings.SplitN(c.partial, " ", 4); len(fields) == 4 && streams[fields[1]] != nil {
@@ -145,8 +156,8 @@ func (c *container) readLog(state *nodestats.Container, name string) {
 	state.Stdout, state.Stderr = streams["stdout"].String(), streams["stderr"].String()
 }
 
-// followRotation switches to a new log once the old one has been read to its end.
-func (c *container) followRotation(name string) {
+// followRotation switches to a new log once the old one has been read to its end, and reports whether it switched.
+func (c *container) followRotation(name string) bool {
 	// The runtime writes to the old one until it has made the new one.
 	now, nowErr := os.Stat(logs + name)
 	old, oldErr := c.log.Stat()
@@ -155,4 +166,5 @@ func (c *container) followRotation(name string) {
 		_ = c.log.Close() // it was only read
 		c.log = nil
 	}
+	return c.log == nil
 }

@@ -34,4 +34,6 @@ type Container struct {
 	Files  map[string]string `json:",omitempty"`
 	Stdout string            `json:",omitempty"`
 	Stderr string            `json:",omitempty"`
+	// MoreOutput says that its log may hold more output, which the next response will continue with.
+	MoreOutput bool `json:",omitempty"`
 }

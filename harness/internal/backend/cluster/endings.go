@@ -72,8 +72,7 @@ func (p *pod) updateTerminations(now time.Duration) {
 			if end == nil || end.ContainerID == "" {
 				continue
 			}
-			_, id, _ := strings.Cut(end.ContainerID, "://")
-			a := p.attempt(s.Name, id)
+			a := p.attempt(s.Name, runtimeID(end.ContainerID))
 			a.terminated = end
 			a.markEnded(now)
 		}
@@ -81,6 +80,12 @@ func (p *pod) updateTerminations(now time.Duration) {
 	if p.endedAt == 0 && ended(p.Pod) {
 		p.endedAt = now
 	}
+}
+
+// runtimeID returns the ID under which a node knows a container, given the API's, such as containerd://ID.
+func runtimeID(apiID string) string {
+	_, id, _ := strings.Cut(apiID, "://")
+	return id
 }
 
 func (a *attempt) markEnded(now time.Duration) {
@@ -127,7 +132,7 @@ func (s *state) statuses() []observe.Status {
 			}
 			// A controller could make another pod of the same name.
 			hasController := p.OwnerReferences != nil
-			polledSinceEnd := n != nil && n.lastSeen > p.endedAt+pollInterval
+			polledSinceEnd := n != nil && n.lastSeen > p.endedAt+pollInterval && !p.lags[name].active
 			status.Final = !status.Running && p.endedAt > 0 && !hasController && polledSinceEnd
 			for _, a := range p.attempts[name] {
 				if a.endedAt > 0 {

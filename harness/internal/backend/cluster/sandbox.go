@@ -92,7 +92,8 @@ func (s *sandbox) Start(ctx context.Context) error {
 func (s *sandbox) pollNode(n *kube.Node) error {
 	defaults := s.spec.Defaults
 	files := backend.FilesToRead(defaults.FileReads(), defaults.Limits, s.Host().Cgroup)
-	err := n.Poll(files, func(stats nodestats.Response) { s.state.onNodeStats(n.Name, stats) })
+	requestedAt := s.timeline.Now()
+	err := n.Poll(files, func(stats nodestats.Response) { s.state.onNodeStats(n.Name, requestedAt, stats) })
 	if err != nil {
 		s.Fail(err)
 	}
@@ -123,6 +124,8 @@ func ended(p *corev1.Pod) bool {
 func (s *sandbox) Snapshot() (metric.Values, error) { return s.state.snapshot() }
 
 func (s *sandbox) Stale(name string, since time.Duration) bool { return s.state.stale(name, since) }
+
+func (s *sandbox) Lagging(name string, since time.Duration) bool { return s.state.lagging(name, since) }
 
 func (s *sandbox) Validate(ctx context.Context, checks []result.Check, err error) error {
 	// A component's death can make a call fail before its exit has been noticed.
@@ -186,6 +189,6 @@ func (s *sandbox) FillRecord(record *result.Record) {
 }
 
 var _ interface {
-	backend.StepRunner
+	backend.LagReporter
 	backend.Validator
 } = (*sandbox)(nil)

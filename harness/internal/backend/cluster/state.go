@@ -49,6 +49,8 @@ type pod struct {
 	attempts map[string][]*attempt
 	// endedAt is when its phase became Succeeded or Failed, or 0.
 	endedAt time.Duration
+	// lags holds the latest lag of each container.
+	lags map[string]lag
 	// eviction is the kubelet's eviction message. counted is set once the pod has been added to evicted.
 	eviction string
 	counted  bool
@@ -108,9 +110,10 @@ func (s *state) onPod(latest *corev1.Pod, gone bool) {
 	s.update(func() {
 		p := s.pods[latest.Name]
 		if p == nil || p.UID != latest.UID {
-			p = &pod{containers: map[string]*container{}, attempts: map[string][]*attempt{}}
+			p = &pod{containers: map[string]*container{}, attempts: map[string][]*attempt{}, lags: map[string]lag{}}
 			s.pods[latest.Name] = p
 		}
+		p.beginLags(latest, s.timeline.Now())
 		p.Pod, p.deleted = latest, gone
 		p.updateTerminations(s.timeline.Now())
 		s.updateEviction(p, latest.Status.Reason, latest.Status.Message)
@@ -160,11 +163,16 @@ func (s *state) onEndpoints(latest *discoveryv1.EndpointSlice, gone bool) {
 	})
 }
 
-func (s *state) onNodeStats(name string, a nodestats.Response) {
+func (s *state) onNodeStats(name string, requestedAt time.Duration, a nodestats.Response) {
 	s.update(func() {
 		for _, c := range a.Containers {
 			if p := s.pods[c.Pod]; p != nil && c.PodUID == string(p.UID) {
 				s.err = cmp.Or(s.err, s.onContainer(p, c))
+			}
+		}
+		for _, p := range s.pods {
+			if p.Spec.NodeName == name {
+				p.endLags(requestedAt, s.timeline.Now())
 			}
 		}
 		n := s.nodes[name]
@@ -202,6 +210,9 @@ func (s *state) onContainer(p *pod, latest nodestats.Container) error {
 		return nil // output of an earlier start
 	}
 	c.pid = latest.Pid
+	if c.pid == 0 && latest.MoreOutput {
+		p.beginLag(latest.Name, s.timeline.Now())
+	}
 	if latest.Info != nil {
 		c.info = latest.Info
 	}
