@@ -28,6 +28,9 @@ cases:
   - name: dependency-down
     steps:
       - &up {wait: endpoints("service") == 1 && pod("web").ready}
+      # A kubelet can undo the first Ready for a moment, though no probe has failed (kubernetes/kubernetes#103717).
+      - wait: pod("web").reported.ready_passed >= 3
+        expect: [pod("web").reported.ready_failed == 0]
       - {kubectl: "get pod web -o jsonpath={..timeoutSeconds}", expect: [ok, output == "1 1 1"]}
       - {hold: endpoints("service") == 1, for: 2s}
       - {get: "http://web:8080/outage?on=true", name: fault}
