@@ -71,9 +71,12 @@ func runCase(
 
 	log.Debug("start case")
 	finished, err := run.execute(ctx)
-	values, snapshotErr := sandbox.Snapshot()
+	var values metric.Values
+	var snapshotErr error
 	if finished && err == nil {
 		values, snapshotErr = run.snapshot(ctx)
+	} else { // no check will read these values, and the host may be unable to take another sample
+		values, snapshotErr = sandbox.Snapshot()
 	}
 	maps.Copy(run.fixed, sandbox.Host().Values())
 	if finished && err == nil && snapshotErr == nil {

@@ -54,7 +54,7 @@ func (p *pod) attemptIDs(container string) (ids []string) {
 // a start that fails, so whatever it has reported is then of an earlier start.
 func (p *pod) failedToStart(name string) bool {
 	status, c := p.status(name), p.containers[name]
-	last := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	last := lastTermination(status)
 	if last == nil || last.Reason != startError {
 		return false
 	}
@@ -80,6 +80,11 @@ func (p *pod) updateTerminations(now time.Duration) {
 	if p.endedAt == 0 && ended(p.Pod) {
 		p.endedAt = now
 	}
+}
+
+// lastTermination returns the end of a container's latest start that has ended, or nil.
+func lastTermination(status corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	return cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 }
 
 // runtimeID returns the ID under which a node knows a container, given the API's, such as containerd://ID.

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
@@ -61,7 +60,7 @@ func (c *container) hasEnded(apiID string) bool {
 
 // lastEndedID returns the API's ID of a container's latest start that has ended, or "".
 func lastEndedID(status corev1.ContainerStatus) string {
-	if last := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); last != nil {
+	if last := lastTermination(status); last != nil {
 		return last.ContainerID
 	}
 	return ""
@@ -71,12 +70,11 @@ func lastEndedID(status corev1.ContainerStatus) string {
 func (s *state) lagging(name string, since time.Duration) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := slices.IndexFunc(s.spec.Reads, func(ref check.Ref) bool { return ref.String() == name })
-	if i < 0 {
+	ref, found := s.findRead(name)
+	if !found {
 		return false
 	}
-	ref := s.spec.Reads[i]
-	args := append(slices.Clone(ref[0].Args), "", "") // an argument that was left out is ""
+	args := paddedArgs(ref[0])
 	p := s.pods[args[0]]
 	if ref[0].Name != "pod" || p == nil || metric.IsFromAPI(ref[1].Name) {
 		return false

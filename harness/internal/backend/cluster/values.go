@@ -34,9 +34,21 @@ func (s *state) snapshot() (metric.Values, error) {
 	return values, s.err
 }
 
+// findRead returns the reference with a given name, among those that the case reads.
+func (s *state) findRead(name string) (ref check.Ref, found bool) {
+	i := slices.IndexFunc(s.spec.Reads, func(ref check.Ref) bool { return ref.String() == name })
+	if i < 0 {
+		return nil, false
+	}
+	return s.spec.Reads[i], true
+}
+
+// paddedArgs returns at least two arguments of a subject such as pod("web"). One that was left out is "".
+func paddedArgs(subject check.Part) []string { return append(slices.Clone(subject.Args), "", "") }
+
 // subjectValues returns the values of a subject such as pod("web"), by the rest of their names.
 func (s *state) subjectValues(subject check.Part) metric.Values {
-	args := append(slices.Clone(subject.Args), "", "")
+	args := paddedArgs(subject)
 	switch subject.Name {
 	case "pod":
 		if p := s.pods[args[0]]; p != nil {
@@ -140,7 +152,7 @@ func (s *state) containerValues(p *pod, name string) metric.Values {
 	if status.State.Waiting != nil {
 		values[metric.Waiting] = metric.Str(status.State.Waiting.Reason)
 	}
-	last := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	last := lastTermination(status)
 	if last != nil {
 		values[metric.LastReason], values[metric.LastExitCode] = metric.Str(last.Reason), metric.Num(int(last.ExitCode))
 		values[metric.EngineOOMKilled] = metric.Bool(last.Reason == "OOMKilled")
@@ -241,12 +253,11 @@ func (s *state) goVersion() (agreed metric.Value) {
 func (s *state) stale(name string, since time.Duration) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := slices.IndexFunc(s.spec.Reads, func(ref check.Ref) bool { return ref.String() == name })
-	if i < 0 {
+	ref, found := s.findRead(name)
+	if !found {
 		return false
 	}
-	ref := s.spec.Reads[i]
-	args := append(slices.Clone(ref[0].Args), "", "") // an argument that was left out is ""
+	args := paddedArgs(ref[0])
 	rest := ref[1:].String()
 	switch {
 	case ref[0].Name == "node":
