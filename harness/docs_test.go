@@ -39,7 +39,7 @@ func TestEveryMetricIsDocumented(t *testing.T) {
 	for page, metrics := range map[string][]metric.Metric{
 		"observations.md": slices.Concat(metric.ContainerMetrics, metric.CgroupMetrics, metric.WorkloadMetrics,
 			metric.HostMetrics),
-		"steps.md":      slices.Concat(metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics),
+		"steps.md":      slices.Concat(metric.StepMetrics, metric.StatusMetrics, metric.LoadMetrics),
 		"kubernetes.md": slices.Concat(metric.PodMetrics, metric.SelectorMetrics, metric.NodeMetrics),
 	} {
 		var names []string

@@ -32,7 +32,7 @@ func (a *app) withRunner(ctx context.Context, keep bool, work func(*host.Pool, *
 				a.console.printf("%v", err)
 			}
 		}()
-		return work(pool, &runner.Runner{Hosts: b, Log: a.log, RunID: pool.Session.ID, CacheDir: pool.Cache.Dir})
+		return work(pool, &runner.Runner{Hosts: b, Log: a.log, RunID: pool.Session.ID})
 	})
 }
 
@@ -56,7 +56,7 @@ func (b *backends) LockCPU(ctx context.Context, exclusive bool) (func(), error) 
 
 func (b *backends) RemoveRetained(ctx context.Context) { b.retained.RemoveRunning(ctx) }
 
-// runOneCase runs a case that a command has put together, and returns its record.
+// runOneCase runs a case that a command has put together, and returns its record, which has not been masked.
 func runOneCase(
 	ctx context.Context, r *runner.Runner, name string, c lab.Builder, hosts []host.Spec, engines []string,
 ) (*result.Record, error) {

@@ -63,6 +63,11 @@ func (files chartFiles) stale() []string {
 func (files chartFiles) save() ([]string, error) {
 	stale := files.stale()
 	for _, file := range stale {
+		if err := requireWritable(file); err != nil {
+			return nil, err
+		}
+	}
+	for _, file := range stale {
 		if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
 			return nil, err
 		}

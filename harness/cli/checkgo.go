@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/gocheck"
@@ -25,6 +26,7 @@ type goCheck struct {
 	cgroup                  cgroup.Version
 	limitText, path, engine string
 	cpus                    int
+	envFlags                *envFlags
 	env                     []string
 	limit                   float64
 }
@@ -44,7 +46,7 @@ func (a *app) checkGoCommand() *cobra.Command {
 	flags.IntVar(&g.cpus, "node-cpus", 16, "the CPUs that the container may run on")
 	flags.StringVar((*string)(&g.cgroup), "cgroup", "", "look only at v1 or v2")
 	flags.StringVar(&g.path, "path", "", "the program in the image (default: its entry point)")
-	addEnv(flags, &g.env)
+	g.envFlags = addEnvFlags(flags, "set a variable")
 	flags.StringVar(&g.engine, "engine", "",
 		"the engine that holds the image: docker or podman (default: the one that you have)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -77,7 +79,11 @@ func (g *goCheck) parse() error {
 	if err := suggest.OneOf("cgroup", cmp.Or(g.cgroup, cgroup.V1), cgroup.Versions...); err != nil {
 		return err
 	}
-	g.env = variables(g.env)
+	written, outside, err := g.envFlags.read()
+	if err != nil {
+		return err
+	}
+	g.env = slices.Concat(backend.Environ(outside), backend.Environ(written))
 	return suggest.OneOf("engine", cmp.Or(g.engine, engine.Docker), engine.Names...)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/imagecheck"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
@@ -24,7 +25,8 @@ import (
 // checkImageFlags are the flags of check-image.
 type checkImageFlags struct {
 	cpus, memory, entrypoint, engine string
-	env, files                       []string
+	env                              *envFlags
+	files                            []string
 	duration                         time.Duration
 }
 
@@ -47,7 +49,7 @@ The exit code is 1 if a limit is missed, and 3 if the runs could not tell.`,
 	f, format, flags := &checkImageFlags{}, addFormat(cmd), cmd.Flags()
 	flags.StringVar(&f.cpus, "cpus", "", "the CPU limit to check")
 	flags.StringVarP(&f.memory, "memory", "m", "", "the memory limit to check")
-	addEnv(flags, &f.env)
+	f.env = addEnvFlags(flags, "set a variable")
 	flags.StringVar(&f.entrypoint, "entrypoint", "", "run this `PROGRAM` in place of the image's ENTRYPOINT and CMD")
 	flags.StringArrayVar(&f.files, "file", nil, "copy a file or directory of the working directory in: `PATH:TARGET`")
 	flags.DurationVar(&f.duration, "duration", 5*time.Second, "how long the image has to start its programs")
@@ -58,10 +60,14 @@ The exit code is 1 if a limit is missed, and 3 if the runs could not tell.`,
 			return err
 		}
 		check := f.check(args[0], args[1:], cmd.Flags().Changed("entrypoint"))
-		if _, err := lab.Build("check-image", lab.Options{}, check.LimitedCase()); err != nil {
+		if err := f.env.setIn(&check.Case); err != nil {
 			return err
 		}
-		findings, err := a.checkImage(cmd.Context(), check, strings.Fields(f.engine))
+		l, err := lab.Build("check-image", lab.Options{}, check.LimitedCase())
+		if err != nil {
+			return err
+		}
+		findings, err := a.checkImage(cmd.Context(), l, check, strings.Fields(f.engine))
 		if err != nil {
 			return err
 		}
@@ -109,10 +115,6 @@ func (f *checkImageFlags) check(image string, args []string, hasEntrypoint bool)
 	if len(args) > 0 {
 		check.Case.SetArgs(args)
 	}
-	for _, variable := range variables(f.env) {
-		name, value, _ := strings.Cut(variable, "=")
-		check.Case.SetEnv(name, value)
-	}
 	for _, pair := range f.files {
 		from, to, _ := strings.Cut(pair, ":")
 		check.Case.SetFile(to, from)
@@ -120,13 +122,15 @@ func (f *checkImageFlags) check(image string, args []string, hasEntrypoint bool)
 	return check
 }
 
-func (a *app) checkImage(ctx context.Context, check *imagecheck.Check, engines []string) ([]imagecheck.Finding, error) {
+func (a *app) checkImage(
+	ctx context.Context, l *lab.Lab, check *imagecheck.Check, engines []string,
+) ([]imagecheck.Finding, error) {
 	local, err := host.ParseSpec(host.Local)
 	if err != nil {
 		return nil, err
 	}
 	var findings []imagecheck.Finding
-	err = a.withRunner(ctx, false, func(_ *host.Pool, r *runner.Runner) error {
+	err = a.withRunner(ctx, false, func(pool *host.Pool, r *runner.Runner) error {
 		r.Source = func(*lab.Lab) result.Source { return result.Source{Cgrouplab: version()} }
 		check.RunCase = func(ctx context.Context, c lab.Builder) (*result.Record, error) {
 			record, err := runOneCase(ctx, r, "check-image", c, []host.Spec{local}, engines)
@@ -134,15 +138,16 @@ func (a *app) checkImage(ctx context.Context, check *imagecheck.Check, engines [
 				return nil, err
 			}
 			// Nothing here is a measure of time, so a busy host does no harm.
-			_, busy := errors.AsType[backend.ContentionError](record.Err)
-			if !busy && (record.Verdict == result.Error || record.Verdict == result.Skip) {
+			if !backend.IsBusyHost(record.Err) && (record.Verdict == result.Error || record.Verdict == result.Skip) {
 				return nil, errors.New(record.Reason)
 			}
 			a.console.printf("ran: %s", record.Case)
 			return record, nil
 		}
 		findings, err = check.Run(ctx)
-		return inconclusive(err)
+		masker := newMasker(l, pool.Cache)
+		findings = redact.Copy(masker, findings)
+		return inconclusive(masker.Error(err))
 	})
 	return findings, err
 }

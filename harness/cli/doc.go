@@ -1,15 +1,18 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
 	"github.com/google/shlex"
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/doc"
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
@@ -44,6 +47,11 @@ func (a *app) updatePages(names []string) error {
 	pages, charts, err := a.renderPages(names)
 	if err != nil {
 		return err
+	}
+	for _, p := range pages {
+		if err := errors.Join(requireWritable(p.name), p.requireUnchanged()); err != nil {
+			return inconclusive(err)
+		}
 	}
 	written, err := charts.save()
 	if err != nil {
@@ -83,9 +91,9 @@ func (a *app) checkPages(names []string) error {
 
 // A stalePage is a Markdown file, and what it ought to hold.
 type stalePage struct {
-	name    string
-	updated []byte
-	stale   []int
+	name            string
+	source, updated []byte
+	stale           []int
 }
 
 // renderPages returns the pages that are stale, and the charts of all. It writes nothing, so that a fault in one file
@@ -103,8 +111,9 @@ func (a *app) renderPages(names []string) (pages []stalePage, charts chartFiles,
 		if err != nil {
 			return nil, nil, err
 		}
-		if stale != nil {
-			pages = append(pages, stalePage{name, updated, stale})
+		isRepeated := slices.ContainsFunc(pages, func(p stalePage) bool { return isSameFile(p.name, name) })
+		if stale != nil && !isRepeated {
+			pages = append(pages, stalePage{name, source, updated, stale})
 		}
 	}
 	return pages, charts, nil
@@ -128,7 +137,8 @@ func (a *app) renderBlock(dir, line string, charts chartFiles) (string, error) {
 	if _, err := os.Stat(to.locate("diff")); err != nil && len(args) > 0 && args[0] == "diff" {
 		cmd, args, isDiff = a.diffCommand(to), args[1:], true
 	}
-	if err := cmd.ParseFlags(args); err != nil {
+	trackRepeatedFlags(cmd)
+	if err := errors.Join(cmd.ParseFlags(args), checkRepeatedFlags(cmd)); err != nil {
 		return "", err
 	}
 	switch n := cmd.Flags().NArg(); {
@@ -159,6 +169,40 @@ func (p stalePage) save() error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(target, p.updated, 0o666, renameio.WithExistingPermissions(),
+	file, err := renameio.NewPendingFile(target, renameio.WithExistingPermissions(),
 		renameio.WithTempDir(filepath.Dir(target)))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup()
+	_, err = file.Write(p.updated)
+	// The slow part comes first, so that the file is compared at the last moment.
+	if err := errors.Join(err, file.Sync(), p.requireUnchanged()); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}
+
+// requireUnchanged returns an error if someone has saved the file since it was read.
+func (p stalePage) requireUnchanged() error {
+	now, err := yamltree.ReadFile(p.name, doc.MaxSize)
+	if err == nil && !bytes.Equal(now, p.source) {
+		return fmt.Errorf("%s was changed while its blocks were being filled, so it is left as it is; run it again", p.name)
+	}
+	return err
+}
+
+// requireWritable returns an error for a read-only file. Replacing it would succeed, since that writes to its directory.
+func requireWritable(name string) error {
+	info, err := os.Stat(name)
+	if err == nil && (info.Mode()&0o222 == 0 || unix.Access(name, unix.W_OK) != nil) {
+		return usageError(fmt.Errorf("%s is read-only, so it is left as it is; make it writable, as with chmod u+w", name))
+	}
+	return nil
+}
+
+func isSameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }

@@ -3,12 +3,11 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
@@ -55,20 +54,14 @@ func addEngines(cmd *cobra.Command, engines *[]string) {
 	complete(cmd, "engine", engine.Names...)
 }
 
-func addEnv(flags *pflag.FlagSet, env *[]string) {
-	flags.StringArrayVarP(env, "env", "e", nil, "set a variable: `NAME=VALUE`, or NAME to pass on your own")
-}
-
-// variables returns the values of -e as NAME=VALUE, as docker run reads them.
-func variables(env []string) (set []string) {
-	for _, variable := range env {
-		if own, has := os.LookupEnv(variable); has {
-			set = append(set, variable+"="+own)
-		} else if strings.Contains(variable, "=") {
-			set = append(set, variable)
-		}
+// parsePercent returns the value of a flag, such as 15%, as a fraction. A value between 0 and 1 is refused, since it was
+// probably meant as a fraction already.
+func parsePercent(flag, text string) (float64, error) {
+	percent, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
+	if err != nil || !(percent == 0 || percent >= 1 && percent <= 1000) {
+		return 0, fmt.Errorf("--%s is %q; give 0, or a percentage from 1 to 1000, such as 15%%", flag, text)
 	}
-	return set
+	return percent / 100, nil
 }
 
 func parseEngines(names []string) ([]string, error) {

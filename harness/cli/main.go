@@ -138,9 +138,10 @@ The exit code is 0 if every case passed, 1 if a check failed, 2 if the command
 line or the input was wrong, and 3 if cgrouplab could not tell.`,
 		Example: "  cgrouplab list\n  cgrouplab run oom\n  cgrouplab show oom > my-lab.yaml\n" +
 			"  cgrouplab try --memory 64m --memory-swap 64m memhog",
-		Version:       version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return checkRepeatedFlags(cmd) },
 	}
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "print a debug log to standard error")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -153,6 +154,7 @@ line or the input was wrong, and 3 if cgrouplab could not tell.`,
 		a.reportCommand(stdout), a.diffCommand(stdout), a.docCommand(),
 		a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.vmCommand(), a.versionCommand(), tunnelCommand(),
 	)
+	trackRepeatedFlags(root)
 	return root
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -23,14 +24,20 @@ type recordFlags struct {
 func addRecordFlags(cmd *cobra.Command) *recordFlags {
 	f := &recordFlags{}
 	cmd.Flags().StringSliceVar(&f.labs, "lab", nil, "only the records of these `labs`")
-	addCase(cmd, &f.glob, "only the cases whose NAME or LAB/NAME matches this `glob`")
+	cmd.Flags().StringVar(&f.glob, "case", "", "only the cases whose NAME or LAB/NAME matches this `glob`")
 	cmd.Flags().StringSliceVar(&f.engines, "engine", nil, "only the records of these `engines`")
 	cmd.Flags().StringVar(&f.cgroup, "cgroup", "", "only the records of this cgroup `version`: v1 or v2")
 	return f
 }
 
-// read calls each for the chosen records. That there is none is an error.
-func (a *app) read(f *recordFlags, paths []string, each func(*result.Record) error) error {
+// A recordChooser takes the records that the flags choose, and is told of the others.
+type recordChooser interface {
+	Write(*result.Record) error
+	LeaveOut(*result.Record)
+}
+
+// read passes on the stored records. That none is chosen is an error.
+func (a *app) read(f *recordFlags, paths []string, to recordChooser) error {
 	matches, chosen := result.Matcher(f.glob), 0
 	among := func(names []string, name string) bool { return len(names) == 0 || slices.Contains(names, name) }
 	seen := map[string]bool{}
@@ -39,10 +46,11 @@ func (a *app) read(f *recordFlags, paths []string, each func(*result.Record) err
 		seen["--lab "+r.Lab], seen["--engine "+r.Host.Engine] = true, true
 		if !among(f.labs, r.Lab) || !among(f.engines, r.Host.Engine) ||
 			f.cgroup != "" && f.cgroup != string(r.Host.Cgroup) || !matches(r.Lab, r.Case, report.ID(r)) {
+			to.LeaveOut(r)
 			return nil
 		}
 		chosen++
-		return inconclusive(each(r))
+		return inconclusive(to.Write(r))
 	})
 	// A misspelt name would have less compared than was asked.
 	for flag, names := range map[string][]string{"--lab ": f.labs, "--engine ": f.engines} {
@@ -108,8 +116,12 @@ func addFull(cmd *cobra.Command, full *bool) {
 	cmd.Flags().BoolVar(full, "full", false, "show a row for each case on each host, and every detail of the hosts")
 }
 
-func (a *app) writeRecords(f *recordFlags, paths []string, w recordWriter) error {
-	if err := a.read(f, paths, w.Write); err != nil {
+func (a *app) writeRecords(f *recordFlags, paths []string, w interface {
+	recordChooser
+	io.Closer
+},
+) error {
+	if err := a.read(f, paths, w); err != nil {
 		return err
 	}
 	err := w.Close()

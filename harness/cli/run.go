@@ -16,6 +16,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -36,6 +37,7 @@ shipped lab that needs no cluster and pulls no image.`,
 	}
 	f, style := addRunFlags(cmd), a.style
 	addFull(cmd, &style.Full)
+	env := addEnvFlags(cmd.Flags(), "give a value to a variable that a lab declares")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.parse(cmd); err != nil {
 			return err
@@ -44,7 +46,7 @@ shipped lab that needs no cluster and pulls no image.`,
 		if bare {
 			args = lab.Shipped()
 		}
-		labs, err := lab.Read(args, f.options)
+		labs, err := env.readLabs(args, f.options)
 		if err != nil {
 			return err
 		}
@@ -57,7 +59,11 @@ shipped lab that needs no cluster and pulls no image.`,
 				if !l.Shipped {
 					name = "./" + publicPath(l.File)
 				}
-				return append([]string{"run", name}, f.repeatArgs()...)
+				words := append([]string{"run", name}, f.repeatArgs()...)
+				for _, variable := range l.Variables() {
+					words = append(words, "-e", variable)
+				}
+				return words
 			})
 	}
 	return cmd
@@ -94,6 +100,7 @@ func (a *app) runLabs(
 		a.console.printf("there are fewer cases than shards, and shard %s has none", f.shardText)
 		return nil
 	}
+	a.noteFlagsWithoutEffect(f, cases)
 	for _, h := range f.hosts {
 		i := slices.IndexFunc(cases, func(c *lab.Case) bool { return c.Cluster != nil })
 		if i >= 0 && h.Kube != (host.Kube{}) {
@@ -107,14 +114,18 @@ func (a *app) runLabs(
 				return err
 			}
 		}
+		maskers := map[string]*redact.Masker{}
+		for _, l := range labs {
+			maskers[l.Name] = newMasker(l, pool.Cache)
+		}
 		caseRunner.Parallel = f.jobs
-		caseRunner.Started = func(job runner.Job) { a.console.started(job.Case.ID()) }
+		caseRunner.Started = func(job runner.Job) { a.console.started(job.Case.Lab.Name + "/" + job.Case.Name) }
 		jobs, err := caseRunner.Plan(ctx, cases, f.hosts, f.engines)
 		if err != nil {
 			return inconclusive(err)
 		}
 		if f.dryRun {
-			return a.showPlan(f.format.Format, jobs)
+			return a.showPlan(f.format.Format, jobs, maskers)
 		}
 		log, err := f.openLog(pool)
 		if err != nil {
@@ -125,6 +136,7 @@ func (a *app) runLabs(
 			return result.Source{File: publicPath(l.File), Args: args(l), Go: f.goTexts, Cgrouplab: version()}
 		}
 		caseRunner.Emit = func(r *result.Record) error {
+			r = redact.Copy(maskers[r.Lab], r)
 			if err := log.Append(r); err != nil {
 				return fmt.Errorf("the records cannot be stored: %w", err)
 			}
@@ -149,6 +161,20 @@ func (a *app) runLabs(
 	})
 }
 
+// noteFlagsWithoutEffect says if --go or --engine applies to none of the cases. That is no error, because one command
+// line may serve many labs.
+func (a *app) noteFlagsWithoutEffect(f *runFlags, cases []*lab.Case) {
+	takesGo := func(c *lab.Case) bool { return slices.Contains(f.options.Go, lab.GoVersion(c.Params["go"])) }
+	if f.options.Go != nil && !slices.ContainsFunc(cases, takesGo) {
+		a.console.printf("--go has no effect, because each case runs an image or sets its own go")
+	}
+	usesEngine := slices.ContainsFunc(cases, func(c *lab.Case) bool { return c.Cluster == nil }) &&
+		slices.ContainsFunc(f.hosts, func(h host.Spec) bool { return h.Kube == host.Kube{} })
+	if f.engines != nil && !usesEngine {
+		a.console.printf("--engine has no effect, because each case runs on a cluster")
+	}
+}
+
 // exitCode returns the exit of a run, which err may have cut short.
 func exitCode(tally result.Tally, cautions int, f *runFlags, err error) error {
 	switch {
@@ -166,7 +192,7 @@ func exitCode(tally result.Tally, cautions int, f *runFlags, err error) error {
 	return nil
 }
 
-func (a *app) showPlan(format render.Format, jobs []runner.Job) error {
+func (a *app) showPlan(format render.Format, jobs []runner.Job, maskers map[string]*redact.Masker) error {
 	type planned struct {
 		Lab    string            `json:"lab"`
 		Case   string            `json:"case"`
@@ -182,10 +208,15 @@ func (a *app) showPlan(format render.Format, jobs []runner.Job) error {
 	}
 	var plan []planned
 	for _, job := range jobs {
-		c := job.Case
+		c, masker := job.Case, maskers[job.Case.Lab.Name]
+		if mistake := c.Mistake(); mistake != nil {
+			job.EngineError = masker.Text(mistake.Error())
+		}
+		params := redact.Copy(masker, c.Params)
+		id := report.ID(&result.Record{Lab: c.Lab.Name, Case: c.Name, Params: params, Source: result.Source{Axes: c.Axes}})
 		plan = append(plan, planned{
-			c.Lab.Name, c.Name, c.Params, job.Target.Host(), job.Target.Node, job.Target.Engine, c.Repeat,
-			c.Needs.Alone, job.SkipReason, job.EngineError, c.ID(),
+			c.Lab.Name, c.Name, params, job.Target.Host(), job.Target.Node, job.Target.Engine, c.Repeat,
+			c.Needs.Alone, job.SkipReason, job.EngineError, id,
 		})
 	}
 	err := show(a, format, plan, []string{"Case", "Host", "Engine", "Plan"}, func(p planned) []string {

@@ -41,7 +41,7 @@ func addHostFlags(cmd *cobra.Command, format *formatFlag) *runFlags {
 	addEngines(cmd, &f.engines)
 	flags.StringSliceVar(&f.goTexts, "go", nil,
 		"build the workload with these `versions` of Go, such as 1.24,1.25.8")
-	addCase(cmd, &f.glob, "run only the cases whose NAME or LAB/NAME matches this `glob`")
+	flags.StringVar(&f.glob, "case", "", "run only the cases whose NAME or LAB/NAME matches this `glob`")
 	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `directory` (default results/runs/ID)")
 	return f
 }
@@ -87,18 +87,6 @@ func (f *runFlags) parse(cmd *cobra.Command) (err error) {
 	f.options.Repeat = f.repeat
 	f.options.Go, err = parseGoVersions(f.goTexts)
 	return err
-}
-
-// addCase adds --case. Unlike --host and --engine it takes one value, so a pass would not cover an earlier one.
-func addCase(cmd *cobra.Command, glob *string, usage string) {
-	cmd.Flags().Func("case", usage, func(value string) error {
-		if *glob != "" && *glob != value {
-			cmd.PrintErrf("cgrouplab: --case %q is ignored, as only the last --case counts; "+
-				"give one glob that matches all the cases that you want\n", *glob)
-		}
-		*glob = value
-		return nil
-	})
 }
 
 // repeatArgs returns the flags that a record needs to be made again.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
 	"github.com/cgrouplab/cgrouplab/harness/internal/size"
@@ -92,10 +92,10 @@ the load.`,
 
 // parse returns the search that the flags describe, but for its case.
 func (s *sizeFlags) parse(cmd *cobra.Command) (*size.Search, error) {
-	percent, err := strconv.ParseFloat(strings.TrimSuffix(s.headroomText, "%"), 64)
+	headroom, err := parsePercent("headroom", s.headroomText)
 	switch {
-	case err != nil || !(percent == 0 || percent >= 1 && percent <= 1000):
-		return nil, fmt.Errorf("--headroom is %q; give 0, or a percentage from 1 to 1000, such as 15%%", s.headroomText)
+	case err != nil:
+		return nil, err
 	case s.proofs < 1 || s.proofs > maxProofs:
 		return nil, fmt.Errorf("--prove is %d; give a number of runs from 1 to %d", s.proofs, maxProofs)
 	case cmd.Flags().Changed("only") && s.only != "memory":
@@ -112,12 +112,12 @@ func (s *sizeFlags) parse(cmd *cobra.Command) (*size.Search, error) {
 	if _, err := os.Stat(filepath.Dir(s.save)); err != nil {
 		return nil, fmt.Errorf("--save: %w", err)
 	}
-	search := &size.Search{Goals: s.goals, Headroom: percent / 100, Proofs: s.proofs, OnlyMemory: s.only != ""}
+	search := &size.Search{Goals: s.goals, Headroom: headroom, Proofs: s.proofs, OnlyMemory: s.only != ""}
 	return search, s.load.validate(cmd.Flags())
 }
 
 func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, leftOut []string, save string) error {
-	if _, err := guardText(search.Case.Builder(), nil, search.Case, save); err != nil {
+	if _, _, err := guardText(search.Case.Builder(), nil, search.Case, save); err != nil {
 		return err
 	}
 	for _, text := range leftOut {
@@ -138,11 +138,13 @@ func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, leftOu
 		search.RunCase = func(ctx context.Context, c lab.Builder) (*result.Record, error) {
 			return runOneCase(ctx, r, "size", c, f.hosts, f.engines)
 		}
+		masker := newMasker(search.Case.Lab, pool.Cache)
 		search.Finished = func(record *result.Record, left time.Duration) error {
 			a.console.printf("%s", progressLine(record, left))
-			return log.Append(record)
+			return log.Append(redact.Copy(masker, record))
 		}
-		out.Result, searchErr = search.Run(ctx)
+		found, err := search.Run(ctx)
+		out.Result, searchErr = redact.Copy(masker, found), masker.Error(err)
 		out.Records = log.Path()
 		a.console.printf("the records are in %s", log.Path())
 		return inconclusive(ctx.Err())

@@ -12,7 +12,6 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/size"
@@ -30,8 +29,8 @@ type sized struct {
 }
 
 // guardText returns a version of the case as a lab to be saved at a path, or in the working directory: without
-// secrets, and with its paths from there.
-func guardText(b lab.Builder, columns []string, c *lab.Case, path string) (string, error) {
+// secrets, and with its paths from there. It also returns the variables that stand for the secrets.
+func guardText(b lab.Builder, columns []string, c *lab.Case, path string) (text string, variables []string, err error) {
 	from := func(name string) string {
 		base, _ := filepath.Abs(filepath.Dir(path))
 		name, _ = filepath.Abs(name)
@@ -51,34 +50,33 @@ func guardText(b lab.Builder, columns []string, c *lab.Case, path string) (strin
 		for to, name := range container.Files {
 			name = from(filepath.Join(b.Dir, name))
 			if !filepath.IsLocal(name) && path != "" {
-				return "", fmt.Errorf("--save: a lab reads only files beside it, and %s would not be; save it in %s",
+				return "", nil, fmt.Errorf("--save: a lab reads only files beside it, and %s would not be; save it in %s",
 					name, filepath.Clean(b.Dir))
 			}
 			guard.ChangeContainer(container.Name(), func(own *lab.Builder) { own.SetFile(to, name) })
 		}
 	}
-	// The guard may have secrets that the case does not, from a variable of the image that its heap flags are added to.
-	b.SetName("guard")
-	b.SetNoChecks()
-	built, err := lab.Build("guard", lab.Options{}, b)
-	if err != nil {
-		return "", err
+	guard = guard.WithoutSecrets()
+	command := "cgrouplab run --strict --fail-on-skip FILE"
+	for _, name := range guard.UsedVariables() {
+		command += " -e " + name
 	}
-	text, err := lab.TextWithTable("guard", guard.Map(redact.Masker(built.Cases[0])), columns)
-	return "# In CI, run this with: cgrouplab run --strict --fail-on-skip FILE\n" + string(text), err
+	file, err := lab.TextWithTable("guard", guard, columns)
+	return "# In CI, run this with: " + command + "\n" + string(file), guard.UsedVariables(), err
 }
 
 func (a *app) showSize(format render.Format, search *size.Search, out sized, save string) error {
 	var err error
 	if p := out.Proposal; p != nil {
 		out.Resources, out.Flags = p.Resources(), p.Flags()
-		out.Lab, err = guardText(out.Guard, out.GuardColumns, search.Case, save)
+		var variables []string
+		out.Lab, variables, err = guardText(out.Guard, out.GuardColumns, search.Case, save)
 		if err == nil && save != "" {
 			err = os.WriteFile(save, []byte(out.Lab), 0o666)
 		}
-		if strings.Contains(out.Lab, redact.Mask) {
-			a.console.printf("the lab has %s in place of what looks like a secret; give it a value that is "+
-				"fit to commit", redact.Mask)
+		if len(variables) > 0 {
+			a.console.printf("the lab holds no value for %s; to run it, give each with -e or --env-file",
+				render.List(variables))
 		}
 	}
 	if format == render.JSON {

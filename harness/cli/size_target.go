@@ -29,12 +29,18 @@ type sizeTarget struct {
 func (s *sizeFlags) readTarget(
 	cmd *cobra.Command, f *runFlags, caseOptions *caseFlags, args []string,
 ) (sizeTarget, error) {
-	if slices.ContainsFunc(caseOptions.env, func(variable string) bool {
-		return strings.HasPrefix(variable+"=", "GOMEMLIMIT=")
-	}) {
+	written, outside, err := caseOptions.env.read()
+	if written["GOMEMLIMIT"] != "" || outside["GOMEMLIMIT"] != "" {
 		return sizeTarget{}, errors.New("size chooses GOMEMLIMIT itself; leave it out")
 	}
-	builder, words := caseOptions.builder(args[0], args[1:])
+	if err != nil {
+		return sizeTarget{}, err
+	}
+	builder, words, err := caseOptions.builder(args[0], args[1:])
+	if err != nil {
+		return sizeTarget{}, err
+	}
+	describesProgram := func(word string) bool { return !strings.HasPrefix(word, "--env") }
 	ext := strings.ToLower(filepath.Ext(args[0]))
 	isFile := ext == ".yaml" || ext == ".yml"
 	isLab := (isFile || slices.Contains(lab.Shipped(), args[0])) && lab.SourceKey(args[0]) != "workload"
@@ -48,11 +54,11 @@ func (s *sizeFlags) readTarget(
 	case !isLab:
 		builder.SetName(publicTarget(args[0]))
 		return s.withLoad(cmd, f, builder, lab.DefaultContainer, time.Minute)
-	case len(words) > 0 || len(args) > 1 || s.load.isGiven():
+	case slices.ContainsFunc(words, describesProgram) || len(args) > 1 || s.load.isGiven():
 		return sizeTarget{}, errors.New(
 			"a lab says itself what to run and how to load it; put those flags and arguments in the lab")
 	}
-	labs, err := lab.Read(args, f.options)
+	labs, err := caseOptions.env.readLabs(args, f.options)
 	if err != nil {
 		return sizeTarget{}, err
 	}

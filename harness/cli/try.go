@@ -19,7 +19,7 @@ import (
 // caseFlags describe a case on the command line.
 type caseFlags struct {
 	set *pflag.FlagSet
-	env []string
+	env *envFlags
 }
 
 func addCaseFlags(cmd *cobra.Command) *caseFlags {
@@ -35,7 +35,7 @@ func addCaseFlags(cmd *cobra.Command) *caseFlags {
 			f.set.StringArrayP(limit.Name, limit.Short, nil, limit.Usage)
 		}
 	}
-	addEnv(f.set, &f.env)
+	f.env = addEnvFlags(f.set, "set a variable")
 	f.set.String("entrypoint", "", "run this `PROGRAM` in place of the image's ENTRYPOINT and CMD")
 	f.set.StringSlice("tags", nil, "build tags of a package")
 	f.set.StringArray("file", nil, "copy a file or directory of the working directory in: `PATH:TARGET`")
@@ -49,8 +49,7 @@ func addCaseFlags(cmd *cobra.Command) *caseFlags {
 }
 
 // builder returns the case that the flags describe, and the flags again as words.
-func (f *caseFlags) builder(target string, args []string) (d lab.Builder, words []string) {
-	d = lab.Builder{}
+func (f *caseFlags) builder(target string, args []string) (d lab.Builder, words []string, err error) {
 	d.SetProgram(target)
 	if lab.SourceKey(target) != "workload" {
 		d.SetGoTrace()
@@ -58,10 +57,7 @@ func (f *caseFlags) builder(target string, args []string) (d lab.Builder, words 
 	if len(args) > 0 {
 		d.SetArgs(args)
 	}
-	for _, variable := range variables(f.env) {
-		name, value, _ := strings.Cut(variable, "=")
-		d.SetEnv(name, value)
-	}
+	err = f.env.setIn(&d)
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		if !flag.Changed {
 			return
@@ -72,13 +68,16 @@ func (f *caseFlags) builder(target string, args []string) (d lab.Builder, words 
 		}
 		for _, value := range values {
 			// Without its value, a variable is taken from whoever repeats the command.
-			if name, text, _ := strings.Cut(value, "="); flag.Name == "env" && redact.Secrets(name, text) != nil {
+			if name, text, _ := strings.Cut(value, "="); flag.Name == "env" && redact.Guess(name, text) != nil {
 				value = name
+			}
+			if flag.Name == "env-file" {
+				value = publicPath(value)
 			}
 			words = append(words, "--"+flag.Name+"="+value)
 		}
 		switch flag.Name {
-		case "env":
+		case "env", "env-file":
 		case "entrypoint":
 			d.SetEntrypoint(values)
 		case "tags":
@@ -94,7 +93,7 @@ func (f *caseFlags) builder(target string, args []string) (d lab.Builder, words 
 			d.SetLimit(flag.Name, values...)
 		}
 	})
-	return d, words
+	return d, words, err
 }
 
 // publicTarget returns what to run as a record may hold it.
@@ -131,7 +130,10 @@ func (a *app) tryCommand() *cobra.Command {
 		if err := f.parse(cmd); err != nil {
 			return err
 		}
-		builder, words := caseOptions.builder(args[0], args[1:])
+		builder, words, err := caseOptions.builder(args[0], args[1:])
+		if err != nil {
+			return err
+		}
 		builder.SetName(publicTarget(args[0]))
 		builder.SetNoChecks()
 		l, err := lab.Build("try", f.options, builder)

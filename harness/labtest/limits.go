@@ -102,7 +102,12 @@ func (w *wrapper) wrap(config *container.Config) {
 	}
 	options := backend.DetachedAgent(&lab.Container{}, 24*time.Hour)
 	options.Flags = []string{"-journal=" + observe.FrameLogPath}
+	options.Env = config.Env
+	if img.Config != nil {
+		options.Env = slices.Concat(img.Config.Env, config.Env)
+	}
 	config.Entrypoint = append(options.Command(), config.Entrypoint...)
+	config.Env = backend.WithEnv(config.Env, options.ExtraEnv())
 	// A volume can be written under a read-only root too.
 	if config.Volumes == nil {
 		config.Volumes = map[string]struct{}{}

@@ -86,7 +86,7 @@ func (g Group) Place(controller string) (Place, bool) {
 // File returns the path that a file such as "memory.max" would have, or "" if
 // its controller is not mounted.
 func (g Group) File(name string) string {
-	controller, _, _ := strings.Cut(name, ".")
+	controller, _, _ := strings.Cut(path.Base(name), ".")
 	p, ok := g.Place(controller)
 	if !ok {
 		return ""

@@ -11,6 +11,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
 )
 
@@ -56,6 +57,8 @@ type AgentOptions struct {
 	Interval, Timeout time.Duration
 	// GoDebug is the workload's GODEBUG, or "" to leave that as it is.
 	GoDebug string
+	// Env holds the container's variables as NAME=VALUE, of which a later one replaces an earlier.
+	Env []string
 	// Flags are any further flags of the agent.
 	Flags []string
 }
@@ -66,14 +69,39 @@ func (o AgentOptions) Command() []string {
 		agent.Path, "-files=" + strings.Join(o.Files, ","), "-every=" + o.Interval.String(),
 		"-timeout=" + o.Timeout.String(), "-godebug=" + o.GoDebug,
 	}
+	if limit := o.malformedGoMemLimit(); limit != "" {
+		words = append(words, "-gomemlimit="+limit)
+	}
 	return slices.Concat(words, o.Flags, []string{"--"})
+}
+
+// ExtraEnv returns the variables that the container has to be given after its own. The agent is a Go program, so a
+// malformed GOMEMLIMIT would crash it. Such a value is turned off here, and the agent passes it on to the workload.
+func (o AgentOptions) ExtraEnv() []string {
+	if o.malformedGoMemLimit() == "" {
+		return nil
+	}
+	return []string{"GOMEMLIMIT=off"}
+}
+
+func (o AgentOptions) malformedGoMemLimit() string {
+	limit := ""
+	for _, variable := range o.Env {
+		if value, ok := strings.CutPrefix(variable, "GOMEMLIMIT="); ok {
+			limit = value
+		}
+	}
+	if _, valid := model.ParseGoMemLimit(limit); valid {
+		return ""
+	}
+	return limit
 }
 
 // DetachedAgent returns the options of an agent whose frames are read later, on a host of either cgroup version.
 func DetachedAgent(spec *lab.Container, timeout time.Duration) AgentOptions {
 	return AgentOptions{
 		Files:    FilesToRead(spec.FileReads(), spec.Limits, cgroup.Versions...),
-		Interval: EmulatedInterval, Timeout: timeout, GoDebug: GoDebug(spec, nil),
+		Interval: EmulatedInterval, Timeout: timeout, GoDebug: GoDebug(spec, nil), Env: Environ(spec.Env),
 	}
 }
 
@@ -90,6 +118,16 @@ func GoDebug(spec *lab.Container, imageEnv []string) string {
 		}
 	}
 	return settings
+}
+
+// WithEnv returns variables, given as NAME=VALUE, with others that replace those of the same name.
+func WithEnv(env, others []string) []string {
+	env = slices.Clone(env)
+	for _, other := range others {
+		name, _, _ := strings.Cut(other, "=")
+		env = slices.DeleteFunc(env, func(variable string) bool { return strings.HasPrefix(variable, name+"=") })
+	}
+	return append(env, others...)
 }
 
 // Environ returns variables as NAME=VALUE, sorted by name.

@@ -62,8 +62,8 @@ type StepRunner interface {
 // A LagReporter is a StepRunner whose metrics come from two sources, of which one can lag behind the other.
 type LagReporter interface {
 	StepRunner
-	// Lagging reports whether, at any time since a time on the timeline, a metric was from before an end or a restart
-	// that other metrics already showed.
+	// Lagging reports whether, at any time since a time on the timeline, a metric was older than others: it was from
+	// before an end or a restart that they already showed, or from output that has not been read to its end.
 	Lagging(name string, since time.Duration) bool
 }
 

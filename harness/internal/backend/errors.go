@@ -2,7 +2,6 @@ package backend
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
 )
@@ -27,21 +26,4 @@ func ActionResult(err error) (observe.StepResult, error) {
 		return observe.NewStepResult(false, string(rejected)), nil
 	}
 	return observe.NewStepResult(true, ""), err
-}
-
-// A ContentionError says that a host was too busy for a measure of CPU time. Its figures are numbers of CPUs.
-type ContentionError struct {
-	// Others is what other work took, and Stolen is the part of that which a hypervisor took.
-	Others, Stolen, Idle float64
-	// Transient says that the host would have been quiet enough without the stolen time, so a retry may succeed.
-	Transient bool
-}
-
-func (e ContentionError) Error() string {
-	work := "other work"
-	if e.Transient {
-		work += ", the hypervisor's included,"
-	}
-	return fmt.Sprintf("the host was too busy for a measure of CPU time: %s took %.1f CPUs and %.1f stood idle; "+
-		"run it again on a quiet host", work, e.Others, e.Idle)
 }

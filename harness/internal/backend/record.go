@@ -8,7 +8,6 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -29,9 +28,7 @@ func RequestOf(spec *lab.Container) result.Request {
 	if filepath.IsAbs(spec.Package) {
 		request.Package = "./" + filepath.Base(spec.Package)
 	}
-	for name, value := range spec.Env {
-		request.Env[name] = redact.Value(name, value)
-	}
+	maps.Copy(request.Env, spec.Env)
 	return request
 }
 

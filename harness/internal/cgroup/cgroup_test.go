@@ -177,3 +177,22 @@ func TestMinusOneIsUnlimitedOnlyInAQuota(t *testing.T) {
 		t.Errorf("memory.max: got %v, though the kernel never writes -1 there", got)
 	}
 }
+
+func TestThrottlingFromAbove(t *testing.T) {
+	const noQuota = "nr_periods 0\nnr_throttled 0\nthrottled_usec 0\n"
+	const quota = "nr_periods 20\nnr_throttled 1\nthrottled_usec 100000\n"
+	for name, test := range map[string]struct {
+		files       Files
+		periods, ms float64
+	}{
+		"no parent":              {Files{"cpu.stat": quota, "cpu.stat.local": "throttled_usec 100900\n"}, 0, 0},
+		"a quota on the parent":  {Files{"cpu.stat": noQuota, "cpu.stat.local": "throttled_usec 1400000\n"}, 14, 1400},
+		"the same quota on both": {Files{"cpu.stat": quota, "cpu.stat.local": "throttled_usec 2300000\n"}, 19, 0},
+		"a pod before Linux 6.6": {Files{"cpu.stat": noQuota, ParentCPUStat: quota}, 1, 100},
+		"nothing to go by":       {Files{"cpu.stat": noQuota}, 0, 0},
+	} {
+		if periods, ms := ThrottledFromAbove(V2, test.files); periods != test.periods || ms != test.ms {
+			t.Errorf("%s: got %v periods and %v ms", name, periods, ms)
+		}
+	}
+}

@@ -72,7 +72,7 @@ func TestUsesUnlimited(t *testing.T) {
 		"gomaxprocs < 0.9 * memory_max":           false,
 		"swap_max == unlimited || swap_max/2 > 1": false,
 	} {
-		if got := mustCompile(t, text).UsesUnlimited(seen); got != want {
+		if got := mustCompile(t, text).UnlimitedOperand(seen) != ""; got != want {
 			t.Errorf("%s: got %t", text, got)
 		}
 	}

@@ -25,9 +25,12 @@ var cleanExit = metric.Values{
 // two names.
 func (e *Expr) IsAboutEnd(names []string) bool {
 	return slices.ContainsFunc(e.Reads, func(r *Read) bool {
-		return slices.Contains(names, r.Container) && !r.Fixed && slices.Contains(endObservations, r.Name)
+		return slices.Contains(names, r.Container) && !r.Fixed && r.DescribesEnd()
 	})
 }
+
+// DescribesEnd reports whether the observation says whether or how a container has ended.
+func (r *Read) DescribesEnd() bool { return slices.Contains(endObservations, r.Name) }
 
 // ExpectsRefusal reports whether the expression reads a container's refusal, or compares its outcome with "refused".
 func (e *Expr) ExpectsRefusal(container string) bool {
@@ -53,7 +56,7 @@ func (e *Expr) AccountsFor(names []string, ending result.Ending, values metric.V
 		if seen[key].IsZero() || !slices.Contains(names, r.Container) {
 			continue
 		}
-		if r.FromAPI && slices.Contains(endObservations, r.Name) {
+		if r.FromAPI && r.DescribesEnd() {
 			return true
 		}
 		if !indicates(r.Name, seen[key], ending) {
@@ -98,5 +101,23 @@ func (e *Expr) Anticipates(names []string, ending result.Ending) bool {
 func (e *Expr) namesOutcome(names []string, outcome string) bool {
 	return slices.ContainsFunc(e.Reads, func(r *Read) bool {
 		return slices.Contains(names, r.Container) && r.Name == metric.Outcome && slices.Contains(r.Compared, outcome)
+	})
+}
+
+// NamesExitCode reports whether the expression compares a container's exit code with this very number.
+func (e *Expr) NamesExitCode(names []string, code metric.Value) bool {
+	return slices.ContainsFunc(e.Reads, func(r *Read) bool {
+		isCode := r.Name == metric.ExitCode || r.Name == metric.LastExitCode
+		return isCode && slices.Contains(names, r.Container) && slices.Contains(r.Compared, code.String())
+	})
+}
+
+// AccountsForOOMKills reports whether the expression, evaluated on these values, takes the OOM kills in a container
+// into account. It does if it sets a bound on them or names their number.
+func (e *Expr) AccountsForOOMKills(names []string, values metric.Values) bool {
+	_, seen, _ := e.Eval(values)
+	return slices.ContainsFunc(e.Reads, func(r *Read) bool {
+		countsKills := r.Name == metric.OOMKills || r.Name == metric.EngineOOMKilled
+		return countsKills && slices.Contains(names, r.Container) && seen[r.Ref.String()].Float() > 0
 	})
 }

@@ -38,7 +38,9 @@ type Expr struct {
 	// IsSingleRead says that the expression is nothing but its one Read.
 	IsSingleRead bool
 
-	program *vm.Program
+	// branches says that the expression can be true without all of it being evaluated.
+	branches bool
+	program  *vm.Program
 }
 
 // A Read is an observation and the path by which an expression names it.
@@ -47,6 +49,8 @@ type Read struct {
 	metric.Metric
 	// Compared holds the literals that the expression compares it with, by ==, != or in.
 	Compared []string
+	// calculated says that it is an operand of arithmetic, or a limit that a measurement is compared with.
+	calculated bool
 	Owner
 }
 
@@ -82,7 +86,10 @@ func Compile(text string, scope Scope) (*Expr, error) {
 	if err != nil {
 		return nil, fmt.Errorf("in %.200q: %w", text, cause(err))
 	}
-	return &Expr{Text: text, Reads: r.reads, IsSingleRead: r.getters[program.Node()] != nil, program: program}, nil
+	return &Expr{
+		Text: text, Reads: r.reads, IsSingleRead: r.getters[program.Node()] != nil, branches: r.branches,
+		program: program,
+	}, nil
 }
 
 // Eval returns the expression's value, and the observations that it read.
@@ -108,6 +115,8 @@ func cause(err error) error {
 type Owner struct {
 	// Container is the container that the value describes: NAME, or in a cluster POD or POD/CONTAINER.
 	Container string
+	// Parent is the parent cgroup that the case puts that container, or that parent, under.
+	Parent string
 	// FromAPI is set for what Kubernetes says of the container's pod. That goes on after the container's end.
 	FromAPI bool
 	// Fixed is set for a value that can no longer change: the host's, the matrix's, a baseline's or an
@@ -115,13 +124,23 @@ type Owner struct {
 	Fixed bool
 }
 
-// UsesUnlimited reports whether the expression calculates with unlimited on these values, as a share of a limit
-// that is not set does.
-func (e *Expr) UsesUnlimited(values metric.Values) bool {
+// UnlimitedOperand returns the name of a limit that is not set, if the expression calculates with that on these values.
+// It returns "" otherwise.
+func (e *Expr) UnlimitedOperand(values metric.Values) string {
 	ev := &evaluation{values: values, seen: metric.Values{}}
-	_, err := e.run(ev)
-	return err == nil && ev.usedUnlimited
+	if _, err := e.run(ev); err != nil || !ev.usedUnlimited {
+		return ""
+	}
+	for _, read := range e.Reads {
+		if name := read.Ref.String(); ev.seen[name] == metric.Unlimited {
+			return name
+		}
+	}
+	return "the limit"
 }
+
+// AlwaysCalculatesWith reports whether the expression cannot be true without calculating with one of its reads.
+func (e *Expr) AlwaysCalculatesWith(read *Read) bool { return read.calculated && !e.branches }
 
 func (e *Expr) run(ev *evaluation) (metric.Value, error) {
 	out, err := expr.Run(e.program, ev.env())

@@ -56,7 +56,9 @@ type rewriter struct {
 	numeric map[ast.Node]bool // a node that is used as a number
 	getters map[ast.Node]*Read
 	reads   []*Read
-	err     error
+	// branches is as in Expr.
+	branches bool
+	err      error
 }
 
 func newRewriter(scope Scope) *rewriter {
@@ -78,7 +80,10 @@ func (r *rewriter) analyze(node *ast.Node) {
 		r.inner[n.Node] = !indexes(n)
 	case *ast.CallNode:
 		r.inner[n.Callee] = true
+	case *ast.UnaryNode:
+		r.branches = r.branches || n.Operator == "!" || n.Operator == "not"
 	case *ast.BinaryNode:
+		r.branches = r.branches || n.Operator == "||" || n.Operator == "or"
 		if n.Operator == ".." || n.Operator == "??" {
 			r.fail(fmt.Errorf("the operator %s is not supported", n.Operator))
 		}
@@ -87,6 +92,7 @@ func (r *rewriter) analyze(node *ast.Node) {
 		r.numeric[n.Left] = calculates || compares && literalTexts(n.Right) == nil
 		r.numeric[n.Right] = calculates || compares && literalTexts(n.Left) == nil
 	case *ast.ConditionalNode:
+		r.branches = true
 		if (literalTexts(n.Exp1) == nil) != (literalTexts(n.Exp2) == nil) {
 			r.fail(errors.New("the branches of ? : have to be both quoted text, or neither"))
 		}
@@ -205,6 +211,11 @@ func (r *rewriter) guard(node *ast.Node) {
 	case n.Operator == "%":
 		ast.Patch(node, call("#defined", call("#modulo", float(n.Left), call("#divisor", float(n.Right)))))
 	case slices.Contains(arithmetic, n.Operator) && !onText:
+		for _, operand := range []ast.Node{n.Left, n.Right} {
+			if read := r.getters[operand]; read != nil {
+				read.calculated = true
+			}
+		}
 		if n.Operator == "/" {
 			n.Right = call("#divisor", float(n.Right))
 		}
@@ -269,6 +280,7 @@ func (r *rewriter) guardLimit(limit *ast.Node, other ast.Node) {
 	read, measured := r.getters[*limit], r.getters[other]
 	if read != nil && measured != nil && read.Kind == metric.Number && read.Type == metric.Exact &&
 		measured.Type != metric.Exact {
+		read.calculated = true
 		*limit = call("#defined", *limit)
 	}
 }

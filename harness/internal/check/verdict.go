@@ -33,8 +33,8 @@ type KnownBug struct {
 	Instead *Expr
 }
 
-// Evaluate checks one run's values against the expectation. A check that does not apply is a Skip.
-func (e Expectation) Evaluate(values metric.Values) result.Check {
+// evaluate checks the values as they were measured.
+func (e Expectation) evaluate(values metric.Values) result.Check {
 	c := result.Check{
 		Check:     e.Check.Text,
 		Line:      e.Line,

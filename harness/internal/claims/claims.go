@@ -111,6 +111,9 @@ func (p *Page) Write(r *result.Record) error {
 	return nil
 }
 
+// LeaveOut ignores a record that was not chosen.
+func (*Page) LeaveOut(*result.Record) {}
+
 // Close writes the page, unless a claim rests on a case that has not shown it.
 func (p *Page) Close() error {
 	var body strings.Builder

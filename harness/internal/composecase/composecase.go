@@ -34,10 +34,11 @@ func Load(ctx context.Context, file, service string) (b lab.Builder, leftOut []s
 }
 
 func load(ctx context.Context, file, service string) (lab.Builder, []string, error) {
-	project, unset, err := manifest.LoadCompose(ctx, file)
+	compose, err := manifest.LoadCompose(ctx, file)
 	if err != nil {
 		return lab.Builder{}, nil, err
 	}
+	project := compose.Project
 	if service, err = chooseService(project, service); err != nil {
 		return lab.Builder{}, nil, err
 	}
@@ -53,10 +54,10 @@ func load(ctx context.Context, file, service string) (lab.Builder, []string, err
 	b := lab.Builder{Dir: project.WorkingDir}
 	b.SetNetwork()
 	b.SetTimeout(caseTimeout)
-	leftOut := leftOutOfProject(project, file, services, unset)
+	leftOut := leftOutOfProject(project, file, services, compose.Unset)
 	aliases := aliasesOf(services)
 	for _, s := range services {
-		c := converter{project: project, service: s, isDependency: s.Name != service}
+		c := converter{project: compose, whole: &b, service: s, isDependency: s.Name != service}
 		if err := c.convert(aliases[s.Name]); err != nil {
 			return lab.Builder{}, nil, err
 		}

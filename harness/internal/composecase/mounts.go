@@ -26,6 +26,7 @@ func (c *converter) convertMounts() {
 		c.copyObject("config", "/", types.FileReferenceConfig(config), c.project.Configs[config.Source].File)
 	}
 	for _, secret := range c.service.Secrets {
+		c.whole.AddSecretFile(c.project.Secrets[secret.Source].File)
 		c.copyObject("secret", "/run/secrets", types.FileReferenceConfig(secret), c.project.Secrets[secret.Source].File)
 	}
 }

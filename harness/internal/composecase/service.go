@@ -10,11 +10,14 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 )
 
 // A converter turns one service into a container.
 type converter struct {
-	project *types.Project
+	project *manifest.ComposeProject
+	// whole is the case that the container is for.
+	whole   *lab.Builder
 	service types.ServiceConfig
 	// isDependency is false for the service that the case is about.
 	isDependency bool
@@ -34,34 +37,35 @@ func (c *converter) convert(aliases []string) error {
 		return fmt.Errorf("the service %s has no image, and cgrouplab builds none; name one under image, and run "+
 			"docker compose build %[1]s", s.Name)
 	}
-	c.container.SetImage(s.Image)
+	image := c.valueOf("image", s.Image)[0]
+	c.container.SetImage(image)
 	if s.Build != nil {
-		c.leaveOut("It is not built, so the image %s runs as the engine has it.", s.Image)
+		c.leaveOut("It is not built, so the image %s runs as the engine has it.", image)
 	}
 	if s.Entrypoint != nil {
-		c.container.SetEntrypoint(s.Entrypoint)
+		c.container.SetEntrypoint(c.valueOf("entrypoint", s.Entrypoint...))
 	}
 	if len(s.Command) > 0 {
-		c.container.SetArgs(s.Command)
+		c.container.SetArgs(c.valueOf("command", s.Command...))
 	} else if s.Command != nil && s.Entrypoint == nil {
 		c.leaveOut("Its empty command is ignored, so the image's CMD applies.")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Environment)) {
 		if value := s.Environment[name]; value != nil {
-			c.container.SetEnv(name, *value)
+			c.container.SetEnv(name, c.withVariables(c.project.VariablesInEnv(s.Name, name), *value)[0])
 		}
 	}
 	if s.User != "" {
-		c.container.SetUser(s.User)
+		c.container.SetUser(c.valueOf("user", s.User)[0])
 	}
 	if s.WorkingDir != "" {
-		c.container.SetWorkdir(s.WorkingDir)
+		c.container.SetWorkdir(c.valueOf("working_dir", s.WorkingDir)[0])
 	}
 	if aliases != nil {
 		c.container.SetAliases(aliases)
 	}
 	if command := healthCommand(s.HealthCheck); command != nil {
-		c.container.SetHealthcheck(command)
+		c.container.SetHealthcheck(c.valueOf("healthcheck.test", command...))
 		c.leaveOut("Its health check runs only while the case waits for it, and not during the load.")
 	}
 	c.convertLimits()

@@ -11,6 +11,7 @@ package doc
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -25,7 +26,8 @@ import (
 const MaxSize = 16 << 20
 
 var (
-	markerStart = regexp.MustCompile(`(?i)<!--\s*/?\s*cgrouplab(\s|-->)`)
+	// markerStart matches the start of a marker, also with a stray sign after the name.
+	markerStart = regexp.MustCompile(`(?i)<!--\s*/?\s*cgrouplab([\s:;,=]|-->)`)
 	markerLine  = regexp.MustCompile(`(?i)^<!--\s*(/?)\s*cgrouplab(\s.*?)?-->\s*$`)
 	bom         = []byte("\ufeff")
 )
@@ -43,7 +45,7 @@ func Update(
 	name string, source []byte, render func(args string) (string, error),
 ) (updated []byte, stale []int, err error) {
 	markers, err := scan(source)
-	if err != nil {
+	if err = cmp.Or(checkFences(bytes.TrimPrefix(source, bom)), err); err != nil {
 		return nil, nil, fmt.Errorf("%s:%w", name, err)
 	}
 	if markers == nil {
@@ -69,7 +71,16 @@ func Update(
 		if bytes.HasSuffix(source[:opening.end], []byte("\r\n")) {
 			content = strings.ReplaceAll(content, "\n", "\r\n")
 		}
-		if string(source[opening.end:markers[i+1].start]) != content {
+		if old := string(source[opening.end:markers[i+1].start]); old != content {
+			if n, found := findDamagedMarker(old, content); found {
+				return nil, nil, fmt.Errorf("%s:%d: this looks like a marker, inside the block that begins at line %d, "+
+					"so it is in doubt where that block ends; correct the marker or the code fence before it, or "+
+					"remove the line", name, opening.line+n, opening.line)
+			}
+			if holdsTwoOutputs(old, content) {
+				return nil, nil, fmt.Errorf("%s:%d: the block seems to hold the output of two, as if markers had been "+
+					"deleted between them; put those back, or empty the block", name, opening.line)
+			}
 			stale = append(stale, opening.line)
 		}
 		updated = append(append(updated, source[copied:opening.end]...), content...)
@@ -90,7 +101,8 @@ func scan(source []byte) (markers []marker, err error) {
 		if at != nil && isHTML(offset+at[0]) {
 			m := markerLine.FindSubmatch(line)
 			if m == nil || bytes.Contains(m[2], []byte("-->")) {
-				return nil, fmt.Errorf("%d: a marker has to be a whole line, from its first column; move it", number)
+				return nil, fmt.Errorf("%d: a marker has to be a whole line, from its first column, in the form "+
+					"<!-- cgrouplab RESULTS --> or <!-- /cgrouplab -->; correct it", number)
 			}
 			markers = append(markers, marker{number, start, start + len(line), len(m[1]) > 0, string(m[2])})
 		}

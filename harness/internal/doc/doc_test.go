@@ -1,6 +1,8 @@
 package doc
 
 import (
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -29,15 +31,63 @@ func TestUpdateTouchesOnlyTheBlocks(t *testing.T) {
 	}
 }
 
+// damage changes or removes one character of a line, or indents it.
+func damage(random *rand.Rand, line string) string {
+	i := random.IntN(len(line) - 1)
+	return []string{
+		line[:i] + line[i+1:], line[:i] + string("x:-` <>/"[random.IntN(8)]) + line[i:], "    " + line,
+	}[random.IntN(3)]
+}
+
+func TestDamageToMarkersAndFencesLosesNoText(t *testing.T) {
+	const block = "<!-- cgrouplab a -->\n\n```text\nold\n```\n\n<!-- /cgrouplab -->\n"
+	page := "keep 1\n\n" + block + "\nkeep 2\n\n```sh\nkeep 3\n```\n\n" + block + "\n## keep 4\n\n" + block +
+		"\n~~~\nkeep 5\n~~~\n"
+	random, refused := rand.New(rand.NewPCG(1, 2)), 0
+	for range 5000 {
+		lines := slices.Collect(strings.Lines(page))
+		var marked []int
+		for i, line := range lines {
+			if strings.IndexAny(line, "<`~") == 0 {
+				marked = append(marked, i)
+			}
+		}
+		random.Shuffle(len(marked), func(i, j int) { marked[i], marked[j] = marked[j], marked[i] })
+		deleted := random.IntN(3)
+		for n, i := range marked[:deleted+random.IntN(6-2*deleted)] {
+			lines[i] = damage(random, lines[i])
+			if n < deleted {
+				lines[i] = ""
+			}
+		}
+		damaged := strings.Join(lines, "")
+		got, _, err := Update("f.md", []byte(damaged), echo)
+		if err != nil {
+			refused++
+		} else if n := strings.Count(string(got), "keep "); n != 5 {
+			t.Fatalf("%d of 5 lines are left of\n%s", n, damaged)
+		}
+	}
+	if refused == 0 || refused == 5000 {
+		t.Errorf("%d of 5000 pages were refused", refused)
+	}
+}
+
 func TestBadMarkers(t *testing.T) {
+	const block = "<!-- cgrouplab a -->\n<!-- /cgrouplab -->\n"
 	for text, want := range map[string]string{
 		"\n<!-- cgrouplab a -->\n": "f.md:2: the block is not closed",
 		"<!-- cgrouplab a -->\n<!-- cgrouplab b -->\n<!-- /cgrouplab -->\n": "f.md:1: the block is not closed",
-		"<!-- /cgrouplab -->\n":                          "f.md:1: this marker closes no block",
-		"see <!-- cgrouplab a -->\n":                     "f.md:1: a marker has to be a whole line",
-		"<!-- cgrouplab a --><!-- /cgrouplab -->\n":      "f.md:1: a marker has to be a whole line",
-		"<!-- cgrouplab a -->\n```\n<!-- /cgrouplab -->": "f.md:1: the block is not closed",
-		"# no markers\n":                                 "no block to fill",
+		"<!-- /cgrouplab -->\n":                                                     "f.md:1: this marker closes no block",
+		"see <!-- cgrouplab a -->\n":                                                "f.md:1: a marker has to be a whole line",
+		"<!-- cgrouplab a --><!-- /cgrouplab -->\n":                                 "f.md:1: a marker has to be a whole line",
+		"<!-- cgrouplab a -->\n```\n<!-- /cgrouplab -->":                            "f.md:2: the code fence is not closed",
+		block + "```sh\nmake\n" + block:                                             "f.md:3: the code fence is not closed",
+		block + "```sh\nmake\n" + block + "```go\nx\n```\n":                         "f.md:3: the code fence is not closed",
+		block + "```sh\nmake\n" + block + "```\nx\n```\n":                           "f.md:9: the code fence is not closed",
+		"<!-- cgrouplab a -->\nprose\n<!-- cgrouplab: b -->\n<!-- /cgrouplab -->\n": "f.md:3: a marker has to be",
+		"<!-- cgrouplab a -->\nprose\n<!-- cgruoplab b -->\n<!-- /cgrouplab -->\n":  "f.md:3: this looks like a marker",
+		"# no markers\n": "no block to fill",
 	} {
 		got, _, err := Update("f.md", []byte(text), echo)
 		if got != nil || err == nil || !strings.Contains(err.Error(), want) {

@@ -49,7 +49,7 @@ services:
 	b.SetName("api")
 	b.SetChecks(`api.stdout == "copied\nhello\n"`, `migrate.stdout startsWith "127.0.0.1"`,
 		"my_db.running", "my_db.memory_max == 2*GiB")
-	run := cgrouplab(t, "run", both, write("lab.yaml", testenv.Must(lab.Text("compose", b))(t)))
+	run := cgrouplab(t, "run", both, write("lab.yaml", testenv.Must(lab.TextWithTable("compose", b, nil))(t)))
 	run.Want(t, 0, "All 2 runs passed").WantNoCautions(t)
 	wantNoTrace(t, run.Records[0].RunID)
 }

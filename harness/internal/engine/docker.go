@@ -19,6 +19,10 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
+// hostNetworkRuntime is the runtime with which an ephemeral dockerd starts a container in cgrouplab's own network
+// namespace. Its "host" network would otherwise be the empty one that it runs in.
+const hostNetworkRuntime = "cgrouplab-host-network"
+
 type docker struct {
 	engine *Engine
 	api    *client.Client
@@ -49,6 +53,7 @@ func (d docker) info(ctx context.Context) (Info, error) {
 	}}
 	info.Snap = strings.HasPrefix(system.DockerRootDir, "/var/snap/") ||
 		strings.HasPrefix(system.OperatingSystem, "Ubuntu Core")
+	_, info.OwnNetwork = system.Runtimes[hostNetworkRuntime]
 	if system.CgroupVersion == "2" { // daemons from before v2 leave it empty
 		info.Host.Cgroup = cgroup.V2
 	}
@@ -109,6 +114,9 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 	}
 	if spec.Builder {
 		host.NetworkMode = "host"
+		if d.engine.Info.OwnNetwork {
+			host.Runtime = hostNetworkRuntime
+		}
 	}
 	if spec.MayMount {
 		host.CapAdd = []string{"SYS_ADMIN"}

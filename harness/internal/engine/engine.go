@@ -75,6 +75,8 @@ type Info struct {
 	// Snap is set for Docker from the snap. Its AppArmor profile lets no container start with no-new-privileges
 	// (Launchpad bug 1908448), so containers go without that.
 	Snap bool
+	// OwnNetwork is set for an ephemeral dockerd, which is in a network namespace of its own and reaches no registry.
+	OwnNetwork bool
 	// SELinux says that podman labels its containers.
 	SELinux bool
 }

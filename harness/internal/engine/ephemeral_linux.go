@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/opencontainers/cgroups"
@@ -104,19 +105,18 @@ func (p ephemeralDaemon) dockerd() (*exec.Cmd, error) {
 		return nil, errors.New("docker is installed but not running, and only root can start it: run sudo systemctl " +
 			"start docker, or use --engine podman")
 	}
-	// Without a bridge of its own, dockerd deletes the default one.
-	if ports, _ := os.ReadDir("/sys/class/net/docker0/brif"); len(ports) > 0 {
-		return nil, errors.New("docker does not answer, but containers are using docker0, which an ephemeral daemon " +
-			"would delete: start it, or set DOCKER_HOST to it")
-	}
 	// This keeps the machine's configuration out, and images out of the machine's containerd.
-	err := os.WriteFile(p.data(".json"), []byte(`{"features": {"containerd-snapshotter": false}}`), 0o600)
+	config := fmt.Sprintf(`{"features": {"containerd-snapshotter": false}, "runtimes": {%q: `+
+		`{"path": "nsenter", "runtimeArgs": ["--net=/proc/%d/ns/net", "runc"]}}}`, hostNetworkRuntime, os.Getpid())
+	err := os.WriteFile(p.data(".json"), []byte(config), 0o600)
 	namespace := "cgrouplab-" + p.session.ID
 	cmd := exec.Command(dockerd, "--config-file="+p.data(".json"), "--host=unix://"+p.run(".sock"),
 		"--data-root="+p.data(""), "--exec-root="+p.run(""), "--pidfile="+p.run(".pid"),
 		"--containerd-namespace="+namespace, "--containerd-plugins-namespace="+namespace+"-plugins",
 		"--shutdown-timeout=2",
 		"--bridge=none", "--iptables=false", "--ip6tables=false", "--ip-forward=false", "--ip-masq=false")
+	// Even with those flags, dockerd deletes the docker0 bridge of its network namespace.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 	if !p.systemd || !cgroups.IsCgroup2UnifiedMode() { // so its driver is cgroupfs
 		cmd.Args = append(cmd.Args, "--cgroup-parent="+p.session.EngineCgroup())
 	}

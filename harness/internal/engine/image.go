@@ -24,6 +24,8 @@ type Image struct {
 	WorkingDir      string
 	Labels          map[string]string
 	StopSignal      string
+	// Pulled says that the image has a digest from a registry.
+	Pulled bool
 	// Healthcheck is nil if the image has none.
 	Healthcheck *container.HealthConfig
 }
@@ -46,7 +48,7 @@ func (e *Engine) inspectImage(ctx context.Context, ref string, options ...client
 	case err != nil:
 		return Image{}, err
 	}
-	img := Image{ID: r.ID, Arch: r.Architecture}
+	img := Image{ID: r.ID, Arch: r.Architecture, Pulled: len(r.RepoDigests) > 0}
 	if r.Config != nil {
 		img.Entrypoint = r.Config.Entrypoint
 		img.Cmd = r.Config.Cmd

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,8 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/moby/moby/client/pkg/versions"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 )
 
 // AnyArch stands for whichever architecture an engine holds or would pull.
@@ -58,7 +61,7 @@ func (e *Engine) EnsurePulled(ctx context.Context, ref, arch string) (Image, err
 		})
 		if errors.Is(err, errNoImage) {
 			e.Log.Info("pulling " + ref)
-			if err = e.pull(ctx, ref, arch); err != nil {
+			if ref, err = e.pullOrLoad(ctx, ref, arch); err != nil {
 				return Image{}, fmt.Errorf("%s does not hold the image %s, and could not pull it: %s; check its "+
 					"name, or load it", e.Name(), ref, Message(err))
 			}
@@ -69,6 +72,31 @@ func (e *Engine) EnsurePulled(ctx context.Context, ref, arch string) (Image, err
 		return e.ImageFor(ctx, ref, arch)
 	})
 }
+
+// pullOrLoad has the engine pull an image or, if it cannot reach a registry, pulls it on the engine's behalf. It returns
+// the name that the image has in the engine.
+func (e *Engine) pullOrLoad(ctx context.Context, ref, arch string) (string, error) {
+	if !e.Info.OwnNetwork {
+		return ref, e.pull(ctx, ref, arch)
+	}
+	ctx, cancel := e.withTimeout(ctx, pullTimeout)
+	defer cancel()
+	archive, tag, err := image.Pull(ctx, ref, cmp.Or(arch, e.Info.Host.Arch))
+	if err != nil {
+		return ref, err
+	}
+	defer archive.Close()
+	progress, err := e.api.ImageLoad(ctx, archive, client.ImageLoadWithQuiet(true))
+	if err == nil {
+		err = readProgress(progress)
+	}
+	if err != nil {
+		return ref, err
+	}
+	return tag, nil
+}
+
+const pullTimeout = time.Hour
 
 // pull pulls with the credentials of docker login or podman login, if there are any.
 func (e *Engine) pull(ctx context.Context, ref, arch string) error {
@@ -86,7 +114,7 @@ func (e *Engine) pull(ctx context.Context, ref, arch string) error {
 			}
 		}
 	}
-	ctx, cancel := e.withTimeout(ctx, time.Hour)
+	ctx, cancel := e.withTimeout(ctx, pullTimeout)
 	defer cancel()
 	progress, err := e.api.ImagePull(ctx, ref, options)
 	if err != nil {

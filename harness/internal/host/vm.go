@@ -2,9 +2,11 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"io"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
@@ -60,7 +62,7 @@ func (p *Pool) Release(t Target) {
 }
 
 // ExportImage gets an image for a VM, which has no route to a registry, from
-// whichever engine of this machine holds it, or else from one that pulls it.
+// whichever engine of this machine holds it, or else from its registry.
 func (p *Pool) ExportImage(ctx context.Context, ref, arch string) (io.ReadCloser, error) {
 	for _, name := range engine.Names {
 		if e, err := p.running(ctx, name); err == nil {
@@ -70,10 +72,20 @@ func (p *Pool) ExportImage(ctx context.Context, ref, arch string) (io.ReadCloser
 		}
 	}
 	e, err := p.Local(ctx, "")
-	if err == nil {
-		_, err = e.EnsurePulled(ctx, ref, arch)
-	}
 	if err != nil {
+		return nil, err
+	}
+	// An engine that pulled an image for another architecture would give it the tag that its user means for their own.
+	// An image that was built here is not replaced by whatever a registry has under the same name.
+	if held, heldErr := e.Image(ctx, ref); arch != e.Info.Host.Arch && (heldErr != nil || held.Pulled) {
+		p.Cache.Log.Info("pulling " + ref + " for " + arch)
+		archive, _, err := image.Pull(ctx, ref, arch)
+		if err != nil {
+			return nil, fmt.Errorf("the image %s could not be pulled for %s: %w; check its name", ref, arch, err)
+		}
+		return archive, nil
+	}
+	if _, err := e.EnsurePulled(ctx, ref, arch); err != nil {
 		return nil, err
 	}
 	return e.Save(ctx, ref, arch)

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -20,11 +21,15 @@ type Builder struct {
 	node *yaml.Node
 	// Dir is the directory that its paths are relative to.
 	Dir string
+	// variables holds the values of the variables that it may refer to, and secrets the other secrets that its program
+	// is given.
+	variables map[string]string
+	secrets   []redact.Secret
 }
 
 // Builder returns what the case runs and does, without its name and its checks.
 func (c *Case) Builder() Builder {
-	b := Builder{node: c.spec.Node(), Dir: c.Lab.dir}
+	b := Builder{node: c.template, Dir: c.Lab.dir, variables: c.Lab.variables, secrets: c.Lab.outside}
 	for _, key := range []string{"name", "matrix", "repeat", "expect"} {
 		b.unset(key)
 	}
@@ -128,31 +133,8 @@ func LoadStep(options LoadOptions, duration time.Duration) Builder {
 }
 
 // Overlay sets all the keys of another Builder.
-func (b *Builder) Overlay(top Builder) { b.node = mergeCase(b.node, top.node) }
-
-// Map returns a copy with each value changed, given the key that it is under.
-func (b Builder) Map(change func(key, value string) string) Builder {
-	b.node = mapValues("", b.node, change)
-	return b
-}
-
-func mapValues(key string, n *yaml.Node, change func(key, value string) string) *yaml.Node {
-	if n.Kind == yaml.ScalarNode {
-		if text := change(key, n.Value); text != n.Value {
-			return yamltree.Text(text, n.Line)
-		}
-		return n
-	}
-	out := *n
-	out.Content = slices.Clone(n.Content)
-	for i, child := range n.Content {
-		if n.Kind == yaml.SequenceNode {
-			out.Content[i] = mapValues(key, child, change)
-		} else if i%2 == 1 {
-			out.Content[i] = mapValues(n.Content[i-1].Value, child, change)
-		}
-	}
-	return &out
+func (b *Builder) Overlay(top Builder) {
+	b.node, b.variables, b.secrets = mergeCase(b.node, top.node), top.variables, top.secrets
 }
 
 func (b *Builder) set(value string, path ...string) {
@@ -185,22 +167,29 @@ func (b *Builder) setNode(value *yaml.Node, path []string) {
 
 func (b *Builder) unset(path ...string) { b.node = yamltree.Without(b.node, path...) }
 
-// Text returns the file of a lab that has these cases.
-func Text(name string, cases ...Builder) ([]byte, error) {
+// fileOf returns the keys of a lab that has one case.
+func fileOf(name string, c Builder) Builder {
 	var file Builder
 	file.set(strconv.Itoa(formatVersion), "version")
 	file.SetName(name)
-	file.setItems(cases, "cases")
-	return yaml.Dump(file.node, yaml.WithLineWidth(-1))
+	if names := c.UsedVariables(); len(names) > 0 {
+		file.setList(names, "variables")
+	}
+	file.setItems([]Builder{c}, "cases")
+	return file
 }
 
-// Build returns a lab that has these cases. Its errors name no file, since there is none.
-func Build(name string, options Options, cases ...Builder) (*Lab, error) {
-	text, err := Text(name, cases...)
+// Build returns a lab that has one case. Its errors name no file, since there is none.
+func Build(name string, options Options, c Builder) (*Lab, error) {
+	text, err := yaml.Dump(fileOf(name, c).node, yaml.WithLineWidth(-1))
 	if err != nil {
 		return nil, err
 	}
-	lab, err := Parse(filepath.Join(cases[0].Dir, name), text, options)
+	options.Variables = c.variables
+	lab, err := Parse(filepath.Join(c.Dir, name), text, options)
+	if err == nil {
+		lab.outside = slices.Concat(lab.outside, c.secrets)
+	}
 	if located, ok := errors.AsType[*yamltree.Error](err); ok {
 		return nil, located.Err
 	}

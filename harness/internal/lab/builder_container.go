@@ -91,10 +91,7 @@ func WaitStep(condition string) Builder {
 
 // TextWithTable returns the file of a lab that has one case, and a table of these expressions.
 func TextWithTable(name string, c Builder, columns []string) ([]byte, error) {
-	var file Builder
-	file.set(strconv.Itoa(formatVersion), "version")
-	file.SetName(name)
-	file.setItems([]Builder{c}, "cases")
+	file := fileOf(name, c)
 	file.setList(columns, "table")
 	return yaml.Dump(file.node, yaml.WithLineWidth(-1))
 }

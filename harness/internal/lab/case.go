@@ -41,14 +41,18 @@ type Case struct {
 	Columns []Column
 	// NoChecks is "expect: none". HasQuorum says that some check has at_least.
 	NoChecks, HasQuorum bool
-	Cautions            []Caution
+	// Cautions say how the case may differ from what its author expects, in ways that leave its verdict sound.
+	Cautions []Remark
 
 	// Baselines are the cases that its checks compare it with. CompareGroup holds every case that is linked to it that
 	// way, including itself. It runs after the cases with a lower Depth.
 	Baselines, CompareGroup []*Case
 	Depth                   int
 
-	spec           caseSpec
+	spec caseSpec
+	// template holds the case's keys before the lab's variables were filled in.
+	template       *yaml.Node
+	mistakes       []Remark
 	declaredRepeat int
 	numericParams  map[string]bool
 	names          []string // of its containers, parents and steps
@@ -77,7 +81,12 @@ func (c *Case) ParamValues() metric.Values {
 	return values
 }
 
-func (c *Case) build(node *yaml.Node, m matrix, n int, options Options) error {
+func (c *Case) build(template *yaml.Node, m matrix, n int, options Options) error {
+	c.template = template
+	node, err := c.Lab.fillVariables(template)
+	if err != nil {
+		return err
+	}
 	var spec caseSpec
 	if err := yamltree.Decode(node, &spec); err != nil {
 		return err
@@ -111,3 +120,6 @@ func (c *Case) Programs() []*Container {
 	}
 	return slices.Concat(c.Containers, c.LoadContainers())
 }
+
+// Line returns the line at which the case begins.
+func (c *Case) Line() int { return c.spec.Line() }

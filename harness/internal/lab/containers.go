@@ -12,7 +12,6 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
-	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -66,10 +65,9 @@ func (c *Case) reserveName(name string) error {
 // IsValidName reports whether a container, a parent or a step may have a name.
 func IsValidName(name string) bool { return new(Case).reserveName(name) == nil }
 
-// reservedNames are the words that begin paths in checks, and the metrics of the first release. A lab may already use a
-// newer metric's name for a container or a step. That is not ambiguous, because their names are followed by a dot.
-var reservedNames = slices.Concat(metric.FirstNames,
-	strings.Fields("base host params reported file pod pods node evicted endpoints"))
+// reservedNames are the words that begin paths in checks. A container or a step may have the name of a metric. That is
+// not ambiguous, because their names are followed by a dot.
+var reservedNames = strings.Fields("base host params reported file pod pods node evicted endpoints")
 
 // buildContainers makes the case's parents and containers. The case's own keys are
 // the defaults of its containers.

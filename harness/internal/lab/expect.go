@@ -138,9 +138,9 @@ func (c *Case) compileStep(n int, s stepSpec) (err error) {
 		return err
 	}
 	// An action has to succeed, unless an applicable check reads its result.
-	results := []string{metric.OK, metric.HTTPStatus, metric.RequestErrors}
+	results := []string{metric.OK, metric.Status, metric.RequestErrors}
 	if step.Command != nil {
-		results = []string{metric.OK} // a capture named errors says nothing of how the command ended
+		results = []string{metric.OK, metric.Status} // a capture named errors says nothing of how the command ended
 	}
 	var exceptions []string
 	var against string

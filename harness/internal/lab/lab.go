@@ -5,6 +5,7 @@ package lab
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
@@ -48,6 +50,11 @@ type Lab struct {
 	dir       string          // where its paths begin
 	manifests cache.Memo[string, *manifest.File]
 	byName    map[string][]*Case
+	// variables holds the value of each variable that it declares, and filler puts those in place.
+	variables map[string]string
+	filler    *strings.Replacer
+	// outside holds the other secrets from outside its file.
+	outside []redact.Secret
 }
 
 // Options are the choices of the command line that change a lab.
@@ -56,6 +63,10 @@ type Options struct {
 	Go []GoVersion
 	// Repeat replaces each case's repeat, and scales its at_least.
 	Repeat int
+	// Variables holds values for the variables that labs declare.
+	Variables map[string]string
+	// AllowUnset lets a lab be checked although its variables have no values. It cannot be run then.
+	AllowUnset bool
 }
 
 var namePattern = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]{0,63}$`)
@@ -70,6 +81,9 @@ func Parse(path string, data []byte, options Options) (*Lab, error) {
 		byName: map[string][]*Case{},
 	}
 	if err := lab.parse(data, options); err != nil {
+		if placed, ok := errors.AsType[*yamltree.Error](err); ok && len(lab.variables) > 0 {
+			placed.Err = redact.New(redact.Outside(lab.variables)).Error(placed.Err)
+		}
 		return nil, yamltree.In(path, err)
 	}
 	return lab, nil
@@ -83,6 +97,10 @@ func (lab *Lab) parse(data []byte, options Options) error {
 		return err
 	}
 	lab.Name, lab.Title, lab.About, lab.Links = f.Name, strings.TrimSpace(f.Title), strings.TrimSpace(f.About), f.Links
+
+	if err := lab.readVariables(f, options); err != nil {
+		return err
+	}
 
 	matrices, total := make([]matrix, len(f.Cases)), 0
 	lines := map[string]int{}
@@ -124,7 +142,7 @@ func (lab *Lab) parse(data []byte, options Options) error {
 	if lab.Chart, err = lab.compileChart(f.Chart); err != nil {
 		return err
 	}
-	lab.findCautions()
+	lab.findMistakes()
 	return lab.linkBaselines()
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -62,6 +63,9 @@ func (c *Case) withLimitsFrom(spec *yaml.Node) (*yaml.Node, error) {
 		// Records get published, so a lab cannot pull in this machine's variables by way of a Compose file.
 		case v.Known && (!v.Local || changesGo && plainSetting.MatchString(v.Value)):
 			set(yamltree.Text(v.Value, from.Line), "env", name)
+			if !changesGo {
+				c.Lab.outside = append(c.Lab.outside, redact.Outside(map[string]string{name: v.Value})...)
+			}
 		case changesGo:
 			return nil, yamltree.Errorf(from.Line,
 				"%s takes %s from elsewhere, and that changes what Go does; give it under env", from.Value, name)
@@ -76,7 +80,7 @@ func (c *Case) withLimitsFrom(spec *yaml.Node) (*yaml.Node, error) {
 		leftOut = append(leftOut, "the files that Compose would merge with "+file)
 	}
 	if len(leftOut) > 0 {
-		c.Cautions = append(c.Cautions, Caution{from.Line, "limits-from leaves out " + strings.Join(leftOut, ", ")})
+		c.Cautions = append(c.Cautions, Remark{from.Line, "limits-from leaves out " + strings.Join(leftOut, ", ")})
 	}
 	return merge(base, spec), nil
 }

@@ -28,13 +28,13 @@ cases: [{name: a, image: null, containers: {a: {image: alpine}}}]`, Options{}).C
 	}
 }
 
-func TestAWhenThatNoAxisValueMeetsHasACaution(t *testing.T) {
+func TestAWhenThatNoAxisValueMeetsIsAMistake(t *testing.T) {
 	const check = "matrix: {env.MODE: [fast, slow]}\nexpect: [not running, {check: running, when: 'params.env.MODE " +
 		"== \"%\"'}]"
-	if got := mustParse(t, inCase(strings.Replace(check, "%", "slow", 1)), Options{}).Cautions(); got != nil {
+	if got := mustParse(t, inCase(strings.Replace(check, "%", "slow", 1)), Options{}).Mistakes(); got != nil {
 		t.Errorf("got %v", got)
 	}
-	got := mustParse(t, inCase(strings.Replace(check, "%", "Slow", 1)), Options{}).Cautions()
+	got := mustParse(t, inCase(strings.Replace(check, "%", "Slow", 1)), Options{}).Mistakes()
 	if len(got) != 1 || got[0].Line != 7 || !strings.Contains(got[0].Text, "the matrix has fast, slow") {
 		t.Errorf("got %v", got)
 	}

@@ -46,6 +46,16 @@ func (c *Case) ExpectsRefusal(container string) bool {
 	})
 }
 
+// ChecksThrottlingOf reports whether any check or condition of the case reads how much a parent was throttled.
+func (c *Case) ChecksThrottlingOf(parent string) bool {
+	return slices.ContainsFunc(c.Expectations(), func(e check.Expectation) bool {
+		return slices.ContainsFunc(e.Check.Reads, func(read *check.Read) bool {
+			isThrottling := read.Name == metric.NrThrottled || read.Name == metric.ThrottledMS
+			return isThrottling && len(read.Ref) > 1 && read.Ref[len(read.Ref)-2].Name == parent
+		})
+	})
+}
+
 // require goes over what a compiled expression reads. It notes whose value each name is, which files to sample, and
 // whether the case has to run alone.
 func (c *Case) require(expr *check.Expr, v scope) {
@@ -71,7 +81,7 @@ func (c *Case) requireRef(ref check.Ref, m metric.Metric) check.Owner {
 		owner.Fixed, ref = true, ref[1:]
 	}
 	_, ofStep := metric.Find(ref.String(),
-		metric.StepMetrics, metric.GetMetrics, metric.LoadMetrics, metric.QueryMetrics)
+		metric.StepMetrics, metric.StatusMetrics, metric.LoadMetrics, metric.QueryMetrics)
 	if ofStep || c.isCapture(ref.String()) {
 		return owner
 	}
@@ -83,14 +93,15 @@ func (c *Case) requireRef(ref check.Ref, m metric.Metric) check.Owner {
 			owner.FromAPI = metric.IsFromAPI(ref[1].Name)
 		}
 	case c.parent(head) != nil:
+		owner.Parent = c.parent(head).Limits.CgroupParent
 		if m.Name == "file" {
 			c.parent(head).files = append(c.parent(head).files, ref.Last().Args)
 		}
 	case c.container(head) != nil:
-		owner.Container = head
+		owner.Container, owner.Parent = head, c.container(head).Limits.CgroupParent
 		c.container(head).requireRef(ref, m)
 	case len(c.Containers) == 1:
-		owner.Container = c.Containers[0].name
+		owner.Container, owner.Parent = c.Containers[0].name, c.Containers[0].Limits.CgroupParent
 		c.Containers[0].requireRef(ref, m)
 	}
 	return owner

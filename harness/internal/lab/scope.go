@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -69,8 +70,8 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (metric.Metric, error) {
 			return o, nil
 		}
 	}
-	if _, ok := metric.Find(ref.String(), metric.GetMetrics, metric.LoadMetrics, metric.QueryMetrics); ok {
-		return metric.Metric{}, fmt.Errorf("%s is known only of a step that measures it, a get, a load or a promql; "+
+	if _, ok := metric.Find(ref.String(), metric.StatusMetrics, metric.LoadMetrics, metric.QueryMetrics); ok {
+		return metric.Metric{}, fmt.Errorf("%s is known only of a step that measures it, such as a get or a load; "+
 			"read it in that step's expect, or as NAME.%[1]s", ref)
 	}
 	switch {
@@ -134,4 +135,16 @@ func lookUp(what string, ref check.Ref, known []metric.Metric) (metric.Metric, e
 		names[i] = o.Name
 	}
 	return metric.Metric{}, suggest.Unknown(what, ref.String(), names)
+}
+
+// ValueName returns how a check of the case spells a value of a container. In a cluster, the container is POD or
+// POD/CONTAINER.
+func (c *Case) ValueName(container, name string) string {
+	switch {
+	case c.Cluster != nil:
+		return check.Ref{{Name: "pod", Args: strings.Split(container, "/")}, {Name: name}}.String()
+	case len(c.Containers) == 1:
+		return name
+	}
+	return cmp.Or(container, c.Containers[0].name) + "." + name
 }

@@ -17,17 +17,18 @@ const formatVersion = 1
 // labSpec is a lab as it is written.
 type labSpec struct {
 	yamltree.Position
-	Version  int           `json:"version" jsonschema:"version of the lab format: 1"`
-	Name     string        `json:"name" jsonschema:"short name of the lab"`
-	Title    string        `json:"title,omitzero" jsonschema:"the claim, in one line"`
-	About    string        `json:"about,omitzero" jsonschema:"a paragraph that reports print above the table"`
-	Links    yamltree.List `json:"links,omitzero" jsonschema:"public reports, each a URL or owner/repo#123"`
-	Defaults *caseSpec     `json:"defaults,omitzero" jsonschema:"keys for every case: maps merge, expect adds, other lists replace"`
-	Matrix   matrix        `json:"matrix,omitzero" jsonschema:"case keys by dotted path; every case runs once for each combination"`
-	Cases    []caseSpec    `json:"cases" jsonschema:"the experiments"`
-	Table    []columnSpec  `json:"table,omitzero" jsonschema:"columns of the lab's table"`
-	Tables   []tableSpec   `json:"tables,omitzero" jsonschema:"several tables, each for some of the cases, in place of table"`
-	Chart    *chartSpec    `json:"chart,omitzero" jsonschema:"the headline chart; chosen from the table by default"`
+	Version   int           `json:"version" jsonschema:"version of the lab format: 1"`
+	Name      string        `json:"name" jsonschema:"short name of the lab"`
+	Title     string        `json:"title,omitzero" jsonschema:"the claim, in one line"`
+	About     string        `json:"about,omitzero" jsonschema:"a paragraph that reports print above the table"`
+	Links     yamltree.List `json:"links,omitzero" jsonschema:"public reports, each a URL or owner/repo#123"`
+	Variables yamltree.List `json:"variables,omitzero" jsonschema:"names of values that run has to be given with -e or --env-file; the lab uses each as $(NAME)"`
+	Defaults  *caseSpec     `json:"defaults,omitzero" jsonschema:"keys for every case: maps merge, expect adds, other lists replace"`
+	Matrix    matrix        `json:"matrix,omitzero" jsonschema:"case keys by dotted path; every case runs once for each combination"`
+	Cases     []caseSpec    `json:"cases" jsonschema:"the experiments"`
+	Table     []columnSpec  `json:"table,omitzero" jsonschema:"columns of the lab's table"`
+	Tables    []tableSpec   `json:"tables,omitzero" jsonschema:"several tables, each for some of the cases, in place of table"`
+	Chart     *chartSpec    `json:"chart,omitzero" jsonschema:"the headline chart; chosen from the table by default"`
 }
 
 // caseSpec are the keys of a case, and of defaults.

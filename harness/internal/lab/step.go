@@ -265,8 +265,11 @@ func (c *Case) buildRequestStep(step *Step, s stepSpec, running map[string]bool)
 // metrics returns the metrics that a step has.
 func (s *Step) metrics() []metric.Metric {
 	if s.Command != nil {
-		return slices.Concat(metric.StepMetrics, s.Command.metrics())
+		return slices.Concat(metric.StepMetrics, metric.StatusMetrics, s.Command.metrics())
 	}
-	further := map[string][]metric.Metric{Get: metric.GetMetrics, Load: metric.LoadMetrics, PromQL: metric.QueryMetrics}
+	further := map[string][]metric.Metric{
+		Exec: metric.StatusMetrics, Get: metric.StatusMetrics, PromQL: metric.QueryMetrics,
+		Load: slices.Concat(metric.StatusMetrics, metric.LoadMetrics),
+	}
 	return slices.Concat(metric.StepMetrics, further[s.Verb])
 }

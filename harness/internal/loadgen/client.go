@@ -126,7 +126,7 @@ func (c *Client) getResult(r load.Result, target Target) observe.StepResult {
 		return observe.NewStepResult(r.Errors == 0, r.FirstError)
 	}
 	step := observe.NewStepResult(r.Errors == 0, r.Body)
-	step.Values[metric.HTTPStatus] = metric.Num(r.Status)
+	step.Values[metric.Status] = metric.Num(r.Status)
 	if len(r.Body) > observe.MaxOutput {
 		step.Excerpt = fmt.Sprintf("[a body of more than %d bytes]", observe.MaxOutput)
 	}
@@ -141,6 +141,10 @@ func (c *Client) loadResult(r load.Result, target Target, start time.Duration) o
 		output = fmt.Sprintf("%d of %d requests failed, the first with: %s", r.Errors, r.Requests, r.FirstError)
 	}
 	step := observe.NewStepResult(r.Errors == 0, output)
+	if r.Status != 0 && !r.Mixed {
+		step.Values[metric.Status] = metric.Num(r.Status)
+	}
+	step.HostCPU = observe.HostCPUWindow{Start: start, Length: r.Took, Before: r.HostCPUBefore, After: r.HostCPUAfter}
 	step.Values[metric.Requests] = metric.Num(r.Requests)
 	step.Values[metric.RequestErrors] = metric.Num(r.Errors)
 	step.Values[metric.LateMS] = metric.Num(r.LateMS)

@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -189,7 +190,10 @@ var (
 
 // refusal adds a line to an error of the loader, if it says where the mistake is.
 func (p *project) refusal(err error) error {
-	message := strings.Join(strings.Fields(err.Error()), " ")
+	if m := unreadableEnvFile.FindStringSubmatch(err.Error()); m != nil {
+		return envFileError(p.relativePath(m[1]))
+	}
+	message := strings.Join(strings.Fields(redact.New(redact.Outside(p.used)).Text(err.Error())), " ")
 	message = falseSchema.ReplaceAllString(message, " additional properties '$1' not allowed")
 	for _, source := range p.sources {
 		message = strings.TrimPrefix(message, "validating "+source.Name+": ")

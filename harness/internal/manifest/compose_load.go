@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,6 +34,8 @@ type project struct {
 	trees map[string][]*yaml.Node
 	// unset holds the variables that a load found to have neither a value nor a default.
 	unset map[string]bool
+	// used holds the value of each variable that a load has put into the project.
+	used map[string]string
 }
 
 // loadOptions relax what Compose requires.
@@ -47,7 +48,18 @@ type loadOptions struct {
 }
 
 func newProject(sources ...Source) *project {
-	return &project{sources: sources, trees: map[string][]*yaml.Node{}, unset: map[string]bool{}}
+	return &project{
+		sources: sources, trees: map[string][]*yaml.Node{}, unset: map[string]bool{}, used: map[string]string{},
+	}
+}
+
+// relativePath returns a path that the loader has made absolute, in the way that the project's own files were named.
+func (p *project) relativePath(path string) string {
+	dir, _ := filepath.Abs(p.dir())
+	if within, err := filepath.Rel(dir, path); err == nil {
+		return filepath.Join(p.dir(), within)
+	}
+	return path
 }
 
 func (p *project) dir() string { return filepath.Dir(p.sources[0].Name) }
@@ -77,7 +89,10 @@ func composeVariables(dir string) (types.Mapping, error) {
 	variables := types.NewMapping(os.Environ())
 	if path := filepath.Join(dir, ".env"); isFile(path) {
 		saved, err := dotenv.GetEnvFromFile(variables, []string{path})
-		return variables.Merge(saved), err
+		if err != nil {
+			return variables, envFileError(path)
+		}
+		return variables.Merge(saved), nil
 	}
 	return variables, nil
 }
@@ -112,7 +127,11 @@ func (p *project) load(ctx context.Context, options loadOptions) (*types.Project
 				if options.fillUnset && slices.Contains(unset, name) {
 					return placeholder, true
 				}
-				return lookUp(name)
+				value, isSet := lookUp(name)
+				if isSet {
+					p.used[name] = value
+				}
+				return value, isSet
 			})
 		}
 	})
@@ -133,27 +152,6 @@ func unsetIn(text string, lookUp compose.Mapping) []string {
 	}
 	slices.Sort(names)
 	return names
-}
-
-// LoadCompose loads a Compose file as docker compose -f does, with the services of every profile. It also returns the
-// variables that were left empty, because they are not set and have no default.
-func LoadCompose(ctx context.Context, file string) (loaded *types.Project, unset []string, err error) {
-	source, err := ReadSource(file)
-	if err != nil {
-		return nil, nil, err
-	}
-	p := newProject(source)
-	if err := p.parse(); err != nil {
-		return nil, nil, err
-	}
-	loaded, err = p.load(ctx, loadOptions{profiles: []string{"*"}})
-	if err == nil {
-		loaded, err = loaded.WithServicesEnvironmentResolved(false)
-	}
-	if err != nil {
-		return nil, nil, p.refusal(err)
-	}
-	return loaded, slices.Sorted(maps.Keys(p.unset)), nil
 }
 
 // defaultComposeFiles returns the files that docker compose reads in a directory if it is given no -f.

@@ -21,23 +21,23 @@ var CgroupMetrics = []Metric{
 		V1: file("memory.soft_limit_in_bytes"), V2: file("memory.low"),
 	},
 	{
-		Name: MemoryPeak, Heading: "Peak memory", Kind: Number, Unit: Bytes, Type: Peak, AlwaysCompared: true,
+		Name: MemoryPeak, Heading: "Peak memory", Kind: Number, Unit: Bytes, Type: Peak, Cost: GatedCost,
 		V1: file("memory.max_usage_in_bytes"), V2: file("memory.peak"),
 	},
 	{
-		Name: MemoryUsage, Heading: "Memory", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true,
+		Name: MemoryUsage, Heading: "Memory", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true, Cost: TableCost,
 		V1: file("memory.usage_in_bytes"), V2: file("memory.current"),
 	},
 	{
 		Name: WorkingSet, Heading: "Working set", Kind: Number, Unit: Bytes, Type: Gauge,
-		Sampled: true, AlwaysCompared: true,
+		Sampled: true, Cost: TableCost,
 	},
 	{
 		Name: WorkingSetPeak, Heading: "Peak working set", Kind: Number, Unit: Bytes, Type: Peak,
-		AlwaysCompared: true,
+		Cost: GatedCost,
 	},
 	{
-		Name: MemoryAnon, Heading: "Anonymous", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true,
+		Name: MemoryAnon, Heading: "Anonymous", Kind: Number, Unit: Bytes, Type: Gauge, Sampled: true, Cost: TableCost,
 		V1: key("memory.stat", "total_rss"), V2: key("memory.stat", "anon"),
 	},
 	{
@@ -84,11 +84,11 @@ var CgroupMetrics = []Metric{
 		V1: key("memory.stat", "total_workingset_refault_file"), V2: key("memory.stat", "workingset_refault_file"),
 	},
 	{
-		Name: "swap_usage", Heading: "Swap", Kind: Number, Unit: Bytes, Type: Gauge,
+		Name: SwapUsage, Heading: "Swap", Kind: Number, Unit: Bytes, Type: Gauge,
 		V1: key("memory.stat", "total_swap"), V2: file("memory.swap.current"),
 	},
 	{
-		Name: OOMKills, Heading: "Kernel's OOM kills", Kind: Number, Type: Counter, AlwaysCompared: true,
+		Name: OOMKills, Heading: "Kernel's OOM kills", Kind: Number, Type: Counter, Cost: GatedCost,
 		V1: key("memory.oom_control", "oom_kill"), V2: key("memory.events", "oom_kill"),
 	},
 	{
@@ -96,7 +96,7 @@ var CgroupMetrics = []Metric{
 		V1: key("memory.oom_control", "under_oom"),
 	},
 	{
-		Name: "high_events", Heading: "High events", Kind: Number, Type: Counter, AlwaysCompared: true,
+		Name: "high_events", Heading: "High events", Kind: Number, Type: Counter, Cost: GatedCost, MinChange: 10,
 		V2: key("memory.events", "high"),
 	},
 	{
@@ -125,7 +125,7 @@ var CgroupMetrics = []Metric{
 	},
 	{
 		Name: CPUMS, Heading: "CPU time", Kind: Number, Unit: Milliseconds, Type: Counter,
-		Sampled: true, TimingSensitive: true, AlwaysCompared: true,
+		Sampled: true, TimingSensitive: true, Cost: GatedCost, MinChange: 20,
 		V1: file("cpuacct.usage").in(nanoseconds), V2: key("cpu.stat", "usage_usec").in(microseconds),
 	},
 	{
@@ -134,7 +134,7 @@ var CgroupMetrics = []Metric{
 	},
 	{
 		Name: NrThrottled, Heading: "Throttled periods", Kind: Number, Type: Counter,
-		TimingSensitive: true, AlwaysCompared: true,
+		TimingSensitive: true, Cost: GatedCost, MinChange: 10,
 		V1: key("cpu.stat", "nr_throttled"), V2: key("cpu.stat", "nr_throttled"),
 	},
 	{
@@ -143,7 +143,7 @@ var CgroupMetrics = []Metric{
 	},
 	{
 		Name: ThrottledMS, Heading: "Throttled time", Kind: Number, Unit: Milliseconds, Type: Counter,
-		Sampled: true, TimingSensitive: true, AlwaysCompared: true,
+		Sampled: true, TimingSensitive: true, Cost: GatedCost, MinChange: 20,
 		V1: key("cpu.stat", "throttled_time").in(nanoseconds), V2: key("cpu.stat", "throttled_usec").in(microseconds),
 	},
 	{
@@ -155,7 +155,7 @@ var CgroupMetrics = []Metric{
 		V1: file("pids.current"), V2: file("pids.current"),
 	},
 	{
-		Name: PidsDenied, Heading: "Forks denied", Kind: Number, Type: Counter, AlwaysCompared: true,
+		Name: PidsDenied, Heading: "Forks denied", Kind: Number, Type: Counter, Cost: GatedCost,
 		V1: key("pids.events", "max"), V2: key("pids.events", "max"),
 	},
 	{

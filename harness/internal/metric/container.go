@@ -46,8 +46,11 @@ var WorkloadMetrics = []Metric{
 	{Name: GOMEMLIMIT, Heading: "GOMEMLIMIT", Kind: Number, Unit: Bytes, Sampled: true},
 	{Name: "allocated", Heading: "Allocated", Kind: Number, Unit: Bytes, Type: Noisy},
 	{Name: Heap, Heading: "Heap", Kind: Number, Unit: Bytes, Type: Noisy, Sampled: true, InGoTrace: true},
-	{Name: HeapPeak, Heading: "Peak heap", Kind: Number, Unit: Bytes, Type: Peak, InGoTrace: true},
+	{Name: HeapPeak, Heading: "Peak heap", Kind: Number, Unit: Bytes, Type: Peak, InGoTrace: true, Cost: TableCost},
 	{Name: GCCycles, Heading: "GC cycles", Kind: Number, Type: Counter, InGoTrace: true},
-	{Name: "gc_cpu_ms", Heading: "GC time", Kind: Number, Unit: Milliseconds, Type: Counter, TimingSensitive: true},
+	{
+		Name: "gc_cpu_ms", Heading: "GC time", Kind: Number, Unit: Milliseconds, Type: Counter, TimingSensitive: true,
+		Cost: TableCost, MinChange: 20,
+	},
 	{Name: "iterations", Heading: "Iterations", Kind: Number, Type: Counter, TimingSensitive: true},
 }

@@ -53,9 +53,21 @@ type Metric struct {
 	TimingSensitive bool
 	// InGoTrace says that the Go runtime's trace gives it, for a program that does not report it.
 	InGoTrace bool
-	// AlwaysCompared says that diff compares it even if the lab's table lacks it.
-	AlwaysCompared bool
+	// Cost says whether less of it is better, and so how diff treats it.
+	Cost Cost
+	// MinChange, if set, replaces the smallest change of its unit that diff takes into account.
+	MinChange float64
 }
+
+// A Cost says whether a rise in a noisy metric is a regression, and a fall an improvement.
+type Cost uint8
+
+// The kinds of cost. For the zero Cost, a change in either direction counts.
+const (
+	_         Cost = iota
+	TableCost      // is compared only if it is a column of the lab's table
+	GatedCost      // is compared even if the table lacks it
+)
 
 // Find returns the observation of that name in any of the lists.
 func Find(name string, lists ...[]Metric) (Metric, bool) {
@@ -87,7 +99,7 @@ func Describe(name string) (Metric, bool) {
 var byName = func() map[string]Metric {
 	metrics := map[string]Metric{}
 	for _, m := range slices.Concat(
-		ContainerMetrics, CgroupMetrics, WorkloadMetrics, StepMetrics, GetMetrics, LoadMetrics, QueryMetrics,
+		ContainerMetrics, CgroupMetrics, WorkloadMetrics, StepMetrics, StatusMetrics, LoadMetrics, QueryMetrics,
 		PodMetrics, NodeMetrics,
 	) {
 		metrics[m.Name] = m

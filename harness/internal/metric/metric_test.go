@@ -68,7 +68,7 @@ func TestDescribe(t *testing.T) {
 }
 
 func TestNoTwoMetricsOfAContainerShareAName(t *testing.T) {
-	all := slices.Concat(ContainerMetrics, CgroupMetrics, WorkloadMetrics, StepMetrics, GetMetrics, LoadMetrics,
+	all := slices.Concat(ContainerMetrics, CgroupMetrics, WorkloadMetrics, StepMetrics, StatusMetrics, LoadMetrics,
 		PodMetrics)
 	for _, m := range all {
 		if first, _ := Find(m.Name, all); first.Heading != m.Heading || m.Heading == "" || m.Kind == Absent {

@@ -8,8 +8,8 @@ var StepMetrics = []Metric{
 	{Name: AtMS, Heading: "Ended at", Kind: Number, Unit: Milliseconds, Type: Noisy},
 }
 
-// GetMetrics are the further results of a get step.
-var GetMetrics = []Metric{{Name: HTTPStatus, Heading: "Status", Kind: Number}}
+// StatusMetrics are the further results of a step that sends requests or runs a command.
+var StatusMetrics = []Metric{{Name: Status, Heading: "Status", Kind: Number}}
 
 // QueryMetrics are the further results of a promql step.
 var QueryMetrics = []Metric{{Name: QueryValue, Heading: "Value", Kind: Number, Type: Noisy}}
@@ -18,9 +18,9 @@ var QueryMetrics = []Metric{{Name: QueryValue, Heading: "Value", Kind: Number, T
 var LoadMetrics = []Metric{
 	{Name: Requests, Heading: "Requests", Kind: Number},
 	{Name: RequestErrors, Heading: "Errors", Kind: Number, Type: Noisy},
-	{Name: P50MS, Heading: "p50", Kind: Number, Unit: Milliseconds, Type: Noisy, AlwaysCompared: true},
-	{Name: P90MS, Heading: "p90", Kind: Number, Unit: Milliseconds, Type: Noisy, AlwaysCompared: true},
-	{Name: P99MS, Heading: "p99", Kind: Number, Unit: Milliseconds, Type: Noisy, AlwaysCompared: true},
-	{Name: MaxMS, Heading: "Slowest", Kind: Number, Unit: Milliseconds, Type: Noisy, AlwaysCompared: true},
+	{Name: P50MS, Heading: "p50", Kind: Number, Unit: Milliseconds, Type: Noisy, Cost: GatedCost},
+	{Name: P90MS, Heading: "p90", Kind: Number, Unit: Milliseconds, Type: Noisy, Cost: GatedCost},
+	{Name: P99MS, Heading: "p99", Kind: Number, Unit: Milliseconds, Type: Noisy, Cost: GatedCost},
+	{Name: MaxMS, Heading: "Slowest", Kind: Number, Unit: Milliseconds, Type: Noisy, Cost: GatedCost},
 	{Name: LateMS, Heading: "Sent late by", Kind: Number, Unit: Milliseconds, Type: Noisy},
 }

@@ -1,9 +1,9 @@
 package observe
 
-import "github.com/cgrouplab/cgrouplab/harness/internal/agent"
-
-// exitNotFound is the exit code that a shell, and the agent, give for a command that does not exist.
-const exitNotFound = 127
+import (
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+)
 
 // An execSession follows the process that an exec step has started.
 type execSession struct {
@@ -31,7 +31,9 @@ func (o *Observer) FinishExec() StepResult {
 	o.exec = nil
 	e.scanner.close()
 	r := e.output.StepResult(e.status != nil && *e.status == 0)
-	r.NotFound = e.status != nil && e.status.ExitCode() == exitNotFound
+	if e.status != nil {
+		r.Values[metric.Status] = metric.Num(e.status.ExitCode())
+	}
 	return r
 }
 

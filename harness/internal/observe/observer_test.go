@@ -293,7 +293,7 @@ func TestExec(t *testing.T) {
 	a.send(agent.ExecOutput, "", "late")
 	wantValues(t, r.Values, map[string]string{"ok": "false", "output": "hello\n"})
 	wantValues(t, a.Values(), map[string]string{"allocated": "1", "reported.allocated": "2", "reported.queue": "3"})
-	if !await.Closed(done, 0) || !r.NotFound {
+	if !await.Closed(done, 0) || r.Values["status"] != metric.Num(127) {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -331,5 +331,32 @@ func TestReplay(t *testing.T) {
 	_, rotated, _ := bytes.Cut(frames, []byte("\n"))
 	if r, err := Replay(Config{HasAgent: true}, rotated, EngineState{Ended: true}); err == nil {
 		t.Errorf("without the first frame, got %v", r.Values)
+	}
+}
+
+func TestASpikeBetweenTwoSamplesRaisesTheHighestWorkingSet(t *testing.T) {
+	// Each sample is the usage, the inactive files and the kernel's peak, in MiB.
+	for name, test := range map[string]struct {
+		samples [][3]int
+		highest int
+	}{
+		"a spike":                 {[][3]int{{5, 0, 5}, {5, 0, 44}, {6, 0, 44}}, 44},
+		"a spike beside cache":    {[][3]int{{25, 20, 25}, {25, 20, 64}}, 44},
+		"cache that grows":        {[][3]int{{5, 0, 5}, {35, 30, 35}, {64, 59, 64}}, 5},
+		"cache that is dropped":   {[][3]int{{5, 0, 5}, {64, 59, 64}, {5, 0, 64}}, 5},
+		"a peak before the start": {[][3]int{{5, 0, 44}, {5, 0, 44}}, 5},
+	} {
+		a := startAgent(Config{})
+		for i, s := range test.samples {
+			phase := agent.PhaseAlive
+			if i == 0 {
+				phase = agent.PhaseBefore
+			}
+			a.sample(phase, "memory.current", fmt.Sprint(s[0]<<20), "memory.stat", fmt.Sprint("inactive_file ", s[1]<<20),
+				"memory.peak", fmt.Sprint(s[2]<<20))
+		}
+		if got := a.Values()[metric.Highest(metric.WorkingSetPeak)]; got != metric.Num(test.highest<<20) {
+			t.Errorf("%s: got %s", name, got)
+		}
 	}
 }

@@ -20,8 +20,14 @@ type cgroupStats struct {
 
 	// first is the baseline of the counters, and lastAlive is the last sample in which the workload was running.
 	first, last, lastAlive sample
+	// firstRead differs from first if the counters begin with the cgroup, before it could be read.
+	firstRead sample
 	// The kernel keeps no peak of these, so each is the highest of the samples.
 	peakWorkingSet, peakUnwritten float64
+	// highestWorkingSet and highestUnwritten are those peaks with any spike between two samples. highestGauges is the
+	// same for each gauge, between the last two samples.
+	highestWorkingSet, highestUnwritten float64
+	highestGauges                       metric.Values
 	// killsSurvived is the number of OOM kills that the workload is known to have outlived. The kernel's count rises
 	// just before it sends the signal, so it takes a further sample to know.
 	killsSurvived float64
@@ -46,12 +52,16 @@ func (c *cgroupStats) addSample(phase string, at time.Duration) error {
 	if phase == agent.PhaseBefore || c.first.phase == "" {
 		c.first = s
 	}
+	if phase == agent.PhaseBefore || c.firstRead.phase == "" {
+		c.firstRead = s
+	}
 	if phase == agent.PhaseAlive {
 		c.lastAlive = s
 		c.killsSurvived = c.last.oomKills()
 		c.peakWorkingSet = max(c.peakWorkingSet, values[metric.WorkingSet].Float())
 		c.peakUnwritten = max(c.peakUnwritten, values[metric.Dirty].Float()+values[metric.Writeback].Float())
 	}
+	c.updateHighest(s)
 	c.last = s
 	return err
 }
@@ -99,6 +109,7 @@ func (c *cgroupStats) values(stopped bool) metric.Values {
 	if alive := c.lastAlive.values; !alive[metric.Dirty].IsZero() && !alive[metric.Writeback].IsZero() {
 		values[metric.UnwrittenPeak] = metric.Num(c.peakUnwritten)
 	}
+	c.addHighest(values)
 	for _, args := range c.files {
 		if v := fileValue(c.last.files, args); !v.IsZero() {
 			values[metric.FileMetric(args)] = v
@@ -131,7 +142,7 @@ func (c *cgroupStats) rawFiles(stopped bool) map[string]string {
 		return files
 	}
 	for name, text := range c.last.files {
-		if name != agent.HostCPU && name != "memory.stat" {
+		if name != agent.HostCPU && name != "memory.stat" && name != cgroup.ParentCPUStat {
 			files[name] = strings.TrimSpace(text)
 		}
 	}
@@ -149,7 +160,7 @@ type HostCPUWindow struct {
 func (o *Observer) HostCPU() (HostCPUWindow, bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	first, last := o.stats.first, o.stats.last
+	first, last := o.stats.firstRead, o.stats.last
 	return HostCPUWindow{
 		Start: o.agentStart + first.at, Length: last.at - first.at,
 		Before: first.files[agent.HostCPU], After: last.files[agent.HostCPU],
@@ -161,5 +172,6 @@ func (o *Observer) CPUMillisSince(since time.Duration) float64 {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	total := o.stats.last.values[metric.CPUMS].Float() - o.stats.first.values[metric.CPUMS].Float()
-	return total - o.history.valueAt(metric.CPUMS, since)
+	untilFirstRead := o.stats.firstRead.values[metric.CPUMS].Float() - o.stats.first.values[metric.CPUMS].Float()
+	return total - max(o.history.valueAt(metric.CPUMS, since), untilFirstRead)
 }

@@ -9,8 +9,8 @@ type StepResult struct {
 	Excerpt string
 	// Samples holds a load's latency over time.
 	Samples map[string][]metric.Value
-	// NotFound says that an exec ended with the exit code for a command that does not exist.
-	NotFound bool
+	// HostCPU holds the host's CPU times over a load.
+	HostCPU HostCPUWindow
 }
 
 // NewStepResult returns the result of a step that succeeded or not, with its output.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/chart"
 )
@@ -12,7 +13,8 @@ import (
 type comparison struct {
 	label         string
 	before, after *series
-	// change is the size of the difference and its p-value, if it was tested. changed says that it counts.
+	inTable       bool
+	// change is the size of the difference and its p-value, if it was tested. changed says that it is not noise.
 	change  string
 	changed bool
 }
@@ -31,9 +33,9 @@ func (d *Diff) chart() chart.Chart {
 	if grid.Rows != nil {
 		c.Parts = append(c.Parts, grid)
 	}
-	shown := slices.DeleteFunc(slices.Clone(d.compared), func(x comparison) bool { return !x.changed })
+	shown := slices.DeleteFunc(slices.Clone(d.charted), func(x *comparison) bool { return !x.changed })
 	if len(shown) == 0 && grid.Rows == nil {
-		shown = d.compared
+		shown = slices.DeleteFunc(slices.Clone(d.charted), func(x *comparison) bool { return !x.inTable })
 	}
 
 	var names []string
@@ -61,8 +63,9 @@ func (d *Diff) chart() chart.Chart {
 	if hasWhiskers {
 		c.Notes = append(c.Notes, whiskerNote)
 	}
-	if d.Untested > 0 {
-		c.Notes = append(c.Notes, fmt.Sprintf("Noisy values with too few repeats to compare: %d.", d.Untested))
+	c.Warning = strings.Join(d.totals.Incomplete, " ")
+	if n := d.count(kindUndecided); n > 0 {
+		c.Notes = append(c.Notes, fmt.Sprintf("Values that moved, with too few repeats to rule out chance: %d.", n))
 	}
 	if left > 0 {
 		c.Notes = append(c.Notes, fmt.Sprintf("Values that are not drawn: %d; choose with --lab and --case.", left))
@@ -73,8 +76,8 @@ func (d *Diff) chart() chart.Chart {
 // textChanges returns the changes that bars cannot show, verdicts first, and the number that did not fit.
 func (d *Diff) textChanges() (grid chart.Grid, left int) {
 	grid.Columns = []string{"Before", "After"}
-	for _, kinds := range [][]string{{kindVerdict, kindAdded}, {kindValue, kindRemoved, kindCaution}} {
-		for _, x := range d.Differences {
+	for _, kinds := range [][]string{{kindVerdict, kindAdded}, {kindValue, kindUndecided, kindRemoved, kindCaution}} {
+		for _, x := range d.differences {
 			switch {
 			case !slices.Contains(kinds, x.Kind) || x.drawnAsBars:
 			case len(grid.Rows) == maxDiffCases:

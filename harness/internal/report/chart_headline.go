@@ -61,8 +61,8 @@ func (l *labSet) headlineChart() chart.Chart {
 	}
 	h.chart.Title = cmp.Or(l.source.Title, l.name)
 	// The title is a claim, so the chart has to say so if any run did not support it.
-	if slices.ContainsFunc(rows, contradicts) {
-		h.chart.Warning = describeVerdicts(rows)
+	if slices.ContainsFunc(rows, contradicts) || l.stoppedEarly != "" {
+		h.chart.Warning = l.describeRuns(rows)
 	} else {
 		h.note(describeVerdicts(rows))
 	}
@@ -270,7 +270,7 @@ func (t *table) numericAxis() string {
 // isQuantity is false for a column whose numbers are codes, which bars would misrepresent.
 func isQuantity(c result.Column) bool {
 	m, _ := metric.Describe(c.Expr)
-	return !slices.Contains([]string{metric.ExitCode, metric.Signal, metric.HTTPStatus, metric.LastExitCode}, m.Name)
+	return !slices.Contains([]string{metric.ExitCode, metric.Signal, metric.Status, metric.LastExitCode}, m.Name)
 }
 
 // hasNumbersToCompare reports whether a column has numbers, and differs between rows if there are several.

@@ -199,7 +199,7 @@ func TestADiffsChartShowsWhatChanged(t *testing.T) {
 	got := draw(before, after)
 	wantLines(t, got, "pass fail", "completed killed", "103 ms before 203 ms after")
 	wantNone(t, got, "Peak")
-	wantLines(t, draw(before, before), "No verdict or value has changed.", "10 MiB before 10 MiB after")
+	wantLines(t, draw(before, before), "No verdict or exact value has changed", "10 MiB before 10 MiB after")
 }
 
 // along returns a run of one case for each value of the axis limits.memory.
@@ -239,6 +239,6 @@ func TestAChartSaysWhatItCouldNotDraw(t *testing.T) {
 func TestADiffsChartSaysWhatWasNotComparedAndWhatStillFails(t *testing.T) {
 	d, _ := compare(t, []*result.Record{record("a", result.Fail, memory(10))},
 		[]*result.Record{record("a", result.Fail, memory(50))})
-	wantLines(t, svgTexts(t, string(d.chart().SVG())), "some noisy values could not be compared.",
-		"fail or end in error on both sides: 1.", "too few repeats to compare 10 MiB before 50 MiB after")
+	wantLines(t, svgTexts(t, string(d.chart().SVG())), "It could not be decided",
+		"fail on both sides: 1.", "+400.0% 10 MiB before 50 MiB after")
 }

@@ -29,7 +29,7 @@ type csvTable struct {
 type csvRow struct {
 	lab           string
 	order, repeat int
-	host          string
+	host, runID   string
 	cells         string // joined by separator, which Printable leaves in none of them
 }
 
@@ -81,7 +81,7 @@ func (s *csvTable) add(r *result.Record) {
 	}
 	s.rows = append(s.rows, csvRow{
 		r.Lab, r.Source.Order, r.Repeat, r.Host.Spec + " " + r.Host.Engine + " " + r.RunID + r.Case + paramsText(r),
-		strings.Join(cells, separator),
+		r.RunID, strings.Join(cells, separator),
 	})
 }
 
@@ -95,7 +95,7 @@ func csvCell(v metric.Value) string {
 	return text
 }
 
-func (s *csvTable) write(out io.Writer) error {
+func (s *csvTable) write(out io.Writer, progress *result.ProgressTracker) error {
 	names := slices.Clone(leadingColumns)
 	for _, name := range slices.Sorted(maps.Keys(s.columns)) {
 		if !slices.Contains(leadingColumns, name) && name != cautionsColumn {
@@ -104,6 +104,10 @@ func (s *csvTable) write(out io.Writer) error {
 	}
 	if _, present := s.columns[cautionsColumn]; present {
 		names = append(names, cautionsColumn)
+	}
+	incomplete := func(r csvRow) string { return describeEarlyStops(progress, []string{r.runID}) }
+	if slices.ContainsFunc(s.rows, func(r csvRow) bool { return incomplete(r) != "" }) {
+		names = append(names, incompleteColumn)
 	}
 	slices.SortStableFunc(s.rows, func(a, b csvRow) int {
 		return cmp.Or(strings.Compare(a.lab, b.lab), a.order-b.order, strings.Compare(a.host, b.host),
@@ -121,6 +125,8 @@ func (s *csvTable) write(out io.Writer) error {
 			line[i] = ""
 			if at, known := s.columns[name]; known && at < len(cells) {
 				line[i] = cells[at]
+			} else if name == incompleteColumn {
+				line[i] = incomplete(r)
 			}
 		}
 		_ = w.Write(line)
@@ -129,8 +135,11 @@ func (s *csvTable) write(out io.Writer) error {
 	return w.Error()
 }
 
-// cautionsColumn comes last, and only if some record has a caution, so that it moves no other column.
-const cautionsColumn = "cautions"
+// These columns come last, and only if some record has something to say in them, so that they move no other column.
+const (
+	cautionsColumn   = "cautions"
+	incompleteColumn = "incomplete"
+)
 
 // csvName names a column of the lab's table that is not a plain observation.
 func csvName(c result.Column) string {

@@ -16,9 +16,15 @@ import (
 const (
 	kindVerdict = "verdict"
 	kindValue   = "value"
-	// kindResource is a change in memory, CPU time or latency that is not a column of the lab's table.
+	// kindResource is a rise in memory, CPU time, latency or throttling that is not a column of the lab's table.
 	kindResource = "resource"
-	// kindUnmeasured is a value outside the table that only one side has.
+	// kindImproved is a fall in one of those, inside the table or not.
+	kindImproved = "improved"
+	// kindUndecided is a value that has moved by more than the threshold, with too few repeats to rule out chance.
+	kindUndecided = "undecided"
+	// kindNoise is a value that has moved by more than the threshold, but no more than chance can do.
+	kindNoise = "noise"
+	// kindUnmeasured is a value that only one side has, and that the other need not have.
 	kindUnmeasured = "unmeasured"
 	// kindCaution is a caution on a case of B that had none in A.
 	kindCaution = "caution"
@@ -43,54 +49,95 @@ type Difference struct {
 	B metric.Value `json:"b,omitzero"`
 	// P is the p-value of a change in a noisy value, or in how often a value occurred.
 	P float64 `json:"p,omitempty"`
+	// Change describes the change in words, and Repeat is the --repeat that would decide an undecided one.
+	Change string `json:"change,omitempty"`
+	Repeat int    `json:"repeat,omitempty"`
 
-	textA, textB, change string
-	drawnAsBars          bool
+	textA, textB string
+	drawnAsBars  bool
 }
+
+// An Answer says whether B is as good as A.
+type Answer string
+
+// The answers.
+const (
+	Unchanged Answer = "unchanged"
+	Changed   Answer = "changed"
+	Undecided Answer = "undecided"
+)
 
 // A Diff is the comparison of two sets of records.
 type Diff struct {
-	Differences []Difference
-	// Paired counts the cases on both sides. Noise counts the noisy values whose
-	// change was not significant, and Untested those with too few repeats to say.
-	Paired, Noise, Untested int
-	// NewFailures counts the cases that fail or end in error in B, and that could not be paired with one of A.
-	NewFailures int
-
-	// untested and ignored hold the names of the values that had too few repeats, and that were not looked at.
-	untested, ignored []string
-	// stillFailing counts the cases that fail or end in error on both sides.
-	stillFailing int
-	// moved describes the cases whose verdicts changed in number, though not significantly.
-	moved []string
-	// compared holds the numbers that the chart may show.
-	compared []comparison
+	differences []Difference
+	totals      diffTotals
+	// noisy holds the noisy numbers, which are judged together once all of them are known.
+	noisy []*noisyValue
+	// charted holds the numbers that the chart may show.
+	charted []*comparison
 }
 
-// Changed reports whether a verdict or a value differs, or B has a new failure.
-func (d *Diff) Changed() bool { return d.has(kindVerdict) || d.has(kindValue) || d.NewFailures > 0 }
+// diffTotals is what a Diff says besides its differences.
+type diffTotals struct {
+	// Threshold is the smallest change of a noisy value that counts, as a fraction.
+	Threshold float64 `json:"threshold"`
+	// Paired counts the cases on both sides, and Compared those of them that ran on both.
+	Paired   int `json:"paired"`
+	Compared int `json:"compared"`
+	// NewFailures counts the cases that fail or end in error in B, and that could not be paired with one of A.
+	NewFailures int `json:"new_failures"`
+	// StillFailing and StillInError count the cases that fail on both sides, and that end in error on both.
+	StillFailing int `json:"still_failing"`
+	StillInError int `json:"still_in_error"`
+	// PassesMoved describes the cases whose verdicts changed in number, though not significantly.
+	PassesMoved []string `json:"passes_moved,omitempty"`
+	// NotCompared holds the names of the values that were not looked at.
+	NotCompared []string `json:"not_compared,omitempty"`
+	// Incomplete says which side's command stopped early.
+	Incomplete []string `json:"incomplete,omitempty"`
+}
 
-// ResourcesChanged reports whether the use of a resource has changed outside the lab's table.
-func (d *Diff) ResourcesChanged() bool { return d.has(kindResource) }
+// Answer returns Changed if a verdict or a value that gates differs, or B has a new failure. Otherwise it returns
+// Undecided if some evidence is missing.
+func (d *Diff) Answer() Answer {
+	t := d.totals
+	switch {
+	case d.count(kindVerdict, kindValue, kindResource) > 0 || t.NewFailures > 0:
+		return Changed
+	case d.count(kindUndecided) > 0 || t.Compared == 0 || t.StillInError > 0 || t.Incomplete != nil:
+		return Undecided
+	}
+	return Unchanged
+}
+
+// ComparedAny reports whether any case ran on both sides.
+func (d *Diff) ComparedAny() bool { return d.totals.Compared > 0 }
 
 // NewCautions reports whether a case has a caution in B, and had none in A.
-func (d *Diff) NewCautions() bool { return d.has(kindCaution) }
+func (d *Diff) NewCautions() bool { return d.count(kindCaution) > 0 }
 
-func (d *Diff) has(kind string) bool {
-	return slices.ContainsFunc(d.Differences, func(x Difference) bool { return x.Kind == kind })
+func (d *Diff) count(kinds ...string) (n int) {
+	for _, x := range d.differences {
+		if slices.Contains(kinds, x.Kind) {
+			n++
+		}
+	}
+	return n
 }
 
-// Compare pairs the cases of two sides and finds what differs.
-func Compare(a, b *Side) *Diff {
+// Compare pairs the cases of two sides and finds what differs. A noisy value has to change by the threshold, which is a
+// fraction of its value in A.
+func Compare(a, b *Side, threshold float64) *Diff {
 	pairs, removed, added := pair(a.set.allRows(), b.set.allRows())
-	d := &Diff{Paired: len(pairs)}
-	d.ignored = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.ignored, b.ignored))))
+	d := &Diff{totals: diffTotals{
+		Threshold: threshold, Paired: len(pairs),
+		NotCompared: slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.ignored, b.ignored)))),
+	}}
+	d.noteEarlyStops("A", a)
+	d.noteEarlyStops("B", b)
 	var setup []Difference
 	for _, p := range pairs {
 		d.compareRows(p[0], p[1])
-		if p[0].isFailure() && p[1].isFailure() {
-			d.stillFailing++
-		}
 		for _, x := range slices.Concat(compareLabs(p[0], p[1]), compareImages(p[0], p[1]),
 			compareHosts(p[0].row, p[1].row)) {
 			if !slices.Contains(setup, x) {
@@ -98,17 +145,26 @@ func Compare(a, b *Side) *Diff {
 			}
 		}
 	}
+	d.judgeNoisyValues()
 	for _, w := range removed {
-		d.Differences = append(d.Differences, textual(kindRemoved, "verdict", string(w.overallVerdict()), "").of(w))
+		d.differences = append(d.differences, textual(kindRemoved, "verdict", string(w.overallVerdict()), "").of(w))
 	}
 	for _, w := range added {
-		d.Differences = append(d.Differences, textual(kindAdded, "verdict", "", string(w.overallVerdict())).of(w))
+		d.differences = append(d.differences, textual(kindAdded, "verdict", "", string(w.overallVerdict())).of(w))
 		if w.isFailure() {
-			d.NewFailures++
+			d.totals.NewFailures++
 		}
 	}
-	d.Differences = append(d.Differences, setup...)
+	d.differences = append(d.differences, setup...)
 	return d
+}
+
+func (d *Diff) noteEarlyStops(name string, side *Side) {
+	for _, l := range side.set.sortedLabs() {
+		if l.stoppedEarly != "" {
+			d.totals.Incomplete = insert(d.totals.Incomplete, name+": "+l.stoppedEarly, strings.Compare)
+		}
+	}
 }
 
 func (x Difference) of(w labRow) Difference {
@@ -167,59 +223,6 @@ func compareHosts(a, b *row) []Difference {
 	return found
 }
 
-func (d *Diff) compareRows(a, b labRow) {
-	if x, differs := compareVerdicts(a.row, b.row); differs {
-		d.Differences = append(d.Differences, x.of(a))
-	} else if a.runs[result.Pass]*b.total() != b.runs[result.Pass]*a.total() {
-		d.moved = append(d.moved, fmt.Sprintf("%s (from %s to %s)", a, a.runs, b.runs))
-	}
-	isCaution := func(n note) bool { return n.kind == noteCaution }
-	if i := slices.IndexFunc(b.notes, isCaution); i >= 0 && !slices.ContainsFunc(a.notes, isCaution) {
-		d.Differences = append(d.Differences, textual(kindCaution, "caution", "", b.notes[i].text).of(a))
-	}
-	if a.overallVerdict() == result.Skip || b.overallVerdict() == result.Skip {
-		return
-	}
-	done := map[string]bool{}
-	for _, c := range columnsOf([]*row{a.row, b.row}) {
-		if done[c.Expr] {
-			continue
-		}
-		done[c.Expr] = true
-		before, after := a.seriesOf(c), b.seriesOf(c)
-		untested := d.Untested
-		x, differs := d.compareValues(before, after)
-		inTable := a.inTable(c) || b.inTable(c)
-		x.drawnAsBars = isQuantity(c) && before.has(metric.Number) && after.has(metric.Number)
-		if x.drawnAsBars && (differs || inTable) {
-			change := x.change
-			if d.Untested > untested {
-				change = "too few repeats to compare"
-			}
-			d.compared = append(d.compared, comparison{a.String(), before, after, change, differs})
-		}
-		if !differs {
-			continue
-		}
-		m, observed := metric.Describe(c.Expr)
-		oneSided := len(before.values) == 0 || len(after.values) == 0
-		// A column that only one version of the lab computes has not changed.
-		expectedOnBoth := observed && c.Exact || a.inTable(c) && b.inTable(c)
-		switch {
-		case oneSided && !inTable && m.IsNewer():
-			continue // records of an earlier release do not have it
-		case oneSided && !expectedOnBoth:
-			x.Kind = kindUnmeasured
-		case inTable || c.Exact:
-			x.Kind = kindValue
-		default:
-			x.Kind = kindResource
-		}
-		x.What = c.Expr
-		d.Differences = append(d.Differences, x.of(a))
-	}
-}
-
 func compareLabs(a, b labRow) []Difference {
 	if a.hash == b.hash {
 		return nil
@@ -227,4 +230,34 @@ func compareLabs(a, b labRow) []Difference {
 	x := textual(kindLab, "hash", a.hash, b.hash)
 	x.Lab = a.lab
 	return []Difference{x}
+}
+
+func (d *Diff) compareRows(a, b labRow) {
+	if x, differs := compareVerdicts(a.row, b.row); differs {
+		d.differences = append(d.differences, x.of(a))
+	} else if a.runs[result.Pass]*b.total() != b.runs[result.Pass]*a.total() {
+		d.totals.PassesMoved = append(d.totals.PassesMoved, fmt.Sprintf("%s (from %s to %s)", a, a.runs, b.runs))
+	}
+	isCaution := func(n note) bool { return n.kind == noteCaution }
+	if i := slices.IndexFunc(b.notes, isCaution); i >= 0 && !a.hasCaution() {
+		d.differences = append(d.differences, textual(kindCaution, "caution", "", b.notes[i].text).of(a))
+	}
+	before, after := a.overallVerdict(), b.overallVerdict()
+	switch {
+	case before == result.Skip || after == result.Skip:
+		return
+	case before == result.Error && after == result.Error:
+		d.totals.StillInError++
+		return // neither side's values can be trusted
+	case before == result.Fail && after == result.Fail:
+		d.totals.StillFailing++
+	}
+	d.totals.Compared++
+	done := map[string]bool{}
+	for _, c := range columnsOf([]*row{a.row, b.row}) {
+		if !done[c.Expr] {
+			done[c.Expr] = true
+			d.compareColumn(a, b, c)
+		}
+	}
 }

@@ -17,9 +17,12 @@ type Side struct {
 	ignored []string
 }
 
-// Add takes in a record: its table's columns, every exact observation, and its use of resources. A column that is
+// LeaveOut takes in a record that is not to be compared. It still tells how far its command got.
+func (s *Side) LeaveOut(r *result.Record) { s.set.progress.Add(r) }
+
+// Write takes in a record: its table's columns, every exact observation, and its use of resources. A column that is
 // added here has no heading, which tells it from the table's own.
-func (s *Side) Add(r *result.Record) error {
+func (s *Side) Write(r *result.Record) error {
 	widened := *r
 	widened.Columns = slices.DeleteFunc(slices.Clone(r.Columns), func(c result.Column) bool { return isSetup(c.Expr) })
 	for _, name := range slices.Sorted(maps.Keys(r.Observed)) {
@@ -27,7 +30,7 @@ func (s *Side) Add(r *result.Record) error {
 		exact := known && o.Type == metric.Exact
 		switch {
 		case isSetup(name) || slices.ContainsFunc(r.Columns, func(c result.Column) bool { return c.Expr == name }):
-		case exact || o.AlwaysCompared:
+		case exact || o.Cost == metric.GatedCost:
 			widened.Columns = append(widened.Columns, result.Column{
 				Expr: name, Unit: o.Unit, Value: r.Observed[name], Exact: exact,
 			})
@@ -40,6 +43,9 @@ func (s *Side) Add(r *result.Record) error {
 	return nil
 }
 
+// ofStep stands between the name of a latency and the number of its step.
+const ofStep = " of step "
+
 // unnamedLatencies returns the latency of each load step that has no name, and so is not among the observations.
 func unnamedLatencies(timeline []result.Event) []result.Column {
 	var columns []result.Column
@@ -49,7 +55,7 @@ func unnamedLatencies(timeline []result.Event) []result.Column {
 			continue
 		}
 		add := func(name string, ms float64) {
-			expr := fmt.Sprintf("%s of step %d", name, event.Step)
+			expr := fmt.Sprint(name, ofStep, event.Step)
 			columns = append(columns, result.Column{Expr: expr, Unit: metric.Milliseconds, Value: metric.Num(ms)})
 		}
 		add(metric.P50MS, summary(medians).Center)

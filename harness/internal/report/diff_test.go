@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,11 +18,11 @@ func compare(t *testing.T, a, b []*result.Record) (*Diff, string) {
 	var sides [2]Side
 	for i, records := range [][]*result.Record{a, b} {
 		for _, r := range records {
-			_ = sides[i].Add(r)
+			_ = sides[i].Write(r)
 		}
 	}
 	var out strings.Builder
-	d := Compare(&sides[0], &sides[1])
+	d := Compare(&sides[0], &sides[1], 0.1)
 	if err := d.Write(&out, render.Text, render.Style{}); err != nil {
 		t.Fatal(err)
 	}
@@ -36,31 +37,56 @@ func timings(values ...float64) (records []*result.Record) {
 }
 
 func TestNoiseIsToldFromChange(t *testing.T) {
-	before := timings(100, 104, 98, 101, 103, 97)
+	before := timings(1000, 1040, 980, 1010, 1030, 970)
 	for _, test := range []struct {
-		after   []*result.Record
-		changed bool
-		want    string
+		after  []*result.Record
+		answer Answer
+		want   string
 	}{
-		{timings(99, 105, 102, 96, 100.5, 106), false, "within their noise: 1"},
-		// Six against six that do not overlap is 2 orderings of 924.
-		{timings(110, 114, 108, 111, 113, 107), true, "+9.95% (p=0.002 n=6)"},
-		{timings(900), false, "too few repeats"},
+		{timings(990, 1050, 1020, 960, 1005, 1060), Unchanged, "no noisy value is worse by 10%"},
+		{timings(1100, 1140, 1080, 1110, 1130, 1070), Unchanged, "no noisy value is worse"}, // by 9.95%
+		// Six against six that do not overlap is 1 ordering of 924.
+		{timings(1200, 1240, 1180, 1210, 1230, 1170), Changed, "+19.9% (p=0.001)"},
+		{timings(800, 840, 780, 810, 830, 770), Unchanged, "Lower in B"},
+		{timings(700, 2000, 800, 1900, 900, 1800), Unchanged, "Within its noise"},
+		{timings(0, 0, 0, 0, 9000, 9000, 9000, 9000, 9000), Undecided, "--repeat 7"},
+		{timings(9000), Undecided, "1 s (0.97 to 1.04) 9 s +795.5%"},
+		{timings(1050), Unchanged, "no noisy value is worse"},
+		{timings(100), Unchanged, "Lower in B"},
 	} {
 		d, text := compare(t, before, test.after)
 		wantLines(t, text, test.want)
-		if d.Changed() != test.changed {
-			t.Errorf("changed is %v in\n%s", d.Changed(), text)
+		if d.Answer() != test.answer {
+			t.Errorf("the answer is %s in\n%s", d.Answer(), text)
+		}
+	}
+}
+
+func TestASmallChangeOfASmallValueIsNoAlarm(t *testing.T) {
+	if d, text := compare(t, timings(5, 5, 5, 5, 5, 5), timings(12, 12, 12, 12, 12, 12)); d.Answer() != Unchanged {
+		t.Error(text)
+	}
+}
+
+func TestAColumnThatIsNoCostGatesInBothDirections(t *testing.T) {
+	iterations := func(n int) []*result.Record {
+		return repeats(6, 6, func(r *result.Record) {
+			r.Columns = []result.Column{{Heading: "Work", Expr: "iterations", Value: metric.Num(n + r.Repeat)}}
+		})
+	}
+	for n, want := range map[int]Answer{800: Changed, 950: Unchanged, 1200: Changed} {
+		if d, text := compare(t, iterations(1000), iterations(n)); d.Answer() != want {
+			t.Errorf("with %d:\n%s", n, text)
 		}
 	}
 }
 
 func TestRecordsOfAnEarlierReleaseLackNewerMetricsWithoutHavingChanged(t *testing.T) {
-	for name, changed := range map[string]bool{"nofile": false, "web.io_read_bps_max": false, "pids_max": true} {
+	for release, want := range map[string]Answer{"": Changed, "v2": Unchanged} {
 		before, after := record("a", result.Pass), record("a", result.Pass)
-		before.Observed, after.Observed = metric.Values{}, metric.Values{name: metric.Num(1024)}
-		if d, text := compare(t, []*result.Record{before}, []*result.Record{after}); d.Changed() != changed {
-			t.Errorf("with %s:\n%s", name, text)
+		after.Observed, after.Source.Cgrouplab = metric.Values{"nofile": metric.Num(1024)}, release
+		if d, text := compare(t, []*result.Record{before}, []*result.Record{after}); d.Answer() != want {
+			t.Errorf("with the release %q:\n%s", release, text)
 		}
 	}
 }
@@ -78,10 +104,10 @@ func TestCasesPairAcrossAnUpgrade(t *testing.T) {
 		"private, v2, docker) memory_max 64 MiB unlimited",
 		"lab/elsewhere (v2, docker) skip -", "lab/new (v2, docker) - pass", "host.kernel 6.1 6.12",
 		"go_version 1.25.8 1.26.8")
-	if d.Paired != 2 || len(d.Differences) != 7 {
+	if d.totals.Paired != 2 || len(d.differences) != 7 {
 		t.Errorf("got\n%s", text)
 	}
-	if same, text := compare(t, records, records); same.Differences != nil || same.Paired != 5 {
+	if same, text := compare(t, records, records); same.differences != nil || same.totals.Paired != 5 {
 		t.Errorf("records differ from themselves:\n%s", text)
 	}
 }
@@ -110,29 +136,54 @@ func TestChangesThatDiffMustShow(t *testing.T) {
 	otherwise := func(r *result.Record) { r.Observed["gc_cycles"] = metric.Num(3) }
 	twoVersions := repeats(2, 2, func(r *result.Record) { r.Source.Hash = fmt.Sprint(r.Repeat) })
 	twoVersions[1].Verdict = result.Fail
+	skipped := func(r *result.Record) { r.Verdict = result.Skip }
+	broken := func(r *result.Record) { r.Verdict = result.Error }
+	stopped := func(r *result.Record) { r.Progress = &result.Progress{N: r.Repeat, Of: 8} }
 	for _, test := range []struct {
-		a, b               []*result.Record
-		changed, resources bool
-		want               string
+		a, b   []*result.Record
+		answer Answer
+		want   string
 	}{
-		{repeats(1, 20, killed), repeats(19, 20, killed), true, false, "oom-killed (19), completed (1) p<0.001"},
-		{repeats(1, 20, killed), repeats(3, 20, killed), false, false, "within their noise: 2"}, // and the peak
-		{repeats(1, 20, failed), repeats(20, 20, failed), true, false, "19 pass, 1 fail 20 fail"},
-		{repeats(0, 1, nil), twoVersions, true, false, "are in B only: 1"},
-		{repeats(0, 5, nil), repeats(5, 5, bigger), false, true, "+57.00%"},
-		{repeats(0, 2, nil), repeats(2, 2, bigger), false, false, "too few repeats to compare: 1 (working_set_peak)"},
-		{repeats(0, 1, nil), repeats(1, 1, unmeasured), true, false, "measured on one side only"},
-		{repeats(0, 1, nil), repeats(1, 1, rebuilt), false, false, "lab app 1111 2222"},
-		{repeats(1, 4, failed), repeats(4, 4, failed), false, false, "(from 3 pass, 1 fail to 4 fail)"},
-		{repeats(0, 1, nil), twoVersions[:1], false, false, "was edited between A and B"},
-		{repeats(0, 1, nil), repeats(1, 1, func(r *result.Record) { r.Cautions = []string{"x"} }), false, false,
+		{repeats(1, 20, killed), repeats(19, 20, killed), Changed, "oom-killed (19), completed (1) p<0.001"},
+		{repeats(1, 20, killed), repeats(3, 20, killed), Unchanged, "Within its noise"},
+		{repeats(1, 20, failed), repeats(20, 20, failed), Changed, "19 pass, 1 fail 20 fail"},
+		{repeats(0, 1, nil), twoVersions, Changed, "are in B only: 1"},
+		{repeats(0, 5, nil), repeats(5, 5, bigger), Changed, "+57.0%"},
+		{repeats(5, 5, bigger), repeats(0, 5, nil), Unchanged, "Lower in B"},
+		{repeats(0, 1, nil), repeats(1, 1, bigger), Undecided, "working_set_peak 100 MiB 157 MiB +57.0%"},
+		{repeats(0, 3, nil), repeats(3, 3, bigger), Undecided, "run both sides with --repeat 6"},
+		{repeats(0, 1, nil), repeats(1, 1, unmeasured), Changed, "measured on one side only"},
+		{repeats(0, 1, nil), repeats(1, 1, rebuilt), Unchanged, "lab app 1111 2222"},
+		{repeats(1, 4, failed), repeats(4, 4, failed), Unchanged, "(from 3 pass, 1 fail to 4 fail)"},
+		{repeats(0, 1, nil), twoVersions[:1], Unchanged, "was edited between A and B"},
+		{repeats(0, 1, nil), repeats(1, 1, func(r *result.Record) { r.Cautions = []string{"x"} }), Unchanged,
 			"B has a new caution"},
-		{repeats(0, 1, nil), repeats(1, 1, otherwise), false, false, "Not compared: gc_cycles."},
+		{repeats(0, 1, nil), repeats(1, 1, otherwise), Unchanged, "Not compared: gc_cycles."},
+		{repeats(2, 2, skipped), repeats(2, 2, skipped), Undecided, "nothing was compared"},
+		{repeats(2, 2, broken), repeats(2, 2, broken), Undecided, "end in error on both sides"},
+		{repeats(0, 8, nil), repeats(4, 4, stopped), Undecided, "B: The results are incomplete"},
 	} {
 		d, text := compare(t, test.a, test.b)
 		wantLines(t, text, test.want)
-		if d.Changed() != test.changed || d.ResourcesChanged() != test.resources {
-			t.Errorf("changed is %t, and for resources %t, in\n%s", d.Changed(), d.ResourcesChanged(), text)
+		if d.Answer() != test.answer {
+			t.Errorf("the answer is %s in\n%s", d.Answer(), text)
+		}
+	}
+}
+
+func TestEveryFormatSaysThatACommandStoppedEarly(t *testing.T) {
+	records := repeats(8, 8, func(r *result.Record) { r.Progress = &result.Progress{N: r.Repeat, Of: 8} })
+	const warning = "stopped early, after 4 of its 8 runs"
+	for _, format := range append(slices.Clone(Formats), render.SVG) {
+		want := warning
+		if format == render.JSON {
+			want = `"progress":{"n":4,"of":8}`
+		}
+		wantLines(t, renderReport(t, format, records[:4]), want)
+		for _, notStopped := range [][]*result.Record{records, records[2:5]} {
+			if text := renderReport(t, format, notStopped); strings.Contains(text, "stopped early") {
+				t.Errorf("got\n%s", text)
+			}
 		}
 	}
 }

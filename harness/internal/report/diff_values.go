@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/perf/benchmath"
-
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -14,7 +12,9 @@ import (
 const (
 	// minRepeatsForTest is the fewest values on each side with which either test can reach alpha.
 	minRepeatsForTest = 4
-	alpha             = 0.05
+	// advisedRepeats is the fewest that diff asks for, if a side has too few.
+	advisedRepeats = 6
+	alpha          = 0.05
 )
 
 // compareVerdicts compares the verdicts that count, and then how often each verdict occurred among the repeats.
@@ -28,51 +28,83 @@ func compareVerdicts(a, b *row) (Difference, bool) {
 		p = min(p, fisher(a.runs[v], a.total(), b.runs[v], b.total()))
 	}
 	x = textual(kindVerdict, "verdict", a.runs.String(), b.runs.String())
-	x.P, x.change = p, formatP(p)
+	x.P, x.Change = p, formatP(p)
 	return x, p < alpha
 }
 
-func (d *Diff) compareValues(a, b *series) (Difference, bool) {
-	var x Difference
-	x.textA, _ = a.summarise()
-	x.textB, _ = b.summarise()
-	kindsA, kindsB := a.distinctValues(), b.distinctValues()
-	all := slices.Concat(kindsA, kindsB)
-	numeric := !slices.ContainsFunc(all, func(v metric.Value) bool {
-		return v.Kind() != metric.Number || v == metric.Unlimited
-	})
+// compareColumn compares one value of a case. A noisy number is only collected, for judgeNoisyValues.
+func (d *Diff) compareColumn(a, b labRow, c result.Column) {
+	before, after := a.seriesOf(c), b.seriesOf(c)
+	inTable := a.inTable(c) || b.inTable(c)
+	x := Difference{Kind: kindValue, What: c.Expr}.of(a)
+	x.textA, _ = before.summarise()
+	x.textB, _ = after.summarise()
+	x.A, x.B = before.raw(), after.raw()
+	x.drawnAsBars = isQuantity(c) && before.has(metric.Number) && after.has(metric.Number)
+	charted := &comparison{label: a.String(), before: before, after: after, inTable: inTable}
+	if x.drawnAsBars {
+		d.charted = append(d.charted, charted)
+	}
+
+	valuesA, valuesB := before.distinctValues(), after.distinctValues()
 	switch {
-	case len(kindsA) <= 1 && slices.Equal(kindsA, kindsB):
-		return x, false
-	case len(kindsA) == 0 || len(kindsB) == 0:
-		x.A, x.B, x.change = a.raw(numeric), b.raw(numeric), "measured on one side only"
-		return x, true
-	case a.Exact && !slices.Equal(kindsA, kindsB):
-		x.A, x.B = a.raw(numeric), b.raw(numeric)
-		return x, true
-	case !a.Exact && all[0].Kind() == metric.Text:
-		d.ignored = insert(d.ignored, a.Expr, strings.Compare) // such text holds IDs and times
-		return x, false
-	case min(len(a.values), len(b.values)) < minRepeatsForTest:
-		d.Untested++
-		d.untested = insert(d.untested, a.Expr, strings.Compare)
-		return x, false
-	case a.Exact || !numeric:
-		x.P = compareShares(a, b, all)
-		x.A, x.B, x.change = metric.Str(x.textA), metric.Str(x.textB), formatP(x.P)
+	case len(valuesA) <= 1 && slices.Equal(valuesA, valuesB):
+		return
+	case len(valuesA) == 0 || len(valuesB) == 0:
+		x.Kind, x.Change = kindOfOneSided(a, b, c), "measured on one side only"
+	case c.Exact && !slices.Equal(valuesA, valuesB):
+	case !c.Exact && before.has(metric.Text):
+		// Such text holds IDs and times.
+		d.totals.NotCompared = insert(d.totals.NotCompared, c.Expr, strings.Compare)
+		return
+	case !c.Exact && before.isNumeric() && after.isNumeric():
+		d.noisy = append(d.noisy, newNoisyValue(x, charted))
+		return
 	default:
-		test := benchmath.AssumeNothing.Compare(sample(a.values), sample(b.values))
-		x.A, x.B, x.P = a.raw(numeric), b.raw(numeric), test.P
-		delta := test.FormatDelta(x.A.Float(), x.B.Float())
-		if x.A.Float() == 0 {
-			delta = "from 0"
+		if x = judgeShares(x, before, after); x.Kind == "" {
+			return
 		}
-		x.change = fmt.Sprintf("%s (%s)", delta, strings.Replace(test.String(), "p=0.000", formatP(0), 1))
 	}
-	if x.P >= alpha {
-		d.Noise++
+	d.add(x, charted)
+}
+
+func (d *Diff) add(x Difference, charted *comparison) {
+	d.differences = append(d.differences, x)
+	charted.change, charted.changed = x.Change, x.Kind != kindNoise
+}
+
+// kindOfOneSided says what it means that only one side has a value.
+func kindOfOneSided(a, b labRow, c result.Column) string {
+	_, isObservation := metric.Describe(c.Expr)
+	inBothTables := a.inTable(c) && b.inTable(c)
+	switch {
+	case c.Exact && inBothTables:
+		return kindValue
+	case inBothTables:
+		return kindUndecided
+	case c.Exact && isObservation && a.release == b.release: // another release may not have known it
+		return kindValue
 	}
-	return x, x.P < alpha
+	return kindUnmeasured
+}
+
+// judgeShares compares how often each value occurred. It clears the Kind if that has not changed.
+func judgeShares(x Difference, a, b *series) Difference {
+	all := slices.Concat(a.distinctValues(), b.distinctValues())
+	x.A, x.B = metric.Str(x.textA), metric.Str(x.textB)
+	switch {
+	case !slices.ContainsFunc(all, func(v metric.Value) bool { return a.count(v)*len(b.values) != b.count(v)*len(a.values) }):
+		x.Kind = ""
+	case min(len(a.values), len(b.values)) < minRepeatsForTest:
+		x.Kind, x.Change, x.Repeat = kindUndecided, "too few repeats", advisedRepeats
+	default:
+		x.P = compareShares(a, b, all)
+		x.Change = formatP(x.P)
+		if x.P >= alpha {
+			x.Kind = kindNoise
+		}
+	}
+	return x
 }
 
 // compareShares returns the lowest p-value for a change in how often one of the values occurred.
@@ -101,14 +133,14 @@ func (s *series) distinctValues() []metric.Value {
 }
 
 // raw returns a series as one value: the median of a noisy number, and otherwise its different values.
-func (s *series) raw(numeric bool) metric.Value {
+func (s *series) raw() metric.Value {
 	kinds := s.distinctValues()
 	switch {
 	case len(kinds) == 0:
 		return metric.Value{}
 	case len(kinds) == 1:
 		return kinds[0]
-	case numeric && !s.Exact:
+	case s.isNumeric() && !s.Exact:
 		return metric.Num(summary(s.values).Center)
 	}
 	var texts []string

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 )
 
@@ -30,9 +31,10 @@ func (d *Diff) Write(out io.Writer, format render.Format, style render.Style) er
 	}
 	w := bufio.NewWriter(out)
 	if format == render.JSON {
-		for _, x := range d.Differences {
+		for _, x := range d.differences {
 			_ = json.NewEncoder(w).Encode(x) // Flush reports any error
 		}
+		_ = json.NewEncoder(w).Encode(diffSummary{"summary", d.Answer(), d.repeatToUse(), d.totals})
 		return w.Flush()
 	}
 	for _, t := range d.tables() {
@@ -56,11 +58,27 @@ func (d *Diff) Write(out io.Writer, format render.Format, style render.Style) er
 	return w.Flush()
 }
 
+// A diffSummary is the last line of a comparison in JSON.
+type diffSummary struct {
+	Kind   string `json:"kind"`
+	Answer Answer `json:"answer"`
+	Repeat int    `json:"repeat,omitempty"`
+	diffTotals
+}
+
+// repeatToUse returns the --repeat that would decide every undecided value, or 0.
+func (d *Diff) repeatToUse() (repeat int) {
+	for _, x := range d.differences {
+		repeat = max(repeat, x.Repeat)
+	}
+	return repeat
+}
+
 func (d *Diff) tables() []render.Table {
 	var tables []render.Table
 	add := func(head []render.Heading, cells func(Difference) []string, kinds ...string) {
 		t := render.Table{Head: head}
-		for _, x := range d.Differences {
+		for _, x := range d.differences {
 			if slices.Contains(kinds, x.Kind) {
 				t.Rows = append(t.Rows, render.CellsOf(cells(x)))
 			}
@@ -69,9 +87,12 @@ func (d *Diff) tables() []render.Table {
 			tables = append(tables, t)
 		}
 	}
-	change := func(x Difference) []string { return []string{x.Label, x.What, x.textA, x.textB, x.change} }
-	add(render.Headings("Case", "What", "A", "B", "Change"), change, kindVerdict, kindValue)
-	add(render.Headings("Case", "Not in the lab's table", "A", "B", "Change"), change, kindResource, kindUnmeasured)
+	change := func(x Difference) []string { return []string{x.Label, x.What, x.textA, x.textB, x.Change} }
+	add(render.Headings("Case", "What", "A", "B", "Change"), change, kindVerdict, kindValue, kindResource)
+	add(render.Headings("Case", "Undecided", "A", "B", "Change"), change, kindUndecided)
+	add(render.Headings("Case", "Lower in B", "A", "B", "Change"), change, kindImproved)
+	add(render.Headings("Case", "Within its noise", "A", "B", "Change"), change, kindNoise)
+	add(render.Headings("Case", "Not compared", "A", "B", "Change"), change, kindUnmeasured)
 	add(render.Headings("Case", "New caution in B"), func(x Difference) []string {
 		return []string{x.Label, x.textB}
 	}, kindCaution)
@@ -85,49 +106,50 @@ func (d *Diff) tables() []render.Table {
 	return tables
 }
 
-func (d *Diff) conclusions() []string {
-	first := fmt.Sprintf("Cases on both sides: %d.", d.Paired)
-	switch {
-	case d.NewFailures > 0:
-		first += fmt.Sprintf(" Cases that fail or end in error, and are in B only: %d.", d.NewFailures)
-	case d.Changed() || d.Paired == 0:
-	case d.ResourcesChanged():
-		first += " The use of a resource has changed outside the lab's table; --strict makes that exit 1."
+// verdictSentence says what the comparison comes to.
+func (d *Diff) verdictSentence() string {
+	switch t := d.totals; {
+	case t.NewFailures > 0:
+		return fmt.Sprintf("Cases that fail or end in error, and are in B only: %d.", t.NewFailures)
+	case d.Answer() == Changed:
+		return fmt.Sprintf("Changes that count: %d.", d.count(kindVerdict, kindValue, kindResource))
+	case t.Compared == 0:
+		return "No case ran on both sides, so nothing was compared."
+	case d.Answer() == Undecided:
+		return "It could not be decided whether anything has changed."
 	case d.NewCautions():
-		first += " B has a new caution; --strict makes that exit 1."
-	case d.Untested > 0:
-		first += " No verdict or exact value has changed, but some noisy values could not be compared."
-	case d.moved != nil:
-		first += " No verdict or value has changed significantly."
-	case d.has(kindUnmeasured):
-		first += " No verdict has changed, nor any value that both sides measured."
-	default:
-		first += " No verdict or value has changed."
+		return "B has a new caution; --strict makes that exit 1."
 	}
-	if d.stillFailing > 0 {
-		first += fmt.Sprintf(" Cases that fail or end in error on both sides: %d.", d.stillFailing)
+	return fmt.Sprintf("No verdict or exact value has changed, and no noisy value is worse by %g%% or more beyond "+
+		"its noise.", metric.Round(100*d.totals.Threshold).Float())
+}
+
+func (d *Diff) conclusions() []string {
+	t := d.totals
+	first := fmt.Sprintf("Cases on both sides: %d. %s", t.Paired, d.verdictSentence())
+	if t.StillFailing > 0 {
+		first += fmt.Sprintf(" Cases that fail on both sides: %d.", t.StillFailing)
 	}
-	if d.Noise > 0 {
-		first += fmt.Sprintf(" Values that moved within their noise: %d.", d.Noise)
+	if t.StillInError > 0 {
+		first += fmt.Sprintf(" Cases that end in error on both sides, and were not compared: %d.", t.StillInError)
 	}
-	lines := []string{first}
-	if d.moved != nil {
-		lines = append(lines, "The share of passes has moved, within what chance can do: "+listNames(d.moved)+".")
+	lines := append([]string{first}, t.Incomplete...)
+	if repeat := d.repeatToUse(); repeat > 0 {
+		lines = append(lines, fmt.Sprintf(
+			"Some values moved, with too few repeats to rule out chance; run both sides with --repeat %d.", repeat))
 	}
-	for _, x := range d.Differences {
+	if t.PassesMoved != nil {
+		lines = append(lines, "The share of passes has moved, within what chance can do: "+listNames(t.PassesMoved)+".")
+	}
+	for _, x := range d.differences {
 		if x.Kind == kindLab {
 			lines = append(lines,
 				"The lab "+x.Lab+" was edited between A and B, so its cases and checks may not be the same.")
 		}
 	}
-	if d.Untested > 0 {
-		lines = append(lines, fmt.Sprintf("Noisy values with too few repeats to compare: %d (%s); run both sides "+
-			"with --repeat 6 or more.",
-			d.Untested, listNames(d.untested)))
-	}
-	if d.ignored != nil && d.Paired > 0 {
+	if t.NotCompared != nil && t.Compared > 0 {
 		lines = append(lines,
-			"Not compared: "+listNames(d.ignored)+". To compare one of these, add it to the lab's table.")
+			"Not compared: "+listNames(t.NotCompared)+". To compare one of these, add it to the lab's table.")
 	}
 	return lines
 }

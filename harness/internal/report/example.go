@@ -111,6 +111,9 @@ func (l *labSet) writeTranscript(w *bufio.Writer, style render.Style) {
 	if s.Heading != "" {
 		fmt.Fprintf(w, "# %s\n\n", render.Printable(s.Heading))
 	}
+	if l.stoppedEarly != "" {
+		fmt.Fprintf(w, "# %s\n\n", l.stoppedEarly)
+	}
 	for _, r := range l.sortedRows() {
 		fmt.Fprintf(w, "# %s: %s\n", render.Printable(r.title()), r.verdictText())
 		if r.example != nil {

@@ -62,11 +62,15 @@ func (w *Writer) Write(r *result.Record) error {
 		return w.out.Flush()
 	case render.CSV:
 		w.csv.add(r)
+		w.set.progress.Add(r)
 	default:
 		w.set.add(r)
 	}
 	return nil
 }
+
+// LeaveOut takes in a record that is not to be shown. It still tells how far its command got.
+func (w *Writer) LeaveOut(r *result.Record) { w.set.progress.Add(r) }
 
 // Close writes the report.
 func (w *Writer) Close() (err error) {
@@ -78,7 +82,7 @@ func (w *Writer) Close() (err error) {
 	case render.Transcript:
 		w.eachLab(func(l *labSet) { l.writeTranscript(w.out, w.style) })
 	case render.CSV:
-		err = w.csv.write(w.out)
+		err = w.csv.write(w.out, &w.set.progress)
 	case render.JUnit:
 		err = w.set.writeJUnit(w.out)
 	case render.HTML:

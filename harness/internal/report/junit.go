@@ -80,6 +80,13 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 			}
 			suite.Cases = append(suite.Cases, c)
 		}
+		if l.stoppedEarly != "" {
+			suite.Tests, suite.Errors = suite.Tests+1, suite.Errors+1
+			suite.Cases = append(suite.Cases, junitCase{
+				Name: "all runs finished", Class: l.name, Time: junitSeconds(0),
+				Error: &junitProblem{l.stoppedEarly, l.stoppedEarly},
+			})
+		}
 		suite.Time = junitSeconds(totalMS)
 		all.Suites = append(all.Suites, suite)
 	}

@@ -8,6 +8,8 @@ import (
 // A labRow is a row with the name of its lab.
 type labRow struct {
 	lab, hash string
+	// release is the version of cgrouplab that ran it.
+	release string
 	*row
 }
 
@@ -17,7 +19,7 @@ func (s *recordSet) allRows() []labRow {
 	var rows []labRow
 	for _, l := range s.sortedLabs() {
 		for _, w := range l.sortedRows() {
-			rows = append(rows, labRow{l.name, l.source.Hash, w})
+			rows = append(rows, labRow{l.name, l.source.Hash, l.source.Cgrouplab, w})
 		}
 	}
 	return rows

@@ -60,6 +60,9 @@ func (l *labSet) section(style render.Style) section {
 		}
 		last.Caption = strings.TrimSpace(strings.Join(append(sentences, describeVerdicts(rows)), " "))
 	}
+	if l.stoppedEarly != "" {
+		s.Notes = append(s.Notes, footnote{Kind: noteWarning, Where: l.name, Text: l.stoppedEarly})
+	}
 	for _, n := range footnotes(rows) {
 		if n.Kind == noteEvents || n.Kind == noteSettings {
 			s.Details = append(s.Details, n)

@@ -18,6 +18,7 @@ import (
 type recordSet struct {
 	labs     map[string]*labSet
 	examples exampleKind
+	progress result.ProgressTracker
 }
 
 // A labSet is the records of one version of one lab.
@@ -38,6 +39,9 @@ type labSet struct {
 	hasOtherVersions bool
 	// lastRun is when the newest of its records was started.
 	lastRun time.Time
+	// runIDs holds the commands that made its records, and stoppedEarly says which of them did not finish, or is "".
+	runIDs       map[string]bool
+	stoppedEarly string
 }
 
 type rowKey struct {
@@ -94,6 +98,7 @@ func (s *recordSet) add(r *result.Record) {
 			hosts:    map[string]*result.Host{},
 			commands: map[string]*command{},
 			images:   map[runKey]string{},
+			runIDs:   map[string]bool{},
 		}
 	}
 	l := s.labs[key]
@@ -102,6 +107,8 @@ func (s *recordSet) add(r *result.Record) {
 		l.lastRun = r.StartedAt
 	}
 	l.addCommand(r)
+	l.runIDs[r.RunID] = true
+	s.progress.Add(r)
 	if r.Point != nil {
 		l.points = append(l.points, *r.Point)
 	}
@@ -224,6 +231,7 @@ func (s *recordSet) sortedLabs() []*labSet {
 	var labs []*labSet
 	for _, key := range slices.Sorted(maps.Keys(s.labs)) {
 		s.labs[key].resolveImages(s.examples)
+		s.labs[key].stoppedEarly = describeEarlyStops(&s.progress, slices.Sorted(maps.Keys(s.labs[key].runIDs)))
 		labs = append(labs, s.labs[key])
 		if n := len(labs); n > 1 && labs[n-2].name == labs[n-1].name {
 			labs[n-2].hasOtherVersions, labs[n-1].hasOtherVersions = true, true

@@ -108,3 +108,20 @@ func describeVerdicts(rows []*row) string {
 	}
 	return strings.TrimSpace(sentence)
 }
+
+// describeEarlyStops says which of the commands with these IDs did not finish their runs, or returns "".
+func describeEarlyStops(progress *result.ProgressTracker, runIDs []string) string {
+	var sentences []string
+	for _, id := range runIDs {
+		if p, stopped := progress.StoppedEarly(id); stopped {
+			sentences = append(sentences, fmt.Sprintf(
+				"The results are incomplete: the command stopped early, after %d of its %d runs.", p.N, p.Of))
+		}
+	}
+	return strings.Join(slices.Compact(sentences), " ")
+}
+
+// describeRuns says how the lab's runs went, and whether any are missing.
+func (l *labSet) describeRuns(rows []*row) string {
+	return strings.TrimSpace(l.stoppedEarly + " " + describeVerdicts(rows))
+}

@@ -11,6 +11,9 @@ import (
 // ExitKilled is the exit code of a process that SIGKILL ended. A program can also choose it.
 const ExitKilled = 128 + 9
 
+// IsNotRunCode reports whether an exit code is one that shells give for a command that cannot be run, or is not found.
+func IsNotRunCode(code metric.Value) bool { return code == metric.Num(126) || code == metric.Num(127) }
+
 // An Exit is the evidence of how a container's main process ended, from whichever sources a backend has.
 type Exit struct {
 	Code int

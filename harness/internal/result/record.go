@@ -33,13 +33,13 @@ var Verdicts = []Verdict{Skip, Observed, Pass, KnownBug, Error, Fail}
 // A Record is one run of one case, or the summary of its repeats.
 type Record struct {
 	Version   int               `json:"version"`
-	RunID     string            `json:"run_id"`
+	RunID     string            `json:"run_id" redact:"-"`
 	StartedAt time.Time         `json:"started_at"`
-	Lab       string            `json:"lab"`
-	Case      string            `json:"case"`
+	Lab       string            `json:"lab" redact:"-"`
+	Case      string            `json:"case" redact:"-"`
 	Repeat    int               `json:"repeat,omitempty"`
 	Params    map[string]string `json:"params"`
-	Host      Host              `json:"host"`
+	Host      Host              `json:"host" redact:"-"`
 	Verdict   Verdict           `json:"verdict"`
 	Reason    string            `json:"reason"`
 	// Err is the error behind the Reason of a run that could not be judged. It is not stored.
@@ -49,14 +49,16 @@ type Record struct {
 
 	Observed metric.Values `json:"observed"`
 	Checks   []Check       `json:"checks"`
-	// Cautions are reasons to doubt that the run tested what its author meant. They do not change the verdict.
+	// Cautions are facts about the run that its author may not expect, but that leave the verdict sound.
 	Cautions []string `json:"cautions,omitempty"`
 
 	// Findings are what watch concludes of a container.
 	Findings []Finding `json:"findings,omitempty"`
 
+	// Progress is set if the command planned more than one run.
+	Progress *Progress `json:"progress,omitempty"`
 	// Point is set for a run that size made.
-	Point *Point `json:"point,omitempty"`
+	Point *Point `json:"point,omitempty" redact:"-"`
 
 	// A case with at_least ends with a Summary, whose verdict counts in place
 	// of those of its Provisional runs. It passed in K of N.
@@ -68,9 +70,9 @@ type Record struct {
 	Columns    []Column    `json:"columns,omitempty"`
 	Containers []Container `json:"containers,omitempty"`
 	// Images holds the digest of each image of a cluster, by its name in the manifests.
-	Images   map[string]string `json:"images,omitempty"`
+	Images   map[string]string `json:"images,omitempty" redact:"-"`
 	Timeline []Event           `json:"timeline,omitempty"`
-	Settings []Setting         `json:"settings,omitempty"`
+	Settings []Setting         `json:"settings,omitempty" redact:"-"`
 	Source   Source            `json:"source"`
 }
 
@@ -91,24 +93,24 @@ type Score struct {
 
 // Source says where a record came from, and how to get it again.
 type Source struct {
-	Title string   `json:"title,omitempty"`
-	About string   `json:"about,omitempty"`
-	Links []string `json:"links,omitempty"`
-	File  string   `json:"file,omitempty"`
-	Hash  string   `json:"hash,omitempty"`
+	Title string   `json:"title,omitempty" redact:"lab"`
+	About string   `json:"about,omitempty" redact:"lab"`
+	Links []string `json:"links,omitempty" redact:"lab"`
+	File  string   `json:"file,omitempty" redact:"-"`
+	Hash  string   `json:"hash,omitempty" redact:"-"`
 	// Tables holds the titles of the lab's tables in order, if it has several.
-	Tables []string `json:"tables,omitempty"`
+	Tables []string `json:"tables,omitempty" redact:"-"`
 	// Chart is the lab's headline chart, if it chose one.
-	Chart *Chart `json:"chart,omitempty"`
+	Chart *Chart `json:"chart,omitempty" redact:"-"`
 	// Order is the case's place in its lab, and Axes the order of its Params.
 	Order int      `json:"order"`
-	Axes  []string `json:"axes,omitempty"`
+	Axes  []string `json:"axes,omitempty" redact:"-"`
 	// Args are the arguments of the command that repeats the lab, less those that
 	// choose among records: Host and Go are the --host and --go that led to this one.
-	Args      []string `json:"args,omitempty"`
-	Host      string   `json:"host,omitempty"`
-	Go        []string `json:"go,omitempty"`
-	Cgrouplab string   `json:"cgrouplab"`
+	Args      []string `json:"args,omitempty" redact:"lab"`
+	Host      string   `json:"host,omitempty" redact:"-"`
+	Go        []string `json:"go,omitempty" redact:"-"`
+	Cgrouplab string   `json:"cgrouplab" redact:"-"`
 }
 
 // Host holds the facts of a host. If no host was found for a case, it has only the requested Spec and Engine.
@@ -168,12 +170,12 @@ func (h Host) Values() metric.Values {
 
 // A Check is the result of one expectation.
 type Check struct {
-	Check   string        `json:"check"`
+	Check   string        `json:"check" redact:"lab"`
 	Line    int           `json:"line"`
 	Verdict Verdict       `json:"verdict"`
 	Reason  string        `json:"reason,omitempty"`
 	Seen    metric.Values `json:"seen,omitempty"`
-	Issue   string        `json:"issue,omitempty"`
+	Issue   string        `json:"issue,omitempty" redact:"lab"`
 	// Condition marks a wait, a hold or an always. Implied marks the check, which
 	// no lab writes, that a step's action succeeds.
 	Condition bool `json:"condition,omitempty"`
@@ -182,10 +184,13 @@ type Check struct {
 	*Score
 }
 
+// Held reports whether the check passed, or showed its known bug.
+func (c Check) Held() bool { return c.Verdict == Pass || c.Verdict == KnownBug }
+
 // A Column is one evaluated column of the lab's table.
 type Column struct {
-	Heading string       `json:"heading"`
-	Expr    string       `json:"expr"`
+	Heading string       `json:"heading" redact:"-"`
+	Expr    string       `json:"expr" redact:"lab"`
 	Unit    metric.Unit  `json:"unit,omitempty"`
 	Value   metric.Value `json:"value,omitzero"`
 	// Of is the whole that Value is a part of, as in "19 of 20".
@@ -196,8 +201,8 @@ type Column struct {
 	Pin bool `json:"pin,omitempty"`
 	// Table is the title of its table, in a lab that has several. Row is the pod or container that it is about, in a
 	// table that has a row for each.
-	Table string `json:"table,omitempty"`
-	Row   string `json:"row,omitempty"`
+	Table string `json:"table,omitempty" redact:"-"`
+	Row   string `json:"row,omitempty" redact:"-"`
 }
 
 // An Event is a step of a case, or something that happened meanwhile.
@@ -208,24 +213,24 @@ type Event struct {
 
 	// Subject is a pod, or a condition or taint of a node, that has come into a
 	// State, or out of any if that is empty.
-	Subject string `json:"subject,omitempty"`
-	State   string `json:"state,omitempty"`
+	Subject string `json:"subject,omitempty" redact:"-"`
+	State   string `json:"state,omitempty" redact:"-"`
 	// These are set for a step, the first of which is 1.
 	Step      int     `json:"step,omitempty"`
-	Name      string  `json:"name,omitempty"`
+	Name      string  `json:"name,omitempty" redact:"-"`
 	Line      int     `json:"line,omitempty"`
 	ElapsedMS float64 `json:"elapsed_ms,omitempty"`
 	Verdict   Verdict `json:"verdict,omitempty"`
 	Output    string  `json:"output,omitempty"`
 	// Target is the container that a load went to, and Samples holds its latency
 	// over time, as a Container's does its own series.
-	Target  string                    `json:"target,omitempty"`
-	Samples map[string][]metric.Value `json:"samples,omitempty"`
+	Target  string                    `json:"target,omitempty" redact:"-"`
+	Samples map[string][]metric.Value `json:"samples,omitempty" redact:"-"`
 }
 
 // A Container holds what was measured of one container, parent cgroup or node.
 type Container struct {
-	Name    string  `json:"name"`
+	Name    string  `json:"name" redact:"-"`
 	Parent  bool    `json:"parent,omitempty"`
 	Node    bool    `json:"node,omitempty"`
 	Request Request `json:"request"`
@@ -233,13 +238,13 @@ type Container struct {
 	ImageEnv []string `json:"-"`
 	// Command is the docker run or podman run line that does the same.
 	Command     string            `json:"command,omitempty"`
-	ImageDigest string            `json:"image_digest,omitempty"`
+	ImageDigest string            `json:"image_digest,omitempty" redact:"-"`
 	Warnings    []string          `json:"warnings,omitempty"`
-	Files       map[string]string `json:"files,omitempty"`
+	Files       map[string]string `json:"files,omitempty" redact:"-"`
 	Output      string            `json:"output,omitempty"`
 	// Samples holds series of equal length: "at_ms", on the case's clock, and
 	// observations. A value that was not known at the time is null.
-	Samples map[string][]metric.Value `json:"samples,omitempty"`
+	Samples map[string][]metric.Value `json:"samples,omitempty" redact:"-"`
 	// Threads holds the times at which the workload's threads were running, if it reported them.
 	Threads []ThreadSpan `json:"threads,omitempty"`
 	// Programs holds what ran in the container of an image, if the case ran alone.
@@ -248,20 +253,20 @@ type Container struct {
 
 // A Request is what the lab asked of a container.
 type Request struct {
-	Workload   string            `json:"workload,omitempty"`
+	Workload   string            `json:"workload,omitempty" redact:"-"`
 	Image      string            `json:"image,omitempty"`
 	Package    string            `json:"package,omitempty"`
 	Tags       []string          `json:"tags,omitempty"`
 	Files      map[string]string `json:"files,omitempty"`
-	Go         string            `json:"go,omitempty"`
-	GoMod      string            `json:"go-mod,omitempty"`
+	Go         string            `json:"go,omitempty" redact:"-"`
+	GoMod      string            `json:"go-mod,omitempty" redact:"-"`
 	Entrypoint []string          `json:"entrypoint,omitempty"`
 	Args       []string          `json:"args,omitempty"`
 	Env        map[string]string `json:"env,omitempty"`
 	User       string            `json:"user,omitempty"`
 	Workdir    string            `json:"workdir,omitempty"`
 	// Limits are flags of docker run, such as "--memory=64m".
-	Limits []string `json:"limits,omitempty"`
+	Limits []string `json:"limits,omitempty" redact:"-"`
 }
 
 // A Setting is one that a cluster had in place of Kubernetes' default.

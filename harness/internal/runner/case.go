@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
@@ -34,8 +35,12 @@ type caseRun struct {
 
 	checks   []result.Check
 	cautions []string
-	// accounted is the set of abnormal container endings that some check expects. The others get a caution.
-	accounted map[endingID]bool
+	// hardFailures holds the index of each check that failed whatever the host's speed.
+	hardFailures []int
+	// accounted is the set of abnormal container endings that some check expects. killsAccounted is the set of
+	// containers whose OOM kills some check expects.
+	accounted      map[endingID]bool
+	killsAccounted map[string]bool
 }
 
 // runCase runs a case once and fills in its record. It returns every value that the case's checks could read, for the
@@ -58,14 +63,15 @@ func runCase(
 		defer stop()
 	}
 	run := &caseRun{
-		spec:       c,
-		sandbox:    sandbox,
-		timeline:   sandbox.Timeline(),
-		log:        log,
-		fixed:      sandbox.Host().Values(),
-		baselines:  baselines,
-		stepValues: metric.Values{},
-		accounted:  map[endingID]bool{},
+		spec:           c,
+		sandbox:        sandbox,
+		timeline:       sandbox.Timeline(),
+		log:            log,
+		fixed:          sandbox.Host().Values(),
+		baselines:      baselines,
+		stepValues:     metric.Values{},
+		accounted:      map[endingID]bool{},
+		killsAccounted: map[string]bool{},
 	}
 	maps.Copy(run.fixed, c.ParamValues())
 
@@ -83,10 +89,13 @@ func runCase(
 		err = run.checkFinalValues(values)
 	}
 	if !errors.As(err, new(backend.SkipError)) {
-		err = cmp.Or(snapshotErr, err)
+		err = cmp.Or(snapshotErr, run.checkProgramsRan(), err)
 		if validates {
 			err = validator.Validate(ctx, run.checks, err)
 		}
+	}
+	if backend.IsBusyHost(err) && run.keepHardFailures(err) {
+		err = nil
 	}
 	run.fillRecord(record, values)
 	setVerdict(record, c, run.checks, err)
@@ -121,11 +130,14 @@ func (r *caseRun) execute(ctx context.Context) (finished bool, err error) {
 	return finished, sandbox.Sample(ctx)
 }
 
+// laggedBehind says, after the name of a value, why it cannot be judged.
+const laggedBehind = "lagged behind the container's last end, restart or output"
+
 // snapshot returns the latest metrics. While any of them is lagging, it takes another sample.
 func (r *caseRun) snapshot(ctx context.Context) (metric.Values, error) {
 	// This is enough to read the 50 MiB of logs that a kubelet keeps for a container that has ended.
-	const maxSamples = 300
-	for samples := 0; ; samples++ {
+	const maxLag, pause = time.Minute, 50 * time.Millisecond
+	for start := r.timeline.Now(); ; time.Sleep(pause) {
 		snapshotAt := r.timeline.Now()
 		values, err := r.sandbox.Snapshot()
 		sandbox, canLag := r.sandbox.(backend.LagReporter)
@@ -137,8 +149,9 @@ func (r *caseRun) snapshot(ctx context.Context) (metric.Values, error) {
 		if i < 0 {
 			return values, nil
 		}
-		if samples == maxSamples {
-			return values, fmt.Errorf("%s could not be measured after the last end or restart; run it again", names[i])
+		if snapshotAt-start > maxLag {
+			return values, fmt.Errorf("%s %s for %v; run it again, or have the program print less",
+				names[i], laggedBehind, maxLag)
 		}
 		if err := sandbox.Sample(ctx); err != nil {
 			return values, err
@@ -151,8 +164,10 @@ func (r *caseRun) checkFinalValues(values metric.Values) error {
 	for _, e := range r.spec.Expect {
 		r.addCheck(e, r.evaluate(e, values), values)
 	}
-	r.cautionIfReadTooEarly()
-	return r.reportUnexpectedEndings()
+	if verdict, _ := check.RunVerdict(r.checks); verdict == result.Skip && !r.spec.NoChecks {
+		return nil
+	}
+	return r.reportUnexpectedEndings(values)
 }
 
 func (r *caseRun) evaluate(e check.Expectation, values metric.Values) result.Check {
@@ -167,17 +182,20 @@ func (r *caseRun) withFixed(values metric.Values, baseline string) metric.Values
 	return all
 }
 
-// addCheck records the result of an expectation that was evaluated on values. It also notes which endings the
-// expectation accounts for, and adds a caution if it compares with an unlimited limit.
+// addCheck records the result of an expectation that was evaluated on values, and notes which endings it accounts for.
+// One that held only because a limit is unlimited is an error.
 func (r *caseRun) addCheck(e check.Expectation, checked result.Check, values metric.Values) {
-	r.checks = append(r.checks, checked)
 	values = r.withFixed(values, e.Baseline)
 	for _, expr := range e.DecidingExprs(values) {
 		r.markAccounted(expr, values)
-		if expr.UsesUnlimited(values) {
-			r.caution(e.Line, expr.Text+" uses a limit that is unlimited, so its result does not depend on the run")
+		if limit := expr.UnlimitedOperand(values); limit != "" {
+			setErrorIfHeld(&checked, "%s", lab.UnlimitedAdvice(limit))
 		}
 	}
+	if checked.Verdict == result.Fail && e.AtLeast == 0 && !r.dependsOnSpeed(e, checked, values) {
+		r.hardFailures = append(r.hardFailures, len(r.checks))
+	}
+	r.checks = append(r.checks, checked)
 }
 
 // fillRecord adds everything but the checks and the verdict to the record.
@@ -185,7 +203,7 @@ func (r *caseRun) fillRecord(record *result.Record, values metric.Values) {
 	record.Host = r.sandbox.Host()
 	record.ElapsedMS = metric.Millis(r.timeline.Now()).Float()
 	for _, caution := range r.spec.Cautions {
-		record.Cautions = append(record.Cautions, atLine(caution.Line, caution.Text))
+		record.Cautions = append(record.Cautions, fmt.Sprintf("line %d: %s", caution.Line, caution.Text))
 	}
 	record.Cautions = append(record.Cautions, r.cautions...)
 
@@ -194,7 +212,7 @@ func (r *caseRun) fillRecord(record *result.Record, values metric.Values) {
 	// A record holds each container's output once, under that container.
 	maps.DeleteFunc(record.Observed, func(name string, _ metric.Value) bool {
 		last := name[strings.LastIndex(name, ".")+1:]
-		return last == metric.Stdout || last == metric.Stderr
+		return last == metric.Stdout || last == metric.Stderr || metric.IsHighest(name)
 	})
 	r.sandbox.FillRecord(record)
 	if len(r.spec.Steps) > 0 || len(r.spec.Containers) != 1 {

@@ -113,6 +113,9 @@ func whyFinal(expr *check.Expr, seen metric.Values, statuses []observe.Status) s
 // markAccounted marks the abnormal endings that an expression takes into account.
 func (r *caseRun) markAccounted(expr *check.Expr, values metric.Values) {
 	for _, status := range r.sandbox.Statuses() {
+		if expr.AccountsForOOMKills(status.Names, values) {
+			r.killsAccounted[status.Names[0]] = true
+		}
 		for n, ending := range status.Endings {
 			if ending.Abnormal() && expr.AccountsFor(status.Names, ending, values) {
 				r.accounted[endingID{status.Names[0], n}] = true
@@ -134,9 +137,39 @@ func (r *caseRun) checkRefusalsAtStart() error {
 	return nil
 }
 
-// reportUnexpectedEndings adds a caution for each abnormal ending that no check or step accounts for. For a refusal it
-// returns an error instead, unless the case has "expect: none".
-func (r *caseRun) reportUnexpectedEndings() error {
+// checkProgramsRan returns an error if a container ended as a shell does when it cannot run a command, and no check
+// names that exit code. Whatever the other checks say, they are then not about the program.
+func (r *caseRun) checkProgramsRan() error {
+	for _, status := range r.sandbox.Statuses() {
+		for _, ending := range status.Endings {
+			named := slices.ContainsFunc(r.spec.Expectations(), func(e check.Expectation) bool {
+				return e.Check.NamesExitCode(status.Names, ending.ExitCode)
+			})
+			if result.IsNotRunCode(ending.ExitCode) && !named {
+				return fmt.Errorf("%s exited with %s, as a shell does for a command that is not found or cannot be "+
+					"run; correct the command or, if you expect that, add the check %s",
+					status.Names[0], ending.ExitCode, r.checkNaming(status, ending))
+			}
+		}
+	}
+	return nil
+}
+
+// checkNaming returns a check that accounts for an ending.
+func (r *caseRun) checkNaming(status observe.Status, ending result.Ending) string {
+	name := func(observation string) string { return r.spec.ValueName(status.Names[0], observation) }
+	switch {
+	case r.spec.Cluster != nil:
+		return fmt.Sprintf("%s == %s", name(metric.LastExitCode), ending.ExitCode)
+	case ending.Outcome == "" || ending.Outcome == metric.OutcomeFailed || result.IsNotRunCode(ending.ExitCode):
+		return fmt.Sprintf("%s == %s", name(metric.ExitCode), ending.ExitCode)
+	}
+	return fmt.Sprintf("%s == %q", name(metric.Outcome), ending.Outcome)
+}
+
+// reportUnexpectedEndings makes the run an error if a container ended abnormally, or lost a process to the OOM killer,
+// and no check or step accounts for that. A case with "expect: none" has no verdict to doubt, and gets a caution.
+func (r *caseRun) reportUnexpectedEndings(values metric.Values) error {
 	for _, status := range r.sandbox.Statuses() {
 		for n, ending := range status.Endings {
 			if !ending.Abnormal() || ending.Intended || r.accounted[endingID{status.Names[0], n}] {
@@ -145,10 +178,23 @@ func (r *caseRun) reportUnexpectedEndings() error {
 			if ending.Outcome == metric.OutcomeRefused && !r.spec.NoChecks {
 				return unexpectedRefusal(status, ending)
 			}
-			r.cautions = append(r.cautions, describeEnding(status, ending)+", and no check or step accounts for that")
+			r.reportUnexpected(describeEnding(status, ending), r.checkNaming(status, ending))
+		}
+		kills := r.spec.ValueName(status.Names[0], metric.OOMKills)
+		if len(status.Endings) == 0 && values[kills].Float() > 0 && !r.killsAccounted[status.Names[0]] {
+			r.reportUnexpected("a process in "+status.Names[0]+" was OOM-killed", kills+" > 0")
 		}
 	}
 	return nil
+}
+
+func (r *caseRun) reportUnexpected(event, checkToAdd string) {
+	if r.spec.NoChecks {
+		r.cautions = append(r.cautions, event)
+		return
+	}
+	r.addImpliedError(r.spec.Line(), event,
+		"no check or step accounts for that; if you expect it, add the check "+checkToAdd)
 }
 
 func unexpectedRefusal(s observe.Status, e result.Ending) error {

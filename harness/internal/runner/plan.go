@@ -25,6 +25,8 @@ type Job struct {
 // notRunError returns what keeps the job from running, or nil.
 func (j Job) notRunError() error {
 	switch {
+	case j.Case.Mistake() != nil:
+		return j.Case.Mistake()
 	case j.EngineError != "":
 		return errors.New(j.EngineError)
 	case j.SkipReason != "":
@@ -54,6 +56,10 @@ func (r *Runner) Plan(ctx context.Context, cases []*lab.Case, hosts []host.Spec,
 	}
 	var jobs []Job
 	for _, c := range cases {
+		if c.Mistake() != nil {
+			jobs = append(jobs, Job{Case: c, HostSpec: hosts[0]})
+			continue
+		}
 		var candidates []Job
 		for _, spec := range hosts {
 			found, err := r.jobsOn(ctx, c, spec, engines)

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
@@ -9,7 +10,6 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
-	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -35,9 +35,7 @@ func (r *Runner) newRecord(job Job) *result.Record {
 		Checks:    []result.Check{},
 		Source:    source,
 	}
-	for key, value := range c.Params {
-		record.Params[key] = redact.Value(key, value)
-	}
+	maps.Copy(record.Params, c.Params)
 	return record
 }
 
@@ -72,9 +70,17 @@ func setVerdict(record *result.Record, c *lab.Case, checks []result.Check, err e
 	}
 }
 
-func (r *Runner) emit(c *lab.Case, record *result.Record) error {
-	redact.Record(record, c, r.CacheDir)
+func (r *Runner) emit(record *result.Record) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.Emit(record)
+	// Records after one that was lost would hide that the command stopped early.
+	if r.emitErr != nil {
+		return r.emitErr
+	}
+	if !record.Summary && r.progress.Of > 1 {
+		r.progress.N++
+		record.Progress = new(r.progress)
+	}
+	r.emitErr = r.Emit(record)
+	return r.emitErr
 }

@@ -67,7 +67,7 @@ func (r *Runner) runRepeat(ctx context.Context, job *jobState, repeat int) error
 	if ctx.Err() != nil {
 		return ctx.Err() // an interrupted run has no result to record
 	}
-	if err := r.emit(job.Case, record); err != nil {
+	if err := r.emit(record); err != nil {
 		return err
 	}
 	if record.Provisional {
@@ -89,7 +89,7 @@ func (r *Runner) addToSummary(job *jobState, record *result.Record) error {
 	summary := r.newRecord(job.Job)
 	summary.Host = record.Host
 	job.summary.Fill(summary)
-	return r.emit(job.Case, summary)
+	return r.emit(summary)
 }
 
 // runWithRetries returns the record of one repeat. A run that a hypervisor has disturbed is retried whether its checks

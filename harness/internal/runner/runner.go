@@ -5,7 +5,7 @@
 //  2. Runner.Plan turns each case into a Job for every host and engine.
 //  3. Runner.Run prepares the jobs of one host, and then runs their repeats.
 //  4. runCase makes a sandbox for one repeat, runs its steps with a stepRunner, and evaluates its checks.
-//  5. The record is redacted and passed to Emit.
+//  5. The record is passed to Emit. It still has any secrets, so Emit has to mask it before it is stored or shown.
 package runner
 
 import (
@@ -43,8 +43,8 @@ type Hosts interface {
 type Runner struct {
 	Hosts Hosts
 	Log   *slog.Logger
-	// RunID is stored in every record. CacheDir is a path to redact from records.
-	RunID, CacheDir string
+	// RunID is stored in every record.
+	RunID string
 	// Parallel is how many cases may run at once, or 0 to leave that to the backend.
 	Parallel int
 	// Source, if set, returns the initial Source of a lab's records. The runner adds the lab's title, hash and so on.
@@ -54,13 +54,17 @@ type Runner struct {
 	// Emit is called with each record, one at a time. If it returns an error, no more cases are started.
 	Emit func(*result.Record) error
 
-	// mu serializes calls of Emit, and guards each job's summary.
+	// mu serializes calls of Emit, and guards each job's summary and the fields below.
 	mu sync.Mutex
+	// progress counts the runs that have been emitted, and emitErr is the error that ended that.
+	progress result.Progress
+	emitErr  error
 }
 
 // Run runs the jobs, one host after another. A case that fails or cannot run is reported in its record. Run returns
 // an error only if it had to stop early, for example because ctx was cancelled.
 func (r *Runner) Run(ctx context.Context, jobs []Job) error {
+	r.progress, r.emitErr = result.Progress{Of: CountRuns(jobs)}, nil
 	var runnable []Job
 	for _, job := range jobs {
 		cause := job.notRunError()
@@ -69,7 +73,7 @@ func (r *Runner) Run(ctx context.Context, jobs []Job) error {
 			continue
 		}
 		record := r.notRunRecord(job, cause)
-		if err := r.emit(job.Case, record); err != nil {
+		if err := r.emit(record); err != nil {
 			return err
 		}
 	}
@@ -147,11 +151,12 @@ func (r *Runner) prepare(ctx context.Context, jobs []Job) ([]*jobState, error) {
 			prepared = append(prepared, state)
 			continue
 		}
+		r.progress.Of -= job.Case.Repeat - 1 // one record stands for all its repeats
 		state.latest = r.notRunRecord(job, err)
 		if state.backend != nil {
 			state.latest.Host = state.backend.Host()
 		}
-		if err := r.emit(job.Case, state.latest); err != nil {
+		if err := r.emit(state.latest); err != nil {
 			return nil, err
 		}
 	}

@@ -88,7 +88,8 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 	}
 	r.sandbox.BeforeStep(step)
 	start := r.timeline.Now()
-	stepResult, conditionFailed, err := r.perform(ctx, step, start)
+	waiter := newConditionWaiter(r, step, start)
+	stepResult, conditionFailed, err := r.perform(ctx, step, waiter)
 	if err != nil || conditionFailed {
 		return observe.StepResult{}, err
 	}
@@ -99,21 +100,28 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 	if err != nil {
 		return observe.StepResult{}, err
 	}
-	for _, always := range step.Always {
-		r.checkAlwaysAtEnd(step, always, start, after, stale)
+	firstCheck := len(r.checks)
+	for i := range step.Always {
+		r.checkAlwaysAtEnd(waiter, i, after, stale)
 	}
-	r.cautionIfNotFound(step, stepResult)
 
 	values := countersSince(before, after)
 	maps.Copy(values, stepResult.Values)
 	values[metric.ElapsedMS], values[metric.AtMS] = metric.Millis(end-start), metric.Millis(end)
-	for _, e := range step.Expect {
-		r.addCheck(e, r.evaluate(e, values), values)
-	}
 	if step.Name != "" {
 		backend.AddQualified(r.fixed, step.Name, values)
 		backend.AddQualified(r.stepValues, step.Name, values)
 		r.stepValues[step.Name+".output"] = metric.Str(stepResult.Excerpt)
+	}
+	for _, e := range step.Expect {
+		if e.Implied {
+			r.addActionCheck(step, e, start, values, after)
+		} else {
+			r.addCheck(e, r.evaluate(e, values), values)
+		}
+	}
+	if !slices.ContainsFunc(r.checks[firstCheck:], stopsSteps) {
+		r.addErrorIfNotFound(step, stepResult)
 	}
 	return stepResult, nil
 }
@@ -127,7 +135,7 @@ func (r *stepRunner) sample(ctx context.Context) (metric.Values, error) {
 
 // perform carries out a step while a conditionWaiter watches its conditions. It reports whether one of them failed.
 func (r *stepRunner) perform(
-	ctx context.Context, step *lab.Step, start time.Duration,
+	ctx context.Context, step *lab.Step, waiter *conditionWaiter,
 ) (stepResult observe.StepResult, conditionFailed bool, err error) {
 	if step.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -135,7 +143,6 @@ func (r *stepRunner) perform(
 		defer cancel()
 	}
 	stepResult = observe.NewStepResult(true, "")
-	waiter := &conditionWaiter{run: r, step: step, start: start, done: make(chan struct{})}
 	stopListening := r.timeline.OnSample(waiter.evaluate)
 	defer stopListening()
 	waiter.evaluate()
@@ -174,11 +181,10 @@ func (r *stepRunner) startAction(
 	}
 }
 
-// checkAlwaysAtEnd records the result of a hold or an always that has not failed during its step.
-func (r *stepRunner) checkAlwaysAtEnd(
-	step *lab.Step, always check.Expectation, start time.Duration, values metric.Values, stale []string,
-) {
-	checked := r.evaluate(always, values)
+// checkAlwaysAtEnd records the result of a step's ith hold or always, which has not failed during the step.
+func (r *stepRunner) checkAlwaysAtEnd(waiter *conditionWaiter, i int, values metric.Values, stale []string) {
+	step, start, always := waiter.step, waiter.start, waiter.step.Always[i]
+	checked := waiter.evaluateAlwaysAtEnd(i, values)
 	for _, name := range stale {
 		if checked.Verdict == result.Pass && !checked.Seen[name].IsZero() {
 			checked.Verdict, checked.Reason = result.Error, name+" was not measured afresh during the hold"
@@ -187,7 +193,7 @@ func (r *stepRunner) checkAlwaysAtEnd(
 	// A wait has already succeeded at this point, so it does not matter if a container has just ended.
 	if step.Verb != lab.Wait {
 		setErrorIfContainerEnded(&checked, step, always, r.sandbox.Statuses(), start)
-		r.cautionIfEndedEarly(step, always)
+		r.setErrorIfOutlasted(&checked, step, always)
 	}
 	r.addCheck(always, checked, values)
 }

@@ -58,7 +58,8 @@ func TestWaitsAndHolds(t *testing.T) {
 		{"steps: [{hold: oom_kills == 0, for: 9s}]", `^error: .*app ended \(completed, exit code 0\) 6s into the step`},
 		{"steps: [{wait: not running}, {hold: not running, for: 1s}, {hold: oom_kills == 0, for: 1s}]",
 			`^error: .* 1s before the step`},
-		{`steps: [{hold: 'outcome != "failed"', for: 9s}]`, `^pass: .*held, but app ended \(completed`},
+		{`steps: [{hold: 'outcome != "failed"', for: 9s}]`, `^error: .*before the step did; .*always: running \|\| outcome == "completed"`},
+		{`steps: [{hold: 'outcome != "failed"', for: 9s, always: 'running || outcome == "completed"'}]`, cleanPass},
 		{"steps: [{hold: running || exit_code == 0, for: 9s}]", cleanPass},
 	})
 }
@@ -112,13 +113,27 @@ func TestACheckDoesNotPassOnALaggingValue(t *testing.T) {
 	}
 	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: lateHeap} }, []verdictTest{
 		{"steps: [{wait: pids == 1 && heap == 1, timeout: 5s}]", `^fail: .*still false`},
-		{"steps: [{wait: pids == 1 && heap == 1, timeout: 2s}]", `^error: .*heap was not measured after the last end`},
+		{"steps: [{wait: pids == 1 && heap == 1, timeout: 2s}]", `^error: .*heap lagged behind`},
+		{"steps: [{hold: pids == 0 || heap == 2, for: 5s}]", cleanPass},
+		{"steps: [{hold: pids == 0 || heap == 2, for: 2s}]", cleanPass},
+		{"steps: [{hold: pids == 0 || heap == 1, for: 2s}]", `^fail: .*saw heap = 2, pids = 1`},
 		{"steps: [{wait: pids == 1 && heap > 0, expect: [elapsed_ms > 2900]}]", cleanPass},
 		{"steps: [{wait: pids == 1 || heap > 5, expect: [elapsed_ms < 1100]}]", cleanPass},
 		{"steps: [{wait: pids == 1, expect: [heap == 1]}]", `^fail: .*saw heap = 2`},
 		{"steps: [{wait: pids == 1 && heap == 1, always: pids == 0}]", `^fail: .*saw pids = 1`},
 	})
-
+	flickersWhileLagging := func(s *fakeSandbox) {
+		s.set("app.heap", 1)
+		s.set("app.pids", 0)
+		time.Sleep(time.Second)
+		s.change(func() { s.lagging = []string{"heap"} })
+		s.set("app.pids", 1)
+		s.set("app.pids", 0)
+		s.change(func() { s.lagging = nil })
+	}
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: flickersWhileLagging} }, []verdictTest{
+		{"steps: [{hold: heap == 1 && pids == 0, for: 2s}]", `^fail: .*saw heap = 1, pids = 1`},
+	})
 	endsWhileLagging := func(s *fakeSandbox) {
 		s.set("app.heap", 1)
 		time.Sleep(time.Second)
@@ -126,8 +141,8 @@ func TestACheckDoesNotPassOnALaggingValue(t *testing.T) {
 		s.end("app", "completed", 0)
 	}
 	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: endsWhileLagging} }, []verdictTest{
-		{"expect: [heap == 1]", `^error: heap could not be measured after the last end`},
-		{"steps: [{wait: not running && heap == 1, timeout: 5s}]", `^error: .*restart by the step's timeout`},
+		{"expect: [heap == 1]", `^error: heap lagged behind`},
+		{"steps: [{wait: not running && heap == 1, timeout: 5s}]", `^error: .*lagged .* by the step's timeout`},
 	})
 }
 
@@ -145,7 +160,7 @@ func TestActions(t *testing.T) {
 		}
 		time.Sleep(3 * time.Second)
 		r := observe.NewStepResult(false, "")
-		r.NotFound = true
+		r.Values["status"] = metric.Num(127)
 		return r, nil
 	}
 	runVerdictTests(t, func() *fakeHost {
@@ -153,12 +168,15 @@ func TestActions(t *testing.T) {
 	}, []verdictTest{
 		{"steps: [{update: {app: {cpus: 1}}}], expect: [running]", `^fail: line \d: ok; saw ok = false`},
 		{`steps: [{update: {app: {cpus: 1}}, expect: [not ok, output contains "small"]}]`, cleanPass},
-		{"steps: [{update: {app: {cpus: 1}}, expect: [not ok]}], expect: [oom_kills == 0]", `^pass: .*add a wait`},
+		{"steps: [{update: {app: {cpus: 1}}, expect: [not ok]}], expect: [oom_kills == 0]", `^error: .*add a step`},
 		{"steps: [{stop: app}], expect: [running]", `^error: the step at line \d: the engine is gone`},
 		{"steps: [{exec: {app: [x]}, timeout: 1s}], expect: [running]", `^error: .*timeout of 1s ran out`},
 		{"steps: [{exec: {app: [x]}, always: memory_usage < 20}]", `^fail: .*saw memory_usage = 20`},
-		{"steps: [{exec: {app: [x]}, expect: [not ok]}]", `^pass: .*ended with 127`},
-		{"steps: [{get: 'http://app/', expect: [not ok]}]", `^pass: .*the reply was 404`},
+		{"steps: [{exec: {app: [x]}, expect: [not ok]}]", `^error: .*add status == 127`},
+		{"steps: [{exec: {app: [x]}, expect: [status == 127]}]", cleanPass},
+		{"steps: [{exec: {app: [x]}, name: x, expect: [not ok]}], expect: [x.status == 127]", cleanPass},
+		{"steps: [{get: 'http://app/', expect: [status != 200]}]", `^error: .*add status == 404`},
+		{"steps: [{get: 'http://app/', expect: [not ok]}]", `^error: .*the reply was 404`},
 		{"steps: [{get: 'http://app/', expect: [status == 404]}]", cleanPass},
 	})
 }
@@ -174,19 +192,31 @@ func TestAFailedStepEndsTheRun(t *testing.T) {
 
 func TestEndings(t *testing.T) {
 	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: growThenEnd("failed", 3)} }, []verdictTest{
-		{"expect: [oom_kills == 0]", `^pass: .*app ended \(failed, exit code 3\), and no check`},
+		{"expect: [oom_kills == 0]", `^error: .*app ended \(failed, exit code 3\); .*add the check exit_code == 3`},
 		{"expect: [exit_code == 3]", cleanPass},
 		{"expect: none", `^observed: .*app ended \(failed`},
 		{"expect: [{check: running, when: 'host.cgroup == \"v1\"'}]", `^skip: none of its checks applies`},
 		{"expect: [exit_code == 3, {check: running, when: 'host.cgroup == \"v1\" && host.arch == \"x86_64\"'}]",
-			`^pass: .*can never be true`},
+			`^error: .*can never be true`},
+	})
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: growThenEnd("failed", 127)} }, []verdictTest{
+		{`expect: [outcome != "completed"]`, `^error: app exited with 127, .*add the check exit_code == 127`},
+		{`expect: [outcome == "completed"]`, `^error: app exited with 127`},
+		{"expect: [exit_code > 0]", `^error: app exited with 127`},
+		{"expect: none", `^error: app exited with 127`},
+		{"expect: ['exit_code in [126, 127]']", cleanPass},
+	})
+	childKilled := func(s *fakeSandbox) { s.set("app.oom_kills", 1) }
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: childKilled} }, []verdictTest{
+		{"steps: [{hold: running, for: 1s}]", `^error: .*was OOM-killed; .*add the check oom_kills > 0`},
+		{"steps: [{hold: running, for: 1s}], expect: [oom_kills < 3]", cleanPass},
 	})
 	unlimited := func(s *fakeSandbox) {
 		s.set("app.memory_peak", 5)
 		s.change(func() { s.values["app.memory_max"] = metric.Unlimited })
 	}
 	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: unlimited} }, []verdictTest{
-		{"expect: [memory_peak < memory_max / 2]", `^pass: .*uses a limit that is unlimited`},
+		{"limits: {memory: 1g}, expect: [memory_peak < memory_max / 2]", `^error: .*memory_max is unlimited`},
 	})
 	refuseB := func(s *fakeSandbox) { s.end("b", "refused", 0) }
 	const two = "containers: {a: {}, b: {}}, "
@@ -214,4 +244,68 @@ func TestAStepEndsAsSoonAsItIsDecided(t *testing.T) {
 			t.Errorf("%s: %d steps in %v ms, want %d in %v", keys, len(steps), record.ElapsedMS, want.steps, want.ms)
 		}
 	}
+}
+
+func TestABoundDoesNotPassIfTheValueMayHaveBeenHigher(t *testing.T) {
+	spike := func(s *fakeSandbox) {
+		s.set("app.memory_usage", 10)
+		s.set("app.working_set_peak", 10)
+		time.Sleep(time.Second)
+		s.set(metric.Highest("app.memory_usage"), 44)
+		s.set(metric.Highest("app.memory_usage"), 0)
+		s.set(metric.Highest("app.working_set_peak"), 44)
+		time.Sleep(time.Second)
+		s.set("app.memory_usage", 20)
+	}
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: spike} }, []verdictTest{
+		{"steps: [{hold: memory_usage < 35, for: 3s}]", `^error: .*between two readings`},
+		{"steps: [{hold: memory_usage < 15, for: 3s}]", `^fail: .*saw memory_usage = 20`},
+		{"steps: [{hold: memory_usage < 45, for: 3s}]", cleanPass},
+		{"steps: [{hold: memory_usage > 5, for: 3s}]", cleanPass},
+		{"steps: [{wait: memory_usage == 20}, {hold: memory_usage < 35, for: 3s}]", cleanPass},
+		{"expect: [working_set_peak < 35]", `^error: .*between two readings`},
+		{"steps: [{hold: running, for: 3s, name: x}], expect: [x.working_set_peak < 35]", `^error: .*between two`},
+	})
+}
+
+func TestAKillThatIsExpectedAccountsForTheLoadThatItBroke(t *testing.T) {
+	const load = "steps: [{load: {command: [x]}}], "
+	killedInLoad := func(mainProcess bool) func() *fakeHost {
+		action := func(s *fakeSandbox, _ *lab.Step) (observe.StepResult, error) {
+			s.set("app.oom_kills", 1)
+			if mainProcess {
+				s.end("app", "oom-killed", 137)
+			}
+			return observe.NewStepResult(false, ""), nil
+		}
+		return func() *fakeHost { return &fakeHost{script: func(*fakeSandbox) {}, action: action} }
+	}
+	runVerdictTests(t, killedInLoad(true), []verdictTest{
+		{load + `expect: [outcome == "oom-killed"]`, cleanPass},
+		{load + "expect: [oom_kills > 0]", cleanPass},
+		{load + "expect: [oom_kills == 0]", `^fail: .*ok; app ended \(oom-killed, exit code 137\) during the step`},
+		{load + "expect: [not running]", `^fail: .*add the check outcome == "oom-killed"`},
+	})
+	runVerdictTests(t, killedInLoad(false), []verdictTest{
+		{load + "expect: [oom_kills > 0]", cleanPass},
+		{load + "expect: [running]", `^fail: .*a process in app was OOM-killed during the step`},
+	})
+}
+
+func TestHardEvidenceFailsOnABusyHost(t *testing.T) {
+	killed := func(s *fakeSandbox) {
+		s.set("app.cpu_ms", 500)
+		s.set("app.memory_peak", 50)
+		s.set("app.oom_kills", 1)
+		s.end("app", "oom-killed", 137)
+	}
+	busy := []error{backend.ContentionError{Others: 1}}
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: killed, validateErrs: busy} }, []verdictTest{
+		{"expect: [cpu_ms < 100, oom_kills == 0]", `^fail: line \d: oom_kills == 0; .*timings cannot be trusted`},
+		{`expect: [cpu_ms < 900, outcome == "completed"]`, `^fail: `},
+		{"expect: [oom_kills == 1, cpu_ms < 900, memory_peak < 40]", `^fail: `},
+		{"expect: [oom_kills == 1, cpu_ms < 900, memory_peak > 60]", `^error: the host was too busy`},
+		{"expect: [oom_kills == 1, cpu_ms < 100]", `^error: the host was too busy`},
+		{"expect: [oom_kills == 1, cpu_ms < 900]", `^error: the host was too busy`},
+	})
 }

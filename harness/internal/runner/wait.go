@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/await"
-	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
@@ -40,6 +39,14 @@ type conditionWaiter struct {
 	checked   result.Check
 	values    metric.Values
 	err       error
+	// always has an entry for each of the step's Always.
+	always []alwaysState
+}
+
+func newConditionWaiter(run *stepRunner, step *lab.Step, start time.Duration) *conditionWaiter {
+	return &conditionWaiter{
+		run: run, step: step, start: start, done: make(chan struct{}), always: make([]alwaysState, len(step.Always)),
+	}
 }
 
 func (w *conditionWaiter) isDone() bool { return await.Closed(w.done, 0) }
@@ -73,8 +80,8 @@ func (w *conditionWaiter) evaluateLocked() bool {
 	}
 	lagging := until != nil && w.setErrorIfLagging(snapshotAt)
 	cameTrue := until != nil && w.checked.Verdict == result.Pass
-	for _, always := range w.step.Always {
-		checked := w.run.evaluate(always, w.values)
+	for i, always := range w.step.Always {
+		checked := w.evaluateAlways(i, w.values, snapshotAt)
 		if !cameTrue {
 			setErrorIfContainerEnded(&checked, w.step, always, statuses, w.start)
 		}
@@ -100,13 +107,13 @@ func (w *conditionWaiter) evaluateLocked() bool {
 // setErrorIfLagging keeps a wait from passing on a value from before an end or a restart that is already known, such as
 // the output of the previous start. It reports whether it has done so. The caller must hold w.mu.
 func (w *conditionWaiter) setErrorIfLagging(snapshotAt time.Duration) bool {
-	sandbox, canLag := w.run.sandbox.(backend.LagReporter)
-	if !canLag || w.checked.Verdict != result.Pass {
+	if w.checked.Verdict != result.Pass {
 		return false
 	}
-	for _, read := range w.step.Until.Check.Reads {
-		if name := read.Ref.String(); !w.checked.Seen[name].IsZero() && sandbox.Lagging(name, snapshotAt) {
-			w.checked.Verdict, w.checked.Reason = result.Error, name+" was not measured after the last end or restart"
+	lagging, _ := w.run.laggingReads(*w.step.Until, snapshotAt)
+	for _, name := range lagging {
+		if !w.checked.Seen[name].IsZero() {
+			w.checked.Verdict, w.checked.Reason = result.Error, name+" "+laggedBehind
 			return true
 		}
 	}

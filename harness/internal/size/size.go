@@ -72,7 +72,7 @@ type Search struct {
 // A Result is what a search found. It has either a Proposal, or the reason for NoProposal.
 type Result struct {
 	NoProposal string        `json:"no_proposal_reason,omitempty"`
-	Runtime    string        `json:"runtime,omitempty"`
+	Runtime    string        `json:"runtime,omitempty" redact:"-"`
 	Measured   Usage         `json:"measured"`
 	Goal       Goal          `json:"goal"`
 	Proposal   *Proposal     `json:"proposal,omitempty"`
@@ -81,12 +81,12 @@ type Result struct {
 	CPULimit   *CPULimit     `json:"cpu_limit,omitempty"`
 	// Unknown says what could not be tested, and why.
 	Unknown string         `json:"unknown_reason,omitempty"`
-	Curve   []result.Point `json:"curve"`
+	Curve   []result.Point `json:"curve" redact:"-"`
 	Runs    int            `json:"runs"`
-	Host    result.Host    `json:"host"`
+	Host    result.Host    `json:"host" redact:"-"`
 
 	// Container is the name of the container that was sized.
-	Container string `json:"container"`
+	Container string `json:"container" redact:"-"`
 
 	// Guard is the case that proved the proposal, and GuardColumns are the columns of its table.
 	Guard        lab.Builder `json:"-"`
@@ -95,7 +95,7 @@ type Result struct {
 
 // A Goal is what had to hold in each run, besides that nothing was killed and no request failed.
 type Goal struct {
-	Checks []string `json:"checks"`
+	Checks []string `json:"checks" redact:"lab"`
 	// AllowsErrors says that the checks themselves decide how many requests may fail.
 	AllowsErrors bool `json:"-"`
 	// Met says that the proposal met the checks in each run of its proof.

@@ -122,7 +122,7 @@ func (s *Search) newPoint(phase result.Phase, with settings, r *result.Record) *
 	anonymous, cache := memoryPeaks(s.program.recordOf(r))
 	return &result.Point{
 		Phase: phase, MemoryLimit: with.memory, MilliCPU: with.cpuLimit, Heap: with.heap,
-		Anonymous: int64(anonymous), Cache: int64(cache), Busy: wasBusy(r),
+		Anonymous: int64(anonymous), Cache: int64(cache), Busy: backend.IsBusyHost(r.Err),
 	}
 }
 
@@ -138,10 +138,6 @@ func (s *Search) finish(t trial) error {
 	s.trials = append(s.trials, t)
 	t.record.Point = t.Point
 	return s.Finished(t.record, s.timeLeft())
-}
-
-func wasBusy(r *result.Record) bool {
-	return errors.As(r.Err, new(backend.ContentionError)) || errors.Is(r.Err, load.ErrFellBehind)
 }
 
 // classify returns how a run missed its goal, and says so in words. The failure is "" if the run met the goal.
@@ -170,7 +166,7 @@ func (s *Search) classify(r *result.Record) (result.Failure, string, error) {
 		return result.TimedOut, "it was stopped, because it had taken too long", nil
 	case errors.Is(r.Err, backend.ErrTimeout) || errors.Is(r.Err, load.ErrPortClosed):
 		return result.TimedOut, r.Reason, nil
-	case r.Err != nil && !wasBusy(r):
+	case r.Err != nil && !backend.IsBusyHost(r.Err):
 		return "", "", runError(r.Reason)
 	}
 	// A busy host only slows a program, so a goal that was met on one was met.

@@ -155,12 +155,15 @@ func (t *Target) record(checks Checks, startedAt time.Time) *result.Record {
 	values := r.Host.Values()
 	maps.Copy(values, r.Observed)
 	for _, e := range checks {
-		r.Checks = append(r.Checks, e.Evaluate(values))
-		if e.Check.UsesUnlimited(values) {
-			r.Cautions = append(r.Cautions, e.Check.Text+" uses a limit that is unlimited, so its result does not "+
-				"depend on the container")
+		checked := e.Evaluate(values)
+		if limit := e.Check.UnlimitedOperand(values); limit != "" && checked.Held() {
+			checked.Verdict = result.Error
+			checked.Reason = limit + " is unlimited, so the result does not depend on the container; write " +
+				limit + " == unlimited || CHECK if that is to pass"
 		}
+		r.Checks = append(r.Checks, checked)
 	}
+	maps.DeleteFunc(r.Observed, func(name string, _ metric.Value) bool { return metric.IsHighest(name) })
 	if caution := t.whyChecksShowLittle(r.Observed); caution != "" && len(checks) > 0 {
 		r.Cautions = append(r.Cautions, caution)
 	}

@@ -6,10 +6,12 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
 )
 
@@ -94,6 +96,10 @@ func (r *Reader) sample(c Container, request Request) (Sample, error) {
 	}
 	if len(sample.Files) == 0 {
 		return Sample{}, errors.New("none of its cgroup's files can be read")
+	}
+	if slices.Contains(request.Files, agent.HostCPU) {
+		stat, _ := os.ReadFile("/proc/stat") // what cannot be read stays unmeasured
+		sample.Files[agent.HostCPU], _, _ = strings.Cut(string(stat), "\n")
 	}
 	if request.Details {
 		sample.Parents, sample.Limits = readParents(open.group), readProcessLimits(c.Pid)

@@ -35,7 +35,12 @@ type Result struct {
 	Closed    bool
 	Listening []int
 
-	// These fields describe a single request.
+	// Mixed says that the requests did not all get the same Status.
+	Mixed bool
+	// HostCPUBefore and HostCPUAfter are the first line of /proc/stat, from before and after the requests.
+	HostCPUBefore, HostCPUAfter string
+
+	// These fields describe the last request.
 	Status int
 	Body   string
 

@@ -64,13 +64,22 @@ func handle(ctx context.Context, request load.Request) load.Result {
 		target.Header.Set(name, value)
 	}
 	t := newTally(request)
+	t.summary.HostCPUBefore = hostCPU()
 	for result := range attacker.Attack(vegeta.NewStaticTargeter(target), t.schedule, 0, "") {
 		t.add(result)
 		if request.StopOnError && t.summary.FirstError != "" {
 			attacker.Stop()
 		}
 	}
+	t.summary.HostCPUAfter = hostCPU()
 	return t.report()
+}
+
+// hostCPU returns the first line of /proc/stat.
+func hostCPU() string {
+	stat, _ := os.ReadFile("/proc/stat") // a runtime that hides it also hides stolen time
+	line, _, _ := strings.Cut(string(stat), "\n")
+	return line
 }
 
 // noRetryTransport fails a request that the transport had to send again, as it silently does

@@ -56,6 +56,7 @@ func newTally(request load.Request) *tally {
 
 func (t *tally) add(r *vegeta.Result) {
 	delay := r.Timestamp.Sub(t.schedule.began) - t.schedule.due(r.Seq)
+	t.summary.Mixed = t.summary.Mixed || t.delays != nil && t.summary.Status != int(r.Code)
 	t.delays = append(t.delays, ms(max(delay, 0)))
 	t.summary.Status, t.summary.Body = int(r.Code), string(r.Body)
 	switch {

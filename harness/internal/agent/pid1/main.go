@@ -29,6 +29,7 @@ var (
 	stopSignal  = flag.Int("stop-signal", agent.SIGTERM, "the signal that asks the workload to stop")
 	stopTimeout = flag.Duration("stop-timeout", 10*time.Second, "time from -stop-signal to SIGKILL")
 	godebug     = flag.String("godebug", "", "GODEBUG of the workload alone, as it would act on the agent too")
+	gomemlimit  = flag.String("gomemlimit", "", "GOMEMLIMIT of the agent's children, if it would crash the agent")
 	journal     = flag.String("journal", "", "write the frames to this file, and pass the workload's output through")
 	processes   = flag.Bool("processes", false, "report the processes of the container")
 	gate        = flag.Bool("gate", false, "start the workload only on request")
@@ -54,6 +55,11 @@ func run(out *frameWriter) (int, error) {
 			return 0, err
 		}
 		out.to = file
+	}
+	if *gomemlimit != "" {
+		if err := os.Setenv("GOMEMLIMIT", *gomemlimit); err != nil {
+			return 0, err
+		}
 	}
 	group, err := owncgroup.Find()
 	if err != nil {

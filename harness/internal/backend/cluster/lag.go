@@ -7,14 +7,47 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
-// A lag is the time in which a container is known to have ended or restarted, but what its node has reported is still
-// from before that. The API reports a change at once, while the node is sampled at intervals.
+// A lag is a time in which one source of a container's values is known to be behind another. The API reports a change
+// at once, but only when the kubelet has noticed it, while the node is sampled at intervals. So either can be first.
 type lag struct {
 	active     bool
 	start, end time.Duration
+}
+
+// update begins or ends the lag.
+func (l *lag) update(active bool, now time.Duration) {
+	if l.active && !active {
+		l.end = now
+	}
+	l.active = active
+}
+
+// activeSince reports whether there has been a lag at any time since a time.
+func (l lag) activeSince(since time.Duration) bool { return l.active || l.end > since }
+
+// updateAPILags notes for each container whether its node has reported a start or an end that the API still lacks. A
+// kubelet that a step has stopped reports nothing more, and then what the API says is itself the thing to observe.
+func (s *state) updateAPILags(p *pod) {
+	isReported := !p.deleted && !ended(p.Pod) && !s.stoppedNodes[p.Spec.NodeName]
+	for name, c := range p.containers {
+		latest := p.attempt(name, c.ids[len(c.ids)-1])
+		startUnknown := runtimeID(p.status(name).ContainerID) != latest.id
+		c.apiLag.update(isReported && latest.terminated == nil && (startUnknown || latest.endedAt > 0), s.timeline.Now())
+	}
+}
+
+// setNodeStopped says whether a step has stopped a node's kubelet or its container runtime.
+func (s *state) setNodeStopped(node string, stopped bool) {
+	s.update(func() {
+		s.stoppedNodes[node] = stopped
+		for _, p := range s.pods {
+			s.updateAPILags(p)
+		}
+	})
 }
 
 func (p *pod) beginLag(container string, now time.Duration) {
@@ -66,7 +99,7 @@ func lastEndedID(status corev1.ContainerStatus) string {
 	return ""
 }
 
-// lagging reports whether a name is of a value from a node, and its container has had a lag at any time since a time.
+// lagging reports whether the source of a pod's value has been behind the other at any time since a time.
 func (s *state) lagging(name string, since time.Duration) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -76,9 +109,27 @@ func (s *state) lagging(name string, since time.Duration) bool {
 	}
 	args := paddedArgs(ref[0])
 	p := s.pods[args[0]]
-	if ref[0].Name != "pod" || p == nil || metric.IsFromAPI(ref[1].Name) {
+	if ref[0].Name != "pod" || p == nil {
 		return false
 	}
-	l := p.lags[cmp.Or(args[1], p.Spec.Containers[0].Name)]
-	return l.active || l.end > since
+	containerName := cmp.Or(args[1], p.Spec.Containers[0].Name)
+	c := p.containers[containerName]
+	if metric.IsFromAPI(ref[1].Name) {
+		return c != nil && c.apiLag.activeSince(since) && s.readsFromNode(p.Name)
+	}
+	return p.lags[containerName].activeSince(since) || c != nil && isFromOutput(ref[1].Name) && c.outputLag.activeSince(since)
+}
+
+// readsFromNode reports whether the case reads any value of a pod that comes from its node. If it does not, all that it
+// knows of the pod is of one age.
+func (s *state) readsFromNode(pod string) bool {
+	return slices.ContainsFunc(s.spec.Reads, func(ref check.Ref) bool {
+		return ref[0].Name == "pod" && ref[0].Args[0] == pod && !metric.IsFromAPI(ref[1].Name)
+	})
+}
+
+// isFromOutput reports whether the name after pod(NAME) is of a value that the program prints.
+func isFromOutput(name string) bool {
+	_, isReported := metric.Find(name, metric.WorkloadMetrics)
+	return isReported || name == "reported" || name == metric.Stdout || name == metric.Stderr
 }

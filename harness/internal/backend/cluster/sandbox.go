@@ -14,6 +14,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/nodestats"
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/kube"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
@@ -91,7 +92,7 @@ func (s *sandbox) Start(ctx context.Context) error {
 
 func (s *sandbox) pollNode(n *kube.Node) error {
 	defaults := s.spec.Defaults
-	files := backend.FilesToRead(defaults.FileReads(), defaults.Limits, s.Host().Cgroup)
+	files := append(backend.FilesToRead(defaults.FileReads(), defaults.Limits, s.Host().Cgroup), cgroup.ParentCPUStat)
 	requestedAt := s.timeline.Now()
 	err := n.Poll(files, func(stats nodestats.Response) { s.state.onNodeStats(n.Name, requestedAt, stats) })
 	if err != nil {

@@ -31,6 +31,8 @@ type state struct {
 	nodes   map[string]*nodeState
 	slices  map[string]*discoveryv1.EndpointSlice
 	evicted []string
+	// stoppedNodes holds the nodes on which a step has stopped the kubelet or the container runtime.
+	stoppedNodes map[string]bool
 	// states holds the last recorded state of each subject of the timeline.
 	states map[string]string
 	// leastReady holds, for each pod count that the case reads, the fewest pods that were Ready since the last action.
@@ -49,7 +51,7 @@ type pod struct {
 	attempts map[string][]*attempt
 	// endedAt is when its phase became Succeeded or Failed, or 0.
 	endedAt time.Duration
-	// lags holds the latest lag of each container.
+	// lags holds, for each container, the latest time in which its node's values were behind the API.
 	lags map[string]lag
 	// eviction is the kubelet's eviction message. counted is set once the pod has been added to evicted.
 	eviction string
@@ -62,6 +64,9 @@ type container struct {
 	ids  []string // of its starts, the latest last
 	pid  int
 	info map[string]string
+	// apiLag is the latest time in which the API was behind the node, and outputLag the latest in which more output was
+	// waiting to be read.
+	apiLag, outputLag lag
 }
 
 type nodeState struct {
@@ -91,6 +96,7 @@ func newState(spec *lab.Cluster, cgroup cgroup.Version, timeline *observe.Timeli
 		spec: spec, cgroup: cgroup, timeline: timeline,
 		pods: map[string]*pod{}, nodes: map[string]*nodeState{}, slices: map[string]*discoveryv1.EndpointSlice{},
 		states: map[string]string{}, leastReady: map[string]int{}, matched: map[string]bool{},
+		stoppedNodes: map[string]bool{},
 	}
 	for _, name := range spec.NodeNames() {
 		s.nodes[name] = &nodeState{samples: map[string][]metric.Value{}}
@@ -116,6 +122,7 @@ func (s *state) onPod(latest *corev1.Pod, gone bool) {
 		p.beginLags(latest, s.timeline.Now())
 		p.Pod, p.deleted = latest, gone
 		p.updateTerminations(s.timeline.Now())
+		s.updateAPILags(p)
 		s.updateEviction(p, latest.Status.Reason, latest.Status.Message)
 		s.countPods()
 		s.recordPodEvent(p)
@@ -173,6 +180,7 @@ func (s *state) onNodeStats(name string, requestedAt time.Duration, a nodestats.
 		for _, p := range s.pods {
 			if p.Spec.NodeName == name {
 				p.endLags(requestedAt, s.timeline.Now())
+				s.updateAPILags(p)
 			}
 		}
 		n := s.nodes[name]
@@ -210,6 +218,7 @@ func (s *state) onContainer(p *pod, latest nodestats.Container) error {
 		return nil // output of an earlier start
 	}
 	c.pid = latest.Pid
+	c.outputLag.update(latest.MoreOutput, s.timeline.Now())
 	if c.pid == 0 && latest.MoreOutput {
 		p.beginLag(latest.Name, s.timeline.Now())
 	}

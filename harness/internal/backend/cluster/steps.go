@@ -54,6 +54,7 @@ func (s *sandbox) startOrStop(ctx context.Context, step *lab.Step) error {
 	}
 	name, unit, _ := strings.Cut(step.Target, "/")
 	s.dirty, s.stopped[step.Target] = true, step.Verb == lab.Stop
+	s.state.setNodeStopped(name, s.stopped[name+"/kubelet"] || s.stopped[name+"/containerd"])
 	return s.node(name).VM.Run(ctx, "systemctl", step.Verb, unit)
 }
 
@@ -101,5 +102,6 @@ func (s *sandbox) request(ctx context.Context, step *lab.Step) (observe.StepResu
 		return observe.StepResult{}, err
 	}
 	// A pod's network outlives its container, which may be started again.
-	return client.Send(ctx, step.Request, loadgen.Target{Name: step.Target}, s.timeline)
+	stepResult, err := client.Send(ctx, step.Request, loadgen.Target{Name: step.Target}, s.timeline)
+	return stepResult, cmp.Or(err, backend.CheckStolenTime(stepResult.HostCPU))
 }

@@ -27,8 +27,12 @@ func (s *state) snapshot() (metric.Values, error) {
 		if subjects[subject] == nil {
 			subjects[subject] = s.subjectValues(ref[0])
 		}
-		if value := subjects[subject][ref[1:].String()]; !value.IsZero() {
+		name := ref[1:].String()
+		if value := subjects[subject][name]; !value.IsZero() {
 			values[ref.String()] = value
+		}
+		if highest := subjects[subject][metric.Highest(name)]; !highest.IsZero() {
+			values[metric.Highest(ref.String())] = highest
 		}
 	}
 	return values, s.err

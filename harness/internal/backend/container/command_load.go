@@ -56,6 +56,9 @@ func (c *container) runLoadCommand(ctx context.Context, step *lab.Step) (observe
 	if err != nil {
 		return observe.StepResult{}, fmt.Errorf("the load's command: %w", err)
 	}
+	if window, sampled := command.observer.HostCPU(); sampled {
+		c.sandbox.noteBusyHost(backend.CheckStolenTime(window))
+	}
 	return command.result(step.Command.Captures)
 }
 
@@ -109,7 +112,7 @@ func (l loadCommand) result(captures []string) (observe.StepResult, error) {
 		delete(r.Values, metric.StepOutput) // it was too long to keep
 	}
 	r.Excerpt = l.observer.Record().Output
-	r.NotFound = values[metric.ExitCode] == metric.Num(exitNotFound)
+	r.Values[metric.Status] = ending.ExitCode
 	for _, name := range captures {
 		if value := values["reported."+name]; !value.IsZero() {
 			r.Values[name] = value
@@ -117,6 +120,3 @@ func (l loadCommand) result(captures []string) (observe.StepResult, error) {
 	}
 	return r, nil
 }
-
-// exitNotFound is a shell's exit code for a command that does not exist.
-const exitNotFound = 127

@@ -11,6 +11,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // A container is healthy once its check has passed healthPasses times in a row, healthInterval apart. One pass would
@@ -78,7 +79,7 @@ func (c *container) waitUntilHealthy(stepCtx context.Context, step *lab.Step) (o
 		if err != nil || !c.running() {
 			break
 		}
-		if r.NotFound {
+		if result.IsNotRunCode(r.Values[metric.Status]) {
 			return observe.StepResult{}, fmt.Errorf("the health check of %s was not found: %s", step.Target, r.Excerpt)
 		}
 		if r.Values[metric.OK].True() {

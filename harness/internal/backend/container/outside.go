@@ -3,6 +3,7 @@ package container
 import (
 	"context"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/cgroupread"
 	"github.com/cgrouplab/cgrouplab/harness/internal/await"
 	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
@@ -39,7 +40,7 @@ func (c *container) sampleFromOutside(ctx context.Context, target cgroupread.Con
 	version := c.backend.Host().Cgroup
 	samples, err := c.sandbox.reader.Read(ctx, cgroupread.Request{
 		Containers: []cgroupread.Container{target}, Details: true,
-		Files: backend.FilesToRead(c.spec.FileReads(), c.spec.Limits, version),
+		Files: append(backend.FilesToRead(c.spec.FileReads(), c.spec.Limits, version), agent.HostCPU),
 	})
 	if err != nil || samples[0].Unreadable != "" {
 		c.backend.engine.Log.Debug("read cgroup from outside", "id", target.ID, "error", err, "samples", samples)

@@ -25,6 +25,9 @@ type parent struct {
 	spec     *lab.Parent
 	observer *observe.Observer
 
+	// throttlingChecked says that the case checks how much it was throttled.
+	throttlingChecked bool
+
 	// mu keeps samples in order.
 	mu sync.Mutex
 	// cgroupName is what the engine calls it. It is set when the parent is created.
@@ -33,7 +36,10 @@ type parent struct {
 
 func newParent(s *sandbox, spec *lab.Parent) *parent {
 	config := observe.Config{Name: spec.Name, Files: spec.FileReads()}
-	return &parent{sandbox: s, spec: spec, observer: observe.NewPolled(config, s.Host().Cgroup, s.timeline)}
+	return &parent{
+		sandbox: s, spec: spec, observer: observe.NewPolled(config, s.Host().Cgroup, s.timeline),
+		throttlingChecked: s.spec.ChecksThrottlingOf(spec.Name),
+	}
 }
 
 // setLimits creates the cgroup if it is new, sets its limits, and takes a sample.
@@ -115,4 +121,27 @@ func (p *parent) record() result.Container {
 	r.Parent = true
 	r.Request.Limits = p.spec.Limits.Flags()
 	return r
+}
+
+// addThrottlingByParents raises the highest throttling that a container or a parent may have had by that of the parents
+// above it, the nearest of which is named. A parent whose throttling the case checks is left out, since the author
+// expects it.
+func (s *sandbox) addThrottlingByParents(own metric.Values, nearest string, ofParents map[string]metric.Values) {
+	if nearest == "" {
+		return
+	}
+	for _, name := range []string{metric.NrThrottled, metric.ThrottledMS} {
+		if own[name].IsZero() {
+			continue
+		}
+		withParents, highest := own[name].Float(), own[metric.Highest(name)].Float()
+		for _, above := range s.parent(nearest).spec.Path {
+			if s.parent(above).throttlingChecked {
+				highest = 0 // the container's own files do not say which parent it was
+			} else {
+				withParents += ofParents[above][name].Float()
+			}
+		}
+		own[metric.Highest(name)] = metric.Num(max(withParents, highest))
+	}
 }

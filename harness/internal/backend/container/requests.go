@@ -1,7 +1,6 @@
 package container
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/await"
+	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
@@ -47,12 +47,20 @@ func (c *container) sendRequests(ctx context.Context, step *lab.Step) (observe.S
 		return observe.StepResult{}, err
 	}
 	stepResult, err := c.loadgen.Send(ctx, step.Request, target, c.sandbox.timeline)
-	// As on a busy host, the steps go on and the run ends in error. What they show of memory is still of use.
 	if errors.Is(err, load.ErrFellBehind) {
-		c.sandbox.lateLoad = cmp.Or(c.sandbox.lateLoad, fmt.Errorf("the step at line %d: %w", step.Line, err))
+		c.sandbox.noteBusyHost(fmt.Errorf("the step at line %d: %w", step.Line, err))
 		err = nil
 	}
+	c.sandbox.noteBusyHost(backend.CheckStolenTime(stepResult.HostCPU))
 	return stepResult, err
+}
+
+// noteBusyHost keeps the first reason, if any, why a load's latencies cannot be trusted. The steps go on, because what
+// they show of memory is still of use, and the run then ends in error. A reason that a retry may cure comes first.
+func (s *sandbox) noteBusyHost(err error) {
+	if s.busyDuringLoad == nil || errors.As(err, new(backend.ContentionError)) {
+		s.busyDuringLoad = err
+	}
 }
 
 // loadTarget returns the container as the target of a step, or an error unless it and its load generator are running.

@@ -39,8 +39,8 @@ type sandbox struct {
 	// networkSidecar holds the namespace of a case with network: true, and ports is its client.
 	networkSidecar sidecar
 	ports          *loadgen.Client
-	// lateLoad is the error of the first load whose requests were sent too late.
-	lateLoad error
+	// busyDuringLoad says why the latencies of a load cannot be trusted, if that is so.
+	busyDuringLoad error
 	// checkVMHost returns an error if other work has competed with the VM since the sandbox was created.
 	checkVMHost func() error
 
@@ -170,8 +170,15 @@ func (s *sandbox) Snapshot() (metric.Values, error) {
 	values := metric.Values{}
 	var goVersions []metric.Value
 	var errs []error
+	ofParents := map[string]metric.Values{}
+	for _, p := range s.parents {
+		ofParents[p.spec.Name] = p.values()
+		s.addThrottlingByParents(ofParents[p.spec.Name], p.spec.Limits.CgroupParent, ofParents)
+		backend.AddQualified(values, p.spec.Name, ofParents[p.spec.Name])
+	}
 	for _, c := range s.containers {
 		own := c.observer.Values()
+		s.addThrottlingByParents(own, c.spec.Limits.CgroupParent, ofParents)
 		backend.AddQualified(values, c.spec.Name(), own)
 		if len(s.containers) == 1 {
 			maps.Copy(values, own)
@@ -181,9 +188,6 @@ func (s *sandbox) Snapshot() (metric.Values, error) {
 	}
 	if versions := slices.Compact(goVersions); len(versions) == 1 && !versions[0].IsZero() {
 		values[metric.GoVersion] = versions[0]
-	}
-	for _, p := range s.parents {
-		backend.AddQualified(values, p.spec.Name, p.values())
 	}
 	return values, errors.Join(errs...)
 }
@@ -213,7 +217,7 @@ func (s *sandbox) Validate(ctx context.Context, _ []result.Check, runErr error) 
 		return err
 	}
 	if s.spec.Needs.Alone {
-		return cmp.Or(s.lateLoad, checkContention(s.containers, s.loadCommands), s.checkVMHost())
+		return cmp.Or(s.busyDuringLoad, checkContention(s.containers, s.loadCommands), s.checkVMHost())
 	}
 	return nil
 }

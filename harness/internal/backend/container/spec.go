@@ -42,7 +42,8 @@ func (c *container) engineSpec() engine.Spec {
 		}
 		return spec
 	}
-	spec.Command = slices.Concat(c.agentOptions().Command(), spec.Command)
+	options := c.agentOptions()
+	spec.Command, spec.Env = slices.Concat(options.Command(), spec.Command), backend.WithEnv(spec.Env, options.ExtraEnv())
 	if !c.program.includesAgent {
 		spec.Volume = agent.Dir
 	}
@@ -59,6 +60,7 @@ func (c *container) agentOptions() backend.AgentOptions {
 		Interval: c.backend.sampleInterval(),
 		Timeout:  c.sandbox.lifetime(),
 		GoDebug:  backend.GoDebug(c.spec, c.program.image.Env),
+		Env:      slices.Concat(c.program.image.Env, backend.Environ(c.spec.Env)),
 		Flags: []string{
 			"-stop-timeout=" + c.stopTimeout().String(),
 			fmt.Sprint("-stop-signal=", c.program.stopSignal),

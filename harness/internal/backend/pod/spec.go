@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -94,12 +93,13 @@ func podFor(c *lab.Case, node, image, entrypoint string, lifetime time.Duration)
 		},
 	}
 	container.Resources, _ = resourcesOf(spec.Limits)
-	agentCommand := backend.DetachedAgent(spec, c.Timeout).Command()
-	for _, word := range slices.Concat(agentCommand, []string{entrypoint}, spec.Args) {
+	options := backend.DetachedAgent(spec, c.Timeout)
+	for _, word := range slices.Concat(options.Command(), []string{entrypoint}, spec.Args) {
 		container.Command = append(container.Command, literal(word))
 	}
-	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
-		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: literal(spec.Env[name])})
+	for _, variable := range backend.WithEnv(options.Env, options.ExtraEnv()) {
+		name, value, _ := strings.Cut(variable, "=")
+		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: literal(value)})
 	}
 	return &corev1.Pod{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{GenerateName: "case-"},

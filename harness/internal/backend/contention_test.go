@@ -1,11 +1,10 @@
-package container
+package backend
 
 import (
 	"errors"
 	"testing"
 	"time"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
 )
 
@@ -20,9 +19,23 @@ func TestContention(t *testing.T) {
 		"cpu 400 0 0 1200 0 0 0 0 200 0": {},                            // six of eight CPUs were idle
 	} {
 		window := observe.HostCPUWindow{Length: 2 * time.Second, Before: "cpu  0 0 0 0 0 0 0 0 0 0", After: after}
-		got, busy := errors.AsType[backend.ContentionError](contentionIn(window, 2000))
+		got, busy := errors.AsType[ContentionError](CheckContention(window, 2000))
 		if busy != want.busy || got.Transient != want.transient {
 			t.Errorf("%s: got %#v", after, got)
+		}
+	}
+}
+
+// Each line is what /proc/stat gains during a load of 64 s.
+func TestStolenTimeDuringALoad(t *testing.T) {
+	for after, busy := range map[string]bool{
+		"cpu 1000 0 0 9900 0 0 0 1900 0 0":     true,  // this made a p99 19 ms too high, with a CPU and a half idle
+		"cpu 1000 0 0 11786 0 0 0 14 0 0":      false, // and this 1.8 ms
+		"cpu 200000 0 0 100000 0 0 0 1900 0 0": false, // spread over 32 busy CPUs
+	} {
+		window := observe.HostCPUWindow{Length: 64 * time.Second, Before: "cpu  0 0 0 0 0 0 0 0 0 0", After: after}
+		if err := CheckStolenTime(window); IsBusyHost(err) != busy {
+			t.Errorf("%s: got %v", after, err)
 		}
 	}
 }
