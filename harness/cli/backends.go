@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
-	"github.com/cgrouplab/cgrouplab/harness/internal/backend/cluster"
-	"github.com/cgrouplab/cgrouplab/harness/internal/backend/container"
-	"github.com/cgrouplab/cgrouplab/harness/internal/backend/pod"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/session"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
-	"github.com/cgrouplab/cgrouplab/harness/internal/session"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend/cluster"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend/container"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend/pod"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/runner"
 )
 
 // backends connects the runner to the hosts and backends of one session.

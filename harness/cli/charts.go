@@ -17,9 +17,9 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/chart"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/chart"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
 // chartFiles holds charts by their paths until all of a command's input has been accepted.

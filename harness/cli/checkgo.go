@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/gocheck"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/gocheck"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 

@@ -10,15 +10,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/imagecheck"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
-	"github.com/cgrouplab/cgrouplab/harness/internal/imagecheck"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/runner"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 

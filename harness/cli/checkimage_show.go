@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/imagecheck"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/imagecheck"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
 func (a *app) showImageCheck(format render.Format, findings []imagecheck.Finding) error {

@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/backend/pod"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
-	"github.com/cgrouplab/cgrouplab/harness/internal/kube"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/kube"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/session"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
-	"github.com/cgrouplab/cgrouplab/harness/internal/session"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend/pod"
 )
 
 func (a *app) cleanCommand() *cobra.Command {

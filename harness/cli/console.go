@@ -11,8 +11,8 @@ import (
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/doc"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/doc"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 

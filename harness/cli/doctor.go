@@ -9,16 +9,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
-	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/session"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/vm"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
-	"github.com/cgrouplab/cgrouplab/harness/internal/session"
-	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/runner"
 )
 
 // A diagnosis is the state of one thing that cgrouplab depends on.

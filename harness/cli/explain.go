@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/explain"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
-	"github.com/cgrouplab/cgrouplab/harness/internal/explain"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )

@@ -18,10 +18,10 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
-	"github.com/cgrouplab/cgrouplab/harness/internal/image"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
-	"github.com/cgrouplab/cgrouplab/harness/internal/session"
-	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/session"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/toolchain"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
 // The exit codes. A signal gives 128 plus its number.

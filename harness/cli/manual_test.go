@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
 // root is the top of the repository.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/runner"
 )
 
 // maxJobs is the most cases that may run at once.

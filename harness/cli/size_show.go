@@ -10,11 +10,11 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/size"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
-	"github.com/cgrouplab/cgrouplab/harness/internal/size"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
 // sized is all that size prints.

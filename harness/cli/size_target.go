@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/composecase"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab/composecase"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/runner"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/runner"
 )
 
 // A sizeTarget is what size runs: a case, and the container in it to size.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
 // release is set by the linker in builds that make makes.

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
-	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/vm"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
 func (a *app) vmCommand() *cobra.Command {

@@ -12,14 +12,14 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/watch"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/reader"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/watch"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/hostcgroups"
 )
 
 const (
@@ -87,9 +87,9 @@ func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watc
 		return usageError(err)
 	}
 	defer log.Close()
-	w.NewReader = func(e *engine.Engine) *reader.Reader {
+	w.NewReader = func(e *engine.Engine) *hostcgroups.Reader {
 		lifetime := f.window + 2*e.Timeout
-		return &reader.Reader{
+		return &hostcgroups.Reader{
 			Engine: e, Builder: pool.Builder, Lifetime: lifetime, Labels: pool.Session.Labels(time.Now().Add(lifetime)),
 		}
 	}

@@ -10,11 +10,11 @@ import (
 	"github.com/testcontainers/testcontainers-go"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/toolchain"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
-	"github.com/cgrouplab/cgrouplab/harness/internal/reader"
-	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/hostcgroups"
 )
 
 // ErrUnenforced is the cause when a container does not start because its host would ignore one of its limits. A test
@@ -42,7 +42,7 @@ func onEnginesDisk(ctx context.Context, l limits.Limits) (limits.Limits, error) 
 		return l, err
 	}
 	defer e.Close()
-	r := &reader.Reader{
+	r := &hostcgroups.Reader{
 		Engine: e, Builder: &image.Builder{Cache: c, Tools: &toolchain.Finder{Cache: c}},
 		Labels: testcontainers.GenericLabels(), Lifetime: time.Minute,
 	}
@@ -51,7 +51,7 @@ func onEnginesDisk(ctx context.Context, l limits.Limits) (limits.Limits, error) 
 	if err != nil {
 		return l, err
 	}
-	if reason := reader.WhyUnenforced(l, disk); reason != "" {
+	if reason := hostcgroups.WhyUnenforced(l, disk); reason != "" {
 		return l, fmt.Errorf("%w: %s", ErrUnenforced, reason)
 	}
 	return l.OnDisk(disk.Path, disk.Number), nil

@@ -16,15 +16,15 @@ import (
 	"github.com/testcontainers/testcontainers-go"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
-	"github.com/cgrouplab/cgrouplab/harness/internal/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/toolchain"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
-	"github.com/cgrouplab/cgrouplab/harness/internal/observe"
-	"github.com/cgrouplab/cgrouplab/harness/internal/reader"
-	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/hostcgroups"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/observe"
 )
 
 // WithLimits limits a container by flags of docker run, such as "--memory=64m" or
@@ -50,7 +50,7 @@ func WithLimits(flags ...string) testcontainers.CustomizeRequestOption {
 			return err
 		}
 		given, w := c.Containers[0].Limits, &wrapper{}
-		if reader.NeedsDisk(given) {
+		if hostcgroups.NeedsDisk(given) {
 			if given, err = onEnginesDisk(context.Background(), given); err != nil {
 				return err
 			}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 )
 
 // BenchmarkFirstRun compares the first run of a release's binary with the second. Before the first, the cache is empty

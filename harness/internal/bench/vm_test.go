@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
-	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/vm"
 )
 
 // BenchmarkVMReady times a VM up to the answer of its engines: booted from

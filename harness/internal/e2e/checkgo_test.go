@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/gocheck"
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
-	"github.com/cgrouplab/cgrouplab/harness/internal/gocheck"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )

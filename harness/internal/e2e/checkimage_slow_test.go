@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/imagecheck"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/imagecheck"
 )
 
 // Each miss is followed by a run with its fix.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/imagecheck"
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
-	"github.com/cgrouplab/cgrouplab/harness/internal/imagecheck"
 )
 
 // checkImage runs check-image, and returns its findings by their subject.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/composecase"
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab/composecase"
 )
 
 func TestComposeServiceRunsAfterItsDependencies(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/backend/pod"
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend/pod"
 )
 
 func TestTheKubernetesLabs(t *testing.T) {

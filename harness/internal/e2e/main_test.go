@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 )
 
 const both = "--engine=docker,podman"

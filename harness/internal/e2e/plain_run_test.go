@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 

@@ -19,12 +19,12 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/mux"
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/session"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/vm"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/session"
-	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 )
 
 // TestSizeOnRealPrograms sizes other people's programs, runs each proposal ten times, and compares it with a sweep. It

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
-	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/image"
 )
 
 func TestAUserWithOnlyTheDockerSocket(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/session"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/session"
 )
 
 // Cleaned counts what Clean removed.

@@ -15,7 +15,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
-	"github.com/cgrouplab/cgrouplab/harness/internal/session"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/session"
 )
 
 // serveEngines starts a Docker API on a private socket, and points both engines' variables at it.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 )
 
 // addKernelFacts reads from this machine's files what an engine does not report. It does nothing if the engine runs on

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 )
 
 // Local returns the user's engine of that name, or starts an ephemeral daemon if the engine is installed but not

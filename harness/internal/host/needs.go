@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 )
 

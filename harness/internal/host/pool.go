@@ -9,10 +9,10 @@ import (
 	"sync"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/image"
-	"github.com/cgrouplab/cgrouplab/harness/internal/session"
-	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/session"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/vm"
 )
 
 // A Pool holds the hosts that one session uses.

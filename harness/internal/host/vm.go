@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/image"
-	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/vm"
 )
 
 // Open returns a target's engine, and its VM, which it starts, if it has one.

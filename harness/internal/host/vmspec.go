@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/vm"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
 // vmFor completes a VM's spec. What it leaves open follows the needs, or else the defaults.

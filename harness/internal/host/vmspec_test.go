@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/vm"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/vm"
 )
 
 func TestOptionsOutrankNeeds(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v4"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"

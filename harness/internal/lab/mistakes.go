@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 

@@ -66,7 +66,7 @@ const (
 	StepOutput    = "output"
 	ElapsedMS     = "elapsed_ms"
 	AtMS          = "at_ms"
-	Status    = "status"
+	Status        = "status"
 	Requests      = "requests"
 	RequestErrors = "errors"
 	P50MS         = "p50_ms"

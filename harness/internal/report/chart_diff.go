@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/chart"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/chart"
 )
 
 // A comparison is one numeric value of one case, on both sides of a diff.

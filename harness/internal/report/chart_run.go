@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
-	"github.com/cgrouplab/cgrouplab/harness/internal/chart"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/chart"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/chart"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/chart"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 

@@ -7,8 +7,8 @@ import (
 	"html"
 	"strings"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/chart"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/chart"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 

@@ -17,7 +17,7 @@ import (
 	xhtml "golang.org/x/net/html"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 

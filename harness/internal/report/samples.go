@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/chart"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/chart"
 )
 
 // A timeSeries is one sampled metric over the time of a run. A value that was unknown or unlimited is a gap.

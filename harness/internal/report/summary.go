@@ -11,7 +11,7 @@ import (
 	"golang.org/x/perf/benchmath"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
 const (

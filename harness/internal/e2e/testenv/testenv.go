@@ -17,12 +17,12 @@ import (
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
-	"github.com/cgrouplab/cgrouplab/harness/internal/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
-	"github.com/cgrouplab/cgrouplab/harness/internal/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/image"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/session"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/toolchain"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/session"
-	"github.com/cgrouplab/cgrouplab/harness/internal/toolchain"
 )
 
 // These are set while the tests run.

@@ -1,0 +1,296 @@
+// Package explain says what the requests and limits in a manifest, a Compose file
+// or a docker run line will become, and what will go wrong. It runs nothing: its
+// formulas are those of package model, which the labs hold against real kernels.
+package explain
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/model"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+)
+
+// A Node is what is known of where the containers will run. A zero field is not known.
+type Node struct {
+	Cgroup         cgroup.Version
+	Memory         int64
+	CPUs           int
+	Runtime        string
+	RuntimeVersion model.Version
+	// Driver is the cgroup driver, Systemd or Cgroupfs. If it is not known, the values are those of Cgroupfs.
+	Driver Driver
+	// Usage holds the memory in use, by the name of a pod or workload.
+	Usage map[string]int64
+}
+
+// A Driver is the way in which a runtime makes cgroups.
+type Driver string
+
+// The drivers.
+const (
+	Cgroupfs Driver = "cgroupfs"
+	Systemd  Driver = "systemd"
+)
+
+// A Workload is a pod or its template, a Compose service, a docker run line, or a custom resource.
+type Workload struct {
+	Name      string `json:"workload"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	// Path leads to the pod's spec in a custom resource.
+	Path string `json:"pod_spec_path,omitempty"`
+	// ByOperator marks the resources of a custom resource that are outside any pod template.
+	ByOperator bool   `json:"decided_by_operator,omitempty"`
+	QoS        string `json:"qos,omitempty"`
+	QoSReason  string `json:"qos_reason,omitempty"`
+	// These are what the scheduler counts for the whole pod.
+	MilliCPU metric.Value `json:"pod_cpu_request_m,omitzero"`
+	Memory   metric.Value `json:"pod_memory_request,omitzero"`
+	// Eviction is its place in the eviction order under memory pressure, from 1, or "never".
+	Eviction metric.Value `json:"eviction_order,omitzero"`
+
+	at         manifest.Position
+	containers []*Container
+	usage      model.PodUsage
+	static     bool // a kubelet never evicts such a pod
+	// missingClass names the PriorityClass that its place depends on, if that is not in the input.
+	missingClass string
+}
+
+// A Container is what one will get. A value that is not known is absent.
+type Container struct {
+	Name string `json:"container"`
+	Role string `json:"role,omitempty"` // init or sidecar
+	File string `json:"file"`
+	Line int    `json:"line"`
+	// Resizing says that the values are those of the pod's status, and that its spec asks for others.
+	Resizing bool `json:"resizing,omitempty"`
+
+	MemoryMax   metric.Value `json:"memory_max,omitzero"`
+	SwapMax     metric.Value `json:"swap_max,omitzero"`
+	Quota       metric.Value `json:"cpu_quota_us,omitzero"`
+	Period      metric.Value `json:"cpu_period_us,omitzero"`
+	Shares      metric.Value `json:"cpu_shares,omitzero"`
+	Weight      metric.Value `json:"cpu_weight,omitzero"`
+	OOMScoreAdj metric.Value `json:"oom_score_adj,omitzero"`
+	// OtherLimits holds the limits that have no field of their own, by the flag of docker run or the pod's key.
+	OtherLimits map[string][]string `json:"other_limits,omitempty"`
+	// GoMaxProcs is by the version of Go, for a go line of that version.
+	GoMaxProcs metric.Values `json:"gomaxprocs_by_go,omitempty"`
+	Probes     []Probe       `json:"probes,omitempty"`
+	Warnings   []Warning     `json:"warnings"`
+
+	// memoryLimit is the memory limit as it is written, or 0.
+	memoryLimit int64
+	// env holds the variables that are given. With envFrom there may be others.
+	env     map[string]manifest.Variable
+	envFrom bool
+	// unchecked names the sources of its variables that were not read, and its settings whose value is not known.
+	unchecked []string
+	// isNotGo says that its image, command or variables show another language.
+	isNotGo bool
+	// systemdQuota is the quota that the systemd driver would make of its own, if that is another.
+	systemdQuota metric.Value
+	// exactQuota is the other possibility, where Quota is not known because the runtime is not.
+	exactQuota metric.Value
+	// namespace is its cgroup namespace, or "" for the default; cpus is the size of
+	// its cpuset, or 0; cpuAt is where its CPU limit is written.
+	namespace string
+	cpus      int
+	cpuAt     manifest.Position
+}
+
+// A Warning is something that will go wrong.
+type Warning struct {
+	Rule        string `json:"rule"`
+	File        string `json:"file"`
+	Line        int    `json:"line"`
+	Consequence string `json:"consequence"`
+	Fix         string `json:"fix"`
+	Lab         string `json:"lab"`
+}
+
+// An Explanation is the result for some files.
+type Explanation struct {
+	node      Node
+	files     []*manifest.File
+	workloads []*Workload
+}
+
+// New explains the files that could be read.
+func New(files []*manifest.File, node Node) (*Explanation, error) {
+	e := &Explanation{node: node, files: files}
+	hasPods := false
+	for _, f := range files {
+		for _, w := range f.Workloads {
+			hasPods = hasPods || w.Pod != nil
+			e.workloads = append(e.workloads, explainWorkload(w, node))
+		}
+	}
+	if len(node.Usage) > 0 && !hasPods && e.workloads != nil {
+		return nil, errors.New("--usage is for pods, as only a kubelet evicts; leave it out")
+	}
+	if e.workloads == nil {
+		return e, nil
+	}
+	return e, rank(e.workloads, node.Usage)
+}
+
+// Err returns why some of the files could not be read, or that they held nothing to explain.
+func (e *Explanation) Err() error {
+	var errs []error
+	var names, notes []string
+	for _, f := range e.files {
+		errs, names, notes = append(errs, f.Err), append(names, f.Name), append(notes, f.Notes...)
+	}
+	if err := errors.Join(errs...); err != nil || e.workloads != nil {
+		return err
+	}
+	return fmt.Errorf("%s: there is no pod template and no resources to explain; give a Compose file, or a manifest "+
+		"with a workload such as a Deployment. %s", render.Truncate(strings.Join(names, ", "), 200),
+		strings.TrimSpace(strings.Join(append(notes, e.skipped()), " ")))
+}
+
+// Warnings returns how many there are.
+func (e *Explanation) Warnings() (n int) {
+	for _, c := range e.containers() {
+		n += len(c.Warnings)
+	}
+	return n
+}
+
+// containers yields each container with its workload.
+func (e *Explanation) containers() iter.Seq2[*Workload, *Container] {
+	return func(yield func(*Workload, *Container) bool) {
+		for _, w := range e.workloads {
+			for _, c := range w.containers {
+				if !yield(w, c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// warn adds a warning about a line of the container's own file.
+func (c *Container) warn(rule string, line int, lab, fix, format string, args ...any) {
+	c.warnAt(rule, manifest.Position{File: c.File, Line: line}, lab, fix, format, args...)
+}
+
+func (c *Container) warnAt(rule string, at manifest.Position, lab, fix, format string, args ...any) {
+	c.Warnings = append(c.Warnings, Warning{
+		Rule: rule, File: at.File, Line: at.Line, Consequence: fmt.Sprintf(format, args...), Fix: fix, Lab: lab,
+	})
+}
+
+func (c *Container) addOtherLimit(name string, values ...string) {
+	if c.OtherLimits == nil {
+		c.OtherLimits = map[string][]string{}
+	}
+	c.OtherLimits[name] = append(c.OtherLimits[name], values...)
+}
+
+// applyDriver rounds the quota as the systemd driver does. If that depends on the runtime, the quota is not known.
+func (c *Container) applyDriver(node Node) {
+	if c.Quota.IsZero() || c.Quota == metric.Unlimited || node.Driver == Cgroupfs {
+		return
+	}
+	rounded := metric.Num(model.SystemdQuota(int64(c.Quota.Float()), int64(c.Period.Float())))
+	switch {
+	case rounded == c.Quota || node.Runtime != "" && !model.WritesSystemdQuota(node.Runtime, node.RuntimeVersion):
+	case node.Driver == Systemd && node.Runtime != "":
+		c.Quota = rounded
+	default:
+		c.systemdQuota = rounded
+	}
+}
+
+// complete adds what follows from the limits, wherever they were written.
+func (c *Container) complete(spec *manifest.Container, node Node) {
+	if c.Weight.IsZero() && !c.Shares.IsZero() {
+		c.Weight = commonValue(node.weights(int64(c.Shares.Float()))...)
+	}
+	c.applyDriver(node)
+	c.isNotGo = isNotGo(spec)
+	c.explainGo(node, spec.InPod != nil)
+	c.checkHeap(spec)
+	if node.Driver == Systemd && !c.systemdQuota.IsZero() {
+		c.exactQuota, c.Quota = c.Quota, metric.Value{}
+	}
+}
+
+// weights returns the weight of some shares under the node's runtime or, if that is
+// not known, under an old and a new one.
+func (n Node) weights(shares int64) (weights []metric.Value) {
+	runtime, versions := n.Runtime, []model.Version{n.RuntimeVersion}
+	if runtime == "" {
+		runtime, versions = "runc", []model.Version{{1, 0}, {2, 0}}
+	}
+	for _, version := range versions {
+		weight, _ := model.Weight(runtime, version, shares) // the command line has checked the name
+		weights = append(weights, metric.Num(weight))
+	}
+	return weights
+}
+
+// onEitherVersion returns a value that depends on the cgroup version, if that is known or
+// makes no difference.
+func (n Node) onEitherVersion(value func(version cgroup.Version) metric.Value) metric.Value {
+	return commonValue(value(cmp.Or(n.Cgroup, cgroup.V1)), value(cmp.Or(n.Cgroup, cgroup.V2)))
+}
+
+// commonValue returns the value that all the possibilities have, or none.
+func commonValue(possible ...metric.Value) metric.Value {
+	if len(slices.Compact(slices.Clone(possible))) > 1 {
+		return metric.Value{}
+	}
+	return possible[0]
+}
+
+// roundToPages returns a memory limit as the kernel holds it; 0 is none.
+func roundToPages(limit int64) metric.Value {
+	if limit <= 0 {
+		return metric.Unlimited
+	}
+	return metric.Num(limit / model.PageSize * model.PageSize)
+}
+
+func explainWorkload(source *manifest.Workload, node Node) *Workload {
+	w := &Workload{
+		Name: source.Name, Kind: source.Kind, Namespace: source.Namespace, Path: source.Path, at: source.Position,
+	}
+	if source.Pod != nil {
+		w.predictPod(source.Pod)
+	}
+	for _, spec := range source.Containers {
+		c := &Container{
+			Name: spec.Name, Role: spec.Role, File: spec.File, Line: spec.Line, Warnings: []Warning{},
+			env: spec.Env, envFrom: spec.EnvFrom, unchecked: slices.Clone(spec.Unread),
+		}
+		switch {
+		case spec.Custom != nil:
+			w.ByOperator = true
+			c.checkCustom(spec.Custom)
+		case spec.InPod != nil:
+			inForce, resizing := spec.InPod.InForce()
+			c.Resizing = resizing
+			podContainer{Container: c, PodContainer: inForce, class: w.QoS}.predict(node)
+			podContainer{Container: c, PodContainer: spec.InPod, class: w.QoS}.check()
+			c.complete(spec, node)
+		default:
+			c.predictFromFlags(spec.Engine, node)
+			c.complete(spec, node)
+		}
+		slices.SortStableFunc(c.Warnings, func(a, b Warning) int { return a.Line - b.Line })
+		w.containers = append(w.containers, c)
+	}
+	return w
+}

@@ -1,0 +1,184 @@
+package size
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
+)
+
+const (
+	// defaultCeiling is the memory limit of the first run, unless the case has its own.
+	defaultCeiling = 2048 * mib
+	// idleMilliCPU is the CPU use below which a program that gets no load is idle.
+	idleMilliCPU = 50
+	// unreachedMilliCPU is little more than the agent itself uses.
+	unreachedMilliCPU = 10
+	// saturation is the part of the host's CPUs from which a server falls behind its load now and then.
+	// The load generator needs some of the rest.
+	saturation = 0.6
+	// A JVM's memory outside its heap grows with the code that it compiles and the threads that it starts, so more is
+	// reserved than was measured.
+	jvmReserveFactor = 1.2
+)
+
+// A refusal says why there is no proposal, although the program has not failed.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func stillGrowing(u Usage) refusal {
+	perMinute := u.Growth * 60 / mib
+	rate := fmt.Sprintf("still growing at the end, by %.1f MiB a minute, so any limit would be a guess", perMinute)
+	if u.sharedGrows {
+		return refusal("its shared memory was " + rate + "; that is a tmpfs, or buffers such as PostgreSQL's " +
+			"shared_buffers, so give it a load that fills them")
+	}
+	return refusal("its memory was " + rate + "; give it a longer load, or look for a leak")
+}
+
+func (s *Search) ceiling() int64 {
+	if own := s.program.container.Limits.Memory.Bytes; own > 0 {
+		return (own + mib - 1) / mib * mib
+	}
+	return defaultCeiling
+}
+
+// measure runs the program under its ceiling, and learns its runtime, its use of resources and its speed.
+func (s *Search) measure(ctx context.Context) error {
+	if err := s.runBaseline(ctx); err != nil {
+		return err
+	}
+	// A heap that fills slowly looks like a leak until it has been collected.
+	if s.found.Measured.Growth > 0 && !s.heap.growsIntoLimit() {
+		s.program = s.program.lengthened(s.baseline.record)
+		if err := s.runBaseline(ctx); err != nil {
+			return err
+		}
+		if s.found.Measured.Growth > 0 {
+			return stillGrowing(s.found.Measured)
+		}
+	}
+	if s.heap.runtime == runtimes.JVM && s.heap.ownFlag == "" {
+		return s.measureJVMReserve(ctx)
+	}
+	return nil
+}
+
+func (s *Search) runBaseline(ctx context.Context) error {
+	s.baseline, s.goal = trial{}, newGoal(s.Goals)
+	with := settings{memory: s.ceiling()}
+	t, err := s.tryOnce(ctx, result.BaselinePhase, with)
+	// A first run is slow, as it reads the image from disk. Unless it has failed outright, the second is the baseline.
+	isWarmUp := err == nil && (t.Met && s.program.extraLoads == 0 || t.Failure == result.GoalMissed || t.isDoubtful())
+	if isWarmUp && s.program.timeMeasure(t.record) != "" {
+		s.chooseGoal(t)
+		if err := s.finish(t); err != nil {
+			return err
+		}
+		s.goal = newGoal(s.Goals)
+		t, err = s.tryOnce(ctx, result.BaselinePhase, with)
+	} else if errors.As(err, new(runError)) {
+		t, err = s.tryOnce(ctx, result.BaselinePhase, with)
+	}
+	if err != nil {
+		return err
+	}
+	r := t.record
+	s.found.Host = r.Host
+	s.chooseGoal(t)
+	if err := s.finish(t); err != nil {
+		return err
+	}
+	s.found.Measured, err = s.program.usageOf(r)
+	if problem := s.baselineProblem(t); problem != nil {
+		return problem
+	}
+	if err != nil {
+		return err
+	}
+
+	s.baseline, s.outcome = t, s.program.value(r, metric.Outcome).String()
+	runtime := runtimes.Identify(s.program.recordOf(r))
+	s.heap = newHeapRule(runtime, s.program.recordOf(r), s.program.container.Env)
+	s.found.Runtime = string(runtime)
+	s.program.goTrace = s.program.goTrace && runtime == runtimes.Go
+	return nil
+}
+
+// chooseGoal sets the default goal from the baseline, unless the user has given a goal that this host can test.
+func (s *Search) chooseGoal(t trial) {
+	measure := s.program.timeMeasure(t.record)
+	s.goalUntested = s.Goals != nil && t.Busy && t.Failure == result.GoalMissed
+	switch value := t.record.Observed[s.program.qualified(measure)]; {
+	case s.Goals != nil && !s.goalUntested:
+		s.goal.measure = cmp.Or(s.goal.measure, measure)
+	case value.IsZero():
+		s.goal = goal{}
+	default:
+		s.goal = notSlowerThan(measure, value.Float(), t.Busy)
+	}
+}
+
+// baselineProblem returns why nothing can be sized from a baseline, or nil.
+func (s *Search) baselineProblem(t trial) error {
+	p, milliCPU := s.program, s.found.Measured.MilliCPUP99
+	outcome := p.value(t.record, metric.Outcome).String()
+	hasLoad := p.step != nil && (p.step.Verb == lab.Load || milliCPU >= idleMilliCPU)
+	unloaded := !hasLoad && (outcome == metric.OutcomeRunning || outcome == metric.OutcomeTimedOut)
+	saturated := p.step != nil && p.step.Request.Rate > 0 && milliCPU > saturation*1000*float64(t.record.Host.CPUs)
+	const giveLoad = "give --url, --load-command or a load step"
+	switch {
+	case t.Failure == result.OOMKill:
+		return FailureError(fmt.Sprintf("it was OOM-killed even under %d MiB; raise the ceiling with --memory",
+			t.MemoryLimit/mib))
+	case t.Failure.Died() && t.record.Err != nil && t.Failure != result.HeapExhausted:
+		return errors.New(t.record.Reason)
+	case saturated && !t.Failure.Died():
+		return refusal(fmt.Sprintf("it used %.0fm of CPU, which is near the capacity of this host's %d CPUs. "+
+			"Requests then pile up by chance, and its memory with them; lower the rate, or use a larger host",
+			milliCPU, t.record.Host.CPUs))
+	case t.Failure.Died() || t.Failure == result.LoadFailed:
+		return FailureError("it did not get through its first run: " + t.reason)
+	// A server is busy while it starts, so only the end of the run shows whether it is idle.
+	case unloaded && s.found.Measured.lastMilliCPU < idleMilliCPU:
+		return refusal("it was still running at the end and got no load, so these are the figures of an idle " +
+			"server; " + giveLoad + ", or raise --timeout if it is a job that needs longer")
+	case unloaded && t.Failure == result.TimedOut:
+		return refusal(fmt.Sprintf("it was still at work when its timeout ran out, using %.0fm of CPU, so there is "+
+			"no result to hold it to; raise --timeout if it is a job, or %s if it is a server", milliCPU, giveLoad))
+	case t.Failure == result.TimedOut || errors.Is(t.record.Err, load.ErrPortClosed):
+		return errors.New(t.reason)
+	case t.Failure == result.GoalMissed && slices.ContainsFunc(t.checks(), isError):
+		return refusal("the goal cannot be evaluated; correct it, or the capture that it reads: " + t.reason)
+	case t.Failure == result.GoalMissed && !s.goalUntested:
+		return FailureError(fmt.Sprintf("no limit meets the goal; even with %d MiB and no CPU limit, %s",
+			t.MemoryLimit/mib, t.reason))
+	}
+	return nil
+}
+
+func isError(c result.Check) bool { return c.Verdict == result.Error }
+
+// measureJVMReserve finds what a JVM needs outside its heap, from a run in which the whole heap is resident.
+func (s *Search) measureJVMReserve(ctx context.Context) error {
+	used := int64(s.found.Measured.Anonymous)
+	heap := max(min(used, s.ceiling()/2)/mib*mib, minHeap)
+	// The JVM chooses its collector by the limit, so the limit is one of about the size that will be proposed.
+	with := settings{memory: min(s.ceiling(), (heap+used)/mib*mib+64*mib), heap: heap, env: s.heap.env(heap)}
+	t, err := s.try(ctx, result.BaselinePhase, with)
+	if err != nil || t.Failure.Died() {
+		return err
+	}
+	if outside := peak(s.program.recordOf(t.record), uncachedMemory) - float64(heap); outside > 0 {
+		s.heap.jvmReserve = int64(jvmReserveFactor * outside)
+	}
+	return nil
+}

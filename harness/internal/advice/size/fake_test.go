@@ -1,0 +1,198 @@
+package size
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// These are the keys of a job and of a server under load.
+const (
+	job    = "image: a"
+	server = "image: a, steps: [{load: {url: 'http://app/', rate: 251, duration: 4s}}]"
+)
+
+// A fakeProgram models a program on a host with two CPUs. Each run lasts four seconds.
+type fakeProgram struct {
+	// name is that of its executable, and flags are on its command line.
+	name  string
+	flags []string
+	// It is killed below needs. It would fill cache more, and takes slowdown times as long without all of that.
+	needs, cache int64
+	slowdown     float64
+	// live is the heap that it needs in addition, if it is a JVM.
+	live int64
+	// milliCPU is its use of CPU. Under a lower limit it is slower in proportion.
+	milliCPU int64
+	// growth is how many bytes its memory grows by in each sample.
+	growth int64
+	// edit, if set, changes the record of each run before its checks are evaluated.
+	edit func(run fakeRun, r *result.Record)
+
+	runs   []fakeRun
+	stored []*result.Record
+}
+
+type fakeRun struct {
+	number           int
+	memory, milliCPU int64
+	spec             *lab.Case
+}
+
+var maxHeap = regexp.MustCompile(`-Xmx(\d+)m`)
+
+func (p *fakeProgram) run(_ context.Context, b lab.Builder) (*result.Record, error) {
+	l, err := lab.Build("size", lab.Options{}, b)
+	if err != nil {
+		return nil, err
+	}
+	c := l.Cases[0]
+	container := c.Containers[0]
+	run := fakeRun{number: len(p.runs) + 1, memory: container.Limits.Memory.Bytes, spec: c}
+	for _, flag := range container.Limits.Flags() {
+		var cpus float64
+		if _, err := fmt.Sscanf(flag, "--cpus=%g", &cpus); err == nil {
+			run.milliCPU = int64(cpus*1000 + 0.5)
+		}
+	}
+	p.runs = append(p.runs, run)
+
+	anonymous, output := p.needs, ""
+	if p.live > 0 {
+		heap := min(run.memory/4, 3*p.live)
+		if m := maxHeap.FindStringSubmatch(container.Env[jvmVariable]); m != nil {
+			heap, _ = strconv.ParseInt(m[1], 10, 64)
+			heap *= mib
+		}
+		anonymous += heap
+		if heap < p.live {
+			output = "Terminating due to java.lang.OutOfMemoryError: Java heap space"
+		}
+	}
+	cache := max(min(p.cache, run.memory-anonymous), 0)
+	slow, throttled := 1.0, 0.0
+	if cache < p.cache {
+		slow = p.slowdown
+	}
+	if run.milliCPU > 0 && run.milliCPU < p.milliCPU {
+		slow, throttled = slow*float64(p.milliCPU)/float64(run.milliCPU), 1000
+	}
+
+	r := &result.Record{
+		Case: c.Name, Host: result.Host{CPUs: 2}, ElapsedMS: 4000,
+		Containers: []result.Container{{
+			Name: "app", Samples: p.samples(anonymous, cache), Output: output,
+			Programs: []result.Program{{Name: p.name, Go: p.name == "go", Flags: p.flags, Env: container.Env}},
+		}},
+		Observed: metric.Values{
+			"outcome": metric.Str("completed"), "oom_kills": metric.Num(0), "memory_max": metric.Num(run.memory),
+			"working_set_peak": metric.Num(anonymous), "duration_ms": metric.Num(4000 * slow),
+			"throttled_ms": metric.Num(throttled), "cpu_ms": metric.Num(4 * p.milliCPU),
+		},
+	}
+	if c.Steps != nil {
+		maps.Copy(r.Observed, metric.Values{
+			"outcome": metric.Str("running"), "running": metric.Bool(true), "sized.ok": metric.Bool(true),
+			"sized.at_ms": metric.Num(4000), "sized.elapsed_ms": metric.Num(4000),
+			"sized.p90_ms": metric.Num(10 * slow), "sized.p99_ms": metric.Num(20 * slow),
+			"sized.throttled_ms": metric.Num(throttled),
+		})
+	}
+	switch {
+	case output != "":
+		r.Observed["outcome"] = metric.Str("failed")
+	case run.memory < anonymous:
+		r.Observed["outcome"], r.Observed["oom_kills"] = metric.Str("oom-killed"), metric.Num(1)
+	}
+	if p.edit != nil {
+		p.edit(run, r)
+	}
+	judge(c, r)
+	return r, nil
+}
+
+func (p *fakeProgram) samples(anonymous, cache int64) map[string][]metric.Value {
+	samples := map[string][]metric.Value{}
+	for i := range int64(40) {
+		grown := anonymous + i*p.growth
+		for name, n := range map[string]int64{
+			"at_ms": 100 * i, "cpu_ms": p.milliCPU * i / 10, "working_set": grown + cache,
+			"memory_usage": grown + cache, "memory_anon": grown, "page_cache": cache, "shmem": 0,
+		} {
+			samples[name] = append(samples[name], metric.Num(n))
+		}
+	}
+	return samples
+}
+
+// judge evaluates the checks of the last step and of the case, as the runner does.
+func judge(c *lab.Case, r *result.Record) {
+	var checks []result.Check
+	if c.Steps != nil {
+		own := metric.Values{}
+		for _, name := range []string{"ok", "p90_ms", "p99_ms"} {
+			own[name] = r.Observed["sized."+name]
+		}
+		for _, e := range c.Steps[len(c.Steps)-1].Expect {
+			checks = append(checks, e.Evaluate(own))
+		}
+	}
+	for _, e := range c.Expect {
+		checks = append(checks, e.Evaluate(r.Observed))
+	}
+	if r.Err != nil {
+		r.Verdict, r.Reason, r.Untrusted = result.Error, r.Err.Error(), checks
+		return
+	}
+	r.Checks = checks
+	r.Verdict, r.Reason = check.RunVerdict(checks)
+}
+
+func caseOf(t *testing.T, keys string) *lab.Case {
+	t.Helper()
+	text := "{version: 1, name: a, cases: [{name: a, expect: none, " + keys + "}]}"
+	l, err := lab.Parse("test", []byte(text), lab.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return l.Cases[0]
+}
+
+func (p *fakeProgram) newSearch(t *testing.T, keys string, goals ...string) *Search {
+	t.Helper()
+	store := func(r *result.Record, _ time.Duration) error {
+		p.stored = append(p.stored, r)
+		return nil
+	}
+	return &Search{Case: caseOf(t, keys), Goals: goals, Headroom: 0.15, Proofs: 5, RunCase: p.run, Finished: store}
+}
+
+func (p *fakeProgram) search(t *testing.T, keys string, goals ...string) (Result, error) {
+	t.Helper()
+	return p.newSearch(t, keys, goals...).Run(t.Context())
+}
+
+// mustSearch is search where a proposal is expected.
+func (p *fakeProgram) mustSearch(t *testing.T, keys string, goals ...string) Result {
+	t.Helper()
+	found, err := p.search(t, keys, goals...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return found
+}
+
+// runsBeforeProof counts the runs up to the first proposal.
+func runsBeforeProof(found Result) int {
+	return slices.IndexFunc(found.Curve, func(p result.Point) bool { return p.Phase == result.ProofPhase })
+}

@@ -1,0 +1,129 @@
+package size
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
+)
+
+// The variables that carry heap settings.
+const (
+	goVariable   = "GOMEMLIMIT"
+	jvmVariable  = "JAVA_TOOL_OPTIONS"
+	nodeVariable = "NODE_OPTIONS"
+)
+
+const (
+	// goShare leaves a tenth of the limit to what the Go runtime does not count.
+	goShare = 0.9
+	// nodeReserve is for Node's young generation, of up to 48 MiB, and for what is outside its heap.
+	nodeReserve = 64 * mib
+	// minHeap is above the smallest heap that a JVM and Node accept.
+	minHeap = 4 * mib
+)
+
+// A heapRule says which heap setting goes with a memory limit.
+type heapRule struct {
+	runtime runtimes.Runtime
+	// ownFlag is a heap flag in the program's command. A variable cannot override it, so the heap is left alone.
+	ownFlag string
+	// options is the value that the runtime's variable already has. The heap flags go after it, where they win.
+	options string
+	// jvmReserve is the memory that a JVM needs outside its heap, or 0 if that has not been measured.
+	jvmReserve int64
+}
+
+func newHeapRule(runtime runtimes.Runtime, c result.Container, env map[string]string) heapRule {
+	rule := heapRule{runtime: runtime, ownFlag: runtimes.OwnHeapFlag(c)}
+	for _, variable := range c.ImageEnv {
+		if name, value, _ := strings.Cut(variable, "="); name == rule.variable() {
+			rule.options = value
+		}
+	}
+	if value, isSet := env[rule.variable()]; isSet {
+		rule.options = value
+	}
+	return rule
+}
+
+func (h heapRule) variable() string {
+	switch h.runtime {
+	case runtimes.Go:
+		return goVariable
+	case runtimes.JVM:
+		return jvmVariable
+	case runtimes.Node:
+		return nodeVariable
+	}
+	return ""
+}
+
+// growsIntoLimit reports whether the runtime takes more memory where there is more, so that growth shows no leak.
+func (h heapRule) growsIntoLimit() bool {
+	return h.runtime == runtimes.JVM || h.runtime == runtimes.Node
+}
+
+// overridden says why a run may not have had the heap size that it was given, or returns "".
+func (h heapRule) overridden(c result.Container, heap int64) string {
+	if h.ownFlag != "" {
+		return "its command sets " + h.ownFlag
+	}
+	given := h.env(heap)[h.variable()]
+	for _, p := range runtimes.ByWeight(c) {
+		if runtimes.Of(p) != h.runtime || !h.growsIntoLimit() {
+			continue
+		}
+		switch flag := runtimes.HeapFlag(runtimes.AllFlags(p)); {
+		case p.Hidden:
+			return "it changed its user, which hides whether " + h.variable() + " reached it"
+		case flag == "":
+			return "its start script drops " + h.variable()
+		case flag != runtimes.HeapFlag(strings.Fields(given)):
+			return "its start script or another variable sets " + flag
+		}
+		break
+	}
+	return ""
+}
+
+// scaleReserve gives the memory outside a JVM's heap its share of a higher limit.
+func (h *heapRule) scaleReserve(factor float64) { h.jvmReserve = int64(factor * float64(h.jvmReserve)) }
+
+// size returns the heap for a memory limit in whole MiB, or 0 if the program gets no heap setting.
+func (h heapRule) size(limit int64) int64 {
+	var heap int64
+	switch {
+	case h.variable() == "" || h.ownFlag != "":
+		return 0
+	case h.runtime == runtimes.Go:
+		heap = int64(goShare * float64(limit))
+	case h.runtime == runtimes.Node:
+		heap = max(limit/2, limit-limit/10-nodeReserve)
+	case h.jvmReserve > 0:
+		// What a JVM keeps outside its heap grows with the heap.
+		heap = min(limit-h.jvmReserve, limit-limit/10)
+	default:
+		heap = limit / 2
+	}
+	return max(heap/mib*mib, minHeap)
+}
+
+// env returns the variable that sets a heap of this size, or nil.
+func (h heapRule) env(heap int64) map[string]string {
+	var flags string
+	switch {
+	case heap == 0:
+		return nil
+	case h.runtime == runtimes.Go:
+		return map[string]string{goVariable: fmt.Sprint(heap/mib, "MiB")}
+	case h.runtime == runtimes.Node:
+		flags = fmt.Sprint("--max-old-space-size=", heap/mib)
+	default:
+		// A heap that is touched at the start is charged in full. Otherwise a short run would prove nothing of the day
+		// on which the heap has filled. A JVM that goes on after an OutOfMemoryError would hide that.
+		flags = fmt.Sprintf("-Xms%dm -Xmx%[1]dm -XX:+AlwaysPreTouch -XX:+ExitOnOutOfMemoryError", heap/mib)
+	}
+	return map[string]string{h.variable(): strings.TrimSpace(h.options + " " + flags)}
+}

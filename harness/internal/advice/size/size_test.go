@@ -1,0 +1,71 @@
+package size
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
+)
+
+func TestABisectionEndsJustAboveTheThreshold(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		needs := 1 + random.Int64N(2000)
+		b := bisection{floor: 6, ceiling: 2048, unit: 1, ratio: 1.07, guesses: []float64{2000 * random.Float64()}}
+		runs := 0
+		for limit, more := b.next(); more; limit, more = b.next() {
+			runs++
+			b.record(limit, limit >= needs)
+		}
+		if got := b.lowest(); got < needs || float64(got) > max(1.07*float64(needs), 6) || runs > 16 {
+			t.Fatalf("for %d, got %d in %d runs", needs, got, runs)
+		}
+	}
+}
+
+func TestABisectionDoesNotTrustOneLuckyPass(t *testing.T) {
+	b := bisection{floor: 6, ceiling: 2048, unit: 1, ratio: 1.07, guesses: []float64{50}}
+	for limit, more := b.next(); more; limit, more = b.next() {
+		b.record(limit, limit >= 100 || limit == 50 && b.passes[50] == 0)
+	}
+	if got := b.lowest(); got < 100 || got > 107 {
+		t.Errorf("got %d", got)
+	}
+}
+
+func TestTheHeapThatGoesWithALimit(t *testing.T) {
+	for _, test := range []struct {
+		rule        heapRule
+		limit, want int64
+	}{
+		{heapRule{runtime: runtimes.Go}, 116, 104},
+		{heapRule{runtime: runtimes.Node}, 100, 50},
+		{heapRule{runtime: runtimes.Node}, 1000, 836},
+		{heapRule{runtime: runtimes.JVM, jvmReserve: 48 * mib}, 128, 80},
+		{heapRule{runtime: runtimes.JVM, jvmReserve: 48 * mib}, 32, 4},
+		{heapRule{runtime: runtimes.JVM, ownFlag: "-Xmx1g"}, 128, 0},
+		{heapRule{runtime: runtimes.Python}, 128, 0},
+	} {
+		if got := test.rule.size(test.limit*mib) / mib; got != test.want {
+			t.Errorf("%+v: got %d", test, got)
+		}
+	}
+}
+
+func TestALeakIsToldFromASawtooth(t *testing.T) {
+	var times, leak, sawtooth, cpu []float64
+	for i := range 120 {
+		times, cpu = append(times, float64(i*100)), append(cpu, float64(i*25))
+		sawtooth, leak = append(sawtooth, float64(20+i%17)*mib), append(leak, (20+float64(i)/10)*mib)
+	}
+	if got := growth(times, sawtooth); got != 0 {
+		t.Errorf("a sawtooth grows by %v", got)
+	}
+	if got := growth(times, leak); math.Abs(got-mib) > 1 {
+		t.Errorf("a leak of 1 MiB a second grows by %v", got)
+	}
+	if long, short := p99(rates(times, cpu)), p99(rates(times[:4], cpu[:4])); long != 0.25 || short != 0.25 {
+		t.Errorf("a quarter of a CPU gives %v and %v", long, short)
+	}
+}

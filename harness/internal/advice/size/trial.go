@@ -1,0 +1,251 @@
+package size
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
+)
+
+// maxChanceMisses is how many runs of a search may miss the goal for no reason that a limit gives.
+const maxChanceMisses = 2
+
+// healthyOutcomes are those that the containers beside the program may have. In a case without steps, one that never
+// ends is stopped at the timeout.
+var healthyOutcomes = []string{metric.OutcomeRunning, metric.OutcomeCompleted, metric.OutcomeTimedOut}
+
+// A trial is one run of a search.
+type trial struct {
+	*result.Point
+	settings settings
+	record   *result.Record
+	// reason says how the run missed its goal.
+	reason string
+	// byChance says that it missed the goal on a quiet host, although no limit constrained it.
+	byChance bool
+}
+
+// isDoubtful reports whether a busy host, and not a limit, may be why the run missed its goal.
+func (t trial) isDoubtful() bool { return t.Busy && !t.Met && !t.Failure.Died() }
+
+// checks returns the results of a run's checks, also if a busy host has kept them out of its record.
+func (t trial) checks() []result.Check { return slices.Concat(t.record.Checks, t.record.Untrusted) }
+
+// try makes a run. One that tells nothing of its limits, as on a host that was busy for a moment, is made once more. A
+// proof's run is not, if it was slow on a quiet host, since that would also happen to the user.
+func (s *Search) try(ctx context.Context, phase result.Phase, with settings) (trial, error) {
+	isProof := phase == result.ProofPhase
+	for isLast := false; ; isLast = true {
+		t, err := s.tryOnce(ctx, phase, with)
+		again := errors.As(err, new(runError))
+		if err == nil {
+			err = cmp.Or(s.finish(t), s.countChanceMiss(t))
+			again = err == nil && (t.isDoubtful() || t.byChance && !isProof)
+		}
+		if !again || isLast || !isProof && !s.hasRuns(1) {
+			return t, err
+		}
+	}
+}
+
+// countChanceMiss returns a refusal once too many runs have missed the goal although no limit constrained them.
+func (s *Search) countChanceMiss(t trial) error {
+	if !t.byChance {
+		return nil
+	}
+	s.chanceMisses++
+	if s.chanceMisses <= maxChanceMisses {
+		return nil
+	}
+	return refusal(fmt.Sprintf("%d runs missed the goal although they did not reach their limits, so no limit would "+
+		"ensure it. A program's speed varies like that near the capacity of its CPUs; lower the load, or give a "+
+		"looser --goal. In the last of them, %s", s.chanceMisses, t.reason))
+}
+
+// wasConstrained reports whether a run was throttled, or came near its memory limit or its heap limit.
+func (p *program) wasConstrained(r *result.Record, with settings) bool {
+	const near = 0.8
+	highest := max(p.value(r, metric.MemoryPeak).Float(), peak(p.recordOf(r), usedMemory))
+	return p.value(r, metric.ThrottledMS).Float() > 0 || highest > near*float64(cmp.Or(with.heap, with.memory))
+}
+
+// A runError says that a run went wrong for a reason other than its limits.
+type runError string
+
+func (e runError) Error() string { return string(e) }
+
+func (s *Search) tryOnce(ctx context.Context, phase result.Phase, with settings) (trial, error) {
+	b := s.program.build(with, s.goal, s.outcome, true)
+	b.SetName(with.String())
+	if phase == result.BaselinePhase {
+		b.SetName("baseline " + with.String())
+	}
+	if phase == result.ProofPhase {
+		b.SetName("proposal " + with.String())
+	}
+	if cutoff := s.cutoff(with); cutoff < s.program.timeout {
+		b.SetTimeout(cutoff)
+	}
+	start := time.Now()
+	r, err := s.RunCase(ctx, b)
+	if err != nil {
+		return trial{}, err
+	}
+	s.runs, s.spent = s.runs+1, s.spent+time.Since(start)
+	if r.Verdict == result.Skip {
+		return trial{}, errors.New(r.Reason)
+	}
+
+	t := trial{Point: s.newPoint(phase, with, r), settings: with, record: r}
+	t.Failure, t.reason, err = s.classify(r)
+	if err != nil {
+		return trial{}, errors.Join(err, s.Finished(r, s.timeLeft()))
+	}
+	t.Met = t.Failure == ""
+	t.byChance = phase != result.BaselinePhase && !t.Met && !t.Failure.Died() && !t.Busy &&
+		!s.program.wasConstrained(r, with)
+	return t, nil
+}
+
+func (s *Search) newPoint(phase result.Phase, with settings, r *result.Record) *result.Point {
+	anonymous, cache := memoryPeaks(s.program.recordOf(r))
+	return &result.Point{
+		Phase: phase, MemoryLimit: with.memory, MilliCPU: with.cpuLimit, Heap: with.heap,
+		Anonymous: int64(anonymous), Cache: int64(cache), Busy: backend.IsBusyHost(r.Err),
+	}
+}
+
+// finish adds a trial to the curve, and hands its record on to be stored.
+func (s *Search) finish(t trial) error {
+	t.Measure, t.Bound = s.goal.measure, s.goal.bound
+	// The latencies of a load that broke off, and the duration of a job that did, say nothing of speed.
+	if t.Met || t.Failure == result.GoalMissed {
+		t.Value = t.record.Observed[s.program.qualified(s.goal.measure)]
+	}
+	proof := s.found.Proof
+	t.Proposed = t.Phase == result.ProofPhase && t.Met && proof != nil && proof.K+1 == proof.N
+	s.trials = append(s.trials, t)
+	t.record.Point = t.Point
+	return s.Finished(t.record, s.timeLeft())
+}
+
+// classify returns how a run missed its goal, and says so in words. The failure is "" if the run met the goal.
+func (s *Search) classify(r *result.Record) (result.Failure, string, error) {
+	p := s.program
+	output := p.recordOf(r).Output
+	lastWords := lastWordsOf(output)
+	ending := result.Ending{
+		Outcome: p.value(r, metric.Outcome).String(), ExitCode: p.value(r, metric.ExitCode),
+		Refusal: p.value(r, metric.Refusal).String(),
+	}
+	expected := []string{"", metric.OutcomeRunning, metric.OutcomeTimedOut}
+	if s.outcome != metric.OutcomeRunning {
+		expected = append(expected, metric.OutcomeCompleted)
+	}
+	switch {
+	case p.value(r, metric.OOMKills).Float() > 0:
+		return result.OOMKill, "it was OOM-killed" + lastWords, nil
+	case runtimes.HeapExhausted(output):
+		return result.HeapExhausted, "its heap ran out, which is no OOM kill" + lastWords, nil
+	case !slices.Contains(expected, ending.Outcome):
+		return result.Exited, fmt.Sprintf("it ended (%s)%s", ending, lastWords), nil
+	case p.failedDependency(r) != "":
+		return result.LoadFailed, p.failedDependency(r), nil
+	case ending.Outcome == metric.OutcomeTimedOut:
+		return result.TimedOut, "it was stopped, because it had taken too long", nil
+	case errors.Is(r.Err, backend.ErrTimeout) || errors.Is(r.Err, load.ErrPortClosed):
+		return result.TimedOut, r.Reason, nil
+	case r.Err != nil && !backend.IsBusyHost(r.Err):
+		return "", "", runError(r.Reason)
+	}
+	// A busy host only slows a program, so a goal that was met on one was met.
+	checks := trial{record: r}.checks()
+	for _, c := range checks {
+		switch {
+		case c.Verdict != result.Fail && c.Verdict != result.Error:
+		case c.Implied:
+			return result.LoadFailed, failedStepOutput(r), nil
+		case c.Condition:
+			return result.TimedOut, check.Explain(c), nil
+		default:
+			return result.GoalMissed, "it missed " + check.Explain(c), nil
+		}
+	}
+	if verdict, _ := check.RunVerdict(checks); verdict != result.Pass {
+		return "", "", runError(r.Reason)
+	}
+	return "", "", nil
+}
+
+// lastWordsOf returns the end of a program's output. If its heap ran out, it returns the line that says so, and not
+// the stack trace after it.
+func lastWordsOf(output string) string {
+	if strings.TrimSpace(output) == "" {
+		return ""
+	}
+	const shown = 5
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	if i := slices.IndexFunc(lines, runtimes.HeapExhausted); i >= 0 {
+		return "; it printed:\n" + proc.Tail(lines[i])
+	}
+	return "; its output ends:\n" + proc.Tail(strings.Join(lines[max(len(lines)-shown, 0):], "\n"))
+}
+
+// failedDependency says which of the case's other containers has died, or returns "".
+func (p *program) failedDependency(r *result.Record) string {
+	for _, c := range r.Containers {
+		outcome := r.Observed[c.Name+"."+metric.Outcome].String()
+		lives := slices.Contains(healthyOutcomes, outcome) || outcome == ""
+		if c.Name != p.container.Name() && (!lives || r.Observed[c.Name+"."+metric.OOMKills].Float() > 0) {
+			return fmt.Sprintf("the container %s beside it failed (%s)%s", c.Name, outcome, lastWordsOf(c.Output))
+		}
+	}
+	return ""
+}
+
+func failedStepOutput(r *result.Record) string {
+	for _, event := range r.Timeline {
+		if event.Verdict == result.Fail && event.Output != "" {
+			return event.Text + " failed:\n" + proc.Tail(event.Output)
+		}
+	}
+	return "a step failed"
+}
+
+// cutoff returns the time after which a run with these settings can no longer meet its goal, or else is taken to hang.
+func (s *Search) cutoff(with settings) time.Duration {
+	if s.baseline.record == nil || s.noCutoff {
+		return s.program.timeout
+	}
+	p, first := s.program, s.baseline.record
+	whole := milliseconds(first.ElapsedMS)
+	var slowStart time.Duration
+	if with.cpuLimit > 0 {
+		slowStart = milliseconds(p.value(first, metric.CPUMS).Float() * 1000 / float64(with.cpuLimit))
+	}
+	var cutoff time.Duration
+	bound := milliseconds(s.goal.bound.Float())
+	isTimed := s.goal.isUpperBound && s.goal.measure == p.timeMeasure(first)
+	switch {
+	case p.step != nil && p.step.Request.Rate > 0:
+		cutoff = 2*whole + slowStart + p.step.Request.Timeout
+	case isTimed && p.spec.Steps == nil:
+		cutoff = bound + time.Second
+	case isTimed:
+		cutoff = 2*whole + slowStart + time.Duration(1+p.extraLoads)*bound
+	default:
+		return p.timeout
+	}
+	return cutoff.Truncate(time.Second) + time.Second
+}
