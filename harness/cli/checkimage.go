@@ -144,8 +144,8 @@ func (a *app) checkImage(
 			a.console.printf("ran: %s", record.Case)
 			return record, nil
 		}
+		masker := a.newMasker(l, pool.Cache)
 		findings, err = check.Run(ctx)
-		masker := newMasker(l, pool.Cache)
 		findings = redact.Copy(masker, findings)
 		return inconclusive(masker.Error(err))
 	})

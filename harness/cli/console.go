@@ -11,6 +11,7 @@ import (
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -25,6 +26,9 @@ func interactive(w io.Writer) bool {
 // A console is standard error: messages and progress. A terminal gets a status
 // line that is redrawn in place; anything else gets a line for each run.
 type console struct {
+	// maskers take secrets out of logged messages. They are all added before any case runs.
+	maskers []*redact.Masker
+
 	out  io.Writer
 	live bool
 

@@ -21,6 +21,9 @@ func (h logHandler) Handle(ctx context.Context, r slog.Record) error {
 	if r.Level < slog.LevelInfo {
 		return h.Handler.Handle(ctx, r)
 	}
+	for _, masker := range h.console.maskers {
+		r.Message = masker.Text(r.Message)
+	}
 	h.console.printf("%s", r.Message)
 	return nil
 }

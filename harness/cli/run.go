@@ -116,7 +116,7 @@ func (a *app) runLabs(
 		}
 		maskers := map[string]*redact.Masker{}
 		for _, l := range labs {
-			maskers[l.Name] = newMasker(l, pool.Cache)
+			maskers[l.Name] = a.newMasker(l, pool.Cache)
 		}
 		caseRunner.Parallel = f.jobs
 		caseRunner.Started = func(job runner.Job) { a.console.started(job.Case.Lab.Name + "/" + job.Case.Name) }

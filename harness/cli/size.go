@@ -138,7 +138,7 @@ func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, leftOu
 		search.RunCase = func(ctx context.Context, c lab.Builder) (*result.Record, error) {
 			return runOneCase(ctx, r, "size", c, f.hosts, f.engines)
 		}
-		masker := newMasker(search.Case.Lab, pool.Cache)
+		masker := a.newMasker(search.Case.Lab, pool.Cache)
 		search.Finished = func(record *result.Record, left time.Duration) error {
 			a.console.printf("%s", progressLine(record, left))
 			return log.Append(redact.Copy(masker, record))

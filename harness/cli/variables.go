@@ -95,10 +95,12 @@ func (f *envFlags) readLabs(args []string, options lab.Options) ([]*lab.Lab, err
 }
 
 // newMasker returns what takes a lab's secrets, and the user's own paths, out of all that is stored or shown of its runs.
-func newMasker(l *lab.Lab, c *cache.Cache) *redact.Masker {
+func (a *app) newMasker(l *lab.Lab, c *cache.Cache) *redact.Masker {
 	paths := []string{c.Dir, "$CGROUPLAB_CACHE"}
 	if home, err := os.UserHomeDir(); err == nil && len(home) > 1 {
 		paths = append(paths, home+"/", "$HOME/")
 	}
-	return redact.New(l.Secrets(), paths...)
+	masker := redact.New(l.Secrets(), paths...)
+	a.console.maskers = append(a.console.maskers, masker)
+	return masker
 }

@@ -141,9 +141,23 @@ func waitsFor(steps []*Step, container string) bool {
 		if s.Verb != Wait {
 			return s.Verb != Start && s.Verb != Update
 		}
-		// A wait for containers to be running ends as soon as they have started.
-		return slices.ContainsFunc(s.Until.Conjuncts, func(part *check.Expr) bool {
-			return !part.IsSingleRead || part.Reads[0].Name != metric.Running
-		})
+		return slices.ContainsFunc(s.Until.Conjuncts, func(part *check.Expr) bool { return !holdsAtTheStart(part) })
 	})
+}
+
+// holdsAtTheStart reports whether a wait for a condition ends as soon as the containers have started. That is so if it
+// asks only that they are running, or what their limits are.
+func holdsAtTheStart(condition *check.Expr) bool {
+	started, limitsOnly := metric.Values{}, true
+	for _, read := range condition.Reads {
+		_, ofCgroup := metric.Find(read.Name, metric.CgroupMetrics)
+		switch {
+		case read.Name == metric.Running:
+			started[read.Ref.String()], limitsOnly = metric.Bool(true), false
+		case !read.Fixed && (!ofCgroup || read.Type != metric.Exact):
+			return false
+		}
+	}
+	holds, _, err := condition.Eval(started)
+	return limitsOnly || err != nil || holds.True()
 }

@@ -179,7 +179,7 @@ func mapCommands(n *yaml.Node, change func(words []string) []string) *yaml.Node 
 }
 
 // maskInValue matches the mask of a secret as a whole value, or in the place of a password or a token.
-var maskInValue = regexp.MustCompile(`^(\w+ )?\*\*\*\d*$|[:=]\*\*\*\d*($|[@&; ])`)
+var maskInValue = regexp.MustCompile(`^(\w+ )?\*\*\*\d*$|([:=] ?"?|-p|--?[\w-]+ |Bearer |Basic )\*\*\*\d*($|[@&; "'])`)
 
 // findMaskedValues finds the values that were copied from a record, with the mask in place of a secret.
 func (c *Case) findMaskedValues() {

@@ -193,7 +193,7 @@ func (p *project) refusal(err error) error {
 	if m := unreadableEnvFile.FindStringSubmatch(err.Error()); m != nil {
 		return envFileError(p.relativePath(m[1]))
 	}
-	message := strings.Join(strings.Fields(redact.New(redact.Outside(p.used)).Text(err.Error())), " ")
+	message := strings.Join(strings.Fields(redact.WithoutParts(err.Error(), p.used)), " ")
 	message = falseSchema.ReplaceAllString(message, " additional properties '$1' not allowed")
 	for _, source := range p.sources {
 		message = strings.TrimPrefix(message, "validating "+source.Name+": ")

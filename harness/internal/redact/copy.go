@@ -2,6 +2,7 @@ package redact
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
@@ -12,8 +13,9 @@ import (
 //
 //   - redact:"-" is for names and figures that cgrouplab itself chooses, or that identify a result.
 //   - redact:"lab" is for the lab file's own text, which can hold no value from outside it.
+//   - redact:"expr" is for an expression of the lab, in which only a quoted text can be a secret.
 //
-// Keys of maps, strings of a named type and fields that are not stored as JSON are kept as well.
+// Unless the tag is redact:"keys", the keys of a map are kept. Strings of a named type and fields that are not stored as JSON are kept as well.
 func Copy[T any](m *Masker, value T) T {
 	m.maskInPlace(reflect.ValueOf(&value).Elem(), m.all)
 	return value
@@ -47,12 +49,24 @@ func (m *Masker) maskInPlace(v reflect.Value, secrets replacements) {
 			case !field.IsExported() || tag == "-" || field.Tag.Get("json") == "-":
 			case tag == "lab":
 				m.maskInPlace(value, m.guessed)
+			case tag == "expr":
+				value.SetString(quotedText.ReplaceAllStringFunc(value.String(), func(text string) string {
+					return m.mask(m.guessed, text)
+				}))
+			case tag == "keys" && !value.IsZero():
+				masked := reflect.MakeMap(value.Type())
+				for key, item := range value.Seq2() {
+					masked.SetMapIndex(m.maskedCopy(key, secrets), item)
+				}
+				value.Set(masked)
 			default:
 				m.maskInPlace(value, secrets)
 			}
 		}
 	}
 }
+
+var quotedText = regexp.MustCompile(`"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'` + "|`[^`]*`")
 
 func (m *Masker) maskedCopy(v reflect.Value, secrets replacements) reflect.Value {
 	copied := reflect.New(v.Type()).Elem()

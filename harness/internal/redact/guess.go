@@ -36,6 +36,9 @@ func isSecret(name, value string) bool {
 // reference matches a value that is, or ends in, a variable of a lab.
 var reference = regexp.MustCompile(`\$\([^()\s]+\)$`)
 
+// variable matches a value that is only a variable of a lab or a shell. A password may begin with a dollar sign too.
+var variable = regexp.MustCompile(`^\$(\(|\{|[A-Z_][A-Z_\d]*$)`)
+
 // quotedOrWord matches a value within a longer text.
 const quotedOrWord = `(?:"(?P<value>[^"\n]*)"|'(?P<value>[^'\n]*)'|(?P<value>[^\s&;"'\\]+))`
 
@@ -88,7 +91,7 @@ func replaceShape(shape *regexp.Regexp, outerName, text string, replace func(nam
 			}
 		}
 		value := text[start:end]
-		isMasked := strings.HasPrefix(value, Mask) || strings.HasPrefix(value, "$")
+		isMasked := strings.HasPrefix(value, Mask) || variable.MatchString(value)
 		switch {
 		case name != "" && isSecret(name, value) && !isMasked:
 			out.WriteString(text[:start] + replace(name, value))

@@ -180,6 +180,19 @@ func (m *Masker) mask(secrets replacements, text string) string {
 	return m.paths.Replace(ReplaceGuesses("", secrets.replace(text), func(_, _ string) string { return Mask }))
 }
 
+var longWord = regexp.MustCompile(`[\pL\d]{4,}`)
+
+// WithoutParts masks the variables in the message of a library that may quote only a part of a value.
+func WithoutParts(message string, variables map[string]string) string {
+	secrets := Outside(variables)
+	return longWord.ReplaceAllStringFunc(New(secrets).Text(message), func(word string) string {
+		if slices.ContainsFunc(secrets, func(s Secret) bool { return strings.Contains(s.Value, word) }) {
+			return Mask
+		}
+		return word
+	})
+}
+
 // Error returns an error that wraps err, and whose message is masked. It returns nil if err is nil.
 func (m *Masker) Error(err error) error {
 	if err == nil {

@@ -107,3 +107,26 @@ func TestTheStoredResultsHoldNothingThatLooksLikeASecret(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestFieldsThatAreMaskedInPart(t *testing.T) {
+	m := New(append(Outside(map[string]string{"CONN": "outside-value"}), Guess("DB_PASSWORD", "db")...))
+	got := Copy(m, &result.Record{
+		Source: result.Source{Args: []string{"outside-value"}}, Images: map[string]string{"outside-value/app": "sha256:1"},
+		Columns: []result.Column{{Expr: `db.stdout == "db"`}},
+	})
+	if got.Source.Args[0] != "$(CONN)" || got.Images["$(CONN)/app"] != "sha256:1" ||
+		got.Columns[0].Expr != `db.stdout == "***"` {
+		t.Errorf("got %+v", got)
+	}
+	for text, want := range map[string]string{
+		"postgres://app:$uperS3cret@db/x": "postgres://app:***@db/x", "-Dpassword=$2b$10$abc": "-Dpassword=***",
+		"postgres://app:$PASSWORD@db/x": "postgres://app:$PASSWORD@db/x",
+	} {
+		if got := New(nil).Text(text); got != want {
+			t.Errorf("%s became %s", text, got)
+		}
+	}
+	if got := WithoutParts(`parsing "Hunter2"`, map[string]string{"S": "Hunter2Secret"}); got != `parsing "***"` {
+		t.Errorf("got %s", got)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/perf/benchmath"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
 // minChanges holds, for each unit, the change that a noisy value has to exceed, however large a share of the value it
@@ -17,8 +18,15 @@ var minChanges = map[metric.Unit]float64{
 	metric.Bytes: 512 << 10, metric.Milliseconds: 1, metric.Microseconds: 1000, metric.Percent: 0.01, metric.Ratio: 0.01,
 }
 
-// maxNoiseRatio is the most that the median of a value may be multiplied by and still be put down to chance.
-const maxNoiseRatio = 5
+// maxNoiseRatio is the most that the median of a value may be multiplied by and still be put down to chance. A timing
+// varies more, so it may reach maxTimingNoiseRatio unless its own test shows a change.
+const (
+	maxNoiseRatio       = 2
+	maxTimingNoiseRatio = 5
+)
+
+// alwaysCounts is the rise that counts however small the value is. It is ten, less what rounding may take off.
+const alwaysCounts = 9.99
 
 // A noisyValue is a number that varies by chance, on both sides of a diff.
 type noisyValue struct {
@@ -38,7 +46,14 @@ func newNoisyValue(x Difference, sides *comparison) *noisyValue {
 // differ reports whether two figures of the value are far enough apart to count.
 func (v *noisyValue) differ(from, to, threshold float64) bool {
 	change := math.Abs(to - from)
-	return change > v.minChange && change >= threshold*math.Abs(from)
+	return change > v.minChange && change >= threshold*math.Abs(from) || from > 0 && to >= alwaysCounts*from
+}
+
+// hasOutliers reports whether some runs of B cost far more than any run of A. Timings are left out, since a single slow
+// run is common.
+func (v *noisyValue) hasOutliers(threshold float64) bool {
+	before, after := v.before.spread().high, v.after.spread().high
+	return v.isCost && !isTiming(v.before.Column) && after >= maxNoiseRatio*before && v.differ(before, after, threshold)
 }
 
 // judgeNoisyValues decides which of the noisy numbers have changed.
@@ -54,8 +69,16 @@ func (d *Diff) judgeNoisyValues() {
 		}
 	}
 	for _, v := range d.noisy {
-		if v.differ(v.A.Float(), v.B.Float(), d.totals.Threshold) {
+		moved := v.differ(v.A.Float(), v.B.Float(), d.totals.Threshold)
+		if moved {
 			v.judge(alpha / float64(max(tests, 1)))
+		}
+		if (!moved || v.Kind == kindNoise || v.Kind == kindImproved) && v.hasOutliers(d.totals.Threshold) {
+			moved, v.Kind, v.Change = true, kindUndecided, "far higher in some runs"
+			v.textB = "up to " + render.Human(metric.Num(v.after.spread().high), v.after.Unit, false)
+			v.Repeat = max(advisedRepeats, 2*len(v.after.values))
+		}
+		if moved {
 			d.add(v.Difference, v.comparison)
 		}
 	}
@@ -80,7 +103,8 @@ func (v *noisyValue) judge(level float64) {
 		v.P = benchmath.AssumeNothing.Compare(sample(v.before.values), sample(v.after.values)).P * tails / 2
 		v.Change += " (" + formatP(v.P) + ")"
 	}
-	isHuge := max(a, b) >= maxNoiseRatio*max(min(a, b), v.minChange/2)
+	ratio := max(a, b) / min(a, b)
+	isHuge := ratio >= maxTimingNoiseRatio || ratio >= maxNoiseRatio && (v.P < alpha || !isTiming(v.before.Column))
 	switch {
 	case v.isCost && b < a && (!isTested || v.P < alpha):
 		v.Kind = kindImproved

@@ -51,6 +51,7 @@ func TestNoiseIsToldFromChange(t *testing.T) {
 		{timings(700, 2000, 800, 1900, 900, 1800), Unchanged, "Within its noise"},
 		{timings(0, 0, 0, 0, 9000, 9000, 9000, 9000, 9000), Undecided, "--repeat 7"},
 		{timings(9000), Undecided, "1 s (0.97 to 1.04) 9 s +795.5%"},
+		{timings(900, 6000, 6001, 6002, 6003, 950), Undecided, "+497.1%"},
 		{timings(1050), Unchanged, "no noisy value is worse"},
 		{timings(100), Unchanged, "Lower in B"},
 	} {
@@ -136,6 +137,11 @@ func TestChangesThatDiffMustShow(t *testing.T) {
 	otherwise := func(r *result.Record) { r.Observed["gc_cycles"] = metric.Num(3) }
 	twoVersions := repeats(2, 2, func(r *result.Record) { r.Source.Hash = fmt.Sprint(r.Repeat) })
 	twoVersions[1].Verdict = result.Fail
+	spiked := func(r *result.Record) { r.Observed["working_set_peak"] = metric.Num(1000 << 20) }
+	noMemory := func(r *result.Record) { delete(r.Observed, "working_set_peak") }
+	latency := func(ms float64) []*result.Record {
+		return repeats(6, 6, func(r *result.Record) { r.Observed["p99_ms"] = metric.Num(ms) })
+	}
 	skipped := func(r *result.Record) { r.Verdict = result.Skip }
 	broken := func(r *result.Record) { r.Verdict = result.Error }
 	stopped := func(r *result.Record) { r.Progress = &result.Progress{N: r.Repeat, Of: 8} }
@@ -147,6 +153,9 @@ func TestChangesThatDiffMustShow(t *testing.T) {
 		{repeats(1, 20, killed), repeats(19, 20, killed), Changed, "oom-killed (19), completed (1) p<0.001"},
 		{repeats(1, 20, killed), repeats(3, 20, killed), Unchanged, "Within its noise"},
 		{repeats(1, 20, failed), repeats(20, 20, failed), Changed, "19 pass, 1 fail 20 fail"},
+		{repeats(0, 6, nil), repeats(2, 6, spiked), Undecided, "up to 1000 MiB far higher in some runs"},
+		{repeats(0, 6, nil), repeats(6, 6, noMemory), Undecided, "measured on one side only"},
+		{latency(0.1), latency(1), Changed, "+900.0%"},
 		{repeats(0, 1, nil), twoVersions, Changed, "are in B only: 1"},
 		{repeats(0, 5, nil), repeats(5, 5, bigger), Changed, "+57.0%"},
 		{repeats(5, 5, bigger), repeats(0, 5, nil), Unchanged, "Lower in B"},

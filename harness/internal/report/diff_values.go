@@ -76,11 +76,12 @@ func (d *Diff) add(x Difference, charted *comparison) {
 // kindOfOneSided says what it means that only one side has a value.
 func kindOfOneSided(a, b labRow, c result.Column) string {
 	_, isObservation := metric.Describe(c.Expr)
+	lostCost := !c.Exact && isObservation && !a.inTable(c) && len(b.seriesOf(c).values) == 0
 	inBothTables := a.inTable(c) && b.inTable(c)
 	switch {
 	case c.Exact && inBothTables:
 		return kindValue
-	case inBothTables:
+	case inBothTables || lostCost:
 		return kindUndecided
 	case c.Exact && isObservation && a.release == b.release: // another release may not have known it
 		return kindValue

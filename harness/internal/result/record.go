@@ -70,7 +70,7 @@ type Record struct {
 	Columns    []Column    `json:"columns,omitempty"`
 	Containers []Container `json:"containers,omitempty"`
 	// Images holds the digest of each image of a cluster, by its name in the manifests.
-	Images   map[string]string `json:"images,omitempty" redact:"-"`
+	Images   map[string]string `json:"images,omitempty" redact:"keys"`
 	Timeline []Event           `json:"timeline,omitempty"`
 	Settings []Setting         `json:"settings,omitempty" redact:"-"`
 	Source   Source            `json:"source"`
@@ -107,7 +107,7 @@ type Source struct {
 	Axes  []string `json:"axes,omitempty" redact:"-"`
 	// Args are the arguments of the command that repeats the lab, less those that
 	// choose among records: Host and Go are the --host and --go that led to this one.
-	Args      []string `json:"args,omitempty" redact:"lab"`
+	Args      []string `json:"args,omitempty"`
 	Host      string   `json:"host,omitempty" redact:"-"`
 	Go        []string `json:"go,omitempty" redact:"-"`
 	Cgrouplab string   `json:"cgrouplab" redact:"-"`
@@ -190,7 +190,7 @@ func (c Check) Held() bool { return c.Verdict == Pass || c.Verdict == KnownBug }
 // A Column is one evaluated column of the lab's table.
 type Column struct {
 	Heading string       `json:"heading" redact:"-"`
-	Expr    string       `json:"expr" redact:"lab"`
+	Expr    string       `json:"expr" redact:"expr"`
 	Unit    metric.Unit  `json:"unit,omitempty"`
 	Value   metric.Value `json:"value,omitzero"`
 	// Of is the whole that Value is a part of, as in "19 of 20".

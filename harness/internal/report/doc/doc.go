@@ -68,22 +68,26 @@ func Update(
 			return nil, nil, fmt.Errorf("%s:%d: %w", name, opening.line, err)
 		}
 		content = "\n" + strings.TrimRight(content, "\n") + "\n\n"
+		count := fmt.Sprintf(lineCountFormat, countLines(content))
 		if bytes.HasSuffix(source[:opening.end], []byte("\r\n")) {
-			content = strings.ReplaceAll(content, "\n", "\r\n")
+			content, count = strings.ReplaceAll(content, "\n", "\r\n"), strings.ReplaceAll(count, "\n", "\r\n")
 		}
-		if old := string(source[opening.end:markers[i+1].start]); old != content {
-			if n, found := findDamagedMarker(old, content); found {
-				return nil, nil, fmt.Errorf("%s:%d: this looks like a marker, inside the block that begins at line %d, "+
-					"so it is in doubt where that block ends; correct the marker or the code fence before it, or "+
-					"remove the line", name, opening.line+n, opening.line)
-			}
-			if holdsTwoOutputs(old, content) {
-				return nil, nil, fmt.Errorf("%s:%d: the block seems to hold the output of two, as if markers had been "+
-					"deleted between them; put those back, or empty the block", name, opening.line)
-			}
-			stale = append(stale, opening.line)
+		old, lines, hasCount := cutLineCount(string(source[opening.end:markers[i+1].start]))
+		if old == content {
+			continue
 		}
-		updated = append(append(updated, source[copied:opening.end]...), content...)
+		if n, found := findDamagedMarker(old, content); found {
+			return nil, nil, fmt.Errorf("%s:%d: this looks like a marker, inside the block that begins at line %d, "+
+				"so it is in doubt where that block ends; correct the marker or the code fence before it, or "+
+				"remove the line", name, opening.line+n, opening.line)
+		}
+		if hasCount && countLines(old) > lines || !hasCount && holdsTwoOutputs(old, content) {
+			return nil, nil, fmt.Errorf("%s:%d: the block holds more than was generated for it, as if text had been "+
+				"added or markers deleted; move the text out, put the markers back, or empty the block",
+				name, opening.line)
+		}
+		stale = append(stale, opening.line)
+		updated = append(append(updated, source[copied:opening.end]...), content+count...)
 		copied = markers[i+1].start
 	}
 	return append(updated, source[copied:]...), stale, nil

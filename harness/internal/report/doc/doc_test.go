@@ -20,7 +20,7 @@ func TestUpdateTouchesOnlyTheBlocks(t *testing.T) {
 		"CRLF":     func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
 		"a BOM":    func(s string) string { return "\ufeff" + s },
 	} {
-		want := save(before + "\ntable of a --bare \nend\n\n" + after)
+		want := save(before + "\ntable of a --bare \nend\n\n<!-- 2 generated lines -->\n" + after)
 		got, stale, err := Update("f.md", []byte(save(before+"old\n"+after)), echo)
 		if string(got) != want || len(stale) != 1 || err != nil {
 			t.Errorf("%s: got %q, %v, %v", name, got, stale, err)
@@ -70,6 +70,30 @@ func TestDamageToMarkersAndFencesLosesNoText(t *testing.T) {
 	}
 	if refused == 0 || refused == 5000 {
 		t.Errorf("%d of 5000 pages were refused", refused)
+	}
+}
+
+func TestABlockThatHoldsMoreThanWasGeneratedIsRefused(t *testing.T) {
+	const start, end = "<!-- cgrouplab a -->\n", "<!-- /cgrouplab -->\n"
+	fill := func(page, output string) (string, error) {
+		got, _, err := Update("f.md", []byte(page), func(string) (string, error) { return output, nil })
+		return string(got), err
+	}
+	const lab = "| a |\n\n<details>\n\n</details>\n"
+	filled, _ := fill(start+end, "| a |")
+	for _, page := range []string{
+		strings.Replace(filled, "| a |", "| a |\nprose", 1),
+		start + "prose\n" + strings.TrimPrefix(filled, start),
+		strings.TrimSuffix(filled, end) + "prose\n" + end,
+		start + lab + "prose\n\n| b |\n" + end,
+	} {
+		if got, err := fill(page, lab); err == nil {
+			t.Errorf("%q became %q", page, got)
+		}
+	}
+	twoLabs, _ := fill(start+end, lab+lab)
+	if _, err := fill(twoLabs, lab); err != nil {
+		t.Errorf("a block cannot lose a lab: %v", err)
 	}
 }
 

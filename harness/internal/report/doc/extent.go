@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/yuin/goldmark"
@@ -30,12 +31,34 @@ func findDamagedMarker(old, content string) (number int, found bool) {
 	return 0, false
 }
 
-// holdsTwoOutputs reports whether a block's old content goes on after the end of what one block is filled with. That is
-// one code block, or Markdown in which each lab ends with a collapsed block.
+// A block ends with a comment that says how many lines were put in it, not counting empty ones.
+const lineCountFormat = "<!-- %d generated lines -->\n"
+
+var (
+	lineCount = regexp.MustCompile(`<!-- (\d{1,9}) generated lines -->\s*$`)
+	textLine  = regexp.MustCompile(`(?m)^.*\S`)
+)
+
+func countLines(text string) int { return len(textLine.FindAllStringIndex(text, -1)) }
+
+// cutLineCount returns a block's content without that comment, and the comment's number. An earlier release wrote none.
+func cutLineCount(block string) (content string, lines int, found bool) {
+	m := lineCount.FindStringSubmatchIndex(block)
+	if m == nil {
+		return block, 0, false
+	}
+	lines, _ = strconv.Atoi(block[m[2]:m[3]]) // the pattern has checked it
+	return block[:m[0]], lines, true
+}
+
+// holdsTwoOutputs is for a block that has no count of its lines. It reports whether the old content goes on after the
+// end of what one block is filled with. That is one code block, or Markdown in which each lab ends with a collapsed
+// block.
 func holdsTwoOutputs(old, content string) bool {
 	const endOfLab = "</details>"
 	if strings.Contains(old, endOfLab) {
-		return strings.Count(old, endOfLab) > max(strings.Count(content, endOfLab), 1)
+		return strings.Count(old, endOfLab) > max(strings.Count(content, endOfLab), 1) ||
+			!strings.HasSuffix(strings.TrimSpace(old), endOfLab)
 	}
 	first := goldmark.DefaultParser().Parse(text.NewReader([]byte(old))).FirstChild()
 	_, isFenced := first.(*ast.FencedCodeBlock)

@@ -83,7 +83,7 @@ func (o *Observer) checkExitCode(code int) error {
 	return nil
 }
 
-// MarkIntended says that the container's end needs no caution: a stop step caused it, or a start step was refused.
+// MarkIntended says that the container's end is no error: a stop step caused it, or a start step was refused.
 func (o *Observer) MarkIntended() { o.update(func() { o.status.intended = true }) }
 
 // MarkTimedOut says that the harness is about to kill the container, at its deadline.

@@ -61,7 +61,7 @@ func (r *caseRun) addErrorIfNotFound(step *lab.Step, stepResult observe.StepResu
 	}
 	names := func(checks []check.Expectation, name string) bool {
 		return slices.ContainsFunc(checks, func(e check.Expectation) bool {
-			return slices.ContainsFunc(e.Check.Reads, func(read *check.Read) bool {
+			return r.applies(e) && slices.ContainsFunc(e.Check.Reads, func(read *check.Read) bool {
 				return read.Ref.String() == name && slices.Contains(read.Compared, status.String())
 			})
 		})
@@ -70,4 +70,13 @@ func (r *caseRun) addErrorIfNotFound(step *lab.Step, stepResult observe.StepResu
 		r.addImpliedError(step.Line, step.Text,
 			fmt.Sprintf("%s; if you expect that, add status == %s to the step's expect", what, status))
 	}
+}
+
+// applies reports whether a check may apply to this run. It does unless the matrix or the host rules its when out.
+func (r *caseRun) applies(e check.Expectation) bool {
+	if e.When == nil {
+		return true
+	}
+	holds, _, err := e.When.Eval(r.withFixed(metric.Values{}, ""))
+	return err != nil || holds.IsZero() || holds.True()
 }

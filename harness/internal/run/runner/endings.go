@@ -143,7 +143,7 @@ func (r *caseRun) checkProgramsRan() error {
 	for _, status := range r.sandbox.Statuses() {
 		for _, ending := range status.Endings {
 			named := slices.ContainsFunc(r.spec.Expectations(), func(e check.Expectation) bool {
-				return e.Check.NamesExitCode(status.Names, ending.ExitCode)
+				return r.applies(e) && e.Check.NamesExitCode(status.Names, ending.ExitCode)
 			})
 			if result.IsNotRunCode(ending.ExitCode) && !named {
 				return fmt.Errorf("%s exited with %s, as a shell does for a command that is not found or cannot be "+
@@ -181,7 +181,11 @@ func (r *caseRun) reportUnexpectedEndings(values metric.Values) error {
 			r.reportUnexpected(describeEnding(status, ending), r.checkNaming(status, ending))
 		}
 		kills := r.spec.ValueName(status.Names[0], metric.OOMKills)
-		if len(status.Endings) == 0 && values[kills].Float() > 0 && !r.killsAccounted[status.Names[0]] {
+		// An ending that a kill caused has been dealt with above.
+		endedByKill := slices.ContainsFunc(status.Endings, func(e result.Ending) bool {
+			return !e.Intended && (e.Outcome == metric.OutcomeOOMKilled || e.Outcome == metric.OutcomeChildOOMKilled)
+		})
+		if !endedByKill && values[kills].Float() > 0 && !r.killsAccounted[status.Names[0]] {
 			r.reportUnexpected("a process in "+status.Names[0]+" was OOM-killed", kills+" > 0")
 		}
 	}
