@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cgrouplab/cgrouplab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/image"
 )
 
 const module = "github.com/cgrouplab/cgrouplab/"
@@ -35,77 +38,41 @@ func TestTheBinaryHoldsNeitherTestcontainersNorVegeta(t *testing.T) {
 	}
 }
 
-// base lists the packages that every other may import.
-var base = strings.Fields("await suggest yamltree proc cache doc")
+// libraries are the packages that every other may import.
+var libraries = strings.Fields("await cache proc suggest yamltree")
 
-// mayImport lists what each package may import. It may also import base, and whatever those on its list may import.
+// mayImport lists what each folder may import directly, besides its own packages and the libraries. A name that ends in
+// a slash stands for a whole folder.
 var mayImport = map[string]string{
-	"await": "", "suggest": "", "yamltree": "", "proc": "", "cache": "", "doc": "",
+	"await": "", "cache": "", "proc": "", "suggest": "", "yamltree": "", "metric": "", "agent": "",
 
-	"metric":            "",
-	"cgroup":            "metric",
-	"model":             "cgroup",
-	"limits":            "model",
-	"limits/limitstest": "limits",
-	"result":            "cgroup",
-	"check":             "result model",
-	"render":            "metric",
-	"chart":             "render",
-	"report":            "result chart",
-	"claims":            "result render",
-	"redact":            "metric",
-	"manifest":          "limits redact",
-	"explain":           "manifest render",
-	"gocheck":           "model",
+	"cgroup":   "metric",
+	"redact":   "metric",
+	"model":    "cgroup",
+	"limits":   "model",
+	"result":   "cgroup metric",
+	"manifest": "limits model redact",
 
-	"agent": "", "agent/load": "", "agent/nodestats": "", "agent/cgroupwrite": "", "agent/mux": "",
-	"agent/nofile":       "",
-	"agent/pid1":         "agent agent/nofile",
-	"agent/cgrouphelper": "agent/cgroupwrite",
-	"agent/cgroupread":   "agent",
-	"agent/cgroupreader": "agent/cgroupread",
-	"agent/loadgen":      "agent/load",
-	"agent/node":         "agent/nodestats",
-	"agent/guestagent":   "agent agent/mux",
+	"lab":    "agent agent/cgroupwrite agent/load cgroup limits manifest metric model redact result",
+	"host":   "agent agent/mux agent/nodestats cgroup lab limits model result",
+	"run":    "advice/tuning agent/ cgroup host/ lab lab/check limits metric model result",
+	"report": "cgroup metric result",
+	"advice": "agent/cgroupread agent/load cgroup host/engine host/session lab lab/check limits manifest metric " +
+		"model report report/render result run/backend run/hostcgroups run/observe run/runtimes",
 
-	"lab":         "check manifest agent agent/load agent/cgroupwrite",
-	"composecase": "lab",
-	"size":        "backend",
-	"imagecheck":  "backend",
-	"session":     "",
-	"toolchain":   "model",
-	"image":       "toolchain session agent",
-	"engine":      "limits image result",
-	"reader":      "engine agent/cgroupread",
-	"watch":       "reader lab observe render",
-	"vm":          "engine agent/mux",
-	"kube":        "vm agent/nodestats",
-	"host":        "lab vm",
-
-	"runtimes":          "agent result",
-	"observe":           "runtimes",
-	"loadgen":           "observe agent/load",
-	"backend":           "lab observe image redact",
-	"backend/container": "backend host loadgen reader",
-	"backend/cluster":   "backend host loadgen kube",
-	"backend/pod":       "backend host kube",
-	"runner":            "backend host",
-
-	"prebuild": "image lab",
-	"labtest":  "backend reader",
-	"cli": "composecase runner backend/container backend/cluster backend/pod report claims explain gocheck size " +
-		"watch imagecheck",
-	"e2e/testenv": "host",
+	"cli": "advice/ host/ lab/ report/ run/ cgroup limits manifest metric model redact result",
+	"labtest": "agent cgroup host/engine host/image host/toolchain lab/check limits metric result run/hostcgroups " +
+		"run/observe",
+	"e2e": "host/ result",
 }
+
+func folderOf(name string) string { return strings.Split(name, "/")[0] }
 
 // allowed reports whether a package may import another.
 func allowed(from, to string) bool {
-	if slices.Contains(base, from) {
-		return from == "yamltree" && to == "suggest"
-	}
-	return slices.Contains(base, to) || slices.ContainsFunc(strings.Fields(mayImport[from]), func(next string) bool {
-		return next == to || allowed(next, to)
-	})
+	listed := strings.Fields(mayImport[folderOf(from)])
+	return folderOf(from) == folderOf(to) || slices.Contains(libraries, to) || slices.Contains(listed, to) ||
+		slices.Contains(listed, folderOf(to)+"/")
 }
 
 // shortName returns the name of a package under harness, and whether it is one.
@@ -119,7 +86,7 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 		"./cli", "./labtest", "./internal/...") {
 		paths := strings.Fields(line)
 		from, _ := shortName(paths[0])
-		if _, listed := mayImport[from]; !listed {
+		if _, listed := mayImport[folderOf(from)]; !listed {
 			t.Errorf("add %s to mayImport", from)
 		}
 		for _, path := range paths[1:] {
@@ -132,8 +99,20 @@ func TestPackagesImportOnlyWhatTheyMay(t *testing.T) {
 
 func TestLabtestStaysSmall(t *testing.T) {
 	for _, path := range goList(t, "-deps", "./labtest") {
-		if name, _ := shortName(path); slices.Contains([]string{"report", "render", "explain", "host", "vm"}, name) {
+		name, _ := shortName(path)
+		if slices.Contains([]string{"lab", "manifest", "report", "host", "host/vm"}, name) {
 			t.Errorf("labtest depends on %s", name)
+		}
+	}
+}
+
+// The agents are built from embedded source, by the names of their directories.
+func TestEachAgentIsEmbedded(t *testing.T) {
+	for _, program := range []image.Program{
+		image.Agent, image.CgroupHelper, image.CgroupReader, image.Loadgen, image.Node, image.GuestAgent,
+	} {
+		if _, err := cgrouplab.Source.ReadDir("harness/internal/agent/" + string(program)); err != nil {
+			t.Error(err)
 		}
 	}
 }

@@ -24,10 +24,8 @@ import (
 
 // checkImageFlags are the flags of check-image.
 type checkImageFlags struct {
-	cpus, memory, entrypoint, engine string
-	env                              *envFlags
-	files                            []string
-	duration                         time.Duration
+	cpus, memory, engine string
+	duration             time.Duration
 }
 
 func (a *app) checkImageCommand() *cobra.Command {
@@ -49,9 +47,9 @@ The exit code is 1 if a limit is missed, and 3 if the runs could not tell.`,
 	f, format, flags := &checkImageFlags{}, addFormat(cmd), cmd.Flags()
 	flags.StringVar(&f.cpus, "cpus", "", "the CPU limit to check")
 	flags.StringVarP(&f.memory, "memory", "m", "", "the memory limit to check")
-	f.env = addEnvFlags(flags, "set a variable")
-	flags.StringVar(&f.entrypoint, "entrypoint", "", "run this `PROGRAM` in place of the image's ENTRYPOINT and CMD")
-	flags.StringArrayVar(&f.files, "file", nil, "copy a file or directory of the working directory in: `PATH:TARGET`")
+	image := newCaseFlags()
+	image.addImageFlags()
+	flags.AddFlagSet(image.set)
 	flags.DurationVar(&f.duration, "duration", 5*time.Second, "how long the image has to start its programs")
 	flags.StringVar(&f.engine, "engine", "", "docker or podman (default: the one that you have)")
 	complete(cmd, "engine", engine.Names...)
@@ -59,9 +57,13 @@ The exit code is 1 if a limit is missed, and 3 if the runs could not tell.`,
 		if err := f.validate(args[0]); err != nil {
 			return err
 		}
-		check := f.check(args[0], args[1:], cmd.Flags().Changed("entrypoint"))
-		if err := f.env.setIn(&check.Case); err != nil {
+		builder, _, err := image.builder(args[0], args[1:])
+		if err != nil {
 			return err
+		}
+		check := &imagecheck.Check{Case: builder, CPUs: f.cpus, Memory: f.memory, Duration: f.duration}
+		if f.cpus == "" && f.memory == "" {
+			check.CPUs, check.Memory = "1", "256m"
 		}
 		l, err := lab.Build("check-image", lab.Options{}, check.LimitedCase())
 		if err != nil {
@@ -101,25 +103,6 @@ func (f *checkImageFlags) validate(image string) error {
 		return fmt.Errorf("--duration is %v; give at least 1s", f.duration)
 	}
 	return suggest.OneOf("engine", cmp.Or(f.engine, engine.Docker), engine.Names...)
-}
-
-func (f *checkImageFlags) check(image string, args []string, hasEntrypoint bool) *imagecheck.Check {
-	check := &imagecheck.Check{CPUs: f.cpus, Memory: f.memory, Duration: f.duration}
-	if f.cpus == "" && f.memory == "" {
-		check.CPUs, check.Memory = "1", "256m"
-	}
-	check.Case.SetProgram(image)
-	if hasEntrypoint {
-		check.Case.SetEntrypoint([]string{f.entrypoint})
-	}
-	if len(args) > 0 {
-		check.Case.SetArgs(args)
-	}
-	for _, pair := range f.files {
-		from, to, _ := strings.Cut(pair, ":")
-		check.Case.SetFile(to, from)
-	}
-	return check
 }
 
 func (a *app) checkImage(

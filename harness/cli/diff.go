@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/diff"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
@@ -32,27 +33,27 @@ if nothing could be compared.`,
 		if err := errors.Join(err, to.validate(cmd, format.Format, *charts)); err != nil {
 			return err
 		}
-		var before, after report.Side
+		var before, after diff.Side
 		err = errors.Join(a.read(f, []string{to.locate(args[0])}, &before),
 			a.read(f, []string{to.locate(args[1])}, &after))
 		if err != nil {
 			return err
 		}
-		diff := report.Compare(&before, &after, threshold)
+		d := diff.Compare(&before, &after, threshold)
 		if *charts != "" {
-			err := to.withCharts(*charts, func(save report.SaveChart) error { return diff.WriteImage(to.out, save) })
+			err := to.withCharts(*charts, func(save report.SaveChart) error { return d.WriteImage(to.out, save) })
 			if err != nil {
 				return inconclusive(err)
 			}
 		}
-		changed := diff.Answer() == report.Changed || *strict && diff.NewCautions()
+		changed := d.Answer() == diff.Changed || *strict && d.NewCautions()
 		isInPage := to.block != nil // there, a change or a doubt is what the block is meant to show
-		switch err := diff.Write(to.out, format.Format, to.style); {
+		switch err := d.Write(to.out, format.Format, to.style); {
 		case changed && !isInPage:
 			return exitError{exitFailed, err}
-		case !changed && !diff.ComparedAny():
+		case !changed && !d.ComparedAny():
 			return inconclusive(errors.New("no case ran on both sides, so nothing was compared"))
-		case diff.Answer() == report.Undecided && !isInPage:
+		case d.Answer() == diff.Undecided && !isInPage:
 			return exitError{exitInconclusive, err}
 		default:
 			return inconclusive(err)

@@ -187,16 +187,19 @@ func (p stalePage) save() error {
 func (p stalePage) requireUnchanged() error {
 	now, err := yamltree.ReadFile(p.name, doc.MaxSize)
 	if err == nil && !bytes.Equal(now, p.source) {
-		return fmt.Errorf("%s was changed while its blocks were being filled, so it is left as it is; run it again", p.name)
+		return fmt.Errorf("%s was changed while its blocks were being filled, so it is left as it is; run it again",
+			p.name)
 	}
 	return err
 }
 
-// requireWritable returns an error for a read-only file. Replacing it would succeed, since that writes to its directory.
+// requireWritable returns an error for a read-only file. Replacing it would succeed, since that writes to its
+// directory.
 func requireWritable(name string) error {
 	info, err := os.Stat(name)
 	if err == nil && (info.Mode()&0o222 == 0 || unix.Access(name, unix.W_OK) != nil) {
-		return usageError(fmt.Errorf("%s is read-only, so it is left as it is; make it writable, as with chmod u+w", name))
+		return usageError(fmt.Errorf("%s is read-only, so it is left as it is; make it writable, as with chmod u+w",
+			name))
 	}
 	return nil
 }

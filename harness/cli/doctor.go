@@ -75,7 +75,7 @@ func checkEngine(ctx context.Context, r *runner.Runner, name string) (string, er
 	probe.SetName("probe")
 	probe.SetProgram("catcg")
 	probe.SetLimit("memory", "64m")
-	probe.SetChecks("memory_max == 64*MiB")
+	probe.AddChecks("memory_max == 64*MiB")
 	record, err := runOneCase(ctx, r, "doctor", probe, []host.Spec{{Text: host.Local}}, []string{name})
 	if err != nil {
 		return "", err

@@ -54,8 +54,8 @@ func addEngines(cmd *cobra.Command, engines *[]string) {
 	complete(cmd, "engine", engine.Names...)
 }
 
-// parsePercent returns the value of a flag, such as 15%, as a fraction. A value between 0 and 1 is refused, since it was
-// probably meant as a fraction already.
+// parsePercent returns the value of a flag, such as 15%, as a fraction. A value between 0 and 1 is refused, since it
+// was probably meant as a fraction already.
 func parsePercent(flag, text string) (float64, error) {
 	percent, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
 	if err != nil || !(percent == 0 || percent >= 1 && percent <= 1000) {

@@ -66,7 +66,8 @@ func lint(arg string) []lintResult {
 			results = append(results, lintResult{File: l.File, Lab: l.Name, Line: mistake.Line, Error: mistake.Text})
 		}
 		if mistakes == nil {
-			results = append(results, lintResult{File: l.File, Lab: l.Name, Cases: len(l.Cases), Cautions: l.Cautions()})
+			results = append(results, lintResult{File: l.File, Lab: l.Name, Cases: len(l.Cases),
+				Cautions: l.Cautions()})
 		}
 	}
 	if placed, ok := errors.AsType[*yamltree.Error](err); ok {

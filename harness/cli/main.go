@@ -148,12 +148,13 @@ line or the input was wrong, and 3 if cgrouplab could not tell.`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	stdout := destination{out: a.stdout, style: a.style, locate: filepath.Clean}
-	root.AddCommand(
-		a.runCommand(), a.tryCommand(), a.watchCommand(), a.sizeCommand(), a.checkImageCommand(), a.checkGoCommand(),
-		a.explainCommand(), a.listCommand(), a.showCommand(), a.lintCommand(), a.schemaCommand(),
-		a.reportCommand(stdout), a.diffCommand(stdout), a.docCommand(),
-		a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.vmCommand(), a.versionCommand(), tunnelCommand(),
-	)
+	addGroup(root, "Run an experiment", a.runCommand(), a.tryCommand(), a.listCommand(), a.showCommand(),
+		a.lintCommand(), a.schemaCommand())
+	addGroup(root, "Check your own manifest, image or container", a.explainCommand(), a.checkImageCommand(),
+		a.checkGoCommand(), a.watchCommand(), a.sizeCommand())
+	addGroup(root, "Publish and compare results", a.reportCommand(stdout), a.diffCommand(stdout), a.docCommand())
+	addGroup(root, "Look after this machine", a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.vmCommand())
+	root.AddCommand(a.versionCommand(), tunnelCommand())
 	trackRepeatedFlags(root)
 	return root
 }

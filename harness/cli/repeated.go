@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// A singleValue is the value of a flag that takes only one. It remembers all that it was given, because pflag would keep
-// the last and drop the others.
+// A singleValue is the value of a flag that takes only one. It remembers all that it was given, because pflag would
+// keep the last and drop the others.
 type singleValue struct {
 	pflag.Value
 	given []string
@@ -32,8 +32,8 @@ func trackRepeatedFlags(cmd *cobra.Command) {
 	}
 }
 
-// keyedFlags are the flags that can be repeated, but whose values replace an earlier one with the same key. Each has the
-// function that returns a value's key.
+// keyedFlags are the flags that can be repeated, but whose values replace an earlier one with the same key. Each has
+// the function that returns a value's key.
 var keyedFlags = map[string]func(value string) string{
 	"env":         textBefore("="),
 	"capture":     textBefore("="),
@@ -57,7 +57,8 @@ func checkRepeatedFlags(cmd *cobra.Command) (err error) {
 		case *singleValue:
 			// A switch that is set twice loses nothing.
 			if len(value.given) > 1 && (value.Type() != "bool" || value.given[0] != value.given[len(value.given)-1]) {
-				err = fmt.Errorf("--%s takes one value, and is given %d times; give it once", flag.Name, len(value.given))
+				err = fmt.Errorf("--%s takes one value, and is given %d times; give it once", flag.Name,
+					len(value.given))
 			}
 		case pflag.SliceValue:
 			keyOf, isKeyed := keyedFlags[flag.Name]

@@ -131,18 +131,14 @@ func (a *app) runLabs(
 		if err != nil {
 			return err
 		}
-		start, tally, cautions := time.Now(), result.Tally{}, 0
+		start := time.Now()
 		caseRunner.Source = func(l *lab.Lab) result.Source {
 			return result.Source{File: publicPath(l.File), Args: args(l), Go: f.goTexts, Cgrouplab: version()}
 		}
 		caseRunner.Emit = func(r *result.Record) error {
 			r = redact.Copy(maskers[r.Lab], r)
-			if err := log.Append(r); err != nil {
-				return fmt.Errorf("the records cannot be stored: %w", err)
-			}
-			tally.Add(r)
-			if !r.Summary {
-				cautions += len(r.Cautions)
+			if err := log.add(r); err != nil {
+				return err
 			}
 			a.console.finished(r)
 			return out.Write(r)
@@ -151,13 +147,13 @@ func (a *app) runLabs(
 		err = caseRunner.Run(ctx, jobs)
 		stop()
 		err = errors.Join(err, out.Close(), log.Close())
-		counts := cmp.Or(tally.String(), "nothing ran")
-		if cautions > 0 {
-			counts += ", with " + render.Plural(cautions, "caution") + ","
+		counts := cmp.Or(log.tally.String(), "nothing ran")
+		if log.cautions > 0 {
+			counts += ", with " + render.Plural(log.cautions, "caution") + ","
 		}
 		a.console.printf("\n%s in %v; the records are in %s", counts, time.Since(start).Round(100*time.Millisecond),
 			log.Path())
-		return exitCode(tally, cautions, f, err)
+		return log.exitCode(f, err)
 	})
 }
 
@@ -176,8 +172,8 @@ func (a *app) noteFlagsWithoutEffect(f *runFlags, cases []*lab.Case) {
 }
 
 // exitCode returns the exit of a run, which err may have cut short.
-func exitCode(tally result.Tally, cautions int, f *runFlags, err error) error {
-	switch {
+func (l *runLog) exitCode(f *runFlags, err error) error {
+	switch tally, cautions := l.tally, l.cautions; {
 	case tally[result.Fail] > 0:
 		return exitError{exitFailed, err}
 	case err != nil || tally[result.Error] > 0:
@@ -213,7 +209,8 @@ func (a *app) showPlan(format render.Format, jobs []runner.Job, maskers map[stri
 			job.EngineError = masker.Text(mistake.Error())
 		}
 		params := redact.Copy(masker, c.Params)
-		id := report.ID(&result.Record{Lab: c.Lab.Name, Case: c.Name, Params: params, Source: result.Source{Axes: c.Axes}})
+		id := report.ID(&result.Record{Lab: c.Lab.Name, Case: c.Name, Params: params,
+			Source: result.Source{Axes: c.Axes}})
 		plan = append(plan, planned{
 			c.Lab.Name, c.Name, params, job.Target.Host(), job.Target.Node, job.Target.Engine, c.Repeat,
 			c.Needs.Alone, job.SkipReason, job.EngineError, id,

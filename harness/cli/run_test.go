@@ -38,7 +38,8 @@ func TestTheExitCodeOfARun(t *testing.T) {
 			want:  3,
 		},
 	} {
-		exit, _ := errors.AsType[exitError](exitCode(test.tally, test.cautions, &test.flags, test.err))
+		log := runLog{tally: test.tally, cautions: test.cautions}
+		exit, _ := errors.AsType[exitError](log.exitCode(&test.flags, test.err))
 		if exit.code != test.want {
 			t.Errorf("%s: exit code %d, want %d", test.name, exit.code, test.want)
 		}

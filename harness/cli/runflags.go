@@ -42,8 +42,13 @@ func addHostFlags(cmd *cobra.Command, format *formatFlag) *runFlags {
 	flags.StringSliceVar(&f.goTexts, "go", nil,
 		"build the workload with these `versions` of Go, such as 1.24,1.25.8")
 	flags.StringVar(&f.glob, "case", "", "run only the cases whose NAME or LAB/NAME matches this `glob`")
-	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `directory` (default results/runs/ID)")
+	f.addOut(cmd)
 	return f
+}
+
+func (f *runFlags) addOut(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.out, "out", "",
+		"append the records to runs.jsonl in this `directory` (default results/runs/ID)")
 }
 
 func addRunFlags(cmd *cobra.Command) *runFlags {
@@ -101,6 +106,25 @@ func (f *runFlags) repeatArgs() []string {
 	return args
 }
 
-func (f *runFlags) openLog(pool *host.Pool) (*result.Log, error) {
-	return result.Open(cmp.Or(f.out, filepath.Join("results", "runs", pool.Session.ID)))
+// A runLog stores records, and counts what decides the exit code.
+type runLog struct {
+	*result.Log
+	tally    result.Tally
+	cautions int
+}
+
+func (f *runFlags) openLog(pool *host.Pool) (*runLog, error) {
+	log, err := result.Open(cmp.Or(f.out, filepath.Join("results", "runs", pool.Session.ID)))
+	return &runLog{Log: log, tally: result.Tally{}}, err
+}
+
+func (l *runLog) add(r *result.Record) error {
+	if err := l.Append(r); err != nil {
+		return fmt.Errorf("the records cannot be stored: %w", err)
+	}
+	l.tally.Add(r)
+	if !r.Summary {
+		l.cautions += len(r.Cautions)
+	}
+	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/runner"
@@ -117,13 +118,13 @@ func (s *sizeFlags) parse(cmd *cobra.Command) (*size.Search, error) {
 }
 
 func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, leftOut []string, save string) error {
-	if _, _, err := guardText(search.Case.Builder(), nil, search.Case, save); err != nil {
+	if _, _, err := size.GuardText(search.Case.Builder(), nil, search.Case, save); err != nil {
 		return err
 	}
 	for _, text := range leftOut {
 		a.console.printf("left out: %s", text)
 	}
-	out := sized{LeftOut: leftOut}
+	out := size.Report{LeftOut: leftOut}
 	var searchErr error
 	err := a.withRunner(ctx, false, func(pool *host.Pool, r *runner.Runner) error {
 		if err := backend.CompilePackages(ctx, pool.Builder, []*lab.Case{search.Case}); err != nil {
@@ -179,4 +180,25 @@ func progressLine(r *result.Record, left time.Duration) string {
 		line += fmt.Sprintf(" about %v left", left.Round(time.Second))
 	}
 	return strings.TrimSpace(line)
+}
+
+func (a *app) showSize(format render.Format, search *size.Search, out size.Report, save string) error {
+	var err error
+	if p := out.Proposal; p != nil {
+		out.Resources, out.Flags = p.Resources(), p.Flags()
+		var variables []string
+		out.Lab, variables, err = size.GuardText(out.Guard, out.GuardColumns, search.Case, save)
+		if err == nil && save != "" {
+			err = os.WriteFile(save, []byte(out.Lab), 0o666)
+		}
+		if len(variables) > 0 {
+			a.console.printf("the lab holds no value for %s; to run it, give each with -e or --env-file",
+				render.List(variables))
+		}
+	}
+	if format == render.JSON {
+		return errors.Join(err, show(a, format, []size.Report{out}, nil, nil))
+	}
+
+	return errors.Join(err, out.WriteText(a.stdout, a.style, search.Headroom, save))
 }

@@ -22,8 +22,21 @@ type caseFlags struct {
 	env *envFlags
 }
 
-func addCaseFlags(cmd *cobra.Command) *caseFlags {
+func newCaseFlags() *caseFlags {
 	f := &caseFlags{set: pflag.NewFlagSet("case", pflag.ContinueOnError)}
+	f.set.SortFlags = false
+	return f
+}
+
+// addImageFlags adds the flags that say how to start an image.
+func (f *caseFlags) addImageFlags() {
+	f.env = addEnvFlags(f.set, "set a variable")
+	f.set.String("entrypoint", "", "run this `PROGRAM` in place of the image's ENTRYPOINT and CMD")
+	f.set.StringArray("file", nil, "copy a file or directory of the working directory in: `PATH:TARGET`")
+}
+
+func addCaseFlags(cmd *cobra.Command) *caseFlags {
+	f := newCaseFlags()
 	for _, limit := range limits.Table {
 		switch {
 		case limit.LabOnly:
@@ -35,10 +48,8 @@ func addCaseFlags(cmd *cobra.Command) *caseFlags {
 			f.set.StringArrayP(limit.Name, limit.Short, nil, limit.Usage)
 		}
 	}
-	f.env = addEnvFlags(f.set, "set a variable")
-	f.set.String("entrypoint", "", "run this `PROGRAM` in place of the image's ENTRYPOINT and CMD")
+	f.addImageFlags()
 	f.set.StringSlice("tags", nil, "build tags of a package")
-	f.set.StringArray("file", nil, "copy a file or directory of the working directory in: `PATH:TARGET`")
 	f.set.Bool("go-trace", true, "read GOMAXPROCS and the heap of your own program from the Go runtime's trace")
 	f.set.Bool("init", true, "watch the cgroup from an agent that runs as PID 1")
 	f.set.Bool("healthcheck", false, "run the image's HEALTHCHECK, as docker run does")
@@ -58,6 +69,7 @@ func (f *caseFlags) builder(target string, args []string) (d lab.Builder, words 
 		d.SetArgs(args)
 	}
 	err = f.env.setIn(&d)
+	f.set.SortFlags = true // so that the words do not depend on the order in the help
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		if !flag.Changed {
 			return

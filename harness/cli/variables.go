@@ -46,7 +46,8 @@ func (f *envFlags) read() (written, outside map[string]string, err error) {
 		}
 		value, isSet := os.LookupEnv(name)
 		if !isSet {
-			return nil, nil, fmt.Errorf("-e %s passes on a variable that is not set; export it, or write -e %[1]s=VALUE", name)
+			return nil, nil, fmt.Errorf("-e %s passes on a variable that is not set; export it, or write -e "+
+				"%[1]s=VALUE", name)
 		}
 		outside[name] = value
 	}
@@ -94,7 +95,8 @@ func (f *envFlags) readLabs(args []string, options lab.Options) ([]*lab.Lab, err
 	return labs, nil
 }
 
-// newMasker returns what takes a lab's secrets, and the user's own paths, out of all that is stored or shown of its runs.
+// newMasker returns what takes a lab's secrets, and the user's own paths, out of all that is stored or shown of its
+// runs.
 func (a *app) newMasker(l *lab.Lab, c *cache.Cache) *redact.Masker {
 	paths := []string{c.Dir, "$CGROUPLAB_CACHE"}
 	if home, err := os.UserHomeDir(); err == nil && len(home) > 1 {

@@ -52,7 +52,7 @@ them. Counters are for the window, and since_start.NAME holds their totals.`,
 	flags.StringArrayVar(&f.checks, "check", nil, "an `expression` that has to hold for each container; repeatable")
 	flags.BoolVar(&f.strict, "strict", false, "exit with 3 if any check has a caution")
 	flags.BoolVar(&f.full, "full", false, "describe each container, however many there are")
-	flags.StringVar(&f.out, "out", "", "append the records to runs.jsonl in this `directory` (default results/runs/ID)")
+	f.addOut(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		if f.window < minWindow || f.window > maxWindow {
 			return fmt.Errorf("--for is %v; give a duration from %v to 24h", f.window, minWindow)
@@ -103,18 +103,15 @@ func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watc
 	if err != nil {
 		return err
 	}
-	tally, cautions := result.Tally{}, 0
 	for i, r := range records {
 		r.RunID = pool.Session.ID
 		r.Source = result.Source{
 			File: "--check", Host: host.Auto, Order: i, Args: f.args(w.Targets), Cgrouplab: version(),
 			Title: "Containers that were already running", Chart: &result.Chart{Type: result.TimeChart},
 		}
-		if err := log.Append(r); err != nil {
-			return fmt.Errorf("the records cannot be stored: %w", err)
+		if err := log.add(r); err != nil {
+			return err
 		}
-		tally.Add(r)
-		cautions += len(r.Cautions)
 	}
 	err = a.showWatched(f, records)
 	for _, r := range records {
@@ -122,8 +119,8 @@ func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watc
 			a.console.finished(r)
 		}
 	}
-	a.console.printf("\n%s; the records are in %s", tally, log.Path())
-	return exitCode(tally, cautions, &f.runFlags, err)
+	a.console.printf("\n%s; the records are in %s", log.tally, log.Path())
+	return log.exitCode(&f.runFlags, err)
 }
 
 // args returns the arguments that would watch the same containers again.
@@ -142,7 +139,7 @@ func (a *app) showWatched(f *watchFlags, records []*result.Record) error {
 	style := a.style
 	style.Full = f.full
 	if f.format.Format == render.Text {
-		return report.WriteWatched(a.stdout, records, style)
+		return watch.Write(a.stdout, records, style)
 	}
 	out := report.NewWriter(a.stdout, f.format.Format, style)
 	for _, r := range records {
@@ -165,7 +162,7 @@ func (v *liveView) draw(targets []*watch.Target, values []metric.Values) {
 		names[i] = t.Name
 	}
 	var table bytes.Buffer
-	_ = render.WriteGrid(&table, render.Style{Color: true}, report.WatchedGrid(names, values)) // a buffer cannot fail
+	_ = render.WriteGrid(&table, render.Style{Color: true}, watch.Grid(names, values)) // a buffer cannot fail
 	lines := strings.SplitAfter(strings.TrimSuffix(table.String(), "\n"), "\n")
 	// The cursor cannot go back up to a line that has scrolled away.
 	if f, ok := v.console.out.(*os.File); ok {

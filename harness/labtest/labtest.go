@@ -15,16 +15,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/testcontainers/testcontainers-go"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/observe"
 )
 
@@ -36,36 +35,27 @@ const sampleTimeout = 10 * time.Second
 //
 // Checks read the container's life and its cgroup, as docs/observations.md lists them.
 func Check(ctx context.Context, ctr testcontainers.Container, checks ...string) error {
-	var d lab.Builder
-	d.SetChecks(checks...)
-	c, err := compile(d)
-	if err != nil {
-		return err
+	list, err := check.ParseList(checks, slices.Concat(metric.ContainerMetrics, metric.CgroupMetrics))
+	if err == nil && len(list) == 0 {
+		err = errors.New("there are no checks; give at least one")
 	}
-	values, err := readValues(ctx, ctr, c.Containers[0])
 	if err != nil {
 		return fmt.Errorf("labtest: %w", err)
 	}
-	for _, e := range c.Expect {
-		if judged := e.Evaluate(values); judged.Verdict != result.Pass {
+	values, err := readValues(ctx, ctr, observe.Config{Name: "app", HasAgent: true, Files: list.Files()})
+	if err != nil {
+		return fmt.Errorf("labtest: %w", err)
+	}
+	for _, judged := range list.Evaluate(values) {
+		if judged.Verdict != result.Pass {
 			err = errors.Join(err, errors.New(check.Explain(judged)))
 		}
 	}
 	return err
 }
 
-func compile(d lab.Builder) (*lab.Case, error) {
-	d.SetName("test")
-	d.SetProgram("test")
-	l, err := lab.Build("labtest", lab.Options{}, d)
-	if err != nil {
-		return nil, fmt.Errorf("labtest: %w", err)
-	}
-	return l.Cases[0], nil
-}
-
 // readValues returns the container's last values, or else some from after the call.
-func readValues(ctx context.Context, ctr testcontainers.Container, spec *lab.Container) (metric.Values, error) {
+func readValues(ctx context.Context, ctr testcontainers.Container, config observe.Config) (metric.Values, error) {
 	first := -1
 	for start := time.Now(); time.Since(start) < sampleTimeout; time.Sleep(50 * time.Millisecond) {
 		described, err := ctr.Inspect(ctx)
@@ -84,7 +74,7 @@ func readValues(ctx context.Context, ctr testcontainers.Container, spec *lab.Con
 		if err := errors.Join(err, file.Close()); err != nil {
 			return nil, err
 		}
-		r, err := observe.Replay(backend.ObserverConfig(spec), journal, observe.EngineState(state))
+		r, err := observe.Replay(config, journal, observe.EngineState(state))
 		if first < 0 {
 			first = r.Samples
 		}

@@ -17,12 +17,11 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
+	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/toolchain"
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/hostcgroups"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/observe"
 )
@@ -32,8 +31,6 @@ import (
 // Put it after any other option that changes the entry point or the resources.
 func WithLimits(flags ...string) testcontainers.CustomizeRequestOption {
 	return func(req *testcontainers.GenericContainerRequest) error {
-		var d lab.Builder
-		d.SetNoChecks()
 		values := map[string][]string{}
 		for _, flag := range flags {
 			name, value, _ := strings.Cut(flag, "=")
@@ -43,13 +40,12 @@ func WithLimits(flags ...string) testcontainers.CustomizeRequestOption {
 					flag, strings.Join(flagNames(), ", "))
 			}
 			values[name] = append(values[name], value)
-			d.SetLimit(name, values[name]...)
 		}
-		c, err := compile(d)
+		given, err := limits.FromFlags(values)
 		if err != nil {
-			return err
+			return fmt.Errorf("labtest: %w", err)
 		}
-		given, w := c.Containers[0].Limits, &wrapper{}
+		w := &wrapper{}
 		if hostcgroups.NeedsDisk(given) {
 			if given, err = onEnginesDisk(context.Background(), given); err != nil {
 				return err
@@ -100,14 +96,17 @@ func (w *wrapper) wrap(config *container.Config) {
 			config.Cmd = img.Config.Cmd
 		}
 	}
-	options := backend.DetachedAgent(&lab.Container{}, 24*time.Hour)
-	options.Flags = []string{"-journal=" + observe.FrameLogPath}
-	options.Env = config.Env
+	files := append(cgroup.FileNames(cgroup.V1), cgroup.FileNames(cgroup.V2)...)
+	options := observe.AgentOptions{
+		Files:    slices.Compact(slices.Sorted(slices.Values(files))),
+		Interval: observe.EmulatedInterval, Timeout: 24 * time.Hour, Env: config.Env,
+		Flags: []string{"-journal=" + observe.FrameLogPath},
+	}
 	if img.Config != nil {
 		options.Env = slices.Concat(img.Config.Env, config.Env)
 	}
 	config.Entrypoint = append(options.Command(), config.Entrypoint...)
-	config.Env = backend.WithEnv(config.Env, options.ExtraEnv())
+	config.Env = observe.WithEnv(config.Env, options.ExtraEnv())
 	// A volume can be written under a read-only root too.
 	if config.Volumes == nil {
 		config.Volumes = map[string]struct{}{}

@@ -47,7 +47,7 @@ services:
 		t.Fatal(err)
 	}
 	b.SetName("api")
-	b.SetChecks(`api.stdout == "copied\nhello\n"`, `migrate.stdout startsWith "127.0.0.1"`,
+	b.AddChecks(`api.stdout == "copied\nhello\n"`, `migrate.stdout startsWith "127.0.0.1"`,
 		"my_db.running", "my_db.memory_max == 2*GiB")
 	run := cgrouplab(t, "run", both, write("lab.yaml", testenv.Must(lab.TextWithTable("compose", b, nil))(t)))
 	run.Want(t, 0, "All 2 runs passed").WantNoCautions(t)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -103,6 +104,8 @@ func failsOnAnEffect(c result.Check) bool {
 	return false
 }
 
+var calculatesWithQuota = regexp.MustCompile(`(?m)^ +- .*\* cpu_quota_us.*\n`)
+
 func wantFailureWithoutLimits(t *testing.T, inVMs bool) {
 	for _, name := range lab.Shipped() {
 		flags, listed := withheld[name]
@@ -111,7 +114,10 @@ func wantFailureWithoutLimits(t *testing.T, inVMs bool) {
 		}
 		if flags != "" && strings.Contains(flags, "vm:") == inVMs {
 			t.Run(name, func(t *testing.T) {
-				file := testenv.File(t, name+".yaml", withoutLimits(t, shipped(t, name)))
+				// A check that calculates with a limit would keep the case from starting, so the kernel is to judge the
+				// rest.
+				text := calculatesWithQuota.ReplaceAllString(shipped(t, name), "")
+				file := testenv.File(t, name+".yaml", withoutLimits(t, text))
 				run := cgrouplab(t, slices.Concat([]string{"run", file}, strings.Fields(flags))...).Want(t, 1)
 				last := run.Records[len(run.Records)-1]
 				if last.Verdict != result.Fail ||

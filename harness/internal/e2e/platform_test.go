@@ -79,7 +79,7 @@ func TestAnEphemeralDockerdLeavesTheHostsNetworkAlone(t *testing.T) {
 
 func TestTheContainerThatBuildsAVMHasTheHostsNetwork(t *testing.T) {
 	docker := testenv.Engine(t, "docker")
-	tag := testenv.ImageOf(t, "example/readlink:1", nil, testenv.Programs(t, "readlink")...)
+	tag := testenv.Load(t, "example/readlink:1", imageAsRoot(t, "readlink", "nsenter"))
 	container := testenv.Must(docker.Create(t.Context(), engine.Spec{
 		Image: tag, Command: []string{"readlink", "/proc/self/ns/net"}, Builder: true,
 		Labels: testenv.Pool.Session.Labels(time.Now().Add(time.Minute)),

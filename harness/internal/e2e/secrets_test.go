@@ -20,7 +20,7 @@ func TestNoValueFromOutsideReachesWhatSizeWrites(t *testing.T) {
     image: ` + image + `
     command: [sh, -c, "env; cat /run/secrets/license /etc/other; echo $$1; sleep 1", sh, "-k${FROM_DOTENV}"]
     env_file: app.env
-    environment: {PASSED_ON: null, URL: "db://x/${FROM_DOTENV}", POSTGRES_PASSWORD: hidden-6}
+    environment: {PASSED_ON: , URL: "db://x/${FROM_DOTENV}", POSTGRES_PASSWORD: hidden-6}
     secrets: [license, {source: license, target: /etc/other}]
 secrets: {license: {file: ./license.txt}}
 `,

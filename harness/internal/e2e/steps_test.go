@@ -47,7 +47,7 @@ cases:
       - update: {inner: {cpu-period: 80000}, outer: {memory-swap: 512m, pids-limit: 0}}
         expect: [inner.cpu_quota_us == 100000, inner.cpu_period_us == 80000, outer.swap_max == 256*MiB, outer.pids_max == unlimited]
       - {exec: {first: [/memhog, -max=3MiB]}, expect: [output == "allocated 3 MiB\n", first.reported.got == 3, first.allocated == 10*MiB, first.reported.allocated == 3*MiB]}
-      - {exec: {first: [/missing]}, expect: [not ok]}
+      - {exec: {first: [/missing]}, expect: [not ok, status == 127]}
       - {stop: late, name: down, expect: [late.outcome == "completed"]}
       - start: late
       - {hold: late.running && first.allocated == 10*MiB, for: 1s, name: calm}

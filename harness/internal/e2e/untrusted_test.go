@@ -102,9 +102,11 @@ cases:
 	}
 }
 
-func shellAsRoot(t *testing.T) v1.Image {
+func shellAsRoot(t *testing.T) v1.Image { return imageAsRoot(t, "sh", "cat") }
+
+func imageAsRoot(t *testing.T, programs ...string) v1.Image {
 	layer := testenv.Must(exec.Command("tar",
-		append([]string{"-chf", "-", "--hard-dereference"}, testenv.Programs(t, "sh", "cat")...)...).Output())(t)
+		append([]string{"-chf", "-", "--hard-dereference"}, testenv.Programs(t, programs...)...)...).Output())(t)
 	return testenv.FromTar(t, runtime.GOARCH, "0", []string{"sh"}, layer)
 }
 

@@ -146,7 +146,8 @@ func TestADoubtfulPassIsAnError(t *testing.T) {
 			reason: "first add a step",
 		},
 		"no-such-page-under-load": {
-			keys:   "workload: health, steps: [{load: {url: 'http://app:8080/x', rate: 9, duration: 1s}, expect: [not ok]}]",
+			keys: "workload: health, steps: [{load: {url: 'http://app:8080/x', rate: 9, duration: 1s}, expect: " +
+				"[not ok]}]",
 			reason: "add status == 404",
 		},
 		"throttled-by-a-parent": {
@@ -183,7 +184,8 @@ func TestAnEndingThatIsAccountedForPassesUnderStrict(t *testing.T) {
 			keys: "limits: {memory: 24m, memory-swap: 24m}, steps: [{wait: oom_kills > 0, always: memory_max > 0}], " +
 				"expect: [oom_kills > 0]",
 		},
-		"by-its-status": {keys: "args: [-max=1m, -hold=5m], steps: [{exec: {app: [/memhogg]}, expect: [status == 127]}]"},
+		"by-its-status": {keys: "args: [-max=1m, -hold=5m], steps: [{exec: {app: [/memhogg]}, expect: [status == " +
+			"127]}]"},
 		"by-a-bad-gomemlimit": {
 			keys: `env: {GOMEMLIMIT: 400Mi}, expect: [exit_code == 2, stderr contains "malformed GOMEMLIMIT", oom_kills == 0]`,
 		},

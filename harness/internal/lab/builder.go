@@ -72,8 +72,8 @@ func (b *Builder) SetTimeout(timeout time.Duration) { b.set(timeout.String(), "t
 // SetFromFlag sets the key of a case that has the same name as a flag, such as init, to the flag's text.
 func (b *Builder) SetFromFlag(name, text string) { b.set(text, name) }
 
-// SetChecks sets the case's expect list.
-func (b *Builder) SetChecks(checks ...string) { b.setList(checks, "expect") }
+// AddChecks adds to the expect list of the case or the step.
+func (b *Builder) AddChecks(checks ...string) { b.setList(checks, "expect") }
 
 // SetNoChecks has the case record without a verdict.
 func (b *Builder) SetNoChecks() { b.set("none", "expect") }

@@ -40,14 +40,14 @@ func (k *Cluster) resolve(ref check.Ref) (o metric.Metric, err error) {
 			err = suggest.OneOf("node", args[1], k.NodeNames()...)
 		}
 		if err == nil {
-			o, err = lookUp("count of pods", rest, metric.SelectorMetrics)
+			o, err = check.LookUp("count of pods", rest, metric.SelectorMetrics)
 		}
 	case name == "node" && shaped(1, false) && rest[0].Name != "file" && rest[0].Name != "reported":
 		if err = suggest.OneOf("node", args[0], k.NodeNames()...); err == nil {
 			o, err = k.resolveMetric(rest, metric.NodeMetrics, metric.NodeConditions)
 		}
 	case ref.String() == metric.GoVersion: // which go_at_least reads
-		o, err = lookUp("observation", ref, metric.WorkloadMetrics)
+		o, err = check.LookUp("observation", ref, metric.WorkloadMetrics)
 	default:
 		err = fmt.Errorf(
 			`a case with a cluster cannot read %s; write pod("NAME").X, pods("SELECTOR").count, `+
@@ -66,7 +66,7 @@ func (k *Cluster) resolveMetric(ref check.Ref, known []metric.Metric, conditions
 		o.Type = metric.Noisy
 	default:
 
-		return resolveMetric(ref, known)
+		return check.ResolveMetric(ref, known)
 	}
 	if len(ref) != 2 || ref[0].Args != nil || ref[1].Args != nil {
 		return o, errors.New("name a condition, as in conditions.Ready")

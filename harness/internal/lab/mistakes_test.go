@@ -9,8 +9,10 @@ import (
 func TestMistakesThatAreFoundBeforeARun(t *testing.T) {
 	const two = "containers: {a: {}, b: {}}\n"
 	for keys, want := range map[string]string{
-		"expect: [memory_peak < 0.9 * memory_max]":                                          "when: memory_max != unlimited",
-		"expect: [running && cpu_ms < cpu_quota_us]":                                        "cpu_quota_us is unlimited",
+		"expect: [memory_peak < 0.9 * memory_max]": "when: memory_max != unlimited",
+
+		"expect: [running && cpu_ms < cpu_quota_us]": "cpu_quota_us is unlimited",
+
 		"limits: {memory: 64m}\nexpect: [memory_peak < 0.9 * memory_max]":                   "",
 		"expect: [memory_max == unlimited || memory_peak < memory_max]":                     "",
 		"expect: [{check: memory_peak < memory_max, when: memory_max < unlimited}]":         "",

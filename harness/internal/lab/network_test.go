@@ -47,7 +47,7 @@ func TestCommandLoadStep(t *testing.T) {
 	b.SetName("a")
 	b.SetProgram("redis:7")
 	b.SetSteps(step)
-	b.SetChecks("bench.tps > 1", "bench.p99_ms < 5")
+	b.AddChecks("bench.tps > 1", "bench.p99_ms < 5")
 	lab, err := Build("test", Options{}, b)
 	if err != nil {
 		t.Fatal(err)

@@ -19,8 +19,6 @@ const Base = "base"
 // containerMetrics is everything that can be read of a container by a plain name.
 var containerMetrics = slices.Concat(metric.ContainerMetrics, metric.CgroupMetrics, metric.WorkloadMetrics)
 
-var cgroupFilePattern = regexp.MustCompile(`^[a-z_]+(\.[A-Za-z0-9_]+)+$`)
-
 var timingSensitiveFile = regexp.MustCompile(`^(cpu\.stat|cpu\.pressure|cpuacct\.)`)
 
 // A scope is what an expression can see from where it stands in a case.
@@ -41,7 +39,7 @@ func (c *Case) resolve(ref check.Ref, v scope) (metric.Metric, error) {
 	switch {
 	case len(rest) == 0 || ref[0].Args != nil || head == "reported":
 	case head == "host":
-		return lookUp("fact of the host", rest, metric.HostMetrics)
+		return check.LookUp("fact of the host", rest, metric.HostMetrics)
 	case head == "params":
 		o := metric.Metric{Name: rest.String(), Heading: rest.String(), Kind: metric.Text}
 		if c.numericParams[o.Name] {
@@ -78,63 +76,20 @@ func (c *Case) resolveOwn(ref check.Ref, step *Step) (metric.Metric, error) {
 	case c.Cluster != nil:
 		return c.Cluster.resolve(ref)
 	case container != nil && len(ref) > 1:
-		return resolveMetric(ref[1:], containerMetrics)
+		return check.ResolveMetric(ref[1:], containerMetrics)
 	case parent != nil && len(ref) > 1:
-		return resolveMetric(ref[1:], metric.CgroupMetrics)
+		return check.ResolveMetric(ref[1:], metric.CgroupMetrics)
 	case len(ref) > 1 && head != "reported" && head != "file":
 		return metric.Metric{}, suggest.Unknown("name", head,
 			append([]string{"host", "params", "reported"}, c.names...))
 	}
-	o, err := resolveMetric(ref, containerMetrics)
+	o, err := check.ResolveMetric(ref, containerMetrics)
 	// go_at_least reads go_version, which has a value where the containers agree.
 	if err == nil && len(c.Containers) > 1 && head != metric.GoVersion {
 		err = fmt.Errorf("the case has several containers, so say whose %s this is, as in %s.%[1]s",
 			ref, c.Containers[0].name)
 	}
 	return o, err
-}
-
-// ScopeOf returns a scope that has some metrics and the cgroup's raw files, for checks outside a lab.
-func ScopeOf(known []metric.Metric) check.Scope {
-	return func(ref check.Ref) (metric.Metric, error) {
-		if ref[0].Name == "file" {
-			return resolveMetric(ref, known)
-		}
-		return lookUp("observation", ref, known)
-	}
-}
-
-// resolveMetric returns the metric that ref names: one of those known, a reported value, or a raw file.
-func resolveMetric(ref check.Ref, known []metric.Metric) (metric.Metric, error) {
-	args := ref[0].Args
-	switch {
-	case ref[0].Name == "reported" && len(ref) == 2 && args == nil && ref[1].Args == nil:
-		return metric.Metric{Name: ref.String(), Heading: ref[1].Name, Kind: metric.Number, Type: metric.Noisy}, nil
-	case ref[0].Name != "file":
-		return lookUp("observation", ref, known)
-	case len(ref) > 1 || len(args) < 1 || len(args) > 2:
-		return metric.Metric{},
-			errors.New(`file takes a name and perhaps a key, as in file("cpu.max") or file("memory.stat", "anon")`)
-	case !cgroupFilePattern.MatchString(args[0]):
-		return metric.Metric{}, fmt.Errorf("%q is not the name of a cgroup file, such as cpu.max", args[0])
-	}
-
-	o := metric.Metric{Name: "file", Heading: strings.Join(args, " "), Kind: metric.Text, Type: metric.Noisy}
-	if len(args) == 2 {
-		o.Kind = metric.Number
-	}
-	return o, nil
-}
-
-func lookUp(what string, ref check.Ref, known []metric.Metric) (metric.Metric, error) {
-	if o, ok := metric.Find(ref.String(), known); ok {
-		return o, nil
-	}
-	names := make([]string, len(known))
-	for i, o := range known {
-		names[i] = o.Name
-	}
-	return metric.Metric{}, suggest.Unknown(what, ref.String(), names)
 }
 
 // ValueName returns how a check of the case spells a value of a container. In a cluster, the container is POD or

@@ -15,7 +15,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
-// Files that are copied under secretsDir hold secrets, as in Compose. One of over maxSecretFile bytes is not looked for.
+// Files that are copied under secretsDir hold secrets, as in Compose. One of over maxSecretFile bytes is not looked
+// for.
 const (
 	secretsDir    = "/run/secrets/"
 	maxSecretFile = 64 << 10

@@ -126,8 +126,8 @@ func flagBefore(words []*yaml.Node, i int) string {
 	return ""
 }
 
-// Variable declares a variable whose value comes from outside the lab, and returns the text to put in the value's place.
-// A plain number or size needs no variable, and is returned as it is.
+// Variable declares a variable whose value comes from outside the lab, and returns the text to put in the value's
+// place. A plain number or size needs no variable, and is returned as it is.
 func (b *Builder) Variable(name, value string) string {
 	if redact.IsPlain(value) {
 		return value

@@ -14,7 +14,8 @@ func withVariable(keys string) []byte {
 
 func TestAVariableIsFilledInAndMasked(t *testing.T) {
 	options := Options{Variables: map[string]string{"KEY": "abc", "OTHER": "x"}}
-	l, err := Parse("lab.yaml", withVariable("env: {A: $(KEY)}, args: [-p$(KEY), $(OTHER), '${KEY}'], expect: none"), options)
+	l, err := Parse("lab.yaml", withVariable("env: {A: $(KEY)}, args: [-p$(KEY), $(OTHER), '${KEY}'], expect: none"),
+		options)
 	if err != nil {
 		t.Fatal(err)
 	}

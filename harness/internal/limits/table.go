@@ -39,6 +39,9 @@ type Limit struct {
 	// ComposeKeys are the keys of a Compose service that set it, in order of precedence.
 	ComposeKeys []string
 
+	// Range is set for a limit whose value is a number.
+	Range *Range
+
 	// values returns the flag's values, or none if the limit is not set.
 	values   func(Limits) []string
 	validate func(name, value string) error
@@ -48,37 +51,41 @@ type Limit struct {
 var Table = []Limit{
 	{
 		Name: "memory", Short: "m", Usage: "memory limit, such as 64m", Controller: "memory", Updatable: true,
-		ComposeKeys: []string{"deploy.resources.limits.memory", "mem_limit"},
-		values:      func(l Limits) []string { return ifSet(l.Memory.Text) }, validate: notNegative,
+		ComposeKeys: []string{"deploy.resources.limits.memory", "mem_limit"}, Range: sizeRange,
+		values: func(l Limits) []string { return ifSet(l.Memory.Text) }, validate: notNegative,
 	},
 	{
 		Name: "memory-swap", Usage: "memory and swap together; the same as memory turns swap off, and -1 is no limit",
 		Controller: "memory", Updatable: true, ComposeKeys: []string{"memswap_limit"},
+		Range:  &Range{Bytes, -1, sizeRange.Most, sizeRange.Example},
 		values: func(l Limits) []string { return ifSet(l.MemorySwap.Text) },
 	},
 	{
 		Name: "memory-reservation", Usage: "soft memory limit", Controller: "memory", Updatable: true,
-		ComposeKeys: []string{"deploy.resources.reservations.memory", "mem_reservation"},
-		values:      func(l Limits) []string { return ifSet(l.MemoryReservation.Text) }, validate: notNegative,
+		ComposeKeys: []string{"deploy.resources.reservations.memory", "mem_reservation"}, Range: sizeRange,
+		values: func(l Limits) []string { return ifSet(l.MemoryReservation.Text) }, validate: notNegative,
 	},
 	{
 		Name: "cpus", Usage: "CPU quota as a number of CPUs, such as 0.5", Controller: "cpu", Updatable: true,
 		ComposeKeys: []string{"deploy.resources.limits.cpus", "cpus"},
+		Range:       &Range{Fraction, 0, 1e5, "a number of CPUs such as 0.5"},
 		values:      func(l Limits) []string { return ifSet(l.CPUs) },
 	},
 	{
 		Name: "cpu-period", Usage: "CPU period in microseconds", Controller: "cpu", Updatable: true,
 		ComposeKeys: []string{"cpu_period"},
+		Range:       &Range{Whole, 0, 1e6, "a whole number of microseconds, up to 1000000"},
 		values:      func(l Limits) []string { return ifSet(l.CPUPeriod) }, validate: notNegative,
 	},
 	{
 		Name: "cpu-quota", Usage: "CPU time in each period, in microseconds", Controller: "cpu", Updatable: true,
-		ComposeKeys: []string{"cpu_quota"},
-		values:      func(l Limits) []string { return ifSet(l.CPUQuota) },
+		ComposeKeys: []string{"cpu_quota"}, Range: &Range{Whole, -1, 1 << 44, "a whole number of microseconds"},
+		values: func(l Limits) []string { return ifSet(l.CPUQuota) },
 	},
 	{
 		Name: "cpu-shares", Short: "c", Usage: "relative CPU weight; the default is 1024", Controller: "cpu",
 		Updatable: true, ComposeKeys: []string{"cpu_shares"},
+		Range:  &Range{Whole, 0, 262144, "a whole number up to 262144"},
 		values: func(l Limits) []string { return ifSet(l.CPUShares) }, validate: notNegative,
 	},
 	{
@@ -89,10 +96,11 @@ var Table = []Limit{
 	{
 		Name: "pids-limit", Usage: "most processes and threads; -1 is no limit", Controller: "pids", Updatable: true,
 		ComposeKeys: []string{"deploy.resources.limits.pids", "pids_limit"},
+		Range:       &Range{Whole, -1 << 31, 1 << 53, "a whole number"},
 		values:      func(l Limits) []string { return ifNotNil(l.PidsLimit) },
 	},
 	{
-		Name: "shm-size", Usage: "size of /dev/shm, such as 256m", ComposeKeys: []string{"shm_size"},
+		Name: "shm-size", Usage: "size of /dev/shm, such as 256m", ComposeKeys: []string{"shm_size"}, Range: sizeRange,
 		values: func(l Limits) []string { return ifSet(l.ShmSize.Text) }, validate: notNegative,
 	},
 	{
@@ -142,8 +150,8 @@ var Table = []Limit{
 	},
 	{
 		Name: "cgroup-parent", Usage: "the parent cgroup, which is one of the case's parents", ByHarness: true,
-		LabOnly: true,
-		values:  func(l Limits) []string { return ifSet(l.CgroupParent) },
+		LabOnly: true, ComposeKeys: []string{"cgroup_parent"},
+		values: func(l Limits) []string { return ifSet(l.CgroupParent) },
 	},
 	{
 		Name: "stop-timeout", Usage: "seconds from the stop signal to SIGKILL in a stop step; 10 by default",
@@ -156,6 +164,26 @@ var Table = []Limit{
 		values: func(l Limits) []string { return sortedPairs(l.CgroupConf) },
 	},
 }
+
+// NotInLabs has a row for each further limit that docker run and Compose take.
+var NotInLabs = []Limit{
+	{
+		Name: "oom-score-adj", ComposeKeys: []string{"oom_score_adj"},
+		Range: &Range{Whole, -1000, 1000, "a whole number from -1000 to 1000"},
+	},
+	{
+		Name: "memory-swappiness", ComposeKeys: []string{"mem_swappiness"},
+		Range: &Range{Whole, -1, 100, "a whole number up to 100"},
+	},
+	{Name: "cpuset-mems"},
+	{Name: "cpu-rt-period", ComposeKeys: []string{"cpu_rt_period"}},
+	{Name: "cpu-rt-runtime", ComposeKeys: []string{"cpu_rt_runtime"}},
+	{Name: "blkio-weight-device", Form: List, ComposeKeys: []string{"blkio_config.weight_device"}},
+	{Name: "storage-opt", Form: Pairs, ComposeKeys: []string{"storage_opt"}},
+}
+
+// All returns the rows of Table and of NotInLabs.
+func All() []Limit { return slices.Concat(Table, NotInLabs) }
 
 // Validate returns an error if one value of the limit's flag is malformed.
 func (l Limit) Validate(value string) error {
@@ -215,7 +243,7 @@ func notNegative(name, value string) error {
 	return nil
 }
 
-var cpuListPattern = regexp.MustCompile(`^\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*$`)
+var cpuListPattern = regexp.MustCompile(`^\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?){0,199}$`)
 
 func validCPUList(_, value string) error {
 	if !cpuListPattern.MatchString(value) {

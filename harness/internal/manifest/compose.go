@@ -11,6 +11,7 @@ import (
 	"github.com/compose-spec/compose-go/v2/consts"
 	"github.com/compose-spec/compose-go/v2/types"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -118,17 +119,14 @@ func (p *project) container(s types.ServiceConfig) (*Container, error) {
 		Flags: ServiceFlags(s),
 		At:    func(flag string) Position { return lines.key(composeKeys(flag)...).position() },
 	}
-	for _, flag := range []string{
-		"memory", "memory-swap", "memory-reservation", "cpus", "cpu-quota", "cpu-period", "cpu-shares", "cpuset-cpus",
-		"pids-limit", "shm-size", "oom-score-adj",
-	} {
-		written := lines.key(composeKeys(flag)...)
-		if unset := p.unsetIn(written.Value); unset != nil {
+	for _, limit := range limits.All() {
+		written := lines.key(limit.ComposeKeys...)
+		if unset := p.unsetIn(written.Value); unset != nil && (limit.Range != nil || limit.Controller != "") {
 			return nil, written.position().Errorf("%s is %.80q, and %s is not set; set it, or give it a default",
-				flag, written.Value, unset[0])
+				limit.Name, written.Value, unset[0])
 		}
 	}
-	if err := l.parse(); err != nil {
+	if err := l.validate(); err != nil {
 		return nil, err
 	}
 

@@ -1,12 +1,13 @@
 package manifest
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v4"
 
 	"github.com/compose-spec/compose-go/v2/types"
 
@@ -15,41 +16,30 @@ import (
 
 // composeKeys returns the keys of a service that set a flag of docker run, in order of precedence.
 func composeKeys(flag string) []string {
-	if limit, _ := limits.Find(flag); limit.ComposeKeys != nil {
-		return limit.ComposeKeys
+	for _, limit := range limits.All() {
+		if limit.Name == flag {
+			return limit.ComposeKeys
+		}
 	}
-	if flag == "memory-swappiness" {
-		return []string{"mem_swappiness"}
-	}
-	return []string{strings.ReplaceAll(flag, "-", "_")}
+	return nil
 }
 
 // ServiceFlags returns the limits of a service as flags of docker run. See getDeployResources in docker/compose.
 func ServiceFlags(s types.ServiceConfig) Flags {
-	var most, reserved types.Resource
-	if s.Deploy != nil {
-		most = *cmp.Or(s.Deploy.Resources.Limits, &most)
-		reserved = *cmp.Or(s.Deploy.Resources.Reservations, &reserved)
-	}
 	f := Flags{}
-	f.add("memory", sizeText(cmp.Or(most.MemoryBytes, s.MemLimit)))
-	f.add("memory-swap", sizeText(s.MemSwapLimit))
-	f.add("memory-reservation", sizeText(cmp.Or(reserved.MemoryBytes, s.MemReservation)))
-	f.add("memory-swappiness", numberText(int64(s.MemSwappiness)))
-	f.add("cpus", cpusText(cmp.Or(float32(most.NanoCPUs), s.CPUS)))
-	f.add("cpu-period", numberText(s.CPUPeriod))
-	f.add("cpu-quota", numberText(s.CPUQuota))
-	f.add("cpu-shares", numberText(s.CPUShares))
-	f.add("cpu-rt-period", numberText(s.CPURTPeriod))
-	f.add("cpu-rt-runtime", numberText(s.CPURTRuntime))
-	f.add("cpuset-cpus", s.CPUSet)
-	f.add("pids-limit", numberText(cmp.Or(max(most.Pids, 0), s.PidsLimit)))
-	f.add("shm-size", sizeText(s.ShmSize))
-	f.add("cgroupns", s.Cgroup)
-	f.add("cgroup-parent", s.CgroupParent)
-	f.add("oom-score-adj", numberText(s.OomScoreAdj))
-	if s.OomKillDisable {
-		f.add("oom-kill-disable", "true")
+	var service yaml.Node
+	_ = service.Encode(s) // the loader has decoded it from YAML
+	for _, limit := range limits.All() {
+		for _, key := range limit.ComposeKeys {
+			text := textOf(&service, strings.Split(key, ".")...)
+			// Under deploy, a negative number is no limit at all.
+			if strings.HasPrefix(key, "deploy.") && strings.HasPrefix(text, "-") {
+				continue
+			}
+			if f[limit.Name] == nil && (limit.Form == limits.Single || limit.Form == limits.Switch) {
+				f.add(limit.Name, flagText(limit, text))
+			}
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.StorageOpt)) {
 		f.add("storage-opt", name+"="+s.StorageOpt[name])
@@ -73,8 +63,21 @@ func ServiceFlags(s types.ServiceConfig) Flags {
 	return f
 }
 
+// flagText returns a value of Compose's model as a person would write it after its flag.
+func flagText(limit limits.Limit, text string) string {
+	n, err := strconv.ParseFloat(text, 64)
+	switch {
+	case err != nil || limit.Range == nil:
+		return text
+	case limit.Range.Notation == limits.Bytes:
+		return sizeText(types.UnitBytes(n))
+	case limit.Range.Notation == limits.Fraction:
+		return cpusText(float32(n))
+	}
+	return numberText(int64(n))
+}
+
 func (f Flags) addDiskLimits(disk *types.BlkioConfig) {
-	f.add("blkio-weight", numberText(int64(disk.Weight)))
 	for _, device := range disk.WeightDevice {
 		f.add("blkio-weight-device", fmt.Sprintf("%s:%d", device.Path, device.Weight))
 	}

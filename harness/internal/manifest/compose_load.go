@@ -106,7 +106,7 @@ func (p *project) load(ctx context.Context, options loadOptions) (*types.Project
 	details := types.ConfigDetails{WorkingDir: dir, Environment: p.variables.Clone()}
 	for _, source := range p.sources {
 		for _, doc := range p.trees[filepath.Clean(source.Name)] {
-			text, err := yaml.Dump(doc)
+			text, err := yaml.Dump(copyToDump(doc))
 			if err != nil {
 				return nil, err
 			}
@@ -135,6 +135,20 @@ func (p *project) load(ctx context.Context, options loadOptions) (*types.Project
 			})
 		}
 	})
+}
+
+// copyToDump returns a copy of a tree, because dumping takes the tags off its nodes. It spells each null out, since an
+// empty one between braces would be dumped as an empty string.
+func copyToDump(n *yaml.Node) *yaml.Node {
+	copied := *n
+	if n.Kind == yaml.ScalarNode && n.Tag == "!!null" {
+		copied.Value = "null"
+	}
+	copied.Content = nil
+	for _, child := range n.Content {
+		copied.Content = append(copied.Content, copyToDump(child))
+	}
+	return &copied
 }
 
 // unsetIn returns the variables that a text depends on, and that have neither a value nor a default.

@@ -41,7 +41,7 @@ func LoadCompose(ctx context.Context, file string) (*ComposeProject, error) {
 
 // VariablesIn returns the variables that have been put into a key of a service, such as command, with their values.
 func (c *ComposeProject) VariablesIn(service, key string) map[string]string {
-	text, _ := yaml.Dump(c.files.linesOf(service).key(key).Node) // it was parsed from YAML
+	text, _ := yaml.Dump(copyToDump(c.files.linesOf(service).key(key).Node)) // it was parsed from YAML
 	return c.variablesIn(string(text))
 }
 

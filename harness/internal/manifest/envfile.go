@@ -30,8 +30,8 @@ func ReadEnvFile(path string) (map[string]string, error) {
 // unreadableEnvFile matches the library's message about an env file, which goes on to quote the file.
 var unreadableEnvFile = regexp.MustCompile(`failed to read (.+?): `)
 
-// envFileError returns the error for an env file that does not parse. It gives the line and not its text, since that may
-// be a secret. The library's own line is where it gave up, which for an unclosed quote is the end of the file.
+// envFileError returns the error for an env file that does not parse. It gives the line and not its text, since that
+// may be a secret. The library's own line is where it gave up, which for an unclosed quote is the end of the file.
 func envFileError(path string) error {
 	const maxSearched = 2000
 	data, _ := yamltree.ReadFile(path, maxEnvFileSize) // without its text, the first line has to do

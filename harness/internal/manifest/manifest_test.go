@@ -112,11 +112,13 @@ func TestComposeAndARunLineGiveTheSameLimits(t *testing.T) {
 		for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")} {
 			workloads := mustRead(t, saved)
 			c := workloads[len(workloads)-1].Containers[0]
-			got := *c.Engine
-			got.At, got.Flags = nil, nil
-			assert.DeepEqual(t, got, EngineLimits{
-				Memory: 512 << 20, Swap: -1, CPUs: 0.5, Shares: 512, Cpuset: "0-1", OOMScoreAdj: new(int64(500)),
-			})
+			for flag, want := range map[string]float64{
+				"memory": 512 << 20, "memory-swap": -1, "cpus": 0.5, "cpu-shares": 512, "oom-score-adj": 500,
+			} {
+				assert.Equal(t, c.Engine.Number(flag), want, flag)
+			}
+			assert.Equal(t, c.Engine.Text("cpuset-cpus"), "0-1")
+			assert.Equal(t, len(c.Engine.Flags), 6)
 			assert.Equal(t, c.Env["GOGC"].Value, "50")
 		}
 	}

@@ -65,23 +65,19 @@ func runFlags(engine string) *pflag.FlagSet {
 		long, short, _ := strings.Cut(names, ":")
 		flags.BoolP(long, short, false, "")
 	}
-	for _, limit := range limits.Table {
+	for _, limit := range limits.All() {
 		if limit.Form != limits.Switch {
 			flags.StringArrayP(limit.Name, limit.Short, nil, "")
 		}
 	}
 	const others = "cgroups name entrypoint env:e env-file mount hostname:h publish:p volume:v user:u workdir:w " +
 		"label:l attach:a"
-	for _, names := range slices.Concat(strings.Fields(others), furtherLimits) {
+	for _, names := range strings.Fields(others) {
 		long, short, _ := strings.Cut(names, ":")
 		flags.StringArrayP(long, short, nil, "")
 	}
 	return flags
 }
-
-// furtherLimits are the flags for limits that a lab does not have.
-var furtherLimits = strings.Fields(`oom-score-adj memory-swappiness cpuset-mems cpu-rt-period cpu-rt-runtime
-	blkio-weight-device storage-opt`)
 
 func readRunLine(engine, text string, first Position) (*Workload, error) {
 	words, err := shlex.Split(substitution.ReplaceAllLiteralString(lineContinuation.ReplaceAllString(text, " "),
@@ -122,7 +118,7 @@ func readRunLine(engine, text string, first Position) (*Workload, error) {
 	l := &EngineLimits{Podman: engine == "podman", Flags: limitFlags(given), At: func(flag string) Position {
 		return find(`--` + flag + `[\s=]` + otherSpellings[flag])
 	}}
-	if err := l.parse(); err != nil {
+	if err := l.validate(); err != nil {
 		return nil, err
 	}
 
@@ -153,13 +149,13 @@ var otherSpellings = map[string]string{"memory": `|-m`, "cpu-shares": `|-c[\s=\d
 // limitFlags returns those of a command's flags that set a limit, with each tmpfs of --mount as --tmpfs would have it.
 func limitFlags(given Flags) Flags {
 	flags := Flags{}
-	for name, values := range given {
-		limit, isLimit := limits.Find(name)
-		if limit.Form == limits.Single && name != "blkio-weight-device" && name != "storage-opt" {
-			values = values[len(values)-1:]
-		}
-		if isLimit && name != "stop-timeout" || slices.Contains(furtherLimits, name) {
-			flags.add(name, values...)
+	for _, limit := range limits.All() {
+		switch {
+		case limit.Name == "stop-timeout":
+		case limit.Form == limits.Single:
+			flags.add(limit.Name, given.last(limit.Name))
+		default:
+			flags.add(limit.Name, given[limit.Name]...)
 		}
 	}
 	for _, mount := range given["mount"] {

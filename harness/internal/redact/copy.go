@@ -15,7 +15,8 @@ import (
 //   - redact:"lab" is for the lab file's own text, which can hold no value from outside it.
 //   - redact:"expr" is for an expression of the lab, in which only a quoted text can be a secret.
 //
-// Unless the tag is redact:"keys", the keys of a map are kept. Strings of a named type and fields that are not stored as JSON are kept as well.
+// Unless the tag is redact:"keys", the keys of a map are kept. Strings of a named type and fields that are not stored
+// as JSON are kept as well.
 func Copy[T any](m *Masker, value T) T {
 	m.maskInPlace(reflect.ValueOf(&value).Elem(), m.all)
 	return value

@@ -9,8 +9,8 @@ import (
 // The names that suggest a secret. A word of passwordName is so telling that even a number under it is one.
 var (
 	passwordName = regexp.MustCompile(`passw|passphrase|requirepass|secret|(^|_)(pass|pwd|pw|pin)(_|$)`)
-	secretName   = regexp.MustCompile(`token|credential|authorization|cookie|webhook|(api|access|private)key|masterauth|` +
-		`(^|_)(key|auth|dsn|salt|jwt|pat|sig|signature)(_|$)`)
+	secretName   = regexp.MustCompile(`token|credential|authorization|cookie|webhook|(api|access|private)key|` +
+		`masterauth|(^|_)(key|auth|dsn|salt|jwt|pat|sig|signature)(_|$)`)
 	// The shell's working directory, and a setting that only says where a secret is.
 	harmlessName = regexp.MustCompile(`^(old)?pwd$|_(file|path|dir)$`)
 	wordStart    = regexp.MustCompile(`([a-z0-9])([A-Z])|[^a-zA-Z0-9]+`)
@@ -51,11 +51,13 @@ var shapes = []*regexp.Regexp{
 	regexp.MustCompile(`https?://(?P<value>[^\s:/@]+)@`),
 	// Headers.
 	regexp.MustCompile(`\b(?:Bearer|(?i:authorization): *\w+) +(?P<value>[^\s"'\\]+)`),
-	regexp.MustCompile(`(?i)\b(?:cookie|authorization|(?:x-)?(?:\w+-)+(?:key|token|secret)): *(?P<value>[^\s"'\\]{8,})`),
+	regexp.MustCompile(`(?i)\b(?:cookie|authorization|(?:x-)?(?:\w+-)+(?:key|token|secret)): *` +
+		`(?P<value>[^\s"'\\]{8,})`),
 	// NAME=VALUE, a key of JSON, and a flag with its value in the next word.
 	regexp.MustCompile(`(?P<name>[\w.-]+)=` + quotedOrWord),
 	regexp.MustCompile(`"(?P<name>[\w.-]+)\\?": *\\?"(?P<value>[^"\\\n]*)`),
-	regexp.MustCompile(`(?:^|\s)(?P<name>--?\w[\w.-]*) +(?:"(?P<value>[^"\n]*)"|'(?P<value>[^'\n]*)'|(?P<value>[^\s"'/-][^\s"';]*))`),
+	regexp.MustCompile(`(?:^|\s)(?P<name>--?\w[\w.-]*) +` +
+		`(?:"(?P<value>[^"\n]*)"|'(?P<value>[^'\n]*)'|(?P<value>[^\s"'/-][^\s"';]*))`),
 	// The short flags of curl, mysql and redis-cli.
 	regexp.MustCompile(`(?:^|\s)(?:-u|--user) +['"]?[^\s:]+:(?P<value>[^\s"']*[^\s"'\d][^\s"']*)`),
 	regexp.MustCompile(`\b(?:mysql|mariadb)[\w-]* (?:[^\n;|&]* )?-p(?P<value>[^\s"']+)`),

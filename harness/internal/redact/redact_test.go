@@ -37,7 +37,8 @@ func TestGuessing(t *testing.T) {
 		{"", "OPTS=-Ddb.password=x -Xmx1g", "OPTS=-Ddb.password=*** -Xmx1g"},
 		{"", "http://app:80/?q=1&access_token=x&sig=y", "http://app:80/?q=1&access_token=***&sig=***"},
 		{"", "curl -H 'Authorization: Bearer x' -u me:y", "curl -H 'Authorization: Bearer ***' -u me:***"},
-		{"", "redis-server --requirepass 'a b' --maxmemory 100000", "redis-server --requirepass '***' --maxmemory 100000"},
+		{"", "redis-server --requirepass 'a b' --maxmemory 100000",
+			"redis-server --requirepass '***' --maxmemory 100000"},
 		{"", "mysql -h db -px && redis-cli -a y", "mysql -h db -p*** && redis-cli -a ***"},
 		{"MAX_TOKENS", "100000", "100000"},
 		{"KEYBOARD", "us", "us"},
@@ -77,7 +78,9 @@ func TestASecretThatWasCutInTwoIsMasked(t *testing.T) {
 }
 
 func TestMaskingChangesNoResult(t *testing.T) {
-	secrets := Outside(map[string]string{"HOST": "db", "STATE": "running", "CACHE": "memory", "HEAP": "-Xmx1g", "N": "64"})
+	secrets := Outside(map[string]string{
+		"HOST": "db", "STATE": "running", "CACHE": "memory", "HEAP": "-Xmx1g", "N": "64",
+	})
 	m := New(append(secrets, Secret{Value: "token-a", InMatrix: true}, Secret{Value: "token-b", InMatrix: true}))
 	r := &result.Record{
 		Case: "db", Verdict: result.Pass, Params: map[string]string{"a": "token-a", "b": "token-b"},
@@ -111,7 +114,8 @@ func TestTheStoredResultsHoldNothingThatLooksLikeASecret(t *testing.T) {
 func TestFieldsThatAreMaskedInPart(t *testing.T) {
 	m := New(append(Outside(map[string]string{"CONN": "outside-value"}), Guess("DB_PASSWORD", "db")...))
 	got := Copy(m, &result.Record{
-		Source: result.Source{Args: []string{"outside-value"}}, Images: map[string]string{"outside-value/app": "sha256:1"},
+		Source:  result.Source{Args: []string{"outside-value"}},
+		Images:  map[string]string{"outside-value/app": "sha256:1"},
 		Columns: []result.Column{{Expr: `db.stdout == "db"`}},
 	})
 	if got.Source.Args[0] != "$(CONN)" || got.Images["$(CONN)/app"] != "sha256:1" ||

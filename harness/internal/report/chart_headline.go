@@ -41,48 +41,48 @@ type chartRow struct {
 
 // headlineChart returns the chart that the lab chose. If it chose none, or the records do not hold what that needs,
 // the chart is chosen from the table.
-func (l *labSet) headlineChart() chart.Chart {
-	rows := l.sortedRows()
+func (l *Lab) headlineChart() chart.Chart {
+	rows := l.SortedRows()
 	if l.points != nil {
 		c := curveChart(l.points)
 		c.Notes = append(c.Notes, summariseHosts(rows))
 		return c
 	}
 	var h *headline
-	if l.source.Chart != nil {
-		h = newHeadline(rows, *l.source.Chart)
+	if l.Source.Chart != nil {
+		h = newHeadline(rows, *l.Source.Chart)
 	}
 	if h == nil || h.chart.Parts == nil {
 		h = newHeadline(rows, defaultChart(rows))
-		if l.source.Chart != nil {
+		if l.Source.Chart != nil {
 			h.note(fmt.Sprintf("The records have no values for the lab's chart of type %s, so this one replaces it.",
-				l.source.Chart.Type))
+				l.Source.Chart.Type))
 		}
 	}
-	h.chart.Title = cmp.Or(l.source.Title, l.name)
+	h.chart.Title = cmp.Or(l.Source.Title, l.Name)
 	// The title is a claim, so the chart has to say so if any run did not support it.
-	if slices.ContainsFunc(rows, contradicts) || l.stoppedEarly != "" {
+	if slices.ContainsFunc(rows, contradicts) || l.StoppedEarly != "" {
 		h.chart.Warning = l.describeRuns(rows)
 	} else {
 		h.note(describeVerdicts(rows))
 	}
-	h.note(summariseHosts(slices.DeleteFunc(rows, func(w *row) bool { return w.overallVerdict() == result.Skip })))
+	h.note(summariseHosts(slices.DeleteFunc(rows, func(w *Row) bool { return w.OverallVerdict() == result.Skip })))
 	h.chart.Notes = append([]string{strings.Join(h.sentences, " ")}, h.chart.Notes...)
 	return h.chart
 }
 
 // contradicts reports whether a row is a reason to doubt its lab's claim.
-func contradicts(w *row) bool {
-	return w.isFailure() || !w.isUnanimous() || w.hasCaution()
+func contradicts(w *Row) bool {
+	return w.IsFailure() || !w.isUnanimous() || w.hasCaution()
 }
 
-func newHeadline(rows []*row, spec result.Chart) *headline {
+func newHeadline(rows []*Row, spec result.Chart) *headline {
 	h := &headline{spec: spec, axisColumns: map[string]bool{}}
-	rows = slices.DeleteFunc(slices.Clone(rows), func(w *row) bool {
-		return len(spec.Cases) > 0 && !slices.Contains(spec.Cases, w.name)
+	rows = slices.DeleteFunc(slices.Clone(rows), func(w *Row) bool {
+		return len(spec.Cases) > 0 && !slices.Contains(spec.Cases, w.Name)
 	})
 	for _, w := range rows {
-		for _, axis := range w.axes {
+		for _, axis := range w.Axes {
 			h.axisColumns[axisColumns[axis]] = true
 		}
 	}
@@ -104,7 +104,7 @@ func newHeadline(rows []*row, spec result.Chart) *headline {
 		}
 	}
 	if h.isOfOneCase() {
-		h.chart.Subtitle = "Case: " + h.rows[0].members[0].name
+		h.chart.Subtitle = "Case: " + h.rows[0].members[0].Name
 	}
 	switch spec.Type {
 	case result.BarChart:
@@ -156,12 +156,12 @@ func (h *headline) noteFolds() {
 func (h *headline) limitRows(most int) {
 	spare, all := most, len(h.rows)
 	for _, r := range h.rows {
-		if contradicts(r.members[0].row) {
+		if contradicts(r.members[0].Row) {
 			spare--
 		}
 	}
 	h.rows = slices.DeleteFunc(h.rows, func(r chartRow) bool {
-		if contradicts(r.members[0].row) {
+		if contradicts(r.members[0].Row) {
 			return false
 		}
 		spare--
@@ -179,11 +179,11 @@ func (r chartRow) column(heading string) int {
 }
 
 // series returns the values of a column. It has none if the row lacks the column.
-func (r chartRow) series(heading string) *series {
+func (r chartRow) series(heading string) *Series {
 	if j := r.column(heading); j >= 0 {
 		return r.merged(j)
 	}
-	return &series{}
+	return &Series{}
 }
 
 func (r chartRow) cell(heading string) string {
@@ -231,11 +231,11 @@ func (h *headline) labels(cell func(heading string) string) string {
 
 // defaultChart chooses a chart for a lab that has none: the first quantity that varies, along a numeric axis if there
 // is one. A lab that has no such column gets a grid.
-func defaultChart(rows []*row) result.Chart {
+func defaultChart(rows []*Row) result.Chart {
 	for _, wantNoisy := range []bool{true, false} {
 		for _, t := range tablesOf(rows, asTheLabSays) {
 			for j, c := range t.columns {
-				if c.Exact == wantNoisy || !isQuantity(c) || !t.hasNumbersToCompare(j) {
+				if c.Exact == wantNoisy || !IsQuantity(c) || !t.hasNumbersToCompare(j) {
 					continue
 				}
 				spec := result.Chart{Type: result.BarChart, Values: []string{c.Heading}}
@@ -267,8 +267,8 @@ func (t *table) numericAxis() string {
 	return ""
 }
 
-// isQuantity is false for a column whose numbers are codes, which bars would misrepresent.
-func isQuantity(c result.Column) bool {
+// IsQuantity is false for a column whose numbers are codes, which bars would misrepresent.
+func IsQuantity(c result.Column) bool {
 	m, _ := metric.Describe(c.Expr)
 	return !slices.Contains([]string{metric.ExitCode, metric.Signal, metric.Status, metric.LastExitCode}, m.Name)
 }
@@ -276,5 +276,5 @@ func isQuantity(c result.Column) bool {
 // hasNumbersToCompare reports whether a column has numbers, and differs between rows if there are several.
 func (t *table) hasNumbersToCompare(column int) bool {
 	return (varies(t.columnField(column, map[string]bool{}).texts) || len(t.rows) == 1) &&
-		slices.ContainsFunc(t.members(), func(m member) bool { return m.cells[column].isNumeric() })
+		slices.ContainsFunc(t.members(), func(m member) bool { return m.cells[column].IsNumeric() })
 }

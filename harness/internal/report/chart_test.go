@@ -1,12 +1,9 @@
 package report
 
 import (
-	"encoding/xml"
-	"errors"
 	"fmt"
 	"image/color"
 	"image/png"
-	"io"
 	"math"
 	"math/rand/v2"
 	"regexp"
@@ -19,34 +16,6 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
-
-// svgTexts returns the texts that a chart draws, and fails if it is not valid XML.
-func svgTexts(t *testing.T, svg string) string {
-	t.Helper()
-	var texts []string
-	decoder, inText := xml.NewDecoder(strings.NewReader(svg)), false
-	for {
-		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) {
-			return strings.Join(texts, " ")
-		} else if err != nil {
-			t.Fatalf("%v in\n%s", err, svg)
-		}
-		switch token := token.(type) {
-		case xml.StartElement:
-			inText = token.Name.Local == "text"
-			if !slices.Contains([]string{"svg", "title", "style", "g", "path", "text"}, token.Name.Local) {
-				t.Errorf("the chart has a %s", token.Name.Local)
-			}
-		case xml.EndElement:
-			inText = false
-		case xml.CharData:
-			if inText {
-				texts = append(texts, string(token))
-			}
-		}
-	}
-}
 
 func chartTexts(t *testing.T, records ...*result.Record) string {
 	t.Helper()
@@ -93,12 +62,12 @@ func TestALargeChartKeepsItsFailures(t *testing.T) {
 
 func TestEveryShippedLabGetsItsChart(t *testing.T) {
 	for _, l := range shippedResults(t) {
-		spec := defaultChart(l.sortedRows())
-		if l.source.Chart != nil {
-			spec = *l.source.Chart
+		spec := defaultChart(l.SortedRows())
+		if l.Source.Chart != nil {
+			spec = *l.Source.Chart
 		}
-		if newHeadline(l.sortedRows(), spec).chart.Parts == nil {
-			t.Errorf("the records of %s do not hold what its chart needs", l.name)
+		if newHeadline(l.SortedRows(), spec).chart.Parts == nil {
+			t.Errorf("the records of %s do not hold what its chart needs", l.Name)
 		}
 	}
 }
@@ -186,22 +155,6 @@ func TestAPNGIsAnImageOfTheChart(t *testing.T) {
 	}
 }
 
-func TestADiffsChartShowsWhatChanged(t *testing.T) {
-	var before, after []*result.Record
-	for i := range 6 {
-		before = append(before, record("a", result.Pass, noisy(float64(100+i)), memory(10), outcome("completed")))
-		after = append(after, record("a", result.Fail, noisy(float64(200+i)), memory(10), outcome("killed")))
-	}
-	draw := func(a, b []*result.Record) string {
-		d, _ := compare(t, a, b)
-		return svgTexts(t, string(d.chart().SVG()))
-	}
-	got := draw(before, after)
-	wantLines(t, got, "pass fail", "completed killed", "103 ms before 203 ms after")
-	wantNone(t, got, "Peak")
-	wantLines(t, draw(before, before), "No verdict or exact value has changed", "10 MiB before 10 MiB after")
-}
-
 // along returns a run of one case for each value of the axis limits.memory.
 func along(spec *result.Chart, columns map[string][]result.Column) (records []*result.Record) {
 	times := []metric.Value{metric.Num(0), metric.Num(100)}
@@ -234,11 +187,4 @@ func TestAChartSaysWhatItCouldNotDraw(t *testing.T) {
 	wantLines(t, chartTexts(t, along(nil, columns)...), "Not drawn: memory 96m (unlimited).")
 	wantLines(t, chartTexts(t, along(&result.Chart{Type: result.ThreadChart}, columns)...),
 		"no values for the lab's chart of type threads")
-}
-
-func TestADiffsChartSaysWhatWasNotComparedAndWhatStillFails(t *testing.T) {
-	d, _ := compare(t, []*result.Record{record("a", result.Fail, memory(10))},
-		[]*result.Record{record("a", result.Fail, memory(50))})
-	wantLines(t, svgTexts(t, string(d.chart().SVG())), "It could not be decided",
-		"fail on both sides: 1.", "+400.0% 10 MiB before 50 MiB after")
 }

@@ -13,21 +13,22 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-const whiskerNote = "Each value is the median of its runs, and a whisker reaches from the lowest to the highest."
+// WhiskerNote explains the bars of NewBar.
+const WhiskerNote = "Each value is the median of its runs, and a whisker reaches from the lowest to the highest."
 
-// newBar returns the bar of some values. A value that is no number gets only its text.
-func newBar(s *series, color chart.Color) chart.Bar {
+// NewBar returns the bar of some values. A value that is no number gets only its text.
+func NewBar(s *Series, color chart.Color) chart.Bar {
 	bar := chart.Bar{Color: color}
 	bar.Text, _ = s.cellText()
-	switch sp := s.spread(); {
+	switch sp := s.Spread(); {
 	case bar.Text == render.Missing:
 		bar.Text = "not measured"
-	case slices.ContainsFunc(s.values, isFinite):
-		bar.Value, bar.Low, bar.High = sp.median, sp.low, sp.high
-		if s.isNumeric() && !s.Exact {
-			bar.Text = render.Human(metric.Num(sp.median), s.Unit, false) + s.ofTotal()
+	case slices.ContainsFunc(s.Values, isFinite):
+		bar.Value, bar.Low, bar.High = sp.Median, sp.Low, sp.High
+		if s.IsNumeric() && !s.Exact {
+			bar.Text = render.Human(metric.Num(sp.Median), s.Unit, false) + s.ofTotal()
 		}
-	case slices.Contains(s.values, metric.Unlimited):
+	case slices.Contains(s.Values, metric.Unlimited):
 		bar.Value = math.Inf(1)
 	}
 	return bar
@@ -37,7 +38,7 @@ func newBar(s *series, color chart.Color) chart.Bar {
 func (h *headline) valuesByUnit() (units []metric.Unit, headings map[metric.Unit][]string) {
 	headings = map[metric.Unit][]string{}
 	for _, heading := range h.spec.Values {
-		i := slices.IndexFunc(h.rows, func(r chartRow) bool { return r.series(heading).has(metric.Number) })
+		i := slices.IndexFunc(h.rows, func(r chartRow) bool { return r.series(heading).Has(metric.Number) })
 		if i < 0 {
 			continue
 		}
@@ -53,7 +54,7 @@ func (h *headline) valuesByUnit() (units []metric.Unit, headings map[metric.Unit
 func (h *headline) drawBars() {
 	// A case from another table of the lab has nothing to show here, unless it went wrong.
 	h.rows = slices.DeleteFunc(h.rows, func(r chartRow) bool {
-		hasValues := func(heading string) bool { return r.series(heading).values != nil }
+		hasValues := func(heading string) bool { return r.series(heading).Values != nil }
 		return r.isPlain() && !slices.ContainsFunc(h.spec.Values, hasValues)
 	})
 	h.limitRows(maxChartRows)
@@ -66,19 +67,19 @@ func (h *headline) drawBars() {
 		}
 		for i, r := range h.rows {
 			group := chart.Group{Heading: h.heading(r, "")}
-			group.Name, group.Detail = cmp.Or(group.Name, r.members[0].name), h.labels(r.cell)
+			group.Name, group.Detail = cmp.Or(group.Name, r.members[0].Name), h.labels(r.cell)
 			for j, heading := range headings[unit] {
-				bar := newBar(r.series(heading), chart.SeriesColor(j))
+				bar := NewBar(r.series(heading), chart.SeriesColor(j))
 				if i == 0 && len(headings[unit]) > 1 {
 					bar.Series = heading
 				}
 				if bar.Low != bar.High {
-					h.note(whiskerNote)
+					h.note(WhiskerNote)
 				}
 				group.Bars = append(group.Bars, bar)
 			}
-			if limit := r.series(h.spec.Limit); limit.isNumeric() && limit.Unit == unit {
-				group.Limit = &chart.Mark{At: limit.spread().median, Text: h.spec.Limit + ": " + r.cell(h.spec.Limit)}
+			if limit := r.series(h.spec.Limit); limit.IsNumeric() && limit.Unit == unit {
+				group.Limit = &chart.Mark{At: limit.Spread().Median, Text: h.spec.Limit + ": " + r.cell(h.spec.Limit)}
 			}
 			bars.Groups = append(bars.Groups, group)
 		}
@@ -101,11 +102,11 @@ func (h *headline) drawLines() {
 		for _, heading := range headings[unit] {
 			for _, r := range h.rows {
 				m, s := r.members[0], r.series(heading)
-				axis := slices.Index(m.axes, h.spec.Axis)
+				axis := slices.Index(m.Axes, h.spec.Axis)
 				if axis < 0 {
 					continue
 				}
-				x, xUnit, isNumber := metric.ParseQuantity(h.spec.Axis, m.values[axis])
+				x, xUnit, isNumber := metric.ParseQuantity(h.spec.Axis, m.Values[axis])
 				if !isNumber {
 					continue
 				}
@@ -119,7 +120,7 @@ func (h *headline) drawLines() {
 				p := h.linePoint(r, x, s)
 				if !r.isPlain() {
 					text := strings.TrimSpace(h.heading(r, h.spec.Axis).Name + " " + r.verdictText())
-					panel.Events = append(panel.Events, chart.Event{X: x, Y: s.spread().median, Text: text})
+					panel.Events = append(panel.Events, chart.Event{X: x, Y: s.Spread().Median, Text: text})
 				}
 				points[label], panel.X.Unit = append(points[label], p), cmp.Or(xUnit, panel.X.Unit)
 			}
@@ -139,15 +140,15 @@ func (h *headline) drawLines() {
 }
 
 // linePoint returns a row's point on a line. A value that is no number leaves a gap, which a note explains.
-func (h *headline) linePoint(r chartRow, x float64, s *series) chart.Point {
-	sp := s.spread()
-	p := chart.Point{X: x, Y: sp.median, Low: sp.low, High: sp.high}
-	if !slices.ContainsFunc(s.values, isFinite) {
+func (h *headline) linePoint(r chartRow, x float64, s *Series) chart.Point {
+	sp := s.Spread()
+	p := chart.Point{X: x, Y: sp.Median, Low: sp.Low, High: sp.High}
+	if !slices.ContainsFunc(s.Values, isFinite) {
 		p.Y = math.Inf(1)
-		h.note(fmt.Sprintf("Not drawn: %s (%s).", h.heading(r, "").Name, newBar(s, chart.Gray).Text))
+		h.note(fmt.Sprintf("Not drawn: %s (%s).", h.heading(r, "").Name, NewBar(s, chart.Gray).Text))
 	}
 	if p.Low != p.High {
-		h.note(whiskerNote)
+		h.note(WhiskerNote)
 	}
 	return p
 }
@@ -173,8 +174,8 @@ func (h *headline) drawGrid() {
 	for _, r := range h.rows {
 		row := chart.GridRow{Heading: h.heading(r, "")}
 		// A grid has little room for a name, so the host and the matrix values go on a line of their own.
-		if details, found := strings.CutPrefix(row.Name, r.members[0].name+", "); found {
-			row.Name, row.Detail = r.members[0].name, details
+		if details, found := strings.CutPrefix(row.Name, r.members[0].Name+", "); found {
+			row.Name, row.Detail = r.members[0].Name, details
 		}
 		for j, column := range grid.Columns {
 			text := r.cell(column)
@@ -203,13 +204,13 @@ func (h *headline) drawRuns() {
 		}
 		for _, c := range w.example.containers {
 			heading := h.heading(r, "")
-			heading.Name, heading.Detail = cmp.Or(heading.Name, w.name), h.labels(w.example.cell)
+			heading.Name, heading.Detail = cmp.Or(heading.Name, w.Name), h.labels(w.example.cell)
 			if len(w.example.containers) > 1 {
 				heading.Name += ", " + c.name
 			}
 			if part := h.runPanel(w.example, c, heading, x, y); part != nil && len(h.chart.Parts) < maxChartPanels {
 				h.chart.Parts = append(h.chart.Parts, part)
-				hosts = insert(hosts, describeRunHost(w.host), strings.Compare)
+				hosts = Insert(hosts, describeRunHost(w.Host), strings.Compare)
 			}
 		}
 	}
@@ -254,9 +255,9 @@ func describeRunHost(h *result.Host) string {
 }
 
 // shownMember returns the member whose run a panel shows: the first that ran natively, or else the first.
-func (r *tableRow) shownMember() *row {
-	i := slices.IndexFunc(r.members, func(m member) bool { return !m.host.Emulated && m.example != nil })
-	return r.members[max(i, 0)].row
+func (r *tableRow) shownMember() *Row {
+	i := slices.IndexFunc(r.members, func(m member) bool { return !m.Host.Emulated && m.example != nil })
+	return r.members[max(i, 0)].Row
 }
 
 // cell returns the value that a column had in the example's own run.

@@ -15,7 +15,7 @@ type command struct {
 	args, hosts, engines, versions []string
 }
 
-func (l *labSet) addCommand(r *result.Record) {
+func (l *Lab) addCommand(r *result.Record) {
 	key := strings.Join(r.Source.Args, separator)
 	if key == "" {
 		return
@@ -24,16 +24,16 @@ func (l *labSet) addCommand(r *result.Record) {
 		l.commands[key] = &command{args: r.Source.Args}
 	}
 	c := l.commands[key]
-	c.hosts = insert(c.hosts, r.Source.Host, strings.Compare)
+	c.hosts = Insert(c.hosts, r.Source.Host, strings.Compare)
 	if r.Host.Engine != "" && r.Host.KubeVersion == "" {
-		c.engines = insert(c.engines, r.Host.Engine, strings.Compare)
+		c.engines = Insert(c.engines, r.Host.Engine, strings.Compare)
 	}
 	for _, version := range r.Source.Go {
-		c.versions = insert(c.versions, version, strings.Compare)
+		c.versions = Insert(c.versions, version, strings.Compare)
 	}
 }
 
-func (l *labSet) commandLines() (lines []string) {
+func (l *Lab) commandLines() (lines []string) {
 	for _, key := range slices.Sorted(maps.Keys(l.commands)) {
 		lines = append(lines, l.commands[key].String())
 	}

@@ -63,7 +63,7 @@ func (w *curveRow) median() metric.Value {
 	if w.values == nil {
 		return metric.Value{}
 	}
-	return metric.Num((w.values[(len(w.values)-1)/2] + w.values[len(w.values)/2]) / 2)
+	return metric.Num(metric.Median(w.values))
 }
 
 func (w *curveRow) failureText() string {

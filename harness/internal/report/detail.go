@@ -16,7 +16,7 @@ import (
 // A Detail writes all that a few runs showed: a summary, the command and the output of each
 // case, and then every observation under the name that a check would use.
 type Detail struct {
-	set   recordSet
+	set   RecordSet
 	style render.Style
 	out   *bufio.Writer
 }
@@ -46,9 +46,9 @@ func (d *Detail) Write(r *result.Record) error {
 			})
 		}
 	}
-	d.set.add(&all)
+	d.set.Add(&all)
 	if r.Repeat == 1 {
-		if sentences := overview(r); sentences != nil {
+		if sentences := Overview(r); sentences != nil {
 			fmt.Fprintln(d.out, render.Indent("", render.Wrap(strings.Join(sentences, "\n"))))
 		}
 		for _, c := range r.Containers {
@@ -61,18 +61,18 @@ func (d *Detail) Write(r *result.Record) error {
 
 // Close writes the observations, with a column for each case and host.
 func (d *Detail) Close() error {
-	for _, l := range d.set.sortedLabs() {
-		s, rows := l.section(d.style), l.sortedRows()
+	for _, l := range d.set.SortedLabs() {
+		s, rows := l.section(d.style), l.SortedRows()
 		t := render.Table{Head: []render.Heading{{Text: "Observation"}}}
 		for _, w := range rows {
-			t.Head = append(t.Head, render.Heading{Text: w.title()})
+			t.Head = append(t.Head, render.Heading{Text: w.Title()})
 		}
-		for _, c := range columnsOf(rows) {
+		for _, c := range ColumnsOf(rows) {
 			cells := []render.Cell{{Text: c.Heading}}
 			for _, w := range rows {
 				text := render.Missing
-				if i := slices.IndexFunc(w.columns, func(s *series) bool { return sameColumn(s.Column, c) }); i >= 0 {
-					text, _ = w.columns[i].cellText()
+				if i := slices.IndexFunc(w.Columns, func(s *Series) bool { return sameColumn(s.Column, c) }); i >= 0 {
+					text, _ = w.Columns[i].cellText()
 				}
 				cells = append(cells, render.Cell{Text: text})
 			}

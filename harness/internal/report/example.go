@@ -52,7 +52,7 @@ type containerSample struct {
 
 // considerExample lets a run stand for its row if it precedes the one that does. The row's timeline, output and
 // charts then all come from that run.
-func (l *labSet) considerExample(w *row, r *result.Record, kind exampleKind) {
+func (l *Lab) considerExample(w *Row, r *result.Record, kind exampleKind) {
 	rank := runRank{slices.Index(result.Verdicts, r.Verdict), r.Repeat, r.RunID}
 	if len(r.Containers) == 0 && r.Timeline == nil || w.shown != nil && !rank.precedes(*w.shown) {
 		return
@@ -80,7 +80,7 @@ func (l *labSet) considerExample(w *row, r *result.Record, kind exampleKind) {
 		w.example.containers = append(w.example.containers, s)
 	}
 	if kind == withSamples {
-		l.charted = insert(l.charted, w, compareRows)
+		l.charted = Insert(l.charted, w, compareRows)
 		if len(l.charted) > maxCharted {
 			l.charted[maxCharted].example, l.charted = nil, l.charted[:maxCharted]
 		}
@@ -105,17 +105,17 @@ func (e *example) transcript() string {
 	return b.String()
 }
 
-func (l *labSet) writeTranscript(w *bufio.Writer, style render.Style) {
+func (l *Lab) writeTranscript(w *bufio.Writer, style render.Style) {
 	style.Full = true
 	s := l.section(style)
 	if s.Heading != "" {
 		fmt.Fprintf(w, "# %s\n\n", render.Printable(s.Heading))
 	}
-	if l.stoppedEarly != "" {
-		fmt.Fprintf(w, "# %s\n\n", l.stoppedEarly)
+	if l.StoppedEarly != "" {
+		fmt.Fprintf(w, "# %s\n\n", l.StoppedEarly)
 	}
-	for _, r := range l.sortedRows() {
-		fmt.Fprintf(w, "# %s: %s\n", render.Printable(r.title()), r.verdictText())
+	for _, r := range l.SortedRows() {
+		fmt.Fprintf(w, "# %s: %s\n", render.Printable(r.Title()), r.verdictText())
 		if r.example != nil {
 			fmt.Fprint(w, r.example.transcript())
 		}

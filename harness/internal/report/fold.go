@@ -34,28 +34,28 @@ func (t *table) leaveOutEmulated() {
 		return
 	}
 	id := func(m member) string {
-		return strings.Join([]string{m.name, m.params, m.subject, m.imageLabel, m.host.Engine}, separator)
+		return strings.Join([]string{m.Name, m.Params, m.subject, m.imageLabel, m.Host.Engine}, separator)
 	}
 	native := map[string][]member{}
 	for _, m := range t.members() {
-		if !m.host.Emulated && m.isPlain() {
+		if !m.Host.Emulated && m.isPlain() {
 			native[id(m)] = append(native[id(m)], m)
 		}
 	}
 	scales := t.scales()
 	timings := make([]bool, len(t.columns))
 	for j, c := range t.columns {
-		timings[j] = isTiming(c)
+		timings[j] = IsTiming(c)
 	}
 	t.rows = slices.DeleteFunc(t.rows, func(r *tableRow) bool {
 		m := r.members[0]
-		hasStandIn := m.host.Emulated && m.isPlain() && slices.ContainsFunc(native[id(m)], func(other member) bool {
+		hasStandIn := m.Host.Emulated && m.isPlain() && slices.ContainsFunc(native[id(m)], func(other member) bool {
 			for j := range t.columns {
 				if !timings[j] && !cellsAgree(m.cells[j], other.cells[j], scales[j]) {
 					return false
 				}
 			}
-			return t.otherColumnsAgree(m.row, other.row, foldSimilar)
+			return t.otherColumnsAgree(m.Row, other.Row, foldSimilar)
 		})
 		if hasStandIn {
 			t.leftOut = append(t.leftOut, m)
@@ -168,7 +168,7 @@ func (t *table) agree(group []*tableRow, k int, scales []float64) bool {
 	first := group[0].members[0]
 	for _, r := range group {
 		for _, m := range r.members {
-			if !verdictsAgree(first.row, m.row) || !t.otherColumnsAgree(first.row, m.row, t.keys[k].folding) {
+			if !verdictsAgree(first.Row, m.Row) || !t.otherColumnsAgree(first.Row, m.Row, t.keys[k].folding) {
 				return false
 			}
 		}
@@ -195,12 +195,12 @@ func (t *table) agree(group []*tableRow, k int, scales []float64) bool {
 
 // otherColumnsAgree reports whether two rows agree in the lab's columns that a chart does not draw. Between hosts only
 // exact values count. Without this, a chart could call a killed run and a completed run the same.
-func (t *table) otherColumnsAgree(a, b *row, folding folding) bool {
+func (t *table) otherColumnsAgree(a, b *Row, folding folding) bool {
 	if t.isKeyColumn == nil {
 		return true
 	}
-	texts := func(w *row) (texts []string) {
-		for _, s := range w.columns {
+	texts := func(w *Row) (texts []string) {
+		for _, s := range w.Columns {
 			if !t.isKeyColumn(s.Column) && (s.Exact || folding == foldIdentical) {
 				text, _ := s.cellText()
 				texts = append(texts, s.Expr, text)
@@ -211,8 +211,8 @@ func (t *table) otherColumnsAgree(a, b *row, folding folding) bool {
 	return slices.Equal(texts(a), texts(b))
 }
 
-func cellsOf(group []*tableRow, column int) []*series {
-	var cells []*series
+func cellsOf(group []*tableRow, column int) []*Series {
+	var cells []*Series
 	for _, r := range group {
 		for _, m := range r.members {
 			cells = append(cells, m.cells[column])
@@ -221,31 +221,31 @@ func cellsOf(group []*tableRow, column int) []*series {
 	return cells
 }
 
-func byMedian(a, b *series) int { return cmp.Compare(a.spread().median, b.spread().median) }
+func byMedian(a, b *Series) int { return cmp.Compare(a.Spread().Median, b.Spread().Median) }
 
 // verdictsAgree reports whether one verdict can stand for two rows. A row with a run that failed keeps its own.
-func verdictsAgree(a, b *row) bool {
-	verdict := a.overallVerdict()
-	unanimous := func(w *row) bool { return w.overallVerdict() == verdict && w.isUnanimous() }
+func verdictsAgree(a, b *Row) bool {
+	verdict := a.OverallVerdict()
+	unanimous := func(w *Row) bool { return w.OverallVerdict() == verdict && w.isUnanimous() }
 	return verdict != result.Fail && verdict != result.Error && unanimous(a) && unanimous(b) &&
 		a.issue() == b.issue() && a.hasCaution() == b.hasCaution()
 }
 
 // cellsAgree reports whether two cells are the same or, if they are noisy numbers, close.
-func cellsAgree(a, b *series, scale float64) bool {
+func cellsAgree(a, b *Series, scale float64) bool {
 	textA, _ := a.cellText()
 	textB, _ := b.cellText()
-	if a.Exact || !a.isNumeric() || !b.isNumeric() {
-		return textA == textB && slices.Equal(a.distinctValues(), b.distinctValues())
+	if a.Exact || !a.IsNumeric() || !b.IsNumeric() {
+		return textA == textB && slices.Equal(a.DistinctValues(), b.DistinctValues())
 	}
-	first, second := a.spread(), b.spread()
-	distance := math.Abs(first.median - second.median)
-	if min(len(a.values), len(b.values)) >= minRepeatsForTest {
-		return distance <= clearDifference*max(math.Abs(first.median), math.Abs(second.median)) ||
-			benchmath.AssumeNothing.Compare(sample(a.values), sample(b.values)).P >= alpha
+	first, second := a.Spread(), b.Spread()
+	distance := math.Abs(first.Median - second.Median)
+	if min(len(a.Values), len(b.Values)) >= MinRepeatsForTest {
+		return distance <= clearDifference*max(math.Abs(first.Median), math.Abs(second.Median)) ||
+			benchmath.AssumeNothing.Compare(Sample(a.Values), Sample(b.Values)).P >= Alpha
 	}
 	// That something happened on one host and never on the other is more than a difference of degree.
-	return distance <= similarWithin*scale && (first.median == 0) == (second.median == 0)
+	return distance <= similarWithin*scale && (first.Median == 0) == (second.Median == 0)
 }
 
 // scales returns the largest magnitude in each column.
@@ -253,8 +253,8 @@ func (t *table) scales() []float64 {
 	scales := make([]float64, len(t.columns))
 	for _, m := range t.members() {
 		for j, s := range m.cells {
-			if s.isNumeric() {
-				scales[j] = max(scales[j], math.Abs(s.spread().median))
+			if s.IsNumeric() {
+				scales[j] = max(scales[j], math.Abs(s.Spread().Median))
 			}
 		}
 	}
@@ -281,12 +281,12 @@ func (t *table) foldCaption() []string {
 	if t.leftOut != nil {
 		var versions []string
 		for _, m := range t.leftOut {
-			versions = insert(versions, string(m.host.Cgroup), strings.Compare)
+			versions = Insert(versions, string(m.Host.Cgroup), strings.Compare)
 		}
 		sentences = append(sentences,
 			fmt.Sprintf("Timings from emulated runs on cgroup %s are left out.", render.List(versions)))
 	}
-	if t.hasTimings() && !slices.ContainsFunc(t.members(), func(m member) bool { return !m.host.Emulated }) {
+	if t.hasTimings() && !slices.ContainsFunc(t.members(), func(m member) bool { return !m.Host.Emulated }) {
 		sentences = append(sentences, "Timings were measured under emulation.")
 	}
 	return sentences

@@ -20,24 +20,9 @@ func on(engine string, version cgroup.Version, name string, columns ...result.Co
 	return r
 }
 
-func memory(mib float64) result.Column {
-	return result.Column{Heading: "Peak", Expr: "memory_peak", Unit: metric.Bytes, Value: metric.Num(mib * (1 << 20))}
-}
-
-func outcome(text string) result.Column { return exact("outcome", metric.Str(text)) }
-
 func text(t *testing.T, records ...*result.Record) string {
 	t.Helper()
 	return renderReport(t, render.Text, records)
-}
-
-func wantNone(t *testing.T, got string, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if strings.Contains(strings.Join(strings.Fields(got), " "), text) {
-			t.Errorf("%q in\n%s", text, got)
-		}
-	}
 }
 
 func TestHostsThatAgreeShareARow(t *testing.T) {
@@ -229,24 +214,24 @@ func TestEveryShippedTableFitsIn100Columns(t *testing.T) {
 			_ = w.Flush() // a Builder takes every write
 			for line := range strings.Lines(out.String()) {
 				if utf8.RuneCountInString(strings.TrimSuffix(line, "\n")) > 100 {
-					t.Errorf("%s has the line %q", l.name, line)
+					t.Errorf("%s has the line %q", l.Name, line)
 				}
 			}
 		}
 	}
 }
 
-func shippedResults(t *testing.T) []*labSet {
-	set := recordSet{examples: withSamples}
+func shippedResults(t *testing.T) []*Lab {
+	set := RecordSet{examples: withSamples}
 	reader := result.Reader{Warn: t.Errorf}
 	err := reader.Read([]string{"../../../results"}, func(r *result.Record) error {
-		set.add(r)
+		set.Add(r)
 		return nil
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return set.sortedLabs()
+	return set.SortedLabs()
 }
 
 func TestARowWithoutChecksIsNotTakenForAPass(t *testing.T) {

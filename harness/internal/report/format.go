@@ -31,7 +31,7 @@ type Writer struct {
 	style     render.Style
 	saveChart SaveChart
 	out       *bufio.Writer
-	set       recordSet
+	set       RecordSet
 	csv       csvTable
 }
 
@@ -64,7 +64,7 @@ func (w *Writer) Write(r *result.Record) error {
 		w.csv.add(r)
 		w.set.progress.Add(r)
 	default:
-		w.set.add(r)
+		w.set.Add(r)
 	}
 	return nil
 }
@@ -76,11 +76,11 @@ func (w *Writer) LeaveOut(r *result.Record) { w.set.progress.Add(r) }
 func (w *Writer) Close() (err error) {
 	switch w.format {
 	case render.Text:
-		w.eachLab(func(l *labSet) { l.section(w.style).writeText(w.out, w.style) })
+		w.eachLab(func(l *Lab) { l.section(w.style).writeText(w.out, w.style) })
 	case render.Markdown:
 		err = w.writeMarkdown()
 	case render.Transcript:
-		w.eachLab(func(l *labSet) { l.writeTranscript(w.out, w.style) })
+		w.eachLab(func(l *Lab) { l.writeTranscript(w.out, w.style) })
 	case render.CSV:
 		err = w.csv.write(w.out, &w.set.progress)
 	case render.JUnit:
@@ -93,8 +93,8 @@ func (w *Writer) Close() (err error) {
 	return errors.Join(err, w.out.Flush())
 }
 
-func (w *Writer) eachLab(write func(*labSet)) {
-	for i, l := range w.set.sortedLabs() {
+func (w *Writer) eachLab(write func(*Lab)) {
+	for i, l := range w.set.SortedLabs() {
 		if i > 0 {
 			_ = w.out.WriteByte('\n') // Flush reports any error
 		}
@@ -103,27 +103,27 @@ func (w *Writer) eachLab(write func(*labSet)) {
 }
 
 func (w *Writer) writeMarkdown() (err error) {
-	var images map[*labSet]string
+	var images map[*Lab]string
 	if w.saveChart != nil {
 		if images, err = w.saveCharts(); err != nil {
 			return err
 		}
 	}
-	w.eachLab(func(l *labSet) { l.section(w.style).writeMarkdown(w.out, images[l]) })
+	w.eachLab(func(l *Lab) { l.section(w.style).writeMarkdown(w.out, images[l]) })
 	return nil
 }
 
 // saveCharts saves each lab's headline chart, and returns the Markdown that shows it.
-func (w *Writer) saveCharts() (images map[*labSet]string, err error) {
-	images, names := map[*labSet]string{}, map[string]int{}
-	for _, l := range w.set.sortedLabs() {
+func (w *Writer) saveCharts() (images map[*Lab]string, err error) {
+	images, names := map[*Lab]string{}, map[string]int{}
+	for _, l := range w.set.SortedLabs() {
 		// The records may hold two versions of a lab.
-		name := fileName(l.name)
+		name := fileName(l.Name)
 		names[name]++
 		if n := names[name]; n > 1 {
 			name += fmt.Sprint("_", n)
 		}
-		if images[l], err = markdownImage(w.saveChart, name, l.headlineChart()); err != nil {
+		if images[l], err = MarkdownImage(w.saveChart, name, l.headlineChart()); err != nil {
 			return nil, err
 		}
 	}
@@ -131,22 +131,23 @@ func (w *Writer) saveCharts() (images map[*labSet]string, err error) {
 }
 
 func (w *Writer) writeChart() error {
-	labs := w.set.sortedLabs()
+	labs := w.set.SortedLabs()
 	if len(labs) == 1 {
-		return writeChart(w.out, w.format, labs[0].headlineChart())
+		return WriteChart(w.out, w.format, labs[0].headlineChart())
 	}
 	var names []string
 	for _, l := range labs {
-		names = insert(names, l.name, strings.Compare)
+		names = Insert(names, l.Name, strings.Compare)
 	}
 	if len(names) == 1 {
 		return fmt.Errorf("%w versions of %s; name only the records of one, or compare them with diff",
 			ErrSeveralLabs, names[0])
 	}
-	return fmt.Errorf("%w (%s); choose one with --lab", ErrSeveralLabs, listNames(names))
+	return fmt.Errorf("%w (%s); choose one with --lab", ErrSeveralLabs, render.Names(names))
 }
 
-func writeChart(out io.Writer, format render.Format, c chart.Chart) error {
+// WriteChart writes a chart in one of the ChartFormats.
+func WriteChart(out io.Writer, format render.Format, c chart.Chart) error {
 	if format == render.PNG {
 		return c.WritePNG(out)
 	}

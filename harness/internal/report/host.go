@@ -13,12 +13,12 @@ import (
 )
 
 // summariseHosts says in one sentence what the rows ran on, as in "Measured with Docker 28.0 on cgroup v2 (Linux 6.1)."
-func summariseHosts(rows []*row) string {
+func summariseHosts(rows []*Row) string {
 	var engines []string
 	versions := map[string][]string{} // of cgroups, by kernel
 	seen := map[*result.Host]bool{}
 	for _, w := range rows {
-		h := w.host
+		h := w.Host
 		if h.Kernel == "" || seen[h] {
 			continue
 		}
@@ -34,12 +34,12 @@ func summariseHosts(rows []*row) string {
 		if h.Emulated {
 			details += ", emulated"
 		}
-		engines = insert(engines, engine, strings.Compare)
-		versions[details] = insert(versions[details], string(h.Cgroup), strings.Compare)
+		engines = Insert(engines, engine, strings.Compare)
+		versions[details] = Insert(versions[details], string(h.Cgroup), strings.Compare)
 	}
 	var kernels []string
 	for details, cgroups := range versions {
-		kernels = insert(kernels, fmt.Sprintf("cgroup %s (%s)", render.List(cgroups), details), strings.Compare)
+		kernels = Insert(kernels, fmt.Sprintf("cgroup %s (%s)", render.List(cgroups), details), strings.Compare)
 	}
 	if engines == nil {
 		return ""
@@ -53,16 +53,16 @@ var majorMinor = regexp.MustCompile(`\d+\.\d+`)
 func release(version string) string { return cmp.Or(majorMinor.FindString(version), version) }
 
 // describeHosts describes each host that the rows ran on.
-func describeHosts(rows []*row) []string {
+func describeHosts(rows []*Row) []string {
 	versions := map[string][]string{}
 	for _, w := range rows {
-		if w.host.Kernel == "" {
+		if w.Host.Kernel == "" {
 			continue // it never got as far as a host
 		}
-		host := DescribeHost(w.host)
+		host := DescribeHost(w.Host)
 		known := versions[host]
-		for _, version := range w.versions {
-			known = insert(known, version, strings.Compare)
+		for _, version := range w.Versions {
+			known = Insert(known, version, strings.Compare)
 		}
 		versions[host] = known
 	}

@@ -61,21 +61,21 @@ func newFigure(name string, c chart.Chart) figure {
 	}
 }
 
-func (s *recordSet) writeHTML(out io.Writer, style render.Style) error {
+func (s *RecordSet) writeHTML(out io.Writer, style render.Style) error {
 	p := page{Title: "cgrouplab report"}
-	for i, l := range s.sortedLabs() {
+	for i, l := range s.SortedLabs() {
 		lab := labPage{
-			section: l.section(style), Anchor: fmt.Sprint("lab-", i+1), Headline: newFigure(l.name, l.headlineChart()),
+			section: l.section(style), Anchor: fmt.Sprint("lab-", i+1), Headline: newFigure(l.Name, l.headlineChart()),
 		}
 		tally := result.Tally{}
-		for _, w := range l.sortedRows() {
-			tally[w.overallVerdict()]++
+		for _, w := range l.SortedRows() {
+			tally[w.OverallVerdict()]++
 			if w.example == nil {
 				continue
 			}
-			run := runPage{Title: w.title(), Transcript: w.example.transcript()}
-			for _, c := range w.example.charts(w.title()) {
-				run.Figures = append(run.Figures, newFigure(l.name+" "+c.Subtitle+" "+c.Title, c))
+			run := runPage{Title: w.Title(), Transcript: w.example.transcript()}
+			for _, c := range w.example.charts(w.Title()) {
+				run.Figures = append(run.Figures, newFigure(l.Name+" "+c.Subtitle+" "+c.Title, c))
 			}
 			lab.Runs = append(lab.Runs, run)
 		}

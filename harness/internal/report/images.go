@@ -34,34 +34,34 @@ func imagesOf(r *result.Record) (images string, known bool) {
 
 // resolveImages adds each record that does not name its images to the row of its own run or, failing that, to its
 // case's only row. It then labels the rows that differ in nothing but their images.
-func (l *labSet) resolveImages(examples exampleKind) {
-	variants := map[rowKey][]*row{}
+func (l *Lab) resolveImages(examples exampleKind) {
+	variants := map[rowKey][]*Row{}
 	for key, w := range l.rows {
-		key.images = ""
+		key.Images = ""
 		variants[key] = append(variants[key], w)
 	}
 	for _, r := range l.pending {
 		images, known := l.images[runKey{caseKey(r), r.RunID}]
 		if rows := variants[caseKey(r)]; !known && len(rows) == 1 {
-			images = rows[0].images
+			images = rows[0].Images
 		}
 		l.addTo(images, r, examples)
 	}
 	l.pending = nil
 	for key, w := range l.rows {
-		key.images = ""
+		key.Images = ""
 		if len(variants[key]) > 1 {
-			w.imageLabel = shortDigests(w.images)
+			w.imageLabel = ShortDigests(w.Images)
 		}
 	}
 }
 
-// shortDigests abbreviates a row's digests as docker images does.
-func shortDigests(images string) string {
+// ShortDigests abbreviates a row's digests as docker images does.
+func ShortDigests(images string) string {
 	var digests []string
 	for pair := range strings.FieldsSeq(images) {
 		_, digest, _ := strings.Cut(pair, "=")
-		digests = insert(digests, digest[:min(len(digest), 12)], strings.Compare)
+		digests = Insert(digests, digest[:min(len(digest), 12)], strings.Compare)
 	}
 	if digests == nil {
 		return "unknown"

@@ -37,15 +37,15 @@ type junitProblem struct {
 }
 
 // writeJUnit gives each case on each host one test, whatever its repeats.
-func (s *recordSet) writeJUnit(out io.Writer) error {
+func (s *RecordSet) writeJUnit(out io.Writer) error {
 	var all struct {
 		XMLName xml.Name     `xml:"testsuites"`
 		Suites  []junitSuite `xml:"testsuite"`
 	}
-	for _, l := range s.sortedLabs() {
-		rows := l.sortedRows()
+	for _, l := range s.SortedLabs() {
+		rows := l.SortedRows()
 		suite := junitSuite{
-			Name:   l.name,
+			Name:   l.Name,
 			Tests:  len(rows),
 			Output: strings.Join(append(describeHosts(rows), l.commandLines()...), "\n"),
 		}
@@ -61,14 +61,14 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 			details := strings.Join(lines, "\n")
 			first, _, _ := strings.Cut(details, "\n")
 			c := junitCase{
-				Name: fmt.Sprintf("%s (%s, %s)", strings.TrimSpace(w.name+" "+w.params), w.host.Spec,
-					cmp.Or(w.host.Node, w.host.Engine)),
-				Class: l.name, Time: junitSeconds(w.elapsedMS),
+				Name: fmt.Sprintf("%s (%s, %s)", strings.TrimSpace(w.Name+" "+w.Params), w.Host.Spec,
+					cmp.Or(w.Host.Node, w.Host.Engine)),
+				Class: l.Name, Time: junitSeconds(w.elapsedMS),
 			}
 			if w.imageLabel != "" {
 				c.Name += " image " + w.imageLabel
 			}
-			switch problem := (&junitProblem{first, details}); w.overallVerdict() {
+			switch problem := (&junitProblem{first, details}); w.OverallVerdict() {
 			case result.Fail:
 				c.Failure, suite.Failures = problem, suite.Failures+1
 			case result.Error:
@@ -80,11 +80,11 @@ func (s *recordSet) writeJUnit(out io.Writer) error {
 			}
 			suite.Cases = append(suite.Cases, c)
 		}
-		if l.stoppedEarly != "" {
+		if l.StoppedEarly != "" {
 			suite.Tests, suite.Errors = suite.Tests+1, suite.Errors+1
 			suite.Cases = append(suite.Cases, junitCase{
-				Name: "all runs finished", Class: l.name, Time: junitSeconds(0),
-				Error: &junitProblem{l.stoppedEarly, l.stoppedEarly},
+				Name: "all runs finished", Class: l.Name, Time: junitSeconds(0),
+				Error: &junitProblem{l.StoppedEarly, l.StoppedEarly},
 			})
 		}
 		suite.Time = junitSeconds(totalMS)

@@ -98,7 +98,7 @@ func varies(texts []string) bool {
 // addKeys gives the table enough keys to tell its members apart, and a row for each member.
 func (t *table) addKeys(members []member) {
 	named := t.takeKeyColumns(members)
-	keys := []keyColumn{newKeyColumn(key{heading: "Case"}, members, func(m member) string { return m.name })}
+	keys := []keyColumn{newKeyColumn(key{heading: "Case"}, members, func(m member) string { return m.Name })}
 	if slices.ContainsFunc(members, func(m member) bool { return m.subject != "" }) {
 		heading := "Container"
 		if strings.Contains(t.columns[0].Expr, "pod(") {
@@ -107,16 +107,16 @@ func (t *table) addKeys(members []member) {
 		keys = append(keys,
 			newKeyColumn(key{heading: heading, isSubject: true}, members, func(m member) string { return m.subject }))
 	}
-	for i, axis := range members[0].axes {
+	for i, axis := range members[0].Axes {
 		if !slices.ContainsFunc(named, func(c keyColumn) bool { return c.axis == axis }) {
 			keys = append(keys, newKeyColumn(newKey(axisHeading(axis), axis, axisColumns[axis]), members,
-				func(m member) string { return m.values[i] }))
+				func(m member) string { return m.Values[i] }))
 		}
 	}
 	keys = append(keys, t.hostKeyColumns(members, slices.Concat(keys, named))...)
 	if slices.ContainsFunc(members, func(m member) bool { return m.imageLabel != "" }) {
 		keys = append(keys,
-			newKeyColumn(key{heading: "Image"}, members, func(m member) string { return shortDigests(m.images) }))
+			newKeyColumn(key{heading: "Image"}, members, func(m member) string { return ShortDigests(m.Images) }))
 	}
 
 	// The lab's own keys come last, which is where a pivot looks for them.
@@ -156,7 +156,7 @@ func isHostFact(c result.Column) bool {
 func (t *table) takeKeyColumns(members []member) []keyColumn {
 	var keys []keyColumn
 	for j := 0; j < len(t.columns); {
-		c, axes := t.columns[j], members[0].axes
+		c, axes := t.columns[j], members[0].Axes
 		axis := slices.IndexFunc(axes, func(axis string) bool { return axisColumns[axis] == c.Expr })
 		if axis < 0 && !isHostFact(c) {
 			j++
@@ -190,7 +190,7 @@ func (t *table) hostKeyColumns(members []member, others []keyColumn) []keyColumn
 	var added []keyColumn
 	count := countDistinct(others)
 	for _, h := range hostKeys {
-		c := newKeyColumn(newKey(h.heading, "", h.fact), members, func(m member) string { return h.text(m.host) })
+		c := newKeyColumn(newKey(h.heading, "", h.fact), members, func(m member) string { return h.text(m.Host) })
 		if !varies(c.texts) || slices.ContainsFunc(others, func(o keyColumn) bool { return o.fact == c.fact }) ||
 			c.fact == factTiming && !t.hasTimings() {
 			continue
@@ -221,7 +221,7 @@ func countDistinct(keys []keyColumn) int {
 func isBijective(texts []string, members []member, axis int) bool {
 	seen, asked := map[string]string{}, map[string]string{}
 	for i, m := range members {
-		value, text := m.values[axis], texts[i]
+		value, text := m.Values[axis], texts[i]
 		if other, ok := seen[value]; ok && other != text {
 			return false
 		}

@@ -68,7 +68,7 @@ func (t *table) fields(style render.Style, legends map[string]bool) (keys, measu
 	keepAll := style.Full || !slices.ContainsFunc(all, func(f field) bool { return varies(f.texts) })
 	for j, f := range all {
 		// A heading such as "Misses its limit" makes no sentence with yes or no.
-		isBoolean := t.rows[0].merged(j).has(metric.Boolean)
+		isBoolean := t.rows[0].merged(j).Has(metric.Boolean)
 		switch {
 		case f.texts[0] == render.Missing && !varies(f.texts):
 			unmeasured = append(unmeasured, f.Text)
@@ -110,7 +110,7 @@ func (t *table) columnField(column int, legends map[string]bool) field {
 		if legend != "" {
 			legends[legend] = true
 		}
-		f.texts, f.Right = append(f.texts, text), f.Right || r.merged(column).has(metric.Number)
+		f.texts, f.Right = append(f.texts, text), f.Right || r.merged(column).Has(metric.Number)
 	}
 	return f
 }
@@ -221,8 +221,8 @@ func distinct(fields []field) []string {
 
 // verdictCell returns a cell that is styled by the row's verdict.
 func (r *tableRow) verdictCell(text string) render.Cell {
-	w := r.members[0].row
-	v := w.overallVerdict()
+	w := r.members[0].Row
+	v := w.OverallVerdict()
 	cell := render.Cell{
 		Text: text, Link: linkTo(w.issue()), Color: ColorOf(v), Class: string(v),
 		Highlight: v == result.Fail || v == result.Error || v == result.KnownBug,
@@ -236,7 +236,7 @@ func (r *tableRow) verdictCell(text string) render.Cell {
 // mixesPassedAndObserved reports whether some rows had checks and others none, which a reader has to be able to tell.
 func (t *table) mixesPassedAndObserved() bool {
 	has := func(v result.Verdict) bool {
-		return slices.ContainsFunc(t.rows, func(r *tableRow) bool { return r.members[0].overallVerdict() == v })
+		return slices.ContainsFunc(t.rows, func(r *tableRow) bool { return r.members[0].OverallVerdict() == v })
 	}
 	return has(result.Pass) && has(result.Observed)
 }

@@ -15,8 +15,8 @@ import (
 // A SaveChart stores the SVG file of a chart under a name, and returns the address by which Markdown links to it.
 type SaveChart func(name string, svg []byte) (address string, err error)
 
-// markdownImage saves a chart, and returns the paragraph that shows it.
-func markdownImage(save SaveChart, name string, c chart.Chart) (string, error) {
+// MarkdownImage saves a chart, and returns the paragraph that shows it.
+func MarkdownImage(save SaveChart, name string, c chart.Chart) (string, error) {
 	address, err := save(name+".svg", c.SVG())
 	return "!" + render.MarkdownLink(c.Description(), address) + "\n\n", err
 }

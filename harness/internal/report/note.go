@@ -30,7 +30,7 @@ const (
 )
 
 // noteVerdict keeps the reason for every check that did not pass.
-func (w *row) noteVerdict(r *result.Record) {
+func (w *Row) noteVerdict(r *result.Record) {
 	explained := false
 	for _, c := range r.Checks {
 		switch c.Verdict {
@@ -47,7 +47,7 @@ func (w *row) noteVerdict(r *result.Record) {
 }
 
 // replaceTimeline keeps the timeline of a run that went wrong, or of a cluster, in place of any earlier one.
-func (w *row) replaceTimeline(r *result.Record) {
+func (w *Row) replaceTimeline(r *result.Record) {
 	w.notes = slices.DeleteFunc(w.notes, func(n note) bool { return n.kind == noteTimeline || n.kind == noteEvents })
 	switch bad := r.Verdict == result.Fail || r.Verdict == result.Error; {
 	case r.Timeline == nil:
@@ -81,8 +81,8 @@ func describeCheck(file string, c result.Check) string {
 	return strings.Join(lines, "\n")
 }
 
-func (w *row) note(kind, text string) {
-	w.notes = insert(w.notes, note{kind, text}, compareNotes)
+func (w *Row) note(kind, text string) {
+	w.notes = Insert(w.notes, note{kind, text}, compareNotes)
 	// The bound is for each kind, so that many failures cannot push out a caution or a known bug.
 	ofKind := func(n note) bool { return n.kind == kind }
 	if first := slices.IndexFunc(w.notes, ofKind); first+maxNotes < len(w.notes) && ofKind(w.notes[first+maxNotes]) {
@@ -133,6 +133,12 @@ func describeTimeline(events []result.Event, containers []result.Container) stri
 	return strings.Join(lines, "\n")
 }
 
-func (w *row) hasCaution() bool {
-	return slices.ContainsFunc(w.notes, func(n note) bool { return n.kind == noteCaution })
+// FirstCaution returns one of the row's cautions, or "".
+func (w *Row) FirstCaution() string {
+	if i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == noteCaution }); i >= 0 {
+		return w.notes[i].text
+	}
+	return ""
 }
+
+func (w *Row) hasCaution() bool { return w.FirstCaution() != "" }

@@ -12,9 +12,9 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// overview says in sentences how the only container of a run ended, how near it came to each limit, and where its
+// Overview says in sentences how the only container of a run ended, how near it came to each limit, and where its
 // memory went.
-func overview(r *result.Record) []string {
+func Overview(r *result.Record) []string {
 	if len(r.Containers) != 1 || r.Observed[metric.Running].IsZero() {
 		return nil
 	}
@@ -26,7 +26,6 @@ func overview(r *result.Record) []string {
 	return slices.DeleteFunc(sentences, func(text string) bool { return text == "" })
 }
 
-func size(bytes float64) string { return render.Human(metric.Num(bytes), metric.Bytes, false) }
 func percent(part, whole float64) string {
 	return fmt.Sprintf("%.0f%%", 100*part/whole)
 }
@@ -68,20 +67,20 @@ func describeMemory(v metric.Values) string {
 	var bytes float64
 	switch usage := v[metric.MemoryUsage]; {
 	case v[metric.Running].True() && !usage.IsZero():
-		text, bytes = "It uses "+size(usage.Float())+" of memory", usage.Float()
+		text, bytes = "It uses "+render.Size(usage.Float())+" of memory", usage.Float()
 	case !peak.IsZero():
-		text, bytes, peak = "Its memory peaked at "+size(peak.Float()), peak.Float(), metric.Value{}
+		text, bytes, peak = "Its memory peaked at "+render.Size(peak.Float()), peak.Float(), metric.Value{}
 	default:
 		return ""
 	}
 	if limit.IsSet() {
 		text += fmt.Sprintf(", which is %s of %s limit of %s.", percent(bytes, limit.Float()), whose(limit),
-			size(limit.Float()))
+			render.Size(limit.Float()))
 	} else {
 		text += ", with no limit."
 	}
 	if !peak.IsZero() {
-		text += " Its peak since the start is " + size(peak.Float()) + "."
+		text += " Its peak since the start is " + render.Size(peak.Float()) + "."
 	}
 	return text
 }
@@ -120,7 +119,7 @@ func describeParts(v metric.Values, samples map[string][]metric.Value) string {
 				v = sampleAt(samples, i)
 			}
 		}
-		lead = "The highest sample, " + size(v[metric.MemoryUsage].Float()) + ", was "
+		lead = "The highest sample, " + render.Size(v[metric.MemoryUsage].Float()) + ", was "
 	}
 	parts, known := cgroup.PartsOf(v)
 	if !known {
@@ -129,7 +128,7 @@ func describeParts(v metric.Values, samples map[string][]metric.Value) string {
 	var texts []string
 	for _, part := range listParts(parts) {
 		if part.bytes > 0 {
-			texts = append(texts, size(part.bytes)+" "+part.label)
+			texts = append(texts, render.Size(part.bytes)+" "+part.label)
 		}
 	}
 	if texts == nil {

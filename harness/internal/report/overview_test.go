@@ -37,7 +37,7 @@ The highest sample, 80 MiB, was 1 MiB anonymous, 10 MiB shared and tmpfs, 66 MiB
 It used 0.25 CPUs on average, which is 50% of its limit of 0.5. It was throttled in 3 of 20 periods, for 90 ms over all CPUs.
 It wrote 3 MiB a second to disk, of its limit of 4 MiB.
 It waited for I/O 50% of the time.`
-	if got := strings.Join(overview(r), "\n"); got != want {
+	if got := strings.Join(Overview(r), "\n"); got != want {
 		t.Errorf("got\n%s", got)
 	}
 	var stacked float64

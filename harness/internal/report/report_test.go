@@ -21,26 +21,6 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-var testHost = result.Host{
-	Spec: "local", Cgroup: "v2", Engine: "docker", EngineVersion: "28.0", Kernel: "6.1", CPUs: 4, Arch: "amd64",
-	Runtime: "runc", RuntimeVersion: "1.2", Driver: "systemd",
-}
-
-func record(name string, verdict result.Verdict, columns ...result.Column) *result.Record {
-	return &result.Record{
-		Version: 1, Lab: "lab", Case: name, Repeat: 1, Host: testHost, Verdict: verdict, Columns: columns,
-		Source: result.Source{File: "lab.yaml", Args: []string{"run", "./lab.yaml"}, Host: "auto"},
-	}
-}
-
-func noisy(n float64) result.Column {
-	return result.Column{Heading: "Time", Expr: "cpu_ms", Unit: metric.Milliseconds, Value: metric.Num(n)}
-}
-
-func exact(name string, v metric.Value) result.Column {
-	return result.Column{Heading: name, Expr: name, Value: v, Exact: true}
-}
-
 func renderReport(t *testing.T, format render.Format, records []*result.Record) string {
 	t.Helper()
 	var out strings.Builder
@@ -54,16 +34,6 @@ func renderReport(t *testing.T, format render.Format, records []*result.Record) 
 		t.Fatal(err)
 	}
 	return out.String()
-}
-
-// wantLines compares lines whatever their padding.
-func wantLines(t *testing.T, got string, lines ...string) {
-	t.Helper()
-	for _, line := range lines {
-		if !strings.Contains(strings.Join(strings.Fields(got), " "), line) {
-			t.Errorf("no %q in\n%s", line, got)
-		}
-	}
 }
 
 func TestVersionsOfAnEditedLabCanBeToldApart(t *testing.T) {
@@ -103,26 +73,6 @@ func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
 		"lab.yaml:9: ok saw ok = false")
 	wantLines(t, renderReport(t, render.JUnit, records), `tests="1" failures="1" errors="0" skipped="0" time="30.000"`)
 	wantLines(t, renderReport(t, render.Text, records[:3]), "101 ms (100 to 102)", "lowest and highest")
-}
-
-func matrixRecords() (records []*result.Record) {
-	for _, version := range []string{"1.25", "1.26"} {
-		for _, namespace := range []string{"host", "private"} {
-			r := record("one-cpu", result.Pass, exact("go_version", metric.Str(version+".8")),
-				exact("cgroupns", metric.Str(namespace)),
-				exact("quota", metric.Num(1)), exact("gomaxprocs", metric.Num(2)))
-			r.Params = map[string]string{"go": version, "limits.cgroupns": namespace}
-			r.Source.Axes = []string{"go", "limits.cgroupns"}
-			r.Source.Order = len(records)
-			r.Observed = metric.Values{"go_version": r.Columns[0].Value, "memory_max": metric.Num(67108864)}
-			records = append(records, r)
-		}
-	}
-	records[0].Verdict, records[0].Columns[3].Value = result.KnownBug, metric.Num(4)
-	records[0].Checks = []result.Check{{Verdict: result.KnownBug, Issue: "golang/go#76390"}}
-	skipped := record("elsewhere", result.Skip)
-	skipped.Reason = "needs 8 CPUs"
-	return append(records, skipped)
 }
 
 func TestAMatrixIsPivoted(t *testing.T) {
@@ -227,5 +177,37 @@ func TestNamesStayText(t *testing.T) {
 	}
 	for _, format := range []render.Format{render.Text, render.Transcript, render.Markdown} {
 		wantLines(t, renderReport(t, format, []*result.Record{record("a\x1b[2J\nb", result.Pass)}), `x1b`, `nb`)
+	}
+}
+
+func TestEveryFormatSaysThatACommandStoppedEarly(t *testing.T) {
+	records := repeats(8, 8, func(r *result.Record) { r.Progress = &result.Progress{N: r.Repeat, Of: 8} })
+	const warning = "stopped early, after 4 of its 8 runs"
+	for _, format := range append(slices.Clone(Formats), render.SVG) {
+		want := warning
+		if format == render.JSON {
+			want = `"progress":{"n":4,"of":8}`
+		}
+		wantLines(t, renderReport(t, format, records[:4]), want)
+		for _, notStopped := range [][]*result.Record{records, records[2:5]} {
+			if text := renderReport(t, format, notStopped); strings.Contains(text, "stopped early") {
+				t.Errorf("got\n%s", text)
+			}
+		}
+	}
+}
+
+func TestRunsOfTwoImagesAreNotRepeats(t *testing.T) {
+	records := repeats(2, 5, func(r *result.Record) { r.Containers[0].ImageDigest = "sha256:2222" })
+	wantLines(t, renderReport(t, render.Text, records), "a 1111 pass, 3 of 3", "a 2222 pass, 2 of 2")
+}
+
+func TestEveryFormatShowsACaution(t *testing.T) {
+	records := repeats(1, 30, func(r *result.Record) { r.Cautions = []string{"app ended early"} })
+	for i, r := range records[1:] {
+		r.Verdict, r.Reason = result.Fail, fmt.Sprint("reason ", i)
+	}
+	for _, format := range Formats {
+		wantLines(t, renderReport(t, format, records), "app ended early")
 	}
 }

@@ -28,18 +28,18 @@ type section struct {
 	Commands []string
 }
 
-func (l *labSet) section(style render.Style) section {
-	s := section{Name: l.name}
+func (l *Lab) section(style render.Style) section {
+	s := section{Name: l.Name}
 	if !style.Bare {
-		s.Heading = strings.TrimSuffix(l.name+": "+l.source.Title, ": ")
-		s.About = l.source.About
-		s.Links = l.source.Links
+		s.Heading = strings.TrimSuffix(l.Name+": "+l.Source.Title, ": ")
+		s.About = l.Source.About
+		s.Links = l.Source.Links
 	}
-	rows := l.sortedRows()
+	rows := l.SortedRows()
 	legends := map[string]bool{}
 	tables := tablesOf(rows, asTheLabSays)
 	slices.SortStableFunc(tables, func(a, b *table) int {
-		return slices.Index(l.source.Tables, a.title) - slices.Index(l.source.Tables, b.title)
+		return slices.Index(l.Source.Tables, a.title) - slices.Index(l.Source.Tables, b.title)
 	})
 	for _, t := range tables {
 		s.Tables = append(s.Tables, t.layOut(style, legends))
@@ -56,12 +56,12 @@ func (l *labSet) section(style render.Style) section {
 		if l.hasOtherVersions {
 			sentences = append(sentences, fmt.Sprintf(
 				"The lab was edited between runs. This table is for the version with hash %.8s, last run at %s UTC.",
-				strings.TrimPrefix(l.source.Hash, "sha256:"), l.lastRun.UTC().Format(time.DateTime)))
+				strings.TrimPrefix(l.Source.Hash, "sha256:"), l.lastRun.UTC().Format(time.DateTime)))
 		}
 		last.Caption = strings.TrimSpace(strings.Join(append(sentences, describeVerdicts(rows)), " "))
 	}
-	if l.stoppedEarly != "" {
-		s.Notes = append(s.Notes, footnote{Kind: noteWarning, Where: l.name, Text: l.stoppedEarly})
+	if l.StoppedEarly != "" {
+		s.Notes = append(s.Notes, footnote{Kind: noteWarning, Where: l.Name, Text: l.StoppedEarly})
 	}
 	for _, n := range footnotes(rows) {
 		if n.Kind == noteEvents || n.Kind == noteSettings {
@@ -70,7 +70,7 @@ func (l *labSet) section(style render.Style) section {
 			s.Notes = append(s.Notes, n)
 		}
 	}
-	ran := slices.DeleteFunc(rows, func(w *row) bool { return w.overallVerdict() == result.Skip })
+	ran := slices.DeleteFunc(rows, func(w *Row) bool { return w.OverallVerdict() == result.Skip })
 	s.HostSummary, s.Hosts, s.Commands = summariseHosts(ran), describeHosts(ran), l.commandLines()
 	return s
 }
@@ -83,8 +83,8 @@ type footnote struct {
 // maxNamed is how many rows a footnote names.
 const maxNamed = 4
 
-func footnotes(rows []*row) []footnote {
-	about := map[note][]*row{}
+func footnotes(rows []*Row) []footnote {
+	about := map[note][]*Row{}
 	for _, w := range rows {
 		for _, n := range w.notes {
 			about[n] = append(about[n], w)
@@ -100,7 +100,7 @@ func footnotes(rows []*row) []footnote {
 	for _, n := range slices.SortedFunc(maps.Keys(about), order) {
 		var names []string
 		for _, w := range about[n][:min(len(about[n]), maxNamed)] {
-			names = append(names, w.title())
+			names = append(names, w.Title())
 		}
 		if more := len(about[n]) - maxNamed; more > 0 {
 			names = append(names, fmt.Sprintf("and %d more", more))
@@ -113,10 +113,10 @@ func footnotes(rows []*row) []footnote {
 	return all
 }
 
-// title names a row, as in "one-cpu (1.25, v1, docker)".
-func (w *row) title() string {
+// Title names a row, as in "one-cpu (1.25, v1, docker)".
+func (w *Row) Title() string {
 	var details []string
-	for _, text := range append(slices.Clone(w.values), string(w.host.Cgroup), w.location()) {
+	for _, text := range append(slices.Clone(w.Values), string(w.Host.Cgroup), w.location()) {
 		if text != "" && !slices.Contains(details, text) {
 			details = append(details, text)
 		}
@@ -125,17 +125,17 @@ func (w *row) title() string {
 		details = append(details, "image "+w.imageLabel)
 	}
 	if details == nil {
-		return w.name
+		return w.Name
 	}
-	return w.name + " (" + strings.Join(details, ", ") + ")"
+	return w.Name + " (" + strings.Join(details, ", ") + ")"
 }
 
 // location names the row's engine or, where there was no choice of one, its node.
-func (w *row) location() string {
-	if w.host.KubeVersion != "" {
-		return w.host.Node
+func (w *Row) location() string {
+	if w.Host.KubeVersion != "" {
+		return w.Host.Node
 	}
-	return w.host.Engine
+	return w.Host.Engine
 }
 
 var (

@@ -14,23 +14,23 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// A recordSet holds records, reduced to what reports show. The zero recordSet is empty.
-type recordSet struct {
-	labs     map[string]*labSet
+// A RecordSet holds records, reduced to what reports show. The zero recordSet is empty.
+type RecordSet struct {
+	labs     map[string]*Lab
 	examples exampleKind
 	progress result.ProgressTracker
 }
 
-// A labSet is the records of one version of one lab.
-type labSet struct {
-	name   string
-	source result.Source
-	rows   map[rowKey]*row
+// A Lab is the records of one version of one lab.
+type Lab struct {
+	Name   string
+	Source result.Source
+	rows   map[rowKey]*Row
 	hosts  map[string]*result.Host
 	// commands holds, for each command that made records, the flags that chose them.
 	commands map[string]*command
-	charted  []*row // the rows that keep an example with samples
-	// images holds the images that each run of a case used, and pending the records that do not name theirs.
+	charted  []*Row // the rows that keep an example with samples
+	// Images holds the images that each run of a case used, and pending the records that do not name theirs.
 	images  map[runKey]string
 	pending []*result.Record
 	// points holds the runs of a search for limits.
@@ -41,49 +41,53 @@ type labSet struct {
 	lastRun time.Time
 	// runIDs holds the commands that made its records, and stoppedEarly says which of them did not finish, or is "".
 	runIDs       map[string]bool
-	stoppedEarly string
+	StoppedEarly string
 }
 
 type rowKey struct {
-	name, params, host string
-	// images lists the digests, so that runs of different images are never taken for repeats.
-	images string
+	Name, Params, HostKey string
+	// Images lists the digests, so that runs of different images are never taken for repeats.
+	Images string
 }
 
-// A row is the runs of one case on one host.
-type row struct {
+// A Row is the runs of one case on one host.
+type Row struct {
 	rowKey
 	// imageLabel tells the row from others that differ only in their images, if there are any.
 	imageLabel string
 	order      int
-	axes       []string
-	values     []string // of the axes
-	host       *result.Host
+	Axes       []string
+	Values     []string // of the axes
+	Host       *result.Host
 
-	runs      result.Tally   // every run
+	Runs      result.Tally   // every run
 	verdict   result.Verdict // the one that counts
 	summaries int
 	score     result.Score
-	columns   []*series
+	Columns   []*Series
 	notes     []note
-	versions  []string // of Go
+	Versions  []string // of Go
 	elapsedMS int64
 	// shown identifies the run whose timeline, output and charts stand for the row.
 	shown   *runRank
 	example *example
 }
 
-// A series is the values of one column over a row's runs.
-type series struct {
+// A Series is the values of one column over a row's runs.
+type Series struct {
 	result.Column
-	values, totals []metric.Value
+	Values, totals []metric.Value
 	// text and legend hold the result of cellText, once all the values are in.
 	text, legend string
 }
 
-func (s *recordSet) add(r *result.Record) {
+// LeaveOut takes in a record that is not to be shown. It still tells how far its command got.
+func (s *RecordSet) LeaveOut(r *result.Record) { s.progress.Add(r) }
+
+// Add takes in a record.
+func (s *RecordSet) Add(r *result.Record) {
 	if s.labs == nil {
-		s.labs = map[string]*labSet{}
+		s.labs = map[string]*Lab{}
 	}
 	key := r.Lab + " " + r.Source.Hash
 	// Each run of a search has a lab of its own, and together they make one curve.
@@ -91,10 +95,10 @@ func (s *recordSet) add(r *result.Record) {
 		key = r.Lab + " " + r.RunID
 	}
 	if s.labs[key] == nil {
-		s.labs[key] = &labSet{
-			name:     r.Lab,
-			source:   r.Source,
-			rows:     map[rowKey]*row{},
+		s.labs[key] = &Lab{
+			Name:     r.Lab,
+			Source:   r.Source,
+			rows:     map[rowKey]*Row{},
 			hosts:    map[string]*result.Host{},
 			commands: map[string]*command{},
 			images:   map[runKey]string{},
@@ -102,7 +106,7 @@ func (s *recordSet) add(r *result.Record) {
 		}
 	}
 	l := s.labs[key]
-	l.source.File = min(l.source.File, r.Source.File)
+	l.Source.File = min(l.Source.File, r.Source.File)
 	if r.StartedAt.After(l.lastRun) {
 		l.lastRun = r.StartedAt
 	}
@@ -122,7 +126,7 @@ func (s *recordSet) add(r *result.Record) {
 	l.addTo(images, r, s.examples)
 }
 
-func (l *labSet) addTo(images string, r *result.Record, examples exampleKind) {
+func (l *Lab) addTo(images string, r *result.Record, examples exampleKind) {
 	w := l.rowOf(r, images)
 	w.add(r)
 	l.considerExample(w, r, examples)
@@ -131,26 +135,26 @@ func (l *labSet) addTo(images string, r *result.Record, examples exampleKind) {
 // caseKey identifies a record's case and host.
 func caseKey(r *result.Record) rowKey {
 	h := r.Host
-	return rowKey{name: r.Case, params: paramsText(r), host: fmt.Sprint(h.Cgroup, " ", h.Engine, " ", h.Key())}
+	return rowKey{Name: r.Case, Params: paramsText(r), HostKey: fmt.Sprint(h.Cgroup, " ", h.Engine, " ", h.Key())}
 }
 
-func (l *labSet) rowOf(r *result.Record, images string) *row {
+func (l *Lab) rowOf(r *result.Record, images string) *Row {
 	h, key := r.Host, caseKey(r)
-	key.images = images
+	key.Images = images
 	if l.rows[key] == nil {
-		if l.hosts[key.host] == nil {
-			l.hosts[key.host] = &h
+		if l.hosts[key.HostKey] == nil {
+			l.hosts[key.HostKey] = &h
 		}
-		w := &row{
+		w := &Row{
 			rowKey:  key,
 			order:   r.Source.Order,
-			axes:    axesOf(r),
-			host:    l.hosts[key.host],
-			runs:    result.Tally{},
+			Axes:    axesOf(r),
+			Host:    l.hosts[key.HostKey],
+			Runs:    result.Tally{},
 			verdict: result.Skip,
 		}
-		for _, axis := range w.axes {
-			w.values = append(w.values, r.Params[axis])
+		for _, axis := range w.Axes {
+			w.Values = append(w.Values, r.Params[axis])
 		}
 		l.rows[key] = w
 	}
@@ -174,7 +178,7 @@ func paramsText(r *result.Record) string {
 	return strings.Join(pairs, " ")
 }
 
-func (w *row) add(r *result.Record) {
+func (w *Row) add(r *result.Record) {
 	if !r.Provisional {
 		w.verdict = result.Worst(w.verdict, r.Verdict)
 		w.noteVerdict(r)
@@ -195,21 +199,21 @@ func (w *row) add(r *result.Record) {
 		}
 		return
 	}
-	w.runs[r.Verdict]++
+	w.Runs[r.Verdict]++
 	w.elapsedMS += int64(r.ElapsedMS)
 	for _, c := range r.Columns {
-		i := slices.IndexFunc(w.columns, func(s *series) bool { return sameColumn(s.Column, c) })
+		i := slices.IndexFunc(w.Columns, func(s *Series) bool { return sameColumn(s.Column, c) })
 		if i < 0 {
-			i, w.columns = len(w.columns), append(w.columns, &series{Column: c})
+			i, w.Columns = len(w.Columns), append(w.Columns, &Series{Column: c})
 		}
-		w.columns[i].values = append(w.columns[i].values, c.Value)
+		w.Columns[i].Values = append(w.Columns[i].Values, c.Value)
 		if !c.Of.IsZero() {
-			w.columns[i].totals = append(w.columns[i].totals, c.Of)
+			w.Columns[i].totals = append(w.Columns[i].totals, c.Of)
 		}
 	}
 	for name, v := range r.Observed {
 		if strings.HasSuffix(name, metric.GoVersion) {
-			w.versions = insert(w.versions, v.String(), strings.Compare)
+			w.Versions = Insert(w.Versions, v.String(), strings.Compare)
 		}
 	}
 	for _, c := range r.Containers {
@@ -219,42 +223,43 @@ func (w *row) add(r *result.Record) {
 	}
 }
 
-// insert adds a value to a sorted set.
-func insert[T any](set []T, value T, compare func(a, b T) int) []T {
+// Insert adds a value to a sorted set.
+func Insert[T any](set []T, value T, compare func(a, b T) int) []T {
 	if i, found := slices.BinarySearchFunc(set, value, compare); !found {
 		return slices.Insert(set, i, value)
 	}
 	return set
 }
 
-func (s *recordSet) sortedLabs() []*labSet {
-	var labs []*labSet
+// SortedLabs returns the labs by name. Call it after the last Add.
+func (s *RecordSet) SortedLabs() []*Lab {
+	var labs []*Lab
 	for _, key := range slices.Sorted(maps.Keys(s.labs)) {
 		s.labs[key].resolveImages(s.examples)
-		s.labs[key].stoppedEarly = describeEarlyStops(&s.progress, slices.Sorted(maps.Keys(s.labs[key].runIDs)))
+		s.labs[key].StoppedEarly = describeEarlyStops(&s.progress, slices.Sorted(maps.Keys(s.labs[key].runIDs)))
 		labs = append(labs, s.labs[key])
-		if n := len(labs); n > 1 && labs[n-2].name == labs[n-1].name {
+		if n := len(labs); n > 1 && labs[n-2].Name == labs[n-1].Name {
 			labs[n-2].hasOtherVersions, labs[n-1].hasOtherVersions = true, true
 		}
 	}
 	return labs
 }
 
-// sortedRows returns the rows as the lab lists its cases. Records of several runs
+// SortedRows returns the rows as the lab lists its cases. Records of several runs
 // may number one case differently, so a case stands where it first did.
-func (l *labSet) sortedRows() []*row {
+func (l *Lab) SortedRows() []*Row {
 	first := map[string]int{}
 	for _, w := range l.rows {
-		if at, seen := first[w.name]; !seen || w.order < at {
-			first[w.name] = w.order
+		if at, seen := first[w.Name]; !seen || w.order < at {
+			first[w.Name] = w.order
 		}
 	}
-	return slices.SortedFunc(maps.Values(l.rows), func(a, b *row) int {
-		return cmp.Or(first[a.name]-first[b.name], strings.Compare(a.name, b.name), compareRows(a, b))
+	return slices.SortedFunc(maps.Values(l.rows), func(a, b *Row) int {
+		return cmp.Or(first[a.Name]-first[b.Name], strings.Compare(a.Name, b.Name), compareRows(a, b))
 	})
 }
 
-func compareRows(a, b *row) int {
-	return cmp.Or(a.order-b.order, strings.Compare(a.name, b.name), strings.Compare(a.params, b.params),
-		strings.Compare(a.rowKey.host, b.rowKey.host), strings.Compare(a.images, b.images))
+func compareRows(a, b *Row) int {
+	return cmp.Or(a.order-b.order, strings.Compare(a.Name, b.Name), strings.Compare(a.Params, b.Params),
+		strings.Compare(a.HostKey, b.HostKey), strings.Compare(a.Images, b.Images))
 }

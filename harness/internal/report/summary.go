@@ -16,6 +16,10 @@ import (
 
 const (
 	confidence = 0.95
+	// Alpha is the chance of a false alarm that a test may have.
+	Alpha = 0.05
+	// MinRepeatsForTest is the fewest values on each side with which a test can reach that.
+	MinRepeatsForTest = 4
 	// minRepeatsForInterval is the fewest values whose median has such an interval.
 	minRepeatsForInterval = 6
 	// maxDistinct is how many different texts one cell lists.
@@ -30,52 +34,58 @@ const (
 )
 
 // cellText returns what a table shows for the values, and the legend that it needs.
-func (s *series) cellText() (text, legend string) {
+func (s *Series) cellText() (text, legend string) {
 	if s.text == "" {
-		s.text, s.legend = s.summarise()
-		if s.has(metric.Boolean) && len(s.distinctValues()) == 1 {
-			s.text = render.Human(s.values[0], "", true)
-		} else if s.has(metric.Boolean) {
+		s.text, s.legend = s.Summarise()
+		if s.Has(metric.Boolean) && len(s.DistinctValues()) == 1 {
+			s.text = render.Human(s.Values[0], "", true)
+		} else if s.Has(metric.Boolean) {
 			s.text = "yes in " + s.text
 		}
 	}
 	return s.text, s.legend
 }
 
-func (s *series) has(kind metric.Kind) bool {
-	return slices.ContainsFunc(s.values, func(v metric.Value) bool { return v.Kind() == kind })
+// DistinctValues returns the different values, in order.
+func (s *Series) DistinctValues() []metric.Value {
+	byText := func(a, b metric.Value) int { return strings.Compare(a.String(), b.String()) }
+	return slices.Compact(slices.SortedFunc(slices.Values(s.Values), byText))
+}
+
+// Has reports whether any value is of a kind.
+func (s *Series) Has(kind metric.Kind) bool {
+	return slices.ContainsFunc(s.Values, func(v metric.Value) bool { return v.Kind() == kind })
 }
 
 func isFinite(v metric.Value) bool { return v.Kind() == metric.Number && v != metric.Unlimited }
 
-// isNumeric reports whether every run measured a finite number.
-func (s *series) isNumeric() bool {
-	return len(s.values) > 0 && !slices.ContainsFunc(s.values, func(v metric.Value) bool { return !isFinite(v) })
+// IsNumeric reports whether every run measured a finite number.
+func (s *Series) IsNumeric() bool {
+	return len(s.Values) > 0 && !slices.ContainsFunc(s.Values, func(v metric.Value) bool { return !isFinite(v) })
 }
 
-// A spread is the middle and the extremes of some numbers.
-type spread struct{ median, low, high float64 }
+// A Spread is the middle and the extremes of some numbers.
+type Spread struct{ Median, Low, High float64 }
 
-// spread describes the finite numbers among the values. It is zero if there are none.
-func (s *series) spread() spread {
+// Spread describes the finite numbers among the values. It is zero if there are none.
+func (s *Series) Spread() Spread {
 	var numbers []float64
-	for _, v := range s.values {
+	for _, v := range s.Values {
 		if isFinite(v) {
 			numbers = append(numbers, v.Float())
 		}
 	}
 	if numbers == nil {
-		return spread{}
+		return Spread{}
 	}
 	slices.Sort(numbers)
-	n := len(numbers)
-	return spread{numbers[(n-1)/2]/2 + numbers[n/2]/2, numbers[0], numbers[n-1]}
+	return Spread{metric.Median(numbers), numbers[0], numbers[len(numbers)-1]}
 }
 
-// summarise returns a column's values over the repeats as one cell, and the
+// Summarise returns a column's values over the repeats as one cell, and the
 // legend that the cell needs.
-func (s *series) summarise() (text, legend string) {
-	values := slices.DeleteFunc(slices.Clone(s.values), metric.Value.IsZero)
+func (s *Series) Summarise() (text, legend string) {
+	values := slices.DeleteFunc(slices.Clone(s.Values), metric.Value.IsZero)
 	if len(values) == 0 {
 		return render.Missing, ""
 	}
@@ -86,7 +96,7 @@ func (s *series) summarise() (text, legend string) {
 		numeric = numeric && v.Kind() == metric.Number && v != metric.Unlimited
 	}
 	switch {
-	case values[0].Kind() == metric.Boolean && len(s.values) > 1:
+	case values[0].Kind() == metric.Boolean && len(s.Values) > 1:
 		text = fmt.Sprintf("%d of %d", counts[metric.Bool(true)], len(values))
 	case len(counts) == 1:
 		text = render.Human(values[0], s.Unit, s.Exact) + s.ofTotal()
@@ -95,21 +105,21 @@ func (s *series) summarise() (text, legend string) {
 	default:
 		text = s.listing(counts)
 	}
-	if len(values) < len(s.values) {
-		text += fmt.Sprintf(", measured in %d of %d", len(values), len(s.values))
+	if len(values) < len(s.Values) {
+		text += fmt.Sprintf(", measured in %d of %d", len(values), len(s.Values))
 	}
 	return text, legend
 }
 
-func (s *series) ofTotal() string {
+func (s *Series) ofTotal() string {
 	if len(s.totals) == 0 {
 		return ""
 	}
-	return " of " + render.Human(metric.Num(summary(s.totals).Center), s.Unit, s.Exact)
+	return " of " + render.Human(metric.Num(Summary(s.totals).Center), s.Unit, s.Exact)
 }
 
-func (s *series) median(values []metric.Value) (text, legend string) {
-	sum := summary(values)
+func (s *Series) median(values []metric.Value) (text, legend string) {
+	sum := Summary(values)
 	legend = legendInterval
 	if len(values) < minRepeatsForInterval {
 		legend = legendRange
@@ -120,10 +130,10 @@ func (s *series) median(values []metric.Value) (text, legend string) {
 	return fmt.Sprintf("%s (%s to %s)", text, bound(sum.Lo), bound(sum.Hi)), legend
 }
 
-// summary returns the median with its confidence interval or, where there are
+// Summary returns the median with its confidence interval or, where there are
 // too few values for one, their range.
-func summary(values []metric.Value) benchmath.Summary {
-	s := sample(values)
+func Summary(values []metric.Value) benchmath.Summary {
+	s := Sample(values)
 	sum := benchmath.AssumeNothing.Summary(s, confidence)
 	if math.IsInf(sum.Lo, 0) || math.IsInf(sum.Hi, 0) {
 		sum.Lo, sum.Hi = s.Values[0], s.Values[len(s.Values)-1]
@@ -131,7 +141,8 @@ func summary(values []metric.Value) benchmath.Summary {
 	return sum
 }
 
-func sample(values []metric.Value) *benchmath.Sample {
+// Sample returns numbers in the form that benchmath takes.
+func Sample(values []metric.Value) *benchmath.Sample {
 	numbers := make([]float64, len(values))
 	for i, v := range values {
 		numbers[i] = v.Float()
@@ -140,7 +151,7 @@ func sample(values []metric.Value) *benchmath.Sample {
 }
 
 // listing shows values that should not differ, the commonest first.
-func (s *series) listing(counts map[metric.Value]int) string {
+func (s *Series) listing(counts map[metric.Value]int) string {
 	kinds := slices.SortedFunc(maps.Keys(counts), func(a, b metric.Value) int {
 		return cmp.Or(counts[b]-counts[a], strings.Compare(a.String(), b.String()))
 	})
@@ -158,18 +169,18 @@ func (s *series) listing(counts map[metric.Value]int) string {
 const narrowRange = 0.05
 
 // foldedText returns the numbers of several hosts as one cell, as in "1.5 to 1.7 s".
-func (s *series) foldedText() (text, legend string) {
-	sp := s.spread()
+func (s *Series) foldedText() (text, legend string) {
+	sp := s.Spread()
 	human := func(n float64) string { return render.Human(metric.Num(n), s.Unit, false) }
-	if sp.high-sp.low <= narrowRange*math.Abs(sp.median) {
+	if sp.High-sp.Low <= narrowRange*math.Abs(sp.Median) {
 		// The middle value is one that was measured, where the median of an even number of counts need not be.
-		sorted := sample(s.values).Values
+		sorted := Sample(s.Values).Values
 		return human(sorted[(len(sorted)-1)/2]) + s.ofTotal(), ""
 	}
-	low := human(sp.low)
-	_, suffix := render.Scale(sp.high, s.Unit, false)
-	if _, lowSuffix := render.Scale(sp.low, s.Unit, false); lowSuffix == suffix && strings.HasPrefix(suffix, " ") {
+	low := human(sp.Low)
+	_, suffix := render.Scale(sp.High, s.Unit, false)
+	if _, lowSuffix := render.Scale(sp.Low, s.Unit, false); lowSuffix == suffix && strings.HasPrefix(suffix, " ") {
 		low = strings.TrimSuffix(low, suffix)
 	}
-	return low + " to " + human(sp.high) + s.ofTotal(), legendFolded
+	return low + " to " + human(sp.High) + s.ofTotal(), legendFolded
 }

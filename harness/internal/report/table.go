@@ -35,11 +35,11 @@ type tableRow struct {
 
 // A member is the runs of one case on one host, as a table shows them.
 type member struct {
-	*row
+	*Row
 	// subject is the pod or container that the values are about, in a table that has a row for each.
 	subject string
 	// cells has the values of each of the table's columns. A column that was not measured has none.
-	cells []*series
+	cells []*Series
 }
 
 // A columnFilter says whether to show a column, and the title of the table that it goes in.
@@ -50,17 +50,17 @@ func asTheLabSays(c result.Column) (string, bool) { return c.Table, true }
 
 // tablesOf returns the tables of the rows that were not skipped. Cases with other axes would leave holes in a table,
 // so each set of axes gets its own.
-func tablesOf(rows []*row, filter columnFilter) []*table {
+func tablesOf(rows []*Row, filter columnFilter) []*table {
 	type tableID struct{ title, axes string }
 	var ids []tableID
 	members := map[tableID][]member{}
 	for _, w := range rows {
-		if w.overallVerdict() == result.Skip {
+		if w.OverallVerdict() == result.Skip {
 			continue
 		}
 		titles, byTitle := w.members(filter)
 		for _, title := range titles {
-			id := tableID{title, strings.Join(w.axes, separator)}
+			id := tableID{title, strings.Join(w.Axes, separator)}
 			if members[id] == nil {
 				ids = append(ids, id)
 			}
@@ -76,9 +76,9 @@ func tablesOf(rows []*row, filter columnFilter) []*table {
 
 // members sorts a row's values by their table and their subject. A row that has no values, because it ended in
 // error, still gets a member in the table without a title.
-func (w *row) members(filter columnFilter) (titles []string, byTitle map[string][]member) {
+func (w *Row) members(filter columnFilter) (titles []string, byTitle map[string][]member) {
 	byTitle = map[string][]member{}
-	for _, s := range w.columns {
+	for _, s := range w.Columns {
 		title, show := filter(s.Column)
 		if !show {
 			continue
@@ -88,12 +88,12 @@ func (w *row) members(filter columnFilter) (titles []string, byTitle map[string]
 		}
 		i := slices.IndexFunc(byTitle[title], func(m member) bool { return m.subject == s.Row })
 		if i < 0 {
-			i, byTitle[title] = len(byTitle[title]), append(byTitle[title], member{row: w, subject: s.Row})
+			i, byTitle[title] = len(byTitle[title]), append(byTitle[title], member{Row: w, subject: s.Row})
 		}
 		byTitle[title][i].cells = append(byTitle[title][i].cells, s)
 	}
 	if titles == nil {
-		return []string{""}, map[string][]member{"": {{row: w}}}
+		return []string{""}, map[string][]member{"": {{Row: w}}}
 	}
 	return titles, byTitle
 }
@@ -105,11 +105,11 @@ func newTable(title string, members []member) *table {
 		t.columns = mergeColumns(t.columns, m.cells, sameColumnOfAnyRow)
 	}
 	for i, m := range members {
-		members[i].cells = make([]*series, len(t.columns))
+		members[i].cells = make([]*Series, len(t.columns))
 		for j, c := range t.columns {
-			members[i].cells[j] = &series{Column: c}
+			members[i].cells[j] = &Series{Column: c}
 			if at := slices.IndexFunc(m.cells,
-				func(s *series) bool { return sameColumnOfAnyRow(s.Column, c) }); at >= 0 {
+				func(s *Series) bool { return sameColumnOfAnyRow(s.Column, c) }); at >= 0 {
 				members[i].cells[j] = m.cells[at]
 			}
 		}
@@ -119,7 +119,7 @@ func newTable(title string, members []member) *table {
 }
 
 // mergeColumns adds the columns that are new, each after the one that it follows in the lab.
-func mergeColumns(columns []result.Column, more []*series, same func(a, b result.Column) bool) []result.Column {
+func mergeColumns(columns []result.Column, more []*Series, same func(a, b result.Column) bool) []result.Column {
 	next := 0
 	for _, s := range more {
 		i := slices.IndexFunc(columns, func(c result.Column) bool { return same(c, s.Column) })
@@ -131,11 +131,11 @@ func mergeColumns(columns []result.Column, more []*series, same func(a, b result
 	return columns
 }
 
-// columnsOf returns the columns that any of the rows has, in the lab's order.
-func columnsOf(rows []*row) []result.Column {
+// ColumnsOf returns the columns that any of the rows has, in the lab's order.
+func ColumnsOf(rows []*Row) []result.Column {
 	var columns []result.Column
 	for _, w := range rows {
-		columns = mergeColumns(columns, w.columns, sameColumn)
+		columns = mergeColumns(columns, w.Columns, sameColumn)
 	}
 	return columns
 }
@@ -150,8 +150,8 @@ func sameColumnOfAnyRow(a, b result.Column) bool {
 
 var word = regexp.MustCompile(`\w+`)
 
-// isTiming reports whether a column depends on the speed of the host, which makes it unreliable under emulation.
-func isTiming(c result.Column) bool {
+// IsTiming reports whether a column depends on the speed of the host, which makes it unreliable under emulation.
+func IsTiming(c result.Column) bool {
 	if c.Exact {
 		return false
 	}
@@ -162,7 +162,7 @@ func isTiming(c result.Column) bool {
 	})
 }
 
-func (t *table) hasTimings() bool { return slices.ContainsFunc(t.columns, isTiming) }
+func (t *table) hasTimings() bool { return slices.ContainsFunc(t.columns, IsTiming) }
 
 // members returns the members of every row.
 func (t *table) members() []member {
@@ -174,13 +174,13 @@ func (t *table) members() []member {
 }
 
 // merged returns the values of a column over all of the row's runs.
-func (r *tableRow) merged(column int) *series {
+func (r *tableRow) merged(column int) *Series {
 	if len(r.members) == 1 {
 		return r.members[0].cells[column]
 	}
-	all := &series{Column: r.members[0].cells[column].Column}
+	all := &Series{Column: r.members[0].cells[column].Column}
 	for _, m := range r.members {
-		all.values = append(all.values, m.cells[column].values...)
+		all.Values = append(all.Values, m.cells[column].Values...)
 		all.totals = append(all.totals, m.cells[column].totals...)
 	}
 	return all
@@ -205,10 +205,10 @@ func (r *tableRow) differs(column int) bool {
 
 // verdictText says how the row's runs went. The members of a folded row all have the same verdict.
 func (r *tableRow) verdictText() string {
-	w := r.members[0].row
+	w := r.members[0].Row
 	text := w.verdictText()
 	if len(r.members) > 1 {
-		text = string(w.overallVerdict())
+		text = string(w.OverallVerdict())
 	}
 	if w.hasCaution() {
 		text += ", with a caution"

@@ -9,14 +9,14 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// total returns the number of the row's runs.
-func (w *row) total() int { return w.runs.Ran() + w.runs[result.Skip] }
+// Total returns the number of the row's runs.
+func (w *Row) Total() int { return w.Runs.Ran() + w.Runs[result.Skip] }
 
-// overallVerdict returns the verdict that counts. If the summary of the repeats was never written, as after an
+// OverallVerdict returns the verdict that counts. If the summary of the repeats was never written, as after an
 // interrupt, their own verdicts count.
-func (w *row) overallVerdict() result.Verdict {
+func (w *Row) OverallVerdict() result.Verdict {
 	verdict := w.verdict
-	for v := range w.runs {
+	for v := range w.Runs {
 		if w.summaries == 0 {
 			verdict = result.Worst(verdict, v)
 		}
@@ -24,40 +24,41 @@ func (w *row) overallVerdict() result.Verdict {
 	return verdict
 }
 
-func (w *row) isFailure() bool {
-	return w.overallVerdict() == result.Fail || w.overallVerdict() == result.Error
+// IsFailure reports whether the verdict that counts is a fail or an error.
+func (w *Row) IsFailure() bool {
+	return w.OverallVerdict() == result.Fail || w.OverallVerdict() == result.Error
 }
 
 // isUnanimous reports whether every run had the verdict that counts.
-func (w *row) isUnanimous() bool {
-	return w.runs[w.overallVerdict()] == w.total() && w.score.K == w.score.N
+func (w *Row) isUnanimous() bool {
+	return w.Runs[w.OverallVerdict()] == w.Total() && w.score.K == w.score.N
 }
 
 // isPlain reports whether every run passed, or had no checks, without a caution.
-func (w *row) isPlain() bool {
-	verdict := w.overallVerdict()
+func (w *Row) isPlain() bool {
+	verdict := w.OverallVerdict()
 	return (verdict == result.Pass || verdict == result.Observed) && w.isUnanimous() && !w.hasCaution()
 }
 
 // issue returns the known bug that a row shows, if it shows one.
-func (w *row) issue() string {
+func (w *Row) issue() string {
 	i := slices.IndexFunc(w.notes, func(n note) bool { return n.kind == string(result.KnownBug) })
-	if i >= 0 && w.overallVerdict() == result.KnownBug {
+	if i >= 0 && w.OverallVerdict() == result.KnownBug {
 		return w.notes[i].text
 	}
 	return ""
 }
 
 // verdictText says how a row's runs went. One that failed is always counted.
-func (w *row) verdictText() string {
-	verdict := w.overallVerdict()
+func (w *Row) verdictText() string {
+	verdict := w.OverallVerdict()
 	switch {
-	case w.total() == 1:
+	case w.Total() == 1:
 		return string(verdict)
 	case w.summaries > 0:
 		return fmt.Sprintf("%s, held in %d of %d", verdict, w.score.K, w.score.N)
 	}
-	return fmt.Sprintf("%s, %d of %d", verdict, w.runs[verdict], w.total())
+	return fmt.Sprintf("%s, %d of %d", verdict, w.Runs[verdict], w.Total())
 }
 
 // verdictPhrases complete a sentence that begins with a number of runs.
@@ -71,16 +72,16 @@ var verdictPhrases = map[result.Verdict]string{
 }
 
 // describeVerdicts says how the runs of some rows went, as in "All 12 runs passed."
-func describeVerdicts(rows []*row) string {
+func describeVerdicts(rows []*Row) string {
 	runs, total, cautions, failedTogether := result.Tally{}, 0, 0, 0
 	for _, w := range rows {
-		for v, n := range w.runs {
+		for v, n := range w.Runs {
 			runs[v], total = runs[v]+n, total+n
 		}
 		if w.hasCaution() {
 			cautions++
 		}
-		if w.isFailure() && w.runs[w.overallVerdict()] == 0 {
+		if w.IsFailure() && w.Runs[w.OverallVerdict()] == 0 {
 			failedTogether++
 		}
 	}
@@ -122,6 +123,6 @@ func describeEarlyStops(progress *result.ProgressTracker, runIDs []string) strin
 }
 
 // describeRuns says how the lab's runs went, and whether any are missing.
-func (l *labSet) describeRuns(rows []*row) string {
-	return strings.TrimSpace(l.stoppedEarly + " " + describeVerdicts(rows))
+func (l *Lab) describeRuns(rows []*Row) string {
+	return strings.TrimSpace(l.StoppedEarly + " " + describeVerdicts(rows))
 }

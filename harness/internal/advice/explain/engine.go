@@ -24,15 +24,28 @@ import (
 // flagsWithFields are the flags whose effect a Container has a field for.
 var flagsWithFields = strings.Fields("memory memory-swap cpus cpu-quota cpu-period cpu-shares oom-score-adj")
 
+// engineLimits are the flags of a container, with those that decide its cgroup as numbers. What is not set is zero.
+type engineLimits struct {
+	*manifest.EngineLimits
+	Memory, Swap, Reservation, Quota, Period, Shares int64
+	CPUs                                             float64
+	Cpuset                                           string
+}
+
 // predictFromFlags follows moby's daemon/daemon_unix.go and podman's pkg/specgenutil.
-func (c *Container) predictFromFlags(l *manifest.EngineLimits, node Node) {
+func (c *Container) predictFromFlags(flags *manifest.EngineLimits, node Node) {
+	whole := func(flag string) int64 { return int64(flags.Number(flag)) }
+	l := engineLimits{
+		flags, whole("memory"), whole("memory-swap"), whole("memory-reservation"), whole("cpu-quota"),
+		whole("cpu-period"), whole("cpu-shares"), flags.Number("cpus"), flags.Text("cpuset-cpus"),
+	}
 	c.memoryLimit, c.MemoryMax = l.Memory, roundToPages(l.Memory)
 	for name, values := range l.Flags {
 		if !slices.Contains(flagsWithFields, name) {
 			c.addOtherLimit(name, values...)
 		}
 	}
-	c.namespace, c.cpuAt = l.Cgroupns, l.At(cpuLimitFlag(l))
+	c.namespace, c.cpuAt = l.Text("cgroupns"), l.At(cpuLimitFlag(l))
 	c.SwapMax = node.onEitherVersion(func(version cgroup.Version) metric.Value {
 		// v1 holds the total, and v2 the difference.
 		switch total := cmp.Or(l.Swap, 2*l.Memory); {
@@ -64,8 +77,8 @@ func (c *Container) predictFromFlags(l *manifest.EngineLimits, node Node) {
 		c.cpus = set.Size()
 	}
 	// Under podman, and under an old crun, a container inherits the score of whatever started it.
-	score := *cmp.Or(l.OOMScoreAdj, new(int64))
-	inherits := l.Podman && l.OOMScoreAdj == nil ||
+	score := whole("oom-score-adj")
+	inherits := l.Podman && l.Text("oom-score-adj") == "" ||
 		score == 0 && model.IgnoresZeroOOMScore(node.Runtime, node.RuntimeVersion)
 	if !inherits {
 		c.OOMScoreAdj = metric.Num(score)
@@ -82,7 +95,7 @@ var tmpfsSize = regexp.MustCompile(`[:,]size=([^,]+)`)
 
 // checkSharedMemory warns of a /dev/shm or a tmpfs that can hold as much as the memory limit, which its files count
 // against.
-func (c *Container) checkSharedMemory(l *manifest.EngineLimits) {
+func (c *Container) checkSharedMemory(l engineLimits) {
 	if l.Memory <= 0 {
 		return
 	}
@@ -109,7 +122,7 @@ func (c *Container) checkSharedMemory(l *manifest.EngineLimits) {
 	}
 }
 
-func (c *Container) warnOfRefusals(l *manifest.EngineLimits, node Node) {
+func (c *Container) warnOfRefusals(l engineLimits, node Node) {
 	refused := func(flag, fix, why string) {
 		c.warnAt("engine-refuses", l.At(flag), "limits", fix, "%s, which the engine refuses", why)
 	}
@@ -158,22 +171,23 @@ func (c *Container) warnOfRefusals(l *manifest.EngineLimits, node Node) {
 // isRefused reports whether Docker rejects a value of one of a Container's OtherLimits. Unlike a lab, it needs a device
 // before a rate, and it takes 0 for no limit.
 func isRefused(flag, value string) bool {
-	limit, _ := limits.Find(flag)
+	all := limits.All()
+	limit := all[slices.IndexFunc(all, func(row limits.Limit) bool { return row.Name == flag })]
 	device, rate, hasDevice := strings.Cut(value, ":")
 	switch {
 	case strings.Contains(value, "$"):
 		return false
+	case limit.Range != nil:
+		_, ok := limit.Range.Parse(value)
+		return !ok
 	case strings.HasPrefix(flag, "device-"):
 		return !hasDevice || !strings.HasPrefix(device, "/dev/") || rate != "0" && limit.Validate(rate) != nil
-	case flag == "shm-size":
-		_, err := units.RAMInBytes(value)
-		return err != nil
 	}
 	return value != "0" && limit.Validate(value) != nil
 }
 
 // cpuLimitFlag returns the flag that gives a container its CPU limit.
-func cpuLimitFlag(l *manifest.EngineLimits) string {
+func cpuLimitFlag(l engineLimits) string {
 	if l.CPUs > 0 {
 		return "cpus"
 	}

@@ -7,10 +7,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
@@ -354,5 +356,24 @@ func TestLimitsThatAreShownAsTheyAreWritten(t *testing.T) {
 		"--device-write-bps 4mb", "--ulimit nofile=9:1", "--ulimit nofiles=9", "--shm-size -1", "--blkio-weight 5",
 	} {
 		want(t, "docker run "+flag+" app", Node{}, "rule:engine-refuses")
+	}
+}
+
+func TestANewRowOfLimitsReachesComposeAndRunLines(t *testing.T) {
+	before := limits.NotInLabs
+	t.Cleanup(func() { limits.NotInLabs = before })
+	limits.NotInLabs = append(slices.Clone(before), limits.Limit{
+		Name: "cpu-count", ComposeKeys: []string{"cpu_count"}, Range: &limits.Range{Most: 8, Example: "up to 8"},
+	})
+	for _, form := range []string{"services: {a: {image: a, cpu_count: %d}}", "docker run --cpu-count %d a"} {
+		read := func(n int) *manifest.File {
+			source := manifest.Source{Name: "f", Data: fmt.Appendf(nil, form, n)}
+			return manifest.Reader{}.ReadAll(t.Context(), []manifest.Source{source}, nil)[0]
+		}
+		e, _ := New([]*manifest.File{read(3)}, Node{})
+		if got := e.workloads[0].containers[0].OtherLimits["cpu-count"]; !slices.Equal(got, []string{"3"}) {
+			t.Errorf("%s: got %v", form, got)
+		}
+		want(t, fmt.Sprintf(form, 9), Node{}, "rule:engine-refuses")
 	}
 }

@@ -30,6 +30,8 @@ type CPULimit struct {
 	Hurts       bool    `json:"hurts"`
 	// Failure says how the run with the limit failed, if it did more than get slower.
 	Failure string `json:"failure_reason,omitempty"`
+	// Summary is Failure without the program's output.
+	Summary string `json:"failure_summary,omitempty"`
 }
 
 func (s *Search) searchesCPU() bool { return s.Goals != nil && !s.OnlyMemory && !s.baseline.Busy }
@@ -121,7 +123,7 @@ func (s *Search) compare(without, with trial) *CPULimit {
 		c.WithMS = with.record.Observed[p.qualified(c.Measure)].Float()
 		c.ThrottledMS = with.record.Observed[p.qualified(p.prefix+metric.ThrottledMS)].Float()
 	} else {
-		c.Failure = with.reason
+		c.Failure, c.Summary = with.reason, with.summary
 	}
 	// Without throttling, a difference in speed is chance.
 	c.Hurts = c.Failure != "" || c.ThrottledMS > 0 && c.WithMS > 1.2*c.WithoutMS+1

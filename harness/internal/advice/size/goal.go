@@ -3,12 +3,11 @@ package size
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
@@ -32,40 +31,36 @@ type goal struct {
 	isUpperBound bool
 }
 
-// comparison matches a check such as "p99_ms < 25".
-var comparison = regexp.MustCompile(`^\s*([a-zA-Z][\w.]*)\s*([<>])=?\s*(\d+(?:\.\d+)?)\s*$`)
-
 // newGoal returns a goal whose measure is that of its first simple comparison, if it has one.
 func newGoal(checks []string) goal {
 	g := goal{checks: checks}
 	for _, text := range checks {
-		if m := comparison.FindStringSubmatch(text); m != nil {
-			bound, _ := strconv.ParseFloat(m[3], 64) // the pattern has checked it
-			g.measure, g.bound, g.isUpperBound = m[1], metric.Num(bound), m[2] == "<"
+		if o := check.OutlineOf(text); o.Subject != "" {
+			g.measure, g.bound, g.isUpperBound = o.Subject, metric.Num(o.Bound), o.IsUpperBound
 			break
 		}
 	}
 	return g
 }
 
-var readsErrors = regexp.MustCompile(`\b(errors|ok)\b`)
+func reads(text, name string) bool { return slices.Contains(check.OutlineOf(text).Names, name) }
 
 // allowsErrors reports whether the goal itself says how many requests may fail.
-func (g goal) allowsErrors() bool { return slices.ContainsFunc(g.checks, readsErrors.MatchString) }
-
-var percentile = regexp.MustCompile(`\bp(50|90|99)_ms\b`)
+func (g goal) allowsErrors() bool {
+	return slices.ContainsFunc(g.checks, func(text string) bool { return reads(text, "errors") || reads(text, "ok") })
+}
 
 // requireEnoughRequests returns an error if a check reads a percentile that a load is too short to give.
-func requireEnoughRequests(check string, step *lab.Step) error {
+func requireEnoughRequests(text string, step *lab.Step) error {
 	if step == nil || step.Request.Rate == 0 {
 		return nil
 	}
 	requests := int(step.Request.Duration.Seconds() * float64(step.Request.Rate))
-	for _, m := range percentile.FindAllStringSubmatch(check, -1) {
-		p, _ := strconv.Atoi(m[1]) // the pattern has checked it
-		if needed := load.LeastAbove * 100 / (100 - p); requests < needed {
+	for _, p := range []int{99, 90, 50} {
+		name := fmt.Sprintf("p%d_ms", p)
+		if needed := load.LeastAbove * 100 / (100 - p); requests < needed && reads(text, name) {
 			return fmt.Errorf("%s needs %d requests, and the measured load has %d; raise its rate or its duration",
-				m[0], needed, requests)
+				name, needed, requests)
 		}
 	}
 	return nil

@@ -25,6 +25,8 @@ type Margin struct {
 	Met    int64 `json:"met_limit"`
 	// Reason says how it failed under Failed.
 	Reason string `json:"failure_reason,omitempty"`
+	// Summary is Reason without the program's output.
+	Summary string `json:"failure_summary,omitempty"`
 	// Death says how it died under Fatal, with its last output.
 	Death string `json:"fatal_reason,omitempty"`
 }
@@ -87,7 +89,7 @@ func marginOf(trials []trial, proposed int64) *Margin {
 			continue
 		}
 		if t.MemoryLimit > m.Failed {
-			m.Failed, m.Reason = t.MemoryLimit, t.reason
+			m.Failed, m.Reason, m.Summary = t.MemoryLimit, t.reason, t.summary
 		}
 		if t.Failure.Died() && t.MemoryLimit > m.Fatal {
 			m.Fatal, m.Death = t.MemoryLimit, t.reason

@@ -149,18 +149,18 @@ func (p *program) build(s settings, g goal, outcome string, stopEarly bool) lab.
 	b.SetAlone()
 
 	noKill := p.prefix + "oom_kills == 0"
-	b.SetChecks(fmt.Sprintf("%smemory_max == %s", p.prefix, checkSize(s.memory)), noKill)
+	b.AddChecks(fmt.Sprintf("%smemory_max == %s", p.prefix, checkSize(s.memory)), noKill)
 	if outcome != "" {
-		b.SetChecks(fmt.Sprintf("%soutcome == %q", p.prefix, outcome))
+		b.AddChecks(fmt.Sprintf("%soutcome == %q", p.prefix, outcome))
 	}
 	for _, other := range p.spec.Containers {
 		if other != p.container && other.HasAgent() {
-			b.SetChecks(other.Name()+".oom_kills == 0",
+			b.AddChecks(other.Name()+".oom_kills == 0",
 				fmt.Sprintf(`%s.outcome in ["%s"]`, other.Name(), strings.Join(healthyOutcomes, `", "`)))
 		}
 	}
 	if p.step == nil {
-		b.SetChecks(g.checks...)
+		b.AddChecks(g.checks...)
 		return b
 	}
 
@@ -178,7 +178,7 @@ func (p *program) build(s settings, g goal, outcome string, stopEarly bool) lab.
 	extra := slices.Repeat([]lab.Builder{steps[i].Unnamed()}, p.extraLoads)
 	steps[i].SetName(p.stepName)
 	if g.checks != nil {
-		steps[i].SetChecks(g.checks...)
+		steps[i].AddChecks(g.checks...)
 	}
 	b.SetSteps(slices.Insert(steps, i, extra...)...)
 	b.SetTimeout(p.timeout)

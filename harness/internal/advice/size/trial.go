@@ -30,8 +30,8 @@ type trial struct {
 	*result.Point
 	settings settings
 	record   *result.Record
-	// reason says how the run missed its goal.
-	reason string
+	// reason says how the run missed its goal, and summary does so without the program's output.
+	reason, summary string
 	// byChance says that it missed the goal on a quiet host, although no limit constrained it.
 	byChance bool
 }
@@ -108,7 +108,9 @@ func (s *Search) tryOnce(ctx context.Context, phase result.Phase, with settings)
 	}
 
 	t := trial{Point: s.newPoint(phase, with, r), settings: with, record: r}
-	t.Failure, t.reason, err = s.classify(r)
+	var why explanation
+	t.Failure, why, err = s.classify(r)
+	t.reason, t.summary = why.text+why.output, why.text
 	if err != nil {
 		return trial{}, errors.Join(err, s.Finished(r, s.timeLeft()))
 	}
@@ -141,7 +143,7 @@ func (s *Search) finish(t trial) error {
 }
 
 // classify returns how a run missed its goal, and says so in words. The failure is "" if the run met the goal.
-func (s *Search) classify(r *result.Record) (result.Failure, string, error) {
+func (s *Search) classify(r *result.Record) (result.Failure, explanation, error) {
 	p := s.program
 	output := p.recordOf(r).Output
 	lastWords := lastWordsOf(output)
@@ -153,21 +155,21 @@ func (s *Search) classify(r *result.Record) (result.Failure, string, error) {
 	if s.outcome != metric.OutcomeRunning {
 		expected = append(expected, metric.OutcomeCompleted)
 	}
-	switch {
+	switch dependency := p.failedDependency(r); {
 	case p.value(r, metric.OOMKills).Float() > 0:
-		return result.OOMKill, "it was OOM-killed" + lastWords, nil
+		return result.OOMKill, explanation{"it was OOM-killed", lastWords}, nil
 	case runtimes.HeapExhausted(output):
-		return result.HeapExhausted, "its heap ran out, which is no OOM kill" + lastWords, nil
+		return result.HeapExhausted, explanation{"its heap ran out, which is no OOM kill", lastWords}, nil
 	case !slices.Contains(expected, ending.Outcome):
-		return result.Exited, fmt.Sprintf("it ended (%s)%s", ending, lastWords), nil
-	case p.failedDependency(r) != "":
-		return result.LoadFailed, p.failedDependency(r), nil
+		return result.Exited, explanation{fmt.Sprintf("it ended (%s)", ending), lastWords}, nil
+	case dependency.text != "":
+		return result.LoadFailed, dependency, nil
 	case ending.Outcome == metric.OutcomeTimedOut:
-		return result.TimedOut, "it was stopped, because it had taken too long", nil
+		return result.TimedOut, explanation{text: "it was stopped, because it had taken too long"}, nil
 	case errors.Is(r.Err, backend.ErrTimeout) || errors.Is(r.Err, load.ErrPortClosed):
-		return result.TimedOut, r.Reason, nil
+		return result.TimedOut, explanation{text: r.Reason}, nil
 	case r.Err != nil && !backend.IsBusyHost(r.Err):
-		return "", "", runError(r.Reason)
+		return "", explanation{}, runError(r.Reason)
 	}
 	// A busy host only slows a program, so a goal that was met on one was met.
 	checks := trial{record: r}.checks()
@@ -177,16 +179,19 @@ func (s *Search) classify(r *result.Record) (result.Failure, string, error) {
 		case c.Implied:
 			return result.LoadFailed, failedStepOutput(r), nil
 		case c.Condition:
-			return result.TimedOut, check.Explain(c), nil
+			return result.TimedOut, explanation{text: check.Explain(c)}, nil
 		default:
-			return result.GoalMissed, "it missed " + check.Explain(c), nil
+			return result.GoalMissed, explanation{text: "it missed " + check.Explain(c)}, nil
 		}
 	}
 	if verdict, _ := check.RunVerdict(checks); verdict != result.Pass {
-		return "", "", runError(r.Reason)
+		return "", explanation{}, runError(r.Reason)
 	}
-	return "", "", nil
+	return "", explanation{}, nil
 }
+
+// An explanation is a clause that says how a run failed, and the output that goes on from it, if there is any.
+type explanation struct{ text, output string }
 
 // lastWordsOf returns the end of a program's output. If its heap ran out, it returns the line that says so, and not
 // the stack trace after it.
@@ -202,25 +207,26 @@ func lastWordsOf(output string) string {
 	return "; its output ends:\n" + proc.Tail(strings.Join(lines[max(len(lines)-shown, 0):], "\n"))
 }
 
-// failedDependency says which of the case's other containers has died, or returns "".
-func (p *program) failedDependency(r *result.Record) string {
+// failedDependency says which of the case's other containers has died, if any has.
+func (p *program) failedDependency(r *result.Record) explanation {
 	for _, c := range r.Containers {
 		outcome := r.Observed[c.Name+"."+metric.Outcome].String()
 		lives := slices.Contains(healthyOutcomes, outcome) || outcome == ""
 		if c.Name != p.container.Name() && (!lives || r.Observed[c.Name+"."+metric.OOMKills].Float() > 0) {
-			return fmt.Sprintf("the container %s beside it failed (%s)%s", c.Name, outcome, lastWordsOf(c.Output))
+			text := fmt.Sprintf("the container %s beside it failed (%s)", c.Name, outcome)
+			return explanation{text, lastWordsOf(c.Output)}
 		}
 	}
-	return ""
+	return explanation{}
 }
 
-func failedStepOutput(r *result.Record) string {
+func failedStepOutput(r *result.Record) explanation {
 	for _, event := range r.Timeline {
 		if event.Verdict == result.Fail && event.Output != "" {
-			return event.Text + " failed:\n" + proc.Tail(event.Output)
+			return explanation{event.Text + " failed", ":\n" + proc.Tail(event.Output)}
 		}
 	}
-	return "a step failed"
+	return explanation{text: "a step failed"}
 }
 
 // cutoff returns the time after which a run with these settings can no longer meet its goal, or else is taken to hang.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -130,7 +131,7 @@ func rates(times, totals []float64) (all []float64) {
 }
 
 func p99(values []float64) float64 {
-	return slices.Sorted(slices.Values(values))[(99*len(values)+99)/100-1]
+	return slices.Sorted(slices.Values(values))[load.Rank(99, len(values))]
 }
 
 // growth returns the rise in a second, if the last third of the series peaks above

@@ -32,8 +32,7 @@ func findings(v metric.Values) []result.Finding {
 	return found
 }
 
-func size(bytes float64) string { return render.Human(metric.Num(bytes), metric.Bytes, false) }
-func number(n float64) string   { return render.FormatNumber(n, false) }
+func number(n float64) string { return render.FormatNumber(n, false) }
 
 func oomKills(v metric.Values) *result.Finding {
 	kills := v[metric.SinceStart+metric.OOMKills].Float()
@@ -75,7 +74,7 @@ func nearMemoryLimit(v metric.Values) *result.Finding {
 	reclaimable := parts.Cache + slab
 	finding := &result.Finding{
 		Evidence: fmt.Sprintf("It uses %s of %s, and the kernel can reclaim %s of that without swap.",
-			size(usage), size(limit.Float()), size(reclaimable)),
+			render.Size(usage), render.Size(limit.Float()), render.Size(reclaimable)),
 	}
 	switch needed := usage - reclaimable; {
 	case needed < near*limit.Float():
@@ -89,7 +88,7 @@ func nearMemoryLimit(v metric.Values) *result.Finding {
 		finding.Text = "It is near its memory limit because of kernel memory. That is often reclaimable, but " +
 			"cgroup v1 does not say how much is."
 		finding.Evidence = fmt.Sprintf("It uses %s of %s, and %s of that is kernel memory.",
-			size(usage), size(limit.Float()), size(parts.Kernel))
+			render.Size(usage), render.Size(limit.Float()), render.Size(parts.Kernel))
 	default:
 		finding.Rule, finding.Lab = "memory-near-limit", "oom"
 		finding.Text = "It is near its memory limit with memory that cannot be reclaimed, so it risks an OOM kill."
@@ -109,7 +108,7 @@ func fullShm(v metric.Values) *result.Finding {
 	return &result.Finding{
 		Rule: "shm-full", Lab: "shm", Text: "Its /dev/shm may be full.",
 		Evidence: fmt.Sprintf("It has %s of shared memory and tmpfs files, and /dev/shm holds %s.",
-			size(shared), size(capacity)),
+			render.Size(shared), render.Size(capacity)),
 	}
 }
 

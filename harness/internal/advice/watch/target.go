@@ -135,7 +135,7 @@ var columns = []string{
 	metric.SinceStart + metric.OOMKills,
 }
 
-func (t *Target) record(checks Checks, startedAt time.Time) *result.Record {
+func (t *Target) record(checks check.List, startedAt time.Time) *result.Record {
 	container := t.observer.Record()
 	container.Request.Image, container.ImageDigest = t.Image, t.ImageID
 	r := &result.Record{
@@ -154,15 +154,7 @@ func (t *Target) record(checks Checks, startedAt time.Time) *result.Record {
 
 	values := r.Host.Values()
 	maps.Copy(values, r.Observed)
-	for _, e := range checks {
-		checked := e.Evaluate(values)
-		if limit := e.Check.UnlimitedOperand(values); limit != "" && checked.Held() {
-			checked.Verdict = result.Error
-			checked.Reason = limit + " is unlimited, so the result does not depend on the container; write " +
-				limit + " == unlimited || CHECK if that is to pass"
-		}
-		r.Checks = append(r.Checks, checked)
-	}
+	r.Checks = checks.Evaluate(values)
 	maps.DeleteFunc(r.Observed, func(name string, _ metric.Value) bool { return metric.IsHighest(name) })
 	if caution := t.whyChecksShowLittle(r.Observed); caution != "" && len(checks) > 0 {
 		r.Cautions = append(r.Cautions, caution)

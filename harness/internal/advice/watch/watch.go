@@ -15,6 +15,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/await"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/hostcgroups"
@@ -30,7 +31,7 @@ const (
 // A Watcher watches some containers once.
 type Watcher struct {
 	Targets []*Target
-	Checks  Checks
+	Checks  check.List
 	// NewReader returns the reader for an engine's host.
 	NewReader func(*engine.Engine) *hostcgroups.Reader
 	// Sampled, if set, is called after each sample with the values so far of each container, in the order of Targets.
@@ -49,7 +50,7 @@ func (w *Watcher) Run(ctx context.Context, window time.Duration) ([]*result.Reco
 			w.readers[t.engine] = w.NewReader(t.engine)
 			defer w.readers[t.engine].Close(ctx)
 		}
-		config := observe.Config{Name: t.Name, Files: w.Checks.files()}
+		config := observe.Config{Name: t.Name, Files: w.Checks.Files()}
 		t.observer = observe.NewWindow(config, t.engine.Info.Host.Cgroup, timeline)
 	}
 	startedAt := time.Now()
@@ -82,7 +83,7 @@ func (w *Watcher) Run(ctx context.Context, window time.Duration) ([]*result.Reco
 func (w *Watcher) sample(ctx context.Context, details bool) error {
 	for e, r := range w.readers {
 		request := cgroupread.Request{Files: cgroup.FileNames(e.Info.Host.Cgroup), Details: details}
-		for _, args := range w.Checks.files() {
+		for _, args := range w.Checks.Files() {
 			request.Files = append(request.Files, args[0])
 		}
 		var targets []*Target

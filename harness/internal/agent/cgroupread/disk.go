@@ -1,6 +1,7 @@
 package cgroupread
 
 import (
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -8,13 +9,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moby/sys/mountinfo"
+
 	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
 )
 
 // describeDisk describes the disk of a directory that is a mount point.
 func describeDisk(dir string) Disk {
-	mountinfo, _ := os.ReadFile("/proc/self/mountinfo") // without it no disk is found
-	disk := findDisk(string(mountinfo), dir, "/sys")
+	mounts, _ := os.ReadFile("/proc/self/mountinfo") // without it no disk is found
+	disk := findDisk(string(mounts), dir, "/sys")
 	group, err := owncgroup.Find()
 	if err != nil {
 		return disk
@@ -48,20 +51,16 @@ var (
 )
 
 // findDisk follows a mount to its device in sysfs, and a partition to its disk, since only a whole disk takes a limit.
-func findDisk(mountinfo, dir, sysfs string) Disk {
+func findDisk(mounts, dir, sysfs string) Disk {
 	var disk Disk
 	var candidates []string
-	for line := range strings.Lines(mountinfo) {
-		before, after, _ := strings.Cut(line, " - ")
-		where, what := strings.Fields(before), strings.Fields(after)
-		if len(where) > 4 && len(what) > 1 && where[4] == dir {
-			// Btrfs has a number of its own, so there only the mount's source names the device.
-			disk.FileSystem = what[0]
-			candidates = []string{path.Join(sysfs, "dev/block", where[2])}
-			if source, isDevice := strings.CutPrefix(what[1], "/dev/"); isDevice {
-				candidates = append(candidates, path.Join(sysfs, "class/block", source))
-				candidates = append(candidates, mappedDevice(sysfs, source)...)
-			}
+	if mount := topMount(mounts, dir); mount != nil {
+		// Btrfs has a number of its own, so there only the mount's source names the device.
+		disk.FileSystem = mount.FSType
+		candidates = []string{fmt.Sprintf("%s/dev/block/%d:%d", sysfs, mount.Major, mount.Minor)}
+		if source, isDevice := strings.CutPrefix(mount.Source, "/dev/"); isDevice {
+			candidates = append(candidates, path.Join(sysfs, "class/block", source))
+			candidates = append(candidates, mappedDevice(sysfs, source)...)
 		}
 	}
 	for _, candidate := range candidates {
@@ -81,6 +80,17 @@ func findDisk(mountinfo, dir, sysfs string) Disk {
 		}
 	}
 	return disk
+}
+
+// topMount returns the last mount at a directory in the text of a mountinfo file, or nil.
+func topMount(mounts, dir string) *mountinfo.Info {
+	found, _ := mountinfo.GetMountsFromReader(strings.NewReader(mounts), func(m *mountinfo.Info) (skip, stop bool) {
+		return m.Mountpoint != dir, false
+	})
+	if len(found) == 0 {
+		return nil
+	}
+	return found[len(found)-1]
 }
 
 // mappedDevice returns the directory in sysfs of a source such as mapper/root, if it has one.

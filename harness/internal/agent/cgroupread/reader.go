@@ -172,7 +172,7 @@ func readParents(group owncgroup.Group) []map[string]string {
 
 var (
 	openFilesLine = regexp.MustCompile(`(?m)^Max open files +(\d+) +(\d+)`)
-	shmMountLine  = regexp.MustCompile(`(?m)^\S+ \S+ \S+ \S+ /dev/shm .*?(?:\bsize=(\d+)k.*)?$`)
+	sizeOption    = regexp.MustCompile(`\bsize=(\d+)k`)
 )
 
 func readProcessLimits(pid int) map[string]string {
@@ -182,9 +182,10 @@ func readProcessLimits(pid int) map[string]string {
 		limits["nofile"], limits["nofile_hard"] = string(m[1]), string(m[2])
 	}
 	text, _ = os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", pid))
-	// Of several mounts the last is on top. One of the default size does not state it.
-	if all := shmMountLine.FindAllSubmatch(text, -1); all != nil {
-		if kib, err := strconv.ParseInt(string(all[len(all)-1][1]), 10, 64); err == nil {
+	// A mount of the default size does not state it.
+	if shm := topMount(string(text), "/dev/shm"); shm != nil {
+		if m := sizeOption.FindStringSubmatch(shm.VFSOptions); m != nil {
+			kib, _ := strconv.ParseInt(m[1], 10, 64) // the pattern has checked it
 			limits["shm_size"] = strconv.FormatInt(kib<<10, 10)
 		}
 	}

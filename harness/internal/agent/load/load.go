@@ -69,3 +69,6 @@ var ErrPortClosed = errors.New("did not open")
 
 // ErrFellBehind is the cause of a run's error when the load generator sent its requests too late.
 var ErrFellBehind = errors.New("the load generator fell behind")
+
+// Rank returns the index of a percentile among n sorted values, by nearest rank.
+func Rank(percent, n int) int { return (percent*n+99)/100 - 1 }

@@ -78,14 +78,14 @@ func (t *tally) report() load.Result {
 		sent += len(part)
 		r.Intervals = append(r.Intervals, load.Interval{
 			End:      t.schedule.due(uint64(sent)),
-			MedianMS: sorted[rank(50, len(part))],
+			MedianMS: sorted[load.Rank(50, len(part))],
 			MaxMS:    sorted[len(part)-1],
 		})
 	}
 	r.Percentiles = percentiles(t.latencies)
 	slices.Sort(t.delays)
 	if t.delays != nil {
-		r.LateMS = t.delays[rank(99, len(t.delays))]
+		r.LateMS = t.delays[load.Rank(99, len(t.delays))]
 	}
 	return r
 }
@@ -94,14 +94,11 @@ func percentiles(latencies []float64) map[string]float64 {
 	sorted := slices.Sorted(slices.Values(latencies))
 	found := map[string]float64{"max_ms": sorted[len(sorted)-1]}
 	for _, p := range []int{50, 90, 99} {
-		if i := rank(p, len(sorted)); len(sorted)-1-i >= load.LeastAbove {
+		if i := load.Rank(p, len(sorted)); len(sorted)-1-i >= load.LeastAbove {
 			found[fmt.Sprintf("p%d_ms", p)] = sorted[i]
 		}
 	}
 	return found
 }
-
-// rank returns the index of a percentile among n sorted values, by nearest rank.
-func rank(percent, n int) int { return (percent*n+99)/100 - 1 }
 
 func ms(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -19,9 +20,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// hostNetworkRuntime is the runtime with which an ephemeral dockerd starts a container in cgrouplab's own network
-// namespace. Its "host" network would otherwise be the empty one that it runs in.
-const hostNetworkRuntime = "cgrouplab-host-network"
+// ownNetworkLabel marks an ephemeral dockerd. Its "host" network is the empty namespace that it runs in.
+const ownNetworkLabel = "cgrouplab.network=own"
 
 type docker struct {
 	engine *Engine
@@ -53,7 +53,7 @@ func (d docker) info(ctx context.Context) (Info, error) {
 	}}
 	info.Snap = strings.HasPrefix(system.DockerRootDir, "/var/snap/") ||
 		strings.HasPrefix(system.OperatingSystem, "Ubuntu Core")
-	_, info.OwnNetwork = system.Runtimes[hostNetworkRuntime]
+	info.OwnNetwork = slices.Contains(system.Labels, ownNetworkLabel)
 	if system.CgroupVersion == "2" { // daemons from before v2 leave it empty
 		info.Host.Cgroup = cgroup.V2
 	}
@@ -114,11 +114,13 @@ func (d docker) create(ctx context.Context, spec Spec) (string, []string, error)
 	}
 	if spec.Builder {
 		host.NetworkMode = "host"
-		if d.engine.Info.OwnNetwork {
-			host.Runtime = hostNetworkRuntime
-		}
 	}
-	if spec.MayMount {
+	joinsOurNetwork := spec.Builder && d.engine.Info.OwnNetwork
+	if joinsOurNetwork {
+		host.Binds = append(host.Binds, fmt.Sprintf("/proc/%d/ns/net:/host-network", os.Getpid()))
+		config.Entrypoint = slices.Concat([]string{"nsenter", "--net=/host-network"}, config.Entrypoint)
+	}
+	if spec.MayMount || joinsOurNetwork {
 		host.CapAdd = []string{"SYS_ADMIN"}
 		host.SecurityOpt = append(host.SecurityOpt, "apparmor=unconfined", "label=disable")
 	}

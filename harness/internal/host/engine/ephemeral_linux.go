@@ -106,8 +106,7 @@ func (p ephemeralDaemon) dockerd() (*exec.Cmd, error) {
 			"start docker, or use --engine podman")
 	}
 	// This keeps the machine's configuration out, and images out of the machine's containerd.
-	config := fmt.Sprintf(`{"features": {"containerd-snapshotter": false}, "runtimes": {%q: `+
-		`{"path": "nsenter", "runtimeArgs": ["--net=/proc/%d/ns/net", "runc"]}}}`, hostNetworkRuntime, os.Getpid())
+	config := fmt.Sprintf(`{"features": {"containerd-snapshotter": false}, "labels": [%q]}`, ownNetworkLabel)
 	err := os.WriteFile(p.data(".json"), []byte(config), 0o600)
 	namespace := "cgrouplab-" + p.session.ID
 	cmd := exec.Command(dockerd, "--config-file="+p.data(".json"), "--host=unix://"+p.run(".sock"),

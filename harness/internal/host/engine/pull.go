@@ -73,8 +73,8 @@ func (e *Engine) EnsurePulled(ctx context.Context, ref, arch string) (Image, err
 	})
 }
 
-// pullOrLoad has the engine pull an image or, if it cannot reach a registry, pulls it on the engine's behalf. It returns
-// the name that the image has in the engine.
+// pullOrLoad has the engine pull an image or, if it cannot reach a registry, pulls it on the engine's behalf. It
+// returns the name that the image has in the engine.
 func (e *Engine) pullOrLoad(ctx context.Context, ref, arch string) (string, error) {
 	if !e.Info.OwnNetwork {
 		return ref, e.pull(ctx, ref, arch)

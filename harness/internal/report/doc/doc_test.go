@@ -102,9 +102,13 @@ func TestBadMarkers(t *testing.T) {
 	for text, want := range map[string]string{
 		"\n<!-- cgrouplab a -->\n": "f.md:2: the block is not closed",
 		"<!-- cgrouplab a -->\n<!-- cgrouplab b -->\n<!-- /cgrouplab -->\n": "f.md:1: the block is not closed",
-		"<!-- /cgrouplab -->\n":                                                     "f.md:1: this marker closes no block",
-		"see <!-- cgrouplab a -->\n":                                                "f.md:1: a marker has to be a whole line",
-		"<!-- cgrouplab a --><!-- /cgrouplab -->\n":                                 "f.md:1: a marker has to be a whole line",
+
+		"<!-- /cgrouplab -->\n": "f.md:1: this marker closes no block",
+
+		"see <!-- cgrouplab a -->\n": "f.md:1: a marker has to be a whole line",
+
+		"<!-- cgrouplab a --><!-- /cgrouplab -->\n": "f.md:1: a marker has to be a whole line",
+
 		"<!-- cgrouplab a -->\n```\n<!-- /cgrouplab -->":                            "f.md:2: the code fence is not closed",
 		block + "```sh\nmake\n" + block:                                             "f.md:3: the code fence is not closed",
 		block + "```sh\nmake\n" + block + "```go\nx\n```\n":                         "f.md:3: the code fence is not closed",

@@ -76,7 +76,8 @@ func checkFences(body []byte) error {
 	// An unclosed fence reaches to the end of the file, so it would take in this line.
 	const end = "\n\nend\n"
 	source := slices.Concat(body, []byte(end))
-	for node := goldmark.DefaultParser().Parse(text.NewReader(source)).FirstChild(); node != nil; node = node.NextSibling() {
+	page := goldmark.DefaultParser().Parse(text.NewReader(source))
+	for node := page.FirstChild(); node != nil; node = node.NextSibling() {
 		code, isFenced := node.(*ast.FencedCodeBlock)
 		if !isFenced || code.Lines().Len() == 0 {
 			continue

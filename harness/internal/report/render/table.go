@@ -82,14 +82,21 @@ func pad(text string, size int, right bool, decorate func(string) string) string
 
 // WriteGrid writes rows of text in aligned columns, the first row as headings.
 func WriteGrid(out io.Writer, style Style, rows [][]string) error {
+	w := bufio.NewWriter(out)
+	gridTable(rows).WriteText(w, style)
+	return w.Flush()
+}
+
+func gridTable(rows [][]string) Table {
 	t := Table{Head: Headings(rows[0]...)}
 	for _, texts := range rows[1:] {
 		t.Rows = append(t.Rows, CellsOf(texts))
 	}
-	w := bufio.NewWriter(out)
-	t.WriteText(w, style)
-	return w.Flush()
+	return t
 }
+
+// widestLinedUp is the widest column whose cells are padded in Markdown. A wider one holds sentences.
+const widestLinedUp = 100
 
 // WriteMarkdown writes the table as GitHub's Markdown.
 func (t Table) WriteMarkdown(w *bufio.Writer) {
@@ -113,6 +120,9 @@ func (t Table) WriteMarkdown(w *bufio.Writer) {
 		rule := "|"
 		for j, c := range cells {
 			size := max(sizes[j], 3)
+			if size > widestLinedUp {
+				size = 3
+			}
 			fmt.Fprint(w, "| ", pad(c.Text, size, t.Head[j].Right, func(text string) string { return text }), " ")
 			alignment := "-"
 			if t.Head[j].Right {
@@ -132,18 +142,11 @@ func (t Table) WriteMarkdown(w *bufio.Writer) {
 }
 
 // MarkdownGrid returns a section with a table, of which the first row is the head.
-// Its cells may be sentences, so they are not lined up.
 func MarkdownGrid(heading string, rows [][]string) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "## %s\n\n", EscapeMarkdown(heading))
-	for i, cells := range rows {
-		for _, text := range cells {
-			b.WriteString("| " + EscapeMarkdown(text) + " ")
-		}
-		b.WriteString("|\n")
-		if i == 0 {
-			b.WriteString(strings.Repeat("|---", len(cells)) + "|\n")
-		}
-	}
-	return b.String()
+	w := bufio.NewWriter(&b)
+	fmt.Fprintf(w, "## %s\n\n", EscapeMarkdown(heading))
+	gridTable(rows).WriteMarkdown(w)
+	_ = w.Flush() // a Builder cannot fail
+	return strings.TrimSuffix(b.String(), "\n")
 }

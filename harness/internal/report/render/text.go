@@ -106,3 +106,12 @@ func Plural(n int, noun string) string {
 	}
 	return fmt.Sprint(n, " ", noun)
 }
+
+// Names joins names with commas, and counts those past the twelfth.
+func Names(names []string) string {
+	const most = 12
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

@@ -83,4 +83,4 @@ func FormatNumber(n float64, exact bool) string {
 }
 
 // Size returns a number of bytes as people read it, such as "64 MiB".
-func Size(bytes int64) string { return Human(metric.Num(bytes), metric.Bytes, false) }
+func Size[N int64 | float64](bytes N) string { return Human(metric.Num(bytes), metric.Bytes, false) }

@@ -352,7 +352,8 @@ func TestASpikeBetweenTwoSamplesRaisesTheHighestWorkingSet(t *testing.T) {
 			if i == 0 {
 				phase = agent.PhaseBefore
 			}
-			a.sample(phase, "memory.current", fmt.Sprint(s[0]<<20), "memory.stat", fmt.Sprint("inactive_file ", s[1]<<20),
+			a.sample(phase, "memory.current", fmt.Sprint(s[0]<<20), "memory.stat",
+				fmt.Sprint("inactive_file ", s[1]<<20),
 				"memory.peak", fmt.Sprint(s[2]<<20))
 		}
 		if got := a.Values()[metric.Highest(metric.WorkingSetPeak)]; got != metric.Num(test.highest<<20) {

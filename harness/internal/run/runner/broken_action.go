@@ -43,7 +43,8 @@ func (r *stepRunner) addActionCheck(
 		r.addCheck(e, checked, values)
 		return
 	}
-	event, checkToAdd := "a process in "+step.Target+" was OOM-killed", r.spec.ValueName(step.Target, metric.OOMKills)+" > 0"
+	event, checkToAdd := "a process in "+step.Target+" was OOM-killed",
+		r.spec.ValueName(step.Target, metric.OOMKills)+" > 0"
 	if d.ending != nil {
 		event, checkToAdd = describeEnding(d.status, *d.ending), r.checkNaming(d.status, *d.ending)
 	}

@@ -37,8 +37,8 @@ func (r *caseRun) dependsOnSpeed(e check.Expectation, checked result.Check, valu
 }
 
 // keepHardFailures is for a run on a host that was too busy. If a check has failed on evidence that does not depend on
-// the host's speed, such as an OOM kill, the run has failed all the same. Any other failure becomes an error. It reports
-// whether there was such a check.
+// the host's speed, such as an OOM kill, the run has failed all the same. Any other failure becomes an error. It
+// reports whether there was such a check.
 func (r *caseRun) keepHardFailures(busy error) bool {
 	if len(r.hardFailures) == 0 {
 		return false

@@ -47,7 +47,8 @@ func (r *caseRun) setErrorIfOutlasted(checked *result.Check, step *lab.Step, alw
 }
 
 // addErrorIfNotFound is for a step whose checks have held. It is an error if the step's command could not be run, or if
-// its replies were 404, unless a check names that status. A mistyped command or URL would pass a check such as "not ok".
+// its replies were 404, unless a check names that status. A mistyped command or URL would pass a check such as "not
+// ok".
 func (r *caseRun) addErrorIfNotFound(step *lab.Step, stepResult observe.StepResult) {
 	status := stepResult.Values[metric.Status]
 	var what string

@@ -271,14 +271,15 @@ func TestABoundDoesNotPassIfTheValueMayHaveBeenHigher(t *testing.T) {
 func TestAKillThatIsExpectedAccountsForTheLoadThatItBroke(t *testing.T) {
 	const load = "steps: [{load: {command: [x]}}], "
 	killedInLoad := func(mainProcess bool) func() *fakeHost {
-		action := func(s *fakeSandbox, _ *lab.Step) (observe.StepResult, error) {
+		host := fakeHost{script: func(*fakeSandbox) {}}
+		host.action = func(s *fakeSandbox, _ *lab.Step) (observe.StepResult, error) {
 			s.set("app.oom_kills", 1)
 			if mainProcess {
 				s.end("app", "oom-killed", 137)
 			}
 			return observe.NewStepResult(false, ""), nil
 		}
-		return func() *fakeHost { return &fakeHost{script: func(*fakeSandbox) {}, action: action} }
+		return func() *fakeHost { return &fakeHost{script: host.script, action: host.action} }
 	}
 	runVerdictTests(t, killedInLoad(true), []verdictTest{
 		{load + `expect: [outcome == "oom-killed"]`, cleanPass},

@@ -21,7 +21,8 @@ func main() {
 		return
 	}
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGINT, syscall.SIGUSR1, syscall.SIGWINCH, syscall.Signal(37))
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGINT, syscall.SIGUSR1, syscall.SIGWINCH,
+		syscall.Signal(37))
 
 	dir, _ := os.Getwd()
 	groups, _ := os.Getgroups()

@@ -36,7 +36,8 @@ func (s *state) updateAPILags(p *pod) {
 	for name, c := range p.containers {
 		latest := p.attempt(name, c.ids[len(c.ids)-1])
 		startUnknown := runtimeID(p.status(name).ContainerID) != latest.id
-		c.apiLag.update(isReported && latest.terminated == nil && (startUnknown || latest.endedAt > 0), s.timeline.Now())
+		c.apiLag.update(isReported && latest.terminated == nil && (startUnknown || latest.endedAt > 0),
+			s.timeline.Now())
 	}
 }
 
@@ -117,7 +118,8 @@ func (s *state) lagging(name string, since time.Duration) bool {
 	if metric.IsFromAPI(ref[1].Name) {
 		return c != nil && c.apiLag.activeSince(since) && s.readsFromNode(p.Name)
 	}
-	return p.lags[containerName].activeSince(since) || c != nil && isFromOutput(ref[1].Name) && c.outputLag.activeSince(since)
+	return p.lags[containerName].activeSince(since) || c != nil && isFromOutput(ref[1].Name) &&
+		c.outputLag.activeSince(since)
 }
 
 // readsFromNode reports whether the case reads any value of a pod that comes from its node. If it does not, all that it

@@ -45,7 +45,9 @@ func TestTheNodeAndTheAPIEachLagUntilTheyCatchUp(t *testing.T) {
 		want := func(when string, lagging ...check.Ref) {
 			t.Helper()
 			for _, ref := range spec.Reads {
-				want := slices.ContainsFunc(lagging, func(other check.Ref) bool { return other.String() == ref.String() })
+				want := slices.ContainsFunc(lagging, func(other check.Ref) bool {
+					return other.String() == ref.String()
+				})
 				if got := s.lagging(ref.String(), s.timeline.Now()); got != want {
 					t.Errorf("%s: lagging is %t for %s", when, got, ref)
 				}

@@ -19,6 +19,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/observe"
 )
 
 // A Backend runs cases on one engine.
@@ -93,9 +94,9 @@ func (b *Backend) loadImages(ctx context.Context, c *lab.Case) error {
 // sampleInterval returns the time between two samples of a cgroup.
 func (b *Backend) sampleInterval() time.Duration {
 	if b.Host().Emulated {
-		return backend.EmulatedInterval
+		return observe.EmulatedInterval
 	}
-	return backend.NativeInterval
+	return observe.NativeInterval
 }
 
 // gracePeriod returns how long to wait for an agent that is late, before treating it as stalled.

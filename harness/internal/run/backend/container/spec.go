@@ -8,6 +8,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/observe"
 )
 
 // defaultStopTimeout is that of docker stop.
@@ -43,19 +44,20 @@ func (c *container) engineSpec() engine.Spec {
 		return spec
 	}
 	options := c.agentOptions()
-	spec.Command, spec.Env = slices.Concat(options.Command(), spec.Command), backend.WithEnv(spec.Env, options.ExtraEnv())
+	spec.Command, spec.Env = slices.Concat(options.Command(), spec.Command),
+		observe.WithEnv(spec.Env, options.ExtraEnv())
 	if !c.program.includesAgent {
 		spec.Volume = agent.Dir
 	}
 	return spec
 }
 
-func (c *container) agentOptions() backend.AgentOptions {
+func (c *container) agentOptions() observe.AgentOptions {
 	files := backend.FilesToRead(c.spec.FileReads(), c.spec.Limits, c.backend.Host().Cgroup)
 	if c.sandbox.spec.Needs.Alone {
 		files = append(files, agent.HostCPU) // for checkContention
 	}
-	options := backend.AgentOptions{
+	options := observe.AgentOptions{
 		Files:    files,
 		Interval: c.backend.sampleInterval(),
 		Timeout:  c.sandbox.lifetime(),

@@ -16,6 +16,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/observe"
 )
 
 // lowMemoryWorkloads are the workloads that use almost no memory, whatever their arguments.
@@ -97,7 +98,7 @@ func podFor(c *lab.Case, node, image, entrypoint string, lifetime time.Duration)
 	for _, word := range slices.Concat(options.Command(), []string{entrypoint}, spec.Args) {
 		container.Command = append(container.Command, literal(word))
 	}
-	for _, variable := range backend.WithEnv(options.Env, options.ExtraEnv()) {
+	for _, variable := range observe.WithEnv(options.Env, options.ExtraEnv()) {
 		name, value, _ := strings.Cut(variable, "=")
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: literal(value)})
 	}

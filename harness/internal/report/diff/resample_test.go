@@ -1,4 +1,4 @@
-package report
+package diff
 
 import (
 	"maps"
@@ -12,12 +12,15 @@ import (
 
 const draws = 100
 
-// measuredCases returns real records of the throttle lab: twelve cases, each with five runs. The first six ran natively.
+// measuredCases returns real records of the throttle lab: twelve cases, each with five runs. The first six ran
+// natively.
 func measuredCases(t *testing.T) [][]*result.Record {
 	t.Helper()
 	var cases [][]*result.Record
 	err := new(result.Reader).Read([]string{"testdata/twelve-cases.jsonl"}, func(r *result.Record) error {
-		i := slices.IndexFunc(cases, func(runs []*result.Record) bool { return caseKey(runs[0]) == caseKey(r) })
+		i := slices.IndexFunc(cases, func(runs []*result.Record) bool {
+			return runs[0].Case == r.Case && maps.Equal(runs[0].Params, r.Params) && runs[0].Host.Key() == r.Host.Key()
+		})
 		if i < 0 {
 			i, cases = len(cases), append(cases, nil)
 		}

@@ -1,4 +1,5 @@
-package report
+// Package diff compares two sets of records, and says whether the second is as good as the first.
+package diff
 
 import (
 	"cmp"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -128,7 +130,7 @@ func (d *Diff) count(kinds ...string) (n int) {
 // Compare pairs the cases of two sides and finds what differs. A noisy value has to change by the threshold, which is a
 // fraction of its value in A.
 func Compare(a, b *Side, threshold float64) *Diff {
-	pairs, removed, added := pair(a.set.allRows(), b.set.allRows())
+	pairs, removed, added := pair(a.allRows(), b.allRows())
 	d := &Diff{totals: diffTotals{
 		Threshold: threshold, Paired: len(pairs),
 		NotCompared: slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.ignored, b.ignored)))),
@@ -139,7 +141,7 @@ func Compare(a, b *Side, threshold float64) *Diff {
 	for _, p := range pairs {
 		d.compareRows(p[0], p[1])
 		for _, x := range slices.Concat(compareLabs(p[0], p[1]), compareImages(p[0], p[1]),
-			compareHosts(p[0].row, p[1].row)) {
+			compareHosts(p[0].Row, p[1].Row)) {
 			if !slices.Contains(setup, x) {
 				setup = append(setup, x)
 			}
@@ -147,11 +149,11 @@ func Compare(a, b *Side, threshold float64) *Diff {
 	}
 	d.judgeNoisyValues()
 	for _, w := range removed {
-		d.differences = append(d.differences, textual(kindRemoved, "verdict", string(w.overallVerdict()), "").of(w))
+		d.differences = append(d.differences, textual(kindRemoved, "verdict", string(w.OverallVerdict()), "").of(w))
 	}
 	for _, w := range added {
-		d.differences = append(d.differences, textual(kindAdded, "verdict", "", string(w.overallVerdict())).of(w))
-		if w.isFailure() {
+		d.differences = append(d.differences, textual(kindAdded, "verdict", "", string(w.OverallVerdict())).of(w))
+		if w.IsFailure() {
 			d.totals.NewFailures++
 		}
 	}
@@ -160,15 +162,15 @@ func Compare(a, b *Side, threshold float64) *Diff {
 }
 
 func (d *Diff) noteEarlyStops(name string, side *Side) {
-	for _, l := range side.set.sortedLabs() {
-		if l.stoppedEarly != "" {
-			d.totals.Incomplete = insert(d.totals.Incomplete, name+": "+l.stoppedEarly, strings.Compare)
+	for _, l := range side.set.SortedLabs() {
+		if l.StoppedEarly != "" {
+			d.totals.Incomplete = report.Insert(d.totals.Incomplete, name+": "+l.StoppedEarly, strings.Compare)
 		}
 	}
 }
 
 func (x Difference) of(w labRow) Difference {
-	x.Lab, x.Case, x.Label = w.lab, w.name, w.String()
+	x.Lab, x.Case, x.Label = w.lab, w.Name, w.String()
 	return x
 }
 
@@ -187,7 +189,7 @@ func textual(kind, what, a, b string) Difference {
 func compareImages(a, b labRow) []Difference {
 	digests := func(w labRow) map[string]string {
 		byName := map[string]string{}
-		for pair := range strings.FieldsSeq(w.images) {
+		for pair := range strings.FieldsSeq(w.Images) {
 			name, digest, _ := strings.Cut(pair, "=")
 			byName[name] = digest
 		}
@@ -198,27 +200,27 @@ func compareImages(a, b labRow) []Difference {
 	for _, name := range slices.Sorted(maps.Keys(before)) {
 		if after[name] != "" && after[name] != before[name] {
 			x := textual(kindImage, name, "sha256:"+before[name], "sha256:"+after[name])
-			x.Lab, x.textA, x.textB = a.lab, shortDigests("="+before[name]), shortDigests("="+after[name])
+			x.Lab, x.textA, x.textB = a.lab, report.ShortDigests("="+before[name]), report.ShortDigests("="+after[name])
 			found = append(found, x)
 		}
 	}
 	return found
 }
 
-func compareHosts(a, b *row) []Difference {
-	if a.host.Kernel == "" || b.host.Kernel == "" {
+func compareHosts(a, b *report.Row) []Difference {
+	if a.Host.Kernel == "" || b.Host.Kernel == "" {
 		return nil // one of them never reached a host
 	}
 	var found []Difference
-	first, second := a.host.Values(), b.host.Values()
+	first, second := a.Host.Values(), b.Host.Values()
 	for _, o := range metric.HostMetrics {
 		if name := "host." + o.Name; first[name] != second[name] {
 			found = append(found, textual(kindHost, name, first[name].String(), second[name].String()))
 		}
 	}
-	if !slices.Equal(a.versions, b.versions) && a.versions != nil && b.versions != nil {
+	if !slices.Equal(a.Versions, b.Versions) && a.Versions != nil && b.Versions != nil {
 		found = append(found,
-			textual(kindHost, metric.GoVersion, strings.Join(a.versions, ", "), strings.Join(b.versions, ", ")))
+			textual(kindHost, metric.GoVersion, strings.Join(a.Versions, ", "), strings.Join(b.Versions, ", ")))
 	}
 	return found
 }
@@ -233,16 +235,15 @@ func compareLabs(a, b labRow) []Difference {
 }
 
 func (d *Diff) compareRows(a, b labRow) {
-	if x, differs := compareVerdicts(a.row, b.row); differs {
+	if x, differs := compareVerdicts(a.Row, b.Row); differs {
 		d.differences = append(d.differences, x.of(a))
-	} else if a.runs[result.Pass]*b.total() != b.runs[result.Pass]*a.total() {
-		d.totals.PassesMoved = append(d.totals.PassesMoved, fmt.Sprintf("%s (from %s to %s)", a, a.runs, b.runs))
+	} else if a.Runs[result.Pass]*b.Total() != b.Runs[result.Pass]*a.Total() {
+		d.totals.PassesMoved = append(d.totals.PassesMoved, fmt.Sprintf("%s (from %s to %s)", a, a.Runs, b.Runs))
 	}
-	isCaution := func(n note) bool { return n.kind == noteCaution }
-	if i := slices.IndexFunc(b.notes, isCaution); i >= 0 && !a.hasCaution() {
-		d.differences = append(d.differences, textual(kindCaution, "caution", "", b.notes[i].text).of(a))
+	if caution := b.FirstCaution(); caution != "" && a.FirstCaution() == "" {
+		d.differences = append(d.differences, textual(kindCaution, "caution", "", caution).of(a))
 	}
-	before, after := a.overallVerdict(), b.overallVerdict()
+	before, after := a.OverallVerdict(), b.OverallVerdict()
 	switch {
 	case before == result.Skip || after == result.Skip:
 		return
@@ -254,7 +255,7 @@ func (d *Diff) compareRows(a, b labRow) {
 	}
 	d.totals.Compared++
 	done := map[string]bool{}
-	for _, c := range columnsOf([]*row{a.row, b.row}) {
+	for _, c := range report.ColumnsOf([]*report.Row{a.Row, b.Row}) {
 		if !done[c.Expr] {
 			done[c.Expr] = true
 			d.compareColumn(a, b, c)

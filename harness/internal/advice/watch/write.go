@@ -1,4 +1,4 @@
-package report
+package watch
 
 import (
 	"bufio"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -14,8 +15,8 @@ import (
 // maxOverviews is the most watched containers that each get an overview. More get only a row of the table.
 const maxOverviews = 5
 
-// WriteWatched writes the records of watch for a terminal: a table or overviews, the checks, and the findings last.
-func WriteWatched(out io.Writer, records []*result.Record, style render.Style) error {
+// Write writes the records of watch for a terminal: a table or overviews, the checks, and the findings last.
+func Write(out io.Writer, records []*result.Record, style render.Style) error {
 	w := bufio.NewWriter(out)
 	paragraph := func(lines ...string) { fmt.Fprint(w, render.Indent("  ", render.Wrap(strings.Join(lines, "\n")))) }
 	heading := func(text string) { fmt.Fprintln(w, style.Paint(render.Bold, render.Printable(text))) }
@@ -24,13 +25,13 @@ func WriteWatched(out io.Writer, records []*result.Record, style render.Style) e
 		for i, r := range records {
 			names[i], values[i] = r.Case, r.Observed
 		}
-		_ = render.WriteGrid(w, style, WatchedGrid(names, values)) // a failure shows in Flush
+		_ = render.WriteGrid(w, style, Grid(names, values)) // a failure shows in Flush
 		fmt.Fprintln(w)
 	}
 	for _, r := range records {
 		if len(records) <= maxOverviews || style.Full {
 			heading(fmt.Sprintf("%s (%s, %s)", r.Case, r.Containers[0].Request.Image, r.Host.Engine))
-			paragraph(overview(r)...)
+			paragraph(report.Overview(r)...)
 			if totals := describeTotals(r.Observed); totals != "" {
 				paragraph(totals)
 			}
@@ -63,8 +64,8 @@ func describeTotals(v metric.Values) string {
 	return fmt.Sprintf("OOM kills since the start: %v. Restarts: %v.", kills, v[metric.Restarts])
 }
 
-// WatchedGrid returns a table of use against limits, with a row for each container.
-func WatchedGrid(names []string, values []metric.Values) [][]string {
+// Grid returns a table of use against limits, with a row for each container.
+func Grid(names []string, values []metric.Values) [][]string {
 	of := func(use string, limit metric.Bound, unit metric.Unit) string {
 		switch {
 		case limit.IsSet() && limit.OfParent:

@@ -1,4 +1,4 @@
-package report
+package diff
 
 import (
 	"cmp"
@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/chart"
 )
 
 // A comparison is one numeric value of one case, on both sides of a diff.
 type comparison struct {
 	label         string
-	before, after *series
+	before, after *report.Series
 	inTable       bool
 	// change is the size of the difference and its p-value, if it was tested. changed says that it is not noise.
 	change  string
@@ -43,7 +44,7 @@ func (d *Diff) chart() chart.Chart {
 	hasWhiskers := false
 	for _, x := range shown {
 		name := cmp.Or(x.before.Heading, x.before.Expr)
-		id := name + separator + string(x.before.Unit)
+		id := name + "\x00" + string(x.before.Unit)
 		if parts[id] == nil && len(names) < maxDiffValues {
 			names, parts[id] = append(names, id), &chart.Bars{Axis: chart.Axis{Label: name, Unit: x.before.Unit}}
 		}
@@ -51,7 +52,7 @@ func (d *Diff) chart() chart.Chart {
 			left++
 			continue
 		}
-		before, after := newBar(x.before, chart.Gray), newBar(x.after, chart.Blue)
+		before, after := report.NewBar(x.before, chart.Gray), report.NewBar(x.after, chart.Blue)
 		before.Series, after.Series = "before", "after"
 		hasWhiskers = hasWhiskers || before.Low != before.High || after.Low != after.High
 		parts[id].Groups = append(parts[id].Groups,
@@ -61,7 +62,7 @@ func (d *Diff) chart() chart.Chart {
 		c.Parts = append(c.Parts, *parts[id])
 	}
 	if hasWhiskers {
-		c.Notes = append(c.Notes, whiskerNote)
+		c.Notes = append(c.Notes, report.WhiskerNote)
 	}
 	c.Warning = strings.Join(d.totals.Incomplete, " ")
 	if n := d.count(kindUndecided); n > 0 {

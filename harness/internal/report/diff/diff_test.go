@@ -1,12 +1,13 @@
-package report
+package diff
 
 import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
+
+	"gotest.tools/v3/golden"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
@@ -113,21 +114,6 @@ func TestCasesPairAcrossAnUpgrade(t *testing.T) {
 	}
 }
 
-// repeats returns n records of one case, the first k of which are changed by edit.
-func repeats(k, n int, edit func(*result.Record)) []*result.Record {
-	var records []*result.Record
-	for i := range n {
-		r := record("a", result.Pass)
-		r.Repeat, r.Containers = i+1, []result.Container{{Name: "app", ImageDigest: "sha256:1111"}}
-		r.Observed = metric.Values{"outcome": metric.Str("completed"), "working_set_peak": metric.Num(100<<20 + i)}
-		if i < k {
-			edit(r)
-		}
-		records = append(records, r)
-	}
-	return records
-}
-
 func TestChangesThatDiffMustShow(t *testing.T) {
 	killed := func(r *result.Record) { r.Observed["outcome"] = metric.Str("oom-killed") }
 	failed := func(r *result.Record) { r.Verdict = result.Fail }
@@ -180,38 +166,6 @@ func TestChangesThatDiffMustShow(t *testing.T) {
 	}
 }
 
-func TestEveryFormatSaysThatACommandStoppedEarly(t *testing.T) {
-	records := repeats(8, 8, func(r *result.Record) { r.Progress = &result.Progress{N: r.Repeat, Of: 8} })
-	const warning = "stopped early, after 4 of its 8 runs"
-	for _, format := range append(slices.Clone(Formats), render.SVG) {
-		want := warning
-		if format == render.JSON {
-			want = `"progress":{"n":4,"of":8}`
-		}
-		wantLines(t, renderReport(t, format, records[:4]), want)
-		for _, notStopped := range [][]*result.Record{records, records[2:5]} {
-			if text := renderReport(t, format, notStopped); strings.Contains(text, "stopped early") {
-				t.Errorf("got\n%s", text)
-			}
-		}
-	}
-}
-
-func TestRunsOfTwoImagesAreNotRepeats(t *testing.T) {
-	records := repeats(2, 5, func(r *result.Record) { r.Containers[0].ImageDigest = "sha256:2222" })
-	wantLines(t, renderReport(t, render.Text, records), "a 1111 pass, 3 of 3", "a 2222 pass, 2 of 2")
-}
-
-func TestEveryFormatShowsACaution(t *testing.T) {
-	records := repeats(1, 30, func(r *result.Record) { r.Cautions = []string{"app ended early"} })
-	for i, r := range records[1:] {
-		r.Verdict, r.Reason = result.Fail, fmt.Sprint("reason ", i)
-	}
-	for _, format := range Formats {
-		wantLines(t, renderReport(t, format, records), "app ended early")
-	}
-}
-
 func TestFisher(t *testing.T) {
 	// The first is Fisher's tea-tasting table, 34 of 70 splits. The second is 2 splits of 924.
 	for counts, want := range map[[4]int]float64{{3, 4, 1, 4}: 34.0 / 70, {6, 6, 0, 6}: 2.0 / 924, {0, 5, 0, 9}: 1} {
@@ -227,5 +181,46 @@ func TestFisher(t *testing.T) {
 		if p <= 0 || p > 1 || math.Abs(p-fisher(k2, n2, k1, n1))+math.Abs(p-fisher(n1-k1, n1, n2-k2, n2)) > 1e-9 {
 			t.Fatalf("%d of %d against %d of %d: p is %v, or changes with the order", k1, n1, k2, n2, p)
 		}
+	}
+}
+
+func TestADiffsChartShowsWhatChanged(t *testing.T) {
+	var before, after []*result.Record
+	for i := range 6 {
+		before = append(before, record("a", result.Pass, noisy(float64(100+i)), memory(10), outcome("completed")))
+		after = append(after, record("a", result.Fail, noisy(float64(200+i)), memory(10), outcome("killed")))
+	}
+	draw := func(a, b []*result.Record) string {
+		d, _ := compare(t, a, b)
+		return svgTexts(t, string(d.chart().SVG()))
+	}
+	got := draw(before, after)
+	wantLines(t, got, "pass fail", "completed killed", "103 ms before 203 ms after")
+	wantNone(t, got, "Peak")
+	wantLines(t, draw(before, before), "No verdict or exact value has changed", "10 MiB before 10 MiB after")
+}
+
+func TestADiffsChartSaysWhatWasNotComparedAndWhatStillFails(t *testing.T) {
+	d, _ := compare(t, []*result.Record{record("a", result.Fail, memory(10))},
+		[]*result.Record{record("a", result.Fail, memory(50))})
+	wantLines(t, svgTexts(t, string(d.chart().SVG())), "It could not be decided",
+		"fail on both sides: 1.", "+400.0% 10 MiB before 50 MiB after")
+}
+
+func TestDiffMatchesItsGoldenFiles(t *testing.T) {
+	after := frozenRecords(t)[1:]
+	for _, r := range after {
+		r.Host.Kernel = "7.0"
+		if r.Lab == "throttle" {
+			r.Verdict, r.Observed["memory_max"] = result.Fail, metric.Num(1<<30)
+		}
+	}
+	d, _ := compare(t, frozenRecords(t), after)
+	for _, format := range []render.Format{render.Text, render.Markdown, render.JSON} {
+		var out strings.Builder
+		if err := d.Write(&out, format, render.Style{}); err != nil {
+			t.Fatal(err)
+		}
+		golden.Assert(t, out.String(), "diff-"+string(format)+".golden")
 	}
 }

@@ -1,4 +1,4 @@
-package report
+package diff
 
 import (
 	"bufio"
@@ -6,18 +6,15 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
-// maxListed is how many names a sentence about what was not compared lists.
-const maxListed = 12
-
 // WriteImage saves the comparison's chart, and writes the Markdown that shows it.
-func (d *Diff) WriteImage(out io.Writer, save SaveChart) error {
-	image, err := markdownImage(save, "diff", d.chart())
+func (d *Diff) WriteImage(out io.Writer, save report.SaveChart) error {
+	image, err := report.MarkdownImage(save, "diff", d.chart())
 	if err == nil {
 		_, err = io.WriteString(out, image)
 	}
@@ -26,8 +23,8 @@ func (d *Diff) WriteImage(out io.Writer, save SaveChart) error {
 
 // Write writes the comparison as Text, Markdown, JSON or one of the ChartFormats.
 func (d *Diff) Write(out io.Writer, format render.Format, style render.Style) error {
-	if slices.Contains(ChartFormats, format) {
-		return writeChart(out, format, d.chart())
+	if slices.Contains(report.ChartFormats, format) {
+		return report.WriteChart(out, format, d.chart())
 	}
 	w := bufio.NewWriter(out)
 	if format == render.JSON {
@@ -139,7 +136,8 @@ func (d *Diff) conclusions() []string {
 			"Some values moved, with too few repeats to rule out chance; run both sides with --repeat %d.", repeat))
 	}
 	if t.PassesMoved != nil {
-		lines = append(lines, "The share of passes has moved, within what chance can do: "+listNames(t.PassesMoved)+".")
+		lines = append(lines,
+			"The share of passes has moved, within what chance can do: "+render.Names(t.PassesMoved)+".")
 	}
 	for _, x := range d.differences {
 		if x.Kind == kindLab {
@@ -149,14 +147,7 @@ func (d *Diff) conclusions() []string {
 	}
 	if t.NotCompared != nil && t.Compared > 0 {
 		lines = append(lines,
-			"Not compared: "+listNames(t.NotCompared)+". To compare one of these, add it to the lab's table.")
+			"Not compared: "+render.Names(t.NotCompared)+". To compare one of these, add it to the lab's table.")
 	}
 	return lines
-}
-
-func listNames(names []string) string {
-	if len(names) > maxListed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
-	}
-	return strings.Join(names, ", ")
 }

@@ -1,4 +1,4 @@
-package report
+package diff
 
 import (
 	"fmt"
@@ -7,18 +7,19 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // A Side is one of the two sets of records that Compare takes.
 type Side struct {
-	set recordSet
+	set report.RecordSet
 	// ignored holds the names of the noisy observations that are not compared.
 	ignored []string
 }
 
 // LeaveOut takes in a record that is not to be compared. It still tells how far its command got.
-func (s *Side) LeaveOut(r *result.Record) { s.set.progress.Add(r) }
+func (s *Side) LeaveOut(r *result.Record) { s.set.LeaveOut(r) }
 
 // Write takes in a record: its table's columns, every exact observation, and its use of resources. A column that is
 // added here has no heading, which tells it from the table's own.
@@ -35,11 +36,11 @@ func (s *Side) Write(r *result.Record) error {
 				Expr: name, Unit: o.Unit, Value: r.Observed[name], Exact: exact,
 			})
 		case r.Observed[name].Kind() != metric.Text:
-			s.ignored = insert(s.ignored, name, strings.Compare)
+			s.ignored = report.Insert(s.ignored, name, strings.Compare)
 		}
 	}
 	widened.Columns = append(widened.Columns, unnamedLatencies(r.Timeline)...)
-	s.set.add(&widened)
+	s.set.Add(&widened)
 	return nil
 }
 
@@ -58,8 +59,8 @@ func unnamedLatencies(timeline []result.Event) []result.Column {
 			expr := fmt.Sprint(name, ofStep, event.Step)
 			columns = append(columns, result.Column{Expr: expr, Unit: metric.Milliseconds, Value: metric.Num(ms)})
 		}
-		add(metric.P50MS, summary(medians).Center)
-		add(metric.MaxMS, slices.Max(sample(slowest).Values))
+		add(metric.P50MS, report.Summary(medians).Center)
+		add(metric.MaxMS, slices.Max(report.Sample(slowest).Values))
 	}
 	return columns
 }
@@ -72,16 +73,16 @@ func isSetup(expr string) bool {
 }
 
 // inTable reports whether a value is a column of the lab's own table.
-func (w *row) inTable(c result.Column) bool {
-	return slices.ContainsFunc(w.columns, func(s *series) bool { return s.Expr == c.Expr && s.Heading != "" })
+func (w labRow) inTable(c result.Column) bool {
+	return slices.ContainsFunc(w.Columns, func(s *report.Series) bool { return s.Expr == c.Expr && s.Heading != "" })
 }
 
 // seriesOf returns a column's values that were measured.
-func (w *row) seriesOf(c result.Column) *series {
-	measured := &series{Column: c}
-	for _, s := range w.columns {
+func (w labRow) seriesOf(c result.Column) *report.Series {
+	measured := &report.Series{Column: c}
+	for _, s := range w.Columns {
 		if s.Expr == c.Expr {
-			measured.values = slices.DeleteFunc(slices.Clone(s.values), metric.Value.IsZero)
+			measured.Values = slices.DeleteFunc(slices.Clone(s.Values), metric.Value.IsZero)
 		}
 	}
 	return measured

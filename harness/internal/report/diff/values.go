@@ -1,4 +1,4 @@
-package report
+package diff
 
 import (
 	"fmt"
@@ -6,30 +6,28 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 const (
-	// minRepeatsForTest is the fewest values on each side with which either test can reach alpha.
-	minRepeatsForTest = 4
 	// advisedRepeats is the fewest that diff asks for, if a side has too few.
 	advisedRepeats = 6
-	alpha          = 0.05
 )
 
 // compareVerdicts compares the verdicts that count, and then how often each verdict occurred among the repeats.
-func compareVerdicts(a, b *row) (Difference, bool) {
-	x := textual(kindVerdict, "verdict", string(a.overallVerdict()), string(b.overallVerdict()))
-	if a.overallVerdict() != b.overallVerdict() {
+func compareVerdicts(a, b *report.Row) (Difference, bool) {
+	x := textual(kindVerdict, "verdict", string(a.OverallVerdict()), string(b.OverallVerdict()))
+	if a.OverallVerdict() != b.OverallVerdict() {
 		return x, true
 	}
 	p := 1.0
 	for _, v := range result.Verdicts {
-		p = min(p, fisher(a.runs[v], a.total(), b.runs[v], b.total()))
+		p = min(p, fisher(a.Runs[v], a.Total(), b.Runs[v], b.Total()))
 	}
-	x = textual(kindVerdict, "verdict", a.runs.String(), b.runs.String())
+	x = textual(kindVerdict, "verdict", a.Runs.String(), b.Runs.String())
 	x.P, x.Change = p, formatP(p)
-	return x, p < alpha
+	return x, p < report.Alpha
 }
 
 // compareColumn compares one value of a case. A noisy number is only collected, for judgeNoisyValues.
@@ -37,27 +35,27 @@ func (d *Diff) compareColumn(a, b labRow, c result.Column) {
 	before, after := a.seriesOf(c), b.seriesOf(c)
 	inTable := a.inTable(c) || b.inTable(c)
 	x := Difference{Kind: kindValue, What: c.Expr}.of(a)
-	x.textA, _ = before.summarise()
-	x.textB, _ = after.summarise()
-	x.A, x.B = before.raw(), after.raw()
-	x.drawnAsBars = isQuantity(c) && before.has(metric.Number) && after.has(metric.Number)
+	x.textA, _ = before.Summarise()
+	x.textB, _ = after.Summarise()
+	x.A, x.B = rawValue(before), rawValue(after)
+	x.drawnAsBars = report.IsQuantity(c) && before.Has(metric.Number) && after.Has(metric.Number)
 	charted := &comparison{label: a.String(), before: before, after: after, inTable: inTable}
 	if x.drawnAsBars {
 		d.charted = append(d.charted, charted)
 	}
 
-	valuesA, valuesB := before.distinctValues(), after.distinctValues()
+	valuesA, valuesB := before.DistinctValues(), after.DistinctValues()
 	switch {
 	case len(valuesA) <= 1 && slices.Equal(valuesA, valuesB):
 		return
 	case len(valuesA) == 0 || len(valuesB) == 0:
 		x.Kind, x.Change = kindOfOneSided(a, b, c), "measured on one side only"
 	case c.Exact && !slices.Equal(valuesA, valuesB):
-	case !c.Exact && before.has(metric.Text):
+	case !c.Exact && before.Has(metric.Text):
 		// Such text holds IDs and times.
-		d.totals.NotCompared = insert(d.totals.NotCompared, c.Expr, strings.Compare)
+		d.totals.NotCompared = report.Insert(d.totals.NotCompared, c.Expr, strings.Compare)
 		return
-	case !c.Exact && before.isNumeric() && after.isNumeric():
+	case !c.Exact && before.IsNumeric() && after.IsNumeric():
 		d.noisy = append(d.noisy, newNoisyValue(x, charted))
 		return
 	default:
@@ -76,7 +74,7 @@ func (d *Diff) add(x Difference, charted *comparison) {
 // kindOfOneSided says what it means that only one side has a value.
 func kindOfOneSided(a, b labRow, c result.Column) string {
 	_, isObservation := metric.Describe(c.Expr)
-	lostCost := !c.Exact && isObservation && !a.inTable(c) && len(b.seriesOf(c).values) == 0
+	lostCost := !c.Exact && isObservation && !a.inTable(c) && len(b.seriesOf(c).Values) == 0
 	inBothTables := a.inTable(c) && b.inTable(c)
 	switch {
 	case c.Exact && inBothTables:
@@ -90,18 +88,19 @@ func kindOfOneSided(a, b labRow, c result.Column) string {
 }
 
 // judgeShares compares how often each value occurred. It clears the Kind if that has not changed.
-func judgeShares(x Difference, a, b *series) Difference {
-	all := slices.Concat(a.distinctValues(), b.distinctValues())
+func judgeShares(x Difference, a, b *report.Series) Difference {
+	all := slices.Concat(a.DistinctValues(), b.DistinctValues())
 	x.A, x.B = metric.Str(x.textA), metric.Str(x.textB)
+	shareDiffers := func(v metric.Value) bool { return countOf(a, v)*len(b.Values) != countOf(b, v)*len(a.Values) }
 	switch {
-	case !slices.ContainsFunc(all, func(v metric.Value) bool { return a.count(v)*len(b.values) != b.count(v)*len(a.values) }):
+	case !slices.ContainsFunc(all, shareDiffers):
 		x.Kind = ""
-	case min(len(a.values), len(b.values)) < minRepeatsForTest:
+	case min(len(a.Values), len(b.Values)) < report.MinRepeatsForTest:
 		x.Kind, x.Change, x.Repeat = kindUndecided, "too few repeats", advisedRepeats
 	default:
 		x.P = compareShares(a, b, all)
 		x.Change = formatP(x.P)
-		if x.P >= alpha {
+		if x.P >= report.Alpha {
 			x.Kind = kindNoise
 		}
 	}
@@ -109,17 +108,17 @@ func judgeShares(x Difference, a, b *series) Difference {
 }
 
 // compareShares returns the lowest p-value for a change in how often one of the values occurred.
-func compareShares(a, b *series, values []metric.Value) float64 {
+func compareShares(a, b *report.Series, values []metric.Value) float64 {
 	p := 1.0
 	for _, v := range values {
-		p = min(p, fisher(a.count(v), len(a.values), b.count(v), len(b.values)))
+		p = min(p, fisher(countOf(a, v), len(a.Values), countOf(b, v), len(b.Values)))
 	}
 	return p
 }
 
-func (s *series) count(v metric.Value) int {
+func countOf(s *report.Series, v metric.Value) int {
 	n := 0
-	for _, other := range s.values {
+	for _, other := range s.Values {
 		if other == v {
 			n++
 		}
@@ -127,22 +126,16 @@ func (s *series) count(v metric.Value) int {
 	return n
 }
 
-// distinctValues returns the different values of a series, in order.
-func (s *series) distinctValues() []metric.Value {
-	byText := func(a, b metric.Value) int { return strings.Compare(a.String(), b.String()) }
-	return slices.Compact(slices.SortedFunc(slices.Values(s.values), byText))
-}
-
-// raw returns a series as one value: the median of a noisy number, and otherwise its different values.
-func (s *series) raw() metric.Value {
-	kinds := s.distinctValues()
+// rawValue returns a series as one value: the median of a noisy number, and otherwise its different values.
+func rawValue(s *report.Series) metric.Value {
+	kinds := s.DistinctValues()
 	switch {
 	case len(kinds) == 0:
 		return metric.Value{}
 	case len(kinds) == 1:
 		return kinds[0]
-	case s.isNumeric() && !s.Exact:
-		return metric.Num(summary(s.values).Center)
+	case s.IsNumeric() && !s.Exact:
+		return metric.Num(report.Summary(s.Values).Center)
 	}
 	var texts []string
 	for _, v := range kinds {
