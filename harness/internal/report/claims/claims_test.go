@@ -31,7 +31,7 @@ func TestAClaimNeedsItsCaseToHavePassedEverywhere(t *testing.T) {
 		if err := page.Close(); err != nil {
 			out.WriteString(err.Error())
 		}
-		if !strings.Contains(out.String(), want) {
+		if !strings.Contains(strings.Join(strings.Fields(out.String()), " "), want) {
 			t.Errorf("%v gives %s", verdicts, &out)
 		}
 	}
