@@ -68,6 +68,7 @@ results: build newest-go
 
 docs: build
 	$(BIN) schema >docs/lab.schema.json
+	$(BIN) rules --format markdown >docs/rules.md
 	$(BIN) doc update $$(grep -l '^<!-- cgrouplab ' README.md results/README.md docs/*.md)
 
 lint: bin/golangci-lint-$(GOLANGCI_LINT) bin/actionlint-$(ACTIONLINT)

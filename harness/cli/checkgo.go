@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/gocheck"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
@@ -25,10 +26,9 @@ import (
 type goCheck struct {
 	cgroup                  cgroup.Version
 	limitText, path, engine string
-	cpus                    int
+	limits                  tuning.Limits
 	envFlags                *envFlags
 	env                     []string
-	limit                   float64
 }
 
 func (a *app) checkGoCommand() *cobra.Command {
@@ -41,9 +41,9 @@ func (a *app) checkGoCommand() *cobra.Command {
 			"example/api:1.4",
 		Args: cobra.ExactArgs(1),
 	}
-	g, format, flags := &goCheck{}, addFormat(cmd), cmd.Flags()
+	g, format, ignore, flags := &goCheck{}, addFormat(cmd, finding.Formats...), addIgnore(cmd), cmd.Flags()
 	flags.StringVar(&g.limitText, "cpus", "1", "the CPU limit; 0 for none")
-	flags.IntVar(&g.cpus, "node-cpus", 16, "the CPUs that the container may run on")
+	flags.IntVar(&g.limits.NodeCPUs, "node-cpus", 16, "the CPUs that the container may run on")
 	flags.StringVar((*string)(&g.cgroup), "cgroup", "", "look only at v1 or v2")
 	flags.StringVar(&g.path, "path", "", "the program in the image (default: its entry point)")
 	g.envFlags = addEnvFlags(flags, "set a variable")
@@ -58,8 +58,15 @@ func (a *app) checkGoCommand() *cobra.Command {
 			return err
 		}
 		cells = slices.DeleteFunc(cells, func(c gocheck.Cell) bool { return cmp.Or(g.cgroup, c.Cgroup) != c.Cgroup })
-		if err := a.showGoCheck(format.Format, g, cells); err != nil ||
-			!slices.ContainsFunc(cells, func(c gocheck.Cell) bool { return c.Misses }) {
+		for i := range cells {
+			cells[i].Findings = ignore.Filter(cells[i].Findings)
+		}
+		if format.Format == render.JSON {
+			err = show(a, format.Format, cells, nil, nil)
+		} else {
+			err = inconclusive(gocheck.Write(a.stdout, format.Format, a.style, cells, g.limits))
+		}
+		if err != nil || !slices.ContainsFunc(gocheck.Findings(cells), finding.Finding.Fails) {
 			return err
 		}
 		return exitError{code: exitFailed}
@@ -72,9 +79,9 @@ func (g *goCheck) parse() error {
 	if err := limit.UnmarshalText([]byte(g.limitText)); err != nil {
 		return fmt.Errorf("--cpus: %w", err)
 	}
-	g.limit = float64(limit.Nano()) / 1e9
-	if g.cpus < 1 {
-		return fmt.Errorf("--node-cpus is %d; give a number above 0", g.cpus)
+	g.limits.CPUs = float64(limit.Nano()) / 1e9
+	if g.limits.NodeCPUs < 1 {
+		return fmt.Errorf("--node-cpus is %d; give a number above 0", g.limits.NodeCPUs)
 	}
 	if err := suggest.OneOf("cgroup", cmp.Or(g.cgroup, cgroup.V1), cgroup.Versions...); err != nil {
 		return err
@@ -97,7 +104,7 @@ func (a *app) checkGo(ctx context.Context, g *goCheck, target string) (cells []g
 			return nil, err
 		}
 		defer binary.Close()
-		return gocheck.Check(target, binary, g.env, g.cpus, g.limit)
+		return gocheck.Check(target, binary, g.env, g.limits)
 	}
 	err = a.withPool(ctx, false, func(pool *host.Pool) error {
 		e, err := pool.Local(ctx, g.engine)
@@ -118,39 +125,9 @@ func (a *app) checkGo(ctx context.Context, g *goCheck, target string) (cells []g
 		}
 		defer binary.Close()
 		if err = e.Extract(ctx, img, name, pool.Session.Labels(time.Now()), binary); err == nil {
-			cells, err = gocheck.Check(name+" in "+target, binary, slices.Concat(img.Env, g.env), g.cpus, g.limit)
+			cells, err = gocheck.Check(name+" in "+target, binary, slices.Concat(img.Env, g.env), g.limits)
 		}
 		return err
 	})
 	return cells, err
-}
-
-func (a *app) showGoCheck(format render.Format, g *goCheck, cells []gocheck.Cell) error {
-	defaults := map[string]string{"v1 host": " (the default, and every pod)", "v2 private": " (the default)"}
-	err := show(a, format, cells, []string{"cgroup", "Namespace", "GOMAXPROCS", "Limit"},
-		func(c gocheck.Cell) []string {
-			version, limit := string(c.Cgroup), "kept"
-			if c.Misses {
-				limit = "missed"
-			}
-			return []string{version, c.Namespace + defaults[version+" "+c.Namespace], fmt.Sprint(c.GoMaxProcs), limit}
-		})
-	if err != nil || format == render.JSON {
-		return err
-	}
-	lines := []string{
-		fmt.Sprintf("\nBuilt with Go %s; for --cpus=%s and --node-cpus=%d.",
-			render.Printable(cells[0].GoVersion), g.limitText, g.cpus),
-	}
-	add := func(label, text string) {
-		if line := label + ": " + text + "."; text != "" && !slices.Contains(lines, line) {
-			lines = append(lines, line)
-		}
-	}
-	for _, c := range cells {
-		add("Why", c.Why)
-		add("Fix", c.Fix)
-	}
-	_, err = fmt.Fprintln(a.stdout, strings.Join(lines, "\n"))
-	return inconclusive(err)
 }

@@ -10,12 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/imagecheck"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/runner"
@@ -34,9 +36,9 @@ func (a *app) checkImageCommand() *cobra.Command {
 		Short: "Run an image, and say whether its programs see their CPU and memory limits",
 		Long: `Run an image, and say whether its programs see their CPU and memory limits.
 
-For Go, the JVM, Node and Python, this shows the CPUs and the heap limit that the
-runtime chooses. For any other program, it compares the processes and threads
-that start with and without the CPU limit. Only the limits that you give are
+For a runtime or a server that it knows, this adds up the heaps and caches of its
+processes, and counts its workers. For any other program, it compares the
+processes and threads that start with and without the CPU limit. Only the limits that you give are
 checked; if you give neither, they are 1 CPU and 256m.
 
 The exit code is 1 if a limit is missed, and 3 if the runs could not tell.`,
@@ -44,7 +46,7 @@ The exit code is 1 if a limit is missed, and 3 if the runs could not tell.`,
 			"  cgrouplab check-image node:20 -- node -e 'setInterval(() => {}, 1000)'",
 		Args: targetArgs,
 	}
-	f, format, flags := &checkImageFlags{}, addFormat(cmd), cmd.Flags()
+	f, format, ignore, flags := &checkImageFlags{}, addFormat(cmd, finding.Formats...), addIgnore(cmd), cmd.Flags()
 	flags.StringVar(&f.cpus, "cpus", "", "the CPU limit to check")
 	flags.StringVarP(&f.memory, "memory", "m", "", "the memory limit to check")
 	image := newCaseFlags()
@@ -69,14 +71,19 @@ The exit code is 1 if a limit is missed, and 3 if the runs could not tell.`,
 		if err != nil {
 			return err
 		}
-		findings, err := a.checkImage(cmd.Context(), l, check, strings.Fields(f.engine))
+		rows, err := a.checkImage(cmd.Context(), l, check, strings.Fields(f.engine))
 		if err != nil {
 			return err
 		}
-		if err := a.showImageCheck(format.Format, findings); err != nil {
+		if imagecheck.Ignore(rows, *ignore); format.Format == render.JSON {
+			err = show(a, format.Format, rows, nil, nil)
+		} else {
+			err = inconclusive(imagecheck.Write(a.stdout, format.Format, a.style, rows))
+		}
+		if err != nil {
 			return err
 		}
-		switch imagecheck.Overall(findings) {
+		switch imagecheck.Overall(rows) {
 		case imagecheck.Kept:
 			return nil
 		case imagecheck.Missed:
@@ -107,12 +114,12 @@ func (f *checkImageFlags) validate(image string) error {
 
 func (a *app) checkImage(
 	ctx context.Context, l *lab.Lab, check *imagecheck.Check, engines []string,
-) ([]imagecheck.Finding, error) {
+) ([]imagecheck.Row, error) {
 	local, err := host.ParseSpec(host.Local)
 	if err != nil {
 		return nil, err
 	}
-	var findings []imagecheck.Finding
+	var rows []imagecheck.Row
 	err = a.withRunner(ctx, false, func(pool *host.Pool, r *runner.Runner) error {
 		r.Source = func(*lab.Lab) result.Source { return result.Source{Cgrouplab: version()} }
 		check.RunCase = func(ctx context.Context, c lab.Builder) (*result.Record, error) {
@@ -128,9 +135,9 @@ func (a *app) checkImage(
 			return record, nil
 		}
 		masker := a.newMasker(l, pool.Cache)
-		findings, err = check.Run(ctx)
-		findings = redact.Copy(masker, findings)
+		rows, err = check.Run(ctx)
+		rows = redact.Copy(masker, rows)
 		return inconclusive(masker.Error(err))
 	})
-	return findings, err
+	return rows, err
 }

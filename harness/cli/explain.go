@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/explain"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
@@ -44,7 +45,7 @@ run lines will become, and what will go wrong. It needs no cluster and no engine
 			"  cgrouplab explain -f compose.yaml -f compose.prod.yaml\n" +
 			"  cgrouplab explain . --format github",
 	}
-	format := addFormat(cmd, render.Text, render.Markdown, render.JSON, render.GitHub)
+	format, ignore := addFormat(cmd, finding.Formats...), addIgnore(cmd)
 	f, in, flags := &nodeFlags{}, &inputFlags{}, cmd.Flags()
 	flags.StringArrayVarP(&in.composeFiles, "file", "f", nil, "a Compose `file`; several are merged, as in Compose")
 	flags.StringArrayVar(&in.Profiles, "profile", nil, "a Compose `profile` to enable, or '*' for all")
@@ -56,7 +57,7 @@ run lines will become, and what will go wrong. It needs no cluster and no engine
 	flags.StringToStringVar(&f.usage, "usage", nil,
 		"the memory that pods use, as `NAME=QUANTITY,...`, to put them in their order of eviction")
 	full := flags.Bool("full", false, "show every value of every container, however many there are")
-	strict := flags.Bool("strict", false, "exit with 1 if there is a warning")
+	strict := flags.Bool("strict", false, "exit with 1 if there is an error or a warning")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.parse(cmd); err != nil {
 			return err
@@ -69,6 +70,7 @@ run lines will become, and what will go wrong. It needs no cluster and no engine
 		if err != nil {
 			return err
 		}
+		e.Ignore(*ignore)
 		style := a.style
 		style.Full = *full
 		// A reader such as head may stop early, which changes nothing of the result.
@@ -83,7 +85,7 @@ run lines will become, and what will go wrong. It needs no cluster and no engine
 		if err := e.Err(); err != nil || !*strict || e.Warnings() == 0 {
 			return err
 		}
-		return exitError{exitFailed, fmt.Errorf("%s under --strict", render.Plural(e.Warnings(), "warning"))}
+		return exitError{exitFailed, fmt.Errorf("--strict fails on %s", render.Plural(e.Warnings(), "finding"))}
 	}
 	return cmd
 }

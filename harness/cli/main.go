@@ -151,7 +151,7 @@ line or the input was wrong, and 3 if cgrouplab could not tell.`,
 	addGroup(root, "Run an experiment", a.runCommand(), a.tryCommand(), a.listCommand(), a.showCommand(),
 		a.lintCommand(), a.schemaCommand())
 	addGroup(root, "Check your own manifest, image or container", a.explainCommand(), a.checkImageCommand(),
-		a.checkGoCommand(), a.watchCommand(), a.sizeCommand())
+		a.checkGoCommand(), a.watchCommand(), a.sizeCommand(), a.rulesCommand())
 	addGroup(root, "Publish and compare results", a.reportCommand(stdout), a.diffCommand(stdout), a.docCommand())
 	addGroup(root, "Look after this machine", a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.vmCommand())
 	root.AddCommand(a.versionCommand(), tunnelCommand())

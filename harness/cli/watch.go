@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,7 +46,9 @@ them. Counters are for the window, and since_start.NAME holds their totals.`,
 		Example: "  cgrouplab watch\n  cgrouplab watch web --for 1m --check 'nr_throttled == 0' " +
 			"--check 'since_start.oom_kills == 0'",
 	}
-	f, flags := &watchFlags{runFlags: runFlags{format: addFormat(cmd, report.Formats...)}}, cmd.Flags()
+	formats := append(slices.Clone(report.Formats), render.GitHub)
+	f, flags := &watchFlags{runFlags: runFlags{format: addFormat(cmd, formats...)}}, cmd.Flags()
+	ignore := addIgnore(cmd)
 	addEngines(cmd, &f.engines)
 	flags.Lookup("engine").Usage = "look only on docker, or only on podman"
 	flags.DurationVar(&f.window, "for", 10*time.Second, "watch for this long")
@@ -73,7 +76,7 @@ them. Counters are for the window, and since_start.NAME holds their totals.`,
 				return usageError(err)
 			}
 			if err == nil {
-				err = a.watch(ctx, pool, f, &watch.Watcher{Targets: targets, Checks: checks})
+				err = a.watch(ctx, pool, f, &watch.Watcher{Targets: targets, Checks: checks, Ignored: *ignore})
 			}
 			return inconclusive(err)
 		})
@@ -109,14 +112,16 @@ func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watc
 			File: "--check", Host: host.Auto, Order: i, Args: f.args(w.Targets), Cgrouplab: version(),
 			Title: "Containers that were already running", Chart: &result.Chart{Type: result.TimeChart},
 		}
-		if err := log.add(r); err != nil {
+		if err := log.add(r.Record); err != nil {
 			return err
 		}
 	}
-	err = a.showWatched(f, records)
+	style := a.style
+	style.Full = f.full
+	err = watch.Write(a.stdout, f.format.Format, style, records)
 	for _, r := range records {
 		if r.Verdict != result.Observed {
-			a.console.finished(r)
+			a.console.finished(r.Record)
 		}
 	}
 	a.console.printf("\n%s; the records are in %s", log.tally, log.Path())
@@ -133,21 +138,6 @@ func (f *watchFlags) args(targets []*watch.Target) []string {
 		args = append(args, t.Name)
 	}
 	return args
-}
-
-func (a *app) showWatched(f *watchFlags, records []*result.Record) error {
-	style := a.style
-	style.Full = f.full
-	if f.format.Format == render.Text {
-		return watch.Write(a.stdout, records, style)
-	}
-	out := report.NewWriter(a.stdout, f.format.Format, style)
-	for _, r := range records {
-		if err := out.Write(r); err != nil {
-			return err
-		}
-	}
-	return out.Close()
 }
 
 // A liveView redraws a table in place on a terminal.

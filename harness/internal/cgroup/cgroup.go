@@ -66,6 +66,9 @@ func Parse(version Version, files Files) (metric.Values, error) {
 		values[m.Name] = metric.Num(n / cmp.Or(source.Divisor, 1))
 	}
 	derive(version, values)
+	if version == V2 && values[metric.MemoryKernel].IsZero() {
+		addUpKernelMemory(files["memory.stat"], values)
+	}
 	return values, errors.Join(errs...)
 }
 
@@ -140,6 +143,16 @@ func derive(version Version, values metric.Values) {
 	usage, hasUsage := values[metric.MemoryUsage]
 	if inactive, ok := values[metric.InactiveFile]; ok && hasUsage && inactive != metric.Unlimited {
 		values[metric.WorkingSet] = metric.Num(max(0, usage.Float()-inactive.Float()))
+	}
+}
+
+// addUpKernelMemory is for a kernel before Linux 5.18, whose memory.stat has only the parts.
+func addUpKernelMemory(stat string, values metric.Values) {
+	for _, key := range []string{"slab", "kernel_stack", "pagetables", "percpu"} {
+		word, _ := Key(stat, key)
+		if n, err := Number("memory.stat", word); err == nil {
+			values[metric.MemoryKernel] = metric.Num(values[metric.MemoryKernel].Float() + n)
+		}
 	}
 }
 

@@ -103,6 +103,9 @@ func TestParse(t *testing.T) {
 		}, map[string]float64{
 			"memory_kernel": 9, "shmem": 8, "dirty": 7, "writeback": 6, "refaults": 5, "major_faults": 4,
 		}},
+		{"v2 before Linux 5.18", "v2", Files{
+			"memory.stat": "kernel_stack 1\npagetables 20\npercpu 300\nslab_reclaimable 3000\nslab 4000\n",
+		}, map[string]float64{"memory_kernel": 4321}},
 		{"v2 pressure", "v2", Files{
 			"memory.pressure": "some avg10=1.00 avg60=0.00 avg300=0.00 total=5000\nfull avg10=0.00 avg60=0.00 " +
 				"avg300=0.00 total=2000\n",
@@ -189,6 +192,7 @@ func TestThrottlingFromAbove(t *testing.T) {
 		"a quota on the parent":  {Files{"cpu.stat": noQuota, "cpu.stat.local": "throttled_usec 1400000\n"}, 14, 1400},
 		"the same quota on both": {Files{"cpu.stat": quota, "cpu.stat.local": "throttled_usec 2300000\n"}, 19, 0},
 		"a pod before Linux 6.6": {Files{"cpu.stat": noQuota, ParentCPUStat: quota}, 1, 100},
+		"a pod with its quota":   {Files{"cpu.stat": quota, ParentCPUStat: "nr_throttled 20\nthrottled_usec 200000"}, 19, 190},
 		"nothing to go by":       {Files{"cpu.stat": noQuota}, 0, 0},
 	} {
 		if periods, ms := ThrottledFromAbove(V2, test.files); periods != test.periods || ms != test.ms {

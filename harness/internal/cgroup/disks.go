@@ -1,7 +1,9 @@
 package cgroup
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
@@ -44,4 +46,45 @@ func diskFigure(source metric.Source, words []string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// diskFiles returns the names of the files that have a line for each disk.
+func diskFiles(version Version) []string {
+	var names []string
+	for _, m := range metric.CgroupMetrics {
+		if source := version.source(m); source.Disks != 0 {
+			names = append(names, source.File)
+		}
+	}
+	return names
+}
+
+// WithDisks returns the files with only the lines of some disks, by their numbers such as 8:0.
+func WithDisks(version Version, files Files, keep func(disk string) bool) Files {
+	kept := maps.Clone(files)
+	for _, name := range diskFiles(version) {
+		text, exists := files[name]
+		if !exists {
+			continue
+		}
+		kept[name] = ""
+		for line := range strings.Lines(text) {
+			if disk, _, _ := strings.Cut(line, " "); keep(disk) {
+				kept[name] += line
+			}
+		}
+	}
+	return kept
+}
+
+// Disks returns the numbers of the disks that the files name.
+func Disks(version Version, files Files) []string {
+	var disks []string
+	WithDisks(version, files, func(disk string) bool {
+		if strings.Contains(disk, ":") && !slices.Contains(disks, disk) {
+			disks = append(disks, disk)
+		}
+		return false
+	})
+	return disks
 }

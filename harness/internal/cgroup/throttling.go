@@ -23,10 +23,13 @@ func ThrottledFromAbove(version Version, files Files) (periods, ms float64) {
 		return n
 	}
 	if _, hasLocal := Key(files[localCPUStat], source.Key); !hasLocal {
-		if files[ParentCPUStat] == "" {
-			return 0, 0
+		periods, ms = number(ParentCPUStat, "nr_throttled"), number(ParentCPUStat, source.Key)/source.Divisor
+		// A period in which both were throttled has been counted already.
+		total, own := number("cpu.stat", "nr_periods"), number("cpu.stat", "nr_throttled")
+		if own > 0 && periods > total-own {
+			return total - own, ms * (total - own) / periods
 		}
-		return number(ParentCPUStat, "nr_throttled"), number(ParentCPUStat, source.Key) / source.Divisor
+		return periods, ms
 	}
 	own := number("cpu.stat", source.Key) / source.Divisor
 	ms = number(localCPUStat, source.Key)/source.Divisor - own

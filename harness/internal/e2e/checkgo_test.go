@@ -65,7 +65,7 @@ func TestCheckGoAgreesWithTheKernel(t *testing.T) {
 	if err != nil || cells != 64 {
 		t.Errorf("compared %d cells: %v", cells, err)
 	}
-	cgrouplab(t, "check-go", images["1.25 "]).Want(t, 1, "golang/go#76390", "Fix: build with Go 1.26")
+	cgrouplab(t, "check-go", images["1.25 "]).Want(t, 1, "golang/go#76390", "or build with Go 1.26")
 	cgrouplab(t, "check-go", images["1.25 "], "--cgroup=v2").Want(t, 0)
 	cgrouplab(t, "check-go", images["1.26 1.24"]).Want(t, 1, "a go line below 1.25")
 }

@@ -13,7 +13,7 @@ import (
 func TestCheckImageOnDebiansRuntimes(t *testing.T) {
 	const mib = 1 << 20
 	image := debianImage(t, "example/runtimes:bookworm", "nodejs", "openjdk-17-jre-headless", "python3", "nginx")
-	inShell := func(t *testing.T, code int, script string, flags ...string) (cpu, memory imagecheck.Finding) {
+	inShell := func(t *testing.T, code int, script string, flags ...string) (cpu, memory imagecheck.Row) {
 		t.Helper()
 		got := checkImage(t, code, slices.Concat(flags, []string{image, "--", "sh", "-c", script + "; exit 9"})...)
 		return got[imagecheck.CPU], got[imagecheck.Memory]
@@ -22,7 +22,8 @@ func TestCheckImageOnDebiansRuntimes(t *testing.T) {
 	t.Run("node", func(t *testing.T) {
 		const server = ` -e 'process.title = "api"; setInterval(() => {}, 1000)'`
 		cpu, memory := inShell(t, 1, "node"+server)
-		if cpu.CPUs != cpu.HostCPUs || memory.HeapLimit != 259*mib || memory.Verdict != imagecheck.Missed {
+		if cpu.Verdict != imagecheck.Kept || cpu.CPUs != cpu.HostCPUs || memory.HeapLimit != 259*mib ||
+			memory.Verdict != imagecheck.Missed {
 			t.Errorf("got %+v and %+v", cpu, memory)
 		}
 		const fix = "--env=NODE_OPTIONS=--max-old-space-size=192"
@@ -38,7 +39,7 @@ func TestCheckImageOnDebiansRuntimes(t *testing.T) {
 		if _, memory := inShell(t, 1, "java -Xmx1g"+server); memory.HeapLimit != 1024*mib {
 			t.Errorf("got %+v", memory)
 		}
-		if _, memory := inShell(t, 0, "java -XX:MaxRAMPercentage=75"+server); memory.HeapLimit != 192*mib {
+		if _, memory := inShell(t, 0, "java -XX:MaxRAMPercentage=75.0"+server); memory.HeapLimit != 192*mib {
 			t.Errorf("got %+v", memory)
 		}
 		cpu, _ := inShell(t, 1, "JAVA_TOOL_OPTIONS=-XX:-UseContainerSupport java"+server, "--cpus=1")
@@ -47,7 +48,7 @@ func TestCheckImageOnDebiansRuntimes(t *testing.T) {
 		}
 	})
 	t.Run("python", func(t *testing.T) {
-		cpu, memory := inShell(t, 1, "python3 -m http.server")
+		cpu, memory := inShell(t, 0, "python3 -m http.server")
 		if cpu.CPUs != cpu.HostCPUs || memory.Verdict != imagecheck.NotApplicable {
 			t.Errorf("got %+v and %+v", cpu, memory)
 		}

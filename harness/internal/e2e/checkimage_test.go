@@ -13,12 +13,12 @@ import (
 )
 
 // checkImage runs check-image, and returns its findings by their subject.
-func checkImage(t *testing.T, code int, args ...string) map[imagecheck.Subject]imagecheck.Finding {
+func checkImage(t *testing.T, code int, args ...string) map[imagecheck.Subject]imagecheck.Row {
 	t.Helper()
 	run := cgrouplab(t, slices.Concat([]string{"check-image", "--format=json", "--duration=2s"}, args)...).Want(t, code)
-	findings := map[imagecheck.Subject]imagecheck.Finding{}
+	findings := map[imagecheck.Subject]imagecheck.Row{}
 	for line := range strings.Lines(run.Stdout) {
-		var f imagecheck.Finding
+		var f imagecheck.Row
 		if err := json.Unmarshal([]byte(line), &f); err != nil {
 			t.Fatal(err)
 		}

@@ -71,7 +71,7 @@ func wantWatchToDiagnose(t *testing.T, name string, variables ...string) plainEn
 	until(t, "the child has been killed", func() bool { return strings.Contains(e.cli("logs", "hit"), "lives on") })
 
 	run := e.cgrouplab("watch", "hit", "throttled", "--for=2s").
-		Want(t, 0, "cgrouplab run throttle", "OOM-killed a child")
+		Want(t, 0, "cgrouplab rules NAME", "OOM-killed a child")
 	hit, throttled := run.Records[0], run.Records[1]
 	if got := hit.Observed; !slices.Equal(rules(hit), []string{"child-oom-killed"}) ||
 		got["oom_kills"].String() != "0" || got["since_start.oom_kills"].Float() != 1 ||
@@ -108,7 +108,7 @@ func TestWatch(t *testing.T) {
 		}
 
 		e.cli("pause", "hit")
-		watch().Want(t, 0, "hit: paused")
+		watch().Want(t, 0, "hit: advice: it is paused")
 		e.cli("unpause", "hit")
 
 		// The window goes on after the container has ended, and so sees it come back.
@@ -119,7 +119,7 @@ func TestWatch(t *testing.T) {
 			return logs != nil
 		})
 		e.cli("restart", "throttled")
-		wait().Want(t, 0, "throttled: restarted", "1 pass")
+		wait().Want(t, 0, "[restarted]", "1 pass")
 
 		e.cli("kill", "hit")
 		e.cli("wait", "hit")

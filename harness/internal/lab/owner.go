@@ -120,3 +120,20 @@ func (k *Cluster) requireRef(ref check.Ref, m metric.Metric) {
 		k.Reads = append(k.Reads, ref)
 	}
 }
+
+// ReadsAfter reports whether a check or a column reads the value that a metric has at the end of a step.
+func (c *Case) ReadsAfter(step *Step, name string) bool {
+	reads := func(expr *check.Expr, wanted string) bool {
+		return expr != nil && slices.ContainsFunc(expr.Reads, func(r *check.Read) bool {
+			return r.Ref.String() == wanted
+		})
+	}
+	anyReads := func(checks []check.Expectation, wanted string) bool {
+		return slices.ContainsFunc(checks, func(e check.Expectation) bool {
+			return reads(e.Check, wanted) || reads(e.When, wanted)
+		})
+	}
+	qualified := step.Name + "." + name
+	return anyReads(slices.Concat(step.Expect, step.Always), name) || anyReads(c.Expectations(), qualified) ||
+		slices.ContainsFunc(c.Columns, func(column Column) bool { return reads(column.value, qualified) })
+}

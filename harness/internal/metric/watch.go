@@ -6,6 +6,9 @@ const (
 	SinceStart = "since_start."
 	// OfParent holds the tightest limits of the cgroups above the container's.
 	OfParent = "parent."
+	// OfBusiestDisk holds, for each limit on a rate, the limit and the counter of the disk that came nearest to its
+	// own.
+	OfBusiestDisk = "busiest_disk."
 )
 
 // CPULimit returns a CPU quota as a number of CPUs, or no value if it is not known. The prefix is "" or OfParent.
@@ -56,6 +59,14 @@ type DiskRate struct{ Counter, Limit string }
 var DiskRates = []DiskRate{
 	{"io_read_bytes", "io_read_bps_max"}, {"io_write_bytes", "io_write_bps_max"},
 	{"io_read_ops", "io_read_iops_max"}, {"io_write_ops", "io_write_iops_max"},
+}
+
+// DiskUse returns a rate and its limit, on one disk if the values tell the disks apart.
+func (v Values) DiskUse(rate DiskRate) (used Value, limit Bound) {
+	if own := v[OfBusiestDisk+rate.Limit]; !own.IsZero() {
+		return v.PerSecond(OfBusiestDisk + rate.Counter), Bound{Value: own}
+	}
+	return v.PerSecond(rate.Counter), v.Bound(rate.Limit)
 }
 
 // PerSecond returns the average rate of a counter, or no value if that is not known.

@@ -22,7 +22,3 @@ func ParseGoMemLimit(text string) (bytes int64, ok bool) {
 	shift := map[string]int{"KiB": 10, "MiB": 20, "GiB": 30, "TiB": 40}[m[2]]
 	return n << shift, err == nil && n <= math.MaxInt64>>shift
 }
-
-// HeapFits reports whether a heap limit leaves a runtime room for its other memory. Go's GC guide asks for 5 to 10% of
-// the memory limit, and a JVM and Node need more. A heap of up to 92% fits, so that 90% does when it is rounded up.
-func HeapFits(heap, memoryLimit int64) bool { return float64(heap) <= 0.92*float64(memoryLimit) }

@@ -180,7 +180,7 @@ func describeDisk(v metric.Values, version cgroup.Version) string {
 	}
 	var sentences []string
 	for _, rate := range metric.DiskRates {
-		if limit, used := v.Bound(rate.Limit), v.PerSecond(rate.Counter); limit.IsSet() && !used.IsZero() {
+		if used, limit := v.DiskUse(rate); limit.IsSet() && !used.IsZero() {
 			m, _ := metric.Describe(rate.Limit)
 			text := render.Human(used, m.Unit, false)
 			if used.Float() == 0 && m.Unit == metric.Bytes {

@@ -187,7 +187,7 @@ func (w *Row) add(r *result.Record) {
 		w.note(noteSettings, describeSettings(r.Settings))
 	}
 	for _, finding := range r.Findings {
-		w.note(noteFinding, finding.Text+" "+finding.Evidence)
+		w.note(noteFinding, strings.Join(strings.Fields(finding.Text+" "+finding.Evidence+" "+finding.Fix), " "))
 	}
 	for _, caution := range r.Cautions {
 		w.note(noteCaution, caution)

@@ -12,6 +12,10 @@ type Program struct {
 	// Flags are the runtime's own flags. Those after the name of a script or a class are not among them.
 	Flags []string          `json:"flags,omitempty"`
 	Env   map[string]string `json:"env,omitempty"`
+	// Script is the script, class or file that a runtime or a shell runs. ShellText is what a shell was given with -c.
+	// That may hold anything, so it is not stored.
+	Script    string `json:"script,omitempty"`
+	ShellText string `json:"-"`
 	// Hidden says that the kernel hid the executable and the variables, as it does for a process that changed its user.
 	Hidden bool `json:"hidden,omitempty"`
 	// Retitled says that the program overwrote its arguments before they were read, so its Flags are not known.

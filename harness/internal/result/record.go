@@ -79,8 +79,10 @@ type Record struct {
 // A Finding is something worth knowing about a watched container.
 type Finding struct {
 	Rule     string `json:"rule"`
+	Severity string `json:"severity,omitempty"`
 	Text     string `json:"text"`
 	Evidence string `json:"evidence"`
+	Fix      string `json:"fix,omitempty"`
 	// Lab is the shipped lab that shows the effect.
 	Lab string `json:"lab,omitempty"`
 }

@@ -5,13 +5,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 )
 
 // checkCustom shows and checks the quantities of a custom resource. It predicts nothing, as that is the operator's.
 func (c *Container) checkCustom(custom *manifest.CustomResources) {
 	if custom.Err != nil {
-		c.warn("unreadable", custom.Err.Line, "k8s-mistakes", "correct it, if it is meant for a pod",
+		c.warn(finding.Unreadable, custom.Err.Line, "correct it, if it is meant for a pod",
 			"%s is not explained: %v", c.Name, custom.Err.Err)
 		return
 	}

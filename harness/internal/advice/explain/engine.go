@@ -13,6 +13,8 @@ import (
 	"github.com/docker/go-units"
 	"k8s.io/utils/cpuset"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
@@ -86,7 +88,7 @@ func (c *Container) predictFromFlags(flags *manifest.EngineLimits, node Node) {
 	c.warnOfRefusals(l, node)
 	c.checkSharedMemory(l)
 	for _, word := range l.Misplaced {
-		c.warnAt("flag-after-image", word.Position, "limits", "move it before the image",
+		c.warnAt(finding.FlagAfterImage, word.Position, "move it before the image",
 			"%.40s comes after the image, so it goes to the program and sets no limit", word.Text)
 	}
 }
@@ -99,9 +101,13 @@ func (c *Container) checkSharedMemory(l engineLimits) {
 	if l.Memory <= 0 {
 		return
 	}
+	quarter := max(l.Memory>>22, 1) // in MiB
 	for _, text := range l.Flags["shm-size"] {
-		if size, err := units.RAMInBytes(text); err == nil && size >= l.Memory {
-			c.warnAt("shm-outgrows", l.At("shm-size"), "shm", "make it well below the memory limit, or raise that",
+		if size, err := units.RAMInBytes(text); err == nil && size < l.Memory {
+			c.Budget.Parts = append(c.Budget.Parts, tuning.Files("in /dev/shm", size, placeOf(l.At("shm-size"))))
+		} else if err == nil {
+			c.warnAt(finding.ShmOutgrows, l.At("shm-size"),
+				fmt.Sprintf("make it %dm, or raise the memory limit", quarter),
 				"/dev/shm can hold %s, which counts against the memory limit of %s, so filling it ends in an OOM kill",
 				render.Size(size), render.Size(l.Memory))
 		}
@@ -114,8 +120,12 @@ func (c *Container) checkSharedMemory(l engineLimits) {
 		if m := tmpfsSize.FindStringSubmatch(mount); m != nil && !strings.HasSuffix(m[1], "%") {
 			size, err = units.RAMInBytes(m[1])
 		}
-		if err == nil && (size == 0 || size >= l.Memory) && !slices.Contains(strings.Split(options, ","), "ro") {
-			c.warnAt("tmpfs-outgrows", l.At("tmpfs"), "shm", "give it a size well below the memory limit",
+		switch {
+		case err != nil || slices.Contains(strings.Split(options, ","), "ro"):
+		case size > 0 && size < l.Memory:
+			c.Budget.Parts = append(c.Budget.Parts, tuning.Files("in "+target, size, placeOf(l.At("tmpfs"))))
+		default:
+			c.warnAt(finding.TmpfsOutgrows, l.At("tmpfs"), fmt.Sprintf("give it size=%dm", quarter),
 				"the tmpfs at %.80s has no size below the memory limit of %s, which its files count against, so "+
 					"filling it ends in an OOM kill", target, render.Size(l.Memory))
 		}
@@ -124,7 +134,7 @@ func (c *Container) checkSharedMemory(l engineLimits) {
 
 func (c *Container) warnOfRefusals(l engineLimits, node Node) {
 	refused := func(flag, fix, why string) {
-		c.warnAt("engine-refuses", l.At(flag), "limits", fix, "%s, which the engine refuses", why)
+		c.warnAt(finding.EngineRefuses, l.At(flag), fix, "%s, which the engine refuses", why)
 	}
 	if l.Memory > 0 && l.Memory < 6<<20 && !l.Podman {
 		refused("memory", "give at least 6m, with its unit",
@@ -140,6 +150,12 @@ func (c *Container) warnOfRefusals(l engineLimits, node Node) {
 	}
 	if l.Reservation > l.Memory && l.Memory > 0 && !l.Podman {
 		refused("memory-reservation", "lower it", "the reservation is above the memory limit")
+	}
+	if l.Reservation > 0 && l.Reservation < 6<<20 && !l.Podman {
+		refused("memory-reservation", "give at least 6m", "the reservation is below 6 MiB")
+	}
+	if l.Period > 0 && l.Period < 1000 {
+		refused("cpu-period", "give at least 1000", "the CPU period is below 1 ms")
 	}
 	quota := c.Quota.Float()
 	if !c.Quota.IsZero() && (quota < 1000 || l.CPUs > float64(node.CPUs) && node.CPUs > 0 && !l.Podman) {

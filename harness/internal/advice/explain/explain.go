@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
@@ -84,17 +86,21 @@ type Container struct {
 	// OtherLimits holds the limits that have no field of their own, by the flag of docker run or the pod's key.
 	OtherLimits map[string][]string `json:"other_limits,omitempty"`
 	// GoMaxProcs is by the version of Go, for a go line of that version.
-	GoMaxProcs metric.Values `json:"gomaxprocs_by_go,omitempty"`
-	Probes     []Probe       `json:"probes,omitempty"`
-	Warnings   []Warning     `json:"warnings"`
+	GoMaxProcs  metric.Values `json:"gomaxprocs_by_go,omitempty"`
+	Probes      []Probe       `json:"probes,omitempty"`
+	TimeToStart *TimeToStart  `json:"time_to_start,omitempty"`
+	// Budget is the memory that its settings allow, and Collector is the one that its JVM will use.
+	Budget    tuning.Budget `json:"memory_budget,omitzero"`
+	Collector string        `json:"collector,omitempty"`
+	// Warnings holds its errors and warnings, and Advice its other findings.
+	Warnings []finding.Finding `json:"warnings"`
+	Advice   []finding.Finding `json:"advice,omitempty"`
 
-	// memoryLimit is the memory limit as it is written, or 0.
-	memoryLimit int64
+	// memoryLimit and memoryRequest are as they are written, or 0.
+	memoryLimit, memoryRequest int64
 	// env holds the variables that are given. With envFrom there may be others.
-	env     map[string]manifest.Variable
+	env     map[string]tuning.Variable
 	envFrom bool
-	// unchecked names the sources of its variables that were not read, and its settings whose value is not known.
-	unchecked []string
 	// isNotGo says that its image, command or variables show another language.
 	isNotGo bool
 	// systemdQuota is the quota that the systemd driver would make of its own, if that is another.
@@ -106,16 +112,6 @@ type Container struct {
 	namespace string
 	cpus      int
 	cpuAt     manifest.Position
-}
-
-// A Warning is something that will go wrong.
-type Warning struct {
-	Rule        string `json:"rule"`
-	File        string `json:"file"`
-	Line        int    `json:"line"`
-	Consequence string `json:"consequence"`
-	Fix         string `json:"fix"`
-	Lab         string `json:"lab"`
 }
 
 // An Explanation is the result for some files.
@@ -159,7 +155,14 @@ func (e *Explanation) Err() error {
 		strings.TrimSpace(strings.Join(append(notes, e.skipped()), " ")))
 }
 
-// Warnings returns how many there are.
+// Ignore drops the findings of some rules.
+func (e *Explanation) Ignore(ignored finding.Ignored) {
+	for _, c := range e.containers() {
+		c.Warnings, c.Advice = ignored.Filter(c.Warnings), ignored.Filter(c.Advice)
+	}
+}
+
+// Warnings returns how many errors and warnings there are.
 func (e *Explanation) Warnings() (n int) {
 	for _, c := range e.containers() {
 		n += len(c.Warnings)
@@ -180,16 +183,30 @@ func (e *Explanation) containers() iter.Seq2[*Workload, *Container] {
 	}
 }
 
-// warn adds a warning about a line of the container's own file.
-func (c *Container) warn(rule string, line int, lab, fix, format string, args ...any) {
-	c.warnAt(rule, manifest.Position{File: c.File, Line: line}, lab, fix, format, args...)
+// add adds findings. One that has no place is put at the container.
+func (c *Container) add(findings ...finding.Finding) {
+	for _, f := range findings {
+		f.Place = cmp.Or(f.Place, finding.Place{File: c.File, Line: c.Line})
+		switch {
+		case slices.Contains(c.Warnings, f) || slices.Contains(c.Advice, f):
+		case f.Fails():
+			c.Warnings = append(c.Warnings, f)
+		default:
+			c.Advice = append(c.Advice, f)
+		}
+	}
 }
 
-func (c *Container) warnAt(rule string, at manifest.Position, lab, fix, format string, args ...any) {
-	c.Warnings = append(c.Warnings, Warning{
-		Rule: rule, File: at.File, Line: at.Line, Consequence: fmt.Sprintf(format, args...), Fix: fix, Lab: lab,
-	})
+// warn adds a finding about a line of the container's own file.
+func (c *Container) warn(rule finding.Name, line int, fix, format string, args ...any) {
+	c.warnAt(rule, manifest.Position{File: c.File, Line: line}, fix, format, args...)
 }
+
+func (c *Container) warnAt(rule finding.Name, at manifest.Position, fix, format string, args ...any) {
+	c.add(rule.New(format, args...).At(placeOf(at)).WithFix("%s", fix))
+}
+
+func placeOf(at manifest.Position) finding.Place { return finding.Place{File: at.File, Line: at.Line} }
 
 func (c *Container) addOtherLimit(name string, values ...string) {
 	if c.OtherLimits == nil {
@@ -219,9 +236,8 @@ func (c *Container) complete(spec *manifest.Container, node Node) {
 		c.Weight = commonValue(node.weights(int64(c.Shares.Float()))...)
 	}
 	c.applyDriver(node)
-	c.isNotGo = isNotGo(spec)
-	c.explainGo(node, spec.InPod != nil)
-	c.checkHeap(spec)
+	c.judgeProgram(spec, node)
+	c.explainGo(node)
 	if node.Driver == Systemd && !c.systemdQuota.IsZero() {
 		c.exactQuota, c.Quota = c.Quota, metric.Value{}
 	}
@@ -272,8 +288,8 @@ func explainWorkload(source *manifest.Workload, node Node) *Workload {
 	}
 	for _, spec := range source.Containers {
 		c := &Container{
-			Name: spec.Name, Role: spec.Role, File: spec.File, Line: spec.Line, Warnings: []Warning{},
-			env: spec.Env, envFrom: spec.EnvFrom, unchecked: slices.Clone(spec.Unread),
+			Name: spec.Name, Role: spec.Role, File: spec.File, Line: spec.Line, Warnings: []finding.Finding{},
+			envFrom: spec.EnvFrom,
 		}
 		switch {
 		case spec.Custom != nil:
@@ -289,8 +305,11 @@ func explainWorkload(source *manifest.Workload, node Node) *Workload {
 			c.predictFromFlags(spec.Engine, node)
 			c.complete(spec, node)
 		}
-		slices.SortStableFunc(c.Warnings, func(a, b Warning) int { return a.Line - b.Line })
+		slices.SortStableFunc(c.Warnings, func(a, b finding.Finding) int { return a.Line - b.Line })
 		w.containers = append(w.containers, c)
+	}
+	if source.Pod != nil {
+		w.judgePodBudget(source.Pod)
 	}
 	return w
 }

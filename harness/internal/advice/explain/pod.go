@@ -40,6 +40,7 @@ func (w *Workload) predictPod(p *manifest.Pod) {
 func (m podContainer) predict(node Node) {
 	memory, quota, shares := m.KubeletLimits()
 	m.memoryLimit, m.MemoryMax = memory, roundToPages(memory)
+	m.memoryRequest = m.Spec.Resources.Requests.Memory().Value()
 	// On v1, swap is limited only together with memory.
 	m.SwapMax = node.onEitherVersion(func(version cgroup.Version) metric.Value {
 		if version == cgroup.V1 && memory == 0 {

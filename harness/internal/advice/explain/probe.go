@@ -2,11 +2,13 @@ package explain
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
@@ -18,6 +20,12 @@ type Probe struct {
 	Latest   int64  `json:"latest_s"`
 	// IfHung is the latest if each try runs into its timeout.
 	IfHung int64 `json:"latest_if_hung_s"`
+}
+
+// TimeToStart says when a probe kills a container that has not come up, in seconds after its start.
+type TimeToStart struct {
+	Earliest int64 `json:"earliest_s"`
+	Latest   int64 `json:"latest_s"`
 }
 
 // timeProbe follows pkg/kubelet/prober/worker.go: the first failure comes up to a
@@ -43,19 +51,32 @@ func (m podContainer) explainProbes() {
 			m.Probes = append(m.Probes, timeProbe([]string{"startup", "readiness", "liveness"}[i], p))
 		}
 	}
-	if live == nil || ready == nil {
+	if live == nil {
 		return
 	}
 	line := yamltree.LineOf(m.Source, "livenessProbe")
+	if m.Spec.StartupProbe == nil {
+		// The liveness probe then stands in for one, after its own initial delay.
+		start := timeProbe("startup", live)
+		m.TimeToStart = &TimeToStart{start.Earliest, start.Latest}
+		m.warn(finding.TimeToStart, line, "if it can take that long, add a startupProbe",
+			"liveness kills the container if it is not up %d to %d s after its start", start.Earliest, start.Latest)
+	} else {
+		m.TimeToStart = &TimeToStart{m.Probes[0].Earliest, m.Probes[0].Latest}
+	}
+	if ready == nil {
+		return
+	}
 	if reflect.DeepEqual(m.handlerOf(live), m.handlerOf(ready)) {
-		m.warn("liveness-is-readiness", line, "k8s-probes",
+		m.warn(finding.LivenessIsReadiness, line,
 			"point liveness at something that fails only when a restart would help",
 			"liveness asks the same as readiness, so whatever makes the pods unready, such as a dependency, "+
 				"restarts them all")
 	}
 	restarts, leaves := timeProbe("", live), timeProbe("", ready)
 	if cmp.Or(restarts.Earliest-leaves.Earliest, restarts.Latest-leaves.Latest) < 0 {
-		m.warn("liveness-sooner", line, "k8s-probes", "give liveness a higher failureThreshold or periodSeconds",
+		m.warn(finding.LivenessSooner, line, fmt.Sprint("give liveness failureThreshold: ",
+			leaves.Latest/int64(cmp.Or(live.PeriodSeconds, 10))+2),
 			"liveness restarts the container %d to %d s after a fault, while readiness sends it traffic for %d to %d s",
 			restarts.Earliest, restarts.Latest, leaves.Earliest, leaves.Latest)
 	}

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	totals "k8s.io/component-helpers/resource"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
@@ -30,7 +33,7 @@ func (m podContainer) check() {
 	// Other fields may be those of a newer Kubernetes.
 	for _, field := range m.Pod.UnknownFields {
 		if own, ok := strings.CutPrefix(field, m.Path+"."); ok && aboutResources.MatchString(own) {
-			m.warn("unknown-field", yamltree.LineOf(m.Source, own), "k8s-qos",
+			m.warn(finding.UnknownField, yamltree.LineOf(m.Source, own),
 				"write it as resources, with requests and limits under that",
 				"%s is no field of a container, so it sets nothing, or the API rejects it", own)
 		}
@@ -58,7 +61,7 @@ func (m podContainer) checkBounds(name corev1.ResourceName) {
 	request := manifest.Quantity(m.Spec.Resources.Requests, name)
 	outside := func(list string, value *resource.Quantity, bounds corev1.ResourceList, side int, whose string) {
 		if bound, has := bounds[name]; has && value.Cmp(bound) == side {
-			m.warn("out-of-range", yamltree.LineOf(m.Source, "resources."+list+"."+string(name)), "k8s-mistakes",
+			m.warn(finding.OutOfRange, yamltree.LineOf(m.Source, "resources."+list+"."+string(name)),
 				"bring it within that",
 				"%s of %s is beyond %s of %s, so the API rejects the pod", value, name, whose, &bound)
 		}
@@ -81,17 +84,17 @@ func (c *Container) checkSpelling(name corev1.ResourceName, text string, at mani
 	switch unit := strings.TrimPrefix(text, number); {
 	case q.IsZero():
 	case name == corev1.ResourceMemory && q.Value() < 1<<20:
-		c.warnAt("mistyped-quantity", at, "k8s-mistakes", "write "+number+"Mi, if that was meant",
+		c.warnAt(finding.MistypedQuantity, at, "write "+number+"Mi, if that was meant",
 			"%s of memory is %v bytes, in which no container starts", text, q.AsApproximateFloat64())
 	case name == corev1.ResourceCPU && q.Value() >= 100 && unit != "m":
-		c.warnAt("mistyped-quantity", at, "k8s-scheduling", "write "+number+"m, if that was meant",
+		c.warnAt(finding.MistypedQuantity, at, "write "+number+"m, if that was meant",
 			"%s of CPU is %d whole CPUs, which as a request few nodes can fit, and as a limit is none", text, q.Value())
 	}
 }
 
 func (c *Container) checkRequest(name corev1.ResourceName, r corev1.ResourceRequirements, source *yaml.Node) {
 	if limit, has := r.Limits[name]; has && manifest.Quantity(r.Requests, name).Cmp(limit) > 0 {
-		c.warn("request-above-limit", yamltree.LineOf(source, "requests."+string(name)), "k8s-mistakes",
+		c.warn(finding.RequestAboveLimit, yamltree.LineOf(source, "requests."+string(name)),
 			"lower the request, or raise the limit",
 			"the %s request of %s is above the limit of %s, so the API rejects the pod",
 			name, manifest.Quantity(r.Requests, name), &limit)
@@ -107,7 +110,7 @@ func (m podContainer) checkClass() {
 	reason := notGuaranteedReason(m.Spec.Resources)
 	fit := func(c corev1.Container) bool { return notGuaranteedReason(c.Resources) == "" }
 	if reason != "" && slices.ContainsFunc(m.Pod.Spec.Containers, fit) && !totals.IsPodLevelResourcesSet(m.Pod.Pod) {
-		m.warn("costs-guaranteed", m.Line, "k8s-qos", "give it CPU and memory limits, and no lower requests",
+		m.warn(finding.CostsGuaranteed, m.Line, "give it CPU and memory limits, and no lower requests",
 			"%s %s, which costs the whole pod its Guaranteed class, and every container its OOM score of -997",
 			m.Name, reason)
 	}
@@ -118,18 +121,24 @@ func (m podContainer) checkEmptyResources() {
 	without := *m.Pod.Pod
 	without.Spec.Resources = nil
 	if class, _ := qosClass(&without); class != model.BestEffort && m.Name == m.Pod.Spec.Containers[0].Name {
-		m.warn("empty-pod-resources", yamltree.LineOf(m.Pod.Source, "resources"), "k8s-mistakes", "remove that key",
+		m.warn(finding.EmptyPodResources, yamltree.LineOf(m.Pod.Source, "resources"), "remove that key",
 			"the pod's own resources are empty, which in Kubernetes 1.34 to 1.36 makes it BestEffort in place of %s, "+
 				"with an OOM score of 1000 (kubernetes/kubernetes#135082)", class)
 	}
 }
 
 func (m podContainer) checkVolumes() {
-	warned := map[string]bool{}
+	seen := map[string]bool{}
 	for _, v := range m.MemoryVolumes() {
-		if !v.ReadOnly && !warned[v.Name] && m.memoryLimit > 0 && (v.SizeLimit == 0 || v.SizeLimit >= m.memoryLimit) {
-			warned[v.Name] = true
-			m.warn("emptydir-outgrows", v.Line, "k8s-oom", "give it a sizeLimit well below the memory limit",
+		if v.ReadOnly || seen[v.Name] || m.memoryLimit == 0 {
+			continue
+		}
+		seen[v.Name] = true
+		if v.SizeLimit > 0 && v.SizeLimit < m.memoryLimit {
+			at := finding.Place{File: m.File, Line: v.Line}
+			m.Budget.Parts = append(m.Budget.Parts, tuning.Files("in the emptyDir "+v.Name, v.SizeLimit, at))
+		} else {
+			m.warn(finding.EmptyDirOutgrows, v.Line, fmt.Sprintf("give it sizeLimit: %dMi", max(m.memoryLimit>>22, 1)),
 				"the emptyDir %s is memory, and can fill the limit of %s; its pages outlive the OOM kill, so "+
 					"restarts die too", v.Name, m.Name)
 		}

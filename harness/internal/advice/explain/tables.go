@@ -86,6 +86,13 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 			return cmp.Or(c.GoMaxProcs[version.Minor()].String(), unknown)
 		})
 	}
+	row("JVM collector", func(c *Container) string { return c.Collector })
+	row("time to start", func(c *Container) string {
+		if c.TimeToStart == nil {
+			return ""
+		}
+		return fmt.Sprintf("%d to %d s", c.TimeToStart.Earliest, c.TimeToStart.Latest)
+	})
 	for _, kind := range []string{"startup", "readiness", "liveness"} {
 		row(kind+" acts after", func(c *Container) string { return c.probeText(kind) })
 	}

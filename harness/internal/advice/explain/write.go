@@ -2,16 +2,18 @@ package explain
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
 // maxDetailed is the most containers that get a table of their own, unless the style is Full.
@@ -28,9 +30,39 @@ func (e *Explanation) Write(out io.Writer, format render.Format, style render.St
 	case render.GitHub:
 		e.writeAnnotations(w)
 	default:
-		page{e, w, format == render.Markdown, style}.write()
+		page{e, w, format, style}.write()
 	}
 	return w.Flush()
+}
+
+// writeAnnotations writes each finding, and each file that could not be read, as a command for GitHub Actions.
+func (e *Explanation) writeAnnotations(w *bufio.Writer) {
+	for _, f := range e.files {
+		errs := []error{f.Err}
+		if joined, ok := f.Err.(interface{ Unwrap() []error }); ok {
+			errs = joined.Unwrap()
+		}
+		for _, err := range errs {
+			at := finding.Place{File: f.Name, Line: 1}
+			if placed, ok := errors.AsType[*yamltree.Error](err); ok {
+				at, err = finding.Place{File: placed.File, Line: placed.Line}, placed.Err
+			}
+			if err != nil {
+				finding.Annotate(w, "error", at, "not read", render.Printable(err.Error()))
+			}
+		}
+	}
+	finding.Write(w, render.GitHub, findingsOf(e.workloads...))
+}
+
+func findingsOf(workloads ...*Workload) []finding.Finding {
+	var all []finding.Finding
+	for _, w := range workloads {
+		for _, c := range w.containers {
+			all = append(append(all, c.Warnings...), c.Advice...)
+		}
+	}
+	return all
 }
 
 func (e *Explanation) writeJSON(w io.Writer) {
@@ -51,9 +83,6 @@ func (e *Explanation) Notes() []string {
 		for _, note := range f.Notes {
 			notes = append(notes, f.Name+": "+note)
 		}
-	}
-	if unchecked := e.unchecked(); unchecked != "" {
-		notes = append(notes, unchecked)
 	}
 	if skipped := e.skipped(); skipped != "" && e.workloads != nil {
 		notes = append(notes, skipped)
@@ -82,9 +111,9 @@ func (e *Explanation) skipped() string {
 // A page writes an explanation for people.
 type page struct {
 	*Explanation
-	w        *bufio.Writer
-	markdown bool
-	style    render.Style
+	w      *bufio.Writer
+	format render.Format
+	style  render.Style
 }
 
 func (p page) write() {
@@ -98,20 +127,24 @@ func (p page) write() {
 	notes := p.Notes()
 	if total > maxDetailed && !p.style.Full {
 		p.section(render.Plural(total, "container"), nil, p.overviewRows())
-		p.writeWarningsByRule()
+		finding.Write(p.w, p.format, findingsOf(p.workloads...))
 		notes = append(notes, "For each container's cgroup files and other limits, add --full.")
 	} else {
 		for _, w := range p.workloads {
 			p.section(p.heading(w), w.summary(), p.rows(w))
-			p.writeWarnings(w)
+			p.writeBudgets(w)
+			finding.Write(p.w, p.format, findingsOf(w))
 		}
 		notes = append(notes, p.flagHints()...)
 	}
 	if rows := p.evictionRows(); len(rows) > 1 {
 		p.section("Order of eviction under memory pressure", nil, rows)
 	}
+	if pointer := finding.Pointer(findingsOf(p.workloads...)); pointer != "" {
+		notes = append(notes, pointer)
+	}
 	for _, note := range notes {
-		if p.markdown {
+		if p.format == render.Markdown {
 			p.paragraph(note)
 		} else {
 			fmt.Fprint(p.w, render.Indent("", render.Wrap(render.Printable(note))))
@@ -121,7 +154,7 @@ func (p page) write() {
 
 // section writes a heading, some sentences, and a table.
 func (p page) section(heading string, sentences []string, rows [][]string) {
-	if p.markdown {
+	if p.format == render.Markdown {
 		fmt.Fprintln(p.w, render.MarkdownGrid(heading, rows))
 		for _, sentence := range sentences {
 			p.paragraph(sentence)
@@ -133,67 +166,22 @@ func (p page) section(heading string, sentences []string, rows [][]string) {
 	fmt.Fprintln(p.w)
 }
 
-// paragraph writes a line, with others indented below it.
-func (p page) paragraph(lines ...string) {
-	for i, line := range lines {
-		lines[i] = render.Printable(line)
-	}
-	if p.markdown {
-		fmt.Fprint(p.w, render.Paragraph(strings.Join(lines, " ")), "\n\n")
+func (p page) paragraph(text string) {
+	if p.format == render.Markdown {
+		fmt.Fprint(p.w, render.Paragraph(text), "\n\n")
 	} else {
-		fmt.Fprint(p.w, render.Indent("", strings.Join(lines, "\n  ")), "\n")
+		fmt.Fprintln(p.w, render.Wrap(text))
 	}
 }
 
-func (p page) writeWarnings(w *Workload) {
+// writeBudgets shows each sum that no finding does.
+func (p page) writeBudgets(w *Workload) {
 	for _, c := range w.containers {
-		for _, warning := range c.Warnings {
-			p.paragraph(fmt.Sprintf("%s:%d: warning: %s.", warning.File, warning.Line, warning.Consequence),
-				"Fix: "+warning.Fix+".", "See it: cgrouplab run "+warning.Lab)
-		}
-	}
-}
-
-// writeWarningsByRule says each text once, with all the places that it applies to.
-func (p page) writeWarningsByRule() {
-	type text struct{ consequence, fix string }
-	type group struct {
-		labs   []string
-		texts  []text
-		places map[text][]string
-		total  int
-	}
-	groups := map[string]*group{}
-	for _, c := range p.containers() {
-		for _, warning := range c.Warnings {
-			g := cmp.Or(groups[warning.Rule], &group{places: map[text][]string{}})
-			groups[warning.Rule] = g
-			t, place := text{warning.Consequence, warning.Fix}, fmt.Sprintf("%s:%d", warning.File, warning.Line)
-			if g.places[t] == nil {
-				g.texts = append(g.texts, t)
-			}
-			if !slices.Contains(g.labs, warning.Lab) {
-				g.labs = append(g.labs, warning.Lab)
-			}
-			g.places[t], g.total = append(g.places[t], place), g.total+1
-		}
-	}
-	for _, rule := range slices.Sorted(maps.Keys(groups)) {
-		g := groups[rule]
-		lines := []string{
-			fmt.Sprintf("%s, %s. See it: cgrouplab run %s", rule, render.Plural(g.total, "warning"),
-				strings.Join(g.labs, " ")),
-		}
-		for _, t := range g.texts {
-			places := strings.Join(slices.Compact(g.places[t]), ", ")
-			lines = append(lines, fmt.Sprintf("%s: %s. Fix: %s.", places, t.consequence, t.fix))
-		}
-		if !p.markdown {
-			p.paragraph(lines...)
-			continue
-		}
-		for _, line := range lines {
-			p.paragraph(line)
+		isShown := slices.ContainsFunc(c.Warnings, func(f finding.Finding) bool {
+			return f.Evidence == c.Budget.String()
+		})
+		if c.Budget.Parts != nil && !isShown {
+			p.paragraph(fmt.Sprintf("The memory budget of %s is %s.", c.Name, c.Budget))
 		}
 	}
 }

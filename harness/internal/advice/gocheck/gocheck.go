@@ -1,14 +1,15 @@
-// Package gocheck tells from a Go binary's build information which GOMAXPROCS it
-// will choose. It cannot see a call of runtime.GOMAXPROCS in the program's own code.
+// Package gocheck tells from a Go binary's build information which GOMAXPROCS it will choose. It cannot see a call of
+// runtime.GOMAXPROCS in the program's own code.
 package gocheck
 
 import (
 	"debug/buildinfo"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 )
@@ -24,75 +25,70 @@ type Cell struct {
 	Cause  string `json:"cause,omitempty"`
 	Why    string `json:"reason,omitempty"`
 	Fix    string `json:"fix,omitempty"`
+	// Findings has the finding for a miss, and any about GOMEMLIMIT.
+	Findings []finding.Finding `json:"findings,omitempty"`
 }
 
 // firstAutomaxprocs is the release from which automaxprocs reads each cgroup version.
 var firstAutomaxprocs = map[cgroup.Version]model.Version{cgroup.V1: {1, 0}, cgroup.V2: {1, 5}}
 
-// byGoLine is model.BySetting where the program was built that way.
-const byGoLine = "go-line"
-
-var advice = map[string]struct{ why, fix string }{
-	model.ByVariable: {"the GOMAXPROCS variable is set, and wins over the limit", "unset it, or lower it to %d"},
-	model.ByOldGo: {"Go reads no CPU limit before 1.25",
-		"build with Go 1.26 and a go line of 1.25 or more, or set GOMAXPROCS=%d"},
-	model.BySetting: {"GODEBUG has containermaxprocs=0", "take that out of GODEBUG, or set GOMAXPROCS=%d"},
-	model.ByBug: {"Go 1.25 looks for its cgroup at the wrong path (golang/go#76390)",
-		"build with Go 1.26, run with --cgroupns=private, or set GOMAXPROCS=%d"},
-	byGoLine: {"its go.mod has a go line below 1.25, or a godebug line with containermaxprocs=0",
-		"raise the go line to 1.25 or more and build with Go 1.26, or set GOMAXPROCS=%d"},
-}
-
-// Check returns a cell for each cgroup version and namespace. Of env, a list of
-// NAME=VALUE, the last entry for a name counts.
-func Check(name string, binary io.ReaderAt, env []string, cpus int, limit float64) ([]Cell, error) {
+// Check returns a cell for each cgroup version and namespace. Of env, a list of NAME=VALUE, the last entry for a name
+// counts.
+func Check(name string, binary io.ReaderAt, env []string, l tuning.Limits) ([]Cell, error) {
 	info, err := buildinfo.Read(binary)
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a Go program: it has no build information; name the binary itself, with "+
 			"--path if it is in an image", name)
 	}
+	variables := map[string]string{}
+	for _, pair := range env {
+		key, value, _ := strings.Cut(pair, "=")
+		variables[key] = value
+	}
+	return judge(name, info, tuning.Known(variables), l)
+}
+
+func judge(name string, info *buildinfo.BuildInfo, env map[string]tuning.Variable, l tuning.Limits) ([]Cell, error) {
 	exact, _, _ := strings.Cut(strings.TrimPrefix(info.GoVersion, "go"), " ")
-	var program model.GoProgram
-	if program.Version, err = model.ParseVersion(exact); err != nil {
+	version, err := model.ParseVersion(exact)
+	if err != nil {
 		return nil, fmt.Errorf("%s was built with %q, which is no release of Go", name, info.GoVersion)
 	}
-	var built []string
+	built := map[string]string{}
 	for _, setting := range info.Settings {
-		built = append(built, setting.Key+"="+setting.Value)
+		built[setting.Key] = setting.Value
 	}
-	if goos := last(built, "GOOS"); goos != "" && goos != "linux" {
+	if goos := built["GOOS"]; goos != "" && goos != "linux" {
 		return nil, fmt.Errorf("%s is built for %s, which has no cgroups; check the binary that you deploy, built "+
 			"with GOOS=linux", name, goos)
 	}
-	given := last(strings.Split(last(env, "GODEBUG"), ","), "containermaxprocs")
-	program.IgnoresQuota = given == "0" ||
-		given == "" && last(strings.Split(last(built, "DefaultGODEBUG"), ","), "containermaxprocs") == "0"
-	program.Fixed, _ = strconv.Atoi(last(env, "GOMAXPROCS")) // the runtime too passes over what is no number
 	var automaxprocs model.Version
 	for _, m := range info.Deps {
-		if m.Path == "go.uber.org/automaxprocs" && last(env, "GOMAXPROCS") == "" && limit > 0 {
+		if m.Path == "go.uber.org/automaxprocs" && env["GOMAXPROCS"].Text == "" && l.CPUs > 0 {
 			automaxprocs, _ = model.ParseVersion(m.Version) // one that is replaced counts as absent
 		}
 	}
 
+	program := tuning.GoProgram(version, built["DefaultGODEBUG"], env)
 	var cells []Cell
-	for _, version := range cgroup.Versions {
+	for _, cgroupVersion := range cgroup.Versions {
 		for _, namespace := range []string{"host", "private"} {
-			place := model.GoEnv{Cgroup: version, Namespace: namespace, CPUs: cpus, Limit: limit}
-			c := Cell{GoVersion: exact, Cgroup: version, Namespace: namespace}
-			procs, cause := program.GoMaxProcs(place)
-			if cause == model.BySetting && given == "" {
-				cause = byGoLine
+			c := Cell{GoVersion: exact, Cgroup: cgroupVersion, Namespace: namespace}
+			procs, cause := program.GoMaxProcs(
+				model.GoEnv{Cgroup: cgroupVersion, Namespace: namespace, CPUs: l.NodeCPUs, Limit: l.CPUs})
+			if cause == model.BySetting && !tuning.GoProgram(version, "", env).IgnoresQuota {
+				cause = tuning.ByGoLine
 			}
-			switch c.GoMaxProcs = procs; {
-			case automaxprocs.AtLeast(firstAutomaxprocs[version]):
-				c.GoMaxProcs = max(int(limit), 1)
+			c.GoMaxProcs = procs
+			if automaxprocs.AtLeast(firstAutomaxprocs[cgroupVersion]) {
+				c.GoMaxProcs = max(int(l.CPUs), 1)
 				c.Why = "it links go.uber.org/automaxprocs, which rounds the limit down if the program calls it"
-			case limit > 0 && procs > place.ExpectedProcs():
-				c.Misses = true
-				c.Cause = cause
-				c.Why = advice[cause].why
-				c.Fix = fmt.Sprintf(advice[cause].fix, place.ExpectedProcs())
+			} else if f, misses := tuning.JudgeGoMaxProcs(procs, cause, l); misses {
+				c.Misses, c.Cause, c.Why, c.Fix, c.Findings = true, cause, f.Evidence, f.Fix, []finding.Finding{f}
+			}
+			c.Findings = append(c.Findings, tuning.Read(tuning.Process{Runtime: tuning.Go, Env: env}, l).Findings...)
+			for i := range c.Findings {
+				c.Findings[i].Subject = name
 			}
 			cells = append(cells, c)
 		}
@@ -100,11 +96,11 @@ func Check(name string, binary io.ReaderAt, env []string, cpus int, limit float6
 	return cells, nil
 }
 
-func last(pairs []string, name string) (value string) {
-	for _, pair := range pairs {
-		if rest, ok := strings.CutPrefix(pair, name+"="); ok {
-			value = rest
-		}
+// Findings returns those of all the cells.
+func Findings(cells []Cell) []finding.Finding {
+	var all []finding.Finding
+	for _, c := range cells {
+		all = append(all, c.Findings...)
 	}
-	return value
+	return all
 }

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
@@ -53,8 +55,8 @@ func (c *Check) newCase(name, cpus, memory string) lab.Builder {
 	return b
 }
 
-// Run returns a finding for each limit and each program.
-func (c *Check) Run(ctx context.Context) ([]Finding, error) {
+// Run returns a row for each limit and each program.
+func (c *Check) Run(ctx context.Context) ([]Row, error) {
 	limited, err := c.RunCase(ctx, c.LimitedCase())
 	if err != nil {
 		return nil, err
@@ -63,31 +65,62 @@ func (c *Check) Run(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	var findings []Finding
+	var known []sized
 	var others []string
 	programs := programsToCheck(limited)
 	for _, p := range programs {
+		if !hasOwnCPUCount(runtimes.Of(p)) && !slices.Contains(others, p.Name) {
+			others = append(others, p.Name)
+		}
 		if runtimes.Of(p) == "" {
-			if !slices.Contains(others, p.Name) {
-				others = append(others, p.Name)
-			}
 			continue
 		}
+		p = withGivenFlags(p, limited.Containers[0].Request)
 		chosen, err := c.choiceOf(ctx, p, limited)
 		if err != nil {
 			return nil, err
 		}
-		findings = append(findings, judgeRuntime(p, chosen, limits)...)
+		known = append(known, sizeOf(p, chosen, limits))
 	}
 	counted, err := c.compareTasks(ctx, others, limited, limits)
 	if err != nil {
 		return nil, err
 	}
-	findings = append(findings, counted...)
-	if reason := startFailure(limited, programs); reason != "" {
-		findings = append(findings, Finding{Subject: Start, Limits: limits}.with(Unknown, reason))
+	rows := append(judgeRuntimes(known, keptRunning(limited), limits), counted...)
+	reason := startFailure(limited, programs)
+	if reason == "" {
+		reason, err = c.whyAScriptMayGoOn(ctx, limited)
 	}
-	return findings, nil
+	if reason != "" {
+		rows = append(rows, Row{Subject: Start, Limits: limits}.with(refusals(limited, limits)...).notChecked(Unknown,
+			reason))
+	}
+	return rows, err
+}
+
+// withGivenFlags returns a server that has overwritten its arguments with those that it was given, if they are known.
+func withGivenFlags(p result.Program, given result.Request) result.Program {
+	words := slices.Concat(given.Entrypoint, given.Args)
+	if p.Retitled && len(words) > 0 && tuning.RuntimeOf(words[0]) == runtimes.Of(p) {
+		p.Flags, p.Script = runtimes.Of(p).SizingFlags(words[1:])
+		p.Retitled = false
+	}
+	return p
+}
+
+// refusals returns the settings, of those that were given, with which the image's runtime does not start.
+func refusals(r *result.Record, limits Limits) []finding.Finding {
+	if r.Observed[metric.Outcome].String() != metric.OutcomeFailed {
+		return nil
+	}
+	given := r.Containers[0].Request
+	container := tuning.Container{
+		Image: given.Image, Command: tuning.Words(slices.Concat(given.Entrypoint, given.Args)...),
+		Env: tuning.Known(given.Env),
+	}
+	return slices.DeleteFunc(container.Judge(limits.forTuning()).Findings, func(f finding.Finding) bool {
+		return f.Rule != finding.RuntimeRefuses && f.Rule != finding.GoMemLimitUnreadable
+	})
 }
 
 // limitsOf returns the limits that the kernel held, or an error if one that was asked for is not among them.
@@ -152,5 +185,7 @@ func lastOutput(r *result.Record) string {
 	if output == "" {
 		return ""
 	}
-	return ". It printed:\n" + proc.Tail(output)
+	return printed + "\n" + proc.Tail(output)
 }
+
+const printed = ". It printed:"

@@ -8,14 +8,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 const mib = 1 << 20
 
 func env(name, value string) map[string]string { return map[string]string{name: value} }
+
+func judgeRuntime(p result.Program, chosen choice, limits Limits) []Row {
+	return judgeRuntimes([]sized{sizeOf(p, chosen, limits)}, true, limits)
+}
 
 func TestCPUsOfARuntime(t *testing.T) {
 	java, golang := result.Program{Name: "java"}, result.Program{Name: "api", Go: true}
@@ -37,6 +43,9 @@ func TestCPUsOfARuntime(t *testing.T) {
 		{"Go's least is the host", golang, 2, 1000, 2, Unknown},
 		{"Go set to 1", golang, 1, 1000, 2, Kept},
 		{"Go counts the host", golang, 8, 1000, 8, Missed},
+		{"one Node process", result.Program{Name: "node", Processes: 1, Workers: 1}, 8, 1000, 8, Kept},
+		{"a master and one worker", result.Program{Name: "python3", Processes: 2, Workers: 1}, 8, 1000, 8, Kept},
+		{"a worker for each CPU", result.Program{Name: "python3", Processes: 9, Workers: 8}, 8, 1000, 8, Missed},
 	} {
 		limits := Limits{MilliCPUs: test.limitM, HostCPUs: test.hostCPUs}
 		got := judgeRuntime(test.program, choice{cpus: test.cpus}, limits)
@@ -59,19 +68,33 @@ func TestHeapUnder256MiB(t *testing.T) {
 		{result.Program{Name: "java"}, choice{}, Unknown, ""},
 		{
 			result.Program{Name: "java", Flags: []string{"-Xmx255m"}},
-			choice{heap: 255 * mib}, Missed, "replace -Xmx255m with -XX:MaxRAMPercentage=75",
+			choice{heap: 255 * mib}, Missed, "replace -Xmx255m with -Xmx192m",
 		},
 		{result.Program{Name: "java", Flags: []string{"-Xmx128m"}}, choice{heap: 128 * mib}, Kept, ""},
 		{
 			result.Program{Name: "java", Flags: []string{"-Xmx256m"}, Env: env("JAVA_TOOL_OPTIONS", "-Xmx64m")},
-			choice{heap: 256 * mib}, Missed, "replace -Xmx256m with -XX:MaxRAMPercentage=75",
+			choice{heap: 256 * mib}, Missed, "replace -Xmx256m with -Xmx192m",
 		},
 		{
 			result.Program{Name: "java", Env: env("JAVA_TOOL_OPTIONS", "-XX:-UseContainerSupport")},
 			choice{heap: 4096 * mib}, Missed, "remove -XX:-UseContainerSupport",
 		},
 		{result.Program{Name: "node"}, choice{heap: 259 * mib}, Missed, "add --max-old-space-size=192 to NODE_OPTIONS"},
-		{result.Program{Go: true}, choice{heap: noHeapLimit}, Missed, "set GOMEMLIMIT=230MiB"},
+		{result.Program{Name: "java", Flags: []string{"-Xmx230m"}}, choice{heap: 230 * mib}, Missed,
+			"replace -Xmx230m with -Xmx192m"},
+		{
+			result.Program{Name: "node", Processes: 5, Env: env("NODE_OPTIONS", "--max-old-space-size=160")},
+			choice{heap: 163 * mib}, Missed, "replace --max-old-space-size=160 with --max-old-space-size=19",
+		},
+		{
+			result.Program{Name: "memcached", Flags: []string{"-m=512"}}, choice{}, Missed,
+			"replace -m 512 with -m 192",
+		},
+		{result.Program{Name: "postgres", Processes: 6, Flags: []string{"shared_buffers=64MB"}}, choice{}, Kept, ""},
+		{result.Program{Name: "node", Retitled: true}, choice{missing: overwritten}, Unknown, ""},
+		{result.Program{Name: "postgres"}, choice{}, NotApplicable, ""},
+		{result.Program{Name: "redis-server", Retitled: true}, choice{}, NotApplicable, ""},
+		{result.Program{Go: true}, choice{}, Missed, "set GOMEMLIMIT=230MiB"},
 		{result.Program{Go: true, Env: env("GOMEMLIMIT", "230MiB")}, choice{heap: 230 * mib}, Kept, ""},
 		{result.Program{Name: "python3"}, choice{}, NotApplicable, ""},
 	} {
@@ -98,20 +121,20 @@ func TestTasksUnderOneCPUOfEight(t *testing.T) {
 		"fewer only by chance":    {comparison{threads(9), threads(10), threads(10), threads(10)}, Unknown},
 		"ended without the limit": {comparison{limited: threads(1)}, Unknown},
 	} {
-		got := judgeTasks(Finding{Limits: Limits{MilliCPUs: 1000, HostCPUs: 8}}, test.comparison)
+		got := judgeTasks(Row{Limits: Limits{MilliCPUs: 1000, HostCPUs: 8}}, test.comparison)
 		if got.Verdict != test.want {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
 	one := comparison{limited: workers(1), unlimited: workers(1)}
-	if got := judgeTasks(Finding{Limits: Limits{MilliCPUs: 2000, HostCPUs: 2}}, one); got.Verdict != Unknown {
+	if got := judgeTasks(Row{Limits: Limits{MilliCPUs: 2000, HostCPUs: 2}}, one); got.Verdict != Unknown {
 		t.Errorf("a limit as large as the host: got %+v", got)
 	}
 }
 
 // checkFake checks a CPU limit of 1 on an image whose first run is given, and whose probes count 1 CPU. It returns
 // the containers of the probes too.
-func checkFake(outcome string, quota metric.Value, programs ...result.Program) ([]Finding, []*lab.Container, error) {
+func checkFake(outcome string, quota metric.Value, programs ...result.Program) ([]Row, []*lab.Container, error) {
 	var probed []*lab.Container
 	check := &Check{CPUs: "1", Duration: time.Second}
 	check.Case.SetProgram("example/api:1")
@@ -154,17 +177,14 @@ func TestTheProbeHasTheProgramsSettings(t *testing.T) {
 
 func TestARunThatShowsNothingDoesNotPass(t *testing.T) {
 	node := result.Program{Name: "node", Path: "/opt/node", Running: true}
-	retitled := node
-	retitled.Retitled = true
 	for name, test := range map[string]struct {
 		outcome string
 		program result.Program
 	}{
-		"it crashed":         {metric.OutcomeFailed, node},
-		"it was killed":      {metric.OutcomeOOMKilled, node},
-		"it is still a sh":   {metric.OutcomeTimedOut, result.Program{Name: "sh", Running: true}},
-		"its flags are lost": {metric.OutcomeTimedOut, retitled},
-		"a job has ended":    {metric.OutcomeCompleted, result.Program{Name: "make", Processes: 1, Threads: 1}},
+		"it crashed":       {metric.OutcomeFailed, node},
+		"it was killed":    {metric.OutcomeOOMKilled, node},
+		"it is still a sh": {metric.OutcomeTimedOut, result.Program{Name: "sh", Running: true}},
+		"a job has ended":  {metric.OutcomeCompleted, result.Program{Name: "make", Processes: 1, Threads: 1}},
 	} {
 		findings, _, err := checkFake(test.outcome, metric.Num(100000), test.program)
 		if err != nil || Overall(findings) != Unknown {
@@ -174,7 +194,49 @@ func TestARunThatShowsNothingDoesNotPass(t *testing.T) {
 	if findings, _, err := checkFake(metric.OutcomeTimedOut, metric.Unlimited, node); err == nil {
 		t.Errorf("the kernel held no limit: got %+v", findings)
 	}
-	if got := Overall([]Finding{{Verdict: NotApplicable}}); got != Unknown {
+	if got := Overall([]Row{{Verdict: NotApplicable}}); got != Unknown {
 		t.Errorf("nothing was checked: got %s", got)
+	}
+}
+
+func TestProgramsThatRunTogetherShareTheLimit(t *testing.T) {
+	limits := Limits{Memory: 256 * mib}
+	program := sizeOf(result.Program{Name: "java", Flags: []string{"-Xmx150m"}}, choice{heap: 150 * mib}, limits)
+	for together, want := range map[bool]Verdict{true: Missed, false: Kept} {
+		rows := judgeRuntimes([]sized{program, program}, together, limits)
+		if Overall(rows) != want {
+			t.Errorf("got %+v", rows)
+		}
+		if Ignore(rows, finding.Ignored{finding.MemoryBudget}); Overall(rows) != Kept {
+			t.Errorf("got %+v", rows)
+		}
+	}
+}
+
+func TestAScriptMayStartAnotherProgram(t *testing.T) {
+	running := []result.Program{{Name: "sh"}, {Name: "java", Script: "/app/a.jar"}}
+	for script, want := range map[string]bool{
+		"#!/bin/sh\nset -e\nmkdir /x\njava -jar a.jar\nexit $?": true,
+		"java -jar migrate.jar && $JAVA $OPTS -jar /app/a.jar":  true,
+		"java -jar a.jar && exec java -Xmx4g -jar b.jar":        false,
+		"java -jar a.jar migrate; java -Xmx4g -jar a.jar":       false,
+		`java -jar a.jar; exec "$@"`:                            false,
+		"":                                                      false,
+	} {
+		if isAtItsLastProgram(script, running) != want {
+			t.Errorf("%q: want %v", script, want)
+		}
+	}
+}
+
+func TestTheTextNamesTheCommandAndTheSum(t *testing.T) {
+	p := result.Program{Name: "java", Script: "api.jar", Flags: []string{"-Xmx200m"}}
+	var out strings.Builder
+	_ = Write(&out, render.Text, render.Style{}, judgeRuntime(p, choice{heap: 200 * mib}, Limits{Memory: 256 * mib}))
+	for _, want := range []string{"java api.jar", "collector Serial", "200 MiB heap (-Xmx200m) + 32 MiB",
+		"[direct-memory]"} {
+		if !strings.Contains(strings.Join(strings.Fields(out.String()), " "), want) {
+			t.Errorf("no %q in\n%s", want, &out)
+		}
 	}
 }

@@ -2,16 +2,15 @@ package imagecheck
 
 import (
 	"context"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
 )
@@ -38,8 +37,8 @@ const probeTimeout = 2 * time.Minute
 
 var (
 	printedCPUs = regexp.MustCompile(`(?m)^probe cpus=(\d+)`)
-	probes      = map[runtimes.Runtime]probe{
-		runtimes.JVM: {
+	probes      = map[tuning.Runtime]probe{
+		tuning.JVM: {
 			// Java 8 has no -Xlog, so it gives only its heap limit.
 			args: []string{
 				"-XX:+IgnoreUnrecognizedVMOptions", "-XX:+PrintCommandLineFlags", "-Xlog:os=debug", "-version",
@@ -47,7 +46,7 @@ var (
 			cpus: regexp.MustCompile(`Initial active processor count set to (\d+)`),
 			heap: regexp.MustCompile(`(?m)^-XX:(?:.* -XX:)?MaxHeapSize=(\d+) `),
 		},
-		runtimes.Node: {
+		tuning.Node: {
 			args: []string{"-e", `const os = require("os");
 				console.log("probe cpus=%d heap=%d",
 					os.availableParallelism ? os.availableParallelism() : os.cpus().length,
@@ -56,21 +55,26 @@ var (
 			cpus: printedCPUs,
 			heap: regexp.MustCompile(`(?m)^probe cpus=\d+ heap=(\d+)`),
 		},
-		runtimes.Python: {
+		tuning.Python: {
 			args: []string{"-c", `import multiprocessing; print("probe cpus=%d" % multiprocessing.cpu_count())`},
 			cpus: printedCPUs,
 		},
 	}
 )
 
+const overwritten = "it overwrote its arguments before they were read; give its own command after --"
+
 // choiceOf returns how a program of the limited run sizes itself.
 func (c *Check) choiceOf(ctx context.Context, p result.Program, limited *result.Record) (choice, error) {
 	runtime := runtimes.Of(p)
-	if runtime == runtimes.Go {
-		return goChoice(p, limited), nil
-	}
-	if p.Retitled {
-		return choice{missing: "it overwrote its arguments before they were read; give its own command after --"}, nil
+	switch {
+	case runtime == tuning.Go:
+		return goChoice(limited), nil
+	case p.Retitled:
+		return choice{missing: overwritten}, nil
+	case probes[runtime].args == nil || runtime == tuning.Python &&
+		(c.CPUs == "" || !strings.HasPrefix(p.Name, "python")):
+		return choice{}, nil
 	}
 	r, err := c.RunCase(ctx, probeCase(c.newCase("probe "+p.Name, c.CPUs, c.Memory), p))
 	if err != nil {
@@ -80,7 +84,7 @@ func (c *Check) choiceOf(ctx context.Context, p result.Program, limited *result.
 		cpus: int(find(probes[runtime].cpus, r)), heap: find(probes[runtime].heap, r),
 		missing: "it did not print this when it was run by itself" + lastOutput(r),
 	}
-	if c.Memory == "" || chosen.heap == 0 || heapSetting(p) != "" {
+	if c.Memory == "" || chosen.heap == 0 || runtimes.ProcessOf(p).HeapFlag() != "" {
 		return chosen, nil
 	}
 	r, err = c.RunCase(ctx, probeCase(c.newCase("probe "+p.Name+" unlimited", c.CPUs, ""), p))
@@ -119,14 +123,8 @@ func find(pattern *regexp.Regexp, r *result.Record) int64 {
 	return n
 }
 
-// noHeapLimit is the heap limit of a Go program without GOMEMLIMIT.
-const noHeapLimit = math.MaxInt64
-
-func goChoice(p result.Program, r *result.Record) choice {
+func goChoice(r *result.Record) choice {
 	chosen := choice{missing: "it printed no trace on standard error; try cgrouplab check-go"}
-	if heap, valid := model.ParseGoMemLimit(p.Env["GOMEMLIMIT"]); valid {
-		chosen.heap = heap
-	}
 	others := slices.DeleteFunc(programsToCheck(r), func(other result.Program) bool { return !other.Go })
 	if len(others) > 1 {
 		chosen.missing = "several Go programs wrote to one trace; run each by itself, with --entrypoint"
@@ -134,12 +132,4 @@ func goChoice(p result.Program, r *result.Record) choice {
 	}
 	chosen.cpus = int(r.Observed[metric.GOMAXPROCS].Float())
 	return chosen
-}
-
-// heapSetting returns the flag or variable that sets a program's heap limit, or "".
-func heapSetting(p result.Program) string {
-	if limit := p.Env["GOMEMLIMIT"]; limit != "" {
-		return "GOMEMLIMIT=" + limit
-	}
-	return runtimes.HeapFlag(runtimes.AllFlags(p))
 }

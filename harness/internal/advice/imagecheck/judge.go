@@ -1,54 +1,119 @@
 package imagecheck
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
 )
 
-// judgeRuntime compares a runtime's choice with each limit that was set.
-func judgeRuntime(p result.Program, chosen choice, limits Limits) []Finding {
-	var findings []Finding
-	base := Finding{Program: p.Name, Runtime: runtimes.Of(p), Limits: limits}
-	if limits.MilliCPUs > 0 {
-		findings = append(findings, judgeCPUs(base, p, chosen))
-	}
-	if limits.Memory > 0 {
-		findings = append(findings, judgeHeap(base, p, chosen))
-	}
-	for i, f := range findings {
-		if p.Hidden && f.Verdict == Kept {
-			findings[i] = f.with(Unknown, "it changed its user, so the variables that its start-up script set could "+
-				"not be read; run the program itself, with --entrypoint")
-		}
-	}
-	return findings
+// A sized is a program whose runtime is known, with the settings that it chose.
+type sized struct {
+	result.Program
+	choice
+	tuning.Settings
 }
 
-func judgeCPUs(f Finding, p result.Program, chosen choice) Finding {
-	f.Subject, f.CPUs = CPU, chosen.cpus
-	allowed := f.wholeCPUs()
-	if f.Runtime == runtimes.Go {
-		allowed = max(allowed, model.MinContainerProcs)
+func sizeOf(p result.Program, chosen choice, limits Limits) sized {
+	process := runtimes.ProcessOf(p)
+	process.Heap, process.CPUs = chosen.heap, chosen.cpus
+	return sized{p, chosen, tuning.Read(process, limits.forTuning())}
+}
+
+// cpuRules are the rules whose findings go in a row about the CPU limit.
+var cpuRules = []finding.Name{finding.TooManyWorkers, finding.JVMIgnoresLimits}
+
+// findingsAbout returns the findings of the program's settings that belong to one limit.
+func (s sized) findingsAbout(subject Subject, limits Limits) []finding.Finding {
+	return slices.DeleteFunc(slices.Clone(s.Findings), func(f finding.Finding) bool {
+		isCPU := limits.MilliCPUs > 0 && (slices.Contains(cpuRules, f.Rule) || limits.Memory == 0)
+		return f.Rule == finding.NotChecked || isCPU != (subject == CPU)
+	})
+}
+
+// hasOwnCPUCount reports whether a runtime's own choice, or its workers, say how it uses its CPUs. The threads of any
+// other are compared between runs.
+func hasOwnCPUCount(runtime tuning.Runtime) bool {
+	return runtime == tuning.Go || probes[runtime].cpus != nil
+}
+
+// judgeRuntimes compares the programs' choices with each limit that was set. Programs that run together share the
+// memory limit.
+func judgeRuntimes(programs []sized, together bool, limits Limits) []Row {
+	var shared tuning.Budget
+	for _, s := range programs {
+		shared.Add(s.Budget)
+	}
+	var rows []Row
+	for _, s := range programs {
+		base := Row{
+			Program: s.Name, Script: s.Script, Runtime: runtimes.Of(s.Program), Limits: limits, Collector: s.Collector,
+		}
+		if limits.MilliCPUs > 0 && hasOwnCPUCount(base.Runtime) {
+			rows = append(rows, s.unlessHidden(judgeCPUs(base, s)))
+		}
+		if base.Budget = s.Budget; together && s.Parts != nil {
+			base.Budget = shared
+		}
+		if limits.Memory > 0 {
+			rows = append(rows, s.unlessHidden(judgeMemory(base, s)))
+		}
+	}
+	return rows
+}
+
+func (s sized) unlessHidden(r Row) Row {
+	if s.Hidden && r.Verdict == Kept && r.Runtime.Variables() != nil {
+		return r.notChecked(Unknown, "it changed its user, so the variables that its start-up script set could not be "+
+			"read; run the program itself, with --entrypoint")
+	}
+	return r
+}
+
+func judgeCPUs(r Row, s sized) Row {
+	r.Subject, r.CPUs = CPU, s.cpus
+	r = r.with(s.findingsAbout(CPU, r.Limits)...)
+	fixed := tuning.GoProgram(model.Version{}, "", tuning.Known(s.Env)).Fixed > 0
+	switch r.Runtime {
+	case tuning.Go:
+		cause := ""
+		if fixed {
+			cause = model.ByVariable
+		}
+		if f, misses := tuning.JudgeGoMaxProcs(s.cpus, cause, r.forTuning()); misses {
+			return r.with(f)
+		}
+	case tuning.Node, tuning.Python:
+		return judgeWorkers(r, s)
 	}
 	switch {
-	case chosen.cpus == 0:
-		return f.with(Unknown, chosen.missing)
-	case chosen.cpus > allowed:
-		return f.missed(fmt.Sprintf("it counts %d CPUs, so it starts threads or workers for more than the limit allows",
-			chosen.cpus), cpuFix(p, f.wholeCPUs()))
-	case f.wholeCPUs() >= f.HostCPUs:
-		return f.with(Unknown, limitTooHigh(f.Limits))
-	case chosen.cpus >= f.HostCPUs:
-		return f.with(Unknown, fmt.Sprintf("Go chooses at least %d under any limit, and this host has only %d CPUs; "+
-			"use a larger host, or cgrouplab check-go", model.MinContainerProcs, f.HostCPUs))
+	case s.cpus == 0:
+		return r.notChecked(Unknown, s.missing)
+	case fixed:
+	case r.wholeCPUs() >= r.HostCPUs:
+		return r.notChecked(Unknown, limitTooHigh(r.Limits))
+	case s.cpus >= r.HostCPUs:
+		return r.notChecked(Unknown, fmt.Sprintf("Go chooses at least %d under any limit, and this host has only %d "+
+			"CPUs; use a larger host, or cgrouplab check-go", model.MinContainerProcs, r.HostCPUs))
 	}
-	return f.with(Kept, "")
+	return r.kept()
+}
+
+// judgeWorkers is for a runtime that runs its code on one thread of each process.
+func judgeWorkers(r Row, s sized) Row {
+	r.Limited = Tasks{s.Processes, s.Threads, s.Workers}
+	if s.cpus > r.wholeCPUs() {
+		r = r.with(finding.CountsHostCPUs.New("it would tell code that asks that there are %d CPUs", s.cpus).
+			WithFix("size any pool that it starts later by a setting of your own"))
+	}
+	if r.wholeCPUs() >= r.HostCPUs {
+		return r.notChecked(Unknown, limitTooHigh(r.Limits))
+	}
+	return r.kept()
 }
 
 func limitTooHigh(l Limits) string {
@@ -56,75 +121,32 @@ func limitTooHigh(l Limits) string {
 		"ignores it would look the same; lower --cpus, or use a larger host", l.wholeCPUs(), l.HostCPUs)
 }
 
-// noContainerSupport is the flag that has a JVM ignore its cgroup.
-const noContainerSupport = "-XX:-UseContainerSupport"
-
-// findFlag returns the last of a program's flags that has a prefix, on its command line or in a variable, or "".
-func findFlag(p result.Program, prefix string) string {
-	for _, flag := range slices.Backward(runtimes.AllFlags(p)) {
-		if strings.HasPrefix(flag, prefix) {
-			return flag
-		}
-	}
-	return ""
-}
-
-func cpuFix(p result.Program, cpus int) string {
-	switch runtimes.Of(p) {
-	case runtimes.Go:
-		return fmt.Sprintf("set GOMAXPROCS=%d; cgrouplab check-go gives the cause", cpus)
-	case runtimes.Node:
-		// libuv/libuv#4740 and nodejs/node#59200 show from when, and how far, Node reads the limit.
-		return fmt.Sprintf("set the number of workers to %d yourself; os.availableParallelism() follows only a limit "+
-			"of 1 CPU or more, and only from Node 22.12", cpus)
-	case runtimes.Python:
-		return fmt.Sprintf("set the number of workers to %d yourself or, from Python 3.13, set PYTHON_CPU_COUNT=%d",
-			cpus, cpus)
-	}
-	if flag := cmp.Or(findFlag(p, "-XX:ActiveProcessorCount="), findFlag(p, noContainerSupport)); flag != "" {
-		return "remove " + flag
-	}
-	return fmt.Sprintf("update the JVM, or add -XX:ActiveProcessorCount=%d to JAVA_TOOL_OPTIONS", cpus)
-}
-
-func judgeHeap(f Finding, p result.Program, chosen choice) Finding {
-	f.Subject = Memory
+func judgeMemory(r Row, s sized) Row {
+	r.Subject = Memory
+	isAsked := probes[r.Runtime].heap != nil
 	switch {
-	case f.Runtime == runtimes.Python:
-		return f.with(NotApplicable, "Python has no heap limit")
-	case chosen.heap == 0:
-		return f.with(Unknown, chosen.missing)
-	case chosen.heap == noHeapLimit:
-		return f.missed("Go does not read the memory limit, and GOMEMLIMIT gives it none", heapFix(p, f.Memory))
+	case r.Runtime == tuning.Python:
+		r.Budget = tuning.Budget{}
+		return r.notChecked(NotApplicable, "Python has no heap limit; measure its memory with cgrouplab size")
+	case isAsked && s.heap == 0:
+		r.Budget = tuning.Budget{}
+		return r.notChecked(Unknown, s.missing)
+	case s.Retitled:
+		r.Budget = tuning.Budget{}
+		return r.notChecked(NotApplicable, overwritten)
 	}
-	f.HeapLimit = chosen.heap
+	if r.HeapLimit = s.heap; !isAsked && s.Parts != nil {
+		r.HeapLimit = s.Parts[0].Bytes
+	}
+	r = r.with(s.findingsAbout(Memory, r.Limits)...).with(r.Budget.Judge(r.forTuning())...)
 	switch {
-	case !model.HeapFits(chosen.heap, f.Memory):
-		return f.missed("its heap may fill the whole memory limit, or nearly, so the kernel can kill it before it "+
-			"collects its garbage", heapFix(p, f.Memory))
-	case heapSetting(p) == "" && chosen.heap >= chosen.unlimitedHeap:
-		return f.with(Unknown, "its heap fits, but was not seen to be larger without the limit, so it may follow "+
-			"this host's memory; lower --memory, or use a larger host")
+	case s.Parts == nil:
+		r.Budget = tuning.Budget{}
+		return r.notChecked(NotApplicable, "no flag gives the size of its cache, and a configuration file is not read")
+	case isAsked && runtimes.ProcessOf(s.Program).HeapFlag() == "" && s.heap >= s.unlimitedHeap:
+		return r.notChecked(Unknown,
+			"its heap fits, but was not seen to be larger without the limit, so it may follow "+
+				"this host's memory; lower --memory, or use a larger host")
 	}
-	return f.with(Kept, "")
-}
-
-func heapFix(p result.Program, memory int64) string {
-	// These shares of the limit leave room for what each runtime keeps outside its heap.
-	const goPercent, jvmPercent, nodePercent = 90, 75, 75
-	mebibytes := func(percent int64) int64 { return memory * percent / 100 >> 20 }
-	setting, runtime := heapSetting(p), runtimes.Of(p)
-	switch {
-	case runtime == runtimes.Go:
-		return fmt.Sprintf("set GOMEMLIMIT=%dMiB", mebibytes(goPercent))
-	case runtime == runtimes.Node && setting != "":
-		return fmt.Sprintf("replace %s with --max-old-space-size=%d or less", setting, mebibytes(nodePercent))
-	case runtime == runtimes.Node:
-		return fmt.Sprintf("add --max-old-space-size=%d to NODE_OPTIONS", mebibytes(nodePercent))
-	case setting != "":
-		return fmt.Sprintf("replace %s with -XX:MaxRAMPercentage=%d", setting, jvmPercent)
-	case findFlag(p, noContainerSupport) != "":
-		return "remove " + noContainerSupport
-	}
-	return fmt.Sprintf("add -Xmx%dm to the JVM's flags", mebibytes(jvmPercent))
+	return r.kept()
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -40,14 +42,14 @@ type comparison struct {
 // taskRuns holds the record of each run of a comparison, or nil for one that was not made.
 type taskRuns struct{ limited, unlimited, pinned, repeated *result.Record }
 
-// compareTasks returns the findings of the programs that have no runtime to ask. It makes only the runs that can
+// compareTasks returns the rows of the programs that have no runtime to ask. It makes only the runs that can
 // change a verdict.
 func (c *Check) compareTasks(
 	ctx context.Context, names []string, limited *result.Record, limits Limits,
-) (findings []Finding, err error) {
+) (rows []Row, err error) {
 	runs := taskRuns{limited: limited}
 	undecided := func() bool {
-		return slices.ContainsFunc(runs.judge(names, limits), func(f Finding) bool { return f.Verdict == Unknown })
+		return slices.ContainsFunc(runs.judge(names, limits), func(f Row) bool { return f.Verdict == Unknown })
 	}
 	if !undecided() || !keptRunning(limited) || limits.wholeCPUs() >= limits.HostCPUs {
 		return runs.judge(names, limits), nil
@@ -67,54 +69,58 @@ func (c *Check) compareTasks(
 	return runs.judge(names, limits), ctx.Err()
 }
 
-func (r taskRuns) judge(names []string, limits Limits) []Finding {
-	var findings []Finding
+func (r taskRuns) judge(names []string, limits Limits) []Row {
+	var rows []Row
 	for _, name := range names {
-		f := Finding{Program: name, Limits: limits}
+		f := Row{Program: name, Limits: limits}
 		if limits.MilliCPUs > 0 {
-			findings = append(findings, judgeTasks(f, comparison{
+			rows = append(rows, judgeTasks(f, comparison{
 				limited: tasksOf(r.limited, name), unlimited: tasksOf(r.unlimited, name),
 				pinned: tasksOf(r.pinned, name), repeated: tasksOf(r.repeated, name),
 			}))
 		}
-		if limits.Memory > 0 {
+		if limits.Memory > 0 && tuning.RuntimeOf(name) == "" {
 			f.Subject = Memory
-			findings = append(findings, f.with(NotApplicable, "it has no runtime whose heap limit can be read"))
+			rows = append(rows, f.notChecked(NotApplicable, "it has no runtime whose heap limit can be read"))
 		}
 	}
-	return findings
+	return rows
 }
 
-func judgeTasks(f Finding, c comparison) Finding {
+func judgeTasks(f Row, c comparison) Row {
 	f.Subject, f.Limited, f.Unlimited = CPU, c.limited, c.unlimited
 	allowed := f.wholeCPUs()
 	// One process may be a master that only supervises the others.
 	fits := c.limited.Processes <= allowed+1 && c.limited.Threads-c.limited.Processes < allowed
 	switch {
 	case allowed >= f.HostCPUs:
-		return f.with(Unknown, limitTooHigh(f.Limits))
+		return f.notChecked(Unknown, limitTooHigh(f.Limits))
 	case c.limited == Tasks{} || c.unlimited == Tasks{}:
-		return f.with(Unknown, "it ended before its processes and threads were counted; lower --duration")
+		return f.notChecked(Unknown, "it ended before its processes and threads were counted; lower --duration")
 	case c.limited.Workers > allowed && c.limited.Workers >= c.unlimited.Workers:
-		return f.missed(fmt.Sprintf("it starts %d workers under the limit, and %d without it",
-			c.limited.Workers, c.unlimited.Workers), tasksFix(f.Program, allowed))
+		return f.missed("it starts %d workers under the limit, and %d without it", c.limited.Workers,
+			c.unlimited.Workers)
 	case fits:
-		return f.with(Kept, "")
+		return f.kept()
 	case c.limited != c.repeated:
-		return f.with(Unknown, "its processes and threads differ between two runs under the limit; raise --duration")
+		return f.notChecked(Unknown,
+			"its processes and threads differ between two runs under the limit; raise --duration")
 	case c.pinned != Tasks{} && c.pinned.Threads < c.limited.Threads:
-		return f.missed(fmt.Sprintf("it starts %d threads under the limit, but only %d in a cpuset of that size",
-			c.limited.Threads, c.pinned.Threads), tasksFix(f.Program, allowed))
+		return f.missed("it starts %d threads under the limit, but only %d in a cpuset of that size",
+			c.limited.Threads, c.pinned.Threads)
 	case c.limited.Threads < c.unlimited.Threads:
-		return f.with(Kept, "")
+		return f.kept()
 	}
-	return f.with(Unknown, "the limit does not lower its processes or threads. Their number may be fixed, or may "+
-		"follow the host's CPUs; see its configuration, or compare with a host of another size")
+	return f.notChecked(Unknown,
+		"the limit does not lower its processes or threads. Their number may be fixed, or may "+
+			"follow the host's CPUs; see its configuration, or compare with a host of another size")
 }
 
-func tasksFix(program string, cpus int) string {
-	if program == "nginx" {
-		return fmt.Sprintf("set worker_processes to %d in nginx.conf; auto counts the host's CPUs", cpus)
+func (r Row) missed(format string, args ...any) Row {
+	f := finding.TooManyWorkers.New(format, args...).
+		WithFix("set the number of its workers or threads to %d", r.wholeCPUs())
+	if r.Program == "nginx" {
+		f = f.WithFix("set worker_processes to %d in nginx.conf; auto counts the host's CPUs", r.wholeCPUs())
 	}
-	return fmt.Sprintf("set the number of its workers or threads to %d", cpus)
+	return r.with(f)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
@@ -66,7 +67,7 @@ func (s *Search) measure(ctx context.Context) error {
 			return stillGrowing(s.found.Measured)
 		}
 	}
-	if s.heap.runtime == runtimes.JVM && s.heap.ownFlag == "" {
+	if s.heap.runtime == tuning.JVM && s.heap.ownFlag == "" {
 		return s.measureJVMReserve(ctx)
 	}
 	return nil
@@ -108,8 +109,8 @@ func (s *Search) runBaseline(ctx context.Context) error {
 	s.baseline, s.outcome = t, s.program.value(r, metric.Outcome).String()
 	runtime := runtimes.Identify(s.program.recordOf(r))
 	s.heap = newHeapRule(runtime, s.program.recordOf(r), s.program.container.Env)
-	s.found.Runtime = string(runtime)
-	s.program.goTrace = s.program.goTrace && runtime == runtimes.Go
+	s.found.Runtime, s.memory.floor = string(runtime), s.heap.lowestLimit()
+	s.program.goTrace = s.program.goTrace && runtime == tuning.Go
 	return nil
 }
 

@@ -2,8 +2,10 @@ package size
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
 )
@@ -26,7 +28,7 @@ const (
 
 // A heapRule says which heap setting goes with a memory limit.
 type heapRule struct {
-	runtime runtimes.Runtime
+	runtime tuning.Runtime
 	// ownFlag is a heap flag in the program's command. A variable cannot override it, so the heap is left alone.
 	ownFlag string
 	// options is the value that the runtime's variable already has. The heap flags go after it, where they win.
@@ -35,7 +37,7 @@ type heapRule struct {
 	jvmReserve int64
 }
 
-func newHeapRule(runtime runtimes.Runtime, c result.Container, env map[string]string) heapRule {
+func newHeapRule(runtime tuning.Runtime, c result.Container, env map[string]string) heapRule {
 	rule := heapRule{runtime: runtime, ownFlag: runtimes.OwnHeapFlag(c)}
 	for _, variable := range c.ImageEnv {
 		if name, value, _ := strings.Cut(variable, "="); name == rule.variable() {
@@ -45,16 +47,43 @@ func newHeapRule(runtime runtimes.Runtime, c result.Container, env map[string]st
 	if value, isSet := env[rule.variable()]; isSet {
 		rule.options = value
 	}
+	// Node's percentage wins wherever it stands, so a flag that would beat the proposed one is taken out.
+	ours := rule.flagIn(heapRule{runtime: runtime}.env(mib)[rule.variable()])
+	for rule.growsIntoLimit() && rule.flagIn(rule.options+" "+ours) != ours {
+		words := strings.Fields(strings.ReplaceAll(rule.options, "percentage ", "percentage="))
+		winner := rule.flagIn(rule.options + " " + ours)
+		rest := slices.DeleteFunc(slices.Clone(words), func(word string) bool {
+			return strings.Trim(word, `"'`) == winner
+		})
+		if len(rest) == len(words) {
+			break
+		}
+		rule.options = strings.Join(rest, " ")
+	}
 	return rule
+}
+
+// flagIn returns the flag that decides the heap, given the value of the runtime's variable.
+func (h heapRule) flagIn(value string) string {
+	return tuning.Process{Runtime: h.runtime, Env: tuning.Known(map[string]string{h.variable(): value})}.HeapFlag()
+}
+
+// lowestLimit returns the lowest memory limit under which tuning passes the smallest heap.
+func (h heapRule) lowestLimit() int64 {
+	limit := int64(minMemoryLimit)
+	for h.size(limit) > 0 && h.runtime.LargestHeap(limit) < minHeap {
+		limit += mib
+	}
+	return limit
 }
 
 func (h heapRule) variable() string {
 	switch h.runtime {
-	case runtimes.Go:
+	case tuning.Go:
 		return goVariable
-	case runtimes.JVM:
+	case tuning.JVM:
 		return jvmVariable
-	case runtimes.Node:
+	case tuning.Node:
 		return nodeVariable
 	}
 	return ""
@@ -62,7 +91,7 @@ func (h heapRule) variable() string {
 
 // growsIntoLimit reports whether the runtime takes more memory where there is more, so that growth shows no leak.
 func (h heapRule) growsIntoLimit() bool {
-	return h.runtime == runtimes.JVM || h.runtime == runtimes.Node
+	return h.runtime == tuning.JVM || h.runtime == tuning.Node
 }
 
 // overridden says why a run may not have had the heap size that it was given, or returns "".
@@ -70,17 +99,17 @@ func (h heapRule) overridden(c result.Container, heap int64) string {
 	if h.ownFlag != "" {
 		return "its command sets " + h.ownFlag
 	}
-	given := h.env(heap)[h.variable()]
+	given := h.flagIn(heapRule{runtime: h.runtime}.env(heap)[h.variable()])
 	for _, p := range runtimes.ByWeight(c) {
 		if runtimes.Of(p) != h.runtime || !h.growsIntoLimit() {
 			continue
 		}
-		switch flag := runtimes.HeapFlag(runtimes.AllFlags(p)); {
+		switch flag := runtimes.ProcessOf(p).HeapFlag(); {
 		case p.Hidden:
 			return "it changed its user, which hides whether " + h.variable() + " reached it"
 		case flag == "":
 			return "its start script drops " + h.variable()
-		case flag != runtimes.HeapFlag(strings.Fields(given)):
+		case flag != given:
 			return "its start script or another variable sets " + flag
 		}
 		break
@@ -97,9 +126,9 @@ func (h heapRule) size(limit int64) int64 {
 	switch {
 	case h.variable() == "" || h.ownFlag != "":
 		return 0
-	case h.runtime == runtimes.Go:
+	case h.runtime == tuning.Go:
 		heap = int64(goShare * float64(limit))
-	case h.runtime == runtimes.Node:
+	case h.runtime == tuning.Node:
 		heap = max(limit/2, limit-limit/10-nodeReserve)
 	case h.jvmReserve > 0:
 		// What a JVM keeps outside its heap grows with the heap.
@@ -107,7 +136,7 @@ func (h heapRule) size(limit int64) int64 {
 	default:
 		heap = limit / 2
 	}
-	return max(heap/mib*mib, minHeap)
+	return max(min(heap, h.runtime.LargestHeap(limit))/mib*mib, minHeap)
 }
 
 // env returns the variable that sets a heap of this size, or nil.
@@ -116,9 +145,9 @@ func (h heapRule) env(heap int64) map[string]string {
 	switch {
 	case heap == 0:
 		return nil
-	case h.runtime == runtimes.Go:
+	case h.runtime == tuning.Go:
 		return map[string]string{goVariable: fmt.Sprint(heap/mib, "MiB")}
-	case h.runtime == runtimes.Node:
+	case h.runtime == tuning.Node:
 		flags = fmt.Sprint("--max-old-space-size=", heap/mib)
 	default:
 		// A heap that is touched at the start is charged in full. Otherwise a short run would prove nothing of the day

@@ -3,9 +3,12 @@ package size
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 func TestABisectionEndsJustAboveTheThreshold(t *testing.T) {
@@ -39,13 +42,14 @@ func TestTheHeapThatGoesWithALimit(t *testing.T) {
 		rule        heapRule
 		limit, want int64
 	}{
-		{heapRule{runtime: runtimes.Go}, 116, 104},
-		{heapRule{runtime: runtimes.Node}, 100, 50},
-		{heapRule{runtime: runtimes.Node}, 1000, 836},
-		{heapRule{runtime: runtimes.JVM, jvmReserve: 48 * mib}, 128, 80},
-		{heapRule{runtime: runtimes.JVM, jvmReserve: 48 * mib}, 32, 4},
-		{heapRule{runtime: runtimes.JVM, ownFlag: "-Xmx1g"}, 128, 0},
-		{heapRule{runtime: runtimes.Python}, 128, 0},
+		{heapRule{runtime: tuning.Go}, 116, 104},
+		{heapRule{runtime: tuning.Node}, 100, 50},
+		{heapRule{runtime: tuning.Node}, 50, 18},
+		{heapRule{runtime: tuning.Node}, 1000, 836},
+		{heapRule{runtime: tuning.JVM, jvmReserve: 48 * mib}, 128, 80},
+		{heapRule{runtime: tuning.JVM, jvmReserve: 48 * mib}, 32, 4},
+		{heapRule{runtime: tuning.JVM, ownFlag: "-Xmx1g"}, 128, 0},
+		{heapRule{runtime: tuning.Python}, 128, 0},
 	} {
 		if got := test.rule.size(test.limit*mib) / mib; got != test.want {
 			t.Errorf("%+v: got %d", test, got)
@@ -67,5 +71,27 @@ func TestALeakIsToldFromASawtooth(t *testing.T) {
 	}
 	if long, short := p99(rates(times, cpu)), p99(rates(times[:4], cpu[:4])); long != 0.25 || short != 0.25 {
 		t.Errorf("a quarter of a CPU gives %v and %v", long, short)
+	}
+}
+
+func TestAProposedHeapPassesTheOtherCommands(t *testing.T) {
+	for _, runtime := range []tuning.Runtime{tuning.Go, tuning.JVM, tuning.Node} {
+		rule := heapRule{runtime: runtime, jvmReserve: 20 * mib}
+		for limit := rule.lowestLimit(); limit < 64<<30; limit += limit/7/mib*mib + mib {
+			l := tuning.Limits{Memory: limit}
+			judged := tuning.Container{Env: tuning.Known(rule.env(rule.size(limit)))}.Judge(l)
+			if found := append(judged.Findings, judged.Budget.Judge(l)...); judged.Parts == nil ||
+				slices.ContainsFunc(found, finding.Finding.Fails) {
+				t.Fatalf("%s under %d: %+v", runtime, limit, found)
+			}
+		}
+	}
+}
+
+func TestNodesPercentageCannotBeatTheProposedHeap(t *testing.T) {
+	env := map[string]string{"NODE_OPTIONS": "--max-old-space-size-percentage 90 --no-warnings"}
+	if got := newHeapRule(tuning.Node, result.Container{}, env).env(128 * mib); got["NODE_OPTIONS"] !=
+		"--no-warnings --max-old-space-size=128" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -3,11 +3,11 @@ package watch
 import (
 	"fmt"
 	"math"
+	"slices"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 const (
@@ -19,177 +19,130 @@ const (
 	throttledPeriods = 2
 )
 
-// findings returns what a container's values show.
-func findings(v metric.Values) []result.Finding {
-	var found []result.Finding
-	for _, rule := range []func(metric.Values) *result.Finding{
-		oomKills, restarts, nearMemoryLimit, fullShm, throttling, busyThreads, nearPidsLimit, nearDiskLimit,
-	} {
-		if finding := rule(v); finding != nil {
-			found = append(found, *finding)
-		}
+// A window is what was read of a container's cgroup.
+type window struct {
+	metric.Values
+	// parents holds the values of each cgroup above it at the end, with nr_periods and nr_throttled for the window.
+	parents []metric.Values
+	// highestUsage is the most memory in any sample.
+	highestUsage float64
+	// changes describes each limit that was changed in the window.
+	changes []string
+}
+
+func one(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
+
+// findings returns what the window shows.
+func (w window) findings() []finding.Finding {
+	found := slices.Concat(oomKills(w), memoryFindings(w), parentNearLimit(w), fullShm(w))
+	if w.changes != nil {
+		found = append(found, finding.Updated.New("its limits were changed during the window, so its throttling and "+
+			"its disk use are not judged").WithEvidence("%s", render.List(w.changes)).WithFix("watch it again"))
+	} else {
+		found = slices.Concat(found, throttling(w), busyThreads(w), nearDiskLimit(w))
 	}
-	return found
+	return append(found, nearPidsLimit(w)...)
 }
 
 func number(n float64) string { return render.FormatNumber(n, false) }
 
-func oomKills(v metric.Values) *result.Finding {
-	kills := v[metric.SinceStart+metric.OOMKills].Float()
-	if kills == 0 {
-		return nil
-	}
-	return &result.Finding{
-		Rule: "child-oom-killed", Lab: "oom",
-		Text: "The kernel has OOM-killed a child process, and the container kept running.",
-		Evidence: fmt.Sprintf("Its count of OOM kills is %v since the start, and %v in the window.",
-			kills, v[metric.OOMKills]),
-	}
+func isOften(throttled, periods float64) bool {
+	return throttled >= throttledPeriods && throttled >= throttledPart*periods
 }
 
-func restarts(v metric.Values) *result.Finding {
-	if v[metric.Restarts].Float() == 0 {
-		return nil
-	}
-	return &result.Finding{
-		Rule: "restarts", Lab: "exit-137",
-		Text:     "The engine has restarted it, and the kernel's counters cover only its latest start.",
-		Evidence: fmt.Sprintf("Its restart count is %v.", v[metric.Restarts]),
-	}
-}
-
-func nearMemoryLimit(v metric.Values) *result.Finding {
-	if v[metric.UnderOOM].Float() > 0 {
-		return &result.Finding{
-			Rule: "stopped-at-memory-limit", Lab: "oom", Evidence: "Its memory.oom_control says under_oom 1.",
-			Text: "It is out of memory. With --oom-kill-disable, the kernel stops it there in place of killing it.",
+// throttledPeriods returns the periods in which its own quota ran out, or the same quota on a parent. A runtime or a
+// kubelet often sets both, and then only the one that runs out first counts a period.
+func (w window) throttledPeriods() float64 {
+	periods := w.Values[metric.NrThrottled].Float()
+	for _, parent := range w.parents {
+		if parent.CPULimit("") == w.CPULimit("") {
+			periods += parent[metric.NrThrottled].Float()
 		}
 	}
-	limit, usage := v.Bound(metric.MemoryMax), v[metric.MemoryUsage].Float()
-	parts, known := cgroup.PartsOf(v)
-	if !limit.IsSet() || !known || usage < near*limit.Float() {
-		return nil
-	}
-	slab := min(v[metric.SlabReclaimable].Float(), parts.Kernel)
-	reclaimable := parts.Cache + slab
-	finding := &result.Finding{
-		Evidence: fmt.Sprintf("It uses %s of %s, and the kernel can reclaim %s of that without swap.",
-			render.Size(usage), render.Size(limit.Float()), render.Size(reclaimable)),
-	}
-	switch needed := usage - reclaimable; {
-	case needed < near*limit.Float():
-		finding.Rule, finding.Lab = "memory-reclaimable", "page-cache"
-		finding.Text = "It is near its memory limit, but that is cache, which the kernel drops before it kills."
-		if slab > parts.Cache {
-			finding.Lab = "kernel-memory"
-		}
-	case v[metric.SlabReclaimable].IsZero() && needed-parts.Kernel < near*limit.Float():
-		finding.Rule, finding.Lab = "memory-kernel", "kernel-memory"
-		finding.Text = "It is near its memory limit because of kernel memory. That is often reclaimable, but " +
-			"cgroup v1 does not say how much is."
-		finding.Evidence = fmt.Sprintf("It uses %s of %s, and %s of that is kernel memory.",
-			render.Size(usage), render.Size(limit.Float()), render.Size(parts.Kernel))
-	default:
-		finding.Rule, finding.Lab = "memory-near-limit", "oom"
-		finding.Text = "It is near its memory limit with memory that cannot be reclaimed, so it risks an OOM kill."
-		if parts.Shared > parts.Anonymous {
-			finding.Lab = "shm"
-		}
-	}
-	return finding
+	return min(periods, w.Values[metric.NrPeriods].Float())
 }
 
-// fullShm leaves out a container with more shared memory than /dev/shm can hold, since that has to be elsewhere.
-func fullShm(v metric.Values) *result.Finding {
-	shared, capacity := v[metric.Shmem].Float(), v[metric.ShmSize].Float()
-	if capacity == 0 || shared < near*capacity || shared > capacity/near {
-		return nil
-	}
-	return &result.Finding{
-		Rule: "shm-full", Lab: "shm", Text: "Its /dev/shm may be full.",
-		Evidence: fmt.Sprintf("It has %s of shared memory and tmpfs files, and /dev/shm holds %s.",
-			render.Size(shared), render.Size(capacity)),
-	}
+func (w window) isThrottled() bool {
+	return metric.Bound{Value: w.CPULimit("")}.IsSet() &&
+		isOften(w.throttledPeriods(), w.Values[metric.NrPeriods].Float())
 }
 
-func nearDiskLimit(v metric.Values) *result.Finding {
+// threads estimates how many threads want to run. The kernel adds up throttled time over all CPUs, so in a throttled
+// period each busy thread is either running or counted there.
+func (w window) threads() float64 {
+	throttledFor := w.throttledPeriods() * w.Values[metric.CPUPeriodUS].Float() / 1000
+	return max(math.Round(w.CPULimit("").Float()+w.Values[metric.ThrottledMS].Float()/throttledFor), 1)
+}
+
+func throttling(w window) []finding.Finding {
+	own, used := w.CPULimit("").Float(), w.CPUsUsed().Float()
+	var found []finding.Finding
+	for _, parent := range w.parents {
+		limit := metric.Bound{Value: parent.CPULimit("")}
+		throttled, periods := parent[metric.NrThrottled].Float(), parent[metric.NrPeriods].Float()
+		// With the same quota on both, the parent's counts as its own, unless its siblings are what uses that up.
+		isOwn := limit.Float() == own && w.isThrottled()
+		if limit.IsSet() && !isOwn && used > 0 && isOften(throttled, periods) && found == nil {
+			found = one(finding.ParentQuota.New("a parent cgroup's CPU quota holds it back, which its own counters do "+
+				"not show").WithEvidence("the parent was throttled in %v of %v periods, and this container used %s "+
+				"CPUs "+
+				"of the parent's %s", throttled, periods, number(used), number(limit.Float())).
+				WithFix("raise the parent's CPU limit to %v", math.Floor(limit.Float())+2))
+		}
+	}
+	if !w.isThrottled() {
+		return found
+	}
+	f := finding.Throttled.New("it is throttled by its CPU limit")
+	if used <= farBelow*own {
+		f = finding.ThrottledAtLowUse.New("it is throttled although its average use is far below its CPU limit, " +
+			"because " +
+			"its work comes in bursts that use up the quota of a period")
+	}
+	return append(found, f.WithEvidence("it was throttled in %v of %v periods, and used %s CPUs of its %s on average",
+		w.throttledPeriods(), w.Values[metric.NrPeriods], number(used), number(own)).WithFix("%s", w.raiseCPUs()))
+}
+
+// raiseCPUs returns a fix that gives each busy thread a CPU, and leaves some over for the runtime's own threads.
+func (w window) raiseCPUs() string {
+	cpus := max(w.threads(), math.Floor(w.CPULimit("").Float())) + 0.5
+	if w.Values["host.cpus"].Float() < cpus {
+		return "remove the CPU limit"
+	}
+	return fmt.Sprintf("try --cpus=%v, or remove the CPU limit", cpus)
+}
+
+func busyThreads(w window) []finding.Finding {
+	limit := w.CPULimit("").Float()
+	if !w.isThrottled() || w.threads() <= math.Ceil(limit) {
+		return nil
+	}
+	return one(finding.MoreThreadsThanQuota.
+		New("it has more busy threads than its quota allows, so they use it up early in a period and then all wait").
+		WithEvidence("in a throttled period, about %v threads wanted to run under a limit of %s CPUs", w.threads(),
+			number(limit)).WithFix("set the number of its workers to %v", math.Ceil(limit)))
+}
+
+func nearDiskLimit(w window) []finding.Finding {
 	for _, rate := range metric.DiskRates {
-		if limit, used := v.Bound(rate.Limit), v.PerSecond(rate.Counter); limit.IsSet() &&
-			used.Float() >= near*limit.Float() {
-			return &result.Finding{
-				Rule: "disk-limit", Lab: "disk-limit", Text: "A limit on its disk holds it back.",
-				Evidence: fmt.Sprintf("Its %s rose at %.0f%% of %s.", rate.Counter, 100*used.Float()/limit.Float(),
-					rate.Limit),
-			}
+		if used, limit := w.DiskUse(rate); limit.IsSet() && used.Float() >= near*limit.Float() {
+			return one(finding.DiskLimit.New("a limit on its disk holds it back").
+				WithEvidence("its %s rose at %.0f%% of %s", rate.Counter, 100*used.Float()/limit.Float(), rate.Limit).
+				WithFix("remove the limit on that rate, or raise it"))
 		}
 	}
 	return nil
 }
 
-func isThrottled(v metric.Values) bool {
-	throttled := v[metric.NrThrottled].Float()
-	return throttled >= throttledPeriods && throttled >= throttledPart*v[metric.NrPeriods].Float()
-}
-
-func throttling(v metric.Values) *result.Finding {
-	limit, used := v.CPUBound(), v.CPUsUsed().Float()
-	// A parent's quota stops the container too, but only the parent's counters show that.
-	if limit.OfParent && used >= near*limit.Float() {
-		return &result.Finding{
-			Rule: "parent-quota", Lab: "parent-quota",
-			Text:     "It uses all of a parent cgroup's CPU quota. Its own counters do not show that throttling.",
-			Evidence: fmt.Sprintf("It used %s CPUs of the parent's %s.", number(used), number(limit.Float())),
-		}
-	}
-	own := v.CPULimit("")
-	if !isThrottled(v) || own.IsZero() || own == metric.Unlimited {
+func nearPidsLimit(w window) []finding.Finding {
+	limit, denied := w.Bound(metric.PidsMax), w.Values[metric.SinceStart+metric.PidsDenied].Float()
+	if !limit.IsSet() || w.Values[metric.Pids].Float() < near*limit.Float() && denied == 0 {
 		return nil
 	}
-	finding := &result.Finding{
-		Rule: "throttled", Lab: "throttle", Text: "It is throttled by its CPU limit.",
-		Evidence: fmt.Sprintf("It was throttled in %v of %v periods, and used %s CPUs of its %s on average.",
-			v[metric.NrThrottled], v[metric.NrPeriods], number(used), number(own.Float())),
-	}
-	if used <= farBelow*own.Float() {
-		finding.Rule, finding.Lab = "throttled-at-low-use", "latency"
-		finding.Text = "It is throttled although its average use is far below its CPU limit. Its work comes in " +
-			"bursts that use up the quota of a period."
-	}
-	return finding
-}
-
-// busyThreads estimates how many threads want to run. The kernel adds up throttled time over all CPUs, so in a
-// throttled period each busy thread is either running or counted there.
-func busyThreads(v metric.Values) *result.Finding {
-	limit := v.CPULimit("")
-	if !isThrottled(v) || limit.IsZero() || limit == metric.Unlimited {
-		return nil
-	}
-	throttledFor := v[metric.NrThrottled].Float() * v[metric.CPUPeriodUS].Float() / 1000
-	threads := math.Round(limit.Float() + v[metric.ThrottledMS].Float()/throttledFor)
-	if threads <= math.Ceil(limit.Float()) {
-		return nil
-	}
-	return &result.Finding{
-		Rule: "more-threads-than-quota", Lab: "throttle",
-		Text: "It has more busy threads than its quota allows, so they use it up early in a period and then all wait.",
-		Evidence: fmt.Sprintf("In a throttled period, about %v threads wanted to run under a limit of %s CPUs.",
-			threads, number(limit.Float())),
-	}
-}
-
-func nearPidsLimit(v metric.Values) *result.Finding {
-	limit, denied := v.Bound(metric.PidsMax), v[metric.SinceStart+metric.PidsDenied].Float()
-	if !limit.IsSet() || v[metric.Pids].Float() < near*limit.Float() && denied == 0 {
-		return nil
-	}
-	finding := &result.Finding{
-		Rule: "pids-near-limit", Lab: "pids", Text: "It is near its limit on processes and threads.",
-		Evidence: fmt.Sprintf("It has %v of %v, and its count of denied forks is %v since the start.",
-			v[metric.Pids], limit.Value, denied),
-	}
+	f := finding.PidsNearLimit.New("it is near its limit on processes and threads")
 	if denied > 0 {
-		finding.Text = "It has hit its limit on processes and threads. Zombies count towards that limit too."
+		f.Text = "it has hit its limit on processes and threads, which zombies count towards too"
 	}
-	return finding
+	return one(f.WithEvidence("it has %v of %v, and its count of denied forks is %v since the start",
+		w.Values[metric.Pids], limit.Value, denied).WithFix("try --pids-limit=%v", 2*limit.Float()))
 }

@@ -8,16 +8,17 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/cgroupread"
 	"github.com/cgrouplab/cgrouplab/harness/internal/await"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/hostcgroups"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/observe"
 )
@@ -32,6 +33,7 @@ const (
 type Watcher struct {
 	Targets []*Target
 	Checks  check.List
+	Ignored finding.Ignored
 	// NewReader returns the reader for an engine's host.
 	NewReader func(*engine.Engine) *hostcgroups.Reader
 	// Sampled, if set, is called after each sample with the values so far of each container, in the order of Targets.
@@ -41,8 +43,10 @@ type Watcher struct {
 }
 
 // Run watches for the length of a window, and returns a record of each container. It waits even if none is left,
-// because one may be started again. It returns at once only if there are no checks and none was running.
-func (w *Watcher) Run(ctx context.Context, window time.Duration) ([]*result.Record, error) {
+// because one may be started again. It returns at once only if there are no checks and none was running. The
+// end of stop ends the window early.
+func (w *Watcher) Run(stop context.Context, window time.Duration) ([]Watched, error) {
+	ctx := context.WithoutCancel(stop)
 	w.readers = map[*engine.Engine]*hostcgroups.Reader{}
 	timeline := observe.NewTimeline()
 	for _, t := range w.Targets {
@@ -51,7 +55,8 @@ func (w *Watcher) Run(ctx context.Context, window time.Duration) ([]*result.Reco
 			defer w.readers[t.engine].Close(ctx)
 		}
 		config := observe.Config{Name: t.Name, Files: w.Checks.Files()}
-		t.observer = observe.NewWindow(config, t.engine.Info.Host.Cgroup, timeline)
+		t.version = t.engine.Info.Host.Cgroup
+		t.observer = observe.NewWindow(config, t.version, timeline)
 	}
 	startedAt := time.Now()
 	if err := w.sample(ctx, true); err != nil {
@@ -62,19 +67,22 @@ func (w *Watcher) Run(ctx context.Context, window time.Duration) ([]*result.Reco
 	wasRunning := slices.ContainsFunc(w.Targets, func(t *Target) bool { return t.Running })
 	for last := !wasRunning && len(w.Checks) == 0; !last; {
 		last = time.Until(end) <= interval
-		if await.Closed(ctx.Done(), max(min(interval, time.Until(end)), time.Nanosecond)) {
-			return nil, ctx.Err()
-		}
+		last = await.Closed(stop.Done(), max(min(interval, time.Until(end)), time.Nanosecond)) || last
 		if err := w.sample(ctx, last); err != nil {
 			return nil, err
 		}
 	}
-	var records []*result.Record
+	var records []Watched
 	for _, t := range w.Targets {
 		if err := t.refresh(ctx); err != nil {
 			return nil, err
 		}
-		records = append(records, t.record(w.Checks, startedAt))
+		r := t.conclude(w.Checks, w.Ignored, startedAt)
+		if stop.Err() != nil {
+			r.Cautions = append(r.Cautions, fmt.Sprintf("the window was ended after %v of its %v",
+				time.Since(startedAt).Round(100*time.Millisecond), window))
+		}
+		records = append(records, r)
 	}
 	return records, nil
 }
@@ -83,6 +91,7 @@ func (w *Watcher) Run(ctx context.Context, window time.Duration) ([]*result.Reco
 func (w *Watcher) sample(ctx context.Context, details bool) error {
 	for e, r := range w.readers {
 		request := cgroupread.Request{Files: cgroup.FileNames(e.Info.Host.Cgroup), Details: details}
+		request.Files = append(request.Files, freezerFiles[e.Info.Host.Cgroup])
 		for _, args := range w.Checks.Files() {
 			request.Files = append(request.Files, args[0])
 		}

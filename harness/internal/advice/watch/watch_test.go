@@ -6,11 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/cgroupread"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/observe"
 )
@@ -27,7 +28,20 @@ func TestFindings(t *testing.T) {
 		cpu + "cpu_quota_us=100000 cpu_ms=10000 nr_throttled=90 throttled_ms=100":  "throttled",
 		cpu + "cpu_quota_us=100000 cpu_ms=9000 nr_throttled=90 throttled_ms=27000": "throttled more-threads-than-quota",
 
-		cpu + "cpu_quota_us=200000 cpu_ms=5000 parent.cpu_quota_us=5000 parent.cpu_period_us=10000": "parent-quota",
+		cpu + "cpu_quota_us=200000 cpu_ms=5000 | " + cpu + "cpu_quota_us=50000 nr_throttled=90": "parent-quota",
+
+		cpu + "cpu_quota_us=50000 cpu_ms=5000 nr_throttled=9 throttled_ms=5000 | " + cpu +
+			"cpu_quota_us=50000 nr_throttled=91": "throttled",
+
+		"duration_ms=1000 memory_high=50 memory_usage=50 high_events=9 memory_stall_ms=900": "above-memory-high",
+		"duration_ms=1000 memory_high=50 memory_usage=50 high_events=9 memory_stall_ms=9":   "",
+		"duration_ms=1000 memory_stall_ms=900":                                              "memory-pressure",
+
+		memory + "memory_anon=5 page_cache=90 duration_ms=1000 refaults=900000": "thrashing",
+		memory + "memory_anon=5 page_cache=90 active_file=0 inactive_file=1":    "memory-near-limit",
+
+		"memory_usage=48 | " + memory + "memory_anon=95 page_cache=0": "parent-near-limit",
+		"memory_usage=48 | " + memory + "memory_anon=5 page_cache=90": "",
 
 		"memory_max=100 memory_usage=80 memory_anon=80 page_cache=0 shmem=0":        "",
 		"memory_max=unlimited memory_usage=80 memory_anon=80 page_cache=0 shmem=0":  "",
@@ -41,25 +55,29 @@ func TestFindings(t *testing.T) {
 
 		"since_start.oom_kills=1 oom_kills=0":                 "child-oom-killed",
 		"under_oom=1":                                         "stopped-at-memory-limit",
-		"shm_size=100 shmem=99":                               "shm-full",
-		"shm_size=100 shmem=300":                              "",
+		"shm_size=100 shmem=99 shm_used=99":                   "shm-full",
+		"shm_size=100 shmem=95 shm_used=2":                    "",
+		"shm_size=100 shmem=95":                               "not-checked",
 		"duration_ms=2000 io_read_ops=19 io_read_iops_max=10": "disk-limit",
 		"duration_ms=2000 io_read_ops=9 io_read_iops_max=10":  "",
-		"restarts=2":           "restarts",
-		"pids_max=100 pids=50": "",
-		"pids_max=100 pids=95": "pids-near-limit",
-		"pids_max=100 pids=5 since_start.pids_denied=1":  "pids-near-limit",
-		"pids_max=unlimited pids=95 parent.pids_max=100": "pids-near-limit",
+		"pids_max=100 pids=50":                                "",
+		"pids_max=100 pids=95":                                "pids-near-limit",
+		"pids_max=100 pids=5 since_start.pids_denied=1":       "pids-near-limit",
+		"pids_max=unlimited pids=95 parent.pids_max=100":      "pids-near-limit",
 	} {
-		values := metric.Values{}
-		for pair := range strings.FieldsSeq(text) {
-			name, number, _ := strings.Cut(pair, "=")
-			values[name], _ = metric.ParseNumber(number)
+		// The values of a parent follow a bar.
+		var all []metric.Values
+		for part := range strings.SplitSeq(text, "|") {
+			all = append(all, metric.Values{})
+			for pair := range strings.FieldsSeq(part) {
+				name, number, _ := strings.Cut(pair, "=")
+				all[len(all)-1][name], _ = metric.ParseNumber(number)
+			}
 		}
 		var rules []string
-		for _, f := range findings(values) {
-			rules = append(rules, f.Rule)
-			if !slices.Contains(lab.Shipped(), f.Lab) || f.Evidence == "" {
+		for _, f := range (window{Values: all[0], parents: all[1:]}).findings() {
+			rules = append(rules, string(f.Rule))
+			if f.Fails() && (f.Evidence == "" || f.Fix == "") {
 				t.Errorf("%s: %+v", text, f)
 			}
 		}
@@ -74,7 +92,8 @@ func watched(t *testing.T) *Target {
 	target := &Target{
 		Existing: engine.Existing{Name: "web", Running: true},
 		engine:   &engine.Engine{Info: engine.Info{Host: result.Host{Engine: engine.Docker, Cgroup: cgroup.V2}}},
-		observer: observe.NewWindow(observe.Config{}, cgroup.V2, observe.NewTimeline()),
+		samples: samples{version: cgroup.V2,
+			observer: observe.NewWindow(observe.Config{}, cgroup.V2, observe.NewTimeline())},
 	}
 	for _, throttled := range []string{"40", "45"} {
 		err := target.add(cgroupread.Sample{
@@ -97,7 +116,7 @@ func verdict(t *testing.T, target *Target, texts ...string) result.Verdict {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return target.record(checks, time.Now()).Verdict
+	return target.conclude(checks, nil, time.Now()).Verdict
 }
 
 func TestCountersAreForTheWindow(t *testing.T) {
@@ -129,18 +148,86 @@ func TestNoCheckPassesOnACgroupThatIsGone(t *testing.T) {
 	}
 }
 
-func TestAWindowThatCouldShowNothingGetsACaution(t *testing.T) {
-	checks, _ := ParseChecks([]string{"oom_kills == 0"})
-	paused, short := watched(t), watched(t)
-	paused.Paused = true
-	_ = short.add(cgroupread.Sample{Files: map[string]string{"cpu.max": "50000 1000000"}})
-	for want, target := range map[string]*Target{"paused": paused, "two CPU periods": short} {
-		if r := target.record(checks, time.Now()); len(r.Cautions) != 1 || !strings.Contains(r.Cautions[0], want) {
-			t.Errorf("want %q in %q", want, r.Cautions)
+// addFiles adds a sample with details, given its files as pairs of a name and a text.
+func addFiles(t *testing.T, target *Target, pairs ...string) {
+	sample := cgroupread.Sample{Files: map[string]string{}, Limits: map[string]string{},
+		StackedDisks: []string{"253:0"}}
+	for pair := range slices.Chunk(pairs, 2) {
+		sample.Files[pair[0]] = pair[1]
+	}
+	if err := target.add(sample); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func textOf(target *Target, format render.Format) string {
+	var out strings.Builder
+	_ = Write(&out, format, render.Style{}, []Watched{target.conclude(nil, nil, time.Now())})
+	return strings.Join(strings.Fields(out.String()), " ")
+}
+
+func TestAWindowThatCouldShowNothingDoesNotPass(t *testing.T) {
+	paused, wasPaused, short, looping := watched(t), watched(t), watched(t), watched(t)
+	paused.Paused, looping.Restarts = true, 4
+	addFiles(t, wasPaused, "cgroup.events", "populated 1\nfrozen 1\n")
+	addFiles(t, short, "cpu.max", "50000 1000000")
+	for text, target := range map[string]*Target{
+		"oom_kills == 0": paused, "nr_throttled < 9": wasPaused, "nr_throttled < 8": short,
+		"since_start.oom_kills == 0": looping,
+	} {
+		if got := verdict(t, target, text); got != result.Error {
+			t.Errorf("%s gave %s", text, got)
 		}
+	}
+	if got := verdict(t, looping, "oom_kills == 0", "since_start.nr_throttled > 9"); got != result.Pass {
+		t.Errorf("checks that a restart cannot help gave %s", got)
 	}
 	if got := verdict(t, paused, "running"); got != result.Fail {
 		t.Errorf("running gave %s for a paused container", got)
+	}
+}
+
+func TestWhatHappenedIsNamed(t *testing.T) {
+	oom, killed := engine.End{ExitCode: "137", HadOOM: true}, engine.End{ExitCode: "137", WasKilled: true}
+	ended := func(ends ...engine.End) func(*Target) {
+		return func(t *Target) { t.Running, t.Ended, t.ExitCode, t.OOMKilled, t.ends = false, true, 137, true, ends }
+	}
+	for want, change := range map[string]func(*Target){
+		"an OOM kill caused 2 of them": func(t *Target) { t.Restarts, t.ends = 2, []engine.End{oom, oom} },
+		"the kernel OOM-killed it":     ended(oom),
+		"killed through the engine":    ended(oom, killed),
+		"events do not show whether":   ended(),
+		"frozen in 1 of 3 samples":     func(target *Target) { addFiles(t, target, "cgroup.events", "frozen 1") },
+		"went from 10000 to 200000": func(target *Target) {
+			addFiles(t, target, "cpu.max", "10000 100000")
+			addFiles(t, target, "cpu.max", "200000 100000")
+		},
+	} {
+		target := watched(t)
+		change(target)
+		for _, format := range finding.Formats {
+			if got := textOf(target, format); !strings.Contains(got, want) {
+				t.Errorf("no %q in %s", want, got)
+			}
+		}
+	}
+}
+
+func TestDisksAreComparedOneByOne(t *testing.T) {
+	target := watched(t)
+	target.samples = samples{version: cgroup.V2,
+		observer: observe.NewWindow(observe.Config{}, cgroup.V2, observe.NewTimeline())}
+	const limits = "253:0 rbps=max wbps=100 riops=max wiops=max\n"
+	addFiles(t, target, "io.max", limits, "io.stat", "")
+	addFiles(t, target, "io.max", limits, "io.stat", "253:0 wbytes=10\n8:0 wbytes=10\n8:16 wbytes=5000\n")
+	v := target.values()
+	v[metric.DurationMS] = metric.Num(1000)
+	if v["io_write_bytes"].Float() != 5010 || v["io_write_bps_max"].Float() != 100 ||
+		nearDiskLimit(window{Values: v}) != nil {
+		t.Errorf("got %v", v)
+	}
+	if v[metric.DurationMS] = metric.Num(100); nearDiskLimit(window{Values: v}) == nil {
+		t.Errorf("got no finding for %v", v)
 	}
 }
 

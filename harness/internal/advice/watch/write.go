@@ -2,10 +2,12 @@ package watch
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
@@ -15,9 +17,40 @@ import (
 // maxOverviews is the most watched containers that each get an overview. More get only a row of the table.
 const maxOverviews = 5
 
-// Write writes the records of watch for a terminal: a table or overviews, the checks, and the findings last.
-func Write(out io.Writer, records []*result.Record, style render.Style) error {
+// Write writes what was watched in any format of a report, or as annotations for GitHub Actions.
+func Write(out io.Writer, format render.Format, style render.Style, records []Watched) error {
 	w := bufio.NewWriter(out)
+	var findings []finding.Finding
+	for _, r := range records {
+		findings = append(findings, r.findings...)
+	}
+	switch format {
+	case render.Text:
+		writeOverviews(w, records, style)
+		finding.Write(w, format, findings)
+		fmt.Fprintln(w, cmp.Or(finding.Pointer(findings), "There are no findings."))
+	case render.GitHub:
+		finding.Write(w, format, findings)
+		for _, r := range records {
+			if r.Verdict == result.Fail || r.Verdict == result.Error {
+				finding.Annotate(w, "error", finding.Place{Subject: r.Case}, string(r.Verdict),
+					render.Printable(r.Reason))
+			}
+		}
+	default:
+		table := report.NewWriter(out, format, style)
+		for _, r := range records {
+			if err := table.Write(r.Record); err != nil {
+				return err
+			}
+		}
+		return table.Close()
+	}
+	return w.Flush()
+}
+
+// writeOverviews writes a table, or some sentences on each container, or both.
+func writeOverviews(w *bufio.Writer, records []Watched, style render.Style) {
 	paragraph := func(lines ...string) { fmt.Fprint(w, render.Indent("  ", render.Wrap(strings.Join(lines, "\n")))) }
 	heading := func(text string) { fmt.Fprintln(w, style.Paint(render.Bold, render.Printable(text))) }
 	if len(records) > 1 {
@@ -31,29 +64,13 @@ func Write(out io.Writer, records []*result.Record, style render.Style) error {
 	for _, r := range records {
 		if len(records) <= maxOverviews || style.Full {
 			heading(fmt.Sprintf("%s (%s, %s)", r.Case, r.Containers[0].Request.Image, r.Host.Engine))
-			paragraph(report.Overview(r)...)
+			paragraph(report.Overview(r.Record)...)
 			if totals := describeTotals(r.Observed); totals != "" {
 				paragraph(totals)
 			}
 			fmt.Fprintln(w)
 		}
 	}
-	found := false
-	for _, r := range records {
-		for _, f := range r.Findings {
-			found = true
-			heading(r.Case + ": " + f.Rule)
-			paragraph(f.Text, f.Evidence)
-			if f.Lab != "" {
-				paragraph("See it: cgrouplab run " + f.Lab)
-			}
-			fmt.Fprintln(w)
-		}
-	}
-	if !found {
-		fmt.Fprintln(w, "There are no findings.")
-	}
-	return w.Flush()
 }
 
 func describeTotals(v metric.Values) string {
@@ -61,7 +78,10 @@ func describeTotals(v metric.Values) string {
 	if kills.IsZero() {
 		return ""
 	}
-	return fmt.Sprintf("OOM kills since the start: %v. Restarts: %v.", kills, v[metric.Restarts])
+	if restarts := v[metric.Restarts]; restarts.Float() > 0 {
+		return fmt.Sprintf("Restarts: %v. OOM kills since the latest: %v.", restarts, kills)
+	}
+	return fmt.Sprintf("OOM kills since the start: %v. Restarts: 0.", kills)
 }
 
 // Grid returns a table of use against limits, with a row for each container.

@@ -32,10 +32,12 @@ type Sample struct {
 	Unreadable string
 	Files      map[string]string
 
-	// Parents holds the files with the limits of each cgroup above the container's.
+	// Parents holds the files with the limits and the use of each cgroup above the container's.
 	Parents []map[string]string
-	// Limits holds shm_size, nofile and nofile_hard, as its first process has them now.
+	// Limits holds shm_size, shm_used, nofile and nofile_hard, as its first process has them now.
 	Limits map[string]string
+	// StackedDisks holds the numbers of the devices that pass their I/O on to others, as under LVM or RAID.
+	StackedDisks []string
 }
 
 // A Disk is the whole disk behind a directory.

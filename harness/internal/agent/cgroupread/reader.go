@@ -3,8 +3,10 @@ package cgroupread
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,9 +17,10 @@ import (
 	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
 )
 
-// parentFiles are the limits that a parent cgroup can tighten.
+// parentFiles are the limits that a parent cgroup can tighten, and its use of them.
 var parentFiles = []string{
 	"memory.max", "cpu.max", "pids.max", "memory.limit_in_bytes", "cpu.cfs_quota_us", "cpu.cfs_period_us",
+	"memory.current", "memory.usage_in_bytes", "memory.kmem.usage_in_bytes", "memory.stat", "cpu.stat",
 }
 
 // A Reader answers requests. It keeps each file open, which makes a sample several times cheaper. The zero Reader is
@@ -101,14 +104,42 @@ func (r *Reader) sample(c Container, request Request) (Sample, error) {
 		stat, _ := os.ReadFile("/proc/stat") // what cannot be read stays unmeasured
 		sample.Files[agent.HostCPU], _, _ = strings.Cut(string(stat), "\n")
 	}
+	if text, isRead := sample.Files[oomControl]; isRead {
+		sample.Files[oomControl] = withInnerKills(text, path.Dir(open.group.File(oomControl)))
+	}
 	if request.Details {
 		sample.Parents, sample.Limits = readParents(open.group), readProcessLimits(c.Pid)
+		sample.StackedDisks = stackedDisks("/sys")
 	}
 	// A cgroup outlives its last process by a moment, and what is left in it then is not the container's state.
 	if err := syscall.Kill(c.Pid, 0); errors.Is(err, syscall.ESRCH) {
 		return Sample{}, errGone
 	}
 	return sample, nil
+}
+
+const oomControl = "memory.oom_control"
+
+var killsLine = regexp.MustCompile(`(?m)^oom_kill (\d+)$`)
+
+// withInnerKills returns the text of a cgroup's memory.oom_control with the kills of the cgroups below it added, since
+// cgroup v1 counts a kill only where the victim was.
+func withInnerKills(text, dir string) string {
+	var stat syscall.Stat_t
+	if syscall.Stat(dir, &stat) != nil || stat.Nlink <= 2 { // it has no subdirectory
+		return text
+	}
+	total := 0
+	_ = filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == oomControl {
+			if m := killsLine.FindStringSubmatch(readText(file, "")); m != nil {
+				kills, _ := strconv.Atoi(m[1]) // the pattern has checked it
+				total += kills
+			}
+		}
+		return nil // a cgroup may be removed meanwhile
+	})
+	return killsLine.ReplaceAllString(text, fmt.Sprint("oom_kill ", total))
 }
 
 var errGone = errors.New("its first process has ended")
@@ -188,6 +219,11 @@ func readProcessLimits(pid int) map[string]string {
 			kib, _ := strconv.ParseInt(m[1], 10, 64) // the pattern has checked it
 			limits["shm_size"] = strconv.FormatInt(kib<<10, 10)
 		}
+	}
+	// Only the process's own user, and root, may look into its root directory.
+	var shm syscall.Statfs_t
+	if syscall.Statfs(fmt.Sprintf("/proc/%d/root/dev/shm", pid), &shm) == nil {
+		limits["shm_used"] = fmt.Sprint((shm.Blocks - shm.Bfree) * uint64(shm.Bsize))
 	}
 	return limits
 }

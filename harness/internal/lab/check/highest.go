@@ -48,7 +48,7 @@ func whyHigher(read *Read, measured, highest metric.Value) string {
 			"add the check %s.nr_throttled > 0", read.Ref, measured, read.Parent)
 	case read.Unit != metric.Bytes:
 		return fmt.Sprintf("%s is %s, but it does not count the throttling by a cgroup above the container; set a "+
-			"bound on throttled_ms or cpu_ms, or run it where no such cgroup has a CPU limit", read.Ref, measured)
+			"bound on cpu_ms, or run it where no such cgroup has a CPU limit", read.Ref, measured)
 	case highest == metric.Unlimited:
 		return fmt.Sprintf("%s is sampled, and this kernel keeps no peak that would show a spike between two "+
 			"readings; run it on Linux 5.19 or later, as with --host vm:v2", read.Ref)

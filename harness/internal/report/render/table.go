@@ -83,11 +83,12 @@ func pad(text string, size int, right bool, decorate func(string) string) string
 // WriteGrid writes rows of text in aligned columns, the first row as headings.
 func WriteGrid(out io.Writer, style Style, rows [][]string) error {
 	w := bufio.NewWriter(out)
-	gridTable(rows).WriteText(w, style)
+	Grid(rows).WriteText(w, style)
 	return w.Flush()
 }
 
-func gridTable(rows [][]string) Table {
+// Grid returns a table of texts, of which the first row is the head.
+func Grid(rows [][]string) Table {
 	t := Table{Head: Headings(rows[0]...)}
 	for _, texts := range rows[1:] {
 		t.Rows = append(t.Rows, CellsOf(texts))
@@ -146,7 +147,7 @@ func MarkdownGrid(heading string, rows [][]string) string {
 	var b strings.Builder
 	w := bufio.NewWriter(&b)
 	fmt.Fprintf(w, "## %s\n\n", EscapeMarkdown(heading))
-	gridTable(rows).WriteMarkdown(w)
+	Grid(rows).WriteMarkdown(w)
 	_ = w.Flush() // a Builder cannot fail
 	return strings.TrimSuffix(b.String(), "\n")
 }

@@ -80,7 +80,7 @@ func runCase(
 	var values metric.Values
 	var snapshotErr error
 	if finished && err == nil {
-		values, snapshotErr = run.snapshot(ctx)
+		values, snapshotErr = run.snapshot(ctx, nil)
 	} else { // no check will read these values, and the host may be unable to take another sample
 		values, snapshotErr = sandbox.Snapshot()
 	}
@@ -133,8 +133,9 @@ func (r *caseRun) execute(ctx context.Context) (finished bool, err error) {
 // laggedBehind says, after the name of a value, why it cannot be judged.
 const laggedBehind = "lagged behind the container's last end, restart or output"
 
-// snapshot returns the latest metrics. While any of them is lagging, it takes another sample.
-func (r *caseRun) snapshot(ctx context.Context) (metric.Values, error) {
+// snapshot returns the latest metrics. While any of them is lagging, it takes another sample. Around a step, it does
+// not wait for a value of the API that nothing reads, since a container may be restarted meanwhile.
+func (r *caseRun) snapshot(ctx context.Context, step *lab.Step) (metric.Values, error) {
 	// This is enough to read the 50 MiB of logs that a kubelet keeps for a container that has ended.
 	const maxLag, pause = time.Minute, 50 * time.Millisecond
 	for start := r.timeline.Now(); ; time.Sleep(pause) {
@@ -145,7 +146,11 @@ func (r *caseRun) snapshot(ctx context.Context) (metric.Values, error) {
 			return values, err
 		}
 		names := slices.Sorted(maps.Keys(values))
-		i := slices.IndexFunc(names, func(name string) bool { return sandbox.Lagging(name, snapshotAt) })
+		i := slices.IndexFunc(names, func(name string) bool {
+			m, _ := metric.Describe(name)
+			isUnread := step != nil && metric.IsFromAPI(m.Name) && !r.spec.ReadsAfter(step, name)
+			return !isUnread && sandbox.Lagging(name, snapshotAt)
+		})
 		if i < 0 {
 			return values, nil
 		}

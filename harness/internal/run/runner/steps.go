@@ -82,7 +82,7 @@ func stepEvent(number int, step *lab.Step, stepResult observe.StepResult, start,
 // runStep takes a sample, performs the step, takes another, and evaluates the step's checks. They see gauges from the
 // second sample, and each counter's increase between the two.
 func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepResult, error) {
-	before, err := r.sample(ctx)
+	before, err := r.sample(ctx, step)
 	if err != nil {
 		return observe.StepResult{}, err
 	}
@@ -96,7 +96,7 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 	end := r.timeline.Now()
 	// Look for stale metrics before the next sample refreshes them.
 	stale := r.staleReads(step, start)
-	after, err := r.sample(context.WithoutCancel(ctx))
+	after, err := r.sample(context.WithoutCancel(ctx), step)
 	if err != nil {
 		return observe.StepResult{}, err
 	}
@@ -126,11 +126,11 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 	return stepResult, nil
 }
 
-func (r *stepRunner) sample(ctx context.Context) (metric.Values, error) {
+func (r *stepRunner) sample(ctx context.Context, step *lab.Step) (metric.Values, error) {
 	if err := r.sandbox.Sample(ctx); err != nil {
 		return nil, err
 	}
-	return r.snapshot(ctx)
+	return r.snapshot(ctx, step)
 }
 
 // perform carries out a step while a conditionWaiter watches its conditions. It reports whether one of them failed.

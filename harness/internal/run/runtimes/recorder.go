@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -167,14 +168,28 @@ func (d *description) program(comm string) result.Program {
 		p.Name = comm
 	}
 	runtime := Of(p)
-	flags, script := splitArgs(runtime, args[1:])
-	if manager := cmp.Or(packageManager(script), packageManager(args[0])); runtime == Node && manager != "" {
+	flags, script := runtime.SizingFlags(args[1:])
+	if manager := cmp.Or(packageManager(script), packageManager(args[0])); runtime == tuning.Node && manager != "" {
 		p.Name = manager
 		return p
 	}
-	p.Flags, p.Env = flags, sizingVariables(runtime, splitList(d.environ))
-	// With no arguments and no input, these runtimes would end at once.
-	p.Retitled = sizingFlags[runtime] != nil && d.hasNoArgs()
+	p.Flags, p.Script = flags, script
+	if tuning.IsShell(p.Name) {
+		p.ShellText, p.Script = tuning.ShellArgs(args[1:])
+	}
+	for _, variable := range splitList(d.environ) {
+		name, value, _ := strings.Cut(variable, "=")
+		if value = runtime.SizingValue(name, value); value == "" {
+			continue
+		}
+		if p.Env == nil {
+			p.Env = map[string]string{}
+		}
+		p.Env[name] = value
+	}
+	// With no arguments and no input, an interpreter would end at once. A server's title has spaces in it.
+	isInterpreter := runtime == tuning.JVM || runtime == tuning.Node || runtime == tuning.Python
+	p.Retitled = d.hasNoArgs() && (isInterpreter || runtime != "" && strings.Contains(args[0], " "))
 	return p
 }
 

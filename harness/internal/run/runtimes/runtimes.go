@@ -6,37 +6,41 @@ package runtimes
 
 import (
 	"cmp"
+	"path"
 	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// A Runtime is a language runtime, or "" for one that is not recognised.
-type Runtime string
-
-// The runtimes that are recognised.
-const (
-	Go     Runtime = "go"
-	JVM    Runtime = "jvm"
-	Node   Runtime = "node"
-	Python Runtime = "python"
-)
-
-var pythonName = regexp.MustCompile(`^python[\d.]*t?$`)
-
 // Of returns the runtime of a program.
-func Of(p result.Program) Runtime {
-	switch {
-	case p.Go:
-		return Go
-	case p.Name == "java":
-		return JVM
-	case p.Name == "node" || p.Name == "nodejs":
-		return Node
-	case pythonName.MatchString(p.Name):
-		return Python
+func Of(p result.Program) tuning.Runtime {
+	if p.Go {
+		return tuning.Go
+	}
+	return tuning.RuntimeOf(p.Name)
+}
+
+// ProcessOf returns a program as tuning takes it.
+func ProcessOf(p result.Program) tuning.Process {
+	return tuning.Process{
+		Runtime: Of(p), Flags: tuning.Words(p.Flags...), Script: p.Script, Env: tuning.Known(p.Env),
+		Count: max(p.Processes, 1), Workers: p.Workers,
+	}
+}
+
+// packageManagers run on Node, and stay alive while the script that they started runs.
+var packageManagers = []string{"npm", "npx", "yarn", "pnpm"}
+
+// packageManager returns the package manager that a script's path or a process title names, or "".
+func packageManager(script string) string {
+	command, _, _ := strings.Cut(script, " ")
+	name, _, _ := strings.Cut(path.Base(command), ".")
+	if name = strings.TrimSuffix(name, "-cli"); slices.Contains(packageManagers, name) {
+		return name
 	}
 	return ""
 }
@@ -59,9 +63,9 @@ func ByWeight(c result.Container) []result.Program {
 }
 
 // Identify returns the runtime of a container's main program.
-func Identify(c result.Container) Runtime {
+func Identify(c result.Container) tuning.Runtime {
 	if c.Request.Workload != "" || c.Request.Package != "" {
-		return Go
+		return tuning.Go
 	}
 	programs := ByWeight(c)
 	if len(programs) > 0 && (Of(programs[0]) != "" || !programs[0].Hidden) {
@@ -70,7 +74,7 @@ func Identify(c result.Container) Runtime {
 	// The executable was not seen, which leaves the Go runtime's trace. A helper such as gosu also prints gomaxprocs
 	// there, but it does not run long enough to collect garbage.
 	if c.Samples[metric.Heap] != nil {
-		return Go
+		return tuning.Go
 	}
 	return ""
 }
@@ -79,19 +83,8 @@ func Identify(c result.Container) Runtime {
 func OwnHeapFlag(c result.Container) string {
 	runtime := Identify(c)
 	for _, p := range ByWeight(c) {
-		if flag := HeapFlag(p.Flags); flag != "" && Of(p) == runtime {
-			return flag
-		}
-	}
-	return ""
-}
-
-var heapFlag = regexp.MustCompile(`^(-X?mx|-XX:MaxHeapSize=|--?max[-_]old[-_]space[-_]size([-_]percentage)?=)`)
-
-// HeapFlag returns the last of a runtime's flags that sets the heap limit, which is the one that counts, or "".
-func HeapFlag(flags []string) string {
-	for _, flag := range slices.Backward(flags) {
-		if heapFlag.MatchString(flag) {
+		p.Env = nil
+		if flag := ProcessOf(p).HeapFlag(); flag != "" && Of(p) == runtime {
 			return flag
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -47,18 +48,19 @@ func record(scans ...[]fake) result.Container {
 func TestRuntimeAndHeapFlagOfACommand(t *testing.T) {
 	for _, test := range []struct {
 		exe, args string
-		runtime   Runtime
+		runtime   tuning.Runtime
 		flag      string
 	}{
-		{"/jdk/bin/java", "java|-Xmx1g|-cp|/app|-XX:MaxHeapSize=64m|Main|-Xmx2g", JVM, "-XX:MaxHeapSize=64m"},
-		{"/jdk/bin/java", "java|-jar|app.jar|-Xmx2g", JVM, ""},
-		{"/jdk/bin/java", "java|-jar|-Xmx2g|app.jar", JVM, "-Xmx2g"},
-		{"/jdk/bin/java", "java|-XX:MaxRAMPercentage=75|Main", JVM, ""},
-		{"/usr/bin/node", "node|-r|a.js|--max_old_space_size=99|b.js", Node, "--max_old_space_size=99"},
-		{"/usr/bin/node", "node|b.js|--max-old-space-size=99", Node, ""},
-		{"", "/usr/bin/node|--max-old-space-size=99|b.js", Node, "--max-old-space-size=99"},
-		{"/usr/bin/python3.11", "gunicorn: master", Python, ""},
-		{"/usr/bin/redis-server", "java|-Xmx1g", "", ""},
+		{"/jdk/bin/java", "java|-Xmx1g|-cp|/app|-XX:MaxHeapSize=64m|Main|-Xmx2g", tuning.JVM, "-XX:MaxHeapSize=64m"},
+		{"/jdk/bin/java", "java|-jar|app.jar|-Xmx2g", tuning.JVM, ""},
+		{"/jdk/bin/java", "java|-jar|-Xmx2g|app.jar", tuning.JVM, "-Xmx2g"},
+		{"/jdk/bin/java", "java|-XX:MaxRAMPercentage=75|Main", tuning.JVM, ""},
+		{"/usr/bin/node", "node|-r|a.js|--max_old_space_size=99|b.js", tuning.Node, "--max_old_space_size=99"},
+		{"/usr/bin/node", "node|b.js|--max-old-space-size=99", tuning.Node, ""},
+		{"", "/usr/bin/node|--max-old-space-size=99|b.js", tuning.Node, "--max-old-space-size=99"},
+		{"/usr/bin/python3.11", "gunicorn: master", tuning.Python, ""},
+		{"/usr/bin/redis-server", "java|-Xmx1g", tuning.Redis, ""},
+		{"/usr/bin/nginx", "java|-Xmx1g", "", ""},
 	} {
 		c := record([]fake{
 			{pid: 8, exe: "/bin/dash", args: "sh|start", pages: 900}, {pid: 9, exe: test.exe, args: test.args},
@@ -75,7 +77,7 @@ func TestARecordKeepsOnlySizingSettings(t *testing.T) {
 		env: "TOKEN=hunter2|JAVA_TOOL_OPTIONS=-Dkey=hunter2 -XX:-UseContainerSupport",
 	}}, []fake{{pid: 8, pages: 1}}).Programs
 	want := []result.Program{{
-		Name: "java", Path: "/jdk/bin/java", Flags: []string{"-Xmx64m"},
+		Name: "java", Path: "/jdk/bin/java", Flags: []string{"-Xmx64m"}, Script: "Main",
 		Env:       map[string]string{"JAVA_TOOL_OPTIONS": "-XX:-UseContainerSupport"},
 		Processes: 1, Workers: 1, Threads: 7, Running: true, SeenMS: 1000, RSSPeak: 8192,
 	}}
@@ -91,7 +93,7 @@ func TestATitleDoesNotHideFlagsThatWereSeen(t *testing.T) {
 	if len(c.Programs) != 1 || c.Programs[0].Processes != 2 || OwnHeapFlag(c) != "--max-old-space-size=99" {
 		t.Errorf("got %+v", c.Programs)
 	}
-	if late := record([]fake{titled}); Identify(late) != Node || !late.Programs[0].Retitled {
+	if late := record([]fake{titled}); Identify(late) != tuning.Node || !late.Programs[0].Retitled {
 		t.Errorf("got %+v", late.Programs)
 	}
 }
@@ -103,12 +105,12 @@ func TestHelpersAreNotTheMainProgram(t *testing.T) {
 		{pid: 9, exe: "/bin/gosu", args: "gosu|redis", pages: 9000, isGo: true},
 	} {
 		c := record([]fake{helper}, []fake{redis}, []fake{redis})
-		if Identify(c) != "" || c.Programs[0].Running {
+		if Identify(c) != tuning.Redis || c.Programs[0].Running {
 			t.Errorf("got %q from %+v", Identify(c), c.Programs)
 		}
 	}
 	npm := fake{pid: 8, exe: "/bin/node", args: "node|/lib/npm-cli.js|start", pages: 9000}
-	if c := record([]fake{npm, {pid: 9, exe: "/api", args: "/api", isGo: true}}); Identify(c) != Go {
+	if c := record([]fake{npm, {pid: 9, exe: "/api", args: "/api", isGo: true}}); Identify(c) != tuning.Go {
 		t.Errorf("got %q from %+v", Identify(c), c.Programs)
 	}
 }
@@ -116,7 +118,7 @@ func TestHelpersAreNotTheMainProgram(t *testing.T) {
 func TestGoIsKnownWithoutPrograms(t *testing.T) {
 	traced := result.Container{Samples: map[string][]metric.Value{metric.Heap: {metric.Num(4 << 20)}}}
 	built := result.Container{Request: result.Request{Package: "./api"}}
-	if Identify(traced) != Go || Identify(built) != Go || Identify(result.Container{}) != "" {
+	if Identify(traced) != tuning.Go || Identify(built) != tuning.Go || Identify(result.Container{}) != "" {
 		t.Errorf("got %q, %q and %q", Identify(traced), Identify(built), Identify(result.Container{}))
 	}
 }

@@ -1,0 +1,182 @@
+package finding
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+)
+
+// Formats lists the formats of every command that has findings.
+var Formats = []render.Format{render.Text, render.Markdown, render.JSON, render.GitHub}
+
+// Write writes findings as text, as Markdown, or as annotations for GitHub Actions. Errors come first and advice last.
+// An error in writing is left for the caller's Flush.
+func Write(w *bufio.Writer, format render.Format, findings []Finding) {
+	findings = slices.Clone(findings)
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return slices.Index(severities, a.Severity) - slices.Index(severities, b.Severity)
+	})
+	for _, g := range groupEqual(findings) {
+		switch format {
+		case render.GitHub:
+			g.writeAnnotations(w)
+		case render.Markdown:
+			fmt.Fprint(w, render.Paragraph(strings.Join(g.lines(), " ")), "\n\n")
+		default:
+			g.writeText(w)
+		}
+	}
+}
+
+// Pointer returns the sentence that leads from some findings to their rules' pages, or "" if there are none.
+func Pointer(findings []Finding) string {
+	if len(findings) == 0 {
+		return ""
+	}
+	name := string(findings[0].Rule)
+	if slices.ContainsFunc(findings, func(f Finding) bool { return f.Rule != findings[0].Rule }) {
+		name = "NAME"
+	}
+	return "To read about a rule, and see it happen: cgrouplab rules " + name
+}
+
+// A Page is a table of what was checked, some sentences, and the findings.
+type Page struct {
+	Rows     [][]string
+	Notes    []string
+	Findings []Finding
+}
+
+// Write writes the page as text or Markdown, or its findings as annotations.
+func (p Page) Write(out io.Writer, format render.Format, style render.Style) error {
+	w := bufio.NewWriter(out)
+	switch format {
+	case render.GitHub:
+		Write(w, format, p.Findings)
+		return w.Flush()
+	case render.Markdown:
+		render.Grid(p.Rows).WriteMarkdown(w)
+		for _, note := range p.Notes {
+			fmt.Fprint(w, render.Paragraph(note), "\n\n")
+		}
+	default:
+		render.Grid(p.Rows).WriteText(w, style)
+		if p.Notes != nil {
+			fmt.Fprint(w, "\n", render.Wrap(strings.Join(p.Notes, "\n")))
+		}
+		if len(p.Findings) > 0 {
+			fmt.Fprintln(w)
+		}
+	}
+	if Write(w, format, p.Findings); len(p.Findings) > 0 {
+		fmt.Fprintln(w, Pointer(p.Findings))
+	}
+	return w.Flush()
+}
+
+// A group is a finding with all the places that it applies to.
+type group struct {
+	Finding
+	places []Place
+}
+
+func groupEqual(findings []Finding) []*group {
+	var groups []*group
+	byFinding, seen := map[Finding]*group{}, map[Finding]bool{}
+	for _, f := range findings {
+		key := f.At(Place{})
+		if byFinding[key] == nil {
+			byFinding[key] = &group{Finding: key}
+			groups = append(groups, byFinding[key])
+		}
+		// Containers that share a ConfigMap or a base service have the same finding on the same line.
+		if !seen[f] {
+			seen[f], byFinding[key].places = true, append(byFinding[key].places, f.Place)
+		}
+	}
+	return groups
+}
+
+// Sentence returns a clause with a capital and a full stop, or "" for an empty one.
+func Sentence(clause string) string {
+	if clause == "" {
+		return ""
+	}
+	// A word that may be a name, such as shared_buffers, keeps its case.
+	if first, _, _ := strings.Cut(clause, " "); slices.Contains(openingWords, first) {
+		clause = strings.ToUpper(clause[:1]) + clause[1:]
+	}
+	return clause + "."
+}
+
+var openingWords = strings.Fields("a an in it its the")
+
+// details returns the evidence and the fix, as sentences.
+func (f Finding) details() []string {
+	var lines []string
+	if f.Evidence != "" {
+		lines = append(lines, render.Printable(Sentence(f.Evidence)))
+	}
+	if f.Fix != "" {
+		lines = append(lines, render.Printable("Fix: "+f.Fix+"."))
+	}
+	return lines
+}
+
+func (g *group) lines() []string {
+	var places []string
+	for _, place := range g.places {
+		places = append(places, place.label())
+	}
+	where := strings.Join(places, ", ")
+	if g.Severity == Advice {
+		where = render.Names(places)
+	}
+	first := fmt.Sprintf("%s: %s: %s. [%s]", where, g.Severity, g.Text, g.Rule)
+	return append([]string{render.Printable(first)}, g.details()...)
+}
+
+// writeText keeps the first line whole, as a compiler does, so that editors and scripts can match it.
+func (g *group) writeText(w *bufio.Writer) {
+	lines := g.lines()
+	fmt.Fprint(w, lines[0], "\n", render.Indent("  ", render.Wrap(strings.Join(lines[1:], "\n"))), "\n")
+}
+
+// writeAnnotations puts an error or a warning on each of its lines. Advice goes only on its first, since GitHub shows
+// few annotations.
+func (g *group) writeAnnotations(w *bufio.Writer) {
+	level, places, text := string(g.Severity), g.places, g.Text
+	if g.Severity == Advice {
+		level, places = "notice", places[:1]
+		if others := len(g.places) - 1; others > 0 {
+			text += ", here and in " + render.Plural(others, "other place")
+		}
+	}
+	for _, place := range places {
+		message := append([]string{render.Printable(text) + "."}, g.details()...)
+		Annotate(w, level, place, string(g.Rule), strings.Join(message, "\n"))
+	}
+}
+
+// These keep a user's text from ending a workflow command or starting another; see command.ts in actions/toolkit.
+var (
+	escapeMessage  = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
+	escapeProperty = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
+)
+
+// Annotate writes one command for GitHub Actions. The level is error, warning or notice.
+func Annotate(w io.Writer, level string, at Place, title, message string) {
+	where := ""
+	if at.File != "" {
+		where = fmt.Sprintf("file=%s,line=%d,", escapeProperty.Replace(filepath.ToSlash(filepath.Clean(at.File))),
+			at.Line)
+	} else if at.Subject != "" {
+		message = render.Printable(at.Subject) + ": " + message
+	}
+	fmt.Fprintf(w, "::%s %stitle=%s::%s\n", level, where, escapeProperty.Replace(title), escapeMessage.Replace(message))
+}

@@ -1,0 +1,231 @@
+//go:build integration && slow
+
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/opencontainers/cgroups"
+	"github.com/opencontainers/cgroups/manager"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning/tuningtest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// prove tries the trouble, the control, and the trouble with its printed fix. try returns what the advising command
+// found, and whether the trouble then happened.
+func prove[T any](t *testing.T, rule finding.Name, trouble, control T, fixed func(fix string) T,
+	try func(T) (found []finding.Finding, happened bool),
+) {
+	t.Helper()
+	isRule := func(f finding.Finding) bool { return f.Rule == rule }
+	found, happened := try(trouble)
+	i := slices.IndexFunc(found, isRule)
+	if i < 0 || !happened {
+		t.Fatalf("with %v, the trouble happened: %v, and the findings are %+v", trouble, happened, found)
+	}
+	t.Log("the fix: ", found[i].Fix)
+	for _, calm := range []T{control, fixed(found[i].Fix)} {
+		if found, happened := try(calm); happened || slices.ContainsFunc(found, isRule) {
+			t.Errorf("with %v, the trouble happened: %v, and the findings are %+v", calm, happened, found)
+		}
+	}
+}
+
+func (p textProof) prove(t *testing.T, try func(value string) ([]finding.Finding, bool)) {
+	t.Helper()
+	prove(t, p.rule, p.trouble, p.control, func(fix string) string {
+		pattern := regexp.MustCompile(p.fix)
+		match := pattern.FindStringSubmatchIndex(fix)
+		if match == nil {
+			t.Fatalf("the fix is %q", fix)
+		}
+		return string(pattern.ExpandString(nil, p.fixed, fix, match))
+	}, try)
+}
+
+// with puts a value in a text's place for it, if it has one.
+func with(text, value string) string {
+	return strings.NewReplacer("%s", value, "%[1]s", value).Replace(text)
+}
+
+// runFilled runs a program that fills its memory or keeps its CPUs busy, and returns its record.
+func runFilled(t *testing.T, p programProof, image string, s tuningtest.Settings) *result.Record {
+	t.Helper()
+	type fields map[string]any
+	env, limits := maps.Clone(s.Env), fields{}
+	env["FILL"] = "heap"
+	if strings.Contains(fmt.Sprint(s), "MaxDirectMemorySize") {
+		env["FILL"] = "direct"
+	}
+	if s.MemoryMiB > 0 {
+		limits["memory"], limits["memory-swap"] = fmt.Sprint(s.MemoryMiB, "m"), fmt.Sprint(s.MemoryMiB, "m")
+	}
+	if p.cpus != "" {
+		limits["cpus"] = p.cpus
+	}
+	c := fields{"name": "filled", "image": image, "args": s.Command, "env": env, "limits": limits, "expect": "none"}
+	if p.workload != "" {
+		c["workload"] = p.workload
+		delete(c, "image")
+	}
+	if p.load != "" {
+		c["steps"] = []fields{{"load": fields{"command": []string{"python3", "/fill/fill.py", p.load}}}}
+	}
+	file := testenv.Lab(t, "cases: ["+string(testenv.Must(json.Marshal(c))(t))+"]")
+	run := cgrouplab(t, append([]string{"run", "--engine=docker", file}, strings.Fields(p.flags)...)...)
+	if len(run.Records) != 1 {
+		t.Fatal(run.Stderr)
+	}
+	return run.Records[0]
+}
+
+// didItsWork reports whether a program that was not killed got as far as it was meant to.
+func didItsWork(r *result.Record) bool {
+	return r.Verdict == result.Observed && (r.Observed["running"].True() || r.Observed["exit_code"] == metric.Num(0) ||
+		strings.Contains(r.Containers[0].Output, "heap out of memory"))
+}
+
+func TestProgramRulesComeTrue(t *testing.T) {
+	cgrouplab(t, "images", "load", "gcpress", "--engine=docker").Want(t, 0)
+	for _, p := range programProofs {
+		t.Run(string(p.rule), func(t *testing.T) {
+			image := "cgrouplab/" + p.workload
+			if p.workload == "" {
+				image = runtimesImage(t)
+			}
+			trouble := settingsOf(p.trouble, p.memoryMiB)
+			fixed := func(fix string) tuningtest.Settings { return trouble.With(t, fix) }
+			prove(t, p.rule, trouble, settingsOf(p.control, p.memoryMiB), fixed,
+				func(s tuningtest.Settings) ([]finding.Finding, bool) {
+					found := explainSettings(t, image, s, p.cpus)
+					if idle := s; p.byRunning {
+						if p.workload != "" {
+							idle.Command = []string{"-live=1MiB", "-for=1m", "-rate=1MiB"}
+						}
+						found = checkSettings(t, image, idle, p.cpus)
+					}
+					r := runFilled(t, p, image, s)
+					if !p.happened(r.Observed) && !didItsWork(r) {
+						t.Errorf("%v: %s %s\n%s", s, r.Verdict, r.Reason, r.Containers[0].Output)
+					}
+					return found.Findings, p.happened(r.Observed)
+				})
+		})
+	}
+}
+
+// attempt runs the engine's command line, and reports whether it succeeded.
+func (e plainEngine) attempt(args ...string) bool {
+	cmd := exec.Command(e.name, args...)
+	cmd.Env = append(testenv.Command(e).Env, e.variables...)
+	return cmd.Run() == nil
+}
+
+func (e plainEngine) outcomeOf(name string) outcome {
+	o := outcome{output: e.cli("logs", name)}
+	testenv.Must(fmt.Sscan(e.cli("inspect", "--format={{.State.ExitCode}} {{.HostConfig.Memory}}", name), &o.exitCode,
+		&o.memoryLimit))(e)
+	return o
+}
+
+func TestRunLineRulesComeTrue(t *testing.T) {
+	cgrouplab(t, "images", "load", "memhog", "--engine=docker").Want(t, 0)
+	for _, p := range runLineProofs {
+		t.Run(string(p.rule), func(t *testing.T) {
+			e := plainEngine{T: t, name: "docker"}
+			p.prove(t, func(value string) ([]finding.Finding, bool) {
+				line, o := "--network=none --name=proof "+with(p.text, value), outcome{exitCode: -1}
+				if e.attempt(append([]string{"create"}, strings.Fields(line)...)...) {
+					defer e.cli("rm", "--force", "proof")
+					e.attempt("start", "--attach", "proof")
+					o = e.outcomeOf("proof")
+				}
+				return explainText(t, "docker run "+line).Findings, p.happened(o)
+			})
+		})
+	}
+}
+
+// makeParent makes a cgroup with one limit, such as memory=64m, and returns the flag that puts a container in it.
+func makeParent(t *testing.T, limit string) (flag string, remove func() error) {
+	config := &cgroups.Cgroup{
+		Path:      fmt.Sprint("/cgrouplab-test-", testenv.Pool.Session.ID, "-", testenv.Pool.Session.NextID()),
+		Resources: &cgroups.Resources{SkipDevices: true},
+	}
+	if name, value, _ := strings.Cut(limit, "="); name == "memory" {
+		config.Memory = testenv.Must(units.RAMInBytes(value))(t)
+		config.MemorySwap = config.Memory
+	} else {
+		config.CpuQuota = int64(100000 * testenv.Must(strconv.ParseFloat(value, 64))(t))
+	}
+	parent := testenv.Must(manager.New(config))(t)
+	testenv.Must(0, errors.Join(parent.Apply(-1), parent.Set(config.Resources)))(t)
+	return "--cgroup-parent=" + config.Path + " ", parent.Destroy
+}
+
+func TestWatchRulesComeTrue(t *testing.T) {
+	for _, p := range watchProofs {
+		t.Run(string(p.rule), func(t *testing.T) {
+			e, settle := plainEngine{T: t, name: "docker"}, time.Second
+			if p.host != "" {
+				e = plainEngine{t, "podman", []string{exposeEngine(t, startVM(t, p.host), "podman")}}
+				settle *= 3
+			}
+			e.cgrouplab("images", "load", "memhog", "cpuspin", "forker").Want(t, 0)
+			p.prove(t, func(value string) ([]finding.Finding, bool) {
+				flags := ""
+				if p.parent != "" {
+					var remove func() error
+					flags, remove = makeParent(t, with(p.parent, value))
+					defer remove()
+				}
+				for name, line := range map[string]string{"proof": with(p.text, value), "sibling": p.sibling} {
+					if line != "" {
+						e.cli(strings.Fields("run --detach --network=none --name=" + name + " " + flags + line)...)
+						defer e.cli("rm", "--force", name)
+						defer e.attempt("kill", name)
+					}
+				}
+				time.Sleep(settle)
+				r := e.cgrouplab("watch", "proof", "--for=3s").Want(t, 0).Records[0]
+				o := e.outcomeOf("proof")
+				o.Values = r.Observed
+				o.execFailed = p.exec != "" && !e.attempt(strings.Fields("exec proof "+p.exec)...)
+				var found []finding.Finding
+				for _, f := range r.Findings {
+					found = append(found, finding.Finding{Rule: finding.Name(f.Rule), Fix: f.Fix, Evidence: f.Evidence})
+				}
+				return found, p.happened(o)
+			})
+		})
+	}
+}
+
+func TestPodRulesComeTrue(t *testing.T) {
+	for _, p := range podProofs {
+		t.Run(string(p.rule), func(t *testing.T) {
+			p.prove(t, func(value string) ([]finding.Finding, bool) {
+				pod := "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: " + with(p.text, value) + "}"
+				lab := fmt.Sprintf("cases: [{name: proof, timeout: 4m, expect: none, %s, manifests: {web: %s, %s}}]",
+					p.keys, pod, p.others)
+				r := cgrouplab(t, "run", testenv.Lab(t, lab)).Want(t, 0).Records[0]
+				return explainText(t, pod).Findings, p.happened(r.Observed)
+			})
+		})
+	}
+}
