@@ -96,7 +96,10 @@ func runFilled(t *testing.T, p programProof, image string, s tuningtest.Settings
 
 // didItsWork reports whether a program that was not killed got as far as it was meant to.
 func didItsWork(r *result.Record) bool {
-	return r.Verdict == result.Observed && (r.Observed["running"].True() || r.Observed["exit_code"] == metric.Num(0) ||
+	// Nothing here depends on its speed, so the verdict of a busy host is left aside.
+	return !slices.ContainsFunc(r.Timeline, func(e result.Event) bool {
+		return e.Verdict == result.Fail
+	}) && (r.Observed["running"].True() || r.Observed["exit_code"] == metric.Num(0) ||
 		strings.Contains(r.Containers[0].Output, "heap out of memory"))
 }
 

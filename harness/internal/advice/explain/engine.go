@@ -47,6 +47,9 @@ func (c *Container) predictFromFlags(flags *manifest.EngineLimits, node Node) {
 			c.addOtherLimit(name, values...)
 		}
 	}
+	if c.givenSwap = max(l.Swap-l.Memory, 0); l.Swap < 0 {
+		c.givenSwap = 1 << 60
+	}
 	c.namespace, c.cpuAt = l.Text("cgroupns"), l.At(cpuLimitFlag(l))
 	c.SwapMax = node.onEitherVersion(func(version cgroup.Version) metric.Value {
 		// v1 holds the total, and v2 the difference.

@@ -98,6 +98,8 @@ type Container struct {
 
 	// memoryLimit and memoryRequest are as they are written, or 0.
 	memoryLimit, memoryRequest int64
+	// givenSwap is the swap that --memory-swap gives it.
+	givenSwap int64
 	// env holds the variables that are given. With envFrom there may be others.
 	env     map[string]tuning.Variable
 	envFrom bool

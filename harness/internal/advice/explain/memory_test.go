@@ -54,6 +54,7 @@ func TestWhatSharesALimitIsAddedUp(t *testing.T) {
 		"!memory-budget")
 	want(t, "docker run -m 256m --shm-size 100m app java -Xmx150m Main", Node{}, "rule:memory-budget",
 		"100 MiB in /dev/shm")
+	want(t, "docker run -m 512m --memory-swap 4g app java -Xmx1g Main", Node{}, "rule:memory-budget", "swap it out")
 	want(t, "docker run -m 100m --tmpfs /a:size=60m --tmpfs /b:size=60m app", Node{}, "rule:memory-budget")
 	want(t, withApp(java+"\nresources: {requests: {memory: 100Mi}}"), Node{}, "rule:heap-above-request,line:7")
 	want(t, withApp(java+"\nresources: {requests: {memory: 1Gi}}"), Node{}, "warnings:[]")

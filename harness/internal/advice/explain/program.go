@@ -14,7 +14,8 @@ import (
 
 func (c *Container) limits(node Node) tuning.Limits {
 	return tuning.Limits{
-		Memory: c.memoryLimit, MemoryRequest: c.memoryRequest, CPUs: c.cpuLimit(), NodeCPUs: cmp.Or(c.cpus, node.CPUs),
+		Swap: c.givenSwap, Memory: c.memoryLimit, MemoryRequest: c.memoryRequest, CPUs: c.cpuLimit(),
+		NodeCPUs: cmp.Or(c.cpus, node.CPUs),
 	}
 }
 
@@ -70,5 +71,9 @@ func (w *Workload) judgePodBudget(pod *manifest.Pod) {
 	at := finding.Place{File: w.at.File, Line: yamltree.LineOf(pod.Source, "resources.limits.memory")}
 	for _, f := range sum.JudgePod(manifest.Quantity(pod.Spec.Resources.Limits, corev1.ResourceMemory).Value()) {
 		counted[0].add(f.At(at))
+		// There is then no room left for direct buffers.
+		for _, c := range counted {
+			c.Advice = finding.Ignored{finding.DirectMemory}.Filter(c.Advice)
+		}
 	}
 }

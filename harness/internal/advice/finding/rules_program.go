@@ -60,7 +60,7 @@ var programRules = []Rule{
 	},
 	{
 		Name: RuntimeRefuses, Severity: Error, Lab: "runtimes", Commands: bySettings,
-		Summary: "A JVM or Node will not start with its flags",
+		Summary: "A runtime or a server will not start with its flags",
 		Help: "The JVM takes only whole numbers with k, m, g or t as sizes, and refuses an initial heap above " +
 			"the maximum. Java 8 needs a decimal point in a percentage. Node takes a plain number of MiB " +
 			"after an equals sign.",

@@ -30,7 +30,9 @@ type Part struct {
 	setting Word
 	// condition says when it applies, if it may not.
 	condition string
-	kind      *partKind
+	// remark says what is surprising about its setting.
+	remark string
+	kind   *partKind
 	// resize returns the fix that gives it a number of MiB. It is nil if no setting can.
 	resize func(mebibytes int64) string
 }
@@ -113,7 +115,7 @@ func (b Budget) Sum() string {
 			term = fmt.Sprint(p.Processes, " × ", term)
 		}
 		if p.setting.Text != "" {
-			term += fmt.Sprintf(" (%.60s)", p.setting.Text)
+			term += fmt.Sprintf(" (%.60s%s)", p.setting.Text, p.remark)
 		}
 		if p.condition != "" {
 			term += ", " + p.condition + ","
@@ -166,12 +168,15 @@ func (b Budget) Judge(l Limits) []finding.Finding {
 		f = finding.GoMemLimitHigh.New("%s is %.0f%% of the memory limit, which leaves too little room, so the kernel "+
 			"can kill the program before the collector holds it back", p.setting.Text,
 			100*float64(p.Bytes)/float64(l.Memory))
-	case p.kind != nil && p.setting.Text != "" && p.condition == "" && p.Bytes+p.kind.least > l.Memory:
+	case p.kind != nil && p.setting.Text != "" && p.condition == "" && p.Bytes+p.kind.least > l.Memory+l.Swap:
 		f = p.kind.tooLarge.New("%.60s lets the %s grow to %s under a memory limit of %s, so the kernel kills the "+
 			"program when that fills", p.setting.Text, p.What, render.Size(p.Bytes), limit)
 	default:
 		f = finding.MemoryBudget.New("its settings allow %s under a memory limit of %s, so the kernel can kill it "+
 			"under load", render.Size(b.Total()), limit)
+		if l.Swap > 0 {
+			f.Text += ", or swap it out if the machine has swap"
+		}
 	}
 	return []finding.Finding{f.At(p.setting.At).WithEvidence("%s", b).WithFix("%s", b.fix(l.Memory))}
 }

@@ -2,6 +2,7 @@ package tuning
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -28,13 +29,13 @@ type Judgement struct {
 // Judge reads the settings of each program that a container may start. Programs that a script starts one after another
 // do not add up, so the budget has the largest of them, and all that it starts in the background.
 func (c Container) Judge(l Limits) Judgement {
-	processes := c.processes()
+	processes, unread := c.processes()
 	var j Judgement
 	var largest Budget
 	for _, p := range processes {
 		s := Read(p, l)
 		j.Findings, j.Collector = append(j.Findings, s.Findings...), cmp.Or(j.Collector, s.Collector)
-		if p.inBackground {
+		if p.inBackground || s.isDaemon {
 			j.Add(s.Budget)
 		} else if s.Total() > largest.Total() || largest.Parts == nil && largest.NotCounted == nil {
 			largest = s.Budget
@@ -47,6 +48,12 @@ func (c Container) Judge(l Limits) Judgement {
 		j.NotCounted = []string{"the program itself"}
 		j.add(finding.NotChecked.New("the program's own memory settings are not checked, because none is given here").
 			WithFix("run cgrouplab check-image"))
+	}
+	for _, what := range unread {
+		if l.Memory > 0 && processes != nil {
+			j.add(finding.NotChecked.New("%s is not checked, because it cannot be read here", what).
+				WithFix("run cgrouplab check-image"))
+		}
 	}
 	return j
 }
@@ -71,15 +78,20 @@ func (c Container) imageName() string {
 }
 
 // processes returns each runtime that a command names and, if some command is not recognised, each other that the
-// container shows a sign of.
-func (c Container) processes() []Process {
-	var found []Process
+// container shows a sign of. It also describes what it could not read of a script.
+func (c Container) processes() (found []Process, unread []string) {
 	var unrecognised []command
-	for _, cmd := range commandsIn(command{words: c.Command, env: c.Env}, 0) {
+	commands := commandsIn(command{words: c.Command, env: c.Env}, 0)
+	for i, cmd := range commands {
+		unread = append(unread, cmd.unread...)
 		if p, ok := c.processOf(cmd); ok {
 			found = append(found, p)
-		} else {
-			unrecognised = append(unrecognised, cmd)
+			continue
+		}
+		unrecognised = append(unrecognised, cmd)
+		// A helper that is known must not stand in for a main program that is not.
+		if len(commands) > 1 && len(cmd.words) > 0 && (i == len(commands)-1 || cmd.inBackground) {
+			unread = append(unread, fmt.Sprintf("the memory of %.60s", cmd.words[0].Text))
 		}
 	}
 	for _, r := range readers {
@@ -93,7 +105,7 @@ func (c Container) processes() []Process {
 			}
 		}
 	}
-	return found
+	return found, unread
 }
 
 func (c Container) processOf(cmd command) (Process, bool) {
@@ -132,7 +144,7 @@ func (c Container) guess(r reader, cmd command) (Process, bool) {
 	}
 	isLaunched := len(cmd.words) > 0 && matches(r.launcher, path.Base(cmd.words[0].Text))
 	if isLaunched && r.runtime == Node {
-		p.Flags = pm2Instances(cmd.words)
+		p.Flags = instancesFlag(cmd.words)
 	}
 	hasSign := slices.ContainsFunc(slices.Collect(maps.Keys(cmd.env)), func(name string) bool {
 		return matches(r.signs, name) || slices.Contains(r.flagVariables, name) && r.runtime != Python
@@ -176,8 +188,8 @@ func readWorst(p Process, setsHeap bool, read func(added []Word) Settings) Setti
 	}
 	for _, added := range p.scriptFlags {
 		s := read(added)
-		if !p.isGuessed {
-			s.doubt("if a start script passes it on")
+		if variable := added[0].variable; !p.isGuessed || ofAnotherTool.MatchString(variable) {
+			s.doubt("if a start script passes on " + variable)
 		}
 		if s.Total() > worst.Total() || worst.Parts == nil || p.isGuessed && worst.Parts[0].setting.Text == "" {
 			worst, s = s, worst
@@ -192,6 +204,9 @@ func readWorst(p Process, setsHeap bool, read func(added []Word) Settings) Setti
 	}
 	return worst
 }
+
+// ofAnotherTool matches the variables that are for a build tool or a client, and seldom for the main program.
+var ofAnotherTool = regexp.MustCompile(`^(MAVEN|GRADLE|ANT|SBT|CLI)_`)
 
 // doubt marks settings that hold only on a condition, and so are no ground for an error.
 func (s *Settings) doubt(condition string) {

@@ -19,13 +19,21 @@ func dotnetReader() reader {
 		signs: regexp.MustCompile(`^(ASPNETCORE_|(DOTNET|COMPlus)_GC)`),
 		variables: []string{
 			"DOTNET_GCHeapHardLimit", "COMPlus_GCHeapHardLimit", "DOTNET_GCHeapHardLimitPercent",
-			"COMPlus_GCHeapHardLimitPercent",
+			"COMPlus_GCHeapHardLimitPercent", "DOTNET_GCHeapHardLimitSOH", "DOTNET_GCHeapHardLimitSOHPercent",
 		},
 		split: untilScript, read: readDotNet,
 	}
 }
 
 func readDotNet(p Process, l Limits) Settings {
+	// The limits of the three object heaps win over all others.
+	for _, name := range DotNet.Variables() {
+		if setting, isSet := p.setting(name); isSet && strings.Contains(name, "SOH") {
+			var s Settings
+			s.notChecked(setting)
+			return s
+		}
+	}
 	// A size wins over a percentage, and DOTNET_ over COMPlus_.
 	for _, name := range DotNet.Variables() {
 		setting, isSet := p.setting(name)
@@ -63,6 +71,6 @@ func dotnetSettings(p Process, bytes int64, setting Word) Settings {
 		}
 		return replace(setting, text, "")
 	})
-	heap.Processes = max(p.Count, 1)
+	heap.Processes, heap.remark = max(p.Count, 1), ", which is hexadecimal"
 	return Settings{Budget: Budget{Parts: []Part{heap}, NotCounted: []string{"native memory"}}}
 }

@@ -33,7 +33,7 @@ func jvmReader() reader {
 			`|-XX:[+-](Use\w*(GC|ContainerSupport|ForHeap|ForCPUCount|CompressedOops)|Unlock\w+|AggressiveHeap` +
 			`|IgnoreUnrecognizedVMOptions|(Always|Never)ActAsServerClassMachine)` +
 			`|-XX:\w*(Heap|RAM|Processor|NewSize|DirectMemory)\w*=[\d.]+\w{0,3}|-XX:(VMOptionsFile|Flags)=.+|@.+)$`),
-		heapFlag: regexp.MustCompile(`(?:-Xm[xs]|-XX:(?:(?:Max|Min|Initial)(?:HeapSize|RAM\w*)|MaxDirectMemorySize|` +
+		heapFlag: regexp.MustCompile(`(?:-Xm[xsn]|-XX:(?:(?:Max|Min|Initial)(?:HeapSize|RAM\w*)|MaxDirectMemorySize|` +
 			`ActiveProcessorCount)=|-XX:[+-]Use\w*(?:GC|ContainerSupport)\b)[^\s"';&|,\]\\]*`),
 		split: splitJVM, read: readJVM,
 	}
@@ -126,8 +126,8 @@ func unitOf(letter string) float64 {
 	return math.Pow(1024, float64(1+strings.Index("kmgt", strings.ToLower(letter))))
 }
 
-// parseJVMSize returns 0 for a text that is no size.
-func parseJVMSize(text string) int64 {
+// parseSize reads a whole number with k, m, g or t. It returns 0 for a text that is no size.
+func parseSize(text string) int64 {
 	m := jvmSize.FindStringSubmatch(text)
 	if m == nil {
 		return 0
@@ -142,7 +142,7 @@ func parseJVMSize(text string) int64 {
 
 func (j jvm) size(prefixes ...string) (int64, Word) {
 	flag, value := last(j.flags, prefixes...)
-	return parseJVMSize(value), flag
+	return parseSize(value), flag
 }
 
 func (j jvm) initialHeap() (int64, Word) {
@@ -157,10 +157,7 @@ func (j jvm) switched(sign, name string) (Word, bool) {
 
 // checkFlags finds the flags that cannot be read here, and those with which the JVM does not start.
 func (j jvm) checkFlags(s *Settings) {
-	refuses := func(flag Word, why, correct string) {
-		s.add(finding.RuntimeRefuses.New("the JVM does not start with %.60s, because %s", flag.Text, why).At(flag.At).
-			WithFix("%s", replace(flag, correct, "")))
-	}
+	refuses := func(flag Word, why, correct string) { s.refuses("the JVM", flag, why, correct) }
 	for _, flag := range j.flags {
 		m := jvmSizeFlag.FindStringSubmatch(flag.Text)
 		isFile := strings.HasPrefix(flag.Text, "@") || strings.HasPrefix(flag.Text, "-XX:VMOptionsFile=") ||
@@ -176,11 +173,15 @@ func (j jvm) checkFlags(s *Settings) {
 			n, _ := strconv.ParseFloat(parts[1], 64)
 			refuses(flag, "it takes only a whole number with k, m or g",
 				fmt.Sprintf("%s%dm", m[1], max(bytesOf(n, unitOf(parts[2]))/mib, minAdvised)))
-		case m != nil && slices.Contains(maxHeapPrefixes, m[1]) && parseJVMSize(m[2]) < mib:
+		case m != nil && slices.Contains(maxHeapPrefixes, m[1]) && parseSize(m[2]) < mib:
 			refuses(flag, "a size without a unit is bytes", m[1]+strings.TrimRight(m[2], "kK")+"m")
 		case m != nil && !strings.HasPrefix(m[1], "-X") && strings.HasSuffix(flag.variable, "_OPTIONS") &&
 			flag.variable != "JDK_JAVA_OPTIONS":
 			refuses(flag, "only the command line takes that spelling", "-X"+flag.Text[1:])
+		case strings.Contains(flag.Text, "RAMPercentage=") && strings.HasSuffix(flag.Text, "%"):
+			percent, _ := strconv.ParseFloat(strings.TrimSuffix(flag.value(), "%"), 64)
+			refuses(flag, "it takes no percent sign",
+				fmt.Sprintf("%s%.1f", strings.TrimSuffix(flag.Text, flag.value()), percent))
 		case j.isJava8 && wholePercentage.MatchString(flag.Text):
 			refuses(flag, "Java 8 needs a decimal point there", flag.Text+".0")
 		}
@@ -271,6 +272,9 @@ func (j jvm) resizeHeap(setting Word, size int64) string {
 	fix := replace(setting, text, "JAVA_TOOL_OPTIONS")
 	if initial > size*mib {
 		fix += ", and " + replace(initialFlag, fmt.Sprintf("-Xms%dm", size), "")
+	}
+	if young, flag := j.size("-Xmn"); young > size*mib/2 {
+		fix += ", and remove " + flag.Text
 	}
 	return fix
 }

@@ -38,13 +38,15 @@ var takesNodeValue = oneOf(`-r --require --import --loader --experimental-loader
 
 func splitNode(args []Word) ([]Word, string) { return untilScript(joinValues(args, takesNodeValue)) }
 
-// pm2Instances returns pm2's flag for its number of processes, if it has one.
-func pm2Instances(args []Word) []Word {
-	if flag, _ := last(joinValues(args, oneOf("-i --instances")), "-i=", "--instances="); flag.Text != "" &&
-		strings.HasPrefix(path.Base(args[0].Text), "pm2") {
-		return []Word{flag}
+// instancesFlag returns pm2's flag for its number of processes. For a launcher that starts a number which is not given
+// here, the flag has no value.
+func instancesFlag(args []Word) []Word {
+	isLauncher := oneOf("pm2 pm2-runtime concurrently npm-run-all run-p")
+	if !slices.ContainsFunc(args[:min(len(args), 2)], func(w Word) bool { return isLauncher(path.Base(w.Text)) }) {
+		return nil
 	}
-	return nil
+	flag, _ := last(joinValues(args, oneOf("-i --instances")), "-i=", "--instances=")
+	return []Word{cmp.Or(flag, Word{Text: "-i=", At: args[0].At})}
 }
 
 // nodeHeap returns the kind of V8's old space under a memory limit. Its allowance has the young generation, which is
@@ -183,6 +185,10 @@ func checkNodeFlags(s *Settings, flags nodeFlags) {
 func nodeWorkers(s *Settings, p Process, l Limits, flags nodeFlags) int {
 	flag, value := last(flags, "-i=", "--instances=")
 	workers, _ := strconv.Atoi(value)
+	if flag.Text != "" && workers <= 0 && (value == "" || l.NodeCPUs == 0) && l.Memory > 0 {
+		s.add(finding.NotChecked.New("the number of its processes is not checked, because it is not given here, and " +
+			"each has a heap of its own").At(flag.At).WithFix("run cgrouplab check-image"))
+	}
 	if value == "max" || value == "0" {
 		s.followsHost(flag, "-i", l)
 		return l.NodeCPUs

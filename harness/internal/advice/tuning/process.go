@@ -140,7 +140,7 @@ func untilScript(args []Word) (flags []Word, script string) {
 	return args, ""
 }
 
-var isOnlyVariable = regexp.MustCompile(`^\$[({]?[\w?@*]+[)}]?$`)
+var isOnlyVariable = regexp.MustCompile(`^\$[({]?[\w.@*]+[)}]?$`)
 
 // replace returns the fix that puts other text in place of a setting. Without a setting, it adds the text to a variable
 // or, without that too, to the command.

@@ -28,10 +28,13 @@ func redisReader() reader {
 
 // splitRedis returns a configuration file as the script. An option and its value may be one argument.
 func splitRedis(args []Word) ([]Word, string) {
-	flags := joinValues(args, oneOf("--maxmemory"))
+	flags := slices.Clone(args)
 	for i := range flags {
-		flags[i].Text = strings.Replace(flags[i].Text, "--maxmemory ", "--maxmemory=", 1)
+		// Redis does not take an equals sign, which is marked by doubling it.
+		flags[i].Text = strings.NewReplacer("--maxmemory=", "--maxmemory==", "--maxmemory ",
+			"--maxmemory=").Replace(flags[i].Text)
 	}
+	flags = joinValues(flags, oneOf("--maxmemory --daemonize"))
 	if len(args) > 0 && !strings.HasPrefix(args[0].Text, "--") {
 		return flags[1:], args[0].Text
 	}
@@ -42,14 +45,27 @@ func splitRedis(args []Word) ([]Word, string) {
 var redisSize = regexp.MustCompile(`^(?i)(\d+)([kmg]?)(b?)$`)
 
 func readRedis(p Process, l Limits) Settings {
+	if sentinel, _ := last(p.Flags, "--sentinel"); sentinel.Text != "" {
+		return Settings{} // it stores no data
+	}
 	own, _ := last(p.Flags, "--maxmemory=")
 	return readWorst(p, own.Text != "", func(added []Word) Settings {
 		flag, value := last(slices.Concat(added, p.Flags), "--maxmemory=")
 		flag.Text = strings.Replace(flag.Text, "=", " ", 1)
 		resize := func(size int64) string { return replace(flag, fmt.Sprintf("--maxmemory %dmb", size), "") }
 		included, _ := last(p.Flags, "--include", "$")
-		var s Settings
-		switch m := redisSize.FindStringSubmatch(value); {
+		_, daemonize := last(p.Flags, "--daemonize=")
+		s := Settings{isDaemon: daemonize == "yes"}
+		if included.Text != "" && flag.Text != "" {
+			s.notChecked(included)
+		}
+		switch m, other := redisSize.FindStringSubmatch(value), otherUnits.FindStringSubmatch(value); {
+		case strings.HasPrefix(value, "="):
+			s.refuses("the server", Word{Text: "--maxmemory" + value, At: flag.At}, "it takes no equals sign",
+				"--maxmemory "+value[1:])
+		case m == nil && other != nil:
+			s.refuses("the server", flag, "its units are kb, mb and gb",
+				"--maxmemory "+other[1]+strings.ToLower(other[2])+"b")
 		case m == nil && flag.Text != "":
 			s.notChecked(flag)
 		case m == nil && (p.isGuessed || p.Script != "" || included.Text != ""):

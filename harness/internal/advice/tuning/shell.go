@@ -1,9 +1,8 @@
 package tuning
 
 import (
+	"fmt"
 	"maps"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,125 +12,26 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 )
 
-// maxScriptLength is the longest argument or variable that Linux passes to a program, and maxShellDepth bounds shells
-// within shells.
-const (
-	maxScriptLength = 128 << 10
-	maxShellDepth   = 4
-)
+// maxStatements bounds the work on one script, whose loops and functions can repeat a statement.
+const maxStatements = 2000
 
-// A command is one program with its arguments and variables.
-type command struct {
-	words        []Word
-	env          map[string]Variable
-	inBackground bool
-}
+// unknownText stands for the output of a command, or for a calculation.
+const unknownText = "$(...)"
 
-var (
-	isShell = oneOf("sh ash dash bash zsh")
-	// A wrapper runs the command that follows its own arguments.
-	wrapper = regexp.MustCompile(`^(exec|env|tini|tini-static|dumb-init|catatonit|gosu|su-exec|setpriv|nice|nohup|` +
-		`timeout|taskset|numactl|stdbuf|busybox|poetry|pipenv|uv|ddtrace-run|opentelemetry-instrument|` +
-		`(docker-|__cacert_)?entrypoint(\.sh)?)$`)
-	isBuiltin = oneOf(": . [ cd echo eval exit export false printf return set shift sleep source test trap true " +
-		"ulimit umask unset wait")
-	assignment = regexp.MustCompile(`^\w+=`)
-	runsScript = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
-)
-
-// IsShell reports whether an executable is a shell.
-func IsShell(executable string) bool { return isShell(path.Base(executable)) }
-
-// ShellArgs returns the text that a shell was given with -c, or else the file that it runs.
-func ShellArgs(args []string) (text, file string) {
-	isText := false
-	for i, arg := range args {
-		switch {
-		case strings.HasPrefix(arg, "-"):
-			isText = isText || runsScript.MatchString(arg)
-		case i > 0 && strings.HasPrefix(args[i-1], "-") && strings.HasSuffix(args[i-1], "o"): // as in -eo pipefail
-		case isText:
-			return arg, ""
-		default:
-			return "", arg
-		}
-	}
-	return "", ""
-}
-
-// ProgramsInScript returns the words of each command in a shell's script that starts a program, in their order.
-func ProgramsInScript(script string) [][]string {
-	var programs [][]string
-	for _, cmd := range commandsInScript(Word{Text: script}, nil, 1) {
-		programs = append(programs, textsOf(cmd.words))
-	}
-	return programs
-}
-
-func textsOf(words []Word) []string {
-	texts := make([]string, len(words))
-	for i, word := range words {
-		texts[i] = word.Text
-	}
-	return texts
-}
-
-// commandsIn returns the commands that a command comes down to, without wrappers and shells.
-func commandsIn(cmd command, depth int) []command {
-	cmd = cmd.unwrapped()
-	if len(cmd.words) == 0 || depth == maxShellDepth {
-		return []command{cmd}
-	}
-	// The image's entry point may be the shell.
-	args := cmd.words
-	if IsShell(args[0].Text) {
-		args = args[1:]
-	} else if args[0].Text != "-c" || len(args) != 2 || !strings.Contains(args[1].Text, " ") {
-		return []command{cmd}
-	}
-	text, _ := ShellArgs(textsOf(args))
-	if text == "" {
-		return []command{cmd}
-	}
-	inner := commandsInScript(args[slices.Index(textsOf(args), text)], cmd.env, depth+1)
-	for i := range inner {
-		inner[i].inBackground = inner[i].inBackground || cmd.inBackground
-	}
-	if inner == nil {
-		return []command{cmd}
-	}
-	return inner
-}
-
-// unwrapped returns the runtime or the shell that a wrapper runs, or else the command itself.
-func (cmd command) unwrapped() command {
-	if len(cmd.words) == 0 || !wrapper.MatchString(path.Base(cmd.words[0].Text)) {
-		return cmd
-	}
-	env := map[string]Variable{}
-	maps.Copy(env, cmd.env)
-	for i, word := range cmd.words {
-		// gosu is followed by a user, who may be called node or postgres.
-		isUser := i > 0 && oneOf("gosu su-exec")(path.Base(cmd.words[i-1].Text))
-		switch {
-		case assignment.MatchString(word.Text):
-			name, value, _ := strings.Cut(word.Text, "=")
-			env[name] = Variable{value, !word.isUnknown(), word.At}
-		case !isUser && (RuntimeOf(word.Text) != "" || IsShell(word.Text)):
-			return command{cmd.words[i:], env, cmd.inBackground}
-		}
-	}
-	if cmd.words[0].Text == "exec" {
-		cmd.words = cmd.words[1:]
-	}
-	return command{cmd.words, env, cmd.inBackground}
-}
-
-// A shell follows the variables of a script. It takes every branch, and runs nothing.
+// A shell follows the variables and the commands of a script, and runs nothing. It decides a test of known variables,
+// and otherwise takes every branch.
 type shell struct {
-	at  finding.Place
-	env map[string]Variable
+	at        finding.Place
+	env       map[string]Variable
+	functions map[string]*syntax.Stmt
+	commands  []command
+	// unread describes each part of the script that may set variables or start programs in a way that cannot be known.
+	unread            []string
+	depth, statements int
 }
+
+// A branch says how a statement is reached.
+type branch struct{ isUncertain, inBackground, inEndlessLoop bool }
 
 // commandsInScript returns nil for a script that does not parse.
 func commandsInScript(script Word, env map[string]Variable, depth int) []command {
@@ -142,72 +42,196 @@ func commandsInScript(script Word, env map[string]Variable, depth int) []command
 	if err != nil {
 		return nil
 	}
-	sh := shell{script.At, map[string]Variable{}}
+	sh := &shell{at: script.At, env: map[string]Variable{}, functions: map[string]*syntax.Stmt{}, depth: depth}
 	maps.Copy(sh.env, env)
-	var commands []command
-	var backgroundUntil uint
-	syntax.Walk(file, func(node syntax.Node) bool {
-		switch n := node.(type) {
-		case *syntax.Stmt:
-			if n.Background {
-				backgroundUntil = max(backgroundUntil, n.End().Offset())
-			}
-		case *syntax.DeclClause:
-			sh.assign(n.Args)
-			return false
-		case *syntax.CallExpr:
-			if cmd, isProgram := sh.call(n); isProgram {
-				cmd.inBackground = n.Pos().Offset() < backgroundUntil
-				commands = append(commands, commandsIn(cmd, depth)...)
-			}
-			return false
-		}
-		return true
-	})
-	return commands
+	sh.follow(branch{}, file.Stmts...)
+	if len(sh.commands) > 0 {
+		sh.commands[0].unread = append(sh.commands[0].unread, sh.unread...)
+	}
+	return sh.commands
 }
 
-func (sh shell) call(call *syntax.CallExpr) (cmd command, isProgram bool) {
-	if len(call.Args) == 0 {
-		sh.assign(call.Assigns)
-		return cmd, false
+func (sh *shell) follow(b branch, statements ...*syntax.Stmt) {
+	for _, statement := range statements {
+		if sh.statements++; sh.statements > maxStatements {
+			sh.noteUnread("the rest of a very long script")
+			return
+		}
+		b := b
+		b.inBackground = b.inBackground || statement.Background
+		sh.followCommand(b, statement.Cmd)
 	}
+}
+
+func (sh *shell) noteUnread(what string) {
+	if !slices.Contains(sh.unread, what) {
+		sh.unread = append(sh.unread, what)
+	}
+}
+
+func (sh *shell) followCommand(b branch, cmd syntax.Command) {
+	uncertain := b
+	uncertain.isUncertain = true
+	switch c := cmd.(type) {
+	case *syntax.CallExpr:
+		sh.call(b, c)
+	case *syntax.DeclClause:
+		sh.assign(b, c.Args)
+	case *syntax.FuncDecl:
+		if c.Name != nil {
+			sh.functions[c.Name.Value] = c.Body
+		}
+	case *syntax.Block:
+		sh.follow(b, c.Stmts...)
+	case *syntax.Subshell:
+		outer := maps.Clone(sh.env)
+		sh.follow(b, c.Stmts...)
+		sh.env = outer
+	case *syntax.BinaryCmd:
+		if c.Op == syntax.Pipe || c.Op == syntax.PipeAll {
+			sh.follow(branch{b.isUncertain, true, b.inEndlessLoop}, c.X)
+			sh.follow(b, c.Y)
+		} else if c.Op == syntax.AndStmt {
+			sh.followIf(b, []*syntax.Stmt{c.X}, func(b branch) { sh.follow(b, c.Y) }, nil)
+		} else {
+			sh.followIf(b, []*syntax.Stmt{c.X}, func(branch) {}, func(b branch) { sh.follow(b, c.Y) })
+		}
+	case *syntax.IfClause:
+		sh.followIf(b, c.Cond, func(b branch) { sh.follow(b, c.Then...) }, func(b branch) {
+			if c.Else != nil {
+				sh.followCommand(b, c.Else)
+			}
+		})
+	case *syntax.CaseClause:
+		for _, item := range c.Items {
+			sh.follow(uncertain, item.Stmts...)
+		}
+	case *syntax.WhileClause:
+		sh.follow(b, c.Cond...)
+		sh.follow(branch{true, b.inBackground, true}, c.Do...)
+	case *syntax.ForClause:
+		sh.followLoop(b, c)
+	}
+}
+
+// followIf takes the branch that a condition chooses, or both. otherwise is nil after &&, where a command that is no
+// test is taken to succeed.
+func (sh *shell) followIf(b branch, condition []*syntax.Stmt, then, otherwise func(branch)) {
+	holds, isKnown, isTest := true, true, false
+	if len(condition) > 0 {
+		holds, isKnown, isTest = sh.test(condition[len(condition)-1])
+		sh.follow(b, condition...)
+	}
+	b.isUncertain = b.isUncertain || !isKnown && (isTest || otherwise != nil)
+	if holds || !isKnown {
+		then(b)
+	}
+	if otherwise != nil && (!holds || !isKnown) {
+		otherwise(b)
+	}
+}
+
+// test decides a test for an empty or an equal text. A variable that is not given is taken to be empty.
+func (sh *shell) test(statement *syntax.Stmt) (holds, isKnown, isTest bool) {
+	call, isCall := statement.Cmd.(*syntax.CallExpr)
+	if _, isDoubled := statement.Cmd.(*syntax.TestClause); !isCall || len(call.Args) == 0 ||
+		call.Args[0].Lit() != "[" && call.Args[0].Lit() != "test" {
+		return false, false, isDoubled
+	}
+	var words []string
+	for _, arg := range call.Args[1:] {
+		text, err := expand.Literal(sh.config(), arg)
+		if err != nil || strings.Contains(text, "$") {
+			return false, false, true
+		}
+		if text != "]" {
+			words = append(words, text)
+		}
+	}
+	switch {
+	case len(words) == 2 && (words[0] == "-z" || words[0] == "-n"):
+		holds = (words[1] == "") == (words[0] == "-z")
+	case len(words) == 3 && oneOf("= == !=")(words[1]):
+		holds = (words[0] == words[2]) == (words[1] != "!=")
+	default:
+		return false, false, true
+	}
+	return holds != statement.Negated, true, true
+}
+
+func (sh *shell) followLoop(b branch, loop *syntax.ForClause) {
+	list, isList := loop.Loop.(*syntax.WordIter)
+	if !isList {
+		sh.follow(branch{true, b.inBackground, true}, loop.Do...)
+		return
+	}
+	for _, item := range list.Items {
+		for _, value := range sh.fields(item) {
+			sh.env[list.Name.Value] = Variable{value.Text, !value.isUnknown(), value.At}
+			sh.follow(branch{b.isUncertain, b.inBackground, b.inEndlessLoop || value.isUnknown()}, loop.Do...)
+		}
+	}
+}
+
+func (sh *shell) call(b branch, call *syntax.CallExpr) {
+	cmd := command{inBackground: b.inBackground}
 	for _, arg := range call.Args {
 		cmd.words = append(cmd.words, sh.fields(arg)...)
 	}
-	if len(cmd.words) > 0 && cmd.words[0].Text == "unset" {
-		for _, name := range cmd.words[1:] {
-			delete(sh.env, name.Text)
+	if len(cmd.words) == 0 {
+		sh.assign(b, call.Assigns)
+		return
+	}
+	switch name := cmd.words[0].Text; {
+	case name == "unset" && !b.isUncertain:
+		for _, variable := range cmd.words[1:] {
+			delete(sh.env, variable.Text)
+		}
+	case name == "." || name == "source" || name == "eval":
+		sh.noteUnread(fmt.Sprintf("what %.60s sets", strings.Join(textsOf(cmd.words), " ")))
+	case sh.functions[name] != nil:
+		sh.follow(b, sh.functions[name])
+	case !isBuiltin(name):
+		outer := maps.Clone(sh.env)
+		sh.assign(branch{}, call.Assigns)
+		cmd.env, sh.env = sh.env, outer
+		sh.commands = append(sh.commands, commandsIn(cmd, sh.depth)...)
+		if b.inBackground && b.inEndlessLoop {
+			sh.noteUnread("how many programs a loop starts")
 		}
 	}
-	own := shell{sh.at, maps.Clone(sh.env)}
-	own.assign(call.Assigns)
-	cmd.env = own.env
-	return cmd, len(cmd.words) > 0 && !isBuiltin(cmd.words[0].Text)
 }
 
-func (sh shell) assign(assigns []*syntax.Assign) {
+// assign makes a variable unknown if its assignment may not be reached. Flags that it had still count.
+func (sh *shell) assign(b branch, assigns []*syntax.Assign) {
 	for _, a := range assigns {
+		if a.Name == nil && a.Value != nil && a.Value.Lit() == "" {
+			sh.noteUnread("what export sets")
+		}
 		if a.Name == nil || a.Value == nil {
 			continue
 		}
-		at := sh.markUnknown(a.Value.Parts)
-		text, err := expand.Literal(sh.config(), a.Value)
+		name, old := a.Name.Value, sh.env[a.Name.Value]
+		parts, at := sh.markUnknown(a.Value.Parts)
+		text, err := expand.Literal(sh.config(), &syntax.Word{Parts: parts})
 		if a.Append {
-			text = sh.env[a.Name.Value].Text + text
+			text = old.Text + text
 		}
-		if err != nil || len(text) > maxScriptLength {
-			text = "$" + a.Name.Value
+		switch {
+		case b.isUncertain && strings.HasPrefix(old.Text, "-") && len(old.Text) < maxScriptLength:
+			text, at = old.Text+" $"+name, old.At
+		case b.isUncertain || err != nil || len(text) > maxScriptLength:
+			text = "$" + name
 		}
-		sh.env[a.Name.Value] = Variable{text, !strings.Contains(text, "$"), at}
+		sh.env[name] = Variable{text, !strings.Contains(text, "$"), at}
 	}
 }
 
-func (sh shell) fields(word *syntax.Word) []Word {
-	at := sh.markUnknown(word.Parts)
-	texts, err := expand.Fields(sh.config(), word)
+func (sh *shell) fields(word *syntax.Word) []Word {
+	parts, at := sh.markUnknown(word.Parts)
+	texts, err := expand.Fields(sh.config(), &syntax.Word{Parts: parts})
 	if err != nil {
-		texts = []string{"$?"}
+		texts = []string{unknownText}
 	}
 	words := Words(texts...)
 	for i := range words {
@@ -216,7 +240,7 @@ func (sh shell) fields(word *syntax.Word) []Word {
 	return words
 }
 
-func (sh shell) config() *expand.Config {
+func (sh *shell) config() *expand.Config {
 	return &expand.Config{Env: expand.FuncEnviron(func(name string) string {
 		if v, isSet := sh.env[name]; isSet && !v.Known && !strings.Contains(v.Text, "$") {
 			return "$" + name
@@ -225,25 +249,28 @@ func (sh shell) config() *expand.Config {
 	})}
 }
 
-// markUnknown replaces each part of a word that cannot be known here with a text that has a dollar sign. It returns the
-// place of the last variable in the word, or else that of the script.
-func (sh shell) markUnknown(parts []syntax.WordPart) finding.Place {
-	at := sh.at
+// markUnknown replaces each part of a word that cannot be known here with a text that has a dollar sign. It also
+// returns the place of the last variable in the word, or else that of the script.
+func (sh *shell) markUnknown(parts []syntax.WordPart) ([]syntax.WordPart, finding.Place) {
+	parts, at := slices.Clone(parts), sh.at
 	for i, part := range parts {
 		switch part := part.(type) {
 		case *syntax.DblQuoted:
-			if inner := sh.markUnknown(part.Parts); inner != sh.at {
-				at = inner
+			inner, innerAt := sh.markUnknown(part.Parts)
+			if parts[i] = (&syntax.DblQuoted{Parts: inner}); innerAt != sh.at {
+				at = innerAt
 			}
 		case *syntax.ParamExp:
-			if v, isSet := sh.env[part.Param.Value]; isSet {
+			if part.Param == nil {
+				parts[i] = &syntax.Lit{Value: unknownText}
+			} else if v, isSet := sh.env[part.Param.Value]; isSet {
 				at = v.At
 			} else if part.Exp == nil { // the image may set it
-				parts[i] = &syntax.Lit{Value: "$" + part.Param.Value}
+				parts[i] = &syntax.Lit{Value: "${" + part.Param.Value + "}"}
 			}
 		case *syntax.CmdSubst, *syntax.ArithmExp, *syntax.ProcSubst, *syntax.ExtGlob:
-			parts[i] = &syntax.Lit{Value: "$?"}
+			parts[i] = &syntax.Lit{Value: unknownText}
 		}
 	}
-	return at
+	return parts, at
 }

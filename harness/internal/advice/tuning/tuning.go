@@ -118,7 +118,9 @@ func (r Runtime) SizingValue(name, value string) string {
 // Limits are what a container may use. One that is 0 is not set, or not known.
 type Limits struct {
 	Memory, MemoryRequest int64
-	CPUs                  float64
+	// Swap is the swap that it has been given expressly.
+	Swap int64
+	CPUs float64
 	// NodeCPUs is the number of CPUs that it may run on.
 	NodeCPUs int
 }
@@ -131,6 +133,8 @@ type Settings struct {
 	Budget
 	// Collector names a JVM's garbage collector, if that is known.
 	Collector string
+	// isDaemon says that it goes on in the background when its command returns.
+	isDaemon bool
 	// Findings are about the settings themselves. Those about the memory that they allow come from the Budget.
 	Findings []finding.Finding
 }
@@ -141,6 +145,12 @@ func (s *Settings) add(f finding.Finding) { s.Findings = append(s.Findings, f) }
 func (s *Settings) notChecked(setting Word) {
 	s.add(finding.NotChecked.New("%.60s is not checked, because its value cannot be read here", setting.Text).
 		At(setting.At).WithFix("run cgrouplab check-image"))
+}
+
+// refuses records a flag with which a program does not start, and the text to put in its place.
+func (s *Settings) refuses(program string, flag Word, why, correct string) {
+	s.add(finding.RuntimeRefuses.New("%s does not start with %.60s, because %s", program, flag.Text, why).At(flag.At).
+		WithFix("%s", replace(flag, correct, "")))
 }
 
 // Read returns the settings of a process.

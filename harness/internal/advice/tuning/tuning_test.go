@@ -78,6 +78,16 @@ func TestHeapsAndCaches(t *testing.T) {
 		"tini -- env _JAVA_OPTIONS=-Xmx90m java Main":                    90,
 		"java -Xmx200m -XX:MaxDirectMemorySize=100m Main":                300,
 
+		`O=-Xmx2g sh -c if~[~-z~"$O"~];~then~O=-Xmx256m;~fi;~exec~java~$O~A`:    2048,
+		`O=-Xmx256m sh -c [~-z~"$O"~]~&&~O=-Xmx2g;~exec~java~$O~A`:              256,
+		`B=1 sh -c if~[~$B~=~1~];~then~H=4g;~else~H=256m;~fi;~java~-Xmx$H~A`:    4096,
+		`O=-Xmx2g sh -c if~[~-f~x~];~then~O=-Xmx256m;~fi;~java~$O~A`:            2048,
+		"sh -c for~i~in~1~2~3;~do~java~-Xmx300m~A~&~done;~wait":                 900,
+		"sh -c f(){~java~-Xmx300m~$1;~};~f~A~&~f~B~&~wait":                      600,
+		"sh -c java~-Xmx300m~A~|~java~-Xmx300m~B":                               600,
+		"sh -c memcached~-dm~300;~exec~java~-Xmx300m~A":                         600,
+		"sh -c redis-server~--maxmemory~300mb~--daemonize~yes;~java~-Xmx300m~A": 600,
+
 		"node a.js":      256,
 		"2048 node a.js": 1024,
 		"node --max-old-space-size=2048 a.js --max-old-space-size=64":          2048,
@@ -136,6 +146,12 @@ func TestVerdictsUnder256MiBAndOneCPU(t *testing.T) {
 		"node --max-old-space-size=1g a.js": "runtime-refuses",
 		"node --max-old-space-size 99 a.js": "runtime-refuses",
 		"redis-server":                      "cache-unbounded",
+		"redis-server --sentinel":           "",
+		"redis-server --maxmemory=99mb":     "runtime-refuses",
+		"redis-server --maxmemory 99Mi":     "runtime-refuses",
+		"memcached -m 1g":                   "runtime-refuses",
+		"java -XX:MaxRAMPercentage=75% A":   "runtime-refuses",
+		"MAVEN_OPTS=-Xmx2g":                 "memory-budget",
 		"redis-server --maxmemory 0":        "cache-unbounded",
 		"redis-server --maxmemory 256mb":    "cache-too-large",
 		"GOMEMLIMIT=250MiB":                 "gomemlimit-high",
@@ -167,6 +183,10 @@ func TestWhatCannotBeReadIsNeverSilent(t *testing.T) {
 		"GOMEMLIMIT=$(LIMIT)", "java @flags Main", "java -Xmx$(HEAP) Main", "sh -c java~$OPTS~-jar~a.jar",
 		"sh -c java~-Xmx$((M/2))m~A", "JAVA_TOOL_OPTIONS=$(SECRET) java Main", "JAVA_OPTS=-Xmx${HEAP}",
 		"node --env-file=.env --max-old-space-size=99 a.js", "DOTNET_GCHeapHardLimit=200M", "sh -c java~'unclosed",
+		"sh -c java~-version;~exec~./start", "sh -c .~/env;~java~A", "sh -c export~$(cat~x);~node~a.js",
+		"sh -c f(){~f;~};~f;~java~A",
+		"NODE_OPTIONS=--max-old-space-size=99 pm2-runtime -i max a.js", "redis-server --maxmemory 9mb --include a.conf",
+		"sh -c H=9m;~if~[~-f~x~];~then~H=4g;~fi;~java~-Xmx$H~A", "DOTNET_GCHeapHardLimitSOH=0x80000000 dotnet a.dll",
 	} {
 		findings := findingsOf(containerOf(line), Limits{Memory: 512 * mib})
 		isNotChecked := func(f finding.Finding) bool { return f.Rule == finding.NotChecked }
@@ -200,6 +220,7 @@ func TestFollowingAFixClearsItsFinding(t *testing.T) {
 		"redis-server --maxmemory %dmb", "redis-server --port %d", "memcached -m %d", "postgres -c shared_buffers=%dMB",
 		"GOMEMLIMIT=%dMiB", "gunicorn -w %d app", "WEB_CONCURRENCY=%d uvicorn app", "celery -A a%d worker",
 		"java -XX:ActiveProcessorCount=%d Main", "java -Xmx%dm -XX:MaxDirectMemorySize=8g Main",
+		"java -Xmx%dm -Xmn1g Main", "memcached -m %d -I 128m",
 	}
 	for range 5000 {
 		line, _, _ := strings.Cut(fmt.Sprintf(forms[random.IntN(len(forms))], 8+random.IntN(3000), 8+random.IntN(3000)),
