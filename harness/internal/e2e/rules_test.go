@@ -45,7 +45,7 @@ const (
 	fillJava, fillNode, fillDotNet = " -cp /fill Fill", " /fill/fill.js", " /opt/dotnet/dotnet /fill/fill.dll"
 
 	postgres = "env setpriv --reuid=postgres --regid=postgres --clear-groups /usr/lib/postgresql/15/bin/postgres -D " +
-		"/db -c fsync=off"
+		"/db -k /tmp -c fsync=off"
 	churn = " -live=40MiB -garbage=300MiB -rate=150MiB"
 )
 
