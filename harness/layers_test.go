@@ -56,7 +56,7 @@ var mayImport = map[string]string{
 	"lab":    "agent agent/cgroupwrite agent/load cgroup limits manifest metric model redact result",
 	"host":   "agent agent/mux agent/nodestats cgroup lab limits model result",
 	"run":    "advice/tuning agent/ cgroup host/ lab lab/check limits metric model result",
-	"report": "cgroup metric result",
+	"report": "cgroup limits metric result",
 	"advice": "agent/cgroupread agent/load cgroup host/engine host/session lab lab/check limits manifest metric " +
 		"model report report/render result run/backend run/hostcgroups run/observe run/runtimes",
 

@@ -37,6 +37,7 @@ func trackRepeatedFlags(cmd *cobra.Command) {
 var keyedFlags = map[string]func(value string) string{
 	"env":         textBefore("="),
 	"capture":     textBefore("="),
+	"label":       textBefore("="),
 	"cgroup-conf": textBefore("="),
 	"header":      func(value string) string { return strings.ToLower(textBefore(":")(value)) },
 	"file":        func(value string) string { return value[strings.Index(value, ":")+1:] },

@@ -82,11 +82,18 @@ a directory of such files, or - for standard input. Several are merged.`,
 	format, f, charts := addFormat(cmd, to.formats(report.Formats...)...), addRecordFlags(cmd), addCharts(cmd)
 	cmd.Flags().BoolVar(&to.style.Bare, "bare", false, "leave out each lab's title and text")
 	addFull(cmd, &to.style.Full)
+	wording := addWordingFlags(cmd)
 	claimsFile := cmd.Flags().String("claims", "",
 		"in place of tables, list the claims in this `file` with the cases that test them, as Markdown")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		for i, arg := range args {
 			args[i] = to.locate(arg)
+		}
+		if err := wording.parse(format.Format, *claimsFile != ""); err != nil {
+			return err
+		}
+		if f.glob != "" {
+			wording.Filter = []string{"--case", f.glob}
 		}
 		if *claimsFile != "" {
 			if cmd.Flags().Changed("format") && format.Format != render.Markdown || *charts != "" {
@@ -103,6 +110,7 @@ a directory of such files, or - for standard input. Several are merged.`,
 		}
 		return to.withCharts(*charts, func(save report.SaveChart) error {
 			w := report.NewWriter(to.out, format.Format, to.style)
+			w.SetWording(wording.Wording)
 			if save != nil {
 				w.LinkCharts(save)
 			}
@@ -125,7 +133,7 @@ func (a *app) writeRecords(f *recordFlags, paths []string, w interface {
 		return err
 	}
 	err := w.Close()
-	if errors.Is(err, report.ErrSeveralLabs) {
+	if errors.Is(err, report.ErrSeveralLabs) || errors.As(err, new(report.WordingError)) {
 		return err
 	}
 	return inconclusive(err)

@@ -100,7 +100,8 @@ func TestTheTutorial(t *testing.T) {
 	read := func(name string) string { return string(testenv.Must(os.ReadFile(filepath.Join(dir, name)))(t)) }
 	shown := strings.ReplaceAll(blocks(t, "docs/tutorial.md", "yml")[0], "40", "50")
 	post := read("post.md")
-	if !strings.Contains(post, "All 12 runs passed.") || !strings.Contains(post, "(charts/oom.svg)") ||
+	if !strings.Contains(post, "Measured with") || strings.Contains(post, "fail") ||
+		!strings.Contains(post, "(charts/oom.svg)") ||
 		!strings.Contains(read("charts/oom.svg"), "50 MiB") || !strings.Contains(read("my-lab.yaml"), shown) {
 		t.Errorf("the post is\n%s\nand the lab\n%s", post, read("my-lab.yaml"))
 	}

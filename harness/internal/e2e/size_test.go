@@ -79,7 +79,7 @@ func TestSizeFindsAKnownSize(t *testing.T) {
 		}
 	}
 	in(t, dir, "report", found.Records).Want(t, 0, "5 of 5  proposal", "oom-killed")
-	in(t, dir, "report", found.Records, "--format=svg").Want(t, 0, "duration_ms against", ">proposal<", ">goal<")
+	in(t, dir, "report", found.Records, "--format=svg").Want(t, 0, "under each limit", ">proposal<", ">goal<")
 }
 
 // A thread that spins for 500 ms gets 250 ms of CPU time only from a limit of about half a CPU.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
@@ -163,7 +164,7 @@ func validateAxis(cases []*Case, axis string) error {
 	for _, c := range cases {
 		axes = append(axes, c.Axes...)
 		if text, has := c.Params[axis]; has {
-			if _, _, isNumber := metric.ParseQuantity(axis, text); !isNumber {
+			if _, _, isNumber := metric.ParseQuantity(axis, text, limits.IsSizeAxis(axis)); !isNumber {
 				return fmt.Errorf("the axis %s has the value %q, which is not a number; use type: bars", axis, text)
 			}
 		}

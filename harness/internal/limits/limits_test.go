@@ -132,3 +132,14 @@ func TestOnDiskFillsInOnlyWhatIsLeftOut(t *testing.T) {
 		t.Errorf("the rates are %v", got)
 	}
 }
+
+func TestAnAxisIsOfSizesIfItsLimitIs(t *testing.T) {
+	for axis, want := range map[string]bool{
+		"limits.shm-size": true, "containers.db.limits.memory": true, "limits.cgroup-conf.memory.high": true,
+		"limits.cpus": false, "env.MEMBERS": false, "timeout": false,
+	} {
+		if limits.IsSizeAxis(axis) != want {
+			t.Errorf("%s: want %v", axis, want)
+		}
+	}
+}

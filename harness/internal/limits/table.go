@@ -251,3 +251,15 @@ func validCPUList(_, value string) error {
 	}
 	return nil
 }
+
+// IsSizeAxis reports whether a matrix axis, such as limits.shm-size, varies a limit that is a number of bytes.
+func IsSizeAxis(axis string) bool {
+	_, name, _ := strings.Cut(axis, "limits.")
+	limit, _ := Find(name)
+	if file, isFile := strings.CutPrefix(name, "cgroup-conf."); isFile {
+		return strings.HasPrefix(file, "memory.")
+	}
+	return limit.Range != nil && limit.Range.Notation == Bytes || slices.Contains(byteRates, name)
+}
+
+var byteRates = []string{"device-read-bps", "device-write-bps"}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/chart"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
@@ -63,10 +64,12 @@ func (l *Lab) headlineChart() chart.Chart {
 	// The title is a claim, so the chart has to say so if any run did not support it.
 	if slices.ContainsFunc(rows, contradicts) || l.StoppedEarly != "" {
 		h.chart.Warning = l.describeRuns(rows)
-	} else {
+	} else if l.footer == FullFooter {
 		h.note(describeVerdicts(rows))
 	}
-	h.note(summariseHosts(slices.DeleteFunc(rows, func(w *Row) bool { return w.OverallVerdict() == result.Skip })))
+	if l.footer != NoFooter {
+		h.note(summariseHosts(slices.DeleteFunc(rows, func(w *Row) bool { return w.OverallVerdict() == result.Skip })))
+	}
 	h.chart.Notes = append([]string{strings.Join(h.sentences, " ")}, h.chart.Notes...)
 	return h.chart
 }
@@ -127,6 +130,8 @@ func (h *headline) shows(c result.Column) (title string, show bool) {
 }
 
 func (h *headline) isKeyColumn(c result.Column) bool { return isHostFact(c) || h.axisColumns[c.Expr] }
+
+func (h *headline) hasHighlights() bool { return slices.ContainsFunc(h.rows, chartRow.isHighlighted) }
 
 // note adds sentences below the chart, each once.
 func (h *headline) note(sentences ...string) {
@@ -208,7 +213,7 @@ func (h *headline) heading(r chartRow, exceptAxis string) chart.Heading {
 		case i == 0 || k.isSubject:
 			names = append(names, r.labels[i][0])
 		case len(r.labels[i]) < len(r.table.valuesOf(i)) && (k.axis == "" || k.axis != exceptAxis):
-			names = append(names, k.describe(r.labels[i]))
+			names = append(names, k.describe(r.labels[i])+r.table.otherDifferences(i)[strings.Join(r.labels[i], "")])
 		}
 	}
 	heading := chart.Heading{Name: strings.Join(names, ", ")}
@@ -257,7 +262,7 @@ func (t *table) numericAxis() string {
 	for i, k := range t.keys {
 		values := t.valuesOf(i)
 		isText := func(text string) bool {
-			_, _, isNumber := metric.ParseQuantity(k.axis, text)
+			_, _, isNumber := metric.ParseQuantity(k.axis, text, limits.IsSizeAxis(k.axis))
 			return !isNumber
 		}
 		if k.axis != "" && len(values) >= minLinePoints && !slices.ContainsFunc(values, isText) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/chart"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
@@ -14,7 +15,7 @@ import (
 )
 
 // WhiskerNote explains the bars of NewBar.
-const WhiskerNote = "Each value is the median of its runs, and a whisker reaches from the lowest to the highest."
+const WhiskerNote = "Each value is that of the middle run, and a whisker reaches from the lowest to the highest."
 
 // NewBar returns the bar of some values. A value that is no number gets only its text.
 func NewBar(s *Series, color chart.Color) chart.Bar {
@@ -26,7 +27,7 @@ func NewBar(s *Series, color chart.Color) chart.Bar {
 	case slices.ContainsFunc(s.Values, isFinite):
 		bar.Value, bar.Low, bar.High = sp.Median, sp.Low, sp.High
 		if s.IsNumeric() && !s.Exact {
-			bar.Text = render.Human(metric.Num(sp.Median), s.Unit, false) + s.ofTotal()
+			bar.Text = s.middleText()
 		}
 	case slices.Contains(s.Values, metric.Unlimited):
 		bar.Value = math.Inf(1)
@@ -70,6 +71,9 @@ func (h *headline) drawBars() {
 			group.Name, group.Detail = cmp.Or(group.Name, r.members[0].Name), h.labels(r.cell)
 			for j, heading := range headings[unit] {
 				bar := NewBar(r.series(heading), chart.SeriesColor(j))
+				if h.hasHighlights() && !r.isHighlighted() && len(headings[unit]) == 1 {
+					bar.Color = chart.Gray
+				}
 				if i == 0 && len(headings[unit]) > 1 {
 					bar.Series = heading
 				}
@@ -106,7 +110,7 @@ func (h *headline) drawLines() {
 				if axis < 0 {
 					continue
 				}
-				x, xUnit, isNumber := metric.ParseQuantity(h.spec.Axis, m.Values[axis])
+				x, xUnit, isNumber := metric.ParseQuantity(h.spec.Axis, m.Values[axis], limits.IsSizeAxis(h.spec.Axis))
 				if !isNumber {
 					continue
 				}
@@ -120,7 +124,7 @@ func (h *headline) drawLines() {
 				p := h.linePoint(r, x, s)
 				if !r.isPlain() {
 					text := strings.TrimSpace(h.heading(r, h.spec.Axis).Name + " " + r.verdictText())
-					panel.Events = append(panel.Events, chart.Event{X: x, Y: s.Spread().Median, Text: text})
+					panel.Events = append(panel.Events, chart.Event{X: x, Y: p.Y, Text: text})
 				}
 				points[label], panel.X.Unit = append(points[label], p), cmp.Or(xUnit, panel.X.Unit)
 			}
@@ -179,8 +183,8 @@ func (h *headline) drawGrid() {
 		}
 		for j, column := range grid.Columns {
 			text := r.cell(column)
-			differs := text != firstValues[j] && text != render.Missing && text != ""
-			row.Cells = append(row.Cells, chart.Cell{Text: text, Highlight: differs})
+			differs := text != firstValues[j] && text != render.Missing && text != "" && !h.hasHighlights()
+			row.Cells = append(row.Cells, chart.Cell{Text: text, Highlight: differs || r.isHighlighted()})
 			if differs {
 				h.note("Shaded values differ from the first value in their column.")
 			}

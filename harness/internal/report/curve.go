@@ -18,7 +18,7 @@ import (
 type curveRow struct {
 	// Point has the settings, and the highest memory figures of the runs.
 	result.Point
-	values   []float64
+	values   []metric.Value
 	met      int
 	failures map[result.Failure]int
 	runs     int
@@ -52,8 +52,7 @@ func (w *curveRow) add(p result.Point) {
 		w.doubtful = w.doubtful || p.Busy && !p.Failure.Died()
 	}
 	if p.Value.Kind() == metric.Number {
-		w.values = append(w.values, p.Value.Float())
-		slices.Sort(w.values)
+		w.values = append(w.values, p.Value)
 	}
 	w.Proposed = w.Proposed || p.Proposed
 	w.Anonymous, w.Cache = max(w.Anonymous, p.Anonymous), max(w.Cache, p.Cache)
@@ -63,7 +62,20 @@ func (w *curveRow) median() metric.Value {
 	if w.values == nil {
 		return metric.Value{}
 	}
-	return metric.Num(metric.Median(w.values))
+	return metric.Num(SpreadOf(w.values).Median)
+}
+
+// rangeText returns the lowest and the highest value. One figure could hide the run that missed the goal.
+func (w *curveRow) rangeText(unit metric.Unit) string {
+	if w.values == nil {
+		return render.Missing
+	}
+	sp := SpreadOf(w.values)
+	low, high := render.Human(metric.Num(sp.Low), unit, false), render.Human(metric.Num(sp.High), unit, false)
+	if low == high {
+		return low
+	}
+	return low + " to " + high
 }
 
 func (w *curveRow) failureText() string {
@@ -142,7 +154,7 @@ func CurveTable(points []result.Point) render.Table {
 			}
 			return fmt.Sprint(w.MilliCPU, "m")
 		}},
-		{measure, measure != "", func(w *curveRow) string { return render.Human(w.median(), unit, false) }},
+		{measure, measure != "", func(w *curveRow) string { return w.rangeText(unit) }},
 		{"Anonymous", true, func(w *curveRow) string { return render.Size(w.Anonymous) }},
 		{"Cache", true, func(w *curveRow) string { return render.Size(w.Cache) }},
 		{"Goal met", true, func(w *curveRow) string { return fmt.Sprintf("%d of %d", w.met, w.runs) }},
@@ -176,7 +188,8 @@ func hasCPULimit(p result.Point) bool { return p.MilliCPU > 0 }
 // curveChart draws the measure of a search against the memory limit and, if one was searched for, the CPU limit.
 func curveChart(points []result.Point) chart.Chart {
 	measure, _, _ := measureOf(points)
-	c := chart.Chart{Title: cmp.Or(measure, "The outcome") + " against each limit"}
+	m, _ := metric.Describe(measure)
+	c := chart.Chart{Title: cmp.Or(m.Heading, measure, "The outcome") + " under each limit"}
 	var memory, cpu []*curveRow
 	var proposal *curveRow
 	for _, w := range curveRows(points) {
@@ -200,8 +213,8 @@ func curveChart(points []result.Point) chart.Chart {
 		x := &chart.Axis{Label: "CPU limit in millicores"}
 		c.Parts = append(c.Parts, curvePanel(points, cpu, proposal, x, func(w *curveRow) int64 { return w.MilliCPU }))
 	}
-	c.Notes = []string{"Each dot is the median of the runs under one limit, and a whisker shows their range. A large " +
-		"dot marks a limit that failed; it lies on the axis if the run ended before it was measured."}
+	c.Notes = []string{"Each dot is the middle run under one limit, and a whisker shows their range. A large " +
+		"dot marks a limit that failed; it is a line if the run ended before it was measured."}
 	return c
 }
 
@@ -218,21 +231,22 @@ func curvePanel(
 	for _, w := range rows {
 		at := chart.Point{X: float64(limitOf(w)), Y: math.Inf(1)}
 		if w.values != nil {
-			at.Y, at.Low, at.High = w.median().Float(), w.values[0], w.values[len(w.values)-1]
+			sp := SpreadOf(w.values)
+			at.Y, at.Low, at.High = sp.Median, sp.Low, sp.High
 			line.Points = append(line.Points, at)
 		}
 		x.Include(1.05 * at.X)
 		if w.met < w.runs {
 			highest[w.failureText()] = len(panel.Events)
-			panel.Events = append(panel.Events, chart.Event{X: at.X, Y: w.median().Float()})
+			panel.Events = append(panel.Events, chart.Event{X: at.X, Y: at.Y})
 		}
 	}
-	// Failures lie close together, so each kind has one label, and only one of those on the axis has any.
-	onAxis := false
+	// Failures lie close together, so each kind has one label, and only one of those at the top has any.
+	atTop := false
 	higherFirst := func(a, b string) int { return highest[b] - highest[a] }
 	for _, text := range slices.SortedFunc(maps.Keys(highest), higherFirst) {
-		if event := &panel.Events[highest[text]]; event.Y > 0 || !onAxis {
-			event.Text, onAxis = text, onAxis || event.Y == 0
+		if event := &panel.Events[highest[text]]; !math.IsInf(event.Y, 0) || !atTop {
+			event.Text, atTop = text, atTop || math.IsInf(event.Y, 0)
 		}
 	}
 	if limit := float64(limitOf(proposal)); limit > 0 {

@@ -41,17 +41,17 @@ func TestTheCurveHasARowForEachLimit(t *testing.T) {
 	w := bufio.NewWriter(&text)
 	CurveTable(examplePoints()).WriteText(w, render.Style{})
 	_ = w.Flush()
-	const want = `Memory  duration_ms  Anonymous    Cache  Goal met  Note
- 2 GiB          1 s      6 MiB  400 MiB    1 of 1
-14 MiB        1.2 s      6 MiB    8 MiB    2 of 2  proposal
-12 MiB        1.5 s      6 MiB    6 MiB    1 of 1
- 8 MiB        2.3 s      6 MiB    2 MiB    1 of 2  goal-missed
- 6 MiB            -      6 MiB        0    0 of 1  oom-killed
+	const want = `Memory     duration_ms  Anonymous    Cache  Goal met  Note
+ 2 GiB             1 s      6 MiB  400 MiB    1 of 1
+14 MiB  1.1 s to 1.3 s      6 MiB    8 MiB    2 of 2  proposal
+12 MiB           1.5 s      6 MiB    6 MiB    1 of 1
+ 8 MiB    2 s to 2.6 s      6 MiB    2 MiB    1 of 2  goal-missed
+ 6 MiB               -      6 MiB        0    0 of 1  oom-killed
 `
 	if text.String() != want {
 		t.Errorf("got\n%s", &text)
 	}
-	const cost = "with 8 MiB in place of 400 MiB, duration_ms goes from 1 s to 1.2 s"
+	const cost = "with 8 MiB in place of 400 MiB, duration_ms goes from 1 s to 1.1 s"
 	if got := CacheCost(examplePoints()); got != cost {
 		t.Errorf("got %q", got)
 	}

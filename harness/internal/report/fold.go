@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// similarWithin is how far apart two noisy values may be in a folded row, as a fraction of the largest value in
-	// their column. It applies where there are too few repeats for a statistical test.
+	// similarWithin is how far apart two noisy values may be in a folded row, as a fraction of the larger. It
+	// applies where there are too few repeats for a statistical test.
 	similarWithin = 0.25
 	// With enough repeats, two rows stay apart if they differ significantly, and by more than clearDifference.
 	clearDifference = 0.1
@@ -42,7 +42,6 @@ func (t *table) leaveOutEmulated() {
 			native[id(m)] = append(native[id(m)], m)
 		}
 	}
-	scales := t.scales()
 	timings := make([]bool, len(t.columns))
 	for j, c := range t.columns {
 		timings[j] = IsTiming(c)
@@ -51,7 +50,7 @@ func (t *table) leaveOutEmulated() {
 		m := r.members[0]
 		hasStandIn := m.Host.Emulated && m.isPlain() && slices.ContainsFunc(native[id(m)], func(other member) bool {
 			for j := range t.columns {
-				if !timings[j] && !cellsAgree(m.cells[j], other.cells[j], scales[j]) {
+				if !timings[j] && !cellsAgree(m.cells[j], other.cells[j]) {
 					return false
 				}
 			}
@@ -66,11 +65,10 @@ func (t *table) leaveOutEmulated() {
 
 // foldKeys removes each key whose values agree in every case, and merges their rows.
 func (t *table) foldKeys() {
-	scales := t.scales()
 	for _, k := range t.foldOrder() {
 		values, groups := t.valuesOf(k), t.groupsAlong(k)
 		foldsEverywhere := !slices.ContainsFunc(groups, func(group []*tableRow) bool {
-			return len(group) < len(values) || !t.agree(group, k, scales)
+			return len(group) < len(values) || !t.agree(group, k)
 		})
 		if len(values) < 2 || !foldsEverywhere {
 			continue
@@ -86,11 +84,10 @@ func (t *table) foldKeys() {
 
 // foldRows merges the rows that agree along a key, in those cases where they do. The key stays for the other cases.
 func (t *table) foldRows() {
-	scales := t.scales()
 	for _, k := range t.foldOrder() {
 		replacements := map[*tableRow]*tableRow{}
 		for _, group := range t.groupsAlong(k) {
-			if len(group) > 1 && t.agree(group, k, scales) {
+			if len(group) > 1 && t.agree(group, k) {
 				for _, r := range group {
 					replacements[r] = nil
 				}
@@ -164,7 +161,7 @@ func mergeRows(group []*tableRow, k int) *tableRow {
 }
 
 // agree reports whether rows that differ only in one key show the same result.
-func (t *table) agree(group []*tableRow, k int, scales []float64) bool {
+func (t *table) agree(group []*tableRow, k int) bool {
 	first := group[0].members[0]
 	for _, r := range group {
 		for _, m := range r.members {
@@ -185,7 +182,7 @@ func (t *table) agree(group []*tableRow, k int, scales []float64) bool {
 		cells := cellsOf(group, j)
 		lowest, highest := slices.MinFunc(cells, byMedian), slices.MaxFunc(cells, byMedian)
 		for _, s := range cells {
-			if !cellsAgree(s, lowest, scales[j]) || !cellsAgree(s, highest, scales[j]) {
+			if !cellsAgree(s, lowest) || !cellsAgree(s, highest) {
 				return false
 			}
 		}
@@ -232,7 +229,7 @@ func verdictsAgree(a, b *Row) bool {
 }
 
 // cellsAgree reports whether two cells are the same or, if they are noisy numbers, close.
-func cellsAgree(a, b *Series, scale float64) bool {
+func cellsAgree(a, b *Series) bool {
 	textA, _ := a.cellText()
 	textB, _ := b.cellText()
 	if a.Exact || !a.IsNumeric() || !b.IsNumeric() {
@@ -240,25 +237,14 @@ func cellsAgree(a, b *Series, scale float64) bool {
 	}
 	first, second := a.Spread(), b.Spread()
 	distance := math.Abs(first.Median - second.Median)
-	if min(len(a.Values), len(b.Values)) >= MinRepeatsForTest {
-		return distance <= clearDifference*max(math.Abs(first.Median), math.Abs(second.Median)) ||
-			benchmath.AssumeNothing.Compare(Sample(a.Values), Sample(b.Values)).P >= Alpha
+	larger := max(math.Abs(first.Median), math.Abs(second.Median))
+	if min(len(a.Values), len(b.Values)) >= MinRepeatsForTest && distance > clearDifference*larger &&
+		benchmath.AssumeNothing.Compare(Sample(a.Values), Sample(b.Values)).P < Alpha {
+		return false
 	}
-	// That something happened on one host and never on the other is more than a difference of degree.
-	return distance <= similarWithin*scale && (first.Median == 0) == (second.Median == 0)
-}
-
-// scales returns the largest magnitude in each column.
-func (t *table) scales() []float64 {
-	scales := make([]float64, len(t.columns))
-	for _, m := range t.members() {
-		for j, s := range m.cells {
-			if s.IsNumeric() {
-				scales[j] = max(scales[j], math.Abs(s.Spread().Median))
-			}
-		}
-	}
-	return scales
+	// Repeats whose ranges overlap differ by no more than chance does.
+	overlap := max(first.Low, second.Low) <= min(first.High, second.High)
+	return distance <= similarWithin*larger || overlap
 }
 
 // foldCaption says in sentences what was folded and what was left out.

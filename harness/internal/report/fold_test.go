@@ -56,7 +56,7 @@ func TestADifferenceBetweenHostsIsShown(t *testing.T) {
 		on("docker", "v2", "d", outcome("ok"), memory(0)), on("podman", "v2", "d", outcome("ok"), memory(1)),
 		on("docker", "v2", "e", outcome("ok"), memory(5)),
 	)
-	wantLines(t, got, "a docker killed 10 MiB a podman ok 10 MiB b both ok 80 to 100 MiB "+
+	wantLines(t, got, "a docker killed 10 MiB a podman ok 10 MiB b both ok 80 MiB (80 to 100) "+
 		"c docker ok 50 MiB c podman ok 90 MiB d docker ok 0 d podman ok 1 MiB e docker ok 5 MiB")
 	wantNone(t, got, "Same on", "Similar on")
 }
@@ -73,7 +73,7 @@ func TestRepeatsDecideWhetherHostsDiffer(t *testing.T) {
 	// Every run on podman is higher, which chance does once in 126 times.
 	wantLines(t, report([]float64{10, 11, 12, 13, 14}, []float64{20, 21, 22, 23, 24}),
 		"a 12 MiB (10 to 14) 22 MiB (20 to 24)")
-	wantLines(t, report([]float64{10, 21, 12, 23, 14}, []float64{20, 11, 22, 13, 24}), "a 10 to 24 MiB",
+	wantLines(t, report([]float64{10, 21, 12, 23, 14}, []float64{20, 11, 22, 13, 24}), "a 14 MiB (10 to 24)",
 		"Similar on Docker")
 }
 

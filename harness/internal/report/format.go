@@ -31,6 +31,7 @@ type Writer struct {
 	style     render.Style
 	saveChart SaveChart
 	out       *bufio.Writer
+	wording   *rewording
 	set       RecordSet
 	csv       csvTable
 }
@@ -38,6 +39,7 @@ type Writer struct {
 // NewWriter returns a Writer of one of the Formats or ChartFormats.
 func NewWriter(out io.Writer, format render.Format, style render.Style) *Writer {
 	w := &Writer{format: format, style: style, out: bufio.NewWriter(out)}
+	w.SetWording(Wording{Footer: FullFooter})
 	switch format {
 	case render.Transcript:
 		w.set.examples = withOutput
@@ -46,6 +48,9 @@ func NewWriter(out io.Writer, format render.Format, style render.Style) *Writer 
 	}
 	return w
 }
+
+// SetWording replaces the lab's own wording and the full footer. Call it before the first Write.
+func (w *Writer) SetWording(wording Wording) { w.wording = newRewording(wording) }
 
 // LinkCharts makes a Markdown report show each lab's headline chart. Call it before the first Write.
 func (w *Writer) LinkCharts(save SaveChart) { w.saveChart, w.set.examples = save, withSamples }
@@ -64,16 +69,22 @@ func (w *Writer) Write(r *result.Record) error {
 		w.csv.add(r)
 		w.set.progress.Add(r)
 	default:
-		w.set.Add(r)
+		w.set.Add(w.wording.apply(r))
 	}
 	return nil
 }
 
 // LeaveOut takes in a record that is not to be shown. It still tells how far its command got.
-func (w *Writer) LeaveOut(r *result.Record) { w.set.progress.Add(r) }
+func (w *Writer) LeaveOut(r *result.Record) {
+	w.set.LeaveOut(r)
+	noteEvidence(w.wording.leftOut, r)
+}
 
 // Close writes the report.
 func (w *Writer) Close() (err error) {
+	if err := w.wording.finish(&w.set); err != nil {
+		return err
+	}
 	switch w.format {
 	case render.Text:
 		w.eachLab(func(l *Lab) { l.section(w.style).writeText(w.out, w.style) })

@@ -86,10 +86,12 @@ func (t *table) fields(style render.Style, legends map[string]bool) (keys, measu
 
 func (t *table) keyField(k int) field {
 	f := field{Heading: render.Heading{Text: t.keys[k].heading}}
-	count := len(t.valuesOf(k))
+	count, others := len(t.valuesOf(k)), t.otherDifferences(k)
 	for _, r := range t.rows {
 		text := strings.Join(r.labels[k], ", ")
-		if n := len(r.labels[k]); n == count && n == 2 {
+		if n := len(r.labels[k]); n == 1 {
+			text += others[text]
+		} else if n == count && n == 2 {
 			text = "both"
 		} else if n == count && n > 2 {
 			text = "all"
@@ -129,7 +131,7 @@ func (t *table) flat(fields []field, alwaysShowVerdicts bool) render.Table {
 	for i, r := range t.rows {
 		var cells []render.Cell
 		for _, f := range fields {
-			cells = append(cells, render.Cell{Text: f.texts[i]})
+			cells = append(cells, render.Cell{Text: f.texts[i], Highlight: r.isHighlighted() && f.texts[i] != ""})
 		}
 		if showVerdicts {
 			cells = append(cells, r.verdictCell(r.verdictText()))
@@ -179,7 +181,7 @@ func (t *table) pivot(keys, measures []field) (render.Table, bool) {
 				out.Rows[at][j].Text = f.texts[i]
 			}
 		}
-		cell := render.Cell{Text: measure.texts[i]}
+		cell := render.Cell{Text: measure.texts[i], Highlight: r.isHighlighted()}
 		if !r.isPlain() {
 			cell = r.verdictCell(cell.Text + " (" + r.verdictText() + ")")
 		}

@@ -2,9 +2,7 @@ package report
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
-	"html"
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/chart"
@@ -48,13 +46,14 @@ func (s section) writeMarkdown(w *bufio.Writer, image string) {
 	s.writeMarkdownDetails(w)
 }
 
-// writeMarkdownDetails writes the hosts, settings and commands in a block that a browser shows collapsed.
+// writeMarkdownDetails writes the hosts, settings and commands. It uses no HTML, which Hugo leaves out by default.
 func (s section) writeMarkdownDetails(w *bufio.Writer) {
-	if s.Hosts == nil && s.Commands == nil {
-		return
+	if s.HostSummary != "" {
+		fmt.Fprint(w, render.Paragraph(s.HostSummary), "\n")
 	}
-	summary := cmp.Or(s.HostSummary, "How to repeat this")
-	fmt.Fprintf(w, "<details>\n<summary>%s</summary>\n\n", html.EscapeString(render.Printable(summary)))
+	if s.Hosts != nil {
+		fmt.Fprintln(w)
+	}
 	for _, host := range s.Hosts {
 		fmt.Fprintln(w, "-", render.EscapeMarkdown(host))
 	}
@@ -67,9 +66,8 @@ func (s section) writeMarkdownDetails(w *bufio.Writer) {
 		}
 	}
 	if s.Commands != nil {
-		fmt.Fprint(w, render.Fence("sh", render.Indent("", strings.Join(s.Commands, "\n"))), "\n")
+		fmt.Fprint(w, render.Fence("sh", render.Indent("", strings.Join(s.Commands, "\n"))))
 	}
-	fmt.Fprintln(w, "</details>")
 }
 
 func (n footnote) writeMarkdown(w *bufio.Writer) {

@@ -69,10 +69,10 @@ func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
 	}
 	// The 95% interval of the median of 20 runs from the 6th value to the 15th.
 	wantLines(t, renderReport(t, render.Text, records),
-		"a 110 ms (105 to 114) completed (19), killed (1) yes in 19 of 20 fail, 1 of 20",
+		"a 109 ms (100 to 119) completed (19), killed (1) yes in 19 of 20 fail, 1 of 20",
 		"lab.yaml:9: ok saw ok = false")
 	wantLines(t, renderReport(t, render.JUnit, records), `tests="1" failures="1" errors="0" skipped="0" time="30.000"`)
-	wantLines(t, renderReport(t, render.Text, records[:3]), "101 ms (100 to 102)", "lowest and highest")
+	wantLines(t, renderReport(t, render.Text, records[:3]), "101 ms (100 to 102)", "lowest and the highest")
 }
 
 func TestAMatrixIsPivoted(t *testing.T) {

@@ -32,6 +32,9 @@ func (l *Lab) section(style render.Style) section {
 	s := section{Name: l.Name}
 	if !style.Bare {
 		s.Heading = strings.TrimSuffix(l.Name+": "+l.Source.Title, ": ")
+		if l.isRetitled {
+			s.Heading = l.Source.Title
+		}
 		s.About = l.Source.About
 		s.Links = l.Source.Links
 	}
@@ -48,7 +51,7 @@ func (l *Lab) section(style render.Style) section {
 	if l.points != nil {
 		s.Tables = []render.Table{CurveTable(l.points)}
 		s.HostSummary, s.Hosts = summariseHosts(rows), describeHosts(rows)
-		return s
+		return s.with(l.footer, style)
 	}
 	if s.Tables != nil {
 		last := &s.Tables[len(s.Tables)-1]
@@ -58,7 +61,10 @@ func (l *Lab) section(style render.Style) section {
 				"The lab was edited between runs. This table is for the version with hash %.8s, last run at %s UTC.",
 				strings.TrimPrefix(l.Source.Hash, "sha256:"), l.lastRun.UTC().Format(time.DateTime)))
 		}
-		last.Caption = strings.TrimSpace(strings.Join(append(sentences, describeVerdicts(rows)), " "))
+		if l.footer == FullFooter || slices.ContainsFunc(rows, contradicts) {
+			sentences = append(sentences, describeVerdicts(rows))
+		}
+		last.Caption = strings.TrimSpace(strings.Join(sentences, " "))
 	}
 	if l.StoppedEarly != "" {
 		s.Notes = append(s.Notes, footnote{Kind: noteWarning, Where: l.Name, Text: l.StoppedEarly})
@@ -72,6 +78,18 @@ func (l *Lab) section(style render.Style) section {
 	}
 	ran := slices.DeleteFunc(rows, func(w *Row) bool { return w.OverallVerdict() == result.Skip })
 	s.HostSummary, s.Hosts, s.Commands = summariseHosts(ran), describeHosts(ran), l.commandLines()
+	return s.with(l.footer, style)
+}
+
+// with returns the section with only as much of its footer as was asked for. A note on a failure always stays.
+func (s section) with(footer Footer, style render.Style) section {
+	if footer == FullFooter || footer == ShortFooter && style.Full {
+		return s
+	}
+	s.Hosts, s.Commands, s.Details = nil, nil, nil
+	if footer == NoFooter {
+		s.HostSummary = ""
+	}
 	return s
 }
 

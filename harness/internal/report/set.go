@@ -35,6 +35,10 @@ type Lab struct {
 	pending []*result.Record
 	// points holds the runs of a search for limits.
 	points []result.Point
+	// footer says how much to add below its tables and charts.
+	footer Footer
+	// isRetitled says that its title is the writer's own.
+	isRetitled bool
 	// hasOtherVersions says that the records also hold another version of the lab.
 	hasOtherVersions bool
 	// lastRun is when the newest of its records was started.
@@ -53,6 +57,7 @@ type rowKey struct {
 // A Row is the runs of one case on one host.
 type Row struct {
 	rowKey
+	highlighted bool
 	// imageLabel tells the row from others that differ only in their images, if there are any.
 	imageLabel string
 	order      int

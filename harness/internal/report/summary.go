@@ -15,22 +15,17 @@ import (
 )
 
 const (
-	confidence = 0.95
 	// Alpha is the chance of a false alarm that a test may have.
 	Alpha = 0.05
 	// MinRepeatsForTest is the fewest values on each side with which a test can reach that.
 	MinRepeatsForTest = 4
-	// minRepeatsForInterval is the fewest values whose median has such an interval.
-	minRepeatsForInterval = 6
 	// maxDistinct is how many different texts one cell lists.
 	maxDistinct = 4
 )
 
 // The legends explain cells that stand for several runs.
 const (
-	legendInterval = "A figure with brackets is the median of the repeats, with its 95% confidence interval."
-	legendRange    = "With fewer than 6 repeats, a figure with brackets is their median, with the lowest and highest."
-	legendFolded   = "A range covers all the runs in its row."
+	legendRange = "A figure with brackets is the middle run, with the lowest and the highest."
 )
 
 // cellText returns what a table shows for the values, and the legend that it needs.
@@ -64,13 +59,17 @@ func (s *Series) IsNumeric() bool {
 	return len(s.Values) > 0 && !slices.ContainsFunc(s.Values, func(v metric.Value) bool { return !isFinite(v) })
 }
 
-// A Spread is the middle and the extremes of some numbers.
+// A Spread is the middle and the extremes of some numbers. Each is one of those numbers, so of an even count the Median
+// is the lower of the two in the middle. Tables, charts and diff all take a cell's figure from here.
 type Spread struct{ Median, Low, High float64 }
 
 // Spread describes the finite numbers among the values. It is zero if there are none.
-func (s *Series) Spread() Spread {
+func (s *Series) Spread() Spread { return SpreadOf(s.Values) }
+
+// SpreadOf is Spread for values that are in no column.
+func SpreadOf(values []metric.Value) Spread {
 	var numbers []float64
-	for _, v := range s.Values {
+	for _, v := range values {
 		if isFinite(v) {
 			numbers = append(numbers, v.Float())
 		}
@@ -79,7 +78,7 @@ func (s *Series) Spread() Spread {
 		return Spread{}
 	}
 	slices.Sort(numbers)
-	return Spread{metric.Median(numbers), numbers[0], numbers[len(numbers)-1]}
+	return Spread{numbers[(len(numbers)-1)/2], numbers[0], numbers[len(numbers)-1]}
 }
 
 // Summarise returns a column's values over the repeats as one cell, and the
@@ -101,7 +100,7 @@ func (s *Series) Summarise() (text, legend string) {
 	case len(counts) == 1:
 		text = render.Human(values[0], s.Unit, s.Exact) + s.ofTotal()
 	case numeric && !s.Exact:
-		text, legend = s.median(values)
+		text, legend = s.median(), legendRange
 	default:
 		text = s.listing(counts)
 	}
@@ -115,30 +114,19 @@ func (s *Series) ofTotal() string {
 	if len(s.totals) == 0 {
 		return ""
 	}
-	return " of " + render.Human(metric.Num(Summary(s.totals).Center), s.Unit, s.Exact)
+	return " of " + render.Human(metric.Num(SpreadOf(s.totals).Median), s.Unit, s.Exact)
 }
 
-func (s *Series) median(values []metric.Value) (text, legend string) {
-	sum := Summary(values)
-	legend = legendInterval
-	if len(values) < minRepeatsForInterval {
-		legend = legendRange
-	}
-	per, _ := render.Scale(sum.Center, s.Unit, false)
-	bound := func(n float64) string { return render.FormatNumber(n/per, false) }
-	text = render.Human(metric.Num(sum.Center), s.Unit, false) + s.ofTotal()
-	return fmt.Sprintf("%s (%s to %s)", text, bound(sum.Lo), bound(sum.Hi)), legend
+// middleText returns the figure that stands for a noisy number.
+func (s *Series) middleText() string {
+	return render.Human(metric.Num(s.Spread().Median), s.Unit, false) + s.ofTotal()
 }
 
-// Summary returns the median with its confidence interval or, where there are
-// too few values for one, their range.
-func Summary(values []metric.Value) benchmath.Summary {
-	s := Sample(values)
-	sum := benchmath.AssumeNothing.Summary(s, confidence)
-	if math.IsInf(sum.Lo, 0) || math.IsInf(sum.Hi, 0) {
-		sum.Lo, sum.Hi = s.Values[0], s.Values[len(s.Values)-1]
-	}
-	return sum
+func (s *Series) median() string {
+	sp := s.Spread()
+	per, _ := render.Scale(sp.Median, s.Unit, false)
+	return fmt.Sprintf("%s (%s to %s)", s.middleText(), render.FormatNumber(sp.Low/per, false),
+		render.FormatNumber(sp.High/per, false))
 }
 
 // Sample returns numbers in the form that benchmath takes.
@@ -168,19 +156,11 @@ func (s *Series) listing(counts map[metric.Value]int) string {
 // narrowRange is the widest range, as a fraction of its median, that a folded cell shows as one number.
 const narrowRange = 0.05
 
-// foldedText returns the numbers of several hosts as one cell, as in "1.5 to 1.7 s".
+// foldedText returns the numbers of several hosts as one cell, as in "1.6 s (1.5 to 1.7)".
 func (s *Series) foldedText() (text, legend string) {
 	sp := s.Spread()
-	human := func(n float64) string { return render.Human(metric.Num(n), s.Unit, false) }
 	if sp.High-sp.Low <= narrowRange*math.Abs(sp.Median) {
-		// The middle value is one that was measured, where the median of an even number of counts need not be.
-		sorted := Sample(s.Values).Values
-		return human(sorted[(len(sorted)-1)/2]) + s.ofTotal(), ""
+		return s.middleText(), ""
 	}
-	low := human(sp.Low)
-	_, suffix := render.Scale(sp.High, s.Unit, false)
-	if _, lowSuffix := render.Scale(sp.Low, s.Unit, false); lowSuffix == suffix && strings.HasPrefix(suffix, " ") {
-		low = strings.TrimSuffix(low, suffix)
-	}
-	return low + " to " + human(sp.High) + s.ofTotal(), legendFolded
+	return s.median(), legendRange
 }

@@ -216,5 +216,7 @@ func (r *tableRow) verdictText() string {
 	return text
 }
 
+func (r *tableRow) isHighlighted() bool { return r.members[0].highlighted }
+
 // isPlain reports whether the row's verdict needs no mention.
 func (r *tableRow) isPlain() bool { return r.members[0].isPlain() }

@@ -42,7 +42,9 @@ func (s section) writeFooter(w *bufio.Writer, style render.Style) {
 		fmt.Fprintf(w, "\n%s %s\n%s", style.Paint(ColorOf(result.Verdict(n.Kind)), n.Kind+":"),
 			render.Printable(n.Where), render.Indent("  ", n.Text))
 	}
-	fmt.Fprintln(w)
+	if hosts != "" || s.Commands != nil {
+		fmt.Fprintln(w)
+	}
 	for line := range strings.Lines(hosts) {
 		fmt.Fprintln(w, style.Paint(render.Dim, strings.TrimSuffix(line, "\n")))
 	}

@@ -45,7 +45,7 @@ type Point struct{ X, Y, Low, High float64 }
 // Drawn reports whether the point is not a gap.
 func (p Point) Drawn() bool { return !math.IsInf(p.Y, 0) }
 
-// An Event is a labeled point.
+// An Event is a labeled point. If it has no value, its Y is infinite, and it is drawn as a line across the plot.
 type Event struct {
 	X, Y float64
 	Text string
@@ -90,8 +90,13 @@ func (l Lines) draw(c draw.Canvas) {
 	labels, endX := l.endLabels(area)
 	labels = append(labels, bandLabels...)
 	for _, event := range l.Events {
-		at := vg.Point{X: area.x(event.X), Y: area.y(event.Y)}
-		c.DrawGlyphNoClip(draw.GlyphStyle{Color: Red, Radius: 4, Shape: draw.CircleGlyph{}}, at)
+		at := vg.Point{X: area.x(event.X), Y: area.Max.Y - warningStyle.size}
+		if math.IsInf(event.Y, 0) {
+			area.StrokeLine2(lineStyle(Red, 1, 3, 2), at.X, area.Min.Y, at.X, at.Y)
+		} else {
+			at.Y = area.y(event.Y)
+			c.DrawGlyphNoClip(draw.GlyphStyle{Color: Red, Radius: 4, Shape: draw.CircleGlyph{}}, at)
+		}
 		if endX-at.X < labelGap {
 			labels = append(labels, endLabel{event.Text, warningStyle, at.Y})
 		} else {

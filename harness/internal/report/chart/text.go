@@ -76,15 +76,23 @@ func (s textStyle) shorten(line string, room vg.Length) string {
 	return string(runes[:fits]) + "…"
 }
 
-// wrap breaks a text into at most so many lines of a width.
+// wrap breaks a text into at most so many lines of a width. It breaks at spaces, and at the hyphens of a word that is
+// too long for a line.
 func (s textStyle) wrap(whole string, room vg.Length, maxLines int) []string {
 	var lines []string
 	for _, word := range strings.Fields(fmt.Sprintf("%.*s", maxTextLength, whole)) {
-		last := len(lines) - 1
-		if last >= 0 && (len(lines) == maxLines || s.width(lines[last]+" "+word) <= room) {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
+		pieces, space := []string{word}, " "
+		if s.width(word) > room {
+			pieces = strings.SplitAfter(word, "-")
+		}
+		for _, piece := range pieces {
+			last := len(lines) - 1
+			if last >= 0 && (len(lines) == maxLines || s.width(lines[last]+space+piece) <= room) {
+				lines[last] += space + piece
+			} else {
+				lines = append(lines, piece)
+			}
+			space = ""
 		}
 	}
 	for i, line := range lines {

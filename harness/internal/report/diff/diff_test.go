@@ -45,14 +45,14 @@ func TestNoiseIsToldFromChange(t *testing.T) {
 		want   string
 	}{
 		{timings(990, 1050, 1020, 960, 1005, 1060), Unchanged, "no noisy value is worse by 10%"},
-		{timings(1100, 1140, 1080, 1110, 1130, 1070), Unchanged, "no noisy value is worse"}, // by 9.95%
+		{timings(1099, 1140, 1080, 1110, 1130, 1070), Unchanged, "no noisy value is worse"}, // by 9.9%
 		// Six against six that do not overlap is 1 ordering of 924.
-		{timings(1200, 1240, 1180, 1210, 1230, 1170), Changed, "+19.9% (p=0.001)"},
+		{timings(1200, 1240, 1180, 1210, 1230, 1170), Changed, "+20.0% (p=0.001)"},
 		{timings(800, 840, 780, 810, 830, 770), Unchanged, "Lower in B"},
 		{timings(700, 2000, 800, 1900, 900, 1800), Unchanged, "Within its noise"},
 		{timings(0, 0, 0, 0, 9000, 9000, 9000, 9000, 9000), Undecided, "--repeat 7"},
-		{timings(9000), Undecided, "1 s (0.97 to 1.04) 9 s +795.5%"},
-		{timings(900, 6000, 6001, 6002, 6003, 950), Undecided, "+497.1%"},
+		{timings(9000), Undecided, "1 s (0.97 to 1.04) 9 s +800.0%"},
+		{timings(900, 6000, 6001, 6002, 6003, 950), Undecided, "+500.0%"},
 		{timings(1050), Unchanged, "no noisy value is worse"},
 		{timings(100), Unchanged, "Lower in B"},
 	} {
@@ -195,7 +195,7 @@ func TestADiffsChartShowsWhatChanged(t *testing.T) {
 		return svgTexts(t, string(d.chart().SVG()))
 	}
 	got := draw(before, after)
-	wantLines(t, got, "pass fail", "completed killed", "103 ms before 203 ms after")
+	wantLines(t, got, "pass fail", "completed killed", "102 ms before 202 ms after")
 	wantNone(t, got, "Peak")
 	wantLines(t, draw(before, before), "No verdict or exact value has changed", "10 MiB before 10 MiB after")
 }

@@ -59,8 +59,8 @@ func unnamedLatencies(timeline []result.Event) []result.Column {
 			expr := fmt.Sprint(name, ofStep, event.Step)
 			columns = append(columns, result.Column{Expr: expr, Unit: metric.Milliseconds, Value: metric.Num(ms)})
 		}
-		add(metric.P50MS, report.Summary(medians).Center)
-		add(metric.MaxMS, slices.Max(report.Sample(slowest).Values))
+		add(metric.P50MS, report.SpreadOf(medians).Median)
+		add(metric.MaxMS, report.SpreadOf(slowest).High)
 	}
 	return columns
 }

@@ -135,7 +135,7 @@ func rawValue(s *report.Series) metric.Value {
 	case len(kinds) == 1:
 		return kinds[0]
 	case s.IsNumeric() && !s.Exact:
-		return metric.Num(report.Summary(s.Values).Center)
+		return metric.Num(s.Spread().Median)
 	}
 	var texts []string
 	for _, v := range kinds {

@@ -91,6 +91,10 @@ func TestABlockThatHoldsMoreThanWasGeneratedIsRefused(t *testing.T) {
 			t.Errorf("%q became %q", page, got)
 		}
 	}
+	const earlier = "| a |\n\n<details>\n<summary>Measured here.</summary>\n\n</details>\n"
+	if _, err := fill(start+earlier+earlier+end, "| a |\n\nMeasured here.\n\n| b |\n\nMeasured here."); err != nil {
+		t.Errorf("two labs of an earlier release: %v", err)
+	}
 	twoLabs, _ := fill(start+end, lab+lab)
 	if _, err := fill(twoLabs, lab); err != nil {
 		t.Errorf("a block cannot lose a lab: %v", err)

@@ -53,11 +53,18 @@ func cutLineCount(block string) (content string, lines int, found bool) {
 
 // holdsTwoOutputs is for a block that has no count of its lines. It reports whether the old content goes on after the
 // end of what one block is filled with. That is one code block, or Markdown in which each lab ends with a collapsed
-// block.
+// block, as those releases wrote it.
 func holdsTwoOutputs(old, content string) bool {
 	const endOfLab = "</details>"
 	if strings.Contains(old, endOfLab) {
-		return strings.Count(old, endOfLab) > max(strings.Count(content, endOfLab), 1) ||
+		// Each lab that is still there has the text of its summary in the new content.
+		labs, rest := 0, content
+		for _, m := range summary.FindAllStringSubmatch(old, -1) {
+			if before, after, found := strings.Cut(rest, m[1]); found {
+				labs, rest = labs+1, before+after
+			}
+		}
+		return strings.Count(old, endOfLab) > max(labs, 1) ||
 			!strings.HasSuffix(strings.TrimSpace(old), endOfLab)
 	}
 	first := goldmark.DefaultParser().Parse(text.NewReader([]byte(old))).FirstChild()
@@ -65,6 +72,8 @@ func holdsTwoOutputs(old, content string) bool {
 	fences := func(text string) int { return len(likeAFence.FindAllString(text, -1)) }
 	return isFenced && first.NextSibling() != nil || fences(old) > max(fences(content), 2)
 }
+
+var summary = regexp.MustCompile(`<summary>(.+)</summary>`)
 
 var likeAFence = regexp.MustCompile("(?m)^.*(``|~~).*$")
 

@@ -31,6 +31,9 @@ func Human(v metric.Value, unit metric.Unit, exact bool) string {
 // Missing stands in a cell whose value was not measured.
 const Missing = "-"
 
+// Fixed returns a unit that is written as it is, and never changed for a larger one.
+func Fixed(name string) metric.Unit { return metric.Unit(" " + name) }
+
 // Scale chooses the unit in which to write n: how many of n make one, and its name.
 func Scale(n float64, unit metric.Unit, exact bool) (per float64, suffix string) {
 	n = math.Abs(n)
@@ -61,7 +64,7 @@ func Scale(n float64, unit metric.Unit, exact bool) (per float64, suffix string)
 	case unit == metric.Microseconds:
 		return 1, " µs"
 	}
-	return 1, " " + string(unit)
+	return 1, " " + strings.TrimSpace(string(unit))
 }
 
 // FormatNumber writes n with commas from five digits on.

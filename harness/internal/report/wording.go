@@ -1,0 +1,317 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
+)
+
+// A Footer says how much a report adds below its tables and charts.
+type Footer string
+
+// The footers. A failure is shown under each.
+const (
+	// FullFooter has the count of runs, the hosts, and the command that repeats them.
+	FullFooter Footer = "full"
+	// ShortFooter has one sentence on where the runs were measured.
+	ShortFooter Footer = "short"
+	NoFooter    Footer = "none"
+)
+
+// Wording is what a writer chooses about a report. None of it can alter a value.
+type Wording struct {
+	Title string
+	// Labels holds the text to show for a case or a column, by its name, heading or expression.
+	Labels map[string]string
+	// Columns names the columns to show, or any other recorded values. Order and Highlight name cases.
+	Columns, Order, Highlight []string
+	// Units holds units, such as MiB, in which to show every value that they can measure.
+	Units []string
+	// Relative names the case by which a further column divides the first.
+	Relative string
+	Chart    result.ChartType
+	Footer   Footer
+	// Filter holds the flags that choose the records, to add to the command that repeats them.
+	Filter []string
+}
+
+// fixedUnits holds the units of Wording, with what each measures and how many of that make one.
+var fixedUnits = map[string]map[metric.Unit]float64{
+	"KiB": {metric.Bytes: 1 << 10}, "MiB": {metric.Bytes: 1 << 20}, "GiB": {metric.Bytes: 1 << 30},
+	"kB": {metric.Bytes: 1e3}, "MB": {metric.Bytes: 1e6}, "GB": {metric.Bytes: 1e9},
+	"ms": {metric.Milliseconds: 1, metric.Microseconds: 1e3}, "s": {metric.Milliseconds: 1e3, metric.Microseconds: 1e6},
+}
+
+// A WordingError says that the wording does not go with the records.
+type WordingError struct{ error }
+
+// Validate returns an error for what is wrong whatever the records are.
+func (w Wording) Validate() error {
+	err := suggest.OneOf("footer", w.Footer, FullFooter, ShortFooter, NoFooter)
+	for _, unit := range w.Units {
+		err = cmp.Or(err, suggest.OneOf("unit", unit, slices.Sorted(maps.Keys(fixedUnits))...))
+	}
+	return cmp.Or(err, suggest.OneOf("chart", cmp.Or(w.Chart, result.BarChart),
+		result.BarChart, result.LineChart, result.GridChart, result.TimeChart, result.ThreadChart))
+}
+
+// A rewording applies a Wording to the records of one report.
+type rewording struct {
+	Wording
+	// cases holds the name of each case by its label, and columns the names by which a column was found.
+	cases   map[string]string
+	columns map[string]bool
+	// leftOut holds the labs of which a filter has left out some evidence, and shown the cases of each that it has not.
+	leftOut map[string]map[string]bool
+	shown   map[string]map[string]bool
+	err     error
+}
+
+func newRewording(w Wording) *rewording {
+	return &rewording{
+		Wording: w, cases: map[string]string{}, columns: map[string]bool{},
+		leftOut: map[string]map[string]bool{}, shown: map[string]map[string]bool{},
+	}
+}
+
+func (w *rewording) label(names ...string) string {
+	for _, name := range names {
+		if label := w.Labels[name]; label != "" {
+			return label
+		}
+	}
+	return names[0]
+}
+
+// noteEvidence adds what a record shows to a set: its case, with the values of its exact columns.
+func noteEvidence(sets map[string]map[string]bool, r *result.Record) {
+	if r.Summary || r.Verdict == result.Skip {
+		return
+	}
+	evidence := []string{r.Case, paramsText(r), string(r.Verdict)}
+	for _, c := range r.Columns {
+		if c.Exact && !isHostFact(c) {
+			evidence = append(evidence, c.Value.String())
+		}
+	}
+	if sets[r.Lab] == nil {
+		sets[r.Lab] = map[string]bool{}
+	}
+	sets[r.Lab][strings.Join(evidence, separator)] = true
+}
+
+// apply returns a record as the writer would have had the lab write it.
+func (w *rewording) apply(original *result.Record) *result.Record {
+	noteEvidence(w.shown, original)
+	r := *original
+	if r.Case = w.label(original.Case); cmp.Or(w.cases[r.Case], original.Case) != original.Case {
+		w.err = fmt.Errorf("the cases %s and %s would both be called %q; give each its own --label",
+			w.cases[r.Case], original.Case, r.Case)
+	}
+	w.cases[r.Case] = original.Case
+	if i := slices.Index(w.Order, original.Case); i >= 0 {
+		const apart = 1 << 24 // more than a lab can have cases
+		r.Source.Order -= (len(w.Order) - i) * apart
+	}
+	if r.Source.Args != nil {
+		r.Source.Args = withFilter(r.Source.Args, w.Filter)
+	}
+	r.Columns = w.chooseColumns(original)
+	r.Source.Chart = w.chooseChart(original)
+	return &r
+}
+
+// withFilter adds flags to a command of run, unless it has chosen its cases already.
+func withFilter(args, filter []string) []string {
+	if args[0] != "run" || slices.Contains(args, "--case") {
+		return args
+	}
+	return slices.Concat(args, filter)
+}
+
+func (w *rewording) chooseColumns(r *result.Record) []result.Column {
+	columns := slices.Clone(r.Columns)
+	if w.Columns != nil {
+		columns = nil
+	}
+	for _, name := range w.Columns {
+		found := slices.DeleteFunc(slices.Clone(r.Columns), func(c result.Column) bool {
+			return c.Heading != name && c.Expr != name
+		})
+		if value := r.Observed[name]; len(found) == 0 && !value.IsZero() {
+			m, isKnown := metric.Describe(name)
+			found = []result.Column{{Heading: name, Expr: name, Unit: m.Unit, Value: value, Exact: isKnown &&
+				m.Type == metric.Exact}}
+			if isKnown && m.Name == name {
+				found[0].Heading = m.Heading
+			}
+		}
+		for _, c := range found {
+			c.Table, c.Pin = "", true
+			columns = append(columns, c)
+		}
+	}
+	for i, c := range columns {
+		w.columns[c.Heading], w.columns[c.Expr] = true, true
+		columns[i] = w.inFixedUnit(c)
+		columns[i].Heading = w.label(c.Heading, c.Expr)
+	}
+	return columns
+}
+
+func (w *rewording) inFixedUnit(c result.Column) result.Column {
+	for _, unit := range w.Units {
+		per := fixedUnits[unit][c.Unit]
+		if per == 0 {
+			continue
+		}
+		for _, v := range []*metric.Value{&c.Value, &c.Of} {
+			if isFinite(*v) {
+				*v = metric.Num(v.Float() / per)
+			}
+		}
+		c.Unit = render.Fixed(unit)
+		break
+	}
+	return c
+}
+
+// chooseChart returns the lab's chart under the writer's labels or, if the writer has chosen what to show, a chart of
+// that. Nil leaves the choice to the table.
+func (w *rewording) chooseChart(r *result.Record) *result.Chart {
+	own := r.Source.Chart
+	if w.Columns != nil || w.Chart != "" && (own == nil || own.Type != w.Chart) {
+		if w.Chart == "" {
+			return nil
+		}
+		return w.newChart(r)
+	}
+	if own == nil {
+		return nil
+	}
+	heading := func(name string) string {
+		if i := slices.IndexFunc(r.Columns, func(c result.Column) bool { return c.Heading == name }); i >= 0 {
+			return w.label(name, r.Columns[i].Expr)
+		}
+		return w.label(name)
+	}
+	each := func(names []string, change func(string) string) (changed []string) {
+		for _, name := range names {
+			changed = append(changed, change(name))
+		}
+		return changed
+	}
+	c := *own
+	c.Cases, c.Labels = each(c.Cases, func(name string) string { return w.label(name) }), each(c.Labels, heading)
+	if c.Type != result.TimeChart {
+		c.Values, c.Limit = each(c.Values, heading), heading(c.Limit)
+	}
+	return &c
+}
+
+func (w *rewording) newChart(r *result.Record) *result.Chart {
+	c := &result.Chart{Type: w.Chart}
+	if axes := axesOf(r); len(axes) > 0 {
+		c.Axis = axes[0]
+	}
+	for _, column := range w.chooseColumns(r) {
+		m, _ := metric.Describe(column.Expr)
+		switch {
+		case c.Type == result.TimeChart && m.Sampled && w.Columns != nil:
+			c.Values = append(c.Values, m.Name)
+		case (c.Type == result.BarChart || c.Type == result.LineChart) && IsQuantity(column):
+			c.Values = append(c.Values, column.Heading)
+		}
+	}
+	return c
+}
+
+// finish applies what needs all of a set's records.
+func (w *rewording) finish(set *RecordSet) error {
+	labs := set.SortedLabs()
+	if w.Title != "" && len(labs) > 1 {
+		return WordingError{errors.New("--title is for one lab, and the records hold several; choose one with --lab")}
+	}
+	for _, l := range labs {
+		l.footer = w.Footer
+		// The title and the text make a claim, which what is left may not show.
+		for evidence := range w.leftOut[l.Name] {
+			if !w.shown[l.Name][evidence] {
+				l.Source.Title, l.Source.About = "", ""
+			}
+		}
+		if w.Title != "" {
+			l.Source.Title, l.isRetitled = w.Title, true
+		}
+		for _, row := range l.rows {
+			row.highlighted = slices.Contains(w.Highlight, w.cases[row.Name])
+		}
+	}
+	if err := cmp.Or(w.err, w.checkNames()); err != nil {
+		return WordingError{err}
+	}
+	if w.Relative != "" {
+		for _, l := range labs {
+			l.addRatios(w.label(w.Relative))
+		}
+	}
+	return nil
+}
+
+// checkNames returns an error for a case or a column that the records do not have.
+func (w *rewording) checkNames() error {
+	cases, columns := slices.Sorted(maps.Values(w.cases)), slices.Sorted(maps.Keys(w.columns))
+	var err error
+	check := func(flag, what string, names, known []string) {
+		for _, name := range names {
+			if err == nil && name != "" && !slices.Contains(known, name) {
+				err = fmt.Errorf("--%s: %w", flag, suggest.Unknown(what, name, known))
+			}
+		}
+	}
+	check("order", "case", w.Order, cases)
+	check("highlight", "case", w.Highlight, cases)
+	check("relative", "case", []string{w.Relative}, cases)
+	check("columns", "column or recorded value", w.Columns, columns)
+	check("label", "case or column", slices.Sorted(maps.Keys(w.Labels)), slices.Concat(cases, columns))
+	return err
+}
+
+// addRatios gives each row a column that divides its first noisy quantity by that of a case on the same host, with the
+// same matrix values if it has any.
+func (l *Lab) addRatios(base string) {
+	rows := l.SortedRows()
+	isMeasure := func(s *Series) bool { return !s.Exact && s.IsNumeric() && IsQuantity(s.Column) }
+	ratios := map[*Row]*Series{}
+	for _, w := range rows {
+		b := slices.IndexFunc(rows, func(other *Row) bool {
+			return other.Name == base && other.HostKey == w.HostKey && (other.Params == w.Params || other.Params == "")
+		})
+		if b < 0 || !slices.ContainsFunc(rows[b].Columns, isMeasure) {
+			continue
+		}
+		divisor := rows[b].Columns[slices.IndexFunc(rows[b].Columns, isMeasure)]
+		i := slices.IndexFunc(w.Columns, func(s *Series) bool { return sameColumn(s.Column, divisor.Column) })
+		if i < 0 || !w.Columns[i].IsNumeric() || divisor.Spread().Median == 0 {
+			continue
+		}
+		ratio := &Series{Column: divisor.Column}
+		ratio.Heading, ratio.Expr = divisor.Heading+", relative", divisor.Expr+" / base"
+		ratio.Unit, ratio.Pin = metric.Ratio, true
+		for _, v := range w.Columns[i].Values {
+			ratio.Values = append(ratio.Values, metric.Num(v.Float()/divisor.Spread().Median))
+		}
+		ratios[w] = ratio
+	}
+	for w, ratio := range ratios {
+		w.Columns = append(w.Columns, ratio)
+	}
+}

@@ -1,0 +1,148 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/chart"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+func worded(t *testing.T, format render.Format, wording Wording, shown []*result.Record,
+	leftOut ...*result.Record) string {
+	t.Helper()
+	var out strings.Builder
+	w := NewWriter(&out, format, render.Style{})
+	wording.Footer = cmp.Or(wording.Footer, ShortFooter)
+	w.SetWording(wording)
+	for _, r := range leftOut {
+		w.LeaveOut(r)
+	}
+	for _, r := range shown {
+		_ = w.Write(r) // Close reports any error
+	}
+	if err := w.Close(); err != nil {
+		return err.Error()
+	}
+	return out.String()
+}
+
+func twoCases() []*result.Record {
+	records := []*result.Record{
+		record("a", result.Pass, noisy(1500), memory(10), outcome("ok")),
+		record("b", result.Pass, noisy(6000), memory(2048), outcome("killed")),
+	}
+	for i, r := range records {
+		r.Source.Title, r.Source.Order, r.Observed = "A claim", i, metric.Values{"pids": metric.Num(7 + i)}
+	}
+	return records
+}
+
+func TestTheWriterChoosesTheWording(t *testing.T) {
+	for want, wording := range map[string]Wording{
+		"## My title":                {Title: "My title"},
+		"| No limit | 1.5 s":         {Labels: map[string]string{"a": "No limit"}},
+		"| Case | CPU used |":        {Labels: map[string]string{"cpu_ms": "CPU used"}},
+		"| Case | Pids | outcome |":  {Columns: []string{"pids", "outcome"}},
+		"killed | | a |":             {Order: []string{"b"}},
+		"| **b** | **6 s** |":        {Highlight: []string{"b"}},
+		"| b | 6000 ms | 2048 MiB |": {Units: []string{"MiB", "ms"}},
+		"| killed | 4x |":            {Relative: "a"},
+		"All 2 runs passed.":         {Footer: FullFooter},
+
+		`--order: unknown case "c"`: {Order: []string{"c"}},
+		`both be called "b"`:        {Labels: map[string]string{"a": "b"}},
+		`--columns: unknown column`: {Columns: []string{"nothing"}},
+	} {
+		wantLines(t, worded(t, render.Markdown, wording, twoCases()), want)
+	}
+	wording := Wording{Title: "Mine", Labels: map[string]string{"b": "Two threads"}, Chart: result.BarChart,
+		Columns: []string{"pids"}}
+	wantLines(t, svgTexts(t, worded(t, render.SVG, wording, twoCases())), "Mine", "Two threads", "Pids")
+}
+
+func TestNoFooterHidesAFailure(t *testing.T) {
+	records := twoCases()
+	wantNone(t, worded(t, render.Markdown, Wording{}, records), "passed", "<", "cgrouplab run")
+	wantNone(t, worded(t, render.Markdown, Wording{Footer: NoFooter}, records), "Measured")
+	records[1].Verdict = result.Fail
+	for _, format := range []render.Format{render.Text, render.Markdown, render.SVG} {
+		wantLines(t, worded(t, format, Wording{Footer: NoFooter}, records), "1 failed")
+	}
+}
+
+func TestAFilterThatRemovesEvidenceRemovesTheTitle(t *testing.T) {
+	records, sameElsewhere := twoCases(), twoCases()[0]
+	sameElsewhere.Host.Engine = "podman"
+	wantNone(t, worded(t, render.Text, Wording{}, records[:1], records[1]), "A claim")
+	wantLines(t, worded(t, render.Text, Wording{}, records, sameElsewhere), "A claim")
+	wantLines(t, worded(t, render.Text, Wording{Footer: FullFooter, Filter: []string{"--case", "a"}}, records[:1]),
+		"--case a")
+}
+
+func TestACellIsTrueToItsRuns(t *testing.T) {
+	runs := func(name string, change func(*result.Host), values ...float64) (records []*result.Record) {
+		for _, v := range values {
+			records = append(records, record(name, result.Pass, noisy(v)))
+			change(&records[len(records)-1].Host)
+		}
+		return records
+	}
+	same := func(*result.Host) {}
+	onV1 := func(h *result.Host) { h.Cgroup, h.Kernel = "v1", "7.3" }
+	for want, records := range map[string][]*result.Record{
+		"55 ms (51 to 5000)": runs("a", same, 51, 52, 53, 54, 55, 56, 57, 58, 59, 5000),
+		"v1 (Linux 7.3) v2 (Linux 6.1) a 450 ms 5 ms": slices.Concat(runs("a", same, 5), runs("a", onV1, 450),
+			runs("b", same, 9000), runs("b", onV1, 9000)),
+
+		"a 4 5 ms a 8 450 ms": slices.Concat(runs("a", same, 5), runs("a", func(h *result.Host) { h.CPUs = 8 }, 450)),
+	} {
+		wantLines(t, renderReport(t, render.Text, records), want)
+	}
+}
+
+// A figure is a number with its unit, as it stands beside a bar or in a grid.
+var figurePattern = regexp.MustCompile(`\d[\d,.]*`)
+
+func TestEachNumberInAChartIsInItsTable(t *testing.T) {
+	set := RecordSet{examples: withSamples}
+	err := new(result.Reader).Read([]string{"../../../results"}, func(r *result.Record) error {
+		set.Add(r)
+		return nil
+	})
+	compared := 0
+	for _, l := range set.SortedLabs() {
+		var texts []string
+		for _, part := range l.headlineChart().Parts {
+			switch part := part.(type) {
+			case chart.Bars:
+				for _, group := range part.Groups {
+					for _, bar := range group.Bars {
+						texts = append(texts, bar.Text)
+					}
+				}
+			case chart.Grid:
+				for _, row := range part.Rows {
+					for _, cell := range row.Cells {
+						texts = append(texts, cell.Text)
+					}
+				}
+			}
+		}
+		inTable := figurePattern.FindAllString(fmt.Sprint(l.section(render.Style{}).Tables), -1)
+		for _, number := range figurePattern.FindAllString(strings.Join(texts, " "), -1) {
+			if compared++; !slices.Contains(inTable, number) && !slices.Contains(inTable, number+".") {
+				t.Errorf("%s: the chart has %s, and the table does not", l.Name, number)
+			}
+		}
+	}
+	if err != nil || compared < 100 {
+		t.Errorf("compared %d numbers: %v", compared, err)
+	}
+}
