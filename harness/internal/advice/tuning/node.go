@@ -104,8 +104,12 @@ func (flags nodeFlags) oldSpace(limit int64) (int64, Word) {
 		return 0, flag
 	}
 	old, oldFlag := flags.mebibytes("max-old-space-size")
-	// With both, the young generation gets the rest, and rounds it up.
 	if whole, flag := flags.mebibytes("max-heap-size"); whole > old {
+		// With both flags, the young generation gets the rest, and each of its three parts is rounded up to a power of
+		// two. No machine has a heap so large that this would overflow.
+		if old > 0 && whole < 1<<50 {
+			whole = old + 3*max(int64(1)<<bits.Len64(uint64((whole-old)/3-1)), mib)
+		}
 		return whole, flag
 	}
 	if _, value := flags.find("max-old-space-size"); value == "0" {
