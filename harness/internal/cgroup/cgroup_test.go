@@ -192,8 +192,10 @@ func TestThrottlingFromAbove(t *testing.T) {
 		"a quota on the parent":  {Files{"cpu.stat": noQuota, "cpu.stat.local": "throttled_usec 1400000\n"}, 14, 1400},
 		"the same quota on both": {Files{"cpu.stat": quota, "cpu.stat.local": "throttled_usec 2300000\n"}, 19, 0},
 		"a pod before Linux 6.6": {Files{"cpu.stat": noQuota, ParentCPUStat: quota}, 1, 100},
-		"a pod with its quota":   {Files{"cpu.stat": quota, ParentCPUStat: "nr_throttled 20\nthrottled_usec 200000"}, 19, 190},
-		"nothing to go by":       {Files{"cpu.stat": noQuota}, 0, 0},
+		"a pod with its quota": {
+			Files{"cpu.stat": quota, ParentCPUStat: "nr_throttled 20\nthrottled_usec 200000"}, 19, 190,
+		},
+		"nothing to go by": {Files{"cpu.stat": noQuota}, 0, 0},
 	} {
 		if periods, ms := ThrottledFromAbove(V2, test.files); periods != test.periods || ms != test.ms {
 			t.Errorf("%s: got %v periods and %v ms", name, periods, ms)

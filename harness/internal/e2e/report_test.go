@@ -20,7 +20,8 @@ func TestShardsMergeIntoTheWhole(t *testing.T) {
 	}
 	whole := t.TempDir()
 	printed := cgrouplab(t, "run", "limits", "--format=markdown", "--out", whole).Want(t, 0).Stdout
-	if merged := cgrouplab(t, "report", parts, "--format=markdown", "--footer=full").Want(t, 0).Stdout; merged != printed {
+	merged := cgrouplab(t, "report", parts, "--format=markdown", "--footer=full").Want(t, 0).Stdout
+	if merged != printed {
 		t.Errorf("the shards give\n%s\nand the whole\n%s", merged, printed)
 	}
 	// With one run on each side, chance can leave a peak undecided, but nothing may count as a change.

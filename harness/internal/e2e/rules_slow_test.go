@@ -109,7 +109,8 @@ func TestProgramRulesComeTrue(t *testing.T) {
 		t.Run(string(p.rule), func(t *testing.T) {
 			image := "cgrouplab/" + p.workload
 			if p.workload == "" {
-				image = runtimesImage(t)
+				loadRuntimesImage(t)
+				image = runtimesImage
 			}
 			trouble := settingsOf(p.trouble, p.memoryMiB)
 			fixed := func(fix string) tuningtest.Settings { return trouble.With(t, fix) }

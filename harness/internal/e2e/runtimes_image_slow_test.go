@@ -15,6 +15,8 @@ import (
 
 // buildRuntimes makes $1/root.tar: Debian's runtimes and servers, others from conda-forge under /opt, and the programs
 // of testdata/fill.
+//
+//nolint:lll // A hook of mmdebstrap is one word.
 const buildRuntimes = `set -eu
 work=$1 fill=$2
 mkdir -p "$work/files/opt" && cp -r "$fill" "$work/files/fill" && cd "$work/files"
@@ -36,12 +38,13 @@ unshare --mount mmdebstrap --variant=apt --dpkgopt=force-unsafe-io \
 tar --append --file "$work/new.tar" opt/* fill
 cd "$work" && mv new.tar root.tar && rm -rf files sdk`
 
-// runtimesImage loads that image into Docker. It takes minutes to build, so it is kept in the user's cache.
-func runtimesImage(t *testing.T) string {
-	const tag = "example/all-runtimes:1"
+const runtimesImage = "example/all-runtimes:1"
+
+// loadRuntimesImage loads that image into Docker. It takes minutes to build, so it is kept in the user's cache.
+func loadRuntimesImage(t *testing.T) {
 	docker := plainEngine{T: t, name: "docker"}
-	if docker.cli("images", "--quiet", tag) != "" {
-		return tag
+	if docker.cli("images", "--quiet", runtimesImage) != "" {
+		return
 	}
 	fill, inputs := testenv.Must(filepath.Abs("testdata/fill"))(t), []string{buildRuntimes}
 	for _, entry := range testenv.Must(os.ReadDir(fill))(t) {
@@ -54,6 +57,5 @@ func runtimesImage(t *testing.T) string {
 			}
 			return nil
 		}))(t)
-	docker.cli("import", "--change=ENV PATH=/usr/bin:/usr/sbin", filepath.Join(dir, "root.tar"), tag)
-	return tag
+	docker.cli("import", "--change=ENV PATH=/usr/bin:/usr/sbin", filepath.Join(dir, "root.tar"), runtimesImage)
 }

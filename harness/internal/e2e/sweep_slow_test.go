@@ -69,7 +69,8 @@ func wantTheRealHeap(t *testing.T, s tuningtest.Settings, explained, checked ans
 
 func TestSweep(t *testing.T) {
 	const combinations = 120
-	image, random := runtimesImage(t), rand.New(rand.NewPCG(27, 1))
+	loadRuntimesImage(t)
+	image, random := runtimesImage, rand.New(rand.NewPCG(27, 1))
 	var mu sync.Mutex
 	var killed, unforeseen, errorsFound, survived int
 	t.Run("all", func(t *testing.T) {

@@ -193,15 +193,16 @@ func TestWarnings(t *testing.T) {
 		"docker run -m 1g \\\n  --memory-swap=512m x": "engine-refuses,line:2",
 	} {
 		got := jsonOf(t, text, v2)
+		problems := strings.Count(got, "rule:") - strings.Count(got, "severity:advice")
 		if rule == "" && !strings.Contains(got, "warnings:[]") ||
-			rule != "" && (strings.Count(got, "rule:")-strings.Count(got, "severity:advice") > 1 || !strings.Contains(got, "rule:"+rule)) {
+			rule != "" && (problems > 1 || !strings.Contains(got, "rule:"+rule)) {
 			t.Errorf("want %q of\n%s\ngot %s", rule, text, got)
 		}
 	}
 	want(t, withApp(limited), v1, "rule:go-1.25-on-v1,line:7")
 	want(t, withApp(limited+"env: [{name: GOGC, value: '50'}]"), Node{}, "rule:go-1.25-on-v1")
-	want(t, withApp(limited+"env: [{name: GODEBUG, value: containermaxprocs=0}]"), v1, "rule:go-ignores-cpu-limit,line:8",
-		"fix:set GOMAXPROCS=1,", "!Go 1.26")
+	want(t, withApp(limited+"env: [{name: GODEBUG, value: containermaxprocs=0}]"), v1,
+		"rule:go-ignores-cpu-limit,line:8", "fix:set GOMAXPROCS=1,", "!Go 1.26")
 	want(t, "docker run --cpus 1 x", v1, "rule:go-1.25-on-v1", "lab:gomaxprocs")
 	want(t, withApp(limited), Node{Cgroup: cgroup.V1, CPUs: 2}, "warnings:[]")
 }

@@ -80,7 +80,7 @@ func TestAProposedHeapPassesTheOtherCommands(t *testing.T) {
 		for limit := rule.lowestLimit(); limit < 64<<30; limit += limit/7/mib*mib + mib {
 			l := tuning.Limits{Memory: limit}
 			judged := tuning.Container{Env: tuning.Known(rule.env(rule.size(limit)))}.Judge(l)
-			if found := append(judged.Findings, judged.Budget.Judge(l)...); judged.Parts == nil ||
+			if found := append(judged.Findings, judged.Judge(l)...); judged.Parts == nil ||
 				slices.ContainsFunc(found, finding.Finding.Fails) {
 				t.Fatalf("%s under %d: %+v", runtime, limit, found)
 			}

@@ -25,8 +25,10 @@ var pythonServers = map[string]pythonServer{
 	"fastapi":   {flags: []string{"--workers"}, variables: []string{"WEB_CONCURRENCY"}},
 	"hypercorn": {flags: []string{"--workers", "-w"}},
 	"granian":   {flags: []string{"--workers"}, variables: []string{"GRANIAN_WORKERS"}},
-	"uwsgi":     {flags: []string{"--processes", "--workers", "-p"}, variables: []string{"UWSGI_PROCESSES", "UWSGI_WORKERS"}},
 	"celery":    {flags: []string{"--concurrency", "-c"}, countsCPUs: true},
+	"uwsgi": {
+		flags: []string{"--processes", "--workers", "-p"}, variables: []string{"UWSGI_PROCESSES", "UWSGI_WORKERS"},
+	},
 }
 
 var (

@@ -88,12 +88,13 @@ func (sh *shell) followCommand(b branch, cmd syntax.Command) {
 		sh.follow(b, c.Stmts...)
 		sh.env = outer
 	case *syntax.BinaryCmd:
-		if c.Op == syntax.Pipe || c.Op == syntax.PipeAll {
+		switch c.Op {
+		case syntax.Pipe, syntax.PipeAll:
 			sh.follow(branch{b.isUncertain, true, b.inEndlessLoop}, c.X)
 			sh.follow(b, c.Y)
-		} else if c.Op == syntax.AndStmt {
+		case syntax.AndStmt:
 			sh.followIf(b, []*syntax.Stmt{c.X}, func(b branch) { sh.follow(b, c.Y) }, nil)
-		} else {
+		default:
 			sh.followIf(b, []*syntax.Stmt{c.X}, func(branch) {}, func(b branch) { sh.follow(b, c.Y) })
 		}
 	case *syntax.IfClause:

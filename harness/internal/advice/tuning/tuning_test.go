@@ -31,7 +31,7 @@ func containerOf(line string) Container {
 
 func findingsOf(c Container, l Limits) []finding.Finding {
 	j := c.Judge(l)
-	return append(j.Findings, j.Budget.Judge(l)...)
+	return append(j.Findings, j.Judge(l)...)
 }
 
 func failing(findings []finding.Finding) string {
