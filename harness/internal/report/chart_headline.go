@@ -56,7 +56,7 @@ func (l *Lab) headlineChart() chart.Chart {
 	if h == nil || h.chart.Parts == nil {
 		h = newHeadline(rows, defaultChart(rows))
 		if l.Source.Chart != nil {
-			h.note(fmt.Sprintf("The records have no values for the lab's chart of type %s, so this one replaces it.",
+			h.note(fmt.Sprintf("The records have no values for a chart of type %s, so this one replaces it.",
 				l.Source.Chart.Type))
 		}
 	}

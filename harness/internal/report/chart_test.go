@@ -186,5 +186,5 @@ func TestAChartSaysWhatItCouldNotDraw(t *testing.T) {
 	}
 	wantLines(t, chartTexts(t, along(nil, columns)...), "Not drawn: memory 96m (unlimited).")
 	wantLines(t, chartTexts(t, along(&result.Chart{Type: result.ThreadChart}, columns)...),
-		"no values for the lab's chart of type threads")
+		"no values for a chart of type threads")
 }

@@ -269,8 +269,12 @@ func (t *table) foldCaption() []string {
 		for _, m := range t.leftOut {
 			versions = Insert(versions, string(m.Host.Cgroup), strings.Compare)
 		}
+		which := "emulated"
+		if slices.ContainsFunc(t.members(), func(m member) bool { return m.Host.Emulated }) {
+			which = "other emulated"
+		}
 		sentences = append(sentences,
-			fmt.Sprintf("Timings from emulated runs on cgroup %s are left out.", render.List(versions)))
+			fmt.Sprintf("Timings from %s runs on cgroup %s are left out.", which, render.List(versions)))
 	}
 	if t.hasTimings() && !slices.ContainsFunc(t.members(), func(m member) bool { return !m.Host.Emulated }) {
 		sentences = append(sentences, "Timings were measured under emulation.")

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
-	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
@@ -56,8 +55,15 @@ type WordingError struct{ error }
 // Validate returns an error for what is wrong whatever the records are.
 func (w Wording) Validate() error {
 	err := suggest.OneOf("footer", w.Footer, FullFooter, ShortFooter, NoFooter)
+	chosen := map[metric.Unit]string{}
 	for _, unit := range w.Units {
 		err = cmp.Or(err, suggest.OneOf("unit", unit, slices.Sorted(maps.Keys(fixedUnits))...))
+		for measured := range fixedUnits[unit] {
+			if other := chosen[measured]; other != "" && err == nil {
+				err = fmt.Errorf("--unit has both %s and %s; choose one for sizes and one for times", other, unit)
+			}
+			chosen[measured] = unit
+		}
 	}
 	return cmp.Or(err, suggest.OneOf("chart", cmp.Or(w.Chart, result.BarChart),
 		result.BarChart, result.LineChart, result.GridChart, result.TimeChart, result.ThreadChart))
@@ -66,9 +72,11 @@ func (w Wording) Validate() error {
 // A rewording applies a Wording to the records of one report.
 type rewording struct {
 	Wording
-	// cases holds the name of each case by its label, and columns the names by which a column was found.
+	// cases holds the name of each case by its label, and columns the names by which a column can be found.
 	cases   map[string]string
 	columns map[string]bool
+	// lacksColumns holds the labs of which the writer has left out a column.
+	lacksColumns map[string]bool
 	// leftOut holds the labs of which a filter has left out some evidence, and shown the cases of each that it has not.
 	leftOut map[string]map[string]bool
 	shown   map[string]map[string]bool
@@ -77,7 +85,7 @@ type rewording struct {
 
 func newRewording(w Wording) *rewording {
 	return &rewording{
-		Wording: w, cases: map[string]string{}, columns: map[string]bool{},
+		Wording: w, cases: map[string]string{}, columns: map[string]bool{}, lacksColumns: map[string]bool{},
 		leftOut: map[string]map[string]bool{}, shown: map[string]map[string]bool{},
 	}
 }
@@ -137,103 +145,6 @@ func withFilter(args, filter []string) []string {
 	return slices.Concat(args, filter)
 }
 
-func (w *rewording) chooseColumns(r *result.Record) []result.Column {
-	columns := slices.Clone(r.Columns)
-	if w.Columns != nil {
-		columns = nil
-	}
-	for _, name := range w.Columns {
-		found := slices.DeleteFunc(slices.Clone(r.Columns), func(c result.Column) bool {
-			return c.Heading != name && c.Expr != name
-		})
-		if value := r.Observed[name]; len(found) == 0 && !value.IsZero() {
-			m, isKnown := metric.Describe(name)
-			found = []result.Column{{Heading: name, Expr: name, Unit: m.Unit, Value: value, Exact: isKnown &&
-				m.Type == metric.Exact}}
-			if isKnown && m.Name == name {
-				found[0].Heading = m.Heading
-			}
-		}
-		for _, c := range found {
-			c.Table, c.Pin = "", true
-			columns = append(columns, c)
-		}
-	}
-	for i, c := range columns {
-		w.columns[c.Heading], w.columns[c.Expr] = true, true
-		columns[i] = w.inFixedUnit(c)
-		columns[i].Heading = w.label(c.Heading, c.Expr)
-	}
-	return columns
-}
-
-func (w *rewording) inFixedUnit(c result.Column) result.Column {
-	for _, unit := range w.Units {
-		per := fixedUnits[unit][c.Unit]
-		if per == 0 {
-			continue
-		}
-		for _, v := range []*metric.Value{&c.Value, &c.Of} {
-			if isFinite(*v) {
-				*v = metric.Num(v.Float() / per)
-			}
-		}
-		c.Unit = render.Fixed(unit)
-		break
-	}
-	return c
-}
-
-// chooseChart returns the lab's chart under the writer's labels or, if the writer has chosen what to show, a chart of
-// that. Nil leaves the choice to the table.
-func (w *rewording) chooseChart(r *result.Record) *result.Chart {
-	own := r.Source.Chart
-	if w.Columns != nil || w.Chart != "" && (own == nil || own.Type != w.Chart) {
-		if w.Chart == "" {
-			return nil
-		}
-		return w.newChart(r)
-	}
-	if own == nil {
-		return nil
-	}
-	heading := func(name string) string {
-		if i := slices.IndexFunc(r.Columns, func(c result.Column) bool { return c.Heading == name }); i >= 0 {
-			return w.label(name, r.Columns[i].Expr)
-		}
-		return w.label(name)
-	}
-	each := func(names []string, change func(string) string) (changed []string) {
-		for _, name := range names {
-			changed = append(changed, change(name))
-		}
-		return changed
-	}
-	c := *own
-	c.Cases, c.Labels = each(c.Cases, func(name string) string { return w.label(name) }), each(c.Labels, heading)
-	if c.Type != result.TimeChart {
-		c.Values, c.Limit = each(c.Values, heading), heading(c.Limit)
-	}
-	return &c
-}
-
-func (w *rewording) newChart(r *result.Record) *result.Chart {
-	c := &result.Chart{Type: w.Chart}
-	if axes := axesOf(r); len(axes) > 0 {
-		c.Axis = axes[0]
-	}
-	for _, column := range w.chooseColumns(r) {
-		m, _ := metric.Describe(column.Expr)
-		switch {
-		case c.Type == result.TimeChart && m.Sampled && w.Columns != nil:
-			c.Values = append(c.Values, m.Name)
-		case (c.Type == result.BarChart || c.Type == result.LineChart) && IsQuantity(column):
-			c.Values = append(c.Values, column.Heading)
-		}
-	}
-	return c
-}
-
 // finish applies what needs all of a set's records.
 func (w *rewording) finish(set *RecordSet) error {
 	labs := set.SortedLabs()
@@ -243,10 +154,16 @@ func (w *rewording) finish(set *RecordSet) error {
 	for _, l := range labs {
 		l.footer = w.Footer
 		// The title and the text make a claim, which what is left may not show.
+		lacksRuns := false
 		for evidence := range w.leftOut[l.Name] {
-			if !w.shown[l.Name][evidence] {
-				l.Source.Title, l.Source.About = "", ""
-			}
+			lacksRuns = lacksRuns || !w.shown[l.Name][evidence]
+		}
+		if lacksRuns || w.lacksColumns[l.Name] {
+			l.Source.Title, l.Source.About = "", ""
+		}
+		// Only the footer then says on which hosts the figures hold.
+		if lacksRuns && l.footer == NoFooter {
+			l.footer = ShortFooter
 		}
 		if w.Title != "" {
 			l.Source.Title, l.isRetitled = w.Title, true
@@ -258,10 +175,16 @@ func (w *rewording) finish(set *RecordSet) error {
 	if err := cmp.Or(w.err, w.checkNames()); err != nil {
 		return WordingError{err}
 	}
-	if w.Relative != "" {
-		for _, l := range labs {
-			l.addRatios(w.label(w.Relative))
-		}
+	if w.Relative == "" {
+		return nil
+	}
+	ratios := 0
+	for _, l := range labs {
+		ratios += l.addRatios(w.label(w.Relative))
+	}
+	if ratios == 0 {
+		return WordingError{fmt.Errorf("--relative: the first noisy value of the case %s is zero or missing, so "+
+			"nothing can be divided by it; put another value first with --columns", w.Relative)}
 	}
 	return nil
 }
@@ -283,35 +206,4 @@ func (w *rewording) checkNames() error {
 	check("columns", "column or recorded value", w.Columns, columns)
 	check("label", "case or column", slices.Sorted(maps.Keys(w.Labels)), slices.Concat(cases, columns))
 	return err
-}
-
-// addRatios gives each row a column that divides its first noisy quantity by that of a case on the same host, with the
-// same matrix values if it has any.
-func (l *Lab) addRatios(base string) {
-	rows := l.SortedRows()
-	isMeasure := func(s *Series) bool { return !s.Exact && s.IsNumeric() && IsQuantity(s.Column) }
-	ratios := map[*Row]*Series{}
-	for _, w := range rows {
-		b := slices.IndexFunc(rows, func(other *Row) bool {
-			return other.Name == base && other.HostKey == w.HostKey && (other.Params == w.Params || other.Params == "")
-		})
-		if b < 0 || !slices.ContainsFunc(rows[b].Columns, isMeasure) {
-			continue
-		}
-		divisor := rows[b].Columns[slices.IndexFunc(rows[b].Columns, isMeasure)]
-		i := slices.IndexFunc(w.Columns, func(s *Series) bool { return sameColumn(s.Column, divisor.Column) })
-		if i < 0 || !w.Columns[i].IsNumeric() || divisor.Spread().Median == 0 {
-			continue
-		}
-		ratio := &Series{Column: divisor.Column}
-		ratio.Heading, ratio.Expr = divisor.Heading+", relative", divisor.Expr+" / base"
-		ratio.Unit, ratio.Pin = metric.Ratio, true
-		for _, v := range w.Columns[i].Values {
-			ratio.Values = append(ratio.Values, metric.Num(v.Float()/divisor.Spread().Median))
-		}
-		ratios[w] = ratio
-	}
-	for w, ratio := range ratios {
-		w.Columns = append(w.Columns, ratio)
-	}
 }

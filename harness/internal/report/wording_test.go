@@ -59,6 +59,10 @@ func TestTheWriterChoosesTheWording(t *testing.T) {
 		`--order: unknown case "c"`: {Order: []string{"c"}},
 		`both be called "b"`:        {Labels: map[string]string{"a": "b"}},
 		`--columns: unknown column`: {Columns: []string{"nothing"}},
+		`did you mean "pids"`:       {Columns: []string{"pidz"}},
+		`both be called "outcome"`:  {Labels: map[string]string{"cpu_ms": "outcome"}},
+		"is zero or missing":        {Relative: "a", Columns: []string{"outcome"}},
+		"Time relative to a |":      {Relative: "a"},
 	} {
 		wantLines(t, worded(t, render.Markdown, wording, twoCases()), want)
 	}
@@ -81,6 +85,8 @@ func TestAFilterThatRemovesEvidenceRemovesTheTitle(t *testing.T) {
 	records, sameElsewhere := twoCases(), twoCases()[0]
 	sameElsewhere.Host.Engine = "podman"
 	wantNone(t, worded(t, render.Text, Wording{}, records[:1], records[1]), "A claim")
+	wantNone(t, worded(t, render.Text, Wording{Columns: []string{"pids"}}, records), "A claim")
+	wantLines(t, worded(t, render.Text, Wording{Footer: NoFooter}, records[:1], records[1]), "Measured with")
 	wantLines(t, worded(t, render.Text, Wording{}, records, sameElsewhere), "A claim")
 	wantLines(t, worded(t, render.Text, Wording{Footer: FullFooter, Filter: []string{"--case", "a"}}, records[:1]),
 		"--case a")
