@@ -104,6 +104,7 @@ func readFile(path string) error {
 	}
 	defer f.Close()
 	chunk, start, total := newChunk(), time.Now(), 0
+	defer func() { workload.Must(syscall.Munmap(chunk)) }()
 	for err == nil {
 		var n int
 		n, err = f.Read(chunk)

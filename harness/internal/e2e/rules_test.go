@@ -251,7 +251,7 @@ var watchProofs = []containerProof{
 		textProof: textProof{
 			finding.PidsNearLimit, "--pids-limit=%s cgrouplab/forker -max=60 -hold=1m", "50", "200", `limit=(\d+)`, "$1",
 		},
-		happened: func(o outcome) bool { return !strings.Contains(o.output, "forks=60") },
+		exec: "/forker -max=1", happened: execFailed,
 	},
 	{
 		textProof: textProof{finding.Throttled, "--cpus=%s " + spin + " -threads=1", "0.5", "2", newCPUs, "$1"},
