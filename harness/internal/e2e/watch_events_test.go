@@ -75,6 +75,12 @@ func TestWatchTellsAKillFromAnEarlierOOMKill(t *testing.T) {
 		until(t, "the child has been killed", func() bool { return strings.Contains(e.cli("logs", "hit"), "lives on") })
 		e.cli("kill", "hit")
 		e.cli("wait", "hit")
-		e.cgrouplab("watch", "hit", "--for=100ms", `--check=outcome == "killed"`).Want(t, 0, "killed through the engine")
+		run := e.cgrouplab("watch", "hit", "--for=100ms", `--check=outcome == "killed"`)
+		// podman 4 reports no OOM kills, so it cannot rule one out.
+		if strings.HasPrefix(e.cli("--version"), "podman version 4.") {
+			run.Want(t, 3, "cannot say whether an OOM kill")
+		} else {
+			run.Want(t, 0, "killed through the engine")
+		}
 	})
 }
