@@ -57,6 +57,7 @@ func TestTheManualsCommands(t *testing.T) {
 		"my-lab.yaml": blocks(t, "docs/labs.md", "yaml")[0], "post.md": blocks(t, "docs/reports.md", "markdown")[0],
 		"deploy.yaml":       blocks(t, "docs/explain.md", "yml")[0],
 		"results/oom.jsonl": records("oom"), "results/exit-137.jsonl": records("exit-137"),
+		"results/throttle.jsonl": records("throttle"),
 	})
 	for _, page := range []string{"README.md", "docs/commands.md", "docs/explain.md", "docs/reports.md"} {
 		for _, script := range blocks(t, page, "sh") {
@@ -100,7 +101,7 @@ func TestTheTutorial(t *testing.T) {
 	read := func(name string) string { return string(testenv.Must(os.ReadFile(filepath.Join(dir, name)))(t)) }
 	shown := strings.ReplaceAll(blocks(t, "docs/tutorial.md", "yml")[0], "40", "50")
 	post := read("post.md")
-	if !strings.Contains(post, "Measured with") || strings.Contains(post, "fail") ||
+	if !strings.Contains(post, "Measured with") || regexp.MustCompile(`\d failed|Verdict`).MatchString(post) ||
 		!strings.Contains(post, "(charts/oom.svg)") ||
 		!strings.Contains(read("charts/oom.svg"), "50 MiB") || !strings.Contains(read("my-lab.yaml"), shown) {
 		t.Errorf("the post is\n%s\nand the lab\n%s", post, read("my-lab.yaml"))

@@ -24,11 +24,12 @@ func TestShardsMergeIntoTheWhole(t *testing.T) {
 	if merged != printed {
 		t.Errorf("the shards give\n%s\nand the whole\n%s", merged, printed)
 	}
-	// With one run on each side, chance can leave a peak undecided, but nothing may count as a change.
+	// With one run on each side, chance can leave a peak undecided, or a short case without a sample of it. Nothing may
+	// count as a change.
 	if diff := cgrouplab(t, "diff", parts, whole); diff.Code != 3 {
 		diff.Want(t, 0, "Cases on both sides: 14. No verdict or exact value has changed")
 	} else {
-		diff.Want(t, 3, "Cases on both sides: 14.", "--repeat 6")
+		diff.Want(t, 3, "Cases on both sides: 14.", "Undecided")
 	}
 
 	// The command under the table gives the table again.
