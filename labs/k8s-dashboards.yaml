@@ -53,7 +53,8 @@ cases:
         spec: {containers: [{name: app, image: cpuspin, args: [-threads=1, -for=9m], resources: {limits: {cpu: 900m, memory: 64Mi}}}]}
     expect:
       - throttled.value > 0.5
-      - kernel.pod("web").throttled_ms / kernel.elapsed_ms < 0.15
+      # The pod's cgroup has the same quota, and throttles the thread too. CPU time shows what both take from it.
+      - kernel.pod("web").cpu_ms / kernel.elapsed_ms > 0.85
   - name: cache
     manifests:
       web:
