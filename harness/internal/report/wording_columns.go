@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
@@ -38,10 +37,9 @@ func (w *rewording) chooseColumns(r *result.Record) []result.Column {
 // namedColumns returns the columns that the writer has named, after those that say which row is which.
 func (w *rewording) namedColumns(r *result.Record) (columns []result.Column) {
 	for _, c := range r.Columns {
-		isAxis := slices.ContainsFunc(axesOf(r), func(axis string) bool { return axisColumns[axis] == c.Expr })
 		switch {
 		case slices.Contains(w.Columns, c.Heading) || slices.Contains(w.Columns, c.Expr):
-		case isAxis || isHostFact(c):
+		case namesItsRow(c, r):
 			c.Table = ""
 			columns = append(columns, c)
 		default:
@@ -69,6 +67,12 @@ func (w *rewording) namedColumns(r *result.Record) (columns []result.Column) {
 		}
 	}
 	return columns
+}
+
+// namesItsRow reports whether a column shows a fact of the record's host, or one of its matrix values.
+func namesItsRow(c result.Column, r *result.Record) bool {
+	isOfAxis := func(axis string) bool { return axisColumns[axis] == c.Expr }
+	return isHostFact(c) || slices.ContainsFunc(axesOf(r), isOfAxis)
 }
 
 func (w *rewording) inFixedUnit(c result.Column) result.Column {
@@ -131,7 +135,7 @@ func (w *rewording) newChart(r *result.Record) *result.Chart {
 		switch {
 		case c.Type == result.TimeChart && m.Sampled && w.Columns != nil:
 			c.Values = append(c.Values, m.Name)
-		case isHostFact(column) || slices.Contains(slices.Collect(maps.Values(axisColumns)), column.Expr):
+		case namesItsRow(column, r):
 		case (c.Type == result.BarChart || c.Type == result.LineChart) && IsQuantity(column):
 			c.Values = append(c.Values, column.Heading)
 		}

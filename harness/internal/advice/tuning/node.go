@@ -166,8 +166,7 @@ func checkNodeFlags(s *Settings, flags nodeFlags) {
 		m := nodeSizeFlag.FindStringSubmatch(flag.Text)
 		isSizing := strings.Contains(flag.Text, "-max") || isOnlyVariable.MatchString(flag.Text)
 		refusal := finding.RuntimeRefuses.New("Node does not start with %.60s, because it takes only a whole number "+
-			"of "+
-			"MiB, after an equals sign", flag.Text).At(flag.At)
+			"of MiB, after an equals sign", flag.Text).At(flag.At)
 		switch {
 		case isSizing && flag.isUnknown() || strings.HasPrefix(flag.Text, "--env-file"):
 			s.notChecked(flag)

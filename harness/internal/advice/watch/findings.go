@@ -85,8 +85,7 @@ func throttling(w window) []finding.Finding {
 		if limit.IsSet() && !isOwn && used > 0 && isOften(throttled, periods) && found == nil {
 			found = one(finding.ParentQuota.New("a parent cgroup's CPU quota holds it back, which its own counters do "+
 				"not show").WithEvidence("the parent was throttled in %v of %v periods, and this container used %s "+
-				"CPUs "+
-				"of the parent's %s", throttled, periods, number(used), number(limit.Float())).
+				"CPUs of the parent's %s", throttled, periods, number(used), number(limit.Float())).
 				WithFix("raise the parent's CPU limit to %v", math.Floor(limit.Float())+2))
 		}
 	}
@@ -96,8 +95,7 @@ func throttling(w window) []finding.Finding {
 	f := finding.Throttled.New("it is throttled by its CPU limit")
 	if used <= farBelow*own {
 		f = finding.ThrottledAtLowUse.New("it is throttled although its average use is far below its CPU limit, " +
-			"because " +
-			"its work comes in bursts that use up the quota of a period")
+			"because its work comes in bursts that use up the quota of a period")
 	}
 	return append(found, f.WithEvidence("it was throttled in %v of %v periods, and used %s CPUs of its %s on average",
 		w.throttledPeriods(), w.Values[metric.NrPeriods], number(used), number(own)).WithFix("%s", w.raiseCPUs()))
