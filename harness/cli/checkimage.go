@@ -19,7 +19,6 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/runner"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
@@ -128,7 +127,7 @@ func (a *app) checkImage(
 				return nil, err
 			}
 			// Nothing here is a measure of time, so a busy host does no harm.
-			if !backend.IsBusyHost(record.Err) && (record.Verdict == result.Error || record.Verdict == result.Skip) {
+			if !record.Busy && (record.Verdict == result.Error || record.Verdict == result.Skip) {
 				return nil, errors.New(record.Reason)
 			}
 			a.console.printf("ran: %s", record.Case)

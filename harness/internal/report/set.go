@@ -67,6 +67,7 @@ type Row struct {
 
 	Runs      result.Tally   // every run
 	verdict   result.Verdict // the one that counts
+	busyRuns  int            // those that ended in error because the host was busy
 	summaries int
 	score     result.Score
 	Columns   []*Series
@@ -205,6 +206,9 @@ func (w *Row) add(r *result.Record) {
 		return
 	}
 	w.Runs[r.Verdict]++
+	if r.Busy {
+		w.busyRuns++
+	}
 	w.elapsedMS += int64(r.ElapsedMS)
 	for _, c := range r.Columns {
 		i := slices.IndexFunc(w.Columns, func(s *Series) bool { return sameColumn(s.Column, c) })

@@ -29,6 +29,11 @@ func (w *Row) IsFailure() bool {
 	return w.OverallVerdict() == result.Fail || w.OverallVerdict() == result.Error
 }
 
+// HostWasBusy reports whether the row ended in error, and only because its host was busy.
+func (w *Row) HostWasBusy() bool {
+	return w.OverallVerdict() == result.Error && w.busyRuns > 0 && w.busyRuns == w.Runs[result.Error]
+}
+
 // isUnanimous reports whether every run had the verdict that counts.
 func (w *Row) isUnanimous() bool {
 	return w.Runs[w.OverallVerdict()] == w.Total() && w.score.K == w.score.N

@@ -44,6 +44,8 @@ type Record struct {
 	Reason    string            `json:"reason"`
 	// Err is the error behind the Reason of a run that could not be judged. It is not stored.
 	Err error `json:"-"`
+	// Busy says that the only cause of an error was a host too busy for the run's timings.
+	Busy bool `json:"busy,omitempty"`
 	// Untrusted holds the checks that were made before Err was known. They are not stored.
 	Untrusted []Check `json:"-"`
 

@@ -124,7 +124,7 @@ func (s *Search) newPoint(phase result.Phase, with settings, r *result.Record) *
 	anonymous, cache := memoryPeaks(s.program.recordOf(r))
 	return &result.Point{
 		Phase: phase, MemoryLimit: with.memory, MilliCPU: with.cpuLimit, Heap: with.heap,
-		Anonymous: int64(anonymous), Cache: int64(cache), Busy: backend.IsBusyHost(r.Err),
+		Anonymous: int64(anonymous), Cache: int64(cache), Busy: r.Busy,
 	}
 }
 
@@ -168,7 +168,7 @@ func (s *Search) classify(r *result.Record) (result.Failure, explanation, error)
 		return result.TimedOut, explanation{text: "it was stopped, because it had taken too long"}, nil
 	case errors.Is(r.Err, backend.ErrTimeout) || errors.Is(r.Err, load.ErrPortClosed):
 		return result.TimedOut, explanation{text: r.Reason}, nil
-	case r.Err != nil && !backend.IsBusyHost(r.Err):
+	case r.Err != nil && !r.Busy:
 		return "", explanation{}, runError(r.Reason)
 	}
 	// A busy host only slows a program, so a goal that was met on one was met.

@@ -66,7 +66,7 @@ func (d *Diff) chart() chart.Chart {
 	}
 	c.Warning = strings.Join(d.totals.Incomplete, " ")
 	if n := d.count(kindUndecided); n > 0 {
-		c.Notes = append(c.Notes, fmt.Sprintf("Values that moved, with too few repeats to rule out chance: %d.", n))
+		c.Notes = append(c.Notes, fmt.Sprintf("Differences that could not be decided: %d.", n))
 	}
 	if left > 0 {
 		c.Notes = append(c.Notes, fmt.Sprintf("Values that are not drawn: %d; choose with --lab and --case.", left))

@@ -22,7 +22,8 @@ const (
 	kindResource = "resource"
 	// kindImproved is a fall in one of those, inside the table or not.
 	kindImproved = "improved"
-	// kindUndecided is a value that has moved by more than the threshold, with too few repeats to rule out chance.
+	// kindUndecided is a value that has moved by more than the threshold, with too few repeats to rule out chance, or
+	// the verdict of a case whose host was busy.
 	kindUndecided = "undecided"
 	// kindNoise is a value that has moved by more than the threshold, but no more than chance can do.
 	kindNoise = "noise"
@@ -235,7 +236,12 @@ func compareLabs(a, b labRow) []Difference {
 }
 
 func (d *Diff) compareRows(a, b labRow) {
+	// A busy host says nothing of the program, so its error is missing evidence and no change of verdict.
+	wasBusy := b.HostWasBusy() || a.HostWasBusy() && !b.IsFailure()
 	if x, differs := compareVerdicts(a.Row, b.Row); differs {
+		if wasBusy {
+			x.Kind, x.Change = kindUndecided, "the host was busy"
+		}
 		d.differences = append(d.differences, x.of(a))
 	} else if a.Runs[result.Pass]*b.Total() != b.Runs[result.Pass]*a.Total() {
 		d.totals.PassesMoved = append(d.totals.PassesMoved, fmt.Sprintf("%s (from %s to %s)", a, a.Runs, b.Runs))
@@ -256,7 +262,8 @@ func (d *Diff) compareRows(a, b labRow) {
 	d.totals.Compared++
 	done := map[string]bool{}
 	for _, c := range report.ColumnsOf([]*report.Row{a.Row, b.Row}) {
-		if !done[c.Expr] {
+		isOnBothSides := len(a.seriesOf(c).Values) > 0 && len(b.seriesOf(c).Values) > 0
+		if !done[c.Expr] && (!wasBusy || c.Exact && isOnBothSides) {
 			done[c.Expr] = true
 			d.compareColumn(a, b, c)
 		}

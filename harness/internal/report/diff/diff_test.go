@@ -224,3 +224,31 @@ func TestDiffMatchesItsGoldenFiles(t *testing.T) {
 		golden.Assert(t, out.String(), "diff-"+string(format)+".golden")
 	}
 }
+
+func TestABusyHostIsMissingEvidence(t *testing.T) {
+	run := func(verdict result.Verdict, isBusy bool, ending string) *result.Record {
+		r := record("a", verdict, outcome(ending))
+		r.Busy = isBusy
+		return r
+	}
+	pass, busy := run(result.Pass, false, "completed"), run(result.Error, true, "completed")
+	broken, failed := run(result.Error, false, "completed"), run(result.Fail, false, "completed")
+	for name, test := range map[string]struct {
+		a, b []*result.Record
+		want Answer
+	}{
+		"busy in B":                  {[]*result.Record{pass}, []*result.Record{busy}, Undecided},
+		"busy in A":                  {[]*result.Record{busy}, []*result.Record{pass}, Undecided},
+		"busy in one repeat":         {[]*result.Record{pass, pass}, []*result.Record{pass, busy}, Undecided},
+		"another error":              {[]*result.Record{pass}, []*result.Record{broken}, Changed},
+		"another error as well":      {[]*result.Record{pass, pass}, []*result.Record{busy, broken}, Changed},
+		"a failure after a busy run": {[]*result.Record{busy}, []*result.Record{failed}, Changed},
+		"an exact value as well": {
+			[]*result.Record{pass}, []*result.Record{run(result.Error, true, "oom-killed")}, Changed,
+		},
+	} {
+		if d, text := compare(t, test.a, test.b); d.Answer() != test.want {
+			t.Errorf("%s: the answer is %s, want %s\n%s", name, d.Answer(), test.want, text)
+		}
+	}
+}

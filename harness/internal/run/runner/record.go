@@ -56,6 +56,7 @@ func setVerdict(record *result.Record, c *lab.Case, checks []result.Check, err e
 	}
 	if err != nil {
 		record.Verdict, record.Reason, record.Err, record.Untrusted = result.Error, err.Error(), err, checks
+		record.Busy = backend.IsBusyHost(err)
 		return
 	}
 	for _, checked := range checks {
