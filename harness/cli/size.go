@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/size"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
@@ -33,6 +34,7 @@ type sizeFlags struct {
 	only               string
 	service, container string
 	headroomText, save string
+	ignored            *finding.Ignored
 }
 
 // flagsChosenBySize are the flags of try that size refuses.
@@ -57,7 +59,8 @@ the load.`,
 			"  cgrouplab size ./my-lab.yaml --case busy",
 		Args: targetArgs,
 	}
-	f, caseOptions, s, flags := addHostFlags(cmd, addFormat(cmd)), addCaseFlags(cmd), &sizeFlags{}, cmd.Flags()
+	f, caseOptions := addHostFlags(cmd, addFormat(cmd, finding.Formats...)), addCaseFlags(cmd)
+	s, flags := &sizeFlags{ignored: addIgnore(cmd)}, cmd.Flags()
 	s.load.add(flags)
 	flags.StringArrayVar(&s.goals, "goal", nil, "a `check` that has to hold, such as 'p99_ms < 25'; may be repeated")
 	flags.IntVar(&s.proofs, "prove", 5, "`number` of runs in a row that the proposal has to pass")
@@ -86,7 +89,7 @@ the load.`,
 		if err := search.Validate(); err != nil {
 			return err
 		}
-		return a.size(cmd.Context(), f, search, target.leftOut, s.save)
+		return a.size(cmd.Context(), f, search, target.leftOut, s)
 	}
 	return cmd
 }
@@ -117,8 +120,8 @@ func (s *sizeFlags) parse(cmd *cobra.Command) (*size.Search, error) {
 	return search, s.load.validate(cmd.Flags())
 }
 
-func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, leftOut []string, save string) error {
-	if _, _, err := size.GuardText(search.Case.Builder(), nil, search.Case, save); err != nil {
+func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, leftOut []string, s *sizeFlags) error {
+	if _, _, err := size.GuardText(search.Case.Builder(), nil, search.Case, s.save); err != nil {
 		return err
 	}
 	for _, text := range leftOut {
@@ -157,7 +160,8 @@ func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, leftOu
 		searchErr = fmt.Errorf("no proposal: %w", searchErr)
 	}
 	if len(out.Curve) > 0 {
-		if err := a.showSize(f.format.Format, search, out, save); err != nil {
+		out.Findings = s.ignored.Filter(out.NotChecked())
+		if err := a.showSize(f.format.Format, search, out, s.save); err != nil {
 			return inconclusive(errors.Join(err, searchErr))
 		}
 	}
@@ -200,5 +204,5 @@ func (a *app) showSize(format render.Format, search *size.Search, out size.Repor
 		return errors.Join(err, show(a, format, []size.Report{out}, nil, nil))
 	}
 
-	return errors.Join(err, out.WriteText(a.stdout, a.style, search.Headroom, save))
+	return errors.Join(err, out.Write(a.stdout, format, a.style, search.Headroom, save))
 }

@@ -143,8 +143,9 @@ var programRules = []Rule{
 			"collection.",
 	},
 	{
-		Name: NotChecked, Severity: Advice, Lab: "runtimes", Commands: []string{"explain", "check-image", "watch"},
-		Summary: "Something that decides the answer could not be read",
+		Name: NotChecked, Severity: Advice, Lab: "runtimes",
+		Commands: []string{"explain", "check-image", "size", "watch"},
+		Summary:  "Something that decides the answer could not be read",
 		Help: "It is no sign of trouble, and no sign that there is none. explain does not see inside an image, " +
 			"a Secret or a configuration file. check-image runs the image, and size measures what it needs " +
 			"under load.",

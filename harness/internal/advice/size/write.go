@@ -8,6 +8,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
@@ -22,29 +23,60 @@ type Report struct {
 	// LeftOut lists what a Compose file asked for and did not get.
 	LeftOut []string `json:"left_out,omitempty"`
 	Records string   `json:"records"`
+	// Findings says what the search could not check.
+	Findings []finding.Finding `json:"findings,omitempty"`
 }
 
-// WriteText writes the report for a terminal. savedAs is where its lab has been saved, or "".
-func (r Report) WriteText(out io.Writer, style render.Style, headroom float64, savedAs string) error {
+// NotChecked returns a finding for each thing that the search could not test.
+func (r Result) NotChecked() []finding.Finding {
+	var found []finding.Finding
+	for text := range strings.Lines(r.Unknown) {
+		found = append(found,
+			finding.NotChecked.New("it is not known %s", strings.TrimSpace(text)).At(finding.Place{Subject: r.Container}))
+	}
+	return found
+}
+
+// Write writes the report as text or Markdown, or its findings as annotations. savedAs is where its lab has been saved,
+// or "".
+func (r Report) Write(out io.Writer, format render.Format, style render.Style, headroom float64, savedAs string) error {
 	w := bufio.NewWriter(out)
-	report.CurveTable(r.Curve).WriteText(w, style)
-	fmt.Fprintln(w)
-	_ = render.WriteGrid(w, style, sizeRows(r.Result)) // a failure shows in Flush
+	switch format {
+	case render.Text:
+		report.CurveTable(r.Curve).WriteText(w, style)
+		fmt.Fprintln(w)
+	case render.Markdown:
+		report.CurveTable(r.Curve).WriteMarkdown(w)
+	}
+	_ = finding.Page{Rows: sizeRows(r.Result), Findings: r.Findings}.Write(w, format, style) // a failure shows in Flush
+	if format == render.GitHub {
+		return w.Flush()
+	}
+
+	// quote writes a sentence, and below it a text that has to stay as it is.
+	quote := func(sentence, text string) {
+		if format == render.Markdown {
+			fmt.Fprint(w, "\n", render.Paragraph(sentence), "\n\n", render.Fence("text", text))
+		} else {
+			fmt.Fprint(w, "\n", sentence, "\n\n", render.Indent("  ", text))
+		}
+	}
 	if m := r.Margin; m != nil && m.Fatal > 0 && strings.Contains(m.Death, "\n") {
-		fmt.Fprintf(w, "\n%s", render.Indent("", fmt.Sprintf("Under %s, %s", render.Size(m.Fatal), m.Death)))
+		cause, output, _ := strings.Cut(m.Death, "\n")
+		quote(fmt.Sprintf("Under %s, %s", render.Size(m.Fatal), render.Printable(cause)), output)
 	}
 	if r.Proposal == nil {
 		return w.Flush()
 	}
-	fmt.Fprintf(w, "\nThe proposal has %.0f%% of headroom or more, and passed %d of %d fresh runs. For Kubernetes:"+
-		"\n\n%s\nFor docker run:\n\n  %s\n\n", headroom*100, r.Proof.K, r.Proof.N,
-		render.Indent("  ", r.Resources), shellescape.QuoteCommand(r.Flags))
+	quote(fmt.Sprintf("The proposal has %.0f%% of headroom or more, and passed %d of %d fresh runs. For Kubernetes:",
+		headroom*100, r.Proof.K, r.Proof.N), r.Resources)
+	quote("For docker run:", shellescape.QuoteCommand(r.Flags))
 	if savedAs == "" {
-		fmt.Fprintf(w, "A lab that guards it in CI:\n\n%s\n", render.Indent("  ", r.Lab))
+		quote("A lab that guards it in CI:", r.Lab)
 	} else {
-		fmt.Fprintf(w, "A lab that guards it in CI is saved as %s.\n", savedAs)
+		quote("A lab that guards it in CI is saved as:", savedAs)
 	}
-	fmt.Fprintf(w, "To draw the curve: cgrouplab report %s --format svg > curve.svg\n", shellescape.Quote(r.Records))
+	quote("To draw the curve:", "cgrouplab report "+shellescape.Quote(r.Records)+" --format svg > curve.svg")
 	return w.Flush()
 }
 
@@ -80,9 +112,6 @@ func sizeRows(found Result) [][]string {
 			render.Size(m.Met), render.Size(m.Failed), m.Summary))
 	}
 	add("CPU limit", cpuLimitEffect(found))
-	for text := range strings.Lines(found.Unknown) {
-		add("Not known", strings.TrimSpace(text))
-	}
 	return rows
 }
 
