@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
 )
 
 // Files maps the names of a cgroup's files to their text.
@@ -42,7 +43,7 @@ func Parse(version Version, files Files) (metric.Values, error) {
 			source.File = localCPUStat
 		}
 		if text, exists := files[source.File]; exists && source.Disks != 0 {
-			v, err := combineDisks(source, text)
+			v, err := combineDisks(source, text, strings.Fields(files[owncgroup.StackedDisksFile]))
 			if err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", source.File, err))
 			} else if !v.IsZero() {

@@ -7,14 +7,17 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
 )
 
 // combineDisks returns one figure from a file whose lines begin with a disk's number, or none if it is not measured.
-func combineDisks(source metric.Source, text string) (metric.Value, error) {
+// A total leaves out the stacked disks, whose I/O is counted again for the disk below. A limit on one still counts.
+func combineDisks(source metric.Source, text string, stacked []string) (metric.Value, error) {
 	sum, lowest, found := 0.0, math.Inf(1), false
 	for line := range strings.Lines(text) {
-		word, ok := diskFigure(source, strings.Fields(line))
-		if !ok {
+		words := strings.Fields(line)
+		word, ok := diskFigure(source, words)
+		if !ok || source.Disks != metric.Lowest && slices.Contains(stacked, words[0]) {
 			continue
 		}
 		n, err := Number(source.File, word)
@@ -59,9 +62,10 @@ func diskFiles(version Version) []string {
 	return names
 }
 
-// WithDisks returns the files with only the lines of some disks, by their numbers such as 8:0.
-func WithDisks(version Version, files Files, keep func(disk string) bool) Files {
+// OfDisk returns the files with only the lines of one disk, by its number such as 8:0.
+func OfDisk(version Version, files Files, disk string) Files {
 	kept := maps.Clone(files)
+	delete(kept, owncgroup.StackedDisksFile)
 	for _, name := range diskFiles(version) {
 		text, exists := files[name]
 		if !exists {
@@ -69,7 +73,7 @@ func WithDisks(version Version, files Files, keep func(disk string) bool) Files 
 		}
 		kept[name] = ""
 		for line := range strings.Lines(text) {
-			if disk, _, _ := strings.Cut(line, " "); keep(disk) {
+			if strings.HasPrefix(line, disk+" ") {
 				kept[name] += line
 			}
 		}
@@ -80,11 +84,12 @@ func WithDisks(version Version, files Files, keep func(disk string) bool) Files 
 // Disks returns the numbers of the disks that the files name.
 func Disks(version Version, files Files) []string {
 	var disks []string
-	WithDisks(version, files, func(disk string) bool {
-		if strings.Contains(disk, ":") && !slices.Contains(disks, disk) {
-			disks = append(disks, disk)
+	for _, name := range diskFiles(version) {
+		for line := range strings.Lines(files[name]) {
+			if disk, _, _ := strings.Cut(line, " "); strings.Contains(disk, ":") && !slices.Contains(disks, disk) {
+				disks = append(disks, disk)
+			}
 		}
-		return false
-	})
+	}
 	return disks
 }

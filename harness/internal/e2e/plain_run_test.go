@@ -23,12 +23,18 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
-// probeImage returns a function that loads an image of testdata/probe, with no temporary directory, into both engines.
-func probeImage(t *testing.T) func(name string, config v1.Config) string {
+// buildProbe returns the path of testdata/probe's binary.
+func buildProbe(t *testing.T) string {
 	binary := filepath.Join(t.TempDir(), "probe")
 	build := exec.Command("go", "build", "-o", binary, "./testdata/probe")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	testenv.Must(build.Output())(t)
+	return binary
+}
+
+// probeImage returns a function that loads an image of testdata/probe, with no temporary directory, into both engines.
+func probeImage(t *testing.T) func(name string, config v1.Config) string {
+	binary := buildProbe(t)
 	var layer bytes.Buffer
 	archive := tar.NewWriter(&layer)
 	for _, file := range [][2]string{
@@ -157,8 +163,15 @@ cases:
 
 // initFlags lends Docker's init to podman, whose own is in an optional package.
 func initFlags(t *testing.T, engineName string) []string {
-	if engineName == engine.Podman {
-		return []string{"--init", "--init-path", testenv.Must(exec.LookPath("docker-init"))(t)}
+	if engineName != engine.Podman {
+		return []string{"--init"}
 	}
-	return []string{"--init"}
+	// Debian puts it on the PATH, and Docker's own packages under libexec.
+	for _, name := range []string{"docker-init", "/usr/libexec/docker/docker-init"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return []string{"--init", "--init-path", path}
+		}
+	}
+	t.Fatal("docker-init is neither on the PATH nor in /usr/libexec/docker")
+	return nil
 }

@@ -3,7 +3,6 @@ package watch
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/cgroupread"
@@ -52,24 +51,7 @@ func (s *samples) add(sample cgroupread.Sample) error {
 		}
 	}
 	s.limits, s.highestUsage = values, max(s.highestUsage, values[metric.MemoryUsage].Float())
-	return s.observer.AddSample(s.withoutStackedDisks(sample.Files))
-}
-
-// withoutStackedDisks leaves out the counters of a device such as a logical volume, whose I/O the kernel counts again
-// for the disk below it. A limit on such a device stays.
-func (s *samples) withoutStackedDisks(files cgroup.Files) cgroup.Files {
-	if s.first.StackedDisks == nil {
-		return files
-	}
-	physical := cgroup.WithDisks(s.version, files, func(disk string) bool {
-		return !slices.Contains(s.first.StackedDisks, disk)
-	})
-	for name, text := range files {
-		if name == "io.max" || strings.HasSuffix(name, "_device") {
-			physical[name] = text
-		}
-	}
-	return physical
+	return s.observer.AddSample(sample.Files)
 }
 
 // values returns the observations of the cgroup, with its parents' limits and those of its first process.
@@ -124,9 +106,8 @@ func tightestLimits(parents []metric.Values) metric.Values {
 func (s *samples) busiestDisks() metric.Values {
 	busiest, highest := metric.Values{}, map[string]float64{}
 	for _, disk := range cgroup.Disks(s.version, s.last.Files) {
-		isThis := func(other string) bool { return other == disk }
-		before, _ := cgroup.Parse(s.version, cgroup.WithDisks(s.version, s.first.Files, isThis))
-		after, _ := cgroup.Parse(s.version, cgroup.WithDisks(s.version, s.last.Files, isThis))
+		before, _ := cgroup.Parse(s.version, cgroup.OfDisk(s.version, s.first.Files, disk))
+		after, _ := cgroup.Parse(s.version, cgroup.OfDisk(s.version, s.last.Files, disk))
 		for _, rate := range metric.DiskRates {
 			limit, used := after.Bound(rate.Limit), after[rate.Counter].Float()-before[rate.Counter].Float()
 			if limit.IsSet() && used/limit.Float() >= highest[rate.Limit] {

@@ -14,6 +14,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/observe"
+	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
 )
 
 func TestFindings(t *testing.T) {
@@ -150,8 +151,9 @@ func TestNoCheckPassesOnACgroupThatIsGone(t *testing.T) {
 
 // addFiles adds a sample with details, given its files as pairs of a name and a text.
 func addFiles(t *testing.T, target *Target, pairs ...string) {
-	sample := cgroupread.Sample{Files: map[string]string{}, Limits: map[string]string{},
-		StackedDisks: []string{"253:0"}}
+	sample := cgroupread.Sample{
+		Files: map[string]string{owncgroup.StackedDisksFile: "253:0"}, Limits: map[string]string{},
+	}
 	for pair := range slices.Chunk(pairs, 2) {
 		sample.Files[pair[0]] = pair[1]
 	}

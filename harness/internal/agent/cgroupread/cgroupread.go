@@ -36,8 +36,6 @@ type Sample struct {
 	Parents []map[string]string
 	// Limits holds shm_size, shm_used, nofile and nofile_hard, as its first process has them now.
 	Limits map[string]string
-	// StackedDisks holds the numbers of the devices that pass their I/O on to others, as under LVM or RAID.
-	StackedDisks []string
 }
 
 // A Disk is the whole disk behind a directory.

@@ -82,16 +82,6 @@ func findDisk(mounts, dir, sysfs string) Disk {
 	return disk
 }
 
-// stackedDisks returns the numbers of the block devices that are made of others.
-func stackedDisks(sysfs string) []string {
-	lower, _ := filepath.Glob(path.Join(sysfs, "dev/block/*/slaves/*")) // Glob fails only for a bad pattern
-	var numbers []string
-	for _, link := range lower {
-		numbers = append(numbers, path.Base(path.Dir(path.Dir(link))))
-	}
-	return slices.Compact(numbers)
-}
-
 // topMount returns the last mount at a directory in the text of a mountinfo file, or nil.
 func topMount(mounts, dir string) *mountinfo.Info {
 	found, _ := mountinfo.GetMountsFromReader(strings.NewReader(mounts), func(m *mountinfo.Info) (skip, stop bool) {

@@ -33,7 +33,8 @@ type Reader struct {
 type openGroup struct {
 	group owncgroup.Group
 	// files holds the descriptor of each file that has been asked for, or -1 if there is no such file.
-	files map[string]int
+	files        map[string]int
+	stackedDisks string
 }
 
 // Read answers a request.
@@ -109,7 +110,9 @@ func (r *Reader) sample(c Container, request Request) (Sample, error) {
 	}
 	if request.Details {
 		sample.Parents, sample.Limits = readParents(open.group), readProcessLimits(c.Pid)
-		sample.StackedDisks = stackedDisks("/sys")
+	}
+	if open.stackedDisks != "" {
+		sample.Files[owncgroup.StackedDisksFile] = open.stackedDisks
 	}
 	// A cgroup outlives its last process by a moment, and what is left in it then is not the container's state.
 	if err := syscall.Kill(c.Pid, 0); errors.Is(err, syscall.ESRCH) {
@@ -167,7 +170,7 @@ func (r *Reader) open(c Container) (*openGroup, error) {
 	if r.groups == nil {
 		r.groups = map[Container]*openGroup{}
 	}
-	r.groups[c] = &openGroup{group: group, files: map[string]int{}}
+	r.groups[c] = &openGroup{group: group, files: map[string]int{}, stackedDisks: owncgroup.StackedDisks()}
 	return r.groups[c], nil
 }
 

@@ -19,6 +19,8 @@ type sampler struct {
 	status int // the workload's /proc/PID/status
 	seed   maphash.Seed
 	buf    [chunk]byte
+	// stackedDisks is sent once, with the first sample.
+	stackedDisks string
 }
 
 type openFile struct {
@@ -29,7 +31,7 @@ type openFile struct {
 
 // newSampler opens those of the named files that this kernel has.
 func newSampler(out *frameWriter, group owncgroup.Group, names []string) *sampler {
-	s := &sampler{out: out, status: -1, seed: maphash.MakeSeed()}
+	s := &sampler{out: out, status: -1, seed: maphash.MakeSeed(), stackedDisks: owncgroup.StackedDisks()}
 	for _, name := range names {
 		path := group.File(name)
 		if name == agent.HostCPU {
@@ -54,6 +56,10 @@ func open(path string) int {
 func (s *sampler) follow(pid int) { s.status = open("/proc/" + strconv.Itoa(pid) + "/status") }
 
 func (s *sampler) read(phase string, echo []byte) {
+	if s.stackedDisks != "" {
+		s.out.send(agent.File, owncgroup.StackedDisksFile, []byte(s.stackedDisks))
+		s.stackedDisks = ""
+	}
 	for i := range s.files {
 		f := &s.files[i]
 		n, err := syscall.Pread(f.fd, s.buf[:], 0)

@@ -8,10 +8,11 @@ if [ "$swap" = true ]; then
 	swapon /dev/vdc
 fi
 
+# Before Linux 6.1 there is no multi-gen LRU to turn off.
 case $mglru in
-on) echo y ;;
-off) echo n ;;
-esac >/sys/kernel/mm/lru_gen/enabled
+on) echo y >/sys/kernel/mm/lru_gen/enabled ;;
+off) [ ! -d /sys/kernel/mm/lru_gen ] || echo n >/sys/kernel/mm/lru_gen/enabled ;;
+esac
 
 # The kernel rewrites its own code when the first cgroup gets a quota, a cpuset, a
 # device filter or a freeze, and again when the last one loses it. An emulated

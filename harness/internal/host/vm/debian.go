@@ -31,6 +31,9 @@ var releases = []release{
 	{forky, "7", true, map[string]string{"runc": "1.3.6", "crun": "1.28"}},
 }
 
+// oldKernel is older than any release that a VM can run. Its memory.stat has no total for kernel memory.
+var oldKernel = release{name: "bullseye", kernel: "5.10"}
+
 // condaRuntimes holds a version of each runtime that conda-forge is known to have.
 var condaRuntimes = map[string]string{"runc": "1.4.1", "crun": "1.27"}
 
@@ -38,7 +41,7 @@ func releaseNames() (names, kernels []string) {
 	for _, r := range releases {
 		names, kernels = append(names, r.name), append(kernels, r.kernel)
 	}
-	return names, kernels
+	return names, append(kernels, oldKernel.kernel)
 }
 
 func releaseNamed(name string) release {
@@ -47,6 +50,9 @@ func releaseNamed(name string) release {
 
 // kernelRelease returns the release whose kernel a complete spec boots.
 func (s Spec) kernelRelease() release {
+	if s.Kernel == oldKernel.kernel {
+		return oldKernel
+	}
 	return releases[slices.IndexFunc(releases, func(r release) bool { return r.kernel == s.Kernel })]
 }
 

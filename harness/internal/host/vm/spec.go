@@ -95,9 +95,11 @@ func (s Spec) validate() error {
 		return errors.New("a rootless engine can set no limits on cgroup v1; use vm:v2")
 	case v1 && s.Release == forky:
 		return errors.New("forky's systemd does not boot on cgroup v1; use vm:v2, or an older release")
-	case v1 && s.Kernel != "" && s.Kernel != releases[0].kernel:
+	case v1 && s.Kernel != "" && s.Kernel != releases[0].kernel && s.Kernel != oldKernel.kernel:
 		return fmt.Errorf("kernel %s is built without the memory controller of cgroup v1; use vm:v2, or kernel=%s",
 			s.Kernel, releases[0].kernel)
+	case s.Kernel == oldKernel.kernel && s.MGLRU == On:
+		return fmt.Errorf("kernel %s has no multi-gen LRU; leave out mglru=on, or use a later kernel", s.Kernel)
 	case s.Store == "containerd" && s.Release != forky:
 		return errors.New("the containerd image store needs a current Docker; add release=forky")
 	}

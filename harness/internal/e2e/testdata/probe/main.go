@@ -2,8 +2,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/signal"
 	"slices"
@@ -12,7 +14,25 @@ import (
 	"time"
 )
 
+// lockFile locks 56 MiB of a new file in memory, and stays alive.
+func lockFile() {
+	const size = 56 << 20
+	file, err := os.Create("/locked")
+	for written := 0; err == nil && written < size; written += 1 << 16 {
+		_, err = file.Write(make([]byte, 1<<16))
+	}
+	mapped, mapErr := syscall.Mmap(int(file.Fd()), 0, size, syscall.PROT_READ, syscall.MAP_SHARED)
+	if err := errors.Join(err, mapErr, file.Sync(), syscall.Mlock(mapped)); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("locked")
+	time.Sleep(5 * time.Minute)
+}
+
 func main() {
+	if slices.Contains(os.Args, "lock") {
+		lockFile()
+	}
 	if slices.Contains(os.Args, "health") {
 		memory := make([]byte, 40<<20)
 		for i := range memory {
