@@ -3,22 +3,28 @@
 package owncgroup
 
 import (
+	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
 // StackedDisksFile is the name under which the answer of StackedDisks travels with a cgroup's files.
 const StackedDisksFile = "host.stacked_disks"
 
-// StackedDisks returns the numbers of the block devices that pass their I/O on to others, as under LVM or RAID, with
-// spaces between them. A cgroup's counters hold such I/O once for each device that it goes through.
+// StackedDisks lists the block devices that pass their I/O on to others, as under LVM or RAID. Each line has the number
+// of such a device, and then that of one disk below it.
 func StackedDisks() string {
-	lower, _ := filepath.Glob("/sys/dev/block/*/slaves/*") // Glob fails only for a bad pattern
-	var numbers []string
-	for _, link := range lower {
-		numbers = append(numbers, path.Base(path.Dir(path.Dir(link))))
+	links, _ := filepath.Glob("/sys/dev/block/*/slaves/*") // Glob fails only for a bad pattern
+	var lines strings.Builder
+	for _, link := range links {
+		file := link + "/dev"
+		if _, err := os.Stat(link + "/partition"); err == nil {
+			file = link + "/../dev" // a cgroup counts by whole disks
+		}
+		if lower, err := os.ReadFile(file); err == nil {
+			lines.WriteString(path.Base(path.Dir(path.Dir(link))) + " " + string(lower))
+		}
 	}
-	return strings.Join(slices.Compact(numbers), " ")
+	return lines.String()
 }

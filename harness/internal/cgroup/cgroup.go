@@ -43,7 +43,7 @@ func Parse(version Version, files Files) (metric.Values, error) {
 			source.File = localCPUStat
 		}
 		if text, exists := files[source.File]; exists && source.Disks != 0 {
-			v, err := combineDisks(source, text, strings.Fields(files[owncgroup.StackedDisksFile]))
+			v, err := combineDisks(source, text, files[owncgroup.StackedDisksFile])
 			if err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", source.File, err))
 			} else if !v.IsZero() {

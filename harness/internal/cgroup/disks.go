@@ -11,28 +11,41 @@ import (
 )
 
 // combineDisks returns one figure from a file whose lines begin with a disk's number, or none if it is not measured.
-// A total leaves out the stacked disks, whose I/O is counted again for the disk below. A limit on one still counts.
-func combineDisks(source metric.Source, text string, stacked []string) (metric.Value, error) {
-	sum, lowest, found := 0.0, math.Inf(1), false
+func combineDisks(source metric.Source, text, stackedDisks string) (metric.Value, error) {
+	sum, lowest, byDisk := 0.0, math.Inf(1), map[string]float64{}
 	for line := range strings.Lines(text) {
 		words := strings.Fields(line)
 		word, ok := diskFigure(source, words)
-		if !ok || source.Disks != metric.Lowest && slices.Contains(stacked, words[0]) {
+		if !ok {
 			continue
 		}
 		n, err := Number(source.File, word)
 		if err != nil {
 			return metric.Value{}, err
 		}
-		sum, lowest, found = sum+n, min(lowest, n), true
+		sum, lowest, byDisk[words[0]] = sum+n, min(lowest, n), n
 	}
 	switch {
 	case source.Disks == metric.Lowest:
 		return metric.Num(lowest), nil
-	case source.Disks == metric.SumIfAny && !found:
+	case source.Disks == metric.SumIfAny && len(byDisk) == 0:
 		return metric.Value{}, nil
 	}
-	return metric.Num(sum), nil
+	return metric.Num(sum - countedTwice(byDisk, stackedDisks)), nil
+}
+
+// countedTwice returns the I/O of devices such as logical volumes that the disks below them have counted again. Whether
+// they do depends on the kernel and the cgroup version.
+func countedTwice(byDisk map[string]float64, stackedDisks string) (total float64) {
+	below := map[string]float64{}
+	for _, line := range slices.Compact(slices.Sorted(strings.Lines(stackedDisks))) {
+		upper, lower, _ := strings.Cut(strings.TrimSpace(line), " ")
+		below[upper] += byDisk[lower]
+	}
+	for upper, n := range below {
+		total += min(byDisk[upper], n)
+	}
+	return total
 }
 
 // diskFigure returns the figure that a source points to in the words of one line.

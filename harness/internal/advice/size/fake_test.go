@@ -14,6 +14,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
 )
 
 // These are the keys of a job and of a server under load.
@@ -152,6 +153,7 @@ func judge(c *lab.Case, r *result.Record) {
 	}
 	if r.Err != nil {
 		r.Verdict, r.Reason, r.Untrusted = result.Error, r.Err.Error(), checks
+		r.Busy = backend.IsBusyHost(r.Err)
 		return
 	}
 	r.Checks = checks

@@ -152,7 +152,7 @@ func TestNoCheckPassesOnACgroupThatIsGone(t *testing.T) {
 // addFiles adds a sample with details, given its files as pairs of a name and a text.
 func addFiles(t *testing.T, target *Target, pairs ...string) {
 	sample := cgroupread.Sample{
-		Files: map[string]string{owncgroup.StackedDisksFile: "253:0"}, Limits: map[string]string{},
+		Files: map[string]string{owncgroup.StackedDisksFile: "253:0 8:0\n"}, Limits: map[string]string{},
 	}
 	for pair := range slices.Chunk(pairs, 2) {
 		sample.Files[pair[0]] = pair[1]

@@ -208,7 +208,7 @@ func (v *VM) recordEngines(ctx context.Context) error {
 
 // Describe adds the VM's facts to a host's.
 func (v *VM) Describe(ctx context.Context, h *result.Host) error {
-	switches, err := v.Output(ctx, strings.NewReader(""), "cat", cgroup.MGLRUFile)
+	switches, err := v.Output(ctx, strings.NewReader(""), "sh", "-c", `[ ! -e "$0" ] || cat "$0"`, cgroup.MGLRUFile)
 	if err != nil {
 		return err
 	}
