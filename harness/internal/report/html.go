@@ -53,7 +53,7 @@ type runPage struct {
 }
 
 func newFigure(name string, c chart.Chart) figure {
-	svg := c.SVG() // it escapes every text
+	svg := c.BrowserSVG() // it escapes every text
 	return figure{
 		SVG:  template.HTML(svg),
 		Save: template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg)),

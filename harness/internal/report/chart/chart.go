@@ -3,17 +3,11 @@
 package chart
 
 import (
-	"bytes"
-	"fmt"
-	"html"
 	"io"
-	"slices"
 
-	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgimg"
-	"gonum.org/v1/plot/vg/vgsvg"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
@@ -99,53 +93,6 @@ func (c Chart) WritePNG(w io.Writer) error {
 	_, err := vgimg.PngCanvas{Canvas: canvas}.WriteTo(w)
 	return err
 }
-
-// svgStart begins every SVG file of this package.
-const svgStart = `<svg xmlns="http://www.w3.org/2000/svg" class="cgrouplab" `
-
-// SVG returns the chart as a file that can also stand inside an HTML page. It follows the reader's light or dark
-// theme, and has its own background, so it is legible on a page of either kind.
-func (c Chart) SVG() []byte {
-	parts := c.stack()
-	height := heightOf(parts)
-	canvas := &measuringCanvas{Canvas: vgsvg.New(width, height)}
-	drawAll(draw.New(canvas), parts)
-	var drawn bytes.Buffer
-	_, _ = canvas.WriteTo(&drawn) // a Buffer takes every write
-
-	// The library's opening tag has no room for a description or a style sheet.
-	body := canvas.fixTextWidths(drawn.Bytes()[bytes.Index(drawn.Bytes(), []byte("<g ")):])
-	const pixelsPerPoint = 96.0 / 72
-	head := svgStart + fmt.Sprintf(`width="%.0f" height="%.0f" viewBox="0 0 %.5g %.5g" role="img">`,
-		width*pixelsPerPoint, height*pixelsPerPoint, width, height)
-	head += "\n<title>" + html.EscapeString(printable(c.Description())) + "</title>\n"
-	return append([]byte(head+styleSheet()), body...)
-}
-
-// A measuringCanvas remembers the width of each text that is drawn on it.
-type measuringCanvas struct {
-	*vgsvg.Canvas
-	widths []vg.Length
-}
-
-func (c *measuringCanvas) FillString(face font.Face, at vg.Point, text string) {
-	c.widths = append(c.widths, face.Width(text))
-	c.Canvas.FillString(face, at, text)
-}
-
-// fixTextWidths gives each text element its measured width. A reader who lacks the font would otherwise get a wider
-// one, and texts would overlap.
-func (c *measuringCanvas) fixTextWidths(svg []byte) []byte {
-	pieces := bytes.Split(svg, []byte("<text "))
-	fixed := slices.Clone(pieces[0])
-	for i, piece := range pieces[1:] {
-		fixed = fmt.Appendf(fixed, `<text textLength="%.4g" lengthAdjust="spacingAndGlyphs" %s`, c.widths[i], piece)
-	}
-	return fixed
-}
-
-// IsSVG reports whether this package wrote a file, so that it may be replaced.
-func IsSVG(file []byte) bool { return bytes.HasPrefix(file, []byte(svgStart)) }
 
 // printable returns text that is one line, and valid in XML.
 func printable(text string) string {

@@ -137,17 +137,22 @@ type Heading struct {
 	Name, Detail string
 	// Warning says that the run behind it did not simply pass.
 	Warning string
+	// Highlight makes the name stand out, for a panel that has no bar or cell to do that.
+	Highlight bool
 }
 
 const headingGap vg.Length = 8
 
 // layOut returns the heading's texts with their styles, in one line if they fit and otherwise in two.
 func (h Heading) layOut() (lines [][]textBlock) {
-	room := innerWidth
+	room, style := innerWidth, nameStyle
+	if h.Highlight {
+		style = style.in(Blue)
+	}
 	for _, part := range []struct {
 		style textStyle
 		text  string
-	}{{nameStyle, h.Name}, {warningStyle, h.Warning}, {detailStyle, h.Detail}} {
+	}{{style, h.Name}, {warningStyle, h.Warning}, {detailStyle, h.Detail}} {
 		if part.text == "" {
 			continue
 		}

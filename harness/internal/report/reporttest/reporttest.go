@@ -83,7 +83,7 @@ func SVGTexts(t *testing.T, svg string) string {
 		switch token := token.(type) {
 		case xml.StartElement:
 			inText = token.Name.Local == "text"
-			if !slices.Contains([]string{"svg", "title", "style", "g", "path", "text"}, token.Name.Local) {
+			if !slices.Contains(strings.Fields("svg title style g path text defs use"), token.Name.Local) {
 				t.Errorf("the chart has a %s", token.Name.Local)
 			}
 		case xml.EndElement:
