@@ -27,9 +27,9 @@ jobs:
       CGROUP: ${{ matrix.cgroup }}
       ENGINE: ${{ matrix.engine }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       # This Go builds the harness; --go chooses the one for the workloads.
-      - uses: actions/setup-go@v5
+      - uses: actions/setup-go@v7
         with:
           go-version: "1.26"
       - run: make setup build
@@ -45,7 +45,7 @@ jobs:
           bin/cgrouplab run limits oom throttle gomemlimit "${flags[@]}" || status=$?
           bin/cgrouplab run gomaxprocs --case "*engine=$ENGINE needs.cgroup=$CGROUP*" "${flags[@]}" || status=$?
           exit "$status"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: records-${{ matrix.go }}-${{ matrix.cgroup }}-${{ matrix.engine }}
@@ -56,11 +56,11 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v7
         with:
           go-version: "1.26"
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: records-*
           path: parts
@@ -69,7 +69,7 @@ jobs:
           make build
           bin/cgrouplab report parts --format markdown >>"$GITHUB_STEP_SUMMARY"
           bin/cgrouplab report parts --format html >report.html
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: report
           path: report.html

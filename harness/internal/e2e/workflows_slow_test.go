@@ -1,0 +1,116 @@
+//go:build integration && slow
+
+package e2e
+
+import (
+	"flag"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
+	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
+)
+
+var (
+	rehearsed = flag.String("rehearse", "CoreLabsPass|PlainRun|ExitCodes|TestDoctor|TestWatch$",
+		"the `tests` of make test to run in the VM of TestTheWorkflowsInAVM")
+	rehearsalLog = flag.String("rehearsal-log", os.DevNull, "a `file` in which to follow TestTheWorkflowsInAVM")
+)
+
+// packRunner writes into ./machine what a runner would download: sudo, make, Go, and a checkout with its modules. It
+// fills Go's build cache too, because an emulated VM is too slow to compile everything.
+const packRunner = `mkdir -p machine/debs/partial machine/cgrouplab machine/go lists/partial
+apt="apt-get -o Dir::State::status=$PWD/status -o Dir::State::Lists=$PWD/lists -o Dir::Cache=$PWD/cache \
+	-o Dir::Cache::archives=$PWD/machine/debs -o Dir::Etc::SourceList=$PWD/sources -o Dir::Etc::SourceParts=/none"
+$apt update
+$apt install -y --download-only --no-install-recommends sudo make
+(cd "$(go env GOROOT)" && cp -R VERSION go.env bin pkg src lib "$OLDPWD/machine/go")
+printf '\nGOCACHE=/home/lab/.cache/go-build\nCGO_ENABLED=0\nGOFLAGS=-trimpath\n' >>machine/go/go.env
+git -C "$CHECKOUT" ls-files | tar -c -C "$CHECKOUT" -T - | tar -x -C machine/cgrouplab
+export GOCACHE=$PWD/machine/.cache/go-build CGO_ENABLED=0 GOFLAGS=-trimpath
+cd machine/cgrouplab
+go mod vendor
+make build
+go test -tags integration -c -o bin ./harness/internal/e2e ./harness/labtest
+go build -o bin ./harness/internal/e2e/testdata/probe
+rm -r bin`
+
+// becomeRunner lays the VM out like a hosted runner: its user has sudo and Docker, Docker's init is where Docker's own
+// packages put it, and podman has no service.
+const becomeRunner = `tar -x -C /home/lab
+dpkg --install /home/lab/debs/*.deb
+chown -R lab /home/lab
+echo 'lab ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/lab
+usermod --append --groups docker lab
+mkdir -p /usr/libexec/docker
+[ ! -e /usr/bin/docker-init ] || { cp -L /usr/bin/docker-init /tmp; rm /usr/bin/docker-init; mv /tmp/docker-init /usr/libexec/docker; }
+systemctl stop lab-podman
+sed -i /events_logger/d /etc/containers/containers.conf`
+
+// workflowSteps returns the scripts of one job of a workflow.
+func workflowSteps(t *testing.T, file, job string) (scripts []string) {
+	text := testenv.Must(os.ReadFile(filepath.Join(testenv.Root, ".github", "workflows", file)))(t)
+	for _, step := range yamltree.Items(yamltree.Get(testenv.Must(yamltree.Parse(text))(t)[0], "jobs", job, "steps")) {
+		if run := yamltree.Get(step, "run"); run != nil {
+			scripts = append(scripts, run.Value)
+		}
+	}
+	if scripts == nil {
+		t.Fatalf("%s has no job %s", file, job)
+	}
+	return scripts
+}
+
+// TestTheWorkflowsInAVM rehearses the workflows as an ordinary user with sudo, on cgroup v2 with systemd and Docker 28.
+func TestTheWorkflowsInAVM(t *testing.T) {
+	machine, dir := startVM(t, forky+",driver=systemd,memory=6g"), t.TempDir()
+	for name, path := range map[string]string{"status": "/var/lib/dpkg/status", "sources": "/etc/apt/sources.list"} {
+		text := testenv.Must(machine.Output(t.Context(), strings.NewReader(""), "cat", path))(t)
+		testenv.Must(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))(t)
+	}
+	shell(t, dir, packRunner)
+	pack := exec.Command("tar", "-c", "-C", filepath.Join(dir, "machine"), ".")
+	archive := testenv.Must(pack.StdoutPipe())(t)
+	testenv.Must(0, pack.Start())(t)
+	testenv.Must(machine.Output(t.Context(), archive, "sh", "-ec", becomeRunner))(t)
+	testenv.Must(0, pack.Wait())(t)
+
+	// What a VM without a network and without nested VMs cannot do.
+	adapt := strings.NewReplacer(
+		"make setup build", "scripts/setup engines && make build",
+		"scripts/setup engines guests tests", "scripts/setup engines",
+		`--host "vm:$CGROUP"`, "--host local",
+		// The VM's engine cannot tell that it is emulated, so it would hold this lab to the bounds of a native host.
+		"oom throttle", "oom",
+		"GOFLAGS=-buildvcs=false make test", "go test -p 1 -count=1 -v -vet=off -timeout 3h -tags integration -run '"+
+			*rehearsed+"' ./harness/internal/e2e ./harness/labtest",
+	)
+	log := testenv.Must(os.Create(*rehearsalLog))(t)
+	defer log.Close()
+	run := func(script string) {
+		t.Helper()
+		const variables = "export PATH=$HOME/go/bin:$PATH LAB_GO=1.26 CGROUP=v2 ENGINE=docker GITHUB_STEP_SUMMARY=summary.md"
+		var out strings.Builder
+		script = adapt.Replace(script)
+		code := testenv.Must(machine.Exec(t.Context(), strings.NewReader(""), io.MultiWriter(&out, log),
+			"runuser", "--login", "lab", "-c", "set -eo pipefail; "+variables+"; cd cgrouplab\n"+script))(t)
+		if t.Logf("$ %s\n%s", script, &out); code != 0 {
+			t.Errorf("%s ended with code %d", script, code)
+		}
+	}
+	for _, script := range workflowSteps(t, "labs.yml", "run") {
+		run(script)
+	}
+	run("mkdir parts && cp -r records parts") // as the actions that upload and download them would
+	for _, script := range workflowSteps(t, "labs.yml", "report") {
+		run(script)
+	}
+	run("grep 'Measured with .*Docker 28.* on cgroup v2' summary.md && test -s report.html")
+	for _, script := range workflowSteps(t, "test.yml", "test") {
+		run(script)
+	}
+}
