@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -40,12 +41,17 @@ type recordChooser interface {
 func (a *app) read(f *recordFlags, paths []string, to recordChooser) error {
 	matches, chosen := result.Matcher(f.glob), 0
 	among := func(names []string, name string) bool { return len(names) == 0 || slices.Contains(names, name) }
-	seen := map[string]bool{}
+	// seen holds the values that each flag could have had.
+	seen := map[string]map[string]bool{"lab": {}, "engine": {}, "cgroup": {}, "case": {}}
+	matchedCase := false
 	reader := result.Reader{Stdin: a.stdin, Warn: a.console.printf}
 	err := reader.Read(paths, func(r *result.Record) error {
-		seen["--lab "+r.Lab], seen["--engine "+r.Host.Engine] = true, true
+		seen["lab"][r.Lab], seen["engine"][r.Host.Engine] = true, true
+		seen["cgroup"][string(r.Host.Cgroup)], seen["case"][r.Case] = true, true
+		isCase := matches(r.Lab, r.Case, report.ID(r))
+		matchedCase = matchedCase || isCase
 		if !among(f.labs, r.Lab) || !among(f.engines, r.Host.Engine) ||
-			f.cgroup != "" && f.cgroup != string(r.Host.Cgroup) || !matches(r.Lab, r.Case, report.ID(r)) {
+			f.cgroup != "" && f.cgroup != string(r.Host.Cgroup) || !isCase {
 			to.LeaveOut(r)
 			return nil
 		}
@@ -53,11 +59,16 @@ func (a *app) read(f *recordFlags, paths []string, to recordChooser) error {
 		return inconclusive(to.Write(r))
 	})
 	// A misspelt name would have less compared than was asked.
-	for flag, names := range map[string][]string{"--lab ": f.labs, "--engine ": f.engines} {
-		for _, name := range names {
-			if err == nil && !seen[flag+name] {
-				return fmt.Errorf("no record in %s matches %s; correct it, or leave it out",
-					strings.Join(paths, ", "), flag+name)
+	asked := map[string][]string{"lab": f.labs, "engine": f.engines, "cgroup": strings.Fields(f.cgroup)}
+	if !matchedCase && f.glob != "" {
+		asked["case"] = []string{f.glob}
+	}
+	for _, flag := range slices.Sorted(maps.Keys(asked)) {
+		delete(seen[flag], "")
+		for _, name := range asked[flag] {
+			if err == nil && !seen[flag][name] {
+				return fmt.Errorf("no record in %s matches --%s %s; choose from %s, or leave it out",
+					strings.Join(paths, ", "), flag, name, render.Names(slices.Sorted(maps.Keys(seen[flag]))))
 			}
 		}
 	}

@@ -30,7 +30,7 @@ type Builder struct {
 // Builder returns what the case runs and does, without its name and its checks.
 func (c *Case) Builder() Builder {
 	b := Builder{node: c.template, Dir: c.Lab.dir, variables: c.Lab.variables, secrets: c.Lab.outside}
-	for _, key := range []string{"name", "matrix", "repeat", "expect"} {
+	for _, key := range []string{"name", "label", "matrix", "repeat", "expect"} {
 		b.unset(key)
 	}
 	return b

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v4"
@@ -24,6 +25,9 @@ type Case struct {
 	Lab   *Lab
 	Name  string
 	Order int // its place in Lab.Cases
+	// Label stands for Name in tables and charts, unless it is "". Highlight makes the case stand out there.
+	Label     string
+	Highlight bool
 	// Params holds its matrix values, and Axes their keys in order.
 	Params map[string]string
 	Axes   []string
@@ -92,6 +96,7 @@ func (c *Case) build(template *yaml.Node, m matrix, n int, options Options) erro
 		return err
 	}
 	c.Name, c.Needs, c.Timeout = spec.Name, spec.Needs, cmp.Or(spec.Timeout.Duration, defaultTimeout)
+	c.Label = strings.TrimSpace(spec.Label)
 	c.Params, c.numericParams = map[string]string{}, map[string]bool{}
 	for i, value := range m.combination(n) {
 		key := m[i].key

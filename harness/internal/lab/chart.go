@@ -20,15 +20,17 @@ const maxChartValues = 4
 // A chartSpec is a lab's headline chart, as it is written.
 type chartSpec struct {
 	yamltree.Position
-	Type   string        `json:"type" jsonschema:"bars, line, time, threads or grid"`
+	Type   string        `json:"type" jsonschema:"bars, line, time, threads, timeline or grid"`
 	Values yamltree.List `json:"values,omitzero" jsonschema:"columns to draw, each by its value or heading; for time, observations that records keep over time"`
 	Limit  string        `json:"limit,omitzero" jsonschema:"for bars, a column to mark on each bar"`
 	Labels yamltree.List `json:"labels,omitzero" jsonschema:"columns to write beside each bar, or above each run"`
 	Axis   string        `json:"axis,omitzero" jsonschema:"for line, the numeric axis of the matrix to draw along"`
 	Cases  yamltree.List `json:"cases,omitzero" jsonschema:"the cases to draw; all by default"`
+
+	Highlight yamltree.List `json:"highlight,omitzero" jsonschema:"the cases that make the lab's point, which stand out in the chart and the tables"`
 }
 
-// chartKeys lists the keys that each type of chart takes, besides type and cases.
+// chartKeys lists the keys that each type of chart takes, besides type, cases and highlight.
 var chartKeys = map[result.ChartType][]string{
 	result.BarChart:    {"values", "limit", "labels"},
 	result.LineChart:   {"values", "axis"},
@@ -49,8 +51,12 @@ func (lab *Lab) compileChart(spec *chartSpec) (*result.Chart, error) {
 	if err := lab.validateCaseNames(spec.Cases); err != nil {
 		return nil, yamltree.At(spec.Line("cases"), err)
 	}
+	if err := lab.validateCaseNames(spec.Highlight); err != nil {
+		return nil, yamltree.At(spec.Line("highlight"), err)
+	}
 	var cases []*Case
 	for _, c := range lab.Cases {
+		c.Highlight = slices.Contains(spec.Highlight, c.Name)
 		if len(spec.Cases) == 0 || slices.Contains(spec.Cases, c.Name) {
 			cases = append(cases, c)
 		}

@@ -61,6 +61,10 @@ func (c *Case) addColumn(declared columnSpec, table, row string) error {
 	if declared.Value.text == "" {
 		return yamltree.Errorf(declared.Line(), "the column has no value; add value: EXPRESSION")
 	}
+	if declared.Label != "" && declared.Heading != "" {
+		return yamltree.Errorf(declared.Line("heading"), "the column has both a label and a heading; remove the heading")
+	}
+	declared.Heading = cmp.Or(declared.Label, declared.Heading)
 	if row != "" {
 		declared.Value.text = strings.ReplaceAll(declared.Value.text, result.RowVariable, row)
 		declared.Of.text = strings.ReplaceAll(declared.Of.text, result.RowVariable, row)

@@ -4,6 +4,7 @@
 package lab
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -103,7 +104,7 @@ func (lab *Lab) parse(data []byte, options Options) error {
 	}
 
 	matrices, total := make([]matrix, len(f.Cases)), 0
-	lines := map[string]int{}
+	lines, shownAs := map[string]int{}, map[string]string{}
 	for i, spec := range f.Cases {
 		if spec.Name == "" {
 			return yamltree.Errorf(spec.Line(), "the case has no name; give it one")
@@ -112,6 +113,12 @@ func (lab *Lab) parse(data []byte, options Options) error {
 			return yamltree.Errorf(spec.Line("name"), "the case %q is at line %d already; rename one", spec.Name, first)
 		}
 		lines[spec.Name] = spec.Line("name")
+		shown := cmp.Or(strings.TrimSpace(spec.Label), spec.Name)
+		if other := shownAs[shown]; other != "" {
+			return yamltree.Errorf(spec.Line("label"), "the cases %s and %s would both be shown as %q; give each its "+
+				"own label", other, spec.Name, shown)
+		}
+		shownAs[shown] = spec.Name
 		if matrices[i], err = f.matrixOf(spec, options); err != nil {
 			return err
 		}
@@ -188,6 +195,9 @@ func decodeFile(data []byte) (*labSpec, error) {
 	case f.Defaults != nil && f.Defaults.Has("name"):
 		return nil, yamltree.Errorf(f.Defaults.Line("name"), "cases cannot share the name %q; move it to a case",
 			f.Defaults.Name)
+	case f.Defaults != nil && f.Defaults.Has("label"):
+		return nil, yamltree.Errorf(f.Defaults.Line("label"), "cases cannot share the label %q; move it to a case",
+			f.Defaults.Label)
 	}
 	return f, nil
 }

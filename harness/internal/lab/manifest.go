@@ -43,12 +43,25 @@ type Manifest struct {
 type Object struct {
 	Document
 	File string
+	// written is the object before the lab's variables were filled in.
+	written    *yaml.Node
+	isFromFile bool
 }
 
 // Where returns the file and line of a field, such as "spec.containers[0].name",
 // or of the nearest thing above it that is written.
 func (o Object) Where(field string) string {
 	return fmt.Sprintf("%s:%d", filepath.Base(o.File), yamltree.Nearest(o.node, field).Line)
+}
+
+// withName gives a name to an object that has none.
+func withName(object, name *yaml.Node) *yaml.Node {
+	if yamltree.Get(object, "metadata", "name") != nil || object.Kind != yaml.MappingNode {
+		return object
+	}
+	named := merge(object, yamltree.Nest([]string{"metadata", "name"}, name))
+	named.Line = object.Line
+	return named
 }
 
 func (c *Case) buildManifests(spec caseSpec) error {
@@ -70,15 +83,14 @@ func (c *Case) buildManifests(spec caseSpec) error {
 		}
 		m := &Manifest{Name: key.Value}
 		for _, doc := range docs {
-			if yamltree.Get(doc, "metadata", "name") == nil && doc.Kind == yaml.MappingNode {
-				line := doc.Line
-				doc = merge(doc, yamltree.Nest([]string{"metadata", "name"}, key))
-				doc.Line = line
-			}
-			if err := k.validateObject(doc); err != nil {
+			o := Object{Document: Document{withName(doc, key)}, File: file, isFromFile: value.Kind == yaml.ScalarNode}
+			if err := k.validateObject(o.node); err != nil {
 				return yamltree.In(file, err)
 			}
-			m.Objects = append(m.Objects, Object{Document{doc}, file})
+			if o.written = o.node; !o.isFromFile {
+				o.written = withName(yamltree.Get(c.template, "manifests", key.Value), key)
+			}
+			m.Objects = append(m.Objects, o)
 		}
 		k.Manifests = append(k.Manifests, m)
 	}

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"math"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -49,7 +50,7 @@ func canFail(random *rand.Rand, c *Case, e check.Expectation) bool {
 		for _, read := range e.Check.Reads {
 			text := texts[random.IntN(len(texts))]
 			values[read.Ref.String()] = map[metric.Kind]metric.Value{
-				metric.Number:  metric.Num([]int{0, 1, 7, 1 << 20, 1 << 40}[random.IntN(5)]),
+				metric.Number:  metric.Num([]float64{0, 1, 7, 1 << 20, 1 << 40, math.Inf(1)}[random.IntN(6)]),
 				metric.Boolean: metric.Bool(random.IntN(2) == 0), metric.Text: metric.Str(text),
 				metric.List: metric.Strs([]string{text}),
 			}[read.Kind]
@@ -65,4 +66,25 @@ func canFail(random *rand.Rand, c *Case, e check.Expectation) bool {
 		}
 	}
 	return false
+}
+
+func TestEveryShippedLabIsWordedForAReader(t *testing.T) {
+	labs, err := Read(Shipped(), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// A row that shows a known bug stands out by itself.
+	standsOut := func(c *Case) bool {
+		return c.Highlight || slices.ContainsFunc(c.Expect, func(e check.Expectation) bool { return e.Bug != nil })
+	}
+	for _, l := range labs {
+		if !slices.ContainsFunc(l.Cases, standsOut) {
+			t.Errorf("%s highlights no case", l.File)
+		}
+		for _, c := range l.Cases {
+			if c.Label == "" {
+				t.Errorf("%s has no label", c.ID())
+			}
+		}
+	}
 }

@@ -33,7 +33,8 @@ type labSpec struct {
 
 // caseSpec are the keys of a case, and of defaults.
 type caseSpec struct {
-	Name string `json:"name,omitzero" jsonschema:"name of the case, unique in the lab"`
+	Name  string `json:"name,omitzero" jsonschema:"name of the case, unique in the lab"`
+	Label string `json:"label,omitzero" jsonschema:"the case in plain words, for tables and charts; its name by default"`
 	Container
 	Containers map[string]Container     `json:"containers,omitzero" jsonschema:"several containers by name; the case's own keys are their defaults"`
 	Network    bool                     `json:"network,omitzero" jsonschema:"the containers share a network namespace and reach each other by name, with no route out"`
@@ -164,10 +165,11 @@ type knownBugSpec struct {
 	Instead expression `json:"instead" jsonschema:"what is true there in place of the check"`
 }
 
-// A columnSpec is a value with its heading and unit, or just the value.
+// A columnSpec is a value with its label and unit, or just the value.
 type columnSpec struct {
 	yamltree.Position
-	Heading string      `json:"heading,omitzero" jsonschema:"heading of the column"`
+	Label   string      `json:"label,omitzero" jsonschema:"the column in plain words"`
+	Heading string      `json:"heading,omitzero" jsonschema:"another name for label"`
 	Value   expression  `json:"value" jsonschema:"an expression"`
 	Of      expression  `json:"of,omitzero" jsonschema:"the whole that value is a part of, shown as 19 of 20"`
 	Unit    metric.Unit `json:"unit,omitzero" jsonschema:"bytes, ms, us, percent or ratio"`

@@ -21,6 +21,9 @@ const (
 	maxLinePoints  = 400
 )
 
+// chartsOfRuns are the types of chart that follow single runs over time.
+var chartsOfRuns = []result.ChartType{result.TimeChart, result.ThreadChart, result.TimelineChart}
+
 // A headline builds the chart that stands for a lab.
 type headline struct {
 	spec result.Chart
@@ -94,7 +97,7 @@ func newHeadline(rows []*Row, spec result.Chart) *headline {
 		t.isKeyColumn = h.isKeyColumn
 		for i, k := range t.keys {
 			// Runs that end with the same values may still have got there differently.
-			showsRuns := spec.Type == result.TimeChart || spec.Type == result.ThreadChart
+			showsRuns := slices.Contains(chartsOfRuns, spec.Type)
 			if showsRuns && k.folding == foldIdentical || spec.Type == result.LineChart && k.axis == spec.Axis {
 				t.keys[i].folding = foldNever
 			}
@@ -107,7 +110,11 @@ func newHeadline(rows []*Row, spec result.Chart) *headline {
 		}
 	}
 	if h.isOfOneCase() {
-		h.chart.Subtitle = "Case: " + h.rows[0].members[0].Name
+		if w := h.rows[0].members[0]; w.label == w.Name {
+			h.chart.Subtitle = "Case: " + w.Name
+		} else {
+			h.chart.Subtitle = w.label
+		}
 	}
 	switch spec.Type {
 	case result.BarChart:
@@ -118,6 +125,8 @@ func newHeadline(rows []*Row, spec result.Chart) *headline {
 		h.drawGrid()
 	case result.TimeChart, result.ThreadChart:
 		h.drawRuns()
+	case result.TimelineChart:
+		h.drawTimelines()
 	}
 	return h
 }
@@ -213,7 +222,7 @@ func (h *headline) heading(r chartRow, exceptAxis string) chart.Heading {
 		case i == 0 || k.isSubject:
 			names = append(names, r.labels[i][0])
 		case len(r.labels[i]) < len(r.table.valuesOf(i)) && (k.axis == "" || k.axis != exceptAxis):
-			names = append(names, k.describe(r.labels[i])+r.table.otherDifferences(i)[strings.Join(r.labels[i], "")])
+			names = append(names, k.describe(r.labels[i])+r.table.otherDifferences(i)[r.tableRow])
 		}
 	}
 	heading := chart.Heading{Name: strings.Join(names, ", ")}

@@ -25,10 +25,12 @@ const (
 // times at which threads ran.
 func (e *example) charts(title string) []chart.Chart {
 	var charts []chart.Chart
-	nodes, isCluster := e.nodeChart()
+	memory, states := e.nodeChart()
+	isCluster := memory.Lines != nil
 	if isCluster {
 		charts = append(charts, chart.Chart{
-			Title: "Available memory, pods, conditions and taints", Subtitle: title, Parts: nodes, Notes: e.stepNotes(),
+			Title: "Available memory, pods, conditions and taints", Subtitle: title,
+			Parts: []chart.Part{memory, states}, Notes: e.stepNotes(),
 		})
 	}
 	for _, c := range e.containers {
@@ -224,53 +226,4 @@ func threadLanes(spans []result.ThreadSpan, x *chart.Axis) chart.Lanes {
 		lanes.Lanes = append(lanes.Lanes, chart.Lane{Label: fmt.Sprint("thread ", thread), Spans: byThread[thread]})
 	}
 	return lanes
-}
-
-// nodeChart draws the memory that each node had available, above the states of pods, conditions and taints. It counts
-// time as the timeline does.
-func (e *example) nodeChart() (parts []chart.Part, isCluster bool) {
-	memory := chart.Lines{X: timeAxis(), Y: &chart.Axis{Unit: metric.Bytes}, Marks: e.stepMarks(0)}
-	var endMS float64
-	for _, c := range e.containers {
-		if points := timeSeriesOf(c.samples, metric.MemoryAvailable); c.node && points != nil {
-			memory.Add(chart.Line{Label: c.name, Color: chart.SeriesColor(len(memory.Lines)), Points: points})
-			endMS = max(endMS, points[len(points)-1].X)
-		}
-	}
-	states := chart.Lanes{X: memory.X, BelowLines: true}
-	for i, event := range e.timeline {
-		lane := slices.IndexFunc(states.Lanes, func(l chart.Lane) bool { return l.Label == event.Subject })
-		if event.State == "" || lane < 0 && len(states.Lanes) == maxLanes {
-			continue
-		}
-		if lane < 0 {
-			lane, states.Lanes = len(states.Lanes), append(states.Lanes, chart.Lane{Label: event.Subject})
-		}
-		span := chart.Span{From: event.AtMS, To: endMS, Text: event.State, Color: stateColor(event.State)}
-		later := e.timeline[i+1:]
-		next := slices.IndexFunc(later, func(other result.Event) bool { return other.Subject == event.Subject })
-		if next >= 0 {
-			span.To = later[next].AtMS
-		}
-		states.Lanes[lane].Spans = append(states.Lanes[lane].Spans, span)
-	}
-	// A short state has no room for its text, so the label lists them all.
-	for i, lane := range states.Lanes {
-		var texts []string
-		for _, span := range lane.Spans {
-			texts = append(texts, span.Text)
-		}
-		states.Lanes[i].Label += ": " + strings.Join(texts, " → ")
-	}
-	return []chart.Part{memory, states}, memory.Lines != nil
-}
-
-func stateColor(state string) chart.Color {
-	switch first, _, _ := strings.Cut(state, ","); first {
-	case "Ready", "Succeeded":
-		return chart.Blue
-	case "Pending", "Starting", "Terminating":
-		return chart.Gray
-	}
-	return chart.Red
 }

@@ -68,7 +68,7 @@ func (h *headline) drawBars() {
 		}
 		for i, r := range h.rows {
 			group := chart.Group{Heading: h.heading(r, "")}
-			group.Name, group.Detail = cmp.Or(group.Name, r.members[0].Name), h.labels(r.cell)
+			group.Name, group.Detail = cmp.Or(group.Name, r.members[0].label), h.labels(r.cell)
 			for j, heading := range headings[unit] {
 				bar := NewBar(r.series(heading), chart.SeriesColor(j))
 				if h.hasHighlights() && !r.isHighlighted() && len(headings[unit]) == 1 {
@@ -178,8 +178,8 @@ func (h *headline) drawGrid() {
 	for _, r := range h.rows {
 		row := chart.GridRow{Heading: h.heading(r, "")}
 		// A grid has little room for a name, so the host and the matrix values go on a line of their own.
-		if details, found := strings.CutPrefix(row.Name, r.members[0].Name+", "); found {
-			row.Name, row.Detail = r.members[0].Name, details
+		if details, found := strings.CutPrefix(row.Name, r.members[0].label+", "); found {
+			row.Name, row.Detail = r.members[0].label, details
 		}
 		for j, column := range grid.Columns {
 			text := r.cell(column)
@@ -208,7 +208,8 @@ func (h *headline) drawRuns() {
 		}
 		for _, c := range w.example.containers {
 			heading := h.heading(r, "")
-			heading.Name, heading.Detail = cmp.Or(heading.Name, w.Name), h.labels(w.example.cell)
+			heading.Name, heading.Detail = cmp.Or(heading.Name, w.label), h.labels(w.example.cell)
+			heading.Highlight = r.isHighlighted()
 			if len(w.example.containers) > 1 {
 				heading.Name += ", " + c.name
 			}

@@ -38,6 +38,8 @@ type example struct {
 	containers []containerSample
 	timeline   []result.Event
 	columns    []result.Column
+	settings   []result.Setting
+	exchanges  []result.Exchange
 }
 
 // containerSample is one container of an example.
@@ -62,7 +64,7 @@ func (l *Lab) considerExample(w *Row, r *result.Record, kind exampleKind) {
 	if kind == 0 {
 		return
 	}
-	w.example = &example{timeline: r.Timeline, columns: r.Columns}
+	w.example = &example{timeline: r.Timeline, columns: r.Columns, settings: r.Settings, exchanges: r.Transcript}
 	for _, c := range r.Containers {
 		of := func(name string) metric.Value { return cmp.Or(r.Observed[c.Name+"."+name], r.Observed[name]) }
 		s := containerSample{
@@ -98,6 +100,9 @@ func (e *example) transcript() string {
 		if !c.exitCode.IsZero() {
 			b.WriteString("$ echo $?\n" + render.Printable(c.exitCode.String()) + "\n")
 		}
+	}
+	for _, x := range e.exchanges {
+		b.WriteString("$ " + render.Printable(x.Command) + "\n" + render.Indent("", x.Output))
 	}
 	if e.timeline != nil {
 		b.WriteString(render.Indent("#", describeTimeline(e.timeline, nil)))

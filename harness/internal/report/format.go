@@ -50,7 +50,7 @@ func NewWriter(out io.Writer, format render.Format, style render.Style) *Writer 
 }
 
 // SetWording replaces the lab's own wording and the full footer. Call it before the first Write.
-func (w *Writer) SetWording(wording Wording) { w.wording = newRewording(wording) }
+func (w *Writer) SetWording(wording Wording) { w.wording = newRewording(wording, w.style.Full) }
 
 // LinkCharts makes a Markdown report show each lab's headline chart. Call it before the first Write.
 func (w *Writer) LinkCharts(save SaveChart) { w.saveChart, w.set.examples = save, withSamples }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -23,20 +24,21 @@ func summariseHosts(rows []*Row) string {
 			continue
 		}
 		seen[h] = true
-		engine := engineName(h.Engine) + " " + release(h.EngineVersion)
+		engine := describeEngine(h)
 		if h.Rootless {
 			engine = "rootless " + engine
 		}
-		if h.KubeVersion != "" {
-			engine = "Kubernetes " + release(h.KubeVersion)
-		}
 		details := "Linux " + release(h.Kernel)
+		if h.Driver == "systemd" {
+			details += ", systemd"
+		}
 		if h.Emulated {
 			details += ", emulated"
 		}
 		engines = Insert(engines, engine, strings.Compare)
 		versions[details] = Insert(versions[details], string(h.Cgroup), strings.Compare)
 	}
+	engines = append(soleGoVersion(rows), engines...)
 	var kernels []string
 	for details, cgroups := range versions {
 		kernels = Insert(kernels, fmt.Sprintf("cgroup %s (%s)", render.List(cgroups), details), strings.Compare)
@@ -45,6 +47,31 @@ func summariseHosts(rows []*Row) string {
 		return ""
 	}
 	return fmt.Sprintf("Measured with %s on %s.", render.List(engines), render.List(kernels))
+}
+
+// soleGoVersion names the version of Go in a lab whose table shows it, if there is just one.
+func soleGoVersion(rows []*Row) []string {
+	var versions []string
+	for _, w := range rows {
+		for _, s := range w.Columns {
+			if s.Expr == metric.GoVersion && s.Has(metric.Text) {
+				text, _ := s.cellText()
+				versions = Insert(versions, "Go "+text, strings.Compare)
+			}
+		}
+	}
+	if len(versions) != 1 {
+		return nil
+	}
+	return versions
+}
+
+// describeEngine names what ran a host's containers, as in "Docker 28.5" or "Kubernetes 1.34".
+func describeEngine(h *result.Host) string {
+	if h.KubeVersion != "" {
+		return "Kubernetes " + release(h.KubeVersion)
+	}
+	return engineName(h.Engine) + " " + release(h.EngineVersion)
 }
 
 var majorMinor = regexp.MustCompile(`\d+\.\d+`)

@@ -104,7 +104,7 @@ func varies(texts []string) bool {
 // addKeys gives the table enough keys to tell its members apart, and a row for each member.
 func (t *table) addKeys(members []member) {
 	named := t.takeKeyColumns(members)
-	keys := []keyColumn{newKeyColumn(key{heading: "Case"}, members, func(m member) string { return m.Name })}
+	keys := []keyColumn{newKeyColumn(key{heading: "Case"}, members, func(m member) string { return m.label })}
 	if slices.ContainsFunc(members, func(m member) bool { return m.subject != "" }) {
 		heading := "Container"
 		if strings.Contains(t.columns[0].Expr, "pod(") {
@@ -263,42 +263,6 @@ func (t *table) valuesOf(k int) []string {
 		}
 	}
 	return values
-}
-
-// otherDifferences names what else differs between the hosts that a key tells apart, since a reader would otherwise put
-// every difference down to the cgroup version or the engine. It returns nil if nothing does.
-func (t *table) otherDifferences(k int) map[string]string {
-	fact := t.keys[k].fact
-	if fact != factCgroup && fact != factEngine {
-		return nil
-	}
-	details := map[string][]string{}
-	showsEmulation := slices.ContainsFunc(t.keys, func(other key) bool { return other.fact == factTiming })
-	for _, describe := range []func(*result.Host) string{
-		func(h *result.Host) string { return "Linux " + release(h.Kernel) },
-		func(h *result.Host) string { return h.Driver },
-		func(h *result.Host) string { return map[bool]string{false: "rootful", true: "rootless"}[h.Rootless] },
-		func(h *result.Host) string {
-			return map[bool]string{false: "VM", true: "no VM"}[h.Accelerator == "" && !h.Emulated]
-		},
-	} {
-		byValue, all := map[string][]string{}, []string(nil)
-		for _, m := range t.members() {
-			value := map[string]string{factCgroup: string(m.Host.Cgroup), factEngine: m.Host.Engine}[fact]
-			byValue[value] = Insert(byValue[value], describe(m.Host), strings.Compare)
-			all = Insert(all, describe(m.Host), strings.Compare)
-		}
-		for value, texts := range byValue {
-			if len(texts) < len(all) && texts[0] != "no VM" && (texts[0] != "VM" || !showsEmulation) {
-				details[value] = append(details[value], strings.Join(texts, " and "))
-			}
-		}
-	}
-	labels := map[string]string{}
-	for value, texts := range details {
-		labels[value] = " (" + strings.Join(texts, ", ") + ")"
-	}
-	return labels
 }
 
 // describe names values of a key for a sentence, as in "cgroup v1 and v2".

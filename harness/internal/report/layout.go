@@ -90,7 +90,7 @@ func (t *table) keyField(k int) field {
 	for _, r := range t.rows {
 		text := strings.Join(r.labels[k], ", ")
 		if n := len(r.labels[k]); n == 1 {
-			text += others[text]
+			text += others[r]
 		} else if n == count && n == 2 {
 			text = "both"
 		} else if n == count && n > 2 {

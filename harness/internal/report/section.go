@@ -118,7 +118,7 @@ func footnotes(rows []*Row) []footnote {
 	for _, n := range slices.SortedFunc(maps.Keys(about), order) {
 		var names []string
 		for _, w := range about[n][:min(len(about[n]), maxNamed)] {
-			names = append(names, w.Title())
+			names = append(names, w.titleInNote())
 		}
 		if more := len(about[n]) - maxNamed; more > 0 {
 			names = append(names, fmt.Sprintf("and %d more", more))
@@ -132,7 +132,18 @@ func footnotes(rows []*Row) []footnote {
 }
 
 // Title names a row, as in "one-cpu (1.25, v1, docker)".
-func (w *Row) Title() string {
+func (w *Row) Title() string { return w.Name + w.details() }
+
+// titleInNote names a row as its table does. A row that failed keeps its name, by which it can be run again.
+func (w *Row) titleInNote() string {
+	if w.IsFailure() {
+		return w.Title()
+	}
+	return w.label + w.details()
+}
+
+// details returns what tells a row from others of its case, in brackets, or "".
+func (w *Row) details() string {
 	var details []string
 	for _, text := range append(slices.Clone(w.Values), string(w.Host.Cgroup), w.location()) {
 		if text != "" && !slices.Contains(details, text) {
@@ -143,9 +154,9 @@ func (w *Row) Title() string {
 		details = append(details, "image "+w.imageLabel)
 	}
 	if details == nil {
-		return w.Name
+		return ""
 	}
-	return w.Name + " (" + strings.Join(details, ", ") + ")"
+	return " (" + strings.Join(details, ", ") + ")"
 }
 
 // location names the row's engine or, where there was no choice of one, its node.

@@ -57,6 +57,8 @@ type rowKey struct {
 // A Row is the runs of one case on one host.
 type Row struct {
 	rowKey
+	// label stands for its name in tables and charts.
+	label       string
 	highlighted bool
 	// imageLabel tells the row from others that differ only in their images, if there are any.
 	imageLabel string
@@ -152,12 +154,14 @@ func (l *Lab) rowOf(r *result.Record, images string) *Row {
 			l.hosts[key.HostKey] = &h
 		}
 		w := &Row{
-			rowKey:  key,
-			order:   r.Source.Order,
-			Axes:    axesOf(r),
-			Host:    l.hosts[key.HostKey],
-			Runs:    result.Tally{},
-			verdict: result.Skip,
+			rowKey:      key,
+			label:       cmp.Or(r.Source.Label, r.Case),
+			highlighted: r.Source.Highlight,
+			order:       r.Source.Order,
+			Axes:        axesOf(r),
+			Host:        l.hosts[key.HostKey],
+			Runs:        result.Tally{},
+			verdict:     result.Skip,
 		}
 		for _, axis := range w.Axes {
 			w.Values = append(w.Values, r.Params[axis])

@@ -216,7 +216,10 @@ func (r *tableRow) verdictText() string {
 	return text
 }
 
-func (r *tableRow) isHighlighted() bool { return r.members[0].highlighted }
+// isHighlighted reports whether the row makes its lab's point. One that shows a known bug always does.
+func (r *tableRow) isHighlighted() bool {
+	return r.members[0].highlighted || r.members[0].issue() != ""
+}
 
 // isPlain reports whether the row's verdict needs no mention.
 func (r *tableRow) isPlain() bool { return r.members[0].isPlain() }

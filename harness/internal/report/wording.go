@@ -65,15 +65,16 @@ func (w Wording) Validate() error {
 			chosen[measured] = unit
 		}
 	}
-	return cmp.Or(err, suggest.OneOf("chart", cmp.Or(w.Chart, result.BarChart),
-		result.BarChart, result.LineChart, result.GridChart, result.TimeChart, result.ThreadChart))
+	return cmp.Or(err, suggest.OneOf("chart", cmp.Or(w.Chart, result.BarChart), result.ChartTypes...))
 }
 
 // A rewording applies a Wording to the records of one report.
 type rewording struct {
 	Wording
-	// cases holds the name of each case by its label, and columns the names by which a column can be found.
-	cases   map[string]string
+	// showsNames leaves out the labels that the lab gave its cases.
+	showsNames bool
+	// cases holds the name of each case by its lab and label, and columns the names by which a column can be found.
+	cases   map[[2]string]string
 	columns map[string]bool
 	// lacksColumns holds the labs of which the writer has left out a column.
 	lacksColumns map[string]bool
@@ -83,9 +84,10 @@ type rewording struct {
 	err     error
 }
 
-func newRewording(w Wording) *rewording {
+func newRewording(w Wording, showsNames bool) *rewording {
 	return &rewording{
-		Wording: w, cases: map[string]string{}, columns: map[string]bool{}, lacksColumns: map[string]bool{},
+		Wording: w, showsNames: showsNames,
+		cases: map[[2]string]string{}, columns: map[string]bool{}, lacksColumns: map[string]bool{},
 		leftOut: map[string]map[string]bool{}, shown: map[string]map[string]bool{},
 	}
 }
@@ -120,11 +122,19 @@ func noteEvidence(sets map[string]map[string]bool, r *result.Record) {
 func (w *rewording) apply(original *result.Record) *result.Record {
 	noteEvidence(w.shown, original)
 	r := *original
-	if r.Case = w.label(original.Case); cmp.Or(w.cases[r.Case], original.Case) != original.Case {
-		w.err = fmt.Errorf("the cases %s and %s would both be called %q; give each its own --label",
-			w.cases[r.Case], original.Case, r.Case)
+	if w.showsNames {
+		r.Source.Label = ""
 	}
-	w.cases[r.Case] = original.Case
+	r.Source.Label = cmp.Or(w.Labels[r.Case], r.Source.Label, r.Case)
+	shown := [2]string{r.Lab + r.Source.Hash, r.Source.Label}
+	if cmp.Or(w.cases[shown], r.Case) != r.Case {
+		w.err = fmt.Errorf("the cases %s and %s would both be called %q; give each its own --label",
+			w.cases[shown], r.Case, r.Source.Label)
+	}
+	w.cases[shown] = r.Case
+	if w.Highlight != nil {
+		r.Source.Highlight = slices.Contains(w.Highlight, r.Case)
+	}
 	if i := slices.Index(w.Order, original.Case); i >= 0 {
 		const apart = 1 << 24 // more than a lab can have cases
 		r.Source.Order -= (len(w.Order) - i) * apart
@@ -168,9 +178,6 @@ func (w *rewording) finish(set *RecordSet) error {
 		if w.Title != "" {
 			l.Source.Title, l.isRetitled = w.Title, true
 		}
-		for _, row := range l.rows {
-			row.highlighted = slices.Contains(w.Highlight, w.cases[row.Name])
-		}
 	}
 	if err := cmp.Or(w.err, w.checkNames()); err != nil {
 		return WordingError{err}
@@ -180,7 +187,7 @@ func (w *rewording) finish(set *RecordSet) error {
 	}
 	ratios := 0
 	for _, l := range labs {
-		ratios += l.addRatios(w.label(w.Relative))
+		ratios += l.addRatios(w.Relative)
 	}
 	if ratios == 0 {
 		return WordingError{fmt.Errorf("--relative: the first noisy value of the case %s is zero or missing, so "+

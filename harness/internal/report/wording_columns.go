@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
@@ -23,7 +24,7 @@ func (w *rewording) chooseColumns(r *result.Record) []result.Column {
 	headings := map[string]string{}
 	for i, c := range columns {
 		w.columns[c.Heading] = true
-		columns[i] = w.inFixedUnit(c)
+		columns[i] = w.inFixedUnit(withoutTimeout(c, r))
 		label := w.label(c.Heading, c.Expr)
 		if cmp.Or(headings[label], c.Heading) != c.Heading {
 			w.err = fmt.Errorf("the columns %q and %q would both be called %q; give each its own --label",
@@ -75,6 +76,15 @@ func namesItsRow(c result.Column, r *result.Record) bool {
 	return isHostFact(c) || slices.ContainsFunc(axesOf(r), isOfAxis)
 }
 
+// withoutTimeout replaces the running time of a container that timed out, which is only the lab's own timeout.
+func withoutTimeout(c result.Column, r *result.Record) result.Column {
+	container, isDuration := strings.CutSuffix(c.Expr, metric.DurationMS)
+	if isDuration && r.Observed[container+metric.Outcome] == metric.Str(metric.OutcomeTimedOut) {
+		c.Value = metric.Str("did not finish")
+	}
+	return c
+}
+
 func (w *rewording) inFixedUnit(c result.Column) result.Column {
 	for _, unit := range w.Units {
 		per := fixedUnits[unit][c.Unit]
@@ -118,7 +128,7 @@ func (w *rewording) chooseChart(r *result.Record) *result.Chart {
 		return changed
 	}
 	c := *own
-	c.Cases, c.Labels = each(c.Cases, func(name string) string { return w.label(name) }), each(c.Labels, heading)
+	c.Labels = each(c.Labels, heading)
 	if c.Type != result.TimeChart {
 		c.Values, c.Limit = each(c.Values, heading), heading(c.Limit)
 	}
@@ -146,7 +156,10 @@ func (w *rewording) newChart(r *result.Record) *result.Chart {
 // addRatios gives each row a column that divides its first noisy quantity by that of a case on the same host, with the
 // same matrix values if it has any. It returns the number of rows that got one.
 func (l *Lab) addRatios(base string) int {
-	rows, heading := l.SortedRows(), " relative to "+base
+	rows, heading := l.SortedRows(), ""
+	if i := slices.IndexFunc(rows, func(w *Row) bool { return w.Name == base }); i >= 0 {
+		heading = " relative to " + rows[i].label
+	}
 	if len(l.hosts) > 1 {
 		heading += " on the same host"
 	}

@@ -152,3 +152,58 @@ func TestEachNumberInAChartIsInItsTable(t *testing.T) {
 		t.Errorf("compared %d numbers: %v", compared, err)
 	}
 }
+
+func TestALabsOwnLabelsAndHighlights(t *testing.T) {
+	records := twoCases()
+	records[0].Source.Label, records[1].Source.Label, records[1].Source.Highlight = "Fits", "Too large", true
+	for want, wording := range map[string]Wording{
+		"| Fits | 1.5 s":     {},
+		"| **Too large** |":  {},
+		"| **Mine** |":       {Labels: map[string]string{"b": "Mine"}},
+		"| Too large | 6 s":  {Highlight: []string{"a"}},
+		"relative to Fits":   {Relative: "a"},
+		`both be called "Fi`: {Labels: map[string]string{"b": "Fits"}},
+	} {
+		wantLines(t, worded(t, render.Markdown, wording, records), want)
+	}
+	wantNone(t, worded(t, render.JUnit, Wording{}, records), "Fits")
+}
+
+func TestATimeoutIsNotARunningTime(t *testing.T) {
+	ranFor := result.Column{Heading: "Ran for", Expr: metric.DurationMS, Unit: metric.Milliseconds}
+	records := []*result.Record{record("a", result.Pass, ranFor), record("b", result.Pass, ranFor)}
+	records[0].Columns[0].Value, records[1].Columns[0].Value = metric.Num(1000), metric.Num(5003)
+	records[1].Observed = metric.Values{metric.Outcome: metric.Str(metric.OutcomeTimedOut)}
+	wantLines(t, worded(t, render.Text, Wording{}, records), "a 1 s b did not finish")
+}
+
+func TestAClustersTimelineAndTranscript(t *testing.T) {
+	var records []*result.Record
+	err := new(result.Reader).Read([]string{"../../../results/k8s-eviction.jsonl"}, func(r *result.Record) error {
+		if r.Case == "order" {
+			records = append(records, r)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantLines(t, svgTexts(t, worded(t, render.SVG, Wording{Chart: result.TimelineChart}, records)),
+		"Memory that is available on the node", "Evicts below", "pod burstable: Pending", "Evicted")
+	wantLines(t, worded(t, render.Transcript, Wording{}, records),
+		"$ cat burstable.yaml apiVersion: v1 kind: Pod", "$ kubectl get pods NAME READY STATUS",
+		"reason: Evicted", "$ kubectl get events LAST SEEN TYPE REASON")
+}
+
+func TestAnSVGNeedsNoFont(t *testing.T) {
+	svg := worded(t, render.SVG, Wording{Title: "Ab", Labels: map[string]string{"a": "日本"}}, twoCases())
+	// In Liberation Sans Bold, A is 1479 units wide.
+	if !regexp.MustCompile(`<use href="#w3-41" x="0"/><use href="#w3-62" x="1479"/></g>`).MatchString(svg) {
+		t.Error("the title has no outlines")
+	}
+	for _, text := range regexp.MustCompile(`(?s)<text .*?</text>`).FindAllString(svg, -1) {
+		if isHidden, hasOutlines := strings.Contains(text, `opacity="0"`), !strings.Contains(text, "日本"); isHidden != hasOutlines {
+			t.Errorf("a text is drawn twice or not at all: %s", text)
+		}
+	}
+}

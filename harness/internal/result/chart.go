@@ -10,10 +10,12 @@ const (
 	TimeChart   ChartType = "time"    // follows one run of each case
 	ThreadChart ChartType = "threads" // shows when each thread ran
 	GridChart   ChartType = "grid"    // shows values that are not quantities
+	// TimelineChart shows a cluster's pods, conditions and taints below the memory that its nodes had available.
+	TimelineChart ChartType = "timeline"
 )
 
 // ChartTypes lists the types of chart.
-var ChartTypes = []ChartType{BarChart, LineChart, TimeChart, ThreadChart, GridChart}
+var ChartTypes = []ChartType{BarChart, LineChart, TimeChart, ThreadChart, TimelineChart, GridChart}
 
 // RowVariable stands for the name of the row in a column's expression, as in pod("$row").qos.
 const RowVariable = "$row"

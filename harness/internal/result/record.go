@@ -75,7 +75,15 @@ type Record struct {
 	Images   map[string]string `json:"images,omitempty" redact:"keys"`
 	Timeline []Event           `json:"timeline,omitempty"`
 	Settings []Setting         `json:"settings,omitempty" redact:"-"`
-	Source   Source            `json:"source"`
+	// Transcript holds a cluster's manifests, and what kubectl printed at the end of the run.
+	Transcript []Exchange `json:"transcript,omitempty"`
+	Source     Source     `json:"source"`
+}
+
+// An Exchange is a command line and what it printed.
+type Exchange struct {
+	Command string `json:"command"`
+	Output  string `json:"output"`
 }
 
 // A Finding is something worth knowing about a watched container.
@@ -106,6 +114,9 @@ type Source struct {
 	Tables []string `json:"tables,omitempty" redact:"-"`
 	// Chart is the lab's headline chart, if it chose one.
 	Chart *Chart `json:"chart,omitempty" redact:"-"`
+	// Label stands for the case's name in tables and charts, and Highlight makes it stand out there.
+	Label     string `json:"label,omitempty" redact:"lab"`
+	Highlight bool   `json:"highlight,omitempty"`
 	// Order is the case's place in its lab, and Axes the order of its Params.
 	Order int      `json:"order"`
 	Axes  []string `json:"axes,omitempty" redact:"-"`

@@ -21,7 +21,7 @@ func (r *Runner) newRecord(job Job) *result.Record {
 		source = r.Source(c.Lab)
 	}
 	source.Title, source.About, source.Links, source.Hash = c.Lab.Title, c.Lab.About, c.Lab.Links, c.Lab.Hash
-	source.Tables, source.Chart = c.Lab.Tables, c.Lab.Chart
+	source.Tables, source.Chart, source.Label, source.Highlight = c.Lab.Tables, c.Lab.Chart, c.Label, c.Highlight
 	source.Order, source.Axes, source.Host = c.Order, c.Axes, job.HostSpec.Text
 	record := &result.Record{
 		Version:   result.Version,

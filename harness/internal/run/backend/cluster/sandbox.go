@@ -38,6 +38,8 @@ type sandbox struct {
 	// prometheus is set for a case with a promql step.
 	prometheus *kube.Prometheus
 
+	transcript []result.Exchange
+
 	// stopped holds the units that a step has stopped, such as "node-1/kubelet".
 	stopped map[string]bool
 
@@ -134,6 +136,7 @@ func (s *sandbox) Validate(ctx context.Context, checks []result.Check, err error
 		s.dirty = true
 		time.Sleep(200 * time.Millisecond)
 	}
+	s.takeTranscript(ctx)
 	if err := cmp.Or(context.Cause(s.Context()), err); err != nil {
 		return err
 	}
@@ -177,7 +180,7 @@ func (s *sandbox) Close(context.Context) {
 func (s *sandbox) Statuses() []observe.Status { return s.state.statuses() }
 
 func (s *sandbox) FillRecord(record *result.Record) {
-	record.Settings, record.Containers = s.Settings(), s.state.containerRecords()
+	record.Settings, record.Containers, record.Transcript = s.Settings(), s.state.containerRecords(), s.transcript
 	if s.prometheus != nil {
 		record.Settings = append(slices.Clone(record.Settings), result.Setting{
 			Component: "Prometheus", Name: "scrape_interval", Value: s.spec.ScrapeInterval.String(), Default: "1m",

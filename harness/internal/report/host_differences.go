@@ -1,0 +1,109 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// hostDetails describe what matters about a host, besides its cgroup version and which engine it has. Each gives ""
+// for what needs no mention.
+var hostDetails = []func(*result.Host) string{
+	func(h *result.Host) string { return "Linux " + release(h.Kernel) },
+	func(h *result.Host) string { return h.Driver },
+	func(h *result.Host) string {
+		if h.Rootless {
+			return "rootless"
+		}
+		return ""
+	},
+	func(h *result.Host) string {
+		if h.Accelerator != "" || h.Emulated {
+			return "VM"
+		}
+		return ""
+	},
+}
+
+// otherDifferences names, for each row, what else differs between its hosts and those on the other side of a key in the
+// same case. A reader would otherwise put every difference down to the cgroup version or the engine.
+func (t *table) otherDifferences(k int) map[*tableRow]string {
+	if fact := t.keys[k].fact; fact != factCgroup && fact != factEngine {
+		return nil
+	}
+	type side struct{ caseID, value string }
+	sideOf := func(m member) side {
+		s := side{strings.Join([]string{m.Name, m.subject, withoutHostAxes(m)}, separator), m.Host.Engine}
+		if t.keys[k].fact == factCgroup {
+			s.value = string(m.Host.Cgroup)
+		}
+		return s
+	}
+	hosts := map[string]map[string][]*result.Host{}
+	for _, m := range t.members() {
+		s := sideOf(m)
+		if hosts[s.caseID] == nil {
+			hosts[s.caseID] = map[string][]*result.Host{}
+		}
+		hosts[s.caseID][s.value] = append(hosts[s.caseID][s.value], m.Host)
+	}
+
+	labels := map[*tableRow]string{}
+	for _, r := range t.rows {
+		if len(r.labels[k]) > 1 {
+			continue
+		}
+		var own, others []*result.Host
+		for _, m := range r.members {
+			own = append(own, m.Host)
+		}
+		s := sideOf(r.members[0])
+		for value, onThatSide := range hosts[s.caseID] {
+			if value != s.value {
+				others = append(others, onThatSide...)
+			}
+		}
+		if details := t.describeDifferences(own, others); len(details) > 0 {
+			labels[r] = " (" + strings.Join(details, ", ") + ")"
+		}
+	}
+	return labels
+}
+
+// withoutHostAxes returns a member's matrix values, less those that only choose its host.
+func withoutHostAxes(m member) string {
+	var values []string
+	for i, axis := range m.Axes {
+		if !strings.HasPrefix(axis, "needs.") {
+			values = append(values, m.Values[i])
+		}
+	}
+	return strings.Join(values, separator)
+}
+
+// describeDifferences returns the details of some hosts in which they differ from others.
+func (t *table) describeDifferences(own, others []*result.Host) (details []string) {
+	describeAll := func(hosts []*result.Host, describe func(*result.Host) string) (texts []string) {
+		for _, h := range hosts {
+			texts = Insert(texts, describe(h), strings.Compare)
+		}
+		return texts
+	}
+	add := func(own, others []*result.Host, describe func(*result.Host) string) {
+		if texts := describeAll(own, describe); len(others) > 0 && !slices.Equal(texts, describeAll(others, describe)) {
+			details = append(details, texts...)
+		}
+	}
+	for _, describe := range hostDetails {
+		add(own, others, describe)
+	}
+	for _, engine := range describeAll(own, func(h *result.Host) string { return h.Engine }) {
+		with := func(hosts []*result.Host) []*result.Host {
+			return slices.DeleteFunc(slices.Clone(hosts), func(h *result.Host) bool { return h.Engine != engine })
+		}
+		add(with(own), with(others), describeEngine)
+	}
+	showsEmulation := slices.ContainsFunc(t.keys, func(k key) bool { return k.fact == factTiming })
+	return slices.DeleteFunc(details, func(text string) bool { return text == "" || text == "VM" && showsEmulation })
+}
