@@ -19,9 +19,11 @@ matrix:
   needs.cgroup: [v1, v2]
 cases:
   - name: synced
+    label: Writes with fsync
     args: [-file=/tmp/file, -max=96MiB, -step=4MiB, -every=0s, -write=synced]
     expect: [unwritten_peak < 10*MiB]
   - name: buffered
+    label: Buffered writes
     args: [-file=/tmp/file, -max=96MiB, -step=4MiB, -every=0s, -write=buffered]
     expect:
       - {check: unwritten_peak > 24*MiB, when: host.cgroup == "v1"}
@@ -29,8 +31,8 @@ cases:
       # At least 48 MiB have to reach the disk before the last write fits.
       - reported.write_ms > 5000
 table:
-  - {heading: Most data waiting for the disk, value: unwritten_peak, unit: bytes}
-  - {heading: Time to write, value: reported.write_ms, unit: ms}
+  - {label: Most data waiting for the disk, value: unwritten_peak, unit: bytes}
+  - {label: Time to write 96 MiB, value: reported.write_ms, unit: ms}
   - {value: outcome, pin: true}
   - memory_max
-chart: {type: bars, values: [Most data waiting for the disk], limit: memory_max}
+chart: {type: bars, values: [Most data waiting for the disk], limit: memory_max, highlight: [buffered]}

@@ -15,22 +15,26 @@ defaults:
   timeout: 2m
 cases:
   - name: no-limit
+    label: Direct writes, no limit
     limits: {device-write-bps: null}
     expect: [io_write_bps_max == unlimited, &fast reported.write_ms < 3000]
   - name: direct
+    label: Direct writes
     expect:
       - io_write_bps_max == 4*MiB
       # 24 MiB at 4 MiB a second take 6 s.
       - &slow reported.write_ms > 5000
       - io_write_bytes >= 24*MiB
   - name: fsync
+    label: Writes with fsync
     args: [-file=/tmp/file, -max=24MiB, -step=24MiB, -write=synced]
     expect: [*slow]
   - name: buffered
+    label: Buffered writes
     args: [-file=/tmp/file, -max=24MiB, -step=24MiB, -write=flushed]
     expect:
       - io_write_bps_max == 4*MiB
       - {check: *fast, when: host.cgroup == "v1"}
       - {check: *slow, when: host.cgroup == "v2"}
-table: [io_write_bps_max, {heading: Time to write 24 MiB, value: reported.write_ms, unit: ms}]
-chart: {type: bars, values: [Time to write 24 MiB]}
+table: [io_write_bps_max, {label: Time to write 24 MiB, value: reported.write_ms, unit: ms}]
+chart: {type: bars, values: [Time to write 24 MiB], labels: [io_write_bps_max], highlight: [buffered]}

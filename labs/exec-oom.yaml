@@ -15,12 +15,14 @@ defaults:
     - exit_code == 0
 cases:
   - name: small-exec
+    label: An exec that fits the memory limit
     steps:
       - wait: allocated > 0
       - {exec: {app: [/memhog, -max=20MiB, -every=10ms]}, name: guest}
       - stop: app
     expect: [outcome == "completed", not engine_oom_killed]
   - name: greedy-exec
+    label: An exec that does not fit
     steps:
       - wait: allocated > 0
       - {exec: {app: [/memhog, -max=128MiB, -every=10ms]}, name: guest, expect: [not ok, oom_kills >= 1]}
@@ -30,9 +32,8 @@ cases:
       - outcome == "child-oom-killed"
       - {check: engine_oom_killed, when: host.engine == "docker"}
 table:
-  - {heading: The exec succeeded, value: guest.ok}
-  - outcome
-  - {value: exit_code, pin: true}
+  - {label: The exec succeeded, value: guest.ok}
+  - {label: Container's exit code, value: exit_code, pin: true}
   - oom_kills
   - engine_oom_killed
-chart: {type: grid, values: [exit_code, oom_kills, engine_oom_killed]}
+chart: {type: grid, values: [exit_code, oom_kills, engine_oom_killed], highlight: [greedy-exec]}

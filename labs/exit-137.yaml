@@ -15,9 +15,11 @@ defaults:
     - exit_code == 137
 cases:
   - name: out-of-memory
+    label: Runs out of memory
     args: [-max=64MiB, -every=10ms]
     expect: [outcome == "oom-killed", oom_kills >= 1]
   - name: stopped-by-force
+    label: Ignores docker stop
     args: [-max=1MiB, -hold=5m, -ignore-term]
     limits: {stop-timeout: 500ms}
     steps:
@@ -25,4 +27,4 @@ cases:
       - {stop: app, expect: [elapsed_ms >= 500]}
     expect: [outcome == "killed", oom_kills == 0, not engine_oom_killed]
 table: [{value: exit_code, pin: true}, outcome, oom_kills, engine_oom_killed]
-chart: {type: grid, values: [exit_code, oom_kills, engine_oom_killed]}
+chart: {type: grid, values: [exit_code, oom_kills, engine_oom_killed], highlight: [stopped-by-force]}

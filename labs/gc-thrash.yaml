@@ -1,6 +1,6 @@
 version: 1
 name: gc-thrash
-title: Under GOMEMLIMIT, a memory leak makes a program slow long before it kills it
+title: Under GOMEMLIMIT, a memory leak makes a Go program slow long before it kills it
 about: >-
   GOMEMLIMIT tells the garbage collector to keep the heap under a size. As a leak brings the live
   data up to that size, each collection frees less and the next one starts sooner. Go caps the
@@ -18,6 +18,7 @@ defaults:
     - running && oom_kills == 0
 cases:
   - name: no-leak
+    label: GOMEMLIMIT, no leak
     args: [-live=20MiB, -for=5m]
     steps:
       - wait: iterations > 0
@@ -27,6 +28,7 @@ cases:
       # Go's cap is a half. The rate of work would say less, because it varies on a shared machine.
       - late.gc_cpu_ms / late.cpu_ms < 0.4
   - name: leak, no GOMEMLIMIT
+    label: A leak, no GOMEMLIMIT
     env: {GOMEMLIMIT: null}
     args: &leak [-live=20MiB, -for=5m, -leak=8MiB, -leak-blocks, -leak-max=26MiB, -max=2GiB]
     steps: &leaking
@@ -35,6 +37,7 @@ cases:
       - wait: reported.leaked >= 26*MiB
       - {hold: running, for: 2s, name: late}
   - name: leak
+    label: A leak under GOMEMLIMIT
     args: *leak
     steps: *leaking
     expect:
@@ -44,10 +47,11 @@ cases:
       - {check: late.iterations < 0.5 * base.late.iterations, against: no-leak}
       - {check: late.gc_cpu_ms / late.cpu_ms > 1.5 * base.late.gc_cpu_ms / base.late.cpu_ms, against: no-leak}
 table:
-  - {heading: Leaked, value: reported.leaked, unit: bytes}
-  - outcome
-  - {heading: Work a second at first, value: early.iterations / early.elapsed_ms * 1000}
-  - {heading: Later, value: late.iterations / late.elapsed_ms * 1000}
-  - {heading: GC cycles a second later, value: late.gc_cycles / late.elapsed_ms * 1000}
-  - {heading: GC's part of the CPU later, value: late.gc_cpu_ms / late.cpu_ms, unit: percent}
-chart: {type: bars, values: [Work a second at first, Later]}
+  - go_version
+  - {label: Leaked, value: reported.leaked, unit: bytes}
+  - {value: outcome, pin: true}
+  - label: Speed at the end, against the start
+    value: late.iterations / late.elapsed_ms / (early.iterations / early.elapsed_ms)
+    unit: percent
+  - {label: GC cycles a second at the end, value: late.gc_cycles / late.elapsed_ms * 1000}
+chart: {type: bars, values: ["Speed at the end, against the start"], labels: [outcome], highlight: [leak]}

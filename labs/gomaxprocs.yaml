@@ -20,6 +20,7 @@ matrix:
   needs.cgroup: [v1, v2]
 cases:
   - name: 1-cpu
+    label: Limit of 1 CPU
     matrix:
       go: ["1.24", "1.25", "1.26", "1.27"]
       limits.cgroupns: [host, private]
@@ -39,31 +40,39 @@ cases:
       - check: mount_root == "/"
         when: host.cgroup == "v2" || cgroupns == "private"
   - name: no-limit
+    label: No limit
     limits: {cpus: null}
     expect: [gomaxprocs == num_cpu, num_cpu >= 4]
   - name: 0.5-cpus
+    label: Limit of 0.5 CPUs
     limits: {cpus: 0.5}
     expect:
       - 'gomaxprocs == (go_at_least("1.25") ? 2 : num_cpu)'
   - name: 2.1-cpus
+    label: Limit of 2.1 CPUs
     limits: {cpus: 2.1}
     expect:
       - 'gomaxprocs == (go_at_least("1.25") ? 3 : num_cpu)'
   - name: 1000-cpus
+    label: Limit of 1000 CPUs
     # Docker refuses --cpus above the host's count, but not a quota.
     limits: {cpus: null, cpu-period: 100000, cpu-quota: 100000000}
     expect: [cpu_quota_us == 100000000, gomaxprocs == num_cpu]
   - name: 1-cpu, go 1.24 in go.mod
+    label: Limit of 1 CPU, go 1.24 in go.mod
     go-mod: "1.24"
     expect: [cpu_quota_us == 100000, gomaxprocs == num_cpu]
   - name: 1-cpu, GOMAXPROCS=3
+    label: Limit of 1 CPU, GOMAXPROCS=3
     env: {GOMAXPROCS: "3"}
     expect: [cpu_quota_us == 100000, gomaxprocs == 3]
   - name: 1-cpu, containermaxprocs=0
+    label: Limit of 1 CPU, GODEBUG=containermaxprocs=0
     env: {GODEBUG: containermaxprocs=0}
     expect: [cpu_quota_us == 100000, gomaxprocs == num_cpu]
   - name: cpuset of 1
+    label: Limit of 3 CPUs, cpuset of 1
     limits: {cpus: 3, cpuset-cpus: "0"}
     expect: [num_cpu == 1, gomaxprocs == 1]
-table: [go_version, host.cgroup, cgroupns, {heading: CPUs available, value: num_cpu}, gomaxprocs]
-chart: {type: bars, values: [gomaxprocs], cases: [1-cpu]}
+table: [go_version, host.cgroup, cgroupns, {label: CPUs available, value: num_cpu}, gomaxprocs]
+chart: {type: bars, values: [gomaxprocs], labels: [CPUs available], cases: [1-cpu]}

@@ -13,17 +13,20 @@ defaults:
   args: [-garbage=300MiB, -rate=100MiB]
 cases:
   - name: no-limit
+    label: No memory limit
     expect:
       - outcome == "completed"
       - heap_peak > 64*MiB
       # 300 MiB in steps of 35 MiB is 9 cycles, and a few more to get to 35 MiB.
       - gc_cycles < 20
   - name: limit
+    label: A memory limit
     limits: {memory: 64m, memory-swap: 64m}
     expect:
       - outcome == "oom-killed"
       - heap_peak > 48*MiB
   - name: limit-and-gomemlimit
+    label: A memory limit and GOMEMLIMIT
     limits: {memory: 64m, memory-swap: 64m}
     env: {GOMEMLIMIT: 48MiB}
     expect:
@@ -32,5 +35,9 @@ cases:
       - heap_peak < 60*MiB
       # At most 13 MiB fit between two cycles.
       - gc_cycles > 23
-table: [memory_max, gomemlimit, outcome, heap_peak, gc_cycles]
-chart: {type: time, values: [heap, gomemlimit, memory_max], labels: [outcome, gc_cycles]}
+table: [go_version, memory_max, gomemlimit, outcome, heap_peak, gc_cycles]
+chart:
+  type: time
+  values: [heap, gomemlimit, memory_max]
+  labels: [outcome, gc_cycles]
+  highlight: [limit-and-gomemlimit]

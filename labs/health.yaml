@@ -12,10 +12,12 @@ defaults:
   limits: {memory: 64m, memory-swap: 64m}
 cases:
   - name: healthy
+    label: All is well
     steps:
       - &live {get: "http://app:8080/livez", name: live, expect: [status == 200]}
       - &ready {get: "http://app:8080/readyz", name: ready, expect: [status == 200]}
   - name: dependency-down
+    label: Its dependency is down
     steps:
       - get: http://app:8080/outage?on=true
       - *live
@@ -23,6 +25,7 @@ cases:
       - get: http://app:8080/outage?on=false
       - &recovered {get: "http://app:8080/readyz", name: later, expect: [status == 200]}
   - name: loop-stalled
+    label: Its work loop is stuck
     steps:
       - get: http://app:8080/stall?on=true
       - &dead {get: "http://app:8080/livez", name: live, expect: [status == 503]}
@@ -30,10 +33,11 @@ cases:
       - get: http://app:8080/stall?on=false
       - *recovered
   - name: still-starting
+    label: It is still starting
     args: [-slow-start=5m]
     steps: [*dead, *unready]
 table:
-  - {heading: Liveness, value: live.status}
-  - {heading: Readiness, value: ready.status}
-  - {heading: Readiness after the fault, value: later.status}
-chart: {type: grid}
+  - {label: Liveness status, value: live.status}
+  - {label: Readiness status, value: ready.status}
+  - {label: Readiness once the fault is over, value: later.status}
+chart: {type: grid, highlight: [dependency-down]}

@@ -23,12 +23,14 @@ defaults:
     guaranteed: {<<: *late, spec: {containers: [{<<: *idle, resources: {limits: {cpu: 500m, memory: 16Mi}}}]}}
 cases:
   - name: healthy
+    label: A healthy node
     steps: [{wait: 'pods("app=late", "node-1").count == 3'}]
     expect:
       - node("node-1").conditions.Ready == "True" && len(node("node-1").taints) == 0
       - node("node-1").conditions.MemoryPressure + node("node-1").conditions.DiskPressure + node("node-1").conditions.PIDPressure == "FalseFalseFalse"
       - &usual '["node.kubernetes.io/not-ready:NoExecute for 300s", "node.kubernetes.io/unreachable:NoExecute for 300s"] == pod("guaranteed").tolerations'
   - name: network
+    label: Network unavailable
     manifests: {resident: {apiVersion: v1, kind: Pod, spec: {containers: [*idle]}}}
     steps:
       - wait: pod("resident").ready
@@ -46,6 +48,7 @@ cases:
         expect: ['pods("app=late", "node-1").count == 0', *usual]
       - {hold: pod("resident").ready && not pod("resident").terminating, for: 2s}
   - name: memory
+    label: Memory pressure
     manifests:
       hog:
         apiVersion: v1
@@ -61,6 +64,7 @@ cases:
       - start: guaranteed
       - *kept_out
   - name: pids
+    label: PID pressure
     manifests:
       hog: {apiVersion: v1, kind: Pod, spec: {<<: *critical, containers: [{name: app, image: forker, args: [-max=1200, -hold=5m]}]}}
     steps:
@@ -70,6 +74,7 @@ cases:
       - start: guaranteed
       - *kept_out
   - name: disk
+    label: Disk pressure
     manifests:
       hog:
         apiVersion: v1
@@ -85,6 +90,7 @@ cases:
       - start: guaranteed
       - *kept_out
   - name: memory, with a second node
+    label: Memory pressure, where the kubelet evicts a pod
     cluster: &pair
       nodes: 2
       flags:
@@ -114,6 +120,7 @@ cases:
       - {wait: 'pods("app=web", "node-2").count == 1', name: tainted}
     expect: ['len(evicted) >= 1 && "node.kubernetes.io/memory-pressure:NoSchedule" in node("node-1").taints']
   - name: not-ready
+    label: Not Ready
     cluster: *pair
     manifests: &tenants
       besteffort: {metadata: null, spec: {nodeName: node-1}}
@@ -133,11 +140,11 @@ cases:
         expect: [node("node-1").conditions.Ready == "False"]
       - &thrown_off
         wait: pod("besteffort").terminating
-        name: thrown
         expect: [elapsed_ms > 3000 && elapsed_ms < 7000, pod("besteffort").reasons.DisruptionTarget startsWith "DeletionByTaintManager"]
       # With no kubelet to confirm its end, the pod stays Terminating.
       - &stays {hold: pods("app=agent").count == 1 && pods("app=agent").terminating == 0 && pod("besteffort").terminating, for: 3s}
   - name: unreachable
+    label: No longer reporting
     cluster: *pair
     manifests: *tenants
     steps:
@@ -157,14 +164,17 @@ cases:
       - wait: node("node-2").conditions.Ready == "Unknown" && not ("node.kubernetes.io/unreachable:NoExecute" in node("node-1").taints)
       - {hold: 'node("node-1").taints == ["node.kubernetes.io/unreachable:NoSchedule"]', for: 3s}
 tables:
-  - title: Three new pods, one of each QoS class
+  - title: A node that is Ready, and three new pods
     cases: [healthy, network, memory, pids, disk]
     columns:
-      - &taints {heading: Taints, value: tainted.node("node-1").taints}
-      - {heading: New pods placed, value: 'pods("app=late", "node-1").count'}
+      - &taints {label: Taints, value: tainted.node("node-1").taints}
+      - {label: "New pods placed, of 3", value: 'pods("app=late", "node-1").count'}
+      - &deleted {label: Pods deleted by a taint, value: 'pods("app!=agent").terminating', pin: true}
   - title: A pod that is already running
     cases: ["memory, with a second node", not-ready, unreachable]
-    columns:
-      - *taints
-      - {heading: Deleted by the taint after, value: thrown.elapsed_ms}
-chart: {type: bars, values: [New pods placed], cases: [healthy, network, memory, pids, disk]}
+    columns: [*taints, *deleted]
+chart:
+  type: grid
+  values: ["New pods placed, of 3", Pods deleted by a taint]
+  cases: [healthy, network, memory, pids, disk, not-ready, unreachable]
+  highlight: [not-ready, unreachable]

@@ -1,6 +1,6 @@
 version: 1
 name: k8s-dashboards
-title: The usual dashboard queries are right about steady load, and mislead about spikes, bursts and cache
+title: A dashboard is right about steady load, but it counts cache as memory and misses the spike that kills a pod
 about: >-
   People size and alert from the 99th percentile of the working set, the 99th percentile of the CPU
   rate, and the share of throttled periods. Here a real Prometheus scrapes a real kubelet, and the
@@ -27,6 +27,7 @@ defaults:
         / sum(increase(container_cpu_cfs_periods_total{container="app", namespace="$namespace"}[30s]))
 cases:
   - name: steady
+    label: Steady load
     manifests:
       web:
         apiVersion: v1
@@ -37,6 +38,7 @@ cases:
       - abs(memory.value - kernel.pod("web").working_set) < 2*MiB
       - throttled.value > 0.8 && kernel.pod("web").throttled_ms / kernel.elapsed_ms > 0.5
   - name: bursts
+    label: Bursts of 300 ms
     manifests:
       web:
         apiVersion: v1
@@ -46,6 +48,7 @@ cases:
       - cpu.value < 0.5 * 0.3
       - kernel.pod("web").throttled_ms / kernel.elapsed_ms > 0.1
   - name: just-over
+    label: Slightly more load than the limit
     manifests:
       web:
         apiVersion: v1
@@ -56,6 +59,7 @@ cases:
       # The pod's cgroup has the same quota, and throttles the thread too. CPU time shows what both take from it.
       - kernel.pod("web").cpu_ms / kernel.elapsed_ms > 0.85
   - name: cache
+    label: Rereads a file of 40 MiB
     manifests:
       web:
         apiVersion: v1
@@ -70,6 +74,7 @@ cases:
       - memory.value > 40*MiB
       - kernel.pod("web").memory_anon < 8*MiB && kernel.pod("web").active_file > 35*MiB
   - name: spike
+    label: A short spike to the limit
     # A scrape sometimes does catch the spike.
     repeat: 3
     manifests:
@@ -89,18 +94,24 @@ cases:
       - pod("web").outcome == "oom-killed"
       - {check: memory.value < 32*MiB, at_least: 1}
 tables:
-  - title: CPU
+  - title: A low CPU rate can hide throttling, and many throttled periods can cost little time
     cases: [steady, bursts, just-over]
     columns:
-      - {heading: Limit, value: kernel.pod("web").cpu_quota_us / kernel.pod("web").cpu_period_us, unit: percent}
-      - {heading: p99 CPU (query), value: cpu.value, unit: percent}
-      - {heading: Throttled periods (query), value: throttled.value, unit: percent}
-      - {heading: Throttled time (kernel), value: kernel.pod("web").throttled_ms / kernel.elapsed_ms, unit: percent}
-  - title: Memory
-    cases: [steady, cache, spike]
+      - {label: Limit in CPUs, value: kernel.pod("web").cpu_quota_us / kernel.pod("web").cpu_period_us}
+      - {label: p99 of CPUs used (query), value: cpu.value}
+      - {label: Periods throttled (query), value: throttled.value, unit: percent}
+      - {label: Time throttled (kernel), value: kernel.pod("web").throttled_ms / kernel.elapsed_ms, unit: percent}
+  - title: The working set counts cache, and misses a spike
+    cases: &memory-cases [steady, cache, spike]
     columns:
-      - {heading: p99 working set (query), value: memory.value, unit: bytes}
-      - {heading: Anonymous (kernel), value: kernel.pod("web").memory_anon}
-      - {heading: Outcome, value: pod("web").outcome}
-      - {heading: Memory limit, value: kernel.pod("web").memory_max}
-chart: {type: bars, values: [p99 CPU (query), Throttled periods (query), Throttled time (kernel)], cases: [steady, bursts, just-over]}
+      - {label: p99 of the working set (query), value: memory.value, unit: bytes}
+      - {label: Usual anonymous memory, value: kernel.pod("web").memory_anon}
+      - {label: Memory limit, value: kernel.pod("web").memory_max, pin: true}
+      - {label: Outcome, value: pod("web").outcome}
+chart:
+  type: bars
+  values: [p99 of the working set (query)]
+  limit: Memory limit
+  labels: [Usual anonymous memory, Outcome]
+  cases: *memory-cases
+  highlight: [cache, spike]

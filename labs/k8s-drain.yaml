@@ -24,6 +24,7 @@ defaults:
           spec: {containers: [&server {name: app, image: health, args: [-slow-start=4s], readinessProbe: {httpGet: {path: /readyz, port: 8080}, periodSeconds: 2, timeoutSeconds: 5}}]}
 cases:
   - name: drain
+    label: A drain, where the budget allows one pod at a time
     steps:
       - kubectl: cordon node-2
       - start: web
@@ -37,6 +38,7 @@ cases:
       - {kubectl: drain node-2, expect: [ok, pods("app=web").least_ready == 0]}
     expect: [moved.pods("app=web").least_ready == 2]
   - name: surge, where the budget forbids a drain
+    label: Copies first, where the budget allows no disruption
     manifests: {budget: {spec: {maxUnavailable: 0}}}
     steps:
       - kubectl: cordon node-2
@@ -52,6 +54,7 @@ cases:
       # longer than waiting for it, the two methods take about as long, and this check fails.
       - {check: moved.at_ms - before.at_ms < base.moved.at_ms - base.before.at_ms, against: drain}
   - name: surge, beside an unready replica
+    label: Copies first, while another replica is not Ready
     manifests:
       budget: null
       target: &replica {apiVersion: v1, kind: Pod, metadata: {labels: *web}, spec: {nodeName: node-1, containers: [*server]}}
@@ -74,17 +77,18 @@ cases:
         expect: ['"node.kubernetes.io/unschedulable:NoSchedule" in node("node-1").taints', pods("app=web").terminating == 0]
 tables:
   - title: Moving three replicas to another node
-    cases: [drain, "surge, where the budget forbids a drain"]
+    cases: &moves [drain, "surge, where the budget forbids a drain"]
     columns:
-      - {heading: Took, value: moved.at_ms - before.at_ms, unit: ms}
-      - {heading: Fewest replicas Ready, value: moved.pods("app=web").least_ready}
+      - {label: Time to move three replicas, value: moved.at_ms - before.at_ms, unit: ms}
+      - {label: Fewest replicas Ready, value: moved.pods("app=web").least_ready}
   - title: Which pod the ReplicaSet deletes
     cases: ["surge, beside an unready replica"]
     columns:
-      - {heading: Target deleted, value: pod("target").deleted}
-      - {heading: Unready replica deleted, value: pod("unready").deleted}
+      - {label: The pod that was copied, value: pod("target").deleted}
+      - {label: The replica that is not Ready, value: pod("unready").deleted}
 chart:
   type: bars
-  values: [Took]
+  values: [Time to move three replicas]
   labels: [Fewest replicas Ready]
-  cases: [drain, "surge, where the budget forbids a drain"]
+  cases: *moves
+  highlight: ["surge, where the budget forbids a drain"]

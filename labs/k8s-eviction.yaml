@@ -20,6 +20,7 @@ defaults:
         containers: [&hog {name: app, image: memhog, args: [-max=520MiB, -step=130MiB, -every=0s, -hold=5m]}]
 cases:
   - name: page-cache-is-no-pressure
+    label: A pod fills 500 MiB of page cache
     manifests:
       ballast:
         spec:
@@ -35,6 +36,7 @@ cases:
         always: [node("node-1").memory_free < 900*MiB, node("node-1").memory_available > 900*MiB]
     expect: [len(evicted) == 0]
   - name: order
+    label: The Burstable pod requests 10 MiB
     manifests: &four
       high: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, value: 1000}
       besteffort: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *hog, args: [-max=20MiB, -hold=5m]}]}}
@@ -59,12 +61,14 @@ cases:
       - evicted == ["burstable", "besteffort", "important", "guaranteed"]
       - &classes pod("besteffort").qos == "BestEffort" && pod("burstable").qos == "Burstable" && pod("guaranteed").qos == "Guaranteed"
   - name: order, with a larger request
+    label: The Burstable pod requests 200 MiB
     manifests:
       <<: *four
       burstable: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *burstable, resources: {requests: {memory: 200Mi}}}]}}
     steps: *press
     expect: ['evicted == ["besteffort", "important", "guaranteed", "burstable"]', *classes]
   - name: one-eviction
+    label: A pod allocates 520 MiB
     cluster: {kubelet: {evictionPressureTransitionPeriod: 25s}}
     manifests:
       victim:
@@ -81,31 +85,33 @@ cases:
       - start: ballast
       - wait: pod("victim").reported.sigterm == 1
       - wait: not pod("victim").running
-        name: stop
         expect: [{check: elapsed_ms > 500 && elapsed_ms < 6000, when: kube_at_least("1.31")}]
       - wait: pod("victim").phase == "Failed" && pods("app=web").count == 2 && node("node-1").conditions.MemoryPressure == "True"
       - stop: ballast
       - wait: not pod("ballast").running
       # The transition period starts at the kubelet's last check, which may be 10 s old.
-      - {wait: node("node-1").conditions.MemoryPressure == "False", name: cleared, expect: [elapsed_ms > 12000]}
+      - {wait: node("node-1").conditions.MemoryPressure == "False", expect: [elapsed_ms > 12000]}
     expect:
       - evicted == ["victim"] && pod("victim").reason == "Evicted" && not pod("victim").deleted
       - 'pod("victim").message matches "^The node was low on resource: memory. Threshold quantity: 900Mi, available: \\w+. Container app was using \\w+, request is 0, has larger"'
       - pod("victim").conditions.DisruptionTarget == "True" && pod("victim").reasons.DisruptionTarget startsWith "TerminationByKubelet"
 tables:
   - title: The order of eviction
-    cases: &orders [order, "order, with a larger request"]
+    cases: [order, "order, with a larger request"]
     rows: [burstable, besteffort, important, guaranteed]
     columns:
-      - {heading: QoS class, value: pod("$row").qos}
+      - {label: QoS class, value: pod("$row").qos}
       - pod("$row").priority
-      - {heading: Request, value: pod("$row").memory_request}
-      - {heading: Use, value: loaded.pod("$row").working_set}
+      - {label: Request, value: pod("$row").memory_request}
+      - {label: Memory in use, value: loaded.pod("$row").working_set}
       - pod("$row").eviction_order
-  - title: What causes an eviction, and how long it takes
+  - title: Page cache causes no eviction
     cases: [page-cache-is-no-pressure, one-eviction]
-    columns:
-      - {heading: Evicted, value: evicted}
-      - {heading: SIGTERM to SIGKILL, value: stop.elapsed_ms}
-      - {heading: Pressure cleared after, value: cleared.elapsed_ms}
-chart: {type: bars, values: [Use], limit: Request, labels: [Priority, Eviction order], cases: *orders}
+    columns: [{label: Pods evicted, value: len(evicted)}]
+chart:
+  type: bars
+  values: [Memory in use]
+  limit: Request
+  labels: [QoS class, Priority, Eviction order]
+  cases: [order]
+  highlight: [order]

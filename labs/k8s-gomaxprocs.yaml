@@ -11,6 +11,7 @@ matrix:
   go: ["1.25", "1.26"]
 cases:
   - name: 1-cpu
+    label: Limit of 1 CPU
     cluster: {nodes: 1}
     needs: {min_cpus: 4}
     timeout: 2m
@@ -32,6 +33,6 @@ cases:
 table:
   - go_version
   - host.cgroup
-  - {heading: CPUs available, value: pod("web").num_cpu}
-  - {heading: GOMAXPROCS, value: pod("web").gomaxprocs}
-chart: {type: bars, values: [GOMAXPROCS]}
+  - {label: CPUs available, value: pod("web").num_cpu}
+  - {label: GOMAXPROCS, value: pod("web").gomaxprocs}
+chart: {type: bars, values: [GOMAXPROCS], labels: [CPUs available]}

@@ -12,6 +12,7 @@ defaults:
   steps: [{wait: pod("web").running}]
 cases:
   - name: nothing-set
+    label: Nothing set
     manifests:
       web:
         apiVersion: v1
@@ -22,6 +23,7 @@ cases:
       - {check: pod("web").cpu_shares == 2, when: &v1 host.cgroup == "v1"}
       - {check: pod("web").cpu_weight == 1, when: &v2 host.cgroup == "v2"}
   - name: 25m and 32Mi, up to 100m and 64Mi
+    label: Requests 25m and 32Mi, limits 100m and 64Mi
     manifests:
       web:
         apiVersion: v1
@@ -34,6 +36,7 @@ cases:
       - {check: pod("web").cpu_weight == weight_of(25), when: *v2}
       - {check: pod("web").memory_reservation == 0 && pod("web").file("memory.min") == 0 && pod("web").memory_high == unlimited, when: *v2}
   - name: 500m and 100M, spinning
+    label: Limits 500m and 100M
     manifests:
       web:
         apiVersion: v1
@@ -49,9 +52,9 @@ cases:
       - {check: pod("web").cpu_shares == 512, when: *v1}
       - {check: pod("web").cpu_weight == weight_of(512), when: *v2}
 table:
-  - {heading: Shares, value: pod("web").cpu_shares}
-  - {heading: Weight, value: pod("web").cpu_weight}
-  - {heading: CPU quota, value: pod("web").cpu_quota_us}
-  - {heading: Memory limit, value: pod("web").memory_max}
-  - {heading: Swap limit, value: pod("web").swap_max}
-chart: {type: grid}
+  - {label: CPU shares (v1), value: pod("web").cpu_shares}
+  - {label: CPU weight (v2), value: pod("web").cpu_weight}
+  - {label: CPU quota per 100 ms, value: pod("web").cpu_quota_us}
+  - {label: Memory limit, value: pod("web").memory_max}
+  - {label: Swap limit, value: pod("web").swap_max}
+chart: {type: grid, highlight: ["25m and 32Mi, up to 100m and 64Mi"]}

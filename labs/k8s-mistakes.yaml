@@ -16,6 +16,7 @@ defaults:
   steps: [{wait: 'pod("web").phase in ["Succeeded", "Failed"]'}]
 cases:
   - name: none
+    label: No mistake
     manifests:
       web:
         apiVersion: v1
@@ -33,6 +34,7 @@ cases:
               resources: {limits: {memory: 64Mi}}
     expect: [pod("web").last_reason == "Completed"]
   - name: 128m-of-memory
+    label: A memory limit of 128m
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *app, resources: {limits: {memory: 128m}}}]}}
     steps:
@@ -40,19 +42,23 @@ cases:
       - {hold: pod("web").phase == "Pending" && not pod("web").running, for: 8s}
       - {kubectl: get events --field-selector=reason=FailedCreatePodSandBox -o name, expect: [ok, output != ""]}
   - name: request-above-limit
+    label: A request above its limit
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *app, resources: {requests: {memory: 65Mi}, limits: {memory: 64Mi}}}]}}
     steps: [{start: web, name: create, expect: [not ok, output contains "less than or equal to memory limit"]}]
   - name: out-of-range
+    label: A limit above a LimitRange's maximum
     manifests:
       range: {apiVersion: v1, kind: LimitRange, spec: {limits: [{type: Container, max: {memory: 32Mi}}]}}
       web: {apiVersion: v1, kind: Pod, spec: {containers: [*app]}}
     steps: [{start: web, name: create, expect: [not ok, output contains "maximum memory usage per Container is 32Mi"]}]
   - name: gomemlimit-in-Mi
+    label: GOMEMLIMIT=48Mi
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *app, env: [{name: GOMEMLIMIT, value: 48Mi}]}]}}
     expect: [pod("web").last_exit_code == 2, pod("web").stderr contains "malformed GOMEMLIMIT"]
   - name: gomemlimit-above-the-limit
+    label: GOMEMLIMIT=96MiB under 64Mi
     manifests:
       web:
         apiVersion: v1
@@ -60,6 +66,7 @@ cases:
         spec: {restartPolicy: Never, containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 96MiB}]}]}
     expect: [pod("web").last_exit_code == 137, pod("web").oom_kills > 0]
   - name: gomemlimit-near-the-limit
+    label: GOMEMLIMIT=63MiB under 64Mi, with a tmpfs
     manifests:
       web:
         apiVersion: v1
@@ -76,6 +83,7 @@ cases:
           containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 63MiB}, *one-thread]}]
     expect: [pod("web").last_exit_code == 137, pod("web").oom_kills > 0]
   - name: gomemlimit-with-room
+    label: GOMEMLIMIT=56MiB under 64Mi, with a tmpfs
     manifests:
       web:
         apiVersion: v1
@@ -83,6 +91,7 @@ cases:
         spec: {<<: *with-file, containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 56MiB}, *one-thread]}]}
     expect: [pod("web").last_reason == "Completed"]
   - name: empty-pod-resources
+    label: An empty resources key on the pod
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, resources: {}, containers: [*app]}}
     expect:
@@ -92,11 +101,14 @@ tables:
   - title: Accepted by the API server
     cases: &accepted [none, 128m-of-memory, gomemlimit-in-Mi, gomemlimit-above-the-limit, gomemlimit-near-the-limit, gomemlimit-with-room, empty-pod-resources]
     columns:
-      - {heading: Class, value: pod("web").qos}
-      - {heading: Phase, value: pod("web").phase}
-      - {heading: Termination reason, value: pod("web").last_reason}
-      - {heading: Exit code, value: pod("web").last_exit_code}
+      - {label: QoS class, value: pod("web").qos}
+      - {label: Phase, value: pod("web").phase}
+      - {label: Termination reason, value: pod("web").last_reason}
+      - {label: Exit code, value: pod("web").last_exit_code}
   - title: Rejected by the API server
     cases: [request-above-limit, out-of-range]
-    columns: [{heading: Pod created, value: create.ok}]
-chart: {type: grid, cases: *accepted}
+    columns: [{label: Pod created, value: create.ok}]
+chart:
+  type: grid
+  cases: *accepted
+  highlight: [128m-of-memory, gomemlimit-in-Mi, gomemlimit-above-the-limit, gomemlimit-near-the-limit, empty-pod-resources]

@@ -14,6 +14,7 @@ defaults:
   timeout: 3m
 cases:
   - name: under-limit
+    label: Stays under its limit
     manifests:
       web:
         apiVersion: v1
@@ -24,6 +25,7 @@ cases:
       - {hold: pod("web").running, for: 1s}
     expect: [pod("web").oom_kills == 0, pod("web").restarts == 0]
   - name: over-limit
+    label: Goes over its limit
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *hog, args: [-every=300ms]}, {<<: *hog, name: sibling}]}}
     steps:
@@ -36,6 +38,7 @@ cases:
       - pod("web").restarts >= 1 && pod("web").oom_kills >= 2
       - pod("web", "sibling").running && pod("web", "sibling").restarts == 0
   - name: past-its-grace-period
+    label: Outlasts its grace period
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {terminationGracePeriodSeconds: 2, containers: [{<<: *hog, args: [-max=1MiB, -hold=5m, -ignore-term]}]}}
     steps:
@@ -44,6 +47,7 @@ cases:
       - wait: pod("web").deleted
     expect: [pod("web").last_exit_code == 137, pod("web").last_reason == "Error", pod("web").oom_kills == 0]
   - name: over-the-pods-limit
+    label: Two containers of 40 MiB in a pod of 64Mi
     needs: {cgroup: v2}
     manifests:
       web:
@@ -60,6 +64,7 @@ cases:
       - pod("web").last_reason == "OOMKilled" || pod("web", "sibling").last_reason == "OOMKilled"
       - pod("web").oom_kills + pod("web", "sibling").oom_kills > 0
   - name: full-emptydir
+    label: Fills a memory-backed emptyDir
     manifests:
       web:
         apiVersion: v1
@@ -75,6 +80,7 @@ cases:
       - pod("web").last_reason == "StartError" || not (pod("web").stdout contains "allocated 8")
       - pod("web").last_exit_code != 0 && pod("web").oom_kills >= 2
   - name: child-over-limit
+    label: Its child goes over
     manifests: &family
       web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *hog, args: [-child, -hold=1s]}]}}
     steps: &end [{wait: 'pod("web").phase in ["Succeeded", "Failed"]'}]
@@ -82,15 +88,23 @@ cases:
       - {check: pod("web").outcome == "oom-killed", when: host.cgroup == "v2" && kube_at_least("1.28")}
       - {check: pod("web").outcome == "child-oom-killed" && pod("web").exit_code == 0, when: host.cgroup == "v1"}
   - name: child-over-limit, singleProcessOOMKill
+    label: Its child goes over, with singleProcessOOMKill
     needs: {cgroup: v2}
     cluster: {kubelet: {singleProcessOOMKill: true}}
     manifests: *family
     steps: *end
     expect: [pod("web").outcome == "child-oom-killed" && pod("web").exit_code == 0]
-table:
-  - {heading: Phase, value: pod("web").phase}
-  - {heading: Termination reason, value: pod("web").last_reason}
-  - {heading: Exit code, value: pod("web").last_exit_code}
-  - {heading: OOM kills, value: pod("web").oom_kills}
-  - {heading: Restarts, value: pod("web").restarts}
-chart: {type: grid, values: [Termination reason, Exit code, OOM kills, Restarts]}
+tables:
+  - title: A container's own limit
+    cases: &own [under-limit, over-limit, past-its-grace-period, full-emptydir, child-over-limit, "child-over-limit, singleProcessOOMKill"]
+    columns:
+      - {label: Termination reason, value: pod("web").last_reason}
+      - {label: Exit code, value: pod("web").last_exit_code}
+      - {label: The kernel killed a process, value: pod("web").oom_kills > 0}
+      - {label: Restarted, value: pod("web").restarts > 0}
+  - title: A pod's limit
+    cases: [over-the-pods-limit]
+    columns:
+      - {label: Each container's own limit, value: pod("web").memory_max}
+      - {label: The kernel killed a container, value: 'pod("web").oom_kills + pod("web", "sibling").oom_kills > 0'}
+chart: {type: grid, cases: *own, highlight: [over-limit, past-its-grace-period]}

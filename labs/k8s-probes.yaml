@@ -26,6 +26,7 @@ defaults:
             livenessProbe: &liveness {<<: *readiness, httpGet: {path: /livez, port: 8080}}
 cases:
   - name: dependency-down
+    label: The readiness probe fails
     steps:
       - &up {wait: endpoints("service") == 1 && pod("web").ready}
       # A kubelet can undo the first Ready for a moment, though no probe has failed (kubernetes/kubernetes#103717).
@@ -43,6 +44,7 @@ cases:
       - &in_time acted.at_ms - fault.at_ms > 3500 && acted.at_ms - fault.at_ms < 9000
       - acted.pod("web").reported.ready_failed >= 3
   - name: loop-stalled
+    label: The liveness probe fails
     steps:
       - *up
       - {get: "http://web:8080/stall?on=true", name: fault}
@@ -54,6 +56,7 @@ cases:
       - acted.pod("web").reported.live_failed == 3
       - acted.pod("web").reported.live_failed_after_ms > 3600 && acted.pod("web").reported.live_failed_after_ms < 6600
   - name: slow-start
+    label: A slow start, with a startup probe
     manifests: {web: {spec: {containers: [{<<: *server, args: [-slow-start=8s]}]}}}
     steps:
       - wait: pod("web").ready && pod("web").reported.live_passed > 0
@@ -61,10 +64,12 @@ cases:
       - pod("web").restarts == 0 && pod("web").reported.started_failed >= 3
       - pod("web").reported.live_failed == 0 && pod("web").reported.ready_failed == 0
   - name: slow-start, no startup probe
+    label: A slow start, without one
     manifests: {web: {spec: {containers: [{<<: *server, args: [-slow-start=15s], startupProbe: null}]}}}
     steps:
       - {wait: pod("web").restarts == 1, always: not pod("web").ready}
   - name: three replicas, dependency in readiness
+    label: A dependency is down, and readiness checks it
     manifests:
       db: &db {apiVersion: v1, kind: Pod, spec: {hostNetwork: true, containers: [{name: app, image: health, args: ["-listen=:9000"]}]}}
       web: &replicas
@@ -89,6 +94,7 @@ cases:
       - wait: endpoints("service") == 0
       - {hold: pods("app=web").restarted == 0, for: 6s}
   - name: three replicas, dependency in liveness
+    label: A dependency is down, and liveness checks it
     manifests:
       db: *db
       web:
@@ -104,7 +110,7 @@ cases:
       - wait: pods("app=web").restarted > 0
       - {wait: pods("app=web").restarted == 3, expect: [elapsed_ms < 6000, pods("app=web").least_ready == 0]}
 table:
-  - {heading: Acted after, value: acted.at_ms - fault.at_ms, unit: ms}
-  - {heading: Pods, value: pods("app=web").count}
-  - {heading: Pods restarted, value: pods("app=web").restarted}
-chart: {type: bars, values: [Pods restarted], labels: [Pods]}
+  - {label: Pods, value: pods("app=web").count}
+  - {label: Out of service for a time, value: pods("app=web").least_ready == 0}
+  - {label: Pods restarted, value: pods("app=web").restarted}
+chart: {type: grid, highlight: [loop-stalled, "slow-start, no startup probe", "three replicas, dependency in liveness"]}

@@ -12,6 +12,7 @@ defaults:
   timeout: 2m
 cases:
   - name: full-by-requests
+    label: A pod requests most of the node
     manifests:
       resident:
         apiVersion: v1
@@ -29,6 +30,7 @@ cases:
       - stop: resident
       - wait: pod("late").node == "node-1"
   - name: full-by-limits
+    label: A pod's limit is far above the node
     manifests:
       resident: &vast {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *idle, resources: {requests: {memory: 10Mi}, limits: {memory: 100Gi}}}]}}
       late: *vast
@@ -37,6 +39,7 @@ cases:
       - start: late
       - {wait: pod("late").conditions.PodScheduled != "", name: asked, expect: [pod("late").node == "node-1"]}
   - name: full-by-use
+    label: A pod uses most of the node
     manifests:
       resident: {apiVersion: v1, kind: Pod, spec: {containers: [{name: app, image: memhog, args: [-max=900MiB, -step=150MiB, -every=0s, -hold=5m]}]}}
       late: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *idle, resources: {requests: {memory: 500Mi}}}]}}
@@ -47,9 +50,9 @@ cases:
       - start: late
       - {wait: pod("late").conditions.PodScheduled != "", name: asked, expect: [pod("late").node == "node-1"]}
 table:
-  - {heading: First pod's request, value: asked.pod("resident").memory_request}
-  - {heading: First pod's limit, value: asked.pod("resident").memory_max}
-  - {heading: First pod's use, value: asked.pod("resident").working_set}
-  - {heading: Available on the node, value: asked.node("node-1").memory_available}
-  - {heading: Second pod scheduled, value: asked.pod("late").conditions.PodScheduled}
-chart: {type: bars, values: [First pod's request, First pod's use], labels: [Second pod scheduled]}
+  - {label: Its request, value: asked.pod("resident").memory_request}
+  - {label: Its limit, value: asked.pod("resident").memory_max}
+  - {label: Available on the node, value: asked.node("node-1").memory_available}
+  - {label: A new pod's request, value: asked.pod("late").memory_request}
+  - {label: The new pod is scheduled, value: asked.pod("late").conditions.PodScheduled == "True"}
+chart: {type: grid, highlight: [full-by-requests]}

@@ -16,16 +16,19 @@ defaults:
     - memory_anon < 16*MiB
 cases:
   - name: 1000-lookups
+    label: "1,000 missing files"
     args: [-lookups=1000, -hold=3s]
     expect: [memory_kernel < 8*MiB, working_set < 20*MiB]
   - name: 200000-lookups
+    label: "200,000 missing files"
     expect:
       # An entry takes at least 192 bytes.
       - memory_kernel > 200000 * 192
       - working_set > memory_kernel
       - {check: slab_reclaimable > 0.8 * memory_kernel, when: host.cgroup == "v2"}
   - name: 200000-lookups, low limit
+    label: "200,000 missing files, under a low limit"
     limits: {memory: 32m, memory-swap: 32m}
     expect: [reported.lookups == 200000, memory_peak > 30*MiB, memory_kernel < 32*MiB]
-table: [memory_max, working_set, memory_kernel, memory_anon, {value: outcome, pin: true}]
-chart: {type: time, cases: [200000-lookups, "200000-lookups, low limit"]}
+table: [memory_max, working_set, memory_kernel, {value: outcome, pin: true}]
+chart: {type: time, cases: [200000-lookups, "200000-lookups, low limit"], labels: [outcome], highlight: [200000-lookups]}

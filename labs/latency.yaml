@@ -18,14 +18,17 @@ defaults:
     - {load: {url: "http://app:8080/work?threads=2&ms=25&every=32", rate: 97, duration: 11s}, name: busy}
 cases:
   - name: no-limit
+    label: No limit
     expect: [busy.nr_throttled == 0]
   - name: limited
+    label: Limit of 0.35 CPUs
     limits: {cpus: 0.35}
     expect:
       - busy.cpu_ms / busy.elapsed_ms < 0.6 * cpu_quota_us / cpu_period_us
       - busy.nr_throttled >= 8
       - {check: busy.p99_ms > 1.5 * base.busy.p99_ms, against: no-limit}
   - name: limited, GOMAXPROCS=1
+    label: The limit, and GOMAXPROCS=1
     limits: {cpus: 0.35}
     env: {GOMAXPROCS: "1"}
     expect:
@@ -34,15 +37,18 @@ cases:
       - {check: busy.p99_ms > 1.5 * base.busy.p99_ms, against: no-limit}
   # The file for a burst has another name on each version.
   - name: burst on v1
+    label: The limit, and a burst on cgroup v1
     needs: {cgroup: v1}
     limits: {cpus: 0.35, cgroup-conf: {cpu.cfs_burst_us: "35000"}}
     expect: &burst [busy.nr_bursts >= 8, busy.nr_throttled < 8]
   - name: burst on native v2
+    label: The limit, and a burst on cgroup v2
     needs: {cgroup: v2}
     limits: &v2 {cpus: 0.35, cgroup-conf: {cpu.max.burst: "35000"}}
     expect: *burst
   # Under emulation the cheap requests alone need more CPU than the limit allows, so this case leaves them out.
   - name: burst on v2
+    label: The limit, and a burst, in a VM
     needs: {cgroup: v2, native: false}
     limits: *v2
     steps:
@@ -55,13 +61,11 @@ cases:
 tables:
   - cases: &mixed [no-limit, limited, "limited, GOMAXPROCS=1", burst on v1, burst on native v2]
     columns:
-      - cpu_quota_us
-      - &use {heading: Average use, value: busy.cpu_ms / busy.elapsed_ms, unit: percent}
-      - &periods {heading: Throttled periods, value: busy.nr_throttled}
-      - {heading: Throttled time, value: busy.throttled_ms, unit: ms}
-      - &median {heading: Median latency, value: busy.p50_ms, unit: ms}
-      - {heading: p99 latency, value: busy.p99_ms, unit: ms}
+      - &use {label: Average use of a CPU, value: busy.cpu_ms / busy.elapsed_ms, unit: percent}
+      - &periods {label: Throttled periods, value: busy.nr_throttled, of: busy.nr_periods}
+      - &median {label: Median latency, value: busy.p50_ms, unit: ms}
+      - {label: p99 latency, value: busy.p99_ms, unit: ms}
   - title: With only the costly requests
     cases: [burst on v2]
-    columns: [cpu_quota_us, *use, *periods, *median]
-chart: {type: bars, values: [p99 latency], labels: [cpu_quota_us, Average use], cases: *mixed}
+    columns: [*use, *periods, *median]
+chart: {type: bars, values: [p99 latency], labels: [Average use of a CPU], cases: *mixed, highlight: [limited]}

@@ -11,6 +11,7 @@ defaults:
   workload: catcg
 cases:
   - name: no-limits
+    label: No flags
     expect:
       - memory_max == unlimited
       - swap_max == unlimited
@@ -23,6 +24,7 @@ cases:
       - {check: cgroupns == "host", when: host.cgroup == "v1"}
       - {check: cgroupns == "private", when: host.cgroup == "v2"}
   - name: 512m-1-cpu-512-shares
+    label: "--memory=512m --cpus=1 --cpu-shares=512"
     limits: {memory: 512m, cpus: 1, cpu-shares: 512}
     expect:
       - memory_max == 536870912
@@ -34,6 +36,7 @@ cases:
       - {check: cpu_weight == 59, when: &quadratic 'host.cgroup == "v2" && (runtime_at_least("runc", "1.3.2") || runtime_at_least("crun", "1.23"))'}
       - {check: cpu_weight == weight_of(512), when: host.cgroup == "v2"}
   - name: 64m-0.1-cpu-25-shares
+    label: "--memory=64m --cpus=0.1 --cpu-shares=25"
     limits: {memory: 64m, cpus: 0.1, cpu-shares: 25}
     expect:
       - memory_max == 67108864
@@ -42,20 +45,25 @@ cases:
       - {check: cpu_weight == 1, when: *linear}
       - {check: cpu_weight == 6, when: *quadratic}
   - name: 100000000-bytes
+    label: "--memory=100000000"
     limits: {memory: 100000000}
     expect:
       - {check: memory_max == 99999744, when: host.arch == "amd64"}
       - memory_max <= 100000000 && memory_max > 100000000 - 64*KiB
   - name: swap-left-unset
+    label: "--memory=64m"
     limits: {memory: 64m}
     expect: [swap_max == 64*MiB]
   - name: swap-off
+    label: "--memory=64m --memory-swap=64m"
     limits: {memory: 64m, memory-swap: 64m}
     expect: [swap_max == 0]
   - name: swap-unlimited
+    label: "--memory=64m --memory-swap=-1"
     limits: {memory: 64m, memory-swap: -1}
     expect: [memory_max == 64*MiB, swap_max == unlimited]
   - name: reservation
+    label: "--memory-reservation=32m"
     limits: {memory: 128m, memory-reservation: 32m}
     expect:
       - memory_max == 128*MiB
@@ -63,9 +71,11 @@ cases:
       # On v1, Linux 7.3 accepts a write to memory.soft_limit_in_bytes and drops it.
       - {check: memory_reservation == unlimited, when: host.cgroup == "v1" && kernel_at_least("7.3")}
   - name: period-and-quota
+    label: "--cpu-period=50000 --cpu-quota=25000"
     limits: {cpu-period: 50000, cpu-quota: 25000}
     expect: [cpu_quota_us == 25000, cpu_period_us == 50000]
   - name: 0.29-cpus
+    label: "--cpus=0.29"
     limits: {cpus: 0.29}
     expect:
       - {check: cpu_quota_us == 29000, when: host.engine == "docker"}
@@ -73,12 +83,15 @@ cases:
       - {check: cpu_quota_us == 28999, when: host.engine == "podman" && host.driver == "cgroupfs"}
       - {check: "cpu_quota_us in [28999, 29000]", when: host.engine == "podman" && host.driver == "systemd"}
   - name: cpuset
+    label: "--cpuset-cpus=0"
     limits: {cpuset-cpus: "0"}
     expect: [cpuset_cpus == "0", num_cpu == 1]
   - name: 100-pids
+    label: "--pids-limit=100"
     limits: {pids-limit: 100}
     expect: [pids_max == 100]
   - name: under-6m
+    label: "--memory=6000k"
     limits: {memory: 6000k}
     expect:
       - {check: outcome == "refused" && refusal contains "6MB", when: host.engine == "docker"}
@@ -86,6 +99,7 @@ cases:
       # So little memory is sometimes not enough for a Go program to start.
       - {check: "exit_code in [0, 137]", when: host.engine == "podman"}
   - name: cpus-with-quota
+    label: "--cpus=1 --cpu-quota=50000"
     limits: {cpus: 1, cpu-quota: 50000}
     expect: [outcome == "refused", lower(refusal) contains "quota"]
 tables:
@@ -100,14 +114,18 @@ tables:
     columns: [cpu_quota_us, cpu_period_us]
   - title: CPU shares
     cases: [no-limits, 512m-1-cpu-512-shares, 64m-0.1-cpu-25-shares]
-    columns: [cpu_shares, cpu_weight]
+    columns: [{label: Shares (v1), value: cpu_shares}, {label: Weight (v2), value: cpu_weight}]
   - title: CPU set
     cases: [cpuset]
-    columns: [cpuset_cpus]
+    columns: [{label: CPUs allowed, value: cpuset_cpus}, {label: CPUs that the program sees, value: num_cpu}]
   - title: Processes
     cases: [no-limits, 100-pids]
     columns: [pids_max]
   - title: Flags that an engine may refuse
     cases: [under-6m, cpus-with-quota]
-    columns: [outcome, memory_max]
-chart: {type: bars, values: [memory_max, swap_max], cases: [100000000-bytes, swap-left-unset, swap-off, swap-unlimited]}
+    columns: [{label: Refused, value: refusal != ""}]
+chart:
+  type: bars
+  values: [memory_max, swap_max]
+  cases: [100000000-bytes, swap-left-unset, swap-off, swap-unlimited]
+  highlight: [swap-left-unset]

@@ -1,6 +1,6 @@
 version: 1
 name: live-gomaxprocs
-title: Go follows a CPU limit that changes, unless GOMAXPROCS is set
+title: From 1.25, Go follows a CPU limit that changes, unless GOMAXPROCS is set
 about: >-
   From 1.25, the Go runtime reads its CPU quota again about once a second. A container that is
   resized in place therefore gets more threads without a restart. Many manifests set the GOMAXPROCS
@@ -18,18 +18,20 @@ defaults:
     - cpu_quota_us == 300000
 cases:
   - name: unset
+    label: GOMAXPROCS is not set
     steps:
       - {wait: gomaxprocs == 2, name: before}
       - update: {app: {cpus: 3}}
-      - {wait: gomaxprocs == 3, timeout: 10s, name: follow}
+      - {wait: gomaxprocs == 3, timeout: 10s}
   - name: GOMAXPROCS=2
+    label: GOMAXPROCS=2 is set
     env: {GOMAXPROCS: "2"}
     steps:
       - {wait: gomaxprocs == 2, name: before}
       - update: {app: {cpus: 3}}
       - {hold: gomaxprocs == 2, for: 3s}
 table:
-  - {heading: GOMAXPROCS at 2 CPUs, value: before.gomaxprocs, pin: true}
-  - {heading: GOMAXPROCS at 3 CPUs, value: gomaxprocs}
-  - {heading: Followed after, value: follow.at_ms - before.at_ms, unit: ms}
-chart: {type: bars, values: [before.gomaxprocs, gomaxprocs]}
+  - go_version
+  - {label: GOMAXPROCS under 2 CPUs, value: before.gomaxprocs, pin: true}
+  - {label: After a change to 3 CPUs, value: gomaxprocs}
+chart: {type: bars, values: [before.gomaxprocs, gomaxprocs], highlight: [unset]}

@@ -13,12 +13,14 @@ defaults:
   limits: {memory: 128m, memory-swap: 128m}
 cases:
   - name: still-above-use
+    label: Limit lowered to 96 MiB, with 60 in use
     steps:
       - wait: allocated == 60*MiB
       - {update: {app: {memory: 96m, memory-swap: 96m}}, name: shrink}
       - {hold: running, for: 500ms}
     expect: [memory_max == 96*MiB, oom_kills == 0]
   - name: below-use
+    label: Limit lowered to 32 MiB, with 60 in use
     # The kernel may kill the agent too. A parent cgroup outlives the container, and on v2 it counts the kills.
     parents: {outside: {}}
     limits: {cgroup-parent: outside}
@@ -35,8 +37,7 @@ cases:
       - {check: memory_max == 128*MiB && oom_kills == 0, when: host.cgroup == "v1"}
       - {check: exit_code == 137 && outside.oom_kills >= 1, when: host.cgroup == "v2"}
 table:
-  - {heading: Update accepted, value: shrink.ok}
-  - {heading: Limit afterwards, value: memory_max}
-  - {heading: Still running, value: running}
+  - {label: Update accepted, value: shrink.ok}
+  - {label: Still running, value: running}
   - exit_code
-chart: {type: grid}
+chart: {type: grid, highlight: [below-use]}

@@ -16,8 +16,10 @@ defaults:
     - oom_kills == 0
 cases:
   - name: no-high
+    label: No memory.high
     expect: [outcome == "completed", allocated == 96*MiB, high_events == 0, duration_ms < 5000]
   - name: high
+    label: memory.high of 32 MiB, watched for 5 s
     timeout: 5s
     limits: {cgroup-conf: {memory.high: 32M}}
     expect:
@@ -26,5 +28,8 @@ cases:
       - high_events > 0
       - allocated < 48*MiB
       - memory_stall_ms > duration_ms / 2
-table: [memory_high, outcome, {heading: Allocated, value: allocated}, duration_ms, high_events, memory_stall_ms]
-chart: {type: bars, values: [duration_ms, memory_stall_ms], labels: [outcome]}
+table:
+  - {label: Allocated of the 96 MiB that it wants, value: allocated}
+  - {label: Time spent waiting for memory, value: memory_stall_ms / duration_ms, unit: percent}
+  - {value: oom_kills, pin: true}
+chart: {type: bars, values: [Time spent waiting for memory], labels: [allocated, oom_kills], highlight: [high]}

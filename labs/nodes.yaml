@@ -10,6 +10,7 @@ matrix:
   go: ["1.25"]
 cases:
   - name: 1-cpu
+    label: Limit of 1 CPU
     workload: cpuspin
     args: [-for=0s]
     limits: {cpus: 1}
@@ -25,7 +26,7 @@ table:
   - host.node
   - host.cgroup
   - go_version
-  - {heading: CPUs available, value: num_cpu, pin: true}
+  - {label: CPUs available, value: num_cpu, pin: true}
   - {value: gomaxprocs, pin: true}
-  - {heading: Misses its limit, value: gomaxprocs > 2, pin: true}
-chart: {type: bars, values: [gomaxprocs]}
+  - {label: Misses its limit, value: gomaxprocs > 2, pin: true}
+chart: {type: bars, values: [gomaxprocs], labels: [CPUs available]}

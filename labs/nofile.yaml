@@ -13,17 +13,20 @@ defaults:
   limits: {memory: 64m, memory-swap: 64m}
 cases:
   - name: low
+    label: A low ulimit
     # Given any ulimit, podman would otherwise set an nproc that some hosts cannot grant.
     limits: {ulimit: ["nofile=512:1024", nproc=4096]}
     expect:
       - nofile == 512 && nofile_hard == 1024
       - outcome == "completed" && allocated == 8*MiB
   - name: high
+    label: A high ulimit
     limits: {ulimit: ["nofile=512:16384", nproc=4096]}
     expect: [nofile_hard == 16384, outcome == "oom-killed"]
   - name: the engine's default
+    label: The engine's default ulimit
     expect:
       - {check: outcome == "oom-killed", when: nofile_hard >= 8192}
       - {check: outcome == "completed", when: nofile_hard <= 4096}
-table: [nofile_hard, {heading: Allocated, value: allocated}, outcome, memory_max]
-chart: {type: bars, values: [allocated], limit: memory_max, labels: [nofile_hard, outcome]}
+table: [nofile_hard, {value: memory_max, pin: true}, outcome]
+chart: {type: grid, highlight: [high]}

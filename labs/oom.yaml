@@ -13,6 +13,7 @@ defaults:
     - memory_max == 64*MiB
 cases:
   - name: over-limit
+    label: Goes over its memory limit
     args: [-max=128MiB]
     expect:
       - outcome == "oom-killed"
@@ -21,6 +22,7 @@ cases:
       # The runtime's and the agent's own memory decide if the sixth step fits.
       - allocated in [50*MiB, 60*MiB]
   - name: under-limit
+    label: Stays under the limit
     args: [-max=40MiB]
     expect:
       - outcome == "completed"
@@ -28,6 +30,7 @@ cases:
       - allocated == 40*MiB
       - memory_peak >= 40*MiB
   - name: exits-137-itself
+    label: Exits with 137 by itself
     args: [-max=10MiB, -exit=137]
     expect:
       - outcome == "failed"
@@ -35,16 +38,11 @@ cases:
       - oom_kills == 0
       - not engine_oom_killed
   - name: child-over-limit
+    label: Its child goes over the limit
     args: [-max=128MiB, -child]
     expect:
       - outcome == "child-oom-killed"
       - exit_code == 0
       - oom_kills >= 1
-table:
-  - {heading: Allocated, value: allocated}
-  - outcome
-  - exit_code
-  - oom_kills
-  - engine_oom_killed
-  - memory_max
-chart: {type: bars, values: [allocated], limit: memory_max, labels: [exit_code, oom_kills]}
+table: [outcome, exit_code, oom_kills, engine_oom_killed, memory_max]
+chart: {type: grid, values: [exit_code, oom_kills], highlight: [exits-137-itself, child-over-limit]}

@@ -15,13 +15,16 @@ defaults:
   timeout: 2m
 cases:
   - name: write-to-tmpfs
+    label: A file in a tmpfs
     args: [-file=/data/file, -max=100MiB]
     limits: {tmpfs: "/data:size=256m"}
     expect: [outcome == "oom-killed", allocated <= 60*MiB]
   - name: write-to-disk
+    label: A file on disk
     args: [-file=/tmp/file, -max=100MiB]
     expect: [outcome == "completed", allocated == 100*MiB, memory_peak > 60*MiB]
   - name: read-twice
+    label: With the classic LRU
     needs: {mglru: false}
     args: &small [-file=/tmp/file, -max=30MiB, -hold=5m]
     steps: &reads
@@ -34,6 +37,7 @@ cases:
       - twice.working_set - once.working_set > 25*MiB
       - abs(twice.memory_anon - once.memory_anon) < 4*MiB
   - name: read-twice, multi-gen LRU
+    label: With the multi-gen LRU
     needs: {mglru: true}
     args: *small
     steps: *reads
@@ -42,12 +46,17 @@ cases:
       - twice.inactive_file > 25*MiB
       - abs(twice.working_set - once.working_set) < 4*MiB
 tables:
-  - title: Writing a file of 100 MiB
-    cases: [write-to-tmpfs, write-to-disk]
-    columns: [{heading: Written, value: allocated}, outcome, memory_peak, memory_max]
-  - title: Reading a file of 30 MiB
+  - title: Writing 100 MiB
+    cases: &writes [write-to-tmpfs, write-to-disk]
+    columns: [{label: Written, value: allocated}, {value: memory_peak, pin: true}, {value: memory_max, pin: true}, outcome]
+  - title: Reading a file of 30 MiB for the second time
     cases: [read-twice, "read-twice, multi-gen LRU"]
     columns:
-      - {heading: Working set after one read, value: once.working_set}
-      - {heading: Working set after two reads, value: twice.working_set}
-chart: {type: bars, values: [Written], limit: memory_max, labels: [outcome], cases: [write-to-tmpfs, write-to-disk]}
+      - {label: Growth of the working set, value: round((twice.working_set - once.working_set) / MiB) * MiB, unit: bytes}
+chart:
+  type: bars
+  values: [Written, memory_peak]
+  limit: memory_max
+  labels: [outcome]
+  cases: *writes
+  highlight: [write-to-tmpfs]

@@ -1,6 +1,6 @@
 version: 1
 name: parent-quota
-title: Go does not see a CPU limit on a parent cgroup
+title: Go 1.25 and 1.26 do not see a CPU limit on a parent cgroup
 about: >-
   A quota on a parent cgroup limits everything under it, as a pod-level limit or a systemd slice
   does. Go 1.25 and 1.26 read only their own cgroup. They find no quota there, and run a thread for
@@ -16,10 +16,12 @@ matrix:
   go: ["1.26"]
 cases:
   - name: on-the-container
+    label: Limit of 2 CPUs on the container
     limits: {cpus: 2}
     expect:
       - 'gomaxprocs == (go_at_least("1.25") ? 2 : num_cpu)'
   - name: on-the-parent
+    label: Limit of 2 CPUs on its parent
     matrix: {go: ["1.25", "1.26"]}
     parents: {team: {cpus: 2}}
     limits: {cgroup-parent: team}
@@ -33,7 +35,7 @@ cases:
 table:
   - go_version
   - gomaxprocs
-  - {heading: CPUs used, value: cpu_ms / duration_ms}
-  - {heading: Container's throttled periods, value: nr_throttled}
-  - {heading: Parent's throttled periods, value: team.nr_throttled}
-chart: {type: bars, values: [gomaxprocs], labels: [CPUs used]}
+  - {label: CPUs used, value: cpu_ms / duration_ms}
+  - {label: Container's throttled periods, value: nr_throttled}
+  - {label: Parent's throttled periods, value: team.nr_throttled}
+chart: {type: bars, values: [gomaxprocs], labels: [CPUs used], highlight: [on-the-parent]}

@@ -16,14 +16,15 @@ defaults:
     - engine_memory_max == 64*MiB
 cases:
   - name: systemd
+    label: With the systemd manager
     needs: {driver: systemd}
     expect: [memory_max == 64*MiB, outcome == "oom-killed"]
   - name: cgroupfs
+    label: With the cgroupfs manager
     needs: {driver: cgroupfs}
     expect: [memory_max == unlimited, allocated == 100*MiB, outcome == "completed"]
 table:
-  - {heading: Limit that podman reports, value: engine_memory_max, pin: true}
-  - {heading: Limit in the kernel, value: memory_max}
-  - {heading: Allocated, value: allocated}
-  - outcome
-chart: {type: bars, values: [allocated], limit: engine_memory_max, labels: [outcome]}
+  - {label: Limit that podman reports, value: engine_memory_max, pin: true}
+  - {label: Limit in the kernel, value: memory_max}
+  - {label: A program that takes 100 MiB, value: outcome}
+chart: {type: grid, highlight: [cgroupfs]}

@@ -1,6 +1,6 @@
 version: 1
 name: shm
-title: /dev/shm is full at 64 MiB, and a larger one counts against the memory limit
+title: /dev/shm is full at about 64 MiB, and a larger one counts against the memory limit
 about: >-
   A container gets a /dev/shm of 64 MiB, however high its memory limit is. A program that needs more
   shared memory, such as PostgreSQL, fails with "no space left on device". A larger shm-size cures
@@ -14,6 +14,7 @@ defaults:
   timeout: 2m
 cases:
   - name: default-size
+    label: The default /dev/shm
     expect:
       - {check: shm_size == 64*MiB, when: host.engine == "docker"}
       # podman's default is 65536k with a k of 1000.
@@ -21,6 +22,7 @@ cases:
       - outcome == "failed" && stderr contains "no space left on device"
       - allocated == 60*MiB && oom_kills == 0
   - name: large-enough
+    label: A larger /dev/shm
     limits: {shm-size: 200m}
     expect:
       - shm_size == 200*MiB
@@ -28,10 +30,11 @@ cases:
       - shmem > 150*MiB && memory_anon < 20*MiB
       - active_file + inactive_file < 20*MiB
   - name: above-the-memory-limit
+    label: A /dev/shm above the memory limit
     limits: {shm-size: 200m, memory: 128m, memory-swap: 128m}
     expect:
       - shm_size == 200*MiB
       - outcome == "oom-killed"
       - allocated > 64*MiB && allocated < 128*MiB
-table: [shm_size, memory_max, {heading: Written, value: allocated}, outcome]
-chart: {type: bars, values: [Written], limit: shm_size, labels: [memory_max, outcome]}
+table: [shm_size, memory_max, {label: Written of 160 MiB, value: allocated}, outcome]
+chart: {type: grid, highlight: [above-the-memory-limit]}

@@ -16,9 +16,15 @@ defaults:
     - outcome == "oom-killed"
 cases:
   - name: memory-alone
+    label: "--memory=64m"
     expect: [swap_max == 64*MiB, allocated >= 100*MiB, allocated <= 120*MiB]
   - name: memory-and-swap
+    label: "--memory=64m --memory-swap=64m"
     limits: {memory-swap: 64m}
     expect: [swap_max == 0, allocated <= 60*MiB]
-table: [{value: memory_max, pin: true}, swap_max, {heading: Allocated before the kill, value: allocated}, outcome]
-chart: {type: bars, values: [allocated], limit: memory_max, labels: [swap_max]}
+table:
+  - {value: memory_max, pin: true}
+  - swap_max
+  - {label: "Allocated before the OOM kill, in steps of 10 MiB", value: allocated}
+  - outcome
+chart: {type: bars, values: [allocated], limit: memory_max, labels: [swap_max], highlight: [memory-alone]}

@@ -1,6 +1,6 @@
 version: 1
 name: systemd-quota
-title: Under the systemd driver, changing the memory limit can change the CPU quota
+title: Under the systemd driver with runc before 1.3.2, changing the memory limit changes the CPU quota
 about: >-
   systemd stores a quota in whole percent of a CPU, so the runtime gives it a figure that is rounded
   up. runc before 1.3.2 also writes the exact figure to the cgroup itself. That lasts until the next
@@ -20,17 +20,21 @@ defaults:
     - memory_max == 256*MiB
 cases:
   - name: cgroupfs
+    label: The cgroupfs driver
     needs: {driver: cgroupfs}
     expect: [quota.cpu_quota_us == 123456, memory.cpu_quota_us == 123456]
   - name: systemd
+    label: The systemd driver
     expect:
       - 'quota.cpu_quota_us == (runtime_at_least("1.3.2") ? 124000 : 123456)'
       - memory.cpu_quota_us == 124000
   - name: systemd, new runtime
+    label: The systemd driver, and a newer runc
     needs: {runtime: runc>=1.3.2}
     expect: [quota.cpu_quota_us == 124000, memory.cpu_quota_us == 124000]
 table:
-  - host.runtime_version
-  - {heading: Quota after setting it to 123456 µs, value: quota.cpu_quota_us}
-  - {heading: Quota after setting the memory limit, value: memory.cpu_quota_us}
-chart: {type: grid}
+  - {label: runc, value: host.runtime_version}
+  # A plain number keeps both figures in one unit.
+  - {label: "Quota in µs, when set to 123,456", value: round(quota.cpu_quota_us)}
+  - {label: After a change of the memory limit, value: round(memory.cpu_quota_us)}
+chart: {type: grid, highlight: [systemd]}

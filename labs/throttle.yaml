@@ -14,6 +14,7 @@ defaults:
     - outcome == "completed"
 cases:
   - name: two-threads
+    label: Two threads, limit of 1 CPU
     args: [-threads=2, -trace=400ms]
     limits: {cpus: 1}
     expect:
@@ -26,6 +27,7 @@ cases:
       # so each may also exceed the quota by that much in the last period.
       - cpu_ms <= 100 * (nr_periods + 1) + 2 * (5 + 10)
   - name: one-thread
+    label: One thread, limit of 1 CPU
     args: [-threads=1, -trace=400ms]
     limits: {cpus: 1}
     expect:
@@ -34,6 +36,7 @@ cases:
       # Under emulation, late timers and costly wake-ups alone cause throttling for a sixth of the run.
       - {check: throttled_ms < duration_ms / 2, when: host.emulated}
   - name: no-quota
+    label: Two threads, no limit
     args: [-threads=2, -trace=400ms]
     expect:
       - cpu_quota_us == unlimited
@@ -41,8 +44,8 @@ cases:
       - throttled_ms == 0
 table:
   - cpu_quota_us
-  - {heading: Throttled periods, value: nr_throttled, of: nr_periods}
+  - {label: Throttled periods, value: nr_throttled, of: nr_periods}
   - throttled_ms
   - cpu_ms
   - iterations
-chart: {type: threads, labels: [cpu_quota_us, throttled_ms]}
+chart: {type: threads, labels: [throttled_ms], highlight: [two-threads]}

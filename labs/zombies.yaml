@@ -16,13 +16,14 @@ defaults:
     - wait: reported.forks > 0
 cases:
   - name: with-init
+    label: With an init process
     expect: [reported.forks == 200, pids_denied == 0, pids < 32]
   - name: without-init
+    label: Without an init process
     init: false
     expect: [reported.forks < 64, pids_denied >= 1, pids >= 62]
 table:
-  - {heading: Orphans made of 200, value: reported.forks}
-  - {heading: Pids in use, value: pids}
-  - pids_denied
-  - pids_max
-chart: {type: bars, values: [Pids in use], limit: pids_max, labels: [Orphans made of 200]}
+  - {label: "Forks that worked, of 200", value: reported.forks}
+  - {label: Processes and threads at the end, value: pids}
+  - {value: pids_max, pin: true}
+chart: {type: bars, values: [pids], limit: pids_max, labels: [reported.forks], highlight: [without-init]}
