@@ -4,8 +4,8 @@ title: Exit code 137 does not prove that memory ran out, but the kernel's count 
 about: >-
   When a container cannot stay under its memory limit, the kernel kills one of its processes with
   SIGKILL. If that is the main process, the exit code is 137. But any program can exit with 137 by
-  itself, and if the kernel kills a child process, the container can exit with 0. Some engine
-  versions also lose the OOM flag, so this lab shows the flag but does not rely on it.
+  itself, and if the kernel kills a child process, the container can exit with 0. Engines
+  sometimes lose their own OOM flag, so this lab does not rely on that.
 defaults:
   workload: memhog
   limits: {memory: 64m, memory-swap: 64m}
@@ -44,5 +44,5 @@ cases:
       - outcome == "child-oom-killed"
       - exit_code == 0
       - oom_kills >= 1
-table: [outcome, exit_code, oom_kills, engine_oom_killed, memory_max]
+table: [outcome, exit_code, oom_kills, memory_max]
 chart: {type: grid, values: [exit_code, oom_kills], highlight: [exits-137-itself, child-over-limit]}

@@ -37,6 +37,8 @@ func (t *table) otherDifferences(k int) map[*tableRow]string {
 		s := side{strings.Join([]string{m.Name, m.subject, withoutHostAxes(m)}, separator), m.Host.Engine}
 		if t.keys[k].fact == factCgroup {
 			s.value = string(m.Host.Cgroup)
+		} else {
+			s.caseID += string(m.Host.Cgroup) // the label of the cgroup version names what differs between those
 		}
 		return s
 	}
