@@ -43,9 +43,8 @@ type Manifest struct {
 type Object struct {
 	Document
 	File string
-	// written is the object before the lab's variables were filled in.
-	written    *yaml.Node
-	isFromFile bool
+	// written is the object before the lab's variables were filled in. It is nil for one from a file of its own.
+	written *yaml.Node
 }
 
 // Where returns the file and line of a field, such as "spec.containers[0].name",
@@ -83,11 +82,13 @@ func (c *Case) buildManifests(spec caseSpec) error {
 		}
 		m := &Manifest{Name: key.Value}
 		for _, doc := range docs {
-			o := Object{Document: Document{withName(doc, key)}, File: file, isFromFile: value.Kind == yaml.ScalarNode}
+			o := Object{Document: Document{withName(doc, key)}, File: file}
 			if err := k.validateObject(o.node); err != nil {
 				return yamltree.In(file, err)
 			}
-			if o.written = o.node; !o.isFromFile {
+			isFromFile := value.Kind == yaml.ScalarNode
+			c.Lab.outside = append(c.Lab.outside, secretsInObject(doc, isFromFile)...)
+			if !isFromFile {
 				o.written = withName(yamltree.Get(c.template, "manifests", key.Value), key)
 			}
 			m.Objects = append(m.Objects, o)

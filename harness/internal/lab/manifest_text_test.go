@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 )
 
 func TestAManifestsTextHoldsNoSecret(t *testing.T) {
@@ -29,6 +31,7 @@ cases:
     manifests:
       outside: pod.yaml
       secret: {apiVersion: v1, kind: Secret, stringData: {x: LEAK3}}
+      list: {apiVersion: v1, kind: List, items: [{kind: Secret, data: {x: LEAK}}, {kind: Other, spec: {password: LEAK}}]}
       config: {apiVersion: v1, kind: ConfigMap, data: {password: LEAK4, mode: fast}}
       web: &web # a comment
         kind: Pod
@@ -45,12 +48,16 @@ cases:
 		text += m.Text()
 	}
 	for _, want := range []string{
-		"apiVersion: v1\nkind: Pod\nmetadata:\n  name: web\nspec:\n  containers:\n", "- $(GIVEN)\n", "value: $(SK)\n",
-		"value: 48MiB\n", "mode: fast\n",
+		"apiVersion: v1\nkind: Pod\nmetadata:\n  name: web\nspec:\n  containers:\n", "- $(GIVEN)\n", "See pod.yaml.\n",
+		"mode: fast\n",
 	} {
 		if !strings.Contains(text, want) || strings.Contains(text, "LEAK") {
 			t.Fatalf("want %q and no secret in\n%s", want, text)
 		}
+	}
+	const event = "probe failed: LEAK1 LEAK2 LEAK3 48MiB"
+	if got := redact.New(l.Secrets()).Text(event); got != "probe failed: $(SK) $(x) $(x) 48MiB" {
+		t.Errorf("an event would be stored as %q", got)
 	}
 	// The cluster still gets the real values.
 	if sent, _ := l.Cases[0].Cluster.Manifests[1].Objects[0].JSON(); !strings.Contains(string(sent), "LEAK3") {

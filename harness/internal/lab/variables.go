@@ -77,8 +77,8 @@ func findText(n *yaml.Node, text string) *yaml.Node {
 }
 
 // keysWithoutData are the keys of a case, a container or a step under which nothing is passed to a program.
-var keysWithoutData = strings.Fields(`name expect wait hold always matrix needs capture limits limits-from parents
-	update files package workload cluster start stop healthy target promql`)
+var keysWithoutData = strings.Fields(`name label expect wait hold always matrix needs capture limits limits-from
+	parents update files package workload cluster start stop healthy target promql`)
 
 // mapValues returns a case's keys with each value that is passed to a program changed. change also gets the name of the
 // value's variable, header or flag, or "".
