@@ -80,7 +80,7 @@ cases:
       - pod("web").last_reason == "StartError" || not (pod("web").stdout contains "allocated 8")
       - pod("web").last_exit_code != 0 && pod("web").oom_kills >= 2
   - name: child-over-limit
-    label: Its child goes over
+    label: Its child goes over, with restartPolicy Never
     manifests: &family
       web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *hog, args: [-child, -hold=1s]}]}}
     steps: &end [{wait: 'pod("web").phase in ["Succeeded", "Failed"]'}]
@@ -88,7 +88,7 @@ cases:
       - {check: pod("web").outcome == "oom-killed", when: host.cgroup == "v2" && kube_at_least("1.28")}
       - {check: pod("web").outcome == "child-oom-killed" && pod("web").exit_code == 0, when: host.cgroup == "v1"}
   - name: child-over-limit, singleProcessOOMKill
-    label: Its child goes over, with singleProcessOOMKill
+    label: Its child goes over, with restartPolicy Never and singleProcessOOMKill
     needs: {cgroup: v2}
     cluster: {kubelet: {singleProcessOOMKill: true}}
     manifests: *family

@@ -91,7 +91,7 @@ cases:
     steps:
       - &all_up {wait: endpoints("service") == 3}
       - &outage {get: "http://db:9000/outage?on=true"}
-      - wait: endpoints("service") == 0
+      - {wait: endpoints("service") == 0, name: acted}
       - {hold: pods("app=web").restarted == 0, for: 6s}
   - name: three replicas, dependency in liveness
     label: A dependency is down, and liveness checks it
@@ -109,8 +109,14 @@ cases:
       - *outage
       - wait: pods("app=web").restarted > 0
       - {wait: pods("app=web").restarted == 3, expect: [elapsed_ms < 6000, pods("app=web").least_ready == 0]}
-table:
-  - {label: Pods, value: pods("app=web").count}
-  - {label: Out of service for a time, value: pods("app=web").least_ready == 0}
-  - {label: Pods restarted, value: pods("app=web").restarted}
+tables:
+  - title: A readiness probe that fails takes pods out of service, and restarts none
+    cases: [dependency-down, "three replicas, dependency in readiness"]
+    columns:
+      - &pods {label: Pods, value: pods("app=web").count}
+      - {label: Pods left in service, value: acted.endpoints("service"), pin: true}
+      - &restarted {label: Pods restarted, value: pods("app=web").restarted, pin: true}
+  - title: A liveness probe that fails restarts them, unless a startup probe holds it back
+    cases: [loop-stalled, slow-start, "slow-start, no startup probe", "three replicas, dependency in liveness"]
+    columns: [*pods, *restarted]
 chart: {type: grid, highlight: [loop-stalled, "slow-start, no startup probe", "three replicas, dependency in liveness"]}

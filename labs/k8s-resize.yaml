@@ -6,7 +6,8 @@ about: >-
   writes the new values to the container's cgroup, and the program keeps running. From 1.25, Go
   notices a new CPU limit within seconds. Before the kubelet lowers a memory limit, it compares that
   with the memory in use. If the container would not fit, the old limit stays in force, and the pod
-  keeps the condition PodResizeInProgress. docker update makes no such check; see the live-update lab.
+  keeps the condition PodResizeInProgress. The kubelet goes by its last reading, so a program that has
+  just grown can still be OOM-killed. docker update makes no such check; see the live-update lab.
 links: [kubernetes/enhancements#1287]
 defaults:
   cluster: {nodes: 1, version: "1.34"}

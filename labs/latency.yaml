@@ -48,7 +48,7 @@ cases:
     expect: *burst
   # Under emulation the cheap requests alone need more CPU than the limit allows, so this case leaves them out.
   - name: burst on v2
-    label: The limit, and a burst, in a VM
+    label: The limit, and a burst on cgroup v2, at 3 requests a second
     needs: {cgroup: v2, native: false}
     limits: *v2
     steps:

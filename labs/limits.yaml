@@ -63,7 +63,7 @@ cases:
     limits: {memory: 64m, memory-swap: -1}
     expect: [memory_max == 64*MiB, swap_max == unlimited]
   - name: reservation
-    label: "--memory-reservation=32m"
+    label: "--memory=128m --memory-reservation=32m"
     limits: {memory: 128m, memory-reservation: 32m}
     expect:
       - memory_max == 128*MiB

@@ -1,6 +1,6 @@
 version: 1
 name: runtimes
-title: The JVM 8 to 25 and Node.js 18 to 24 size their heaps from the memory limit, but Node.js takes at least 256 MiB
+title: The JVM and Node.js size their heaps from the memory limit, but under a small limit Node.js takes more than fits
 about: >-
   Unlike Go, both read the container's memory limit when they start. The JVM takes a quarter of it
   for its heap, or half of a very small one, unless you set -XX:MaxRAMPercentage. Node.js takes

@@ -35,15 +35,28 @@ func combineDisks(source metric.Source, text, stackedDisks string) (metric.Value
 }
 
 // countedTwice returns the I/O of devices such as logical volumes that the disks below them have counted again. Whether
-// they do depends on the kernel and the cgroup version.
+// they do depends on the kernel and the cgroup version. If they do, they have about as much as all that is above them.
 func countedTwice(byDisk map[string]float64, stackedDisks string) (total float64) {
-	below := map[string]float64{}
+	// While I/O is under way, the upper device is a little ahead.
+	const nearlyAll = 0.9
+	lowers := map[string][]string{}
 	for _, line := range slices.Compact(slices.Sorted(strings.Lines(stackedDisks))) {
 		upper, lower, _ := strings.Cut(strings.TrimSpace(line), " ")
-		below[upper] += byDisk[lower]
+		lowers[upper] = append(lowers[upper], lower)
 	}
-	for upper, n := range below {
-		total += min(byDisk[upper], n)
+	for upper, disks := range lowers {
+		var above, below float64
+		for other, itsDisks := range lowers {
+			if slices.Equal(disks, itsDisks) {
+				above += byDisk[other]
+			}
+		}
+		for _, disk := range disks {
+			below += byDisk[disk]
+		}
+		if below >= nearlyAll*above {
+			total += min(byDisk[upper], below)
+		}
 	}
 	return total
 }

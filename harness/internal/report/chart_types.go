@@ -69,6 +69,8 @@ func (h *headline) drawBars() {
 		for i, r := range h.rows {
 			group := chart.Group{Heading: h.heading(r, "")}
 			group.Name, group.Detail = cmp.Or(group.Name, r.members[0].label), h.labels(r.cell)
+			// Several bars need their colors to be told apart, so there the name stands out.
+			group.Highlight = r.isHighlighted() && len(headings[unit]) > 1
 			for j, heading := range headings[unit] {
 				bar := NewBar(r.series(heading), chart.SeriesColor(j))
 				if h.hasHighlights() && !r.isHighlighted() && len(headings[unit]) == 1 {
@@ -102,7 +104,7 @@ func (h *headline) drawLines() {
 			X:       &chart.Axis{Label: axisHeading(h.spec.Axis)}, Y: &chart.Axis{Unit: unit},
 		}
 		var labels []string
-		points := map[string][]chart.Point{}
+		points, highlighted := map[string][]chart.Point{}, map[string]bool{}
 		for _, heading := range headings[unit] {
 			for _, r := range h.rows {
 				m, s := r.members[0], r.series(heading)
@@ -121,6 +123,7 @@ func (h *headline) drawLines() {
 				if points[label] == nil {
 					labels = append(labels, label)
 				}
+				highlighted[label] = highlighted[label] || r.isHighlighted()
 				p := h.linePoint(r, x, s)
 				if !r.isPlain() {
 					text := strings.TrimSpace(h.heading(r, h.spec.Axis).Name + " " + r.verdictText())
@@ -131,7 +134,11 @@ func (h *headline) drawLines() {
 		}
 		for i, label := range labels[:min(len(labels), maxChartPanels)] {
 			slices.SortStableFunc(points[label], func(a, b chart.Point) int { return cmp.Compare(a.X, b.X) })
-			panel.Add(chart.Line{Label: label, Color: chart.SeriesColor(i), Points: points[label], Dots: true})
+			line := chart.Line{Label: label, Color: chart.SeriesColor(i), Points: points[label], Dots: true}
+			if h.hasHighlights() && !highlighted[label] {
+				line.Color = chart.Gray
+			}
+			panel.Add(line)
 		}
 		if len(labels) > maxChartPanels {
 			h.note(fmt.Sprintf("The chart shows %d of %d lines; choose others with --case.", maxChartPanels,

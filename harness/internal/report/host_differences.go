@@ -43,12 +43,17 @@ func (t *table) otherDifferences(k int) map[*tableRow]string {
 		return s
 	}
 	hosts := map[string]map[string][]*result.Host{}
+	const anyCase = ""
 	for _, m := range t.members() {
 		s := sideOf(m)
-		if hosts[s.caseID] == nil {
-			hosts[s.caseID] = map[string][]*result.Host{}
+		for _, id := range []string{s.caseID, anyCase} {
+			if hosts[id] == nil {
+				hosts[id] = map[string][]*result.Host{}
+			}
+			if !slices.Contains(hosts[id][s.value], m.Host) {
+				hosts[id][s.value] = append(hosts[id][s.value], m.Host)
+			}
 		}
-		hosts[s.caseID][s.value] = append(hosts[s.caseID][s.value], m.Host)
 	}
 
 	labels := map[*tableRow]string{}
@@ -61,6 +66,10 @@ func (t *table) otherDifferences(k int) map[*tableRow]string {
 			own = append(own, m.Host)
 		}
 		s := sideOf(r.members[0])
+		// A case that ran on one cgroup version only is still read beside the other cases.
+		if len(hosts[s.caseID]) == 1 && t.keys[k].fact == factCgroup {
+			s.caseID = anyCase
+		}
 		for value, onThatSide := range hosts[s.caseID] {
 			if value != s.value {
 				others = append(others, onThatSide...)

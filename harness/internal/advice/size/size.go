@@ -269,6 +269,7 @@ func (s *Search) noteWeakLoad() {
 }
 
 func (s *Search) addUnknown(text string) {
+	text = strings.Join(strings.Fields(text), " ")
 	if slices.Contains(strings.Split(s.found.Unknown, "\n"), text) {
 		return
 	}

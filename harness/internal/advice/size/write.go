@@ -32,7 +32,7 @@ func (r Result) NotChecked() []finding.Finding {
 	var found []finding.Finding
 	for text := range strings.Lines(r.Unknown) {
 		found = append(found,
-			finding.NotChecked.New("it is not known %s", strings.TrimSpace(text)).At(finding.Place{Subject: r.Container}))
+			finding.NotChecked.New("the search could not tell %s", strings.TrimSpace(text)).At(finding.Place{Subject: r.Container}))
 	}
 	return found
 }

@@ -124,7 +124,7 @@ func (r *Runner) runAttempt(ctx context.Context, job *jobState, repeat int) *res
 	baselines := map[string]metric.Values{}
 	for _, baseline := range job.baselines {
 		if v := baseline.latest.Verdict; v == result.Skip || v == result.Error {
-			record.Verdict = v
+			record.Verdict, record.Busy = v, baseline.latest.Busy && (record.Verdict == "" || record.Busy)
 			record.Reason = fmt.Sprintf("its baseline %s ended in %s: %s",
 				baseline.Case.Name, v, baseline.latest.Reason)
 		}
