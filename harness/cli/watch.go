@@ -109,7 +109,7 @@ func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watc
 	for i, r := range records {
 		r.RunID = pool.Session.ID
 		r.Source = result.Source{
-			File: "--check", Host: host.Auto, Order: i, Args: f.args(w.Targets), Cgrouplab: version(),
+			File: "--check", Host: host.Auto, Order: i, Args: f.args(w), Cgrouplab: version(),
 			Title: "Containers that were already running", Chart: &result.Chart{Type: result.TimeChart},
 		}
 		if err := log.add(r.Record); err != nil {
@@ -129,12 +129,15 @@ func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watc
 }
 
 // args returns the arguments that would watch the same containers again.
-func (f *watchFlags) args(targets []*watch.Target) []string {
+func (f *watchFlags) args(w *watch.Watcher) []string {
 	args := []string{"watch", "--for=" + f.window.String()}
 	for _, check := range f.checks {
 		args = append(args, "--check", check)
 	}
-	for _, t := range targets {
+	for _, rule := range w.Ignored {
+		args = append(args, "--ignore", string(rule))
+	}
+	for _, t := range w.Targets {
 		args = append(args, t.Name)
 	}
 	return args

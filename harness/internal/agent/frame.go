@@ -81,6 +81,7 @@ const (
 	ProcessIsGo    = "go"  // sent only for a Go binary
 	ProcessCmdline = "cmdline"
 	ProcessEnviron = "environ"
+	ProcessPollers = "pollers" // the number of its epoll descriptors, sent in each scan, and only for Node
 	ProcessStat    = "stat"
 	ProcessScanEnd = "end"
 )

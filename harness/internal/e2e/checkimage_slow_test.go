@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/imagecheck"
@@ -30,6 +31,12 @@ func TestCheckImageOnDebiansRuntimes(t *testing.T) {
 		inShell(t, 0, "node"+server, "--memory=256m", fix)
 		inShell(t, 1, "unset NODE_OPTIONS; node"+server, "--memory=256m", fix)
 		inShell(t, 1, "node --max-old-space-size=999"+server, "--memory=256m", fix)
+
+		cpu, memory = inShell(t, 3, `node -e 'for (const n of [1, 2, 3, 4])
+			new worker_threads.Worker("setInterval(() => {}, 1000)", {eval: true})'`, fix)
+		if !strings.Contains(cpu.Reason, "4 worker threads") || !strings.Contains(memory.Reason, "4 worker threads") {
+			t.Errorf("got %+v and %+v", cpu, memory)
+		}
 	})
 	t.Run("jvm", func(t *testing.T) {
 		const server = " -m java.rmi/sun.rmi.registry.RegistryImpl"

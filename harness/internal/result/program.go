@@ -27,6 +27,8 @@ type Program struct {
 	Running   bool `json:"running,omitempty"`
 	// Workers is the most of those processes that had the same parent and the same arguments.
 	Workers int `json:"workers"`
+	// WorkerThreads is the most worker threads that a scan found in the processes of a Node program.
+	WorkerThreads int `json:"worker_threads,omitempty"`
 	// SeenMS is the time between the first and the last scan that found it.
 	SeenMS int64 `json:"seen_ms"`
 	// RSSPeak is the most resident memory that a scan found in its processes together, in bytes.

@@ -92,8 +92,16 @@ func TestHeapUnder256MiB(t *testing.T) {
 		},
 		{result.Program{Name: "postgres", Processes: 6, Flags: []string{"shared_buffers=64MB"}}, choice{}, Kept, ""},
 		{result.Program{Name: "node", Retitled: true}, choice{missing: overwritten}, Unknown, ""},
-		{result.Program{Name: "postgres"}, choice{}, NotApplicable, ""},
-		{result.Program{Name: "redis-server", Retitled: true}, choice{}, NotApplicable, ""},
+		{result.Program{Name: "postgres"}, choice{}, Unknown, ""},
+		{result.Program{Name: "redis-server", Retitled: true}, choice{}, Unknown, ""},
+		{
+			result.Program{Name: "node", WorkerThreads: 4, Flags: []string{"--max-old-space-size=128"}},
+			choice{heap: 131 * mib}, Unknown, "",
+		},
+		{
+			result.Program{Name: "node", WorkerThreads: 1, Flags: []string{"--max-old-space-size=64"}},
+			choice{heap: 67 * mib}, Kept, "",
+		},
 		{result.Program{Go: true}, choice{}, Missed, "set GOMEMLIMIT=230MiB"},
 		{result.Program{Go: true, Env: env("GOMEMLIMIT", "230MiB")}, choice{heap: 230 * mib}, Kept, ""},
 		{result.Program{Name: "python3"}, choice{}, NotApplicable, ""},

@@ -7,6 +7,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
 )
@@ -113,6 +114,11 @@ func judgeWorkers(r Row, s sized) Row {
 	if r.wholeCPUs() >= r.HostCPUs {
 		return r.notChecked(Unknown, limitTooHigh(r.Limits))
 	}
+	// One worker thread is often a logger's, and mostly idle.
+	if s.WorkerThreads > r.wholeCPUs() {
+		return r.notChecked(Unknown, fmt.Sprintf("it has %d worker threads, which is more than the limit can keep "+
+			"busy; see with cgrouplab watch whether they are throttled under load", s.WorkerThreads))
+	}
 	return r.kept()
 }
 
@@ -133,7 +139,7 @@ func judgeMemory(r Row, s sized) Row {
 		return r.notChecked(Unknown, s.missing)
 	case s.Retitled:
 		r.Budget = tuning.Budget{}
-		return r.notChecked(NotApplicable, overwritten)
+		return r.notChecked(Unknown, overwritten)
 	}
 	if r.HeapLimit = s.heap; !isAsked && s.Parts != nil {
 		r.HeapLimit = s.Parts[0].Bytes
@@ -142,7 +148,12 @@ func judgeMemory(r Row, s sized) Row {
 	switch {
 	case s.Parts == nil:
 		r.Budget = tuning.Budget{}
-		return r.notChecked(NotApplicable, "no flag gives the size of its cache, and a configuration file is not read")
+		return r.notChecked(Unknown, "no flag gives the size of its cache, and a configuration file is not read; "+
+			"give the size on its command line")
+	case r.Budget.Total()+int64(s.WorkerThreads)*s.heap > r.Memory:
+		return r.notChecked(Unknown, fmt.Sprintf("it also has %s, and each has a heap of its own, which is as large "+
+			"unless its resourceLimits say otherwise; measure it with cgrouplab size",
+			render.Plural(s.WorkerThreads, "worker thread")))
 	case isAsked && runtimes.ProcessOf(s.Program).HeapFlag() == "" && s.heap >= s.unlimitedHeap:
 		return r.notChecked(Unknown,
 			"its heap fits, but was not seen to be larger without the limit, so it may follow "+

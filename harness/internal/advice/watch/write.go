@@ -105,8 +105,12 @@ func Grid(names []string, values []metric.Values) [][]string {
 		if v[metric.NrPeriods].Float() > 0 {
 			throttled = fmt.Sprintf("%v of %v", v[metric.NrThrottled], v[metric.NrPeriods])
 		}
+		name := render.Printable(names[i])
+		if outcome := v[metric.Outcome]; !outcome.IsZero() && outcome != metric.Str(metric.OutcomeRunning) {
+			name += " (" + outcome.String() + ")"
+		}
 		rows = append(rows, []string{
-			render.Printable(names[i]),
+			name,
 			of(human(metric.MemoryUsage, metric.Bytes), v.Bound(metric.MemoryMax), metric.Bytes),
 			human(metric.WorkingSet, metric.Bytes), of(cpus, v.CPUBound(), ""), throttled,
 			of(human(metric.Pids, ""), v.Bound(metric.PidsMax), ""), human(metric.SinceStart+metric.OOMKills, ""),

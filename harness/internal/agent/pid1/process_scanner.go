@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/maphash"
+	"strconv"
 	"syscall"
 	"time"
 	"unsafe"
@@ -35,7 +36,7 @@ type processScanner struct {
 	begun, due time.Duration
 
 	entries, buf [chunk]byte
-	exe          [syscall.PathMax]byte
+	link         [syscall.PathMax]byte
 	path         [64]byte
 }
 
@@ -76,7 +77,11 @@ func (s *processScanner) scan() {
 
 // report sends a process's state, after its description if that is new.
 func (s *processScanner) report(pid []byte) {
-	exe := s.readExe(pid)
+	pollers := 0
+	if exe := s.readLink(pid, "exe"); bytes.HasSuffix(exe, []byte("/node")) || bytes.HasSuffix(exe, []byte("/nodejs")) {
+		pollers = s.countPollers(pid)
+	}
+	exe := s.readLink(pid, "exe") // the kernel hides that of another user's process
 	cmdline := s.readStart(pid, "cmdline")
 	if len(cmdline) == 0 {
 		return // it has ended, or is in the middle of execve
@@ -91,7 +96,25 @@ func (s *processScanner) report(pid []byte) {
 		s.sendList(pid, agent.ProcessCmdline)
 		s.sendList(pid, agent.ProcessEnviron)
 	}
+	if pollers > 0 {
+		s.out.send(agent.Process, agent.ProcessPollers, strconv.AppendInt(s.buf[:0], int64(pollers), 10))
+	}
 	s.out.send(agent.Process, agent.ProcessStat, s.readStart(pid, "stat"))
+}
+
+// countPollers counts a process's epoll descriptors. It stops at a long run of closed ones, and at maxDescriptors.
+func (s *processScanner) countPollers(pid []byte) (pollers int) {
+	const maxDescriptors, maxClosed = 1024, 32
+	for fd, closed := 0, 0; fd < maxDescriptors && closed < maxClosed; fd++ {
+		target := s.readLink(pid, "fd/"+strconv.Itoa(fd))
+		if closed++; target != nil {
+			closed = 0
+		}
+		if string(target) == "anon_inode:[eventpoll]" {
+			pollers++
+		}
+	}
+	return pollers
 }
 
 // pathOf returns PID/NAME as a C string. The wrappers in package syscall would allocate one for each call.
@@ -110,14 +133,14 @@ func (s *processScanner) open(pid []byte, name string) int {
 	return int(fd)
 }
 
-// readExe returns the path of a process's executable. The kernel hides that of another user's process.
-func (s *processScanner) readExe(pid []byte) []byte {
+// readLink returns the target of one of a process's links, or nil. It is valid until the next call.
+func (s *processScanner) readLink(pid []byte, name string) []byte {
 	n, _, errno := syscall.Syscall6(syscall.SYS_READLINKAT, uintptr(s.proc),
-		uintptr(unsafe.Pointer(s.pathOf(pid, "exe"))), uintptr(unsafe.Pointer(&s.exe[0])), uintptr(len(s.exe)), 0, 0)
+		uintptr(unsafe.Pointer(s.pathOf(pid, name))), uintptr(unsafe.Pointer(&s.link[0])), uintptr(len(s.link)), 0, 0)
 	if errno != 0 {
 		return nil
 	}
-	return s.exe[:n]
+	return s.link[:n]
 }
 
 // readAt returns up to length bytes of a file. They are valid until the next read.

@@ -145,3 +145,13 @@ func TestABrokenEngineAffectsOnlyItsOwnJobs(t *testing.T) {
 		t.Error("a plan in which nothing can run has no error")
 	}
 }
+
+func TestACaseSharesTheBusyHostOfItsBaseline(t *testing.T) {
+	for _, err := range []error{backend.ContentionError{}, errors.New("the engine died")} {
+		h := &fakeHost{script: killIn(), validateErrs: []error{err}}
+		records := h.runCases(t, "name: a, expect: none", "name: b, expect: [{check: base.running, against: a}]")
+		if want := backend.IsBusyHost(err); records[0].Busy != want || records[1].Busy != want {
+			t.Errorf("%v: busy is %v and %v", err, records[0].Busy, records[1].Busy)
+		}
+	}
+}

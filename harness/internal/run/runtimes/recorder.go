@@ -22,6 +22,8 @@ const maxPrograms = 64
 type Recorder struct {
 	// pending is the description that the next stat frame belongs to, or nil if that process has not changed.
 	pending *description
+	// pollers is the number of epoll descriptors of the process that the next stat frame belongs to.
+	pollers int
 	// previous and current hold the processes of the last scan and of the one in progress, by id.
 	previous, current map[int]process
 	programs          []*history
@@ -39,7 +41,12 @@ type process struct {
 	program result.Program
 	stat    stat
 	cmdline string
+	// workerThreads is known only for Node.
+	workerThreads int
 }
+
+// Node 18, 22 and 24 have this many event loops of their own, and each worker thread has another.
+const nodePollers = 3
 
 type history struct {
 	result.Program
@@ -56,7 +63,9 @@ func (r *Recorder) Add(f agent.Frame) {
 		if s, ok := parseStat(string(f.Data)); ok {
 			r.addProcess(s)
 		}
-		r.pending = nil
+		r.pending, r.pollers = nil, 0
+	case f.Name == agent.ProcessPollers:
+		r.pollers, _ = strconv.Atoi(string(f.Data)) // the agent writes only a number
 	case f.Name == agent.ProcessScanEnd:
 		r.endScan(f.At)
 	case r.pending == nil:
@@ -98,7 +107,7 @@ func (r *Recorder) addProcess(s stat) {
 	if r.current == nil {
 		r.current = map[int]process{}
 	}
-	r.current[s.pid] = process{program, s, cmdline}
+	r.current[s.pid] = process{program, s, cmdline, max(r.pollers-nodePollers, 0)}
 }
 
 func (r *Recorder) endScan(at time.Duration) {
@@ -110,7 +119,7 @@ func (r *Recorder) endScan(at time.Duration) {
 		parent  int
 		cmdline string
 	}
-	rss, workers := map[*history]int64{}, map[siblings]int{}
+	rss, workers, workerThreads := map[*history]int64{}, map[siblings]int{}, map[*history]int{}
 	for _, p := range byID(r.previous) {
 		h := r.historyOf(p.program, at)
 		if !h.Running {
@@ -120,6 +129,8 @@ func (r *Recorder) endScan(at time.Duration) {
 		group := siblings{p.stat.parent, p.cmdline}
 		workers[group]++
 		h.Workers = max(h.Workers, workers[group])
+		workerThreads[h] += p.workerThreads
+		h.WorkerThreads = max(h.WorkerThreads, workerThreads[h])
 		h.Processes++
 		h.Threads += p.stat.threads
 		h.RSSPeak = max(h.RSSPeak, rss[h])
