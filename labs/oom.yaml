@@ -44,5 +44,5 @@ cases:
       - outcome == "child-oom-killed"
       - exit_code == 0
       - oom_kills >= 1
-table: [outcome, exit_code, oom_kills, memory_max]
-chart: {type: grid, values: [exit_code, oom_kills], highlight: [exits-137-itself, child-over-limit]}
+table: [allocated, outcome, exit_code, oom_kills, memory_max]
+chart: {type: grid, values: [allocated, exit_code, oom_kills], highlight: [exits-137-itself, child-over-limit]}
