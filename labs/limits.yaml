@@ -91,13 +91,14 @@ cases:
     limits: {pids-limit: 100}
     expect: [pids_max == 100]
   - name: under-6m
-    label: "--memory=6000k"
-    limits: {memory: 6000k}
+    label: "--memory-reservation=4m"
+    # --memory has the same minimum, but under podman a limit so low kills the runtime in some runs and not in others.
+    limits: {memory-reservation: 4m}
     expect:
       - {check: outcome == "refused" && refusal contains "6MB", when: host.engine == "docker"}
-      - {check: memory_max == 6000*KiB, when: host.engine == "podman"}
-      # So little memory is sometimes not enough for a Go program to start.
-      - {check: "exit_code in [0, 137]", when: host.engine == "podman"}
+      - {check: outcome == "completed", when: host.engine == "podman"}
+      - check: memory_reservation == 4*MiB
+        when: host.engine == "podman" && (host.cgroup == "v2" || !kernel_at_least("7.3"))
   - name: cpus-with-quota
     label: "--cpus=1 --cpu-quota=50000"
     limits: {cpus: 1, cpu-quota: 50000}
@@ -123,7 +124,7 @@ tables:
     columns: [pids_max]
   - title: Flags that an engine may refuse
     cases: [under-6m, cpus-with-quota]
-    columns: [{label: Refused, value: refusal != ""}]
+    columns: [{label: Refused, value: outcome == "refused"}]
 chart:
   type: bars
   values: [memory_max, swap_max]

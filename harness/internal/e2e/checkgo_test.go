@@ -62,7 +62,7 @@ func TestCheckGoAgreesWithTheKernel(t *testing.T) {
 			}
 			return nil
 		})
-	if err != nil || cells != 64 {
+	if err != nil || cells != 2*64 { // the lab was run twice
 		t.Errorf("compared %d cells: %v", cells, err)
 	}
 	cgrouplab(t, "check-go", images["1.25 "]).Want(t, 1, "golang/go#76390", "or build with Go 1.26")

@@ -4,26 +4,31 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // hostDetails describe what matters about a host, besides its cgroup version and which engine it has. Each gives ""
 // for what needs no mention.
-var hostDetails = []func(*result.Host) string{
-	func(h *result.Host) string { return "Linux " + release(h.Kernel) },
-	func(h *result.Host) string { return h.Driver },
-	func(h *result.Host) string {
+var hostDetails = []struct {
+	// fact is that of the key which shows the same.
+	fact     string
+	describe func(*result.Host) string
+}{
+	{"host.kernel", func(h *result.Host) string { return "Linux " + release(h.Kernel) }},
+	{"host.driver", func(h *result.Host) string { return h.Driver }},
+	{"host.rootless", func(h *result.Host) string {
 		if h.Rootless {
 			return "rootless"
 		}
 		return ""
-	},
-	func(h *result.Host) string {
+	}},
+	{factTiming, func(h *result.Host) string {
 		if h.Accelerator != "" || h.Emulated {
 			return "VM"
 		}
 		return ""
-	},
+	}},
 }
 
 // otherDifferences names, for each row, what else differs between its hosts and those on the other side of a key in the
@@ -58,8 +63,8 @@ func (t *table) otherDifferences(k int) map[*tableRow]string {
 
 	labels := map[*tableRow]string{}
 	for _, r := range t.rows {
-		if len(r.labels[k]) > 1 {
-			continue
+		if len(r.labels[k]) > 1 || r.labels[k][0] == render.Missing {
+			continue // it covers every value of the key
 		}
 		var own, others []*result.Host
 		for _, m := range r.members {
@@ -106,8 +111,10 @@ func (t *table) describeDifferences(own, others []*result.Host) (details []strin
 			details = append(details, texts...)
 		}
 	}
-	for _, describe := range hostDetails {
-		add(own, others, describe)
+	for _, detail := range hostDetails {
+		if !slices.ContainsFunc(t.keys, func(k key) bool { return k.fact == detail.fact }) {
+			add(own, others, detail.describe)
+		}
 	}
 	for _, engine := range describeAll(own, func(h *result.Host) string { return h.Engine }) {
 		with := func(hosts []*result.Host) []*result.Host {
@@ -115,6 +122,5 @@ func (t *table) describeDifferences(own, others []*result.Host) (details []strin
 		}
 		add(with(own), with(others), describeEngine)
 	}
-	showsEmulation := slices.ContainsFunc(t.keys, func(k key) bool { return k.fact == factTiming })
-	return slices.DeleteFunc(details, func(text string) bool { return text == "" || text == "VM" && showsEmulation })
+	return slices.DeleteFunc(details, func(text string) bool { return text == "" })
 }

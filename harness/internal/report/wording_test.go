@@ -207,3 +207,17 @@ func TestAnSVGNeedsNoFont(t *testing.T) {
 		}
 	}
 }
+
+func TestHostsThatAgreeAreNotNamed(t *testing.T) {
+	var records []*result.Record
+	for _, name := range []string{"a", "b"} {
+		for _, kernel := range []string{"6.1.0", "7.3.0"} {
+			r := record(name, result.Pass, outcome(name))
+			if r.Host.Kernel = kernel; kernel == "7.3.0" {
+				r.Host.Cgroup = "v1"
+			}
+			records = append(records, r)
+		}
+	}
+	wantLines(t, worded(t, render.Text, Wording{}, records), "Case outcome a a b b Same on cgroup v1 and v2.")
+}

@@ -39,9 +39,21 @@ func (s *Side) Write(r *result.Record) error {
 			s.ignored = report.Insert(s.ignored, name, strings.Compare)
 		}
 	}
+	if r.Observed[metric.ExitCode] == metric.Num(result.ExitKilled) {
+		for i, c := range widened.Columns {
+			widened.Columns[i].Exact = c.Exact && !racesWithAKill(c.Expr)
+		}
+	}
 	widened.Columns = append(widened.Columns, unnamedLatencies(r.Timeline)...)
 	s.set.Add(&widened)
 	return nil
+}
+
+// racesWithAKill reports whether a value depends on when the engine learns that its container was killed. If an update
+// causes the kill, Docker reports success or failure by chance, and keeps the new limit or the old one accordingly.
+func racesWithAKill(expr string) bool {
+	m, _ := metric.Describe(expr)
+	return m.Name == metric.OK || m.Name == metric.EngineMemoryMax
 }
 
 // ofStep stands between the name of a latency and the number of its step.

@@ -27,7 +27,7 @@ func TestTwoSingleRunsOfAShippedLabShowNoChange(t *testing.T) {
 			return nil
 		})
 		if err != nil || runs[2] == nil {
-			t.Fatalf("%s has no second run: %v", file, err)
+			t.Errorf("%s has no second run: %v", file, err)
 		}
 		for a := 1; runs[a] != nil; a++ {
 			for b := 1; runs[b] != nil; b++ {
