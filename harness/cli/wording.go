@@ -30,7 +30,8 @@ func addWordingFlags(cmd *cobra.Command) *wordingFlags {
 	f.set.StringSliceVar(&f.Highlight, "highlight", nil, "make these `cases` stand out")
 	f.set.StringSliceVar(&f.Units, "unit", nil, "show sizes or times in these `units`, such as MiB,ms")
 	f.set.StringVar(&f.Relative, "relative", "", "add a column of ratios to this `case`")
-	f.set.StringVar((*string)(&f.Chart), "chart", "", "the `kind` of chart: bars, line, grid, time, threads or timeline")
+	f.set.StringVar((*string)(&f.Chart), "chart", "",
+		"the `kind` of chart: bars, line, grid, time, threads or timeline")
 	f.set.StringVar((*string)(&f.Footer), "footer", string(report.ShortFooter),
 		"the `length` of the footer: full, short or none")
 	cmd.Flags().AddFlagSet(f.set)

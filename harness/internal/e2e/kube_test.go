@@ -24,6 +24,8 @@ func TestARealEviction(t *testing.T) {
 		"node-1 taint memory-pressure:NoSchedule is set", "evictionPressureTransitionPeriod: 25s (default 5m)")
 	cgrouplab(t, "report", cmd.Dir, "--format=html").Want(t, 0, "Available memory, pods, conditions and taints",
 		"→ Evicted</text>")
+	cgrouplab(t, "report", cmd.Dir, "--format=transcript").Want(t, 0, "$ cat victim.yaml", "$ kubectl get pods",
+		"reason: Evicted", "$ kubectl get events")
 	wantNoTrace(t, run.Records[0].RunID)
 }
 

@@ -47,7 +47,7 @@ chown -R lab /home/lab
 echo 'lab ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/lab
 usermod --append --groups docker lab
 mkdir -p /usr/libexec/docker
-[ ! -e /usr/bin/docker-init ] || { cp -L /usr/bin/docker-init /tmp; rm /usr/bin/docker-init; mv /tmp/docker-init /usr/libexec/docker; }
+if init=$(command -v docker-init); then cp -L "$init" /usr/libexec/docker && rm "$init"; fi
 systemctl stop lab-podman
 sed -i /events_logger/d /etc/containers/containers.conf`
 
@@ -93,7 +93,8 @@ func TestTheWorkflowsInAVM(t *testing.T) {
 	defer log.Close()
 	run := func(script string) {
 		t.Helper()
-		const variables = "export PATH=$HOME/go/bin:$PATH LAB_GO=1.26 CGROUP=v2 ENGINE=docker GITHUB_STEP_SUMMARY=summary.md"
+		const variables = "export PATH=$HOME/go/bin:$PATH LAB_GO=1.26 CGROUP=v2 ENGINE=docker " +
+			"GITHUB_STEP_SUMMARY=summary.md"
 		var out strings.Builder
 		script = adapt.Replace(script)
 		code := testenv.Must(machine.Exec(t.Context(), strings.NewReader(""), io.MultiWriter(&out, log),

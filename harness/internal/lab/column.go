@@ -62,7 +62,7 @@ func (c *Case) addColumn(declared columnSpec, table, row string) error {
 		return yamltree.Errorf(declared.Line(), "the column has no value; add value: EXPRESSION")
 	}
 	if declared.Label != "" && declared.Heading != "" {
-		return yamltree.Errorf(declared.Line("heading"), "the column has both a label and a heading; remove the heading")
+		return yamltree.Errorf(declared.Line("heading"), "the column has both a label and a heading; remove one")
 	}
 	declared.Heading = cmp.Or(declared.Label, declared.Heading)
 	if row != "" {

@@ -13,7 +13,7 @@ import (
 )
 
 // Text returns the manifest as YAML that a record may hold: with the lab's defaults and aliases filled in, and with no
-// secret. A variable of the lab stays $(NAME). Anything in a file beside the lab may be a secret, so that is only named.
+// secret. A variable of the lab stays $(NAME). A file beside the lab is only named, as anything in it may be a secret.
 func (m *Manifest) Text() string {
 	var documents []string
 	for _, o := range m.Objects {
@@ -69,7 +69,8 @@ func secretsInObject(object *yaml.Node, isFromFile bool) (secrets []redact.Secre
 		for _, section := range []string{"data", "stringData"} {
 			for name, value := range yamltree.Pairs(yamltree.Get(object, section)) {
 				add(name.Value, value.Value)
-				if decoded, err := base64.StdEncoding.DecodeString(value.Value); err == nil && isKind(object, "Secret") {
+				decoded, err := base64.StdEncoding.DecodeString(value.Value)
+				if err == nil && isKind(object, "Secret") {
 					add(name.Value, string(decoded))
 				}
 			}

@@ -67,10 +67,12 @@ func (t *table) otherDifferences(k int) map[*tableRow]string {
 			continue // it covers every value of the key
 		}
 		var own, others []*result.Host
-		for _, m := range r.members {
-			own = append(own, m.Host)
-		}
 		s := sideOf(r.members[0])
+		for _, m := range r.members {
+			if sideOf(m) == s {
+				own = append(own, m.Host)
+			}
+		}
 		// A case that ran on one cgroup version only is still read beside the other cases.
 		if len(hosts[s.caseID]) == 1 && t.keys[k].fact == factCgroup {
 			s.caseID = anyCase

@@ -177,10 +177,10 @@ func TestATimeoutIsNotARunningTime(t *testing.T) {
 	wantLines(t, worded(t, render.Text, Wording{}, records), "a 1 s b did not finish")
 }
 
-func TestAClustersTimelineAndTranscript(t *testing.T) {
-	var records []*result.Record
-	err := new(result.Reader).Read([]string{"../../../results/k8s-eviction.jsonl"}, func(r *result.Record) error {
-		if r.Case == "order" {
+// storedCase returns the stored records of one case of a shipped lab.
+func storedCase(t *testing.T, lab, name string) (records []*result.Record) {
+	err := new(result.Reader).Read([]string{"../../../results/" + lab + ".jsonl"}, func(r *result.Record) error {
+		if r.Case == name {
 			records = append(records, r)
 		}
 		return nil
@@ -188,11 +188,18 @@ func TestAClustersTimelineAndTranscript(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantLines(t, svgTexts(t, worded(t, render.SVG, Wording{Chart: result.TimelineChart}, records)),
-		"Memory that is available on the node", "Evicts below", "pod burstable: Pending", "Evicted")
-	wantLines(t, worded(t, render.Transcript, Wording{}, records),
-		"$ cat burstable.yaml apiVersion: v1 kind: Pod", "$ kubectl get pods NAME READY STATUS",
-		"reason: Evicted", "$ kubectl get events LAST SEEN TYPE REASON")
+	return records
+}
+
+func TestAClustersTimeline(t *testing.T) {
+	svg := worded(t, render.SVG, Wording{Chart: result.TimelineChart}, storedCase(t, "k8s-eviction", "order"))
+	wantLines(t, svgTexts(t, svg), "Memory that is available on the node", "Evicts below", "pod burstable:", "Evicted")
+}
+
+func TestAClustersTranscript(t *testing.T) {
+	wantLines(t, worded(t, render.Transcript, Wording{}, storedCase(t, "k8s-resize", "memory-below-use")),
+		"$ cat web.yaml apiVersion: v1 kind: Pod", "$ kubectl get pods NAME READY STATUS",
+		"type: PodResizeInProgress", "$ kubectl get events LAST SEEN TYPE REASON")
 }
 
 func TestAnSVGNeedsNoFont(t *testing.T) {

@@ -31,8 +31,8 @@ type Report struct {
 func (r Result) NotChecked() []finding.Finding {
 	var found []finding.Finding
 	for text := range strings.Lines(r.Unknown) {
-		found = append(found,
-			finding.NotChecked.New("the search could not tell %s", strings.TrimSpace(text)).At(finding.Place{Subject: r.Container}))
+		f := finding.NotChecked.New("the search could not tell %s", strings.TrimSpace(text))
+		found = append(found, f.At(finding.Place{Subject: r.Container}))
 	}
 	return found
 }

@@ -1,6 +1,8 @@
 package chart
 
 import (
+	"strings"
+
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
@@ -38,6 +40,18 @@ func (g Grid) cellBlock(style textStyle, text string) textBlock {
 	return textBlock{style, style.wrap(text, g.cellWidth()-2*cellPadding, maxCellLines)}
 }
 
+// headBlock returns a column's heading, in smaller letters if a word of it would otherwise be cut.
+func (g Grid) headBlock(heading string) textBlock {
+	const smallest = 7
+	style := detailStyle
+	for word := range strings.FieldsSeq(heading) {
+		for style.size > smallest && style.width(word) > g.cellWidth()-2*cellPadding {
+			style.size--
+		}
+	}
+	return g.cellBlock(style, heading)
+}
+
 func (g Grid) valueBlock(cell Cell) textBlock {
 	if cell.Highlight {
 		return g.cellBlock(nameStyle, cell.Text)
@@ -61,7 +75,7 @@ func (r GridRow) labelBlocks() (blocks []textBlock, height vg.Length) {
 func (g Grid) headHeight() vg.Length {
 	var height vg.Length
 	for _, column := range g.Columns {
-		height = max(height, g.cellBlock(detailStyle, column).height())
+		height = max(height, g.headBlock(column).height())
 	}
 	return height + cellPadding
 }
@@ -94,7 +108,8 @@ func (g Grid) draw(c draw.Canvas) {
 	}
 	head := takeTop(&c, g.headHeight())
 	for i, column := range g.Columns {
-		detailStyle.writeLines(c, cellCenter(head, i), text.XCenter, g.cellBlock(detailStyle, column).lines)
+		block := g.headBlock(column)
+		block.style.writeLines(c, cellCenter(head, i), text.XCenter, block.lines)
 	}
 	for _, row := range g.Rows {
 		strip := takeTop(&c, g.rowHeight(row))
