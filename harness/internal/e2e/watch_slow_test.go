@@ -94,8 +94,10 @@ func TestWatchOnLinux5(t *testing.T) {
 	w.start("locked", "-m 62m --memory-swap=62m --ulimit=memlock=-1 --volume=/probe:/probe --entrypoint=/probe "+
 		"cgrouplab/memhog lock")
 	w.wantRules(w.watchAfter("locked", "locked"), "memory-near-limit")
-	if w.attempt("exec", "locked", "/memhog", "-max=20MiB") {
-		t.Error("the kernel made room for 20 MiB")
+	// The victim may be the container's own process, and the exit code of an exec then says nothing.
+	w.attempt("exec", "locked", "/memhog", "-max=20MiB")
+	if log := w.shell("dmesg"); !strings.Contains(log, "Memory cgroup out of memory: Killed process") {
+		t.Errorf("the kernel made room for 20 MiB without a kill:\n%s", log)
 	}
 
 	w.wantMappedDiskCountedOnce("", "io.stat")
