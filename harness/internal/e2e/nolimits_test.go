@@ -57,6 +57,7 @@ var withheld = map[string]string{
 	"k8s-mistakes":   "--case=gomemlimit-above* --host=vm:v2",
 	"k8s-oom":        "--case=child-over-limit --host=vm:v2",
 	"k8s-qos":        "--case=limits-only --host=vm:v2",
+	"k8s-resize":     "--case=more-cpu --host=vm:v2",
 	"k8s-scheduling": "--case=*requests --host=vm:v2",
 
 	"runtimes":       "", // TestRuntimes has its images, and withholds its limits
