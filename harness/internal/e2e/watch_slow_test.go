@@ -86,7 +86,16 @@ func TestWatchOnLinux5(t *testing.T) {
 	w := newWatchedVM(t, "vm:v2,kernel=5.10")
 
 	w.start("dentries", "-m 32m --memory-swap=32m cgrouplab/memhog -lookups=200000 -hold=5m")
-	w.wantRules(w.watchAfter("dentries", "200000"), "memory-reclaimable")
+	// The kernel frees dentries in large batches, so the container may or may not end up near its limit.
+	r := w.watchAfter("dentries", "200000")
+	if r.Observed["memory_usage"].Float() >= 0.9*(32<<20) {
+		w.wantRules(r, "memory-reclaimable")
+	} else {
+		w.wantRules(r)
+	}
+	if kernel := r.Observed["memory_kernel"].Float(); kernel < 8<<20 {
+		t.Errorf("its kernel memory is only %v", kernel)
+	}
 	if stat := w.shell("cat " + w.cgroupOf("dentries", "") + "/memory.stat"); strings.Contains(stat, "\nkernel ") {
 		t.Errorf("this kernel has a total for its own memory:\n%s", stat)
 	}
@@ -94,9 +103,9 @@ func TestWatchOnLinux5(t *testing.T) {
 	w.start("locked", "-m 62m --memory-swap=62m --ulimit=memlock=-1 --volume=/probe:/probe --entrypoint=/probe "+
 		"cgrouplab/memhog lock")
 	w.wantRules(w.watchAfter("locked", "locked"), "memory-near-limit")
-	// The victim may be the container's own process, and the exit code of an exec then says nothing.
-	w.attempt("exec", "locked", "/memhog", "-max=20MiB")
-	if log := w.shell("dmesg"); !strings.Contains(log, "Memory cgroup out of memory: Killed process") {
+	// Over the VM's forwarded socket, an exec can return before its command has ended.
+	log := w.shell("docker exec locked /memhog -max=20MiB || true; dmesg")
+	if !strings.Contains(log, "Memory cgroup out of memory: Killed process") {
 		t.Errorf("the kernel made room for 20 MiB without a kill:\n%s", log)
 	}
 
