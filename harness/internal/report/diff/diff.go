@@ -262,8 +262,11 @@ func (d *Diff) compareRows(a, b labRow) {
 	d.totals.Compared++
 	done := map[string]bool{}
 	for _, c := range report.ColumnsOf([]*report.Row{a.Row, b.Row}) {
-		isOnBothSides := len(a.seriesOf(c).Values) > 0 && len(b.seriesOf(c).Values) > 0
-		if !done[c.Expr] && (!wasBusy || c.Exact && isOnBothSides) {
+		// Of a run on a busy host, only the exact values that it did measure can be trusted.
+		if wasBusy && (!c.Exact || len(a.seriesOf(c).Values) == 0 || len(b.seriesOf(c).Values) == 0) {
+			continue
+		}
+		if !done[c.Expr] {
 			done[c.Expr] = true
 			d.compareColumn(a, b, c)
 		}
