@@ -1,6 +1,6 @@
 version: 1
 name: k8s-dashboards
-title: The usual dashboard queries are right about steady load, and mislead about spikes, bursts and cache
+title: A dashboard is right about steady load, but it counts cache as memory and misses the spike that kills a pod
 about: >-
   People size and alert from the 99th percentile of the working set, the 99th percentile of the CPU
   rate, and the share of throttled periods. Here a real Prometheus scrapes a real kubelet, and the
