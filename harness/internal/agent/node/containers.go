@@ -41,6 +41,8 @@ type container struct {
 	partial string
 	// These record that the container has ended, and that it has been in a response.
 	gone, reported bool
+	// promisedMore says that the last response had MoreOutput. The next has to take that back, even if it has no output.
+	promisedMore bool
 }
 
 // newContainer reads the names in a log's link, which leads to
@@ -73,8 +75,9 @@ func (known containers) collect(files []string) (all []nodestats.Container) {
 		state, wasAlive := c.Container, c.Pid != 0
 		c.readCgroup(&state, files)
 		c.readLog(&state, name)
-		if c.Pid != 0 || wasAlive || !c.reported || state.Stdout+state.Stderr != "" || state.MoreOutput {
-			all, c.reported = append(all, state), true
+		hasOutput := state.Stdout+state.Stderr != "" || state.MoreOutput
+		if c.Pid != 0 || wasAlive || !c.reported || c.promisedMore || hasOutput {
+			all, c.reported, c.promisedMore = append(all, state), true, state.MoreOutput
 		}
 		if !listed[name] && c.Pid == 0 && !state.MoreOutput {
 			_ = c.log.Close() // it was only read

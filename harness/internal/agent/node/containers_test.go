@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -58,5 +59,22 @@ func TestALongLogIsReadToItsEndAfterTheKubeletHasRemovedIt(t *testing.T) {
 	}
 	if got != lines {
 		t.Errorf("got %d lines, want %d", got, lines)
+	}
+}
+
+func TestAResponseSaysWhenNoMoreOutputIsComing(t *testing.T) {
+	logs = t.TempDir() + "/"
+	link := writeLog(t, "a", 0, 1)
+	known := containers{}
+	known.collect(nil)
+	// The log is replaced by an empty one, as it is in a rotation.
+	target, err := os.Readlink(link)
+	if err := errors.Join(err, os.Rename(target, target+".old"), os.WriteFile(target, nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []bool{true, false} {
+		if got := known.collect(nil); len(got) != 1 || got[0].MoreOutput != want {
+			t.Fatalf("got %+v, want MoreOutput %t", got, want)
+		}
 	}
 }
