@@ -57,8 +57,8 @@ var mayImport = map[string]string{
 	"host":   "agent agent/mux agent/nodestats cgroup lab limits model result",
 	"run":    "advice/tuning agent/ cgroup host/ lab lab/check limits metric model result",
 	"report": "cgroup limits metric result",
-	"advice": "agent/cgroupread agent/load cgroup host/engine host/session lab lab/check limits manifest metric " +
-		"model report report/render result run/backend run/hostcgroups run/observe run/runtimes",
+	"advice": "agent/cgroupread agent/load cgroup host/engine host/kube host/session lab lab/check limits manifest " +
+		"metric model redact report report/render result run/backend run/hostcgroups run/observe run/runtimes",
 
 	"cli": "advice/ host/ lab/ report/ run/ cgroup limits manifest metric model redact result",
 	"labtest": "agent cgroup host/engine host/image host/toolchain lab/check limits metric result run/hostcgroups " +

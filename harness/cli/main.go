@@ -59,6 +59,8 @@ type app struct {
 	console *console
 	log     *slog.Logger
 	verbose bool
+	// expectsInterrupt is set by a command that runs until it is interrupted, and then has its own exit code.
+	expectsInterrupt bool
 }
 
 // Main runs the command that args name, and returns its exit code.
@@ -77,7 +79,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 			a.console.printf("cgrouplab: panic: %v\n%s", p, debug.Stack())
 			code = exitInconclusive
 		}
-		if sig := interrupted(); sig != 0 {
+		if sig := interrupted(); sig != 0 && !a.expectsInterrupt {
 			code = 128 + int(sig)
 		}
 	}()
@@ -94,7 +96,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 	if !ok {
 		coded = exitError{exitUsage, err}
 	}
-	if coded.err != nil && ctx.Err() == nil {
+	if coded.err != nil && (ctx.Err() == nil || a.expectsInterrupt) {
 		a.console.printf("cgrouplab: %v", coded.err)
 	}
 	return coded.code
@@ -150,8 +152,8 @@ line or the input was wrong, and 3 if cgrouplab could not tell.`,
 	stdout := destination{out: a.stdout, style: a.style, locate: filepath.Clean}
 	addGroup(root, "Run an experiment", a.runCommand(), a.tryCommand(), a.listCommand(), a.showCommand(),
 		a.lintCommand(), a.schemaCommand())
-	addGroup(root, "Check your own manifest, image or container", a.explainCommand(), a.checkImageCommand(),
-		a.checkGoCommand(), a.watchCommand(), a.sizeCommand(), a.rulesCommand())
+	addGroup(root, "Check your own manifest, image or container", a.whyCommand(), a.watchCommand(),
+		a.explainCommand(), a.checkImageCommand(), a.checkGoCommand(), a.sizeCommand(), a.rulesCommand())
 	addGroup(root, "Publish and compare results", a.reportCommand(stdout), a.diffCommand(stdout), a.docCommand())
 	addGroup(root, "Look after this machine", a.doctorCommand(), a.cleanCommand(), a.imagesCommand(), a.vmCommand())
 	root.AddCommand(a.versionCommand(), tunnelCommand())

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,75 +14,98 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/lookup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/watch"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
-	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/hostcgroups"
 )
 
-const (
-	minWindow = 100 * time.Millisecond
-	maxWindow = 24 * time.Hour
-)
+const minWindow = 100 * time.Millisecond
 
 // watchFlags are the flags of watch. It shares some with the commands that run cases.
 type watchFlags struct {
 	runFlags
+	place  *placeFlags
 	window time.Duration
 	checks []string
 	full   bool
+	// names are the arguments.
+	names []string
 }
 
 func (a *app) watchCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "watch [CONTAINER]...",
-		Short: "Show what the kernel is doing to containers that are already running",
-		Long: `Observe containers that someone else started, and say what their limits do to
-them. Without a name, this watches all that are running. It changes nothing in
-them. Counters are for the window, and since_start.NAME holds their totals.`,
-		Example: "  cgrouplab watch\n  cgrouplab watch web --for 1m --check 'nr_throttled == 0' " +
-			"--check 'since_start.oom_kills == 0'",
+		Use:   "watch [CONTAINER | COMPOSE-FILE | PROJECT | SERVICE | KIND/NAME]...",
+		Short: "Show what the kernel is doing to containers and pods that are already running",
+		Long: `Observe containers or pods that someone else started, and say what their limits
+do to them. Without a name, this watches all that are running on your engines or,
+with -n, in a namespace. It changes nothing in them. Counters are for the window,
+and since_start.NAME holds their totals.`,
+		Example: "  cgrouplab watch\n  cgrouplab watch compose.yaml --for 0\n" +
+			"  cgrouplab watch deploy/api -n prod --for 5m\n" +
+			"  cgrouplab watch web --for 1m --check 'nr_throttled == 0' --check 'since_start.oom_kills == 0'",
 	}
 	formats := append(slices.Clone(report.Formats), render.GitHub)
 	f, flags := &watchFlags{runFlags: runFlags{format: addFormat(cmd, formats...)}}, cmd.Flags()
 	ignore := addIgnore(cmd)
-	addEngines(cmd, &f.engines)
-	flags.Lookup("engine").Usage = "look only on docker, or only on podman"
-	flags.DurationVar(&f.window, "for", 10*time.Second, "watch for this long")
+	f.place = addPlaceFlags(cmd)
+	flags.DurationVar(&f.window, "for", 10*time.Second, "watch for this long, or with 0 until Ctrl-C")
 	flags.StringArrayVar(&f.checks, "check", nil, "an `expression` that has to hold for each container; repeatable")
 	flags.BoolVar(&f.strict, "strict", false, "exit with 3 if any check has a caution")
 	flags.BoolVar(&f.full, "full", false, "describe each container, however many there are")
 	f.addOut(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		if f.window < minWindow || f.window > maxWindow {
-			return fmt.Errorf("--for is %v; give a duration from %v to 24h", f.window, minWindow)
+		if f.window != 0 && f.window < minWindow || f.window > watch.MaxWindow {
+			return fmt.Errorf("--for is %v; give a duration from %v to 24h, or 0 to watch until Ctrl-C", f.window,
+				minWindow)
 		}
-		engines, enginesErr := parseEngines(f.engines)
+		scope, refs, placeErr := f.place.openCluster(names)
 		checks, err := watch.ParseChecks(f.checks)
-		if err := errors.Join(enginesErr, err); err != nil {
+		if err := errors.Join(placeErr, err); err != nil {
 			return err
 		}
-		ctx := cmd.Context()
+		ctx, w := cmd.Context(), &watch.Watcher{Checks: checks, Ignored: *ignore}
+		f.names = names
 		return a.withPool(ctx, false, func(pool *host.Pool) error {
-			found, err := pool.UsersEngines(ctx, engines)
+			if scope != nil {
+				w.Sources = make([]watch.Source, 1)
+				w.Sources[0], err = watch.OnCluster(ctx, scope, refs)
+			} else {
+				w.Sources, err = f.engineSources(ctx, pool)
+			}
 			if err != nil {
-				return inconclusive(err)
+				return lookupError(err)
 			}
-			targets, err := watch.Find(ctx, found, names)
-			if errors.As(err, new(watch.UnknownError)) {
-				return usageError(err)
-			}
-			if err == nil {
-				err = a.watch(ctx, pool, f, &watch.Watcher{Targets: targets, Checks: checks, Ignored: *ignore})
-			}
-			return inconclusive(err)
+			return inconclusive(a.watch(ctx, pool, f, w))
 		})
 	}
 	return cmd
+}
+
+func (f *watchFlags) engineSources(ctx context.Context, pool *host.Pool) ([]watch.Source, error) {
+	engines, err := pool.UsersEngines(ctx, f.place.engines)
+	if err != nil {
+		return nil, err
+	}
+	var selection lookup.Selection
+	if len(f.names) > 0 {
+		selection, err = lookup.Named(ctx, engines, f.names...)
+	} else {
+		selection.Containers, err = lookup.All(ctx, engines, false)
+	}
+	if err == nil && selection.Containers == nil {
+		err = errors.New("no container is running; cgrouplab why says what ended those that have")
+	}
+	return watch.OnEngines(selection, func(e *engine.Engine) *hostcgroups.Reader {
+		lifetime := cmp.Or(f.window, watch.MaxWindow) + 2*e.Timeout
+		return &hostcgroups.Reader{
+			Engine: e, Builder: pool.Builder, Lifetime: lifetime, Labels: pool.Session.Labels(time.Now().Add(lifetime)),
+		}
+	}), err
 }
 
 func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watch.Watcher) error {
@@ -90,17 +114,17 @@ func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watc
 		return usageError(err)
 	}
 	defer log.Close()
-	w.NewReader = func(e *engine.Engine) *hostcgroups.Reader {
-		lifetime := f.window + 2*e.Timeout
-		return &hostcgroups.Reader{
-			Engine: e, Builder: pool.Builder, Lifetime: lifetime, Labels: pool.Session.Labels(time.Now().Add(lifetime)),
-		}
-	}
 	view := &liveView{console: a.console}
 	if a.console.live {
-		w.Sampled = func(values []metric.Values) { view.draw(w.Targets, values) }
+		w.Sampled = view.draw
 	}
-	a.console.printf("watching %s for %v", render.Plural(len(w.Targets), "container"), f.window)
+	length := fmt.Sprint("for ", f.window)
+	if a.expectsInterrupt = f.window == 0; a.expectsInterrupt {
+		length = "until Ctrl-C"
+	} else if f.place.isCluster {
+		length += ", and until the kubelet's next refresh after that"
+	}
+	a.console.printf("watching %s %s", render.Plural(len(w.Targets()), "container"), length)
 	records, err := w.Run(ctx, f.window)
 	view.erase()
 	if err != nil {
@@ -110,7 +134,7 @@ func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watc
 		r.RunID = pool.Session.ID
 		r.Source = result.Source{
 			File: "--check", Host: host.Auto, Order: i, Args: f.args(w), Cgrouplab: version(),
-			Title: "Containers that were already running", Chart: &result.Chart{Type: result.TimeChart},
+			Title: "Containers that were already running", Chart: &result.Chart{Type: result.TimeChart, OwnScales: true},
 		}
 		if err := log.add(r.Record); err != nil {
 			return err
@@ -137,10 +161,16 @@ func (f *watchFlags) args(w *watch.Watcher) []string {
 	for _, rule := range w.Ignored {
 		args = append(args, "--ignore", string(rule))
 	}
-	for _, t := range w.Targets {
-		args = append(args, t.Name)
+	if f.place.Namespace != "" {
+		args = append(args, "--namespace", f.place.Namespace)
 	}
-	return args
+	if f.place.AllNamespaces {
+		args = append(args, "--all-namespaces")
+	}
+	if f.place.Context != "" {
+		args = append(args, "--context", f.place.Context)
+	}
+	return append(args, f.names...)
 }
 
 // A liveView redraws a table in place on a terminal.
@@ -149,13 +179,9 @@ type liveView struct {
 	lines   int
 }
 
-func (v *liveView) draw(targets []*watch.Target, values []metric.Values) {
-	names := make([]string, len(targets))
-	for i, t := range targets {
-		names[i] = t.Name
-	}
+func (v *liveView) draw(rows [][]string) {
 	var table bytes.Buffer
-	_ = render.WriteGrid(&table, render.Style{Color: true}, watch.Grid(names, values)) // a buffer cannot fail
+	_ = render.WriteGrid(&table, render.Style{Color: true}, rows) // a buffer cannot fail
 	lines := strings.SplitAfter(strings.TrimSuffix(table.String(), "\n"), "\n")
 	// The cursor cannot go back up to a line that has scrolled away.
 	if f, ok := v.console.out.(*os.File); ok {

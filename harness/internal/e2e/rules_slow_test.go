@@ -4,20 +4,14 @@ package e2e
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os/exec"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/docker/go-units"
-	"github.com/opencontainers/cgroups"
-	"github.com/opencontainers/cgroups/manager"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning/tuningtest"
@@ -163,23 +157,6 @@ func TestRunLineRulesComeTrue(t *testing.T) {
 			})
 		})
 	}
-}
-
-// makeParent makes a cgroup with one limit, such as memory=64m, and returns the flag that puts a container in it.
-func makeParent(t *testing.T, limit string) (flag string, remove func() error) {
-	config := &cgroups.Cgroup{
-		Path:      fmt.Sprint("/cgrouplab-test-", testenv.Pool.Session.ID, "-", testenv.Pool.Session.NextID()),
-		Resources: &cgroups.Resources{SkipDevices: true},
-	}
-	if name, value, _ := strings.Cut(limit, "="); name == "memory" {
-		config.Memory = testenv.Must(units.RAMInBytes(value))(t)
-		config.MemorySwap = config.Memory
-	} else {
-		config.CpuQuota = int64(100000 * testenv.Must(strconv.ParseFloat(value, 64))(t))
-	}
-	parent := testenv.Must(manager.New(config))(t)
-	testenv.Must(0, errors.Join(parent.Apply(-1), parent.Set(config.Resources)))(t)
-	return "--cgroup-parent=" + config.Path + " ", parent.Destroy
 }
 
 func TestWatchRulesComeTrue(t *testing.T) {

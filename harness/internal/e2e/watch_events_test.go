@@ -60,11 +60,17 @@ func TestWatchOnACrashLoop(t *testing.T) {
 	until(t, "it has been restarted twice", func() bool {
 		return e.cli("inspect", "--format={{.RestartCount}} {{.State.Status}}", "loop") == "2 running"
 	})
-	// Docker sometimes loses an OOM event, and the text then has the exit code to go by.
-	run := e.cgrouplab("watch", "loop", "--for=300ms", "--check=since_start.oom_kills == 0").Want(t, 3, "[restarts]")
-	if !slices.Contains(rules(run.Records[0]), "oom-killed") {
-		run.Want(t, 3, "may have been OOM kills")
+	e.cgrouplab("watch", "loop", "--for=300ms", "--check=since_start.oom_kills == 0").
+		Want(t, 3, "[restarts]", "[oom-killed]")
+
+	// It is followed over the kills in the window, and its chart marks them.
+	cmd := testenv.Command(t, "watch", "loop", "--for=7s", "--engine=docker")
+	run := testenv.Finish(t, cmd).Want(t, 0, "at its own memory limit of 32 MiB", "32 MiB, too tight")
+	c := run.Records[0].Containers[0]
+	if times := c.Samples["at_ms"]; len(c.Ends) == 0 || times[len(times)-1].Float() < c.Ends[0].AtMS+1000 {
+		t.Errorf("it has the ends %v, and samples at %v", c.Ends, times)
 	}
+	cgrouplab(t, "report", cmd.Dir, "--format=html").Want(t, 0, "OOM kill</text>")
 }
 
 func TestWatchTellsAKillFromAnEarlierOOMKill(t *testing.T) {
@@ -75,12 +81,6 @@ func TestWatchTellsAKillFromAnEarlierOOMKill(t *testing.T) {
 		until(t, "the child has been killed", func() bool { return strings.Contains(e.cli("logs", "hit"), "lives on") })
 		e.cli("kill", "hit")
 		e.cli("wait", "hit")
-		run := e.cgrouplab("watch", "hit", "--for=100ms", `--check=outcome == "killed"`)
-		// podman 4 reports no OOM kills, so it cannot rule one out.
-		if strings.HasPrefix(e.cli("--version"), "podman version 4.") {
-			run.Want(t, 3, "cannot say whether an OOM kill")
-		} else {
-			run.Want(t, 0, "killed through the engine")
-		}
+		e.cgrouplab("watch", "hit", "--for=100ms", `--check=outcome == "killed"`).Want(t, 0, "Someone killed hit")
 	})
 }

@@ -94,10 +94,14 @@ func (c containerSample) memoryBands() []chart.Band {
 	for i, at := range c.samples[metric.AtMS] {
 		sample := sampleAt(c.samples, i)
 		parts, known := cgroup.PartsOf(sample)
-		if !known {
+		// Between two starts, the bands drop to nothing.
+		if !known && (c.ends == nil || !sample[metric.MemoryUsage].IsZero()) {
 			continue
 		}
 		highest = max(highest, sample[metric.MemoryUsage].Float())
+		if isFinite(sample[metric.MemoryMax]) {
+			highest = max(highest, sample[metric.MemoryMax].Float())
+		}
 		for j, part := range listParts(parts) {
 			bands[j].Points = append(bands[j].Points, chart.Point{X: at.Float() - c.startMS(), Y: part.bytes})
 		}
@@ -139,7 +143,7 @@ func (e *example) panel(c containerSample, names []string, x, y *chart.Axis) cha
 		if name == metric.MemoryMax {
 			line.Color = chart.Gray
 		}
-		if c.outcome == metric.Str(metric.OutcomeOOMKilled) && !line.Dashed && panel.Events == nil {
+		if c.outcome == metric.Str(metric.OutcomeOOMKilled) && !line.Dashed && panel.Events == nil && c.ends == nil {
 			end := chart.Point{X: points[len(points)-1].X, Y: points.at(math.Inf(1))}
 			// The kill comes between two samples, at the peak that the kernel kept.
 			if name == metric.MemoryUsage && isFinite(c.peak) {
@@ -151,7 +155,29 @@ func (e *example) panel(c containerSample, names []string, x, y *chart.Axis) cha
 		line.Points = points
 		panel.Add(line)
 	}
+	if c.ends != nil {
+		c.markEnds(&panel)
+	}
 	return panel
+}
+
+// markEnds marks each end of a watched container. Of several alike in a row, only the first has a label.
+func (c containerSample) markEnds(panel *chart.Lines) {
+	previous := ""
+	for _, end := range c.ends {
+		at, text := max(end.AtMS-c.startMS(), 0), end.Cause
+		switch {
+		case end.IsOOMKill:
+			text = "OOM kill"
+		case text == "unknown":
+			text = "ended"
+		}
+		if text != previous {
+			panel.Marks = append(panel.Marks, chart.Mark{At: at, Text: text})
+		}
+		panel.Events, previous = append(panel.Events, chart.Event{X: at, Y: math.Inf(1)}), text
+		panel.X.Include(at)
+	}
 }
 
 func (e *example) stepMarks(startMS float64) []chart.Mark {

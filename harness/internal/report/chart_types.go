@@ -220,6 +220,9 @@ func (h *headline) drawRuns() {
 			if len(w.example.containers) > 1 {
 				heading.Name += ", " + c.name
 			}
+			if h.spec.OwnScales {
+				y = &chart.Axis{}
+			}
 			if part := h.runPanel(w.example, c, heading, x, y); part != nil && len(h.chart.Parts) < maxChartPanels {
 				h.chart.Parts = append(h.chart.Parts, part)
 				hosts = Insert(hosts, describeRunHost(w.Host), strings.Compare)
@@ -259,6 +262,9 @@ func (h *headline) runPanel(e *example, c containerSample, heading chart.Heading
 }
 
 func describeRunHost(h *result.Host) string {
+	if h.Cgroup == "" { // a kubelet's metrics do not say
+		return "the kubelet of " + h.Node
+	}
 	text := fmt.Sprintf("%s on cgroup %s", engineName(h.Engine), h.Cgroup)
 	if h.Emulated {
 		text += " (emulated)"

@@ -50,6 +50,7 @@ type containerSample struct {
 	peak                  metric.Value
 	samples               map[string][]metric.Value
 	threads               []result.ThreadSpan
+	ends                  []result.End
 }
 
 // considerExample lets a run stand for its row if it precedes the one that does. The row's timeline, output and
@@ -77,7 +78,7 @@ func (l *Lab) considerExample(w *Row, r *result.Record, kind exampleKind) {
 			peak:     of(metric.MemoryPeak),
 		}
 		if kind == withSamples {
-			s.samples, s.threads = c.Samples, c.Threads
+			s.samples, s.threads, s.ends = c.Samples, c.Threads, c.Ends
 		}
 		w.example.containers = append(w.example.containers, s)
 	}

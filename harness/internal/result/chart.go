@@ -31,4 +31,6 @@ type Chart struct {
 	Axis string `json:"axis,omitempty"`
 	// Cases names the cases to draw. It is empty for all of them.
 	Cases []string `json:"cases,omitempty"`
+	// OwnScales gives each panel of a TimeChart its own scale, for containers that have nothing in common.
+	OwnScales bool `json:"own_scales,omitempty"`
 }

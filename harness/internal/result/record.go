@@ -264,6 +264,16 @@ type Container struct {
 	Threads []ThreadSpan `json:"threads,omitempty"`
 	// Programs holds what ran in the container of an image, if the case ran alone.
 	Programs []Program `json:"programs,omitempty"`
+	// Ends holds the ends that watch saw in its window.
+	Ends []End `json:"ends,omitempty" redact:"-"`
+}
+
+// An End is one end of a watched container, with the cause that why gives.
+type End struct {
+	AtMS  float64 `json:"at_ms"`
+	Cause string  `json:"cause"`
+	// IsOOMKill is also set if it is not known whose limit was reached.
+	IsOOMKill bool `json:"oom_kill,omitempty"`
 }
 
 // A Request is what the lab asked of a container.

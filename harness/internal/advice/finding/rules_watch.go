@@ -17,6 +17,7 @@ const (
 	ParentQuota          Name = "parent-quota"
 	DiskLimit            Name = "disk-limit"
 	MemoryPressure       Name = "memory-pressure"
+	MemoryGrowing        Name = "memory-growing"
 	MemoryReclaimable    Name = "memory-reclaimable"
 	MemoryKernel         Name = "memory-kernel"
 	Updated              Name = "updated"
@@ -32,7 +33,7 @@ var watchRules = []Rule{
 		Name: OOMKilled, Severity: Error, Lab: "oom", Commands: byWatch,
 		Summary: "The kernel has OOM-killed the container, now or before a restart",
 		Help: "A restart gives it a new cgroup, whose counters begin at 0. The kills are therefore counted from " +
-			"the engine's events, which expire.",
+			"events and the kernel's log, as cgrouplab why does.",
 	},
 	{
 		Name: ChildOOMKilled, Severity: Error, Lab: "oom", Commands: byWatch,
@@ -117,6 +118,12 @@ var watchRules = []Rule{
 		Help:    "It may be swapping, or the machine may be short of memory. Only cgroup v2 measures this.",
 	},
 	{
+		Name: MemoryGrowing, Severity: Advice, Lab: "oom", Commands: byWatch,
+		Summary: "Its anonymous memory rose throughout the window, fast enough to reach its limit in 10 minutes",
+		Help: "That may be a leak. It may also be a cache that is still filling, or garbage that has not been " +
+			"collected yet.",
+	},
+	{
 		Name: MemoryReclaimable, Severity: Advice, Lab: "page-cache", Commands: byWatch,
 		Summary: "It reaches 90% of its memory limit only with cache",
 		Help: "The kernel drops cache before it kills, so any program that reads or writes many files ends up " +
@@ -125,8 +132,8 @@ var watchRules = []Rule{
 	{
 		Name: MemoryKernel, Severity: Advice, Lab: "kernel-memory", Commands: byWatch,
 		Summary: "It reaches 90% of its memory limit only with kernel memory",
-		Help: "Directory entries and inodes are reclaimable, but cgroup v1 does not say how much of its kernel " +
-			"memory those are.",
+		Help: "Directory entries and inodes are reclaimable, but neither cgroup v1 nor a kubelet says how much " +
+			"of its kernel memory those are.",
 	},
 	{
 		Name: Updated, Severity: Advice, Lab: "live-update", Commands: byWatch,
@@ -141,20 +148,19 @@ var watchRules = []Rule{
 	},
 	{
 		Name: Restarts, Severity: Advice, Lab: "exit-137", Commands: byWatch,
-		Summary: "The engine has restarted it before",
+		Summary: "It has been restarted before",
 		Help: "The kernel's counters cover only its latest start, so a check on a total since the start ends in " +
 			"error.",
 	},
 	{
 		Name: Restarted, Severity: Advice, Lab: "exit-137", Commands: byWatch,
-		Summary: "It was started again during the window",
+		Summary: "It was started during the window",
 		Help:    "Its counters and its peak were lost with its old cgroup.",
 	},
 	{
 		Name: Ended, Severity: Advice, Lab: "exit-137", Commands: byWatch,
 		Summary: "It has ended, or has been removed",
-		Help: "Its cgroup is gone, so only what the engine knows is left. Exit code 137 alone does not show who " +
-			"killed it.",
+		Help:    "Its cgroup is gone. The finding says what ended it, and cgrouplab why gives the evidence for that.",
 	},
 	{
 		Name: NotStarted, Severity: Advice, Lab: "exit-137", Commands: byWatch,

@@ -28,13 +28,17 @@ type window struct {
 	highestUsage float64
 	// changes describes each limit that was changed in the window.
 	changes []string
+	// series holds the samples over time.
+	series series
+	// inPod says that a fix is for a manifest, and not for docker run.
+	inPod bool
 }
 
 func one(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
 
 // findings returns what the window shows.
 func (w window) findings() []finding.Finding {
-	found := slices.Concat(oomKills(w), memoryFindings(w), parentNearLimit(w), fullShm(w))
+	found := slices.Concat(oomKills(w), memoryFindings(w), growing(w), parentNearLimit(w), fullShm(w))
 	if w.changes != nil {
 		found = append(found, finding.Updated.New("its limits were changed during the window, so its throttling and "+
 			"its disk use are not judged").WithEvidence("%s", render.List(w.changes)).WithFix("watch it again"))
@@ -107,6 +111,9 @@ func (w window) raiseCPUs() string {
 	if w.Values["host.cpus"].Float() < cpus {
 		return "remove the CPU limit"
 	}
+	if w.inPod {
+		return fmt.Sprintf("try limits.cpu: %vm, or remove the CPU limit", 1000*cpus)
+	}
 	return fmt.Sprintf("try --cpus=%v, or remove the CPU limit", cpus)
 }
 
@@ -140,6 +147,10 @@ func nearPidsLimit(w window) []finding.Finding {
 	f := finding.PidsNearLimit.New("it is near its limit on processes and threads")
 	if denied > 0 {
 		f.Text = "it has hit its limit on processes and threads, which zombies count towards too"
+	}
+	if w.inPod {
+		return one(f.WithEvidence("it has %v of %v", w.Values[metric.Pids], limit.Value).
+			WithFix("raise podPidsLimit of its kubelet to %v", 2*limit.Float()))
 	}
 	return one(f.WithEvidence("it has %v of %v, and its count of denied forks is %v since the start",
 		w.Values[metric.Pids], limit.Value, denied).WithFix("try --pids-limit=%v", 2*limit.Float()))

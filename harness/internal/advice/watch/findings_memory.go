@@ -2,6 +2,7 @@ package watch
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
@@ -18,15 +19,19 @@ func oomKills(w window) []finding.Finding {
 	return one(finding.ChildOOMKilled.New("the kernel has OOM-killed a child process, and the container kept running").
 		WithEvidence("its count of OOM kills is %v since the start, and %v in the window", kills,
 			w.Values[metric.OOMKills]).
-		WithFix("%s", raiseMemory(w.Bound(metric.MemoryMax))))
+		WithFix("%s", w.raiseMemory(w.Bound(metric.MemoryMax))))
 }
 
 // raiseMemory returns the fix that doubles a memory limit.
-func raiseMemory(limit metric.Bound) string {
+func (w window) raiseMemory(limit metric.Bound) string {
 	const measure = ", or measure what it needs with cgrouplab size"
 	switch {
 	case !limit.IsSet():
 		return "measure what it needs with cgrouplab size"
+	case w.inPod && limit.OfParent:
+		return fmt.Sprintf("raise the pod's memory limit to %dMi", 2*int64(limit.Float())>>20)
+	case w.inPod:
+		return fmt.Sprintf("try limits.memory: %dMi", 2*int64(limit.Float())>>20) + measure
 	case limit.OfParent:
 		return fmt.Sprintf("raise the parent's memory limit to %dm", 2*int64(limit.Float())>>20)
 	}
@@ -59,7 +64,7 @@ func stoppedAtLimit(w window) []finding.Finding {
 	}
 	return one(finding.StoppedAtMemoryLimit.
 		New("it is out of memory, and under --oom-kill-disable the kernel stops it there in place of killing it").
-		WithEvidence("its memory.oom_control says under_oom 1").WithFix("%s", raiseMemory(w.Bound(metric.MemoryMax))))
+		WithEvidence("its memory.oom_control says under_oom 1").WithFix("%s", w.raiseMemory(w.Bound(metric.MemoryMax))))
 }
 
 // stalledPart is the part of the time from which a wait for memory counts, and refaultPart the part of the memory limit
@@ -98,7 +103,7 @@ func thrashing(w window) []finding.Finding {
 	if !w.Values["memory_stall_ms"].IsZero() {
 		f.Evidence += fmt.Sprintf(", and waited for memory %.0f%% of the time", 100*w.stalled())
 	}
-	return one(f.WithFix("%s", raiseMemory(limit)))
+	return one(f.WithFix("%s", w.raiseMemory(limit)))
 }
 
 func pressure(w window) []finding.Finding {
@@ -111,8 +116,12 @@ func pressure(w window) []finding.Finding {
 func nearMemoryLimit(w window) []finding.Finding {
 	limit, usage := w.Bound(metric.MemoryMax), w.Values[metric.MemoryUsage].Float()
 	parts, known := cgroup.PartsOf(w.Values)
-	if !limit.IsSet() || !known || usage < near*limit.Float() {
+	if !limit.IsSet() || usage < near*limit.Float() {
 		return nil
+	}
+	if !known {
+		return one(finding.NotChecked.New("it is near its memory limit, and it is not known how much of that is cache").
+			WithEvidence("it uses %s of %s", render.Size(usage), render.Size(limit.Float())))
 	}
 	var f finding.Finding
 	free := reclaimable(w.Values, parts)
@@ -124,15 +133,41 @@ func nearMemoryLimit(w window) []finding.Finding {
 			New("it is near its memory limit, but that is cache, which the kernel drops before it kills")
 	case w.Values[metric.SlabReclaimable].IsZero() && needed-parts.Kernel < near*limit.Float():
 		return one(finding.MemoryKernel.New("it is near its memory limit because of kernel memory, which is often "+
-			"reclaimable, but cgroup v1 does not say how much is").WithEvidence("it uses %s of %s, and %s of that is "+
+			"reclaimable, but it is not known how much is").WithEvidence("it uses %s of %s, and %s of that is "+
 			"kernel memory", render.Size(usage), render.Size(limit.Float()), render.Size(parts.Kernel)))
 	default:
 		f = finding.MemoryNearLimit.
 			New("it is near its memory limit with memory that cannot be reclaimed, so it risks an OOM kill").
-			WithFix("%s", raiseMemory(limit))
+			WithFix("%s", w.raiseMemory(limit))
 	}
 	return one(f.WithEvidence("it uses %s of %s, and the kernel can reclaim %s of that without swap",
 		render.Size(usage), render.Size(limit.Float()), render.Size(free)))
+}
+
+// soon is the time within which growth has to reach the limit to be worth a finding.
+const soon = 10 * time.Minute
+
+// growing looks for anonymous memory that rose in both halves of the window.
+func growing(w window) []finding.Finding {
+	limit, times, anonymous := w.Bound(metric.MemoryMax), w.series[metric.AtMS], w.series[metric.MemoryAnon]
+	if !limit.IsSet() || len(anonymous) < 3 {
+		return nil
+	}
+	last := len(anonymous) - 1
+	start, middle, end := anonymous[0].Float(), anonymous[last/2].Float(), anonymous[last].Float()
+	rise, length := end-start, time.Duration(times[last].Float()-times[0].Float())*time.Millisecond
+	if rise < max(0.02*limit.Float(), 2<<20) || min(middle-start, end-middle) < rise/4 {
+		return nil
+	}
+	left := time.Duration(max(limit.Float()-end, 0) / rise * float64(length))
+	if left > soon {
+		return nil
+	}
+	return one(finding.MemoryGrowing.New("its memory is growing, and at that rate it reaches its limit in about %v",
+		max(left.Round(time.Second), time.Second)).
+		WithEvidence("its anonymous memory rose from %s to %s in %v, under a limit of %s", render.Size(start),
+			render.Size(end), length.Round(time.Second), render.Size(limit.Float())).
+		WithFix("watch it for longer, to see whether it levels off"))
 }
 
 // parentNearLimit leaves out a parent that the container fills by itself, since nearMemoryLimit says that.
@@ -147,7 +182,7 @@ func parentNearLimit(w window) []finding.Finding {
 				"cannot be "+
 				"reclaimed, so any container in it risks an OOM kill").
 				WithEvidence("the parent needs %s of %s, and this container uses %s", render.Size(needed),
-					render.Size(limit.Float()), render.Size(own)).WithFix("%s", raiseMemory(limit)))
+					render.Size(limit.Float()), render.Size(own)).WithFix("%s", w.raiseMemory(limit)))
 		}
 	}
 	return nil

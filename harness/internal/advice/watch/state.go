@@ -1,68 +1,61 @@
 package watch
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
-	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/why"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// An ending is what the engine's events show of how a container last ended with SIGKILL.
-type ending uint8
+// clause returns one of why's sentences as a finding's evidence.
+func clause(v why.Verdict) string { return strings.TrimSuffix(v.Summary, ".") }
 
-const (
-	notKnown ending = iota
-	oomKilled
-	killedBySomeone
-)
-
-// lastEnding does not go by the OOM flag alone. Docker sets that for any OOM event, such as a child's, and podman never
-// clears it.
-func (t *Target) lastEnding() ending {
-	if t.ExitCode != result.ExitKilled || len(t.ends) == 0 {
-		return notKnown
+func (t *Target) lastEnd() why.Verdict {
+	if len(t.ends) == 0 {
+		return t.answer.Verdict
 	}
-	switch last := t.ends[len(t.ends)-1]; {
-	case last.WasKilled:
-		return killedBySomeone
-	case last.HadOOM || t.engine.Name() == engine.Podman && t.OOMKilled && t.engine.Info.ReportsOOMKills():
-		return oomKilled
-	}
-	return notKnown
+	return t.ends[len(t.ends)-1]
 }
 
-// earlierEnds returns a finding for a container that has been restarted, which names its OOM kills if the engine can.
-func (t *Target) earlierEnds() []finding.Finding {
-	if t.Restarts == 0 && !t.restarted {
-		return nil
+// oomFinding returns the finding for an end that was an OOM kill.
+func (t *Target) oomFinding(end why.Verdict, text string) finding.Finding {
+	f := finding.OOMKilled.New("%s", text).WithEvidence("%s", clause(end))
+	switch end.Cause {
+	case why.ParentLimit:
+		return f.WithFix("raise the memory limit of its pod or its parent cgroup")
+	case why.NodeOOM:
+		return f.WithFix("make the containers on its machine fit that machine's memory")
 	}
-	kills, sigkills := 0, 0
-	for _, end := range t.ends {
-		if end.ExitCode == fmt.Sprint(result.ExitKilled) && !end.WasKilled {
-			sigkills++
-			if end.HadOOM {
-				kills++
-			}
-		}
+	return f.WithFix("%s", window{inPod: t.inPod}.raiseMemory(t.engineLimit()))
+}
+
+// earlierEnds returns the findings for a container that has been restarted.
+func (t *Target) earlierEnds() []finding.Finding {
+	earlier := t.ends
+	if !t.Running && earlier != nil {
+		earlier = earlier[:len(earlier)-1]
 	}
 	var found []finding.Finding
-	if kills > 0 {
-		found = one(finding.OOMKilled.New("the kernel has OOM-killed it, and the engine has started it again").
-			WithEvidence("the engine has events for %s, and an OOM kill caused %d of them",
-				render.Plural(len(t.ends), "end"), kills).
-			WithFix("%s", raiseMemory(t.engineLimit())))
+	kills := slices.DeleteFunc(slices.Clone(earlier), func(end why.Verdict) bool { return !end.IsOOMKill() })
+	if len(kills) > 0 && (t.Running || !t.lastEnd().IsOOMKill()) {
+		found = one(t.oomFinding(kills[len(kills)-1], "the kernel has OOM-killed it, and it was started again"))
+		if len(t.ends) > 1 {
+			found[0].Evidence += fmt.Sprintf(". Of its %d known ends, an OOM kill caused %d", len(t.ends), len(kills))
+		}
 	}
 	if t.Restarts == 0 {
 		return found
 	}
-	f := finding.Restarts.New("the engine has restarted it, and the kernel's counters cover only its latest start").
+	f := finding.Restarts.New("it has been restarted, and the kernel's counters cover only its latest start").
 		WithEvidence("its restart count is %d", t.Restarts)
-	if sigkills > kills {
-		f.Evidence += fmt.Sprintf(", and it ended with code 137 in %s that may have been OOM kills",
-			render.Plural(sigkills-kills, "case"))
+	if end := t.lastEnd(); found == nil && t.Running && !t.restarted && end.Summary != "" {
+		f.Evidence += ". " + clause(end)
 	}
 	return append(found, f)
 }
@@ -76,12 +69,28 @@ func (t *Target) engineLimit() metric.Bound {
 
 // stateFindings returns a finding for a container that was paused, or whose cgroup did not last through the window.
 func (t *Target) stateFindings() []finding.Finding {
-	var f finding.Finding
+	const lost = "its counters and its peak were lost with its cgroup"
+	end := t.lastEnd()
+	withEnd := func(f finding.Finding) []finding.Finding {
+		if end.Summary == "" {
+			return one(f.WithEvidence(lost))
+		}
+		return one(f.WithEvidence("%s %s", end.Summary, strings.TrimSuffix(finding.Sentence(lost), ".")))
+	}
 	switch {
+	case !t.Running && end.IsOOMKill():
+		f := t.oomFinding(end, "it has ended, because the kernel OOM-killed it")
+		if count := len(t.endsInWindow()); count > 1 {
+			f.Evidence += ". It ended " + render.Plural(count, "time") + " in the window"
+		}
+		return one(f)
 	case t.removed:
-		f = finding.Ended.New("it was removed during the window, so the engine knows nothing more of it")
-	case t.restarted:
-		f = finding.Restarted.New("it was started again during the window")
+		return withEnd(finding.Ended.New("it was removed during the window"))
+	case t.restarted && t.Running && (t.ends == nil || end.IsOOMKill()):
+		return one(finding.Restarted.New("it was started during the window").
+			WithEvidence("its counters do not cover the whole window"))
+	case t.restarted && t.Running:
+		return withEnd(finding.Restarted.New("it was started again during the window"))
 	case t.Paused:
 		return one(finding.Paused.New("it is paused").WithEvidence("its processes are frozen"))
 	case t.Running && t.frozen > 0:
@@ -92,46 +101,25 @@ func (t *Target) stateFindings() []finding.Finding {
 	case t.Running:
 		return nil
 	case !t.Ended:
-		return one(finding.NotStarted.New("it has not been started").WithEvidence("it has no cgroup"))
-	default:
-		f = t.describeEnd()
+		return one(finding.NotStarted.New("it has not been started").
+			WithEvidence("%s", cmp.Or(clause(end), "it has no cgroup")))
 	}
-	return one(f.WithEvidence("its counters and its peak were lost with its cgroup"))
+	return withEnd(finding.Ended.New("it has ended"))
 }
 
-func (t *Target) describeEnd() finding.Finding {
-	switch ending := t.lastEnding(); {
-	case ending == oomKilled:
-		return finding.OOMKilled.New("it has ended, because the kernel OOM-killed it").
-			WithFix("%s", raiseMemory(t.engineLimit()))
-	case ending == killedBySomeone && t.OOMKilled:
-		return finding.Ended.New("it was killed through the engine, and the engine's OOM flag is from an earlier kill")
-	case ending == killedBySomeone:
-		return finding.Ended.New("it was killed through the engine")
-	case t.OOMKilled && t.ExitCode == result.ExitKilled:
-		return finding.Ended.New("it has ended, and the kernel OOM-killed a process in it at some time, but the " +
-			"engine's events do not show whether that was what ended it")
-	case t.OOMKilled:
-		return finding.Ended.New("it has ended, and the engine says that the kernel OOM-killed a process in it")
-	case t.ExitCode != result.ExitKilled:
-		return finding.Ended.New("it has ended")
-	case !t.engine.Info.ReportsOOMKills():
-		return finding.Ended.New("it has ended, and this version of podman cannot say whether an OOM kill was the " +
-			"cause")
-	}
-	return finding.Ended.New("it has ended, and the engine saw no OOM kill, though engines sometimes miss one")
-}
-
-// outcome returns how a container ended, or "" if that is not known.
+// outcome returns how a container ended, or "" if that is not known. It does not go by the OOM flag alone, which can
+// be left over from a child's kill.
 func (t *Target) outcome() string {
-	switch t.lastEnding() {
-	case oomKilled:
+	switch end := t.answer.Verdict; {
+	case end.IsOOMKill():
 		return metric.OutcomeOOMKilled
-	case killedBySomeone:
+	case t.ExitCode == result.ExitKilled && (end.Cause == why.Killed || end.Cause == why.StopTimeout):
 		return metric.OutcomeKilled
+	case end.Cause == why.ChildOOM:
+		return metric.OutcomeChildOOMKilled
 	}
 	exit := result.Exit{Code: t.ExitCode}
-	if t.engine.Info.ReportsOOMKills() {
+	if t.reportsOOMKills || t.inPod && t.answer.Cause == why.Exited {
 		exit.OOMKills = metric.Num(0)
 		if t.OOMKilled {
 			exit.OOMKills = metric.Num(1)

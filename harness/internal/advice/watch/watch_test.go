@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/why"
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/cgroupread"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
@@ -88,16 +89,13 @@ func TestFindings(t *testing.T) {
 	}
 }
 
+func newSession() *session { return &session{timeline: observe.NewTimeline()} }
+
 // watched returns a running container of which there are two samples.
 func watched(t *testing.T) *Target {
-	target := &Target{
-		Existing: engine.Existing{Name: "web", Running: true},
-		engine:   &engine.Engine{Info: engine.Info{Host: result.Host{Engine: engine.Docker, Cgroup: cgroup.V2}}},
-		samples: samples{version: cgroup.V2,
-			observer: observe.NewWindow(observe.Config{}, cgroup.V2, observe.NewTimeline())},
-	}
+	target := newTarget(engine.Existing{Name: "web", Running: true}, result.Host{Engine: engine.Docker, Cgroup: cgroup.V2})
 	for _, throttled := range []string{"40", "45"} {
-		err := target.add(cgroupread.Sample{
+		err := target.addFiles(newSession(), cgroupread.Sample{
 			Files:  map[string]string{"cpu.stat": "nr_throttled " + throttled, "memory.events": "oom_kill 0"},
 			Limits: map[string]string{"nofile": "1024"},
 			Parents: []map[string]string{
@@ -157,7 +155,7 @@ func addFiles(t *testing.T, target *Target, pairs ...string) {
 	for pair := range slices.Chunk(pairs, 2) {
 		sample.Files[pair[0]] = pair[1]
 	}
-	if err := target.add(sample); err != nil {
+	if err := target.addFiles(newSession(), sample); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -190,16 +188,21 @@ func TestAWindowThatCouldShowNothingDoesNotPass(t *testing.T) {
 }
 
 func TestWhatHappenedIsNamed(t *testing.T) {
-	oom, killed := engine.End{ExitCode: "137", HadOOM: true}, engine.End{ExitCode: "137", WasKilled: true}
-	ended := func(ends ...engine.End) func(*Target) {
-		return func(t *Target) { t.Running, t.Ended, t.ExitCode, t.OOMKilled, t.ends = false, true, 137, true, ends }
+	end := func(second int64, cause why.Cause, summary string) why.Verdict {
+		return why.Verdict{Cause: cause, At: new(time.Unix(second, 0)), Summary: summary}
+	}
+	oom, again, killed := end(1, why.MemoryLimit, "OOM."), end(2, why.MemoryLimit, "OOM."), end(3, why.Killed, "By kill.")
+	ended := func(ends ...why.Verdict) func(*Target) {
+		return func(t *Target) {
+			t.Running, t.Ended, t.ExitCode, t.OOMKilled = false, true, 137, true
+			t.addAnswer(why.Answer{Verdict: ends[len(ends)-1], History: ends})
+		}
 	}
 	for want, change := range map[string]func(*Target){
-		"an OOM kill caused 2 of them": func(t *Target) { t.Restarts, t.ends = 2, []engine.End{oom, oom} },
-		"the kernel OOM-killed it":     ended(oom),
-		"killed through the engine":    ended(oom, killed),
-		"events do not show whether":   ended(),
-		"frozen in 1 of 3 samples":     func(target *Target) { addFiles(t, target, "cgroup.events", "frozen 1") },
+		"an OOM kill caused 2":             func(t *Target) { t.Restarts, t.ends = 2, []why.Verdict{oom, again} },
+		"because the kernel OOM-killed it": ended(oom),
+		"By kill":                          ended(oom, killed),
+		"frozen in 1 of 3 samples":         func(target *Target) { addFiles(t, target, "cgroup.events", "frozen 1") },
 		"went from 10000 to 200000": func(target *Target) {
 			addFiles(t, target, "cpu.max", "10000 100000")
 			addFiles(t, target, "cpu.max", "200000 100000")
@@ -217,8 +220,7 @@ func TestWhatHappenedIsNamed(t *testing.T) {
 
 func TestDisksAreComparedOneByOne(t *testing.T) {
 	target := watched(t)
-	target.samples = samples{version: cgroup.V2,
-		observer: observe.NewWindow(observe.Config{}, cgroup.V2, observe.NewTimeline())}
+	target.samples = samples{}
 	const limits = "253:0 rbps=max wbps=100 riops=max wiops=max\n"
 	addFiles(t, target, "io.max", limits, "io.stat", "")
 	addFiles(t, target, "io.max", limits, "io.stat", "253:0 wbytes=10\n8:0 wbytes=10\n8:16 wbytes=5000\n")

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
@@ -28,7 +29,8 @@ func Write(out io.Writer, format render.Format, style render.Style, records []Wa
 	case render.Text:
 		writeOverviews(w, records, style)
 		finding.Write(w, format, findings)
-		fmt.Fprintln(w, cmp.Or(finding.Pointer(findings), "There are no findings."))
+		fmt.Fprint(w, cmp.Or(finding.Pointer(findings), "There are no findings."), "\n\n")
+		writeFits(w, records, style)
 	case render.GitHub:
 		finding.Write(w, format, findings)
 		for _, r := range records {
@@ -54,16 +56,17 @@ func writeOverviews(w *bufio.Writer, records []Watched, style render.Style) {
 	paragraph := func(lines ...string) { fmt.Fprint(w, render.Indent("  ", render.Wrap(strings.Join(lines, "\n")))) }
 	heading := func(text string) { fmt.Fprintln(w, style.Paint(render.Bold, render.Printable(text))) }
 	if len(records) > 1 {
-		names, values := make([]string, len(records)), make([]metric.Values, len(records))
-		for i, r := range records {
-			names[i], values[i] = r.Case, r.Observed
+		var rows []gridRow
+		for _, r := range records {
+			rows = append(rows, r.row)
 		}
-		_ = render.WriteGrid(w, style, Grid(names, values)) // a failure shows in Flush
+		_ = render.WriteGrid(w, style, grid(rows)) // a failure shows in Flush
 		fmt.Fprintln(w)
 	}
 	for _, r := range records {
 		if len(records) <= maxOverviews || style.Full {
-			heading(fmt.Sprintf("%s (%s, %s)", r.Case, r.Containers[0].Request.Image, r.Host.Engine))
+			heading(fmt.Sprintf("%s (%s, %s)", r.Case, r.Containers[0].Request.Image,
+				cmp.Or(r.Host.Node, r.Host.Engine, "not running on a node")))
 			paragraph(report.Overview(r.Record)...)
 			if totals := describeTotals(r.Observed); totals != "" {
 				paragraph(totals)
@@ -84,8 +87,22 @@ func describeTotals(v metric.Values) string {
 	return fmt.Sprintf("OOM kills since the start: %v. Restarts: 0.", kills)
 }
 
-// Grid returns a table of use against limits, with a row for each container.
-func Grid(names []string, values []metric.Values) [][]string {
+// A gridRow holds a container's present values.
+type gridRow struct {
+	name   string
+	values metric.Values
+}
+
+func (t *Target) gridRow() gridRow {
+	values := t.values()
+	if t.restarted && t.count > 0 && t.isReadable() {
+		maps.Copy(values, t.samples.values(t.host.Cgroup))
+	}
+	return gridRow{t.Name, values}
+}
+
+// grid returns a table of use against limits, with a row for each container.
+func grid(containers []gridRow) [][]string {
 	of := func(use string, limit metric.Bound, unit metric.Unit) string {
 		switch {
 		case limit.IsSet() && limit.OfParent:
@@ -96,7 +113,8 @@ func Grid(names []string, values []metric.Values) [][]string {
 		return use
 	}
 	rows := [][]string{{"Container", "Memory", "Working set", "CPUs", "Throttled periods", "Pids", "OOM kills"}}
-	for i, v := range values {
+	for _, c := range containers {
+		v := c.values
 		human := func(name string, unit metric.Unit) string { return render.Human(v[name], unit, false) }
 		cpus, throttled := render.Missing, render.Missing
 		if used := v.CPUsUsed(); !used.IsZero() {
@@ -105,7 +123,7 @@ func Grid(names []string, values []metric.Values) [][]string {
 		if v[metric.NrPeriods].Float() > 0 {
 			throttled = fmt.Sprintf("%v of %v", v[metric.NrThrottled], v[metric.NrPeriods])
 		}
-		name := render.Printable(names[i])
+		name := render.Printable(c.name)
 		if outcome := v[metric.Outcome]; !outcome.IsZero() && outcome != metric.Str(metric.OutcomeRunning) {
 			name += " (" + outcome.String() + ")"
 		}

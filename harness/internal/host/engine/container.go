@@ -189,16 +189,21 @@ func (c *Container) Inspect(ctx context.Context) (State, error) {
 func StateOf(described container.InspectResponse) (State, error) {
 	state, config := described.State, described.HostConfig
 	if state == nil || config == nil {
-		return State{}, errors.New("the engine's description of the container is incomplete")
+		return State{}, errIncomplete
 	}
-	ended := state.Status == container.StateExited || state.Status == container.StateDead || state.Status == "stopped"
 	return State{
-		Ended:     ended,
+		Ended:     hasEnded(state.Status),
 		ExitCode:  state.ExitCode,
 		OOMKilled: state.OOMKilled,
 		Pid:       state.Pid,
 		Memory:    config.Memory,
 	}, nil
+}
+
+var errIncomplete = errors.New("the engine's description of the container is incomplete")
+
+func hasEnded(status container.ContainerState) bool {
+	return status == container.StateExited || status == container.StateDead || status == "stopped"
 }
 
 // WaitFor inspects the container until done accepts its state or the time is up, and returns the last state seen. An

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/cache"
@@ -93,6 +94,7 @@ type driver interface {
 	prepare(ctx context.Context, id string, again bool) error
 	update(ctx context.Context, id string, limits limits.Limits) error
 	remove(ctx context.Context, id string) error
+	pastEvents(ctx context.Context, filters client.Filters) ([]events.Message, error)
 }
 
 // A Dialer opens a connection to an engine's socket.

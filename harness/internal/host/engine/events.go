@@ -3,70 +3,88 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
-	"slices"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/moby/moby/api/types/events"
 	"github.com/moby/moby/client"
 )
 
-// An End is one end of a container, as its engine's events give it.
-type End struct {
-	// ExitCode is as the engine writes it.
-	ExitCode string
-	// WasKilled says that someone sent it SIGKILL through the engine just before, and HadOOM that the engine saw an OOM
-	// event just before. podman has no OOM events.
-	WasKilled, HadOOM bool
+// An Event is something that happened to a container, as its engine recorded it.
+type Event struct {
+	At     time.Time
+	Action events.Action
+	// ID, Name and Image are the container's.
+	ID, Name, Image string
+	// Signal is set for a kill under Docker, and ExitCode for an end.
+	Signal, ExitCode int
 }
 
-// justBefore is how long an engine may take to see an end, after the event that caused it.
-const justBefore = 2 * time.Second
-
-// Ends returns the ends of a container that the engine still has events for, the latest last. Docker keeps only its
-// last 256 events, of all containers together.
-func (e *Engine) Ends(ctx context.Context, id string) ([]End, error) {
+// Events returns the events that the engine still has of the containers with a name or an ID, the latest last. Docker
+// keeps only its last 256 events, of all containers together.
+func (e *Engine) Events(ctx context.Context, name string) ([]Event, error) {
 	ctx, cancel := e.withCallTimeout(ctx)
 	defer cancel()
-	// An engine waits for a time that is still to come, so this asks by its own clock.
-	info, err := e.api.Info(ctx, client.InfoOptions{})
+	messages, err := e.driver.pastEvents(ctx, client.Filters{}.Add("container", name).Add("type", "container"))
+	var found []Event
+	for _, m := range messages {
+		attributes := m.Actor.Attributes
+		// Docker's filter also matches the start of a name.
+		if attributes["name"] != name && !strings.HasPrefix(m.Actor.ID, name) {
+			continue
+		}
+		event := Event{
+			At: time.Unix(0, m.TimeNano), Action: m.Action,
+			ID: m.Actor.ID, Name: attributes["name"], Image: attributes["image"],
+		}
+		if m.Action == "died" { // podman's word
+			event.Action = events.ActionDie
+		}
+		event.Signal, _ = strconv.Atoi(attributes["signal"])
+		event.ExitCode, _ = strconv.Atoi(cmp.Or(attributes["exitCode"], attributes["containerExitCode"]))
+		found = append(found, event)
+	}
+	return found, err
+}
+
+func (d docker) pastEvents(ctx context.Context, filters client.Filters) ([]events.Message, error) {
+	// Docker waits for a time that is still to come, so this asks by its own clock.
+	info, err := d.api.Info(ctx, client.InfoOptions{})
 	if err != nil {
 		return nil, err
 	}
-	stream := e.api.Events(ctx, client.EventsListOptions{
-		Since: "1", Until: info.Info.SystemTime, Filters: client.Filters{}.Add("container", id),
-	})
-	var seen []events.Message
+	stream := d.api.Events(ctx, client.EventsListOptions{Since: "1", Until: info.Info.SystemTime, Filters: filters})
+	var messages []events.Message
 	for {
 		select {
 		case m := <-stream.Messages:
-			seen = append(seen, m)
+			messages = append(messages, m)
 		case err := <-stream.Err:
 			if errors.Is(err, io.EOF) {
-				return endsIn(seen), nil
+				return messages, nil
 			}
 			return nil, err
 		}
 	}
 }
 
-func endsIn(messages []events.Message) []End {
-	var ends []End
-	for _, m := range messages {
-		if m.Action != events.ActionDie {
-			continue
-		}
-		// The event of a cause can also be logged a moment after that of the end.
-		has := func(action events.Action) bool {
-			return slices.ContainsFunc(messages, func(other events.Message) bool {
-				before := time.Duration(m.TimeNano - other.TimeNano)
-				return other.Action == action && before < justBefore && before > -justBefore/10 &&
-					cmp.Or(other.Actor.Attributes["signal"], "9") == "9"
-			})
-		}
-		code := cmp.Or(m.Actor.Attributes["exitCode"], m.Actor.Attributes["containerExitCode"])
-		ends = append(ends, End{code, has(events.ActionKill), has(events.ActionOOM)})
+// pastEvents does not use the Docker-compatible API, where podman stops reading its log as soon as it sees that the
+// time given as until has passed.
+func (p podman) pastEvents(ctx context.Context, filters client.Filters) ([]events.Message, error) {
+	encoded, _ := json.Marshal(filters) // it is a map of texts
+	query := url.Values{"since": {"1"}, "stream": {"false"}, "filters": {string(encoded)}}
+	body, err := p.send(ctx, http.MethodGet, "/events?"+query.Encode(), nil)
+	var messages []events.Message
+	for line := range strings.Lines(string(body)) {
+		var m events.Message
+		err = errors.Join(err, json.Unmarshal([]byte(line), &m))
+		messages = append(messages, m)
 	}
-	return ends
+	return messages, err
 }

@@ -46,33 +46,40 @@ func (p podman) call(ctx context.Context, method, endpoint string, request, repl
 			return err
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, method, libpod+endpoint, &body)
-	if err != nil {
+	data, err := p.send(ctx, method, endpoint, &body)
+	if err != nil || reply == nil {
 		return err
+	}
+	return json.Unmarshal(data, reply)
+}
+
+// send sends a request, and returns the body of the reply.
+func (p podman) send(ctx context.Context, method, endpoint string, body io.Reader) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, method, libpod+endpoint, body)
+	if err != nil {
+		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := p.http.Do(req)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case resp.Header.Get("Libpod-Api-Version") == "":
-		return errOtherEngine
+		return nil, errOtherEngine
 	case resp.StatusCode >= http.StatusBadRequest:
 		failure := struct{ Message string }{resp.Status}
 		_ = json.Unmarshal(data, &failure) // the status has to do if the body says nothing
 		if resp.StatusCode == http.StatusNotFound {
-			return cerrdefs.ErrNotFound.WithMessage(failure.Message)
+			return nil, cerrdefs.ErrNotFound.WithMessage(failure.Message)
 		}
-		return podmanError(failure.Message)
-	case reply == nil:
-		return nil
+		return nil, podmanError(failure.Message)
 	}
-	return json.Unmarshal(data, reply)
+	return data, nil
 }
 
 func (p podman) info(ctx context.Context) (Info, error) {

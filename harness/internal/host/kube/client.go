@@ -45,9 +45,13 @@ type Client struct {
 
 // Connect returns a client for one context of a kubeconfig.
 func Connect(rules *clientcmd.ClientConfigLoadingRules, context string) (*Client, error) {
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: context}
+	return connect(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides))
+}
+
+func connect(kubeconfig clientcmd.ClientConfig) (*Client, error) {
 	silenceKlog()
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules,
-		&clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
+	config, err := kubeconfig.ClientConfig()
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"maps"
+	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
@@ -47,6 +48,15 @@ func (o *Observer) AddSample(changed cgroup.Files) error {
 	err := o.stats.addSample(agent.PhaseAlive, o.timeline.Now())
 	o.history.add(o.timeline.Now(), o.values())
 	return err
+}
+
+// AddValues is AddSample for a cgroup whose files someone else has read, at a time on their own clock.
+func (o *Observer) AddValues(values metric.Values, at time.Duration) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.unreadable = false
+	o.stats.add(sample{at: at, phase: agent.PhaseAlive, values: values})
+	o.history.add(o.timeline.Now(), o.values())
 }
 
 // AddLog adds the next part of a polled container's output.

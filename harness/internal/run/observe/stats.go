@@ -48,7 +48,12 @@ func (s sample) oomKills() float64 { return s.values[metric.OOMKills].Float() }
 // addSample takes the incoming files as one sample.
 func (c *cgroupStats) addSample(phase string, at time.Duration) error {
 	values, err := cgroup.Parse(c.version, c.incoming)
-	s := sample{at: at, phase: phase, files: maps.Clone(c.incoming), values: values}
+	c.add(sample{at: at, phase: phase, files: maps.Clone(c.incoming), values: values})
+	return err
+}
+
+func (c *cgroupStats) add(s sample) {
+	phase, values := s.phase, s.values
 	if phase == agent.PhaseBefore || c.first.phase == "" {
 		c.first = s
 	}
@@ -63,7 +68,6 @@ func (c *cgroupStats) addSample(phase string, at time.Duration) error {
 	}
 	c.updateHighest(s)
 	c.last = s
-	return err
 }
 
 // lastKillWasFatal reports whether there has been an OOM kill that the workload was not seen to outlive.
