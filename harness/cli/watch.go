@@ -134,7 +134,8 @@ func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watc
 		r.RunID = pool.Session.ID
 		r.Source = result.Source{
 			File: "--check", Host: host.Auto, Order: i, Args: f.args(w), Cgrouplab: version(),
-			Title: "Containers that were already running", Chart: &result.Chart{Type: result.TimeChart, OwnScales: true},
+			Title: "Containers that were already running",
+			Chart: &result.Chart{Type: result.TimeChart, OwnScales: true},
 		}
 		if err := log.add(r.Record); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,7 +66,12 @@ func TestTheManualsCommands(t *testing.T) {
 		}
 	}
 	for _, page := range []string{"README.md", "docs/explain.md"} {
-		command, want, _ := strings.Cut(blocks(t, page, "console")[0], "\n")
+		sessions := blocks(t, page, "console")
+		explained := slices.IndexFunc(sessions, func(s string) bool {
+			return strings.HasPrefix(s,
+				"$ cgrouplab explain")
+		})
+		command, want, _ := strings.Cut(sessions[explained], "\n")
 		got := typed(t, dir, strings.TrimPrefix(command, "$ ")).Want(t, 0).Stdout
 		if strings.TrimSpace(got) != strings.TrimSpace(want) {
 			t.Errorf("%s shows\n%s\nand the command prints\n%s", page, want, got)

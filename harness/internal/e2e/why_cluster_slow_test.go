@@ -62,7 +62,8 @@ func fullHeap(command string) string {
 
 // endingByThemselves need nothing done to them.
 var endingByThemselves = []podIncident{
-	{name: "over-limit", cause: "memory-limit", args: "-every=300ms", container: limit32, spec: never, isOver: hasEnded},
+	{name: "over-limit", cause: "memory-limit", args: "-every=300ms", container: limit32, spec: never,
+		isOver: hasEnded},
 	{name: "loop", cause: "memory-limit", args: "-every=300ms", container: limit32, isOver: hasRestarted},
 	{name: "crash", cause: "exited", args: "-max=1MiB, -exit=3", container: limit32, spec: never, isOver: hasEnded},
 	{name: "done", cause: "exited", args: "-max=1MiB", spec: never, isOver: hasEnded},
@@ -78,8 +79,9 @@ var endingByThemselves = []podIncident{
 		isOver: [2]string{".status.containerStatuses[0].state", "ErrImageNeverPull"},
 	},
 	{
-		name: "too-large", cause: "unschedulable", args: staysAlive, container: "resources: {requests: {memory: 1Ti}}, ",
-		isOver: [2]string{".status.conditions", "Unschedulable"},
+		name: "too-large", cause: "unschedulable", args: staysAlive,
+		container: "resources: {requests: {memory: 1Ti}}, ",
+		isOver:    [2]string{".status.conditions", "Unschedulable"},
 	},
 	{
 		name: "not-live-137", cause: "liveness-probe", args: staysAlive + ", -ignore-term",
@@ -87,7 +89,8 @@ var endingByThemselves = []podIncident{
 		isOver: hasRestarted,
 	},
 	{
-		name: "not-live", cause: "liveness-probe", args: staysAlive, container: "livenessProbe: " + failing, spec: never,
+		name: "not-live", cause: "liveness-probe", args: staysAlive, container: "livenessProbe: " + failing,
+		spec:   never,
 		isOver: hasEnded,
 	},
 	{
@@ -215,7 +218,8 @@ func (c podIncidents) stageOwnEnds(version string) {
 	}
 	// On cgroup v2, a child's OOM kill ends the whole container.
 	child := podIncident{
-		name: "child", cause: "child-oom", args: "-child, -every=300ms", container: limit32, spec: never, isOver: hasEnded,
+		name: "child", cause: "child-oom", args: "-child, -every=300ms", container: limit32, spec: never,
+		isOver: hasEnded,
 	}
 	pods := []podIncident{oldKill, {
 		name: "child-then-not-live", cause: "liveness-probe", args: "-child, -every=1ms, -hold=9m, -ignore-term",
@@ -309,11 +313,14 @@ func TestWatchOnACluster(t *testing.T) {
 			c.wantWatchToAgreeWithTheNode(version)
 
 			c.cgrouplab("watch", "deploy/full", "--context=admin", "--for=1s", "--check=pids_denied == 0").
-				Want(t, 3, "[memory-near-limit]", "limits.memory: 124Mi", "62 MiB, too tight", "pids_denied was not measured")
+				Want(t, 3, "[memory-near-limit]", "limits.memory: 124Mi", "62 MiB, too tight",
+					"pids_denied was not measured")
 
-			c.apply(fmt.Sprintf(watchedDeployment, "spike", "memhog", "-max=8MiB, -hold=15s, -spike=64MiB", "memory: 32Mi"))
+			c.apply(fmt.Sprintf(watchedDeployment, "spike", "memhog", "-max=8MiB, -hold=15s, -spike=64MiB",
+				"memory: 32Mi"))
 			c.kubectl("wait --for=condition=Available --timeout=5m deploy/spike")
-			run := c.cgrouplab("watch", "deploy/spike", "--context=admin", "--for=30s", "--check=memory_usage < 30*MiB").
+			run := c.cgrouplab("watch", "deploy/spike", "--context=admin", "--for=30s",
+				"--check=memory_usage < 30*MiB").
 				Want(t, 3, "[oom-killed]", "at its own memory limit of 32 MiB")
 			t.Log(run.Stdout)
 			t.Log(c.cgrouplab("why", "deploy/spike").Want(t, 0, "kubectl set resources deployment/spike").Stdout)
@@ -352,7 +359,8 @@ echo usage "$(cat "$(find /sys/fs/cgroup/memory -name "*$id*")/memory.usage_in_b
 	after, got := read(), run.Records[0].Observed
 	c.Logf("%s\nthe node had %v, and then %v; watch saw %v", run.Stdout, before, after, got)
 	for name, key := range map[string]string{
-		"since_start.nr_periods": "nr_periods", "since_start.nr_throttled": "nr_throttled", "since_start.cpu_ms": "usage_usec",
+		"since_start.nr_periods": "nr_periods", "since_start.nr_throttled": "nr_throttled",
+		"since_start.cpu_ms": "usage_usec",
 	} {
 		value := got[name].Float()
 		if key == "usage_usec" {

@@ -18,7 +18,8 @@ func addScrape(t *testing.T, target *Target, second int, metrics string) {
 		`container_memory_rss{container="app",id="/kubepods/pod2/cd34",pod="other"} 1 1` + "\n"
 	for word := range strings.FieldsSeq(metrics) {
 		name, value, _ := strings.Cut(word, "=")
-		text += fmt.Sprintf("container_%s{container=\"app\",id=\"/kubepods/pod1/ab12\",pod=\"web\"} %s %d\n", name, value,
+		text += fmt.Sprintf("container_%s{container=\"app\",id=\"/kubepods/pod1/ab12\",pod=\"web\"} %s %d\n", name,
+			value,
 			1e12+1000*int64(second))
 	}
 	s, err := parseScrape([]byte(text), []string{"web"})
@@ -36,7 +37,8 @@ func newPodTarget() *Target {
 }
 
 func TestAKubeletsMetrics(t *testing.T) {
-	const constant = "spec_memory_limit_bytes=0 spec_cpu_period=100000 memory_usage_bytes=5e+06 memory_max_usage_bytes=0 " +
+	const constant = "spec_memory_limit_bytes=0 spec_cpu_period=100000 memory_usage_bytes=5e+06 " +
+		"memory_max_usage_bytes=0 " +
 		"oom_events_total=0 "
 	target := newPodTarget()
 	addScrape(t, target, 0, constant+"cpu_usage_seconds_total=7")
@@ -81,7 +83,8 @@ func TestHowTheLimitsFit(t *testing.T) {
 		if got := target.conclude(nil, nil, time.Now()).fit; got.memory != test.wantMemory || got.cpu != test.wantCPU {
 			t.Errorf("%+v: got %q and %q", test, got.memory, got.cpu)
 		}
-		if text := textOf(target, render.Text); !strings.Contains(text, "no proof") || strings.Contains(text, "--memory") {
+		if text := textOf(target, render.Text); !strings.Contains(text, "no proof") ||
+			strings.Contains(text, "--memory") {
 			t.Errorf("got %s", text)
 		}
 	}

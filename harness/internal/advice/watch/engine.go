@@ -74,7 +74,8 @@ func (e *engineSource) sample(ctx context.Context, s *session, isFirstOrLast boo
 		}
 	}
 	version := e.engine.Info.Host.Cgroup
-	request := cgroupread.Request{Files: append(cgroup.FileNames(version), freezerFiles[version]), Details: isFirstOrLast}
+	request := cgroupread.Request{Files: append(cgroup.FileNames(version), freezerFiles[version]),
+		Details: isFirstOrLast}
 	for _, args := range s.files {
 		request.Files = append(request.Files, args[0])
 	}

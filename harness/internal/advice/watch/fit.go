@@ -68,7 +68,8 @@ type fit struct {
 
 func (t *Target) fit(findings []finding.Finding) fit {
 	u := t.usage
-	f := fit{usage: u, memoryLimit: u.latest[metric.MemoryMax], cpuLimit: u.latest.CPULimit(""), sizeCommand: t.sizeCommand}
+	f := fit{usage: u, memoryLimit: u.latest[metric.MemoryMax], cpuLimit: u.latest.CPULimit(""),
+		sizeCommand: t.sizeCommand}
 	if u.latest == nil && !t.removed {
 		f.memoryLimit = t.engineLimit().Value
 	}

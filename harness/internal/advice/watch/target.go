@@ -159,7 +159,8 @@ func join(starts []series) series {
 			}
 			joined[name] = slices.Concat(values, make([]metric.Value, 2), more)
 		}
-		joined[metric.AtMS][len(before)], joined[metric.AtMS][len(before)+1] = before[len(before)-1], next[metric.AtMS][0]
+		joined[metric.AtMS][len(before)] = before[len(before)-1]
+		joined[metric.AtMS][len(before)+1] = next[metric.AtMS][0]
 	}
 	return joined
 }

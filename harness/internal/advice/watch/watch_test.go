@@ -93,7 +93,8 @@ func newSession() *session { return &session{timeline: observe.NewTimeline()} }
 
 // watched returns a running container of which there are two samples.
 func watched(t *testing.T) *Target {
-	target := newTarget(engine.Existing{Name: "web", Running: true}, result.Host{Engine: engine.Docker, Cgroup: cgroup.V2})
+	target := newTarget(engine.Existing{Name: "web", Running: true},
+		result.Host{Engine: engine.Docker, Cgroup: cgroup.V2})
 	for _, throttled := range []string{"40", "45"} {
 		err := target.addFiles(newSession(), cgroupread.Sample{
 			Files:  map[string]string{"cpu.stat": "nr_throttled " + throttled, "memory.events": "oom_kill 0"},
@@ -191,7 +192,8 @@ func TestWhatHappenedIsNamed(t *testing.T) {
 	end := func(second int64, cause why.Cause, summary string) why.Verdict {
 		return why.Verdict{Cause: cause, At: new(time.Unix(second, 0)), Summary: summary}
 	}
-	oom, again, killed := end(1, why.MemoryLimit, "OOM."), end(2, why.MemoryLimit, "OOM."), end(3, why.Killed, "By kill.")
+	oom, again, killed := end(1, why.MemoryLimit, "OOM."), end(2, why.MemoryLimit, "OOM."),
+		end(3, why.Killed, "By kill.")
 	ended := func(ends ...why.Verdict) func(*Target) {
 		return func(t *Target) {
 			t.Running, t.Ended, t.ExitCode, t.OOMKilled = false, true, 137, true

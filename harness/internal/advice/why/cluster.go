@@ -81,7 +81,8 @@ func (c *cluster) answers(refs []lookup.Ref) []Answer {
 			continue
 		}
 		// Each rollout leaves the events of pods that were deleted as usual.
-		if a := c.deletedPod(key); a.Cause != Unknown || slices.Contains(refs, lookup.Ref{Kind: "pod", Name: key.name}) {
+		if a := c.deletedPod(key); a.Cause != Unknown ||
+			slices.Contains(refs, lookup.Ref{Kind: "pod", Name: key.name}) {
 			answers = append(answers, a)
 		}
 	}

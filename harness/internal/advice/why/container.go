@@ -106,7 +106,8 @@ func (c *container) neverEnded() Verdict {
 	switch {
 	case c.Running:
 		return Verdict{
-			Cause: None, Summary: fmt.Sprintf("Nothing has ended %s, which was started%s.", c.Name, atTime(c.StartedAt)),
+			Cause: None, Summary: fmt.Sprintf("Nothing has ended %s, which was started%s.", c.Name,
+				atTime(c.StartedAt)),
 			Evidence: []Evidence{c.evidence(c.StartedAt, "it was started, and has not ended since")},
 		}
 	// podman 4 keeps no error, but it cleans up only after a start.

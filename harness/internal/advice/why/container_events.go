@@ -137,7 +137,8 @@ func (c *container) requestIn(e ending, this start, isLatest bool) (*Verdict, []
 	isEndingSignal := sentSignals[128+last.Signal] != "" && last.Signal != int(syscall.SIGHUP)
 	switch {
 	case wasStopped && isSIGKILL && c.isPodmans():
-		return new(e.verdict(StopTimeout, "The engine killed %s%s, because it was asked to stop and did not in time.")), nil
+		return new(e.verdict(StopTimeout, "The engine killed %s%s, because it was asked to stop and did not in time.")),
+			nil
 	case wasStopped && isSIGKILL && sentSIGKILL && len(signals) > 1:
 		grace := last.At.Sub(signals[len(signals)-2].At).Round(time.Second)
 		return new(e.verdict(StopTimeout, "The engine killed %s%s, because it had not stopped %s after %s.",

@@ -16,7 +16,8 @@ type subject struct {
 	name, id string
 	// limit is its own memory limit, or 0.
 	limit int64
-	// podUID is set for a container of a pod. sharesLimit says that the pod's cgroup only repeats the container's limit.
+	// podUID is set for a container of a pod. sharesLimit says that the pod's cgroup only repeats the container's
+	// limit.
 	podUID      string
 	sharesLimit bool
 	isJVM       bool

@@ -44,7 +44,8 @@ var (
 	reportStart = regexp.MustCompile(` invoked oom-killer: `)
 	limitLine   = regexp.MustCompile(`\bmemory: usage \d+kB, limit (\d+)kB`)
 	taskLine    = regexp.MustCompile(`\[ *(\d+)\] +\d+ +\d+ +\d+ +\d+ `)
-	summaryLine = regexp.MustCompile(`oom-kill:constraint=.*?(?:,oom_memcg=(.*)|,global_oom),task_memcg=(.*),task=.*,pid= *(\d+)`)
+	summaryLine = regexp.MustCompile(
+		`oom-kill:constraint=.*?(?:,oom_memcg=(.*)|,global_oom),task_memcg=(.*),task=.*,pid= *(\d+)`)
 	// Before Linux 5.0, only a cgroup's own OOM names the victim's cgroup.
 	oldSummaryLine = regexp.MustCompile(`Task in (.*) killed as a result of limit of (.*)`)
 	victimLine     = regexp.MustCompile(`Killed process (\d+) \((.*)\),?(?: UID \d+,)? total-vm:\d+kB, ` +
@@ -156,7 +157,8 @@ func (k oomKill) evidence(id string) Evidence {
 	case k.limitOf != "":
 		reason = "at the " + limit + " of the cgroup " + k.limitOf
 	}
-	text := fmt.Sprintf("OOM-killed process %d (%s), with %s resident, %s", k.pid, k.process, render.Size(k.size), reason)
+	text := fmt.Sprintf("OOM-killed process %d (%s), with %s resident, %s", k.pid, k.process, render.Size(k.size),
+		reason)
 	if k.group != "" {
 		text += "; the cgroup's other processes died with it"
 	}

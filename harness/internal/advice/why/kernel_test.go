@@ -134,7 +134,8 @@ func FuzzParseKernelLog(f *testing.F) {
 	f.Add(journal(0, report("/docker/"+id, "/docker", 100)...))
 	f.Fuzz(func(t *testing.T, text string) {
 		log, err := ParseKernelLog("kernel.log", []byte(text), noon)
-		if err == nil && len(log.kills[id]) > strings.Count(strings.Join(strings.Fields(text), " "), "Killed process") &&
+		if err == nil && len(log.kills[id]) > strings.Count(strings.Join(strings.Fields(text), " "),
+			"Killed process") &&
 			!strings.ContainsRune(text, 0) {
 			t.Errorf("got %+v", log.kills[id])
 		}

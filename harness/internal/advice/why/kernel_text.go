@@ -38,7 +38,8 @@ func ParseKernelLog(name string, data []byte, now time.Time) (*KernelLog, error)
 	for line := range strings.Lines(text) {
 		if line = strings.Join(strings.Fields(line), " "); line != "" {
 			at := timeOfLine(line, now)
-			lines, isKernels = append(lines, kernelLine{at, line}), isKernels || !at.IsZero() || fromKernel.MatchString(line)
+			lines = append(lines, kernelLine{at, line})
+			isKernels = isKernels || !at.IsZero() || fromKernel.MatchString(line)
 		}
 	}
 	if lines != nil && !isKernels {

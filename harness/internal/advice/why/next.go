@@ -52,9 +52,11 @@ func (c *container) nextSteps(s *subject, v Verdict) []Step {
 	}
 	switch v.Cause {
 	case ParentLimit:
-		return []Step{{Text: "Raise the memory limit of its parent cgroup, or lower what the containers in it take."}, measure}
+		return []Step{{Text: "Raise the memory limit of its parent cgroup, or lower what the containers in it take."},
+			measure}
 	case NodeOOM:
-		return []Step{{"Give each container a memory limit, so that together they fit the machine. This shows their use:",
+		return []Step{{"Give each container a memory limit, so that together they fit the machine. " +
+			"This shows their use:",
 			"cgrouplab watch"}, measure}
 	case HeapExhausted:
 		words := []string{"cgrouplab", "check-image", c.Image}
@@ -63,9 +65,11 @@ func (c *container) nextSteps(s *subject, v Verdict) []Step {
 		}
 		return []Step{{heapText, command(words...)}}
 	case StopTimeout:
-		return []Step{{signalText + " If it only needs longer, give it more time:", command(cli, "stop", "-t", "60", c.Name)}}
+		return []Step{{signalText + " If it only needs longer, give it more time:",
+			command(cli, "stop", "-t", "60", c.Name)}}
 	case Killed:
-		return []Step{{Text: "The engine does not record who asked. Look at the scripts and the people that use its socket."}}
+		return []Step{{Text: "The engine does not record who asked. " +
+			"Look at the scripts and the people that use its socket."}}
 	case StartFailed:
 		if c.Error != "" || !c.StartedAt.IsZero() {
 			return []Step{{Text: "Correct what the error names, and create the container again."}}
@@ -116,7 +120,8 @@ func (c *container) unread(v Verdict, starts []start) []Step {
 	switch {
 	case needsKernel && !c.kernel.isRead:
 		steps = append(steps, Step{
-			"The kernel's log names each OOM kill, of a child process too. Save it on the machine that runs the container:",
+			"The kernel's log names each OOM kill, of a child process too. " +
+				"Save it on the machine that runs the container:",
 			"sudo " + kernelCommand + " >kernel.log && " + again + withKernel,
 		})
 	case v.leavesOOMOpen():

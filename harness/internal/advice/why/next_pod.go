@@ -41,8 +41,9 @@ func (c podContainer) nextSteps(v Verdict) []Step {
 	case v.mayBeOwnLimit():
 		return measure
 	case v.Cause == NodeOOM || v.resource == string(corev1.ResourceMemory):
-		return append([]Step{{"Make each pod's memory request cover what it uses. A pod above its request is the first " +
-			"to go when its node is short. This shows what the node has promised:", describeNode}}, measure...)
+		return append(
+			[]Step{{"Make each pod's memory request cover what it uses. A pod above its request is the first " +
+				"to go when its node is short. This shows what the node has promised:", describeNode}}, measure...)
 	}
 	switch v.Cause {
 	case ParentLimit:
@@ -78,8 +79,8 @@ func (c podContainer) nextSteps(v Verdict) []Step {
 	case StartFailed:
 		return []Step{{Text: "Correct what the message names."}}
 	case Unschedulable:
-		return []Step{{"Lower its requests, meet what else the message names, or add a node. This shows the room that " +
-			"each node has:", describeNode}}
+		return []Step{{"Lower its requests, meet what else the message names, or add a node. " +
+			"This shows the room that each node has:", describeNode}}
 	case Exited:
 		if *v.ExitCode != 0 {
 			return []Step{{"Read its whole log:", c.logsCommand()}}

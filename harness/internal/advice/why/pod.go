@@ -152,8 +152,9 @@ func (c podContainer) verdict(history []Verdict) (v Verdict, now string) {
 		}, ""
 	case running != nil:
 		return Verdict{
-			Cause:    None,
-			Summary:  fmt.Sprintf("Nothing has ended %s, which was started%s.", c.name(), atTime(running.StartedAt.Time)),
+			Cause: None,
+			Summary: fmt.Sprintf("Nothing has ended %s, which was started%s.", c.name(),
+				atTime(running.StartedAt.Time)),
 			Evidence: []Evidence{{known(running.StartedAt.Time), "status", "it was started, and has no restarts"}},
 		}, ""
 	}

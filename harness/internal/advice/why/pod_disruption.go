@@ -44,7 +44,8 @@ var disruptions = map[string]struct {
 var (
 	lowResource   = regexp.MustCompile(`The node was low on resource: (\S+)\.(?: Threshold quantity: (\S+),)?`)
 	nodePressure  = regexp.MustCompile(`The node had condition: \[?([\w ]+)`)
-	storageLimits = regexp.MustCompile(`(?:ephemeral storage limit|total limit of containers|exceeds the limit) "?(\w+)`)
+	storageLimits = regexp.MustCompile(
+		`(?:ephemeral storage limit|total limit of containers|exceeds the limit) "?(\w+)`)
 )
 
 // disruptionOf returns the verdict for a reason and its message, and whether they stand for the end of a pod.
@@ -60,12 +61,14 @@ func disruptionOf(pod, reason, message string, at time.Time) (Verdict, bool) {
 	switch {
 	case isEviction && low != nil && low[2] != "":
 		v.Cause, v.resource = NodePressure, low[1]
-		v.Summary = sentence("The kubelet evicted pod %s%s, because its node had less than %s of %s left.", low[2], low[1])
+		v.Summary = sentence("The kubelet evicted pod %s%s, because its node had less than %s of %s left.", low[2],
+			low[1])
 	case isEviction && low != nil:
 		v.Cause, v.resource = NodePressure, low[1]
 		v.Summary = sentence("The kubelet evicted pod %s%s, because its node was low on %s.", low[1])
 	case isEviction && pressure != nil:
-		v.Cause, v.Summary = NodePressure, sentence("The kubelet refused pod %s%s, because its node had %s.", pressure[1])
+		v.Cause, v.Summary = NodePressure, sentence("The kubelet refused pod %s%s, because its node had %s.",
+			pressure[1])
 	case isEviction && storage != nil:
 		v.Cause = StorageLimit
 		v.Summary = sentence("The kubelet evicted pod %s%s, at its limit of %s on local storage.", storage[1])
@@ -148,7 +151,8 @@ func (p *pod) describeNode(cause Cause) []Evidence {
 	for _, c := range node.Status.Conditions {
 		if cause == NodePressure && c.Status == corev1.ConditionTrue && strings.HasSuffix(string(c.Type), "Pressure") {
 			evidence = append(evidence,
-				Evidence{known(c.LastTransitionTime.Time), "node", fmt.Sprintf("%s has had %s since", node.Name, c.Type)})
+				Evidence{known(c.LastTransitionTime.Time), "node",
+					fmt.Sprintf("%s has had %s since", node.Name, c.Type)})
 		}
 	}
 	return evidence

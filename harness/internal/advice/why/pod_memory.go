@@ -129,7 +129,8 @@ func (c podContainer) nodeHadRoom(at time.Time) (reason string, hadRoom bool) {
 		return "the pod is Guaranteed, so on a node without memory the kernel would kill it last", true
 	// The condition misses a sudden shortage, so it counts only if these pods cannot cause one by themselves.
 	case pressure != nil && pressure.Status == corev1.ConditionFalse &&
-		pressure.LastTransitionTime.Time.Before(at.Add(-nearby)) && c.cluster.sumOfLimits[c.Spec.NodeName] < allocatable:
+		pressure.LastTransitionTime.Time.Before(at.Add(-nearby)) &&
+		c.cluster.sumOfLimits[c.Spec.NodeName] < allocatable:
 		return "its MemoryPressure condition was False at that time", true
 	}
 	return "", false

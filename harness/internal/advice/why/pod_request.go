@@ -93,7 +93,8 @@ func (c podContainer) request(e ending) (v *Verdict, possible []Cause, evidence 
 	if others != nil {
 		verdict := e.verdict(Stopped, "The kubelet stopped %s%s, and it exited with code %d.", e.code)
 		if e.code == result.ExitKilled {
-			verdict = e.verdict(StopTimeout, "The kubelet killed %s%s, because it was asked to stop and did not in time.")
+			verdict = e.verdict(StopTimeout,
+				"The kubelet killed %s%s, because it was asked to stop and did not in time.")
 		}
 		if !e.oomAtEnd {
 			return &verdict, nil, others.evidence(c.mask)

@@ -64,7 +64,8 @@ func (c podContainer) cannotStart() (Verdict, bool) {
 		return Verdict{}, false
 	}
 	v.At = known(last.last())
-	v.Summary = fmt.Sprintf("The kubelet could not start %s%s: %s", c.name(), atTime(last.last()), quote(c.mask(message)))
+	v.Summary = fmt.Sprintf("The kubelet could not start %s%s: %s", c.name(), atTime(last.last()),
+		quote(c.mask(message)))
 	return v, true
 }
 
@@ -94,7 +95,9 @@ func (c podContainer) notStarted() Verdict {
 
 // failedCreate answers for a controller whose latest try to create a pod was refused, as a quota does.
 func (c *cluster) failedCreate(key objectKey) []Answer {
-	tries := c.events[key].keep(func(e *event) bool { return e.Reason == "FailedCreate" || e.Reason == "SuccessfulCreate" })
+	tries := c.events[key].keep(func(e *event) bool {
+		return e.Reason == "FailedCreate" || e.Reason == "SuccessfulCreate"
+	})
 	last := tries.latest()
 	if last == nil || last.Reason != "FailedCreate" {
 		return nil

@@ -40,7 +40,8 @@ func podEvent(first, last float64, count int, reason, message string) string {
 
 func nodeEvent(at float64, reason, message string) string {
 	return fmt.Sprintf(`---
-{kind: Event, metadata: {namespace: default}, reason: %s, note: %q, eventTime: %q, regarding: {kind: Node, name: node-1}}
+{kind: Event, metadata: {namespace: default}, reason: %s, note: %q, eventTime: %q,
+  regarding: {kind: Node, name: node-1}}
 `, reason, message, stamp(at))
 }
 
@@ -69,7 +70,8 @@ func answersFor(t *testing.T, evidence, kernel string, names ...string) []Answer
 }
 
 func TestTheCausesOfAPod(t *testing.T) {
-	const limit, probe = "resources: {limits: {memory: 64Mi}}, ", "livenessProbe: {periodSeconds: 10, failureThreshold: 3}, "
+	const limit, probe = "resources: {limits: {memory: 64Mi}}, ",
+		"livenessProbe: {periodSeconds: 10, failureThreshold: 3}, "
 	const failedProbe = "Container app failed liveness probe, will be restarted"
 	oom := func(container string) string {
 		return savedPod{container: container, reason: "OOMKilled", code: 137}.String()
@@ -84,7 +86,8 @@ func TestTheCausesOfAPod(t *testing.T) {
 		}.String()
 	}
 	evicted := func(message string) string {
-		return savedPod{reason: reasonLost, code: 137, status: fmt.Sprintf("phase: Failed, reason: Evicted, message: %q", message)}.String()
+		return savedPod{reason: reasonLost, code: 137, status: fmt.Sprintf(
+			"phase: Failed, reason: Evicted, message: %q", message)}.String()
 	}
 	disrupted := func(reason string) string {
 		return `phase: Failed, conditions: [{type: DisruptionTarget, status: "True", reason: ` + reason + "}]"
@@ -97,35 +100,47 @@ func TestTheCausesOfAPod(t *testing.T) {
 		{"and a quiet node", oom(limit) + started + quietNode, "", "memory-limit"},
 		{"and a node with room", oom(limit) + node("False"), "", "memory-limit"},
 		{"and a node under pressure", oom(limit) + quietNode + node("True"), "", "unknown [memory-limit node-oom]"},
-		{"a limit above the node's", oom("resources: {limits: {memory: 2Gi}}") + quietNode + node("False"), "", "unknown [memory-limit node-oom]"},
+		{"a limit above the node's", oom("resources: {limits: {memory: 2Gi}}") + quietNode + node("False"), "",
+			"unknown [memory-limit node-oom]"},
 		{"no limit", oom(""), "", "node-oom"},
-		{"its name in SystemOOM", oom(limit) + nodeEvent(60, "SystemOOM", "System OOM encountered, victim process: api, pid: 7"), "", "node-oom"},
-		{"another's", oom(limit) + nodeEvent(60, "SystemOOM", "System OOM encountered, victim process: db, pid: 7"), "", "unknown [memory-limit node-oom]"},
+		{"its name in SystemOOM", oom(limit) + nodeEvent(60, "SystemOOM",
+			"System OOM encountered, victim process: api, pid: 7"), "", "node-oom"},
+		{"another's", oom(limit) + nodeEvent(60, "SystemOOM", "System OOM encountered, victim process: db, pid: 7"), "",
+			"unknown [memory-limit node-oom]"},
 		{"the pod's cgroup repeats its limit", oom(limit), journal(60, report(own, podCgroup, 100)...), "memory-limit"},
 		{"all pods together", oom(limit) + quietNode, journal(60, report(own, "/kubepods.slice", 100)...), "node-oom"},
-		{"the pod's limit", savedPod{spec: "resources: {limits: {memory: 32Mi}}", reason: "OOMKilled", code: 137}.String() + quietNode, "", "parent-limit"},
+		{"the pod's limit", savedPod{spec: "resources: {limits: {memory: 32Mi}}", reason: "OOMKilled",
+			code: 137}.String() + quietNode, "", "parent-limit"},
 		{"a lost OOM event", exited(limit, 137) + started, stamped("[5.5]", report(own, own, 100)), "memory-limit"},
 		{"137 alone", exited(limit, 137) + started + quietNode, "", "unknown [memory-limit killed exited]"},
 		{"a child, then a probe", oom(limit+probe) + podEvent(30, 30, 1, "Killing", failedProbe), "", "liveness-probe"},
 		{"the same without events", oom(limit+probe) + node("False"), "", "unknown [memory-limit liveness-probe]"},
-		{"a probe's kill of an earlier start", exited(probe, 1) + podEvent(-9, -9, 1, "Killing", failedProbe), "", "exited"},
-		{"of which the kubelet may have dropped more", exited(probe, 1) + podEvent(-900, -9, 30, "Killing", failedProbe), "", "unknown [liveness-probe exited]"},
-		{"events that have expired", exited(probe, 0) + nodeEvent(9000, "NodeReady", ""), "", "unknown [liveness-probe exited]"},
+		{"a probe's kill of an earlier start", exited(probe, 1) + podEvent(-9, -9, 1, "Killing", failedProbe), "",
+			"exited"},
+		{"of which the kubelet may have dropped more", exited(probe, 1) + podEvent(-900, -9, 30, "Killing",
+			failedProbe), "", "unknown [liveness-probe exited]"},
+		{"events that have expired", exited(probe, 0) + nodeEvent(9000, "NodeReady", ""), "",
+			"unknown [liveness-probe exited]"},
 		{"too soon for the probe", exited("livenessProbe: {initialDelaySeconds: 90}", 1), "", "exited"},
 		{"a child", savedPod{container: limit, reason: "OOMKilled"}.String(), "", "child-oom"},
-		{"a child at some time, and a crash", savedPod{container: limit, reason: "OOMKilled", code: 1}.String(), "", "unknown [child-oom exited]"},
+		{"a child at some time, and a crash", savedPod{container: limit, reason: "OOMKilled", code: 1}.String(), "",
+			"unknown [child-oom exited]"},
 		{"an abort without its log", exited("", 134), "", "unknown [heap-exhausted exited]"},
 		{"deleted", deleted(59, 143, ""), "", "stopped"},
 		{"deleted, and too slow", deleted(30, 137, ""), "", "stop-timeout"},
 		{"deleted after a crash", deleted(90, 2, ""), "", "exited"},
 		{"drained", deleted(30, 137, disrupted("EvictionByEvictionAPI")), "", "api-eviction"},
-		{"a drain that never deleted it", strings.Replace(exited("", 2), "phase: Failed", strings.Replace(disrupted("EvictionByEvictionAPI"), "Failed", "Running", 1), 1), "", "exited"},
+		{"a drain that never deleted it", strings.Replace(exited("", 2), "phase: Failed",
+			strings.Replace(disrupted("EvictionByEvictionAPI"), "Failed", "Running", 1), 1), "", "exited"},
 		{"tainted", deleted(59, 0, disrupted("DeletionByTaintManager")), "", "taint"},
-		{"evicted", evicted("The node was low on resource: ephemeral-storage. Threshold quantity: 1Gi, available: 9Mi. "), "", "node-pressure"},
+		{"evicted", evicted(
+			"The node was low on resource: ephemeral-storage. Threshold quantity: 1Gi, available: 9Mi. "), "",
+			"node-pressure"},
 		{"refused", evicted("Pod was rejected: The node had condition: [DiskPressure]. "), "", "node-pressure"},
 		{"its own storage", evicted(`Container app exceeded its local ephemeral storage limit "1Gi". `), "", "storage-limit"},
 		{"only an event is left", podEvent(0, 0, 1, "Preempted", "Preempted by pod 7 on node node-1"), "", "preempted"},
-		{"a taint that went away", podEvent(0, 0, 1, "TaintManagerEviction", "Cancelling deletion of Pod prod/web"), "", "unknown [api-eviction stop-timeout stopped]"},
+		{"a taint that went away", podEvent(0, 0, 1, "TaintManagerEviction", "Cancelling deletion of Pod prod/web"), "",
+			"unknown [api-eviction stop-timeout stopped]"},
 	} {
 		a := answersFor(t, test.evidence, test.kernel, "pod/web")[0]
 		if got := describe(a.Verdict); !sameWords(got, test.want) || len(a.Evidence) == 0 {

@@ -111,11 +111,14 @@ func (s *Saved) Answers(names []string, namespace string, kernel *KernelLog) ([]
 	}
 	c := s.cluster(kernel)
 	inNamespace := func(refs ...lookup.Ref) []Answer {
-		return slices.DeleteFunc(c.answers(refs), func(a Answer) bool { return namespace != "" && a.Namespace != namespace })
+		return slices.DeleteFunc(c.answers(refs), func(a Answer) bool {
+			return namespace != "" && a.Namespace != namespace
+		})
 	}
 	for i, ref := range refs {
 		if len(inNamespace(ref)) == 0 {
-			return nil, lookup.Unknown("the evidence has nothing on %s; leave the name out to see what it has", unmatched[i])
+			return nil, lookup.Unknown("the evidence has nothing on %s; leave the name out to see what it has",
+				unmatched[i])
 		}
 	}
 	if answers = append(answers, inNamespace(refs...)...); len(answers) == 0 {

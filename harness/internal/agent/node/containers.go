@@ -41,7 +41,8 @@ type container struct {
 	partial string
 	// These record that the container has ended, and that it has been in a response.
 	gone, reported bool
-	// promisedMore says that the last response had MoreOutput. The next has to take that back, even if it has no output.
+	// promisedMore says that the last response had MoreOutput. The next has to take that back, even if it has no
+	// output.
 	promisedMore bool
 }
 

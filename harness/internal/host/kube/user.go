@@ -98,7 +98,8 @@ func ReadList[T any](ctx context.Context, c *Client, path string, params ...stri
 	}
 	var items []*T
 	for next := ""; ; {
-		p, err := ReadObject[page](ctx, c, path, slices.Concat(params, []string{"limit", pageSize, "continue", next})...)
+		p, err := ReadObject[page](ctx, c, path, slices.Concat(params,
+			[]string{"limit", pageSize, "continue", next})...)
 		if err != nil {
 			return nil, err
 		}
