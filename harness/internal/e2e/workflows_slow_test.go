@@ -6,7 +6,6 @@ import (
 	"flag"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,30 +20,9 @@ var (
 	rehearsalLog = flag.String("rehearsal-log", os.DevNull, "a `file` in which to follow TestTheWorkflowsInAVM")
 )
 
-// packRunner writes into ./machine what a runner would download: sudo, make, Go, and a checkout with its modules. It
-// fills Go's build cache too, because an emulated VM is too slow to compile everything.
-const packRunner = `mkdir -p machine/debs/partial machine/cgrouplab machine/go lists/partial
-apt="apt-get -o Dir::State::status=$PWD/status -o Dir::State::Lists=$PWD/lists -o Dir::Cache=$PWD/cache \
-	-o Dir::Cache::archives=$PWD/machine/debs -o Dir::Etc::SourceList=$PWD/sources -o Dir::Etc::SourceParts=/none"
-$apt update
-$apt install -y --download-only --no-install-recommends sudo make
-(cd "$(go env GOROOT)" && cp -R VERSION go.env bin pkg src lib "$OLDPWD/machine/go")
-printf '\nGOCACHE=/home/lab/.cache/go-build\nCGO_ENABLED=0\nGOFLAGS=-trimpath\n' >>machine/go/go.env
-git -C "$CHECKOUT" ls-files | tar -c -C "$CHECKOUT" -T - | tar -x -C machine/cgrouplab
-export GOCACHE=$PWD/machine/.cache/go-build CGO_ENABLED=0 GOFLAGS=-trimpath
-cd machine/cgrouplab
-go mod vendor
-make build
-go test -tags integration -c -o bin ./harness/internal/e2e ./harness/labtest
-go build -o bin ./harness/internal/e2e/testdata/probe
-rm -r bin`
-
 // becomeRunner lays the VM out like a hosted runner: its user has sudo and Docker, Docker's init is where Docker's own
 // packages put it, and podman has no service.
-const becomeRunner = `tar -x -C /home/lab
-dpkg --install /home/lab/debs/*.deb
-chown -R lab /home/lab
-echo 'lab ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/lab
+const becomeRunner = `echo 'lab ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/lab
 usermod --append --groups docker lab
 mkdir -p /usr/libexec/docker
 if init=$(command -v docker-init); then cp -L "$init" /usr/libexec/docker && rm "$init"; fi
@@ -67,17 +45,9 @@ func workflowSteps(t *testing.T, file, job string) (scripts []string) {
 
 // TestTheWorkflowsInAVM rehearses the workflows as an ordinary user with sudo, on cgroup v2 with systemd and Docker 28.
 func TestTheWorkflowsInAVM(t *testing.T) {
-	machine, dir := startVM(t, forky+",driver=systemd,memory=6g"), t.TempDir()
-	for name, path := range map[string]string{"status": "/var/lib/dpkg/status", "sources": "/etc/apt/sources.list"} {
-		text := testenv.Must(machine.Output(t.Context(), strings.NewReader(""), "cat", path))(t)
-		testenv.Must(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))(t)
-	}
-	shell(t, dir, packRunner)
-	pack := exec.Command("tar", "-c", "-C", filepath.Join(dir, "machine"), ".")
-	archive := testenv.Must(pack.StdoutPipe())(t)
-	testenv.Must(0, pack.Start())(t)
-	testenv.Must(machine.Output(t.Context(), archive, "sh", "-ec", becomeRunner))(t)
-	testenv.Must(0, pack.Wait())(t)
+	machine := startVM(t, forky+",driver=systemd,memory=6g")
+	copyCheckout(t, machine, "", "./harness/internal/e2e ./harness/labtest")
+	testenv.Must(machine.Output(t.Context(), strings.NewReader(""), "sh", "-ec", becomeRunner))(t)
 
 	// What a VM without a network and without nested VMs cannot do.
 	adapt := strings.NewReplacer(
