@@ -33,8 +33,11 @@ cases:
       - wait: pod("web").waiting == "CrashLoopBackOff"
         always: pod("web").phase == "Running"
     expect:
-      # containerd sometimes loses the OOM event. The reason is then Error, and this check fails.
-      - pod("web").outcome == "oom-killed" && pod("web").last_exit_code == 137 && pod("web").last_reason == "OOMKilled"
+      - pod("web").outcome == "oom-killed" && pod("web").last_exit_code == 137
+      # systemd can remove the cgroup before containerd has read the OOM event. The reason is then only Error; see
+      # containerd/containerd#12714.
+      - {check: pod("web").last_reason == "OOMKilled", when: host.driver == "cgroupfs"}
+      - {check: 'pod("web").last_reason in ["OOMKilled", "Error"]', when: host.driver == "systemd"}
       - pod("web").restarts >= 1 && pod("web").oom_kills >= 2
       - pod("web", "sibling").running && pod("web", "sibling").restarts == 0
   - name: past-its-grace-period
