@@ -17,9 +17,9 @@ rm -rf /etc/docker /etc/containers/containers.conf /etc/containers/storage.conf 
 // TestTheFirstRunOfANewUser follows the README as an ordinary user on cgroup v2 with systemd.
 func TestTheFirstRunOfANewUser(t *testing.T) {
 	machine := startVM(t, "vm:v2,memory=4g")
-	asRoot := func(script string) string {
+	asRoot := func(script string) {
 		t.Helper()
-		return testenv.Must(machine.Output(t.Context(), strings.NewReader(""), "sh", "-ec", script))(t)
+		testenv.Must(machine.Output(t.Context(), strings.NewReader(""), "sh", "-ec", script))(t)
 	}
 	asUser := func(command string, wantCode int, texts ...string) {
 		t.Helper()

@@ -110,7 +110,7 @@ func (v Verdict) IsOOMKill() bool {
 	return !isOther(v.Cause) || len(v.Possible) > 0 && !slices.ContainsFunc(v.Possible, isOther)
 }
 
-// A piece of Evidence is one thing that a source says.
+// Evidence is one thing that a source says.
 type Evidence struct {
 	At     *time.Time `json:"at"`
 	Source string     `json:"source"`

@@ -77,7 +77,7 @@ func (c *cluster) answers(refs []lookup.Ref) []Answer {
 			continue
 		}
 		if key.kind != "Pod" {
-			answers = append(answers, c.failedCreate(key)...)
+			answers = append(append(answers, c.failedCreate(key)...), c.failedJob(key)...)
 			continue
 		}
 		// Each rollout leaves the events of pods that were deleted as usual.

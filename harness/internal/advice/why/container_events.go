@@ -150,6 +150,8 @@ func (c *container) requestIn(e ending, this start, isLatest bool) (*Verdict, []
 			signalName(last.Signal))), nil
 	case signals != nil && !isSIGKILL && (isEndingSignal || c.isPodmans()) && e.at.Sub(last.At) < 10*time.Minute:
 		return nil, []Cause{Killed} // it may have been shutting down since
+	case signals != nil && !isSIGKILL && e.at.Sub(last.At) < time.Second:
+		return nil, []Cause{Killed} // Go exits with 2 on SIGHUP, where another program reloads its configuration
 	case mayBeStopped && isSIGKILL:
 		return nil, []Cause{StopTimeout}
 	case mayBeStopped:

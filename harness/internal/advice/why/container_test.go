@@ -86,6 +86,7 @@ func TestTheCausesOnAnEngine(t *testing.T) {
 		{"a stop", "docker", "0:start 59:kill:15 60:die:1 60:stop", "", nil, "stopped"},
 		{"a stop that timed out", "docker", "0:start 50:kill:15 60:kill:9 60:die:137 60:stop", "", nil, "stop-timeout"},
 		{"a stop between two restarts", "docker", "0:start 60:die:1 61:stop", "", nil, "exited"},
+		{"an exit straight after SIGHUP", "docker", "0:start 59.9:kill:1 60:die:2", "", nil, "unknown [killed exited]"},
 		{"a reload, and later a crash", "docker", "0:start 59:kill:1 60:die:1", "", nil, "exited"},
 		{"SIGTERM from outside", "docker", "0:start 60:die:143", "", nil, "unknown [killed exited]"},
 		{"an old child, then a crash", "docker", "0:start 9:oom 60:die:1", "", nil, "exited"},

@@ -20,6 +20,8 @@ type KernelLog struct {
 	// unplaced holds the time of each kill whose cgroup is not named. The kernel reports that for at most ten kills in
 	// five seconds.
 	unplaced []time.Time
+	// machineWide holds those of them for which the whole machine was out of memory.
+	machineWide []time.Time
 	// from and to are the times that it covers, and are zero if its lines have no time of day.
 	from, to time.Time
 	// isRead says that there is a log at all.
@@ -42,9 +44,11 @@ type oomKill struct {
 
 var (
 	reportStart = regexp.MustCompile(` invoked oom-killer: `)
-	limitLine   = regexp.MustCompile(`\bmemory: usage \d+kB, limit (\d+)kB`)
-	taskLine    = regexp.MustCompile(`\[ *(\d+)\] +\d+ +\d+ +\d+ +\d+ `)
-	summaryLine = regexp.MustCompile(
+	// At a cgroup's limit, the kernel says "Memory cgroup out of memory".
+	machineWideKill = regexp.MustCompile(`Out of memory.*: Kill`)
+	limitLine       = regexp.MustCompile(`\bmemory: usage \d+kB, limit (\d+)kB`)
+	taskLine        = regexp.MustCompile(`\[ *(\d+)\] +\d+ +\d+ +\d+ +\d+ `)
+	summaryLine     = regexp.MustCompile(
 		`oom-kill:constraint=.*?(?:,oom_memcg=(.*)|,global_oom),task_memcg=(.*),task=.*,pid= *(\d+)`)
 	// Before Linux 5.0, only a cgroup's own OOM names the victim's cgroup.
 	oldSummaryLine = regexp.MustCompile(`Task in (.*) killed as a result of limit of (.*)`)
@@ -75,6 +79,9 @@ func newKernelLog(lines []kernelLine) *KernelLog {
 		}
 		if reportStart.MatchString(line.text) {
 			report, inGroup = oomKill{}, false
+		}
+		if machineWideKill.MatchString(line.text) && report.cgroup == "" {
+			log.machineWide = append(log.machineWide, line.at)
 		}
 		switch isComplete := report.read(line); {
 		case isComplete && report.cgroup != "":
@@ -170,6 +177,7 @@ func (k oomKill) evidence(id string) Evidence {
 func (l *KernelLog) With(other *KernelLog) *KernelLog {
 	if other != nil {
 		maps.Copy(l.kills, other.kills)
+		l.machineWide = append(l.machineWide, other.machineWide...)
 		l.from, l.to = time.Time{}, time.Time{}
 	}
 	return l

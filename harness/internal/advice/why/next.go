@@ -9,6 +9,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/lookup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
 // This file says what to do about a container of an engine, and how to get the evidence that is missing.
@@ -45,6 +46,8 @@ func (c *container) nextSteps(s *subject, v Verdict) []Step {
 	measure := Step{measureText, s.mask(lookup.SizeContainer(c.Existing))}
 	files, service := lookup.ComposeService(c.Labels)
 	switch {
+	case v.mayBeOwnLimit() && v.limit > 0 && c.Memory > v.limit+1<<20:
+		return []Step{{Text: "Its memory limit has been raised since, to " + render.Size(c.Memory) + "."}, measure}
 	case v.mayBeOwnLimit() && c.Memory > 0 && v.Cause != Unknown:
 		return []Step{c.raiseMemory(files, service), measure}
 	case v.mayBeOwnLimit():

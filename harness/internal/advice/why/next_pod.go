@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -77,13 +78,21 @@ func (c podContainer) nextSteps(v Verdict) []Step {
 	case StopTimeout:
 		return []Step{{Text: signalText + " If it only needs longer, raise terminationGracePeriodSeconds."}}
 	case StartFailed:
-		return []Step{{Text: "Correct what the message names."}}
+		return []Step{c.correctStart()}
 	case Unschedulable:
+		if scheduled := c.condition(corev1.PodScheduled, corev1.ConditionFalse); scheduled != nil &&
+			strings.Contains(strings.ToLower(scheduled.Message), "persistentvolumeclaim") {
+			return []Step{{"See why its volume claim is not bound:", kubectl("describe", "pvc")}}
+		}
 		return []Step{{"Lower its requests, meet what else the message names, or add a node. " +
 			"This shows the room that each node has:", describeNode}}
 	case Exited:
 		if *v.ExitCode != 0 {
 			return []Step{{"Read its whole log:", c.logsCommand()}}
+		}
+	case Unknown:
+		if _, isSilent := c.onSilentNode(); isSilent {
+			return []Step{{"See why its node is not Ready:", describeNode}}
 		}
 	case None:
 		if c.status.State.Running != nil {
@@ -91,6 +100,20 @@ func (c podContainer) nextSteps(v Verdict) []Step {
 		}
 	}
 	return nil
+}
+
+func (c podContainer) correctStart() Step {
+	const leastMemory = 6 << 20 // in which a runtime can start a container
+	switch waiting := c.status.State.Waiting; {
+	case c.limit() > 0 && c.limit() < leastMemory:
+		return Step{Text: fmt.Sprintf(
+			"Its memory limit is %s, in which no container starts. The unit of mebibytes is Mi.",
+			c.spec.Resources.Limits.Memory())}
+	case waiting != nil && strings.Contains(waiting.Reason, "ImagePull"):
+		return Step{Text: "Check the image's name and tag, and the pod's imagePullSecrets. The events have the " +
+			"registry's answer."}
+	}
+	return Step{Text: "Correct what the message names."}
 }
 
 func (c podContainer) logsCommand() string {
@@ -104,7 +127,8 @@ func (c podContainer) logsCommand() string {
 func (c podContainer) raiseMemory() Step {
 	limit, owner := fmt.Sprint(doubleMiB(c.limit()), "Mi"), lookup.OwnerOf(c.Pod)
 	if !slices.Contains([]string{"deployment", "statefulset", "daemonset"}, owner.Kind) {
-		return Step{Text: fmt.Sprintf("For now, raise its memory limit to %s in the manifest of %s.", limit, owner)}
+		return Step{Text: fmt.Sprintf("For now, raise its memory limit to %s in the manifest that %s comes from.",
+			limit, owner)}
 	}
 	args := []string{"set", "resources", owner.String(), "-c", c.spec.Name, "--limits=memory=" + limit}
 	// A request that stayed behind would cost the pod its class.
@@ -124,10 +148,11 @@ func (c podContainer) unread(v Verdict, last ending) []Step {
 		steps = append(steps, Step{Text: fmt.Sprintf("Its events cannot be read, which the view role allows: %v.",
 			cluster.refusals.events)})
 	case cluster.isSaved && (cluster.eventsFrom.IsZero() || !cluster.hasNodeEvents && v.leavesOOMOpen()):
-		steps = append(steps, Step{"The events of the pod or of its node are not in the evidence. This has both:",
+		steps = append(steps, Step{"The evidence has no event of the pod, or none of any node. A quiet node has " +
+			"none. If they were left out, this has them:",
 			everything + " | cgrouplab why - " + command("pod/"+c.Name)})
 	case last.subject != nil && !cluster.hasEventsAt(last.at):
-		steps = append(steps, Step{Text: "The events of that time have expired, as they do after an hour."})
+		steps = append(steps, Step{Text: "The events of that time may have expired, since none is as old as the end."})
 	case cluster.refusals.nodeEvents != nil && v.leavesOOMOpen():
 		steps = append(steps, Step{Text: "Its node's events would show whether the node ran out of memory. They need " +
 			"the view role in the namespace default."})
@@ -136,6 +161,10 @@ func (c podContainer) unread(v Verdict, last ending) []Step {
 		func(probe Cause) bool { return slices.Contains(v.Possible, probe) }) {
 		steps = append(steps, Step{"A kubelet drops events once it has sent many about one pod. Its own log has each " +
 			"failed probe:", command("ssh", c.Spec.NodeName, "sudo", "journalctl", "-u", "kubelet", "--grep", c.Name)})
+	}
+	if v.Cause == Unknown && slices.Contains(v.Possible, Stopped) && c.nodeEvents().where("Rebooted", "") != nil {
+		steps = append(steps, Step{"Its node has rebooted. The end of its earlier log says when, and why:",
+			command("ssh", c.Spec.NodeName, "sudo", "journalctl", "--boot=-1", "--lines=100")})
 	}
 	isOOM := v.IsOOMKill() || v.Cause == ChildOOM || v.leavesOOMOpen()
 	if isOOM && last.kills == nil && last.subject != nil {

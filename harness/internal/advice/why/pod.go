@@ -205,6 +205,12 @@ func (c podContainer) ending(end *corev1.ContainerStateTerminated) ending {
 	}
 	e.request, e.mayBeAsked, ofRequest = c.request(e)
 	e.evidence = append(e.evidence, ofRequest...)
+	// A node that shuts down stops its containers, and reports that only after its next boot.
+	if reboots := c.nodeEvents().where("Rebooted", "").keep(func(event *event) bool {
+		return event.mayHaveHappenedIn(e.at.Add(-nearby), e.at.Add(10*time.Minute))
+	}); reboots != nil {
+		e.mayBeAsked, e.evidence = append(e.mayBeAsked, Stopped), append(e.evidence, reboots.evidence(c.mask)...)
+	}
 	return e
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,8 @@ func (p *pod) condition(kind corev1.PodConditionType, status corev1.ConditionSta
 	return nil
 }
 
+const evictedThroughAPI = "Pod %s was evicted%s through the API, as a drain or an autoscaler does."
+
 // disruptions gives the cause and the sentence for a reason in a pod's status, in its DisruptionTarget condition or in
 // an event.
 var disruptions = map[string]struct {
@@ -34,7 +37,8 @@ var disruptions = map[string]struct {
 	"Preempting":             {Preempted, "The kubelet ended pod %s%s, to make room for a critical pod."},
 	"DeletionByTaintManager": {Taint, "Pod %s was deleted%s, because it does not tolerate a taint on its node."},
 	"TaintManagerEviction":   {Taint, "Pod %s was deleted%s, because it does not tolerate a taint on its node."},
-	"EvictionByEvictionAPI":  {APIEviction, "Pod %s was evicted%s through the API, as a drain or an autoscaler does."},
+	"EvictionByEvictionAPI":  {APIEviction, evictedThroughAPI},
+	"EvictedByVPA":           {APIEviction, evictedThroughAPI},
 	"DeletionByPodGC":        {Stopped, "Pod %s was deleted%s, because its node is gone."},
 	"DeadlineExceeded":       {Stopped, "The kubelet stopped pod %s%s, at the end of its activeDeadlineSeconds."},
 	"Terminated":             {Stopped, "The kubelet stopped pod %s%s, because its node was shutting down."},
@@ -72,6 +76,8 @@ func disruptionOf(pod, reason, message string, at time.Time) (Verdict, bool) {
 	case isEviction && storage != nil:
 		v.Cause = StorageLimit
 		v.Summary = sentence("The kubelet evicted pod %s%s, at its limit of %s on local storage.", storage[1])
+	case reason == "Evicted" && strings.HasPrefix(message, "Evicted pod"): // by Karpenter
+		v.Cause, v.Summary = APIEviction, sentence(evictedThroughAPI)
 	case isListed && !strings.HasPrefix(message, "Cancelling"):
 		v.Cause, v.Summary = row.cause, sentence(row.format)
 	case strings.HasPrefix(reason, "OutOf") || strings.HasPrefix(message, "Pod was rejected"):
@@ -205,4 +211,28 @@ func (c *cluster) deletedPod(key objectKey) Answer {
 	gone.Name, gone.Namespace = key.name, key.namespace
 	a.Next = gone.nextSteps(a.Verdict)
 	return a
+}
+
+// failedJob answers for a Job whose controller has given up, and has deleted its pods.
+func (c *cluster) failedJob(key objectKey) []Answer {
+	ref := lookup.Ref{Kind: "job", Name: key.name}
+	ends := c.events[key].keep(func(e *event) bool {
+		return key.kind == "Job" && (e.Reason == "DeadlineExceeded" || e.Reason == "BackoffLimitExceeded")
+	})
+	hasPod := func(pod *corev1.Pod) bool { return pod.Namespace == key.namespace && ref.Selects(pod) }
+	if ends == nil || slices.ContainsFunc(c.pods, hasPod) {
+		return nil
+	}
+	at := ends.latest().last()
+	a := Answer{Container: ref.String(), Namespace: key.namespace, Verdict: Verdict{
+		Cause: Stopped, At: known(at), Evidence: c.events[key].evidence(lookup.Masker(nil, nil)),
+		Summary: fmt.Sprintf("The Job controller stopped %s%s, at the end of its activeDeadlineSeconds.", ref,
+			atTime(at)),
+	}}
+	if ends.latest().Reason == "BackoffLimitExceeded" {
+		a.Cause, a.Possible = Unknown, inOrder([]Cause{MemoryLimit, NodeOOM, StartFailed, Killed, Exited})
+		a.Summary = fmt.Sprintf("The Job controller gave up on %s%s, and its failed pods are gone.", ref, atTime(at))
+		a.Unread = []Step{{Text: "With restartPolicy: Never, a Job keeps its failed pods."}}
+	}
+	return []Answer{a}
 }

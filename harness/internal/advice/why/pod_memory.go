@@ -74,8 +74,10 @@ func (c podContainer) possibleLimits(e ending) ([]Cause, []Evidence) {
 		possible = append(possible, ParentLimit)
 	}
 	shortages := c.nodeEvents().keep(func(event *event) bool {
-		return slices.Contains([]string{"SystemOOM", "EvictionThresholdMet", "NodeHasInsufficientMemory"},
-			event.Reason) && event.mayHaveHappenedIn(e.at.Add(-nearby), e.at.Add(nearby))
+		// The node problem detector passes on the kernel's line as OOMKilling.
+		isShortage := event.Reason == "OOMKilling" && machineWideKill.MatchString(event.text()) ||
+			slices.Contains([]string{"SystemOOM", "EvictionThresholdMet", "NodeHasInsufficientMemory"}, event.Reason)
+		return isShortage && event.mayHaveHappenedIn(e.at.Add(-nearby), e.at.Add(nearby))
 	})
 	evidence := shortages.evidence(c.mask)
 	if slices.ContainsFunc(shortages, func(event *event) bool { return c.isVictim(event, e.at) }) {
@@ -119,6 +121,10 @@ func (c podContainer) nodeHadRoom(at time.Time) (reason string, hadRoom bool) {
 		}
 	}
 	switch {
+	case slices.ContainsFunc(c.cluster.kernel.machineWide, func(kill time.Time) bool {
+		return kill.IsZero() || isWithin(kill, at.Add(-nearby), at.Add(nearby))
+	}):
+		return "its kernel's log has a kill for lack of memory on the whole node, without the victim's cgroup", false
 	case c.limit() >= allocatable:
 		return "it has only " + render.Size(allocatable) + " for pods, which is below the container's limit", false
 	case pressure != nil && pressure.Status == corev1.ConditionTrue && pressure.LastTransitionTime.Time.Before(at):

@@ -107,6 +107,17 @@ func TestTheCausesOfAPod(t *testing.T) {
 			"System OOM encountered, victim process: api, pid: 7"), "", "node-oom"},
 		{"another's", oom(limit) + nodeEvent(60, "SystemOOM", "System OOM encountered, victim process: db, pid: 7"), "",
 			"unknown [memory-limit node-oom]"},
+		{"the problem detector's event", oom(limit) + nodeEvent(60, "OOMKilling", "Out of memory: Killed process 7"),
+			"",
+			"unknown [memory-limit node-oom]"},
+		{"and one at a limit", oom(limit) + nodeEvent(60, "OOMKilling",
+			"Memory cgroup out of memory: Killed process 7"),
+			"", "memory-limit"},
+		{"a kill without its cgroup", oom(limit) + quietNode, "[5.5] Out of memory: Kill process 7 (api) score 999\n",
+			"unknown [memory-limit node-oom]"},
+		{"Karpenter", podEvent(0, 0, 1, "Evicted", "Evicted pod: Underutilized"), "", "api-eviction"},
+		{"before a reboot", exited("", 0) + started + nodeEvent(150, "Rebooted", "Node node-1 has been rebooted"), "",
+			"unknown [stopped exited]"},
 		{"the pod's cgroup repeats its limit", oom(limit), journal(60, report(own, podCgroup, 100)...), "memory-limit"},
 		{"all pods together", oom(limit) + quietNode, journal(60, report(own, "/kubepods.slice", 100)...), "node-oom"},
 		{"the pod's limit", savedPod{spec: "resources: {limits: {memory: 32Mi}}", reason: "OOMKilled",
@@ -168,4 +179,13 @@ func FuzzSaved(f *testing.F) {
 		}
 		_ = Write(io.Discard, render.Style{Full: true}, answers, true)
 	})
+}
+
+func TestAJobWhosePodsAreGone(t *testing.T) {
+	for reason, want := range map[string]Cause{"DeadlineExceeded": Stopped, "BackoffLimitExceeded": Unknown} {
+		evidence := strings.Replace(podEvent(0, 0, 1, reason, ""), "kind: Pod", "kind: Job", 1)
+		if got := answersFor(t, evidence, "", "job/web"); len(got) != 1 || got[0].Cause != want {
+			t.Errorf("%s: got %+v", reason, got)
+		}
+	}
 }
