@@ -124,3 +124,13 @@ func (c *console) Write(lines []byte) (int, error) {
 	c.print(string(lines))
 	return len(lines), nil
 }
+
+// terminalWidth returns the columns of the terminal that a writer leads to, or 0.
+func terminalWidth(w io.Writer) int {
+	if f, ok := w.(*os.File); ok {
+		if width, _, err := term.GetSize(int(f.Fd())); err == nil {
+			return width
+		}
+	}
+	return 0
+}

@@ -2,10 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"syscall"
 
@@ -18,7 +16,6 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
-	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
 // nodeFlags describe where explained containers will run.
@@ -28,27 +25,32 @@ type nodeFlags struct {
 	usage           map[string]string
 }
 
-// inputFlags say how explain reads its inputs.
-type inputFlags struct {
-	manifest.Reader
-	composeFiles []string
+// gateFlags say what makes explain fail.
+type gateFlags struct {
+	strict, updatesBaseline bool
+	baseline                string
 }
 
 func (a *app) explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [flags] FILE|DIRECTORY|-...",
 		Short: "Say what a manifest's requests and limits will become, and what will go wrong",
-		Long: `Say what the requests and limits in Kubernetes manifests, Compose files or docker
-run lines will become, and what will go wrong. It needs no cluster and no engine.`,
+		Long: `Say what the requests and limits in Kubernetes manifests, Kustomize overlays, Helm
+charts, Compose files or docker run lines will become, and what will go wrong. It needs
+no cluster and no engine. Its options can also stand in .cgrouplab.yaml.`,
 		Example: "  cgrouplab explain deploy.yaml --cgroup v2 --node-memory 16Gi --node-cpus 8\n" +
-			"  helm template . | cgrouplab explain - --strict\n" +
+			"  cgrouplab explain charts/api --values prod.yaml --strict\n" +
 			"  cgrouplab explain -f compose.yaml -f compose.prod.yaml\n" +
-			"  cgrouplab explain . --format github",
+			"  cgrouplab explain . --format github --strict --baseline baseline.jsonl",
 	}
 	format, ignore := addFormat(cmd, finding.Formats...), addIgnore(cmd)
 	f, in, flags := &nodeFlags{}, &inputFlags{}, cmd.Flags()
 	flags.StringArrayVarP(&in.composeFiles, "file", "f", nil, "a Compose `file`; several are merged, as in Compose")
 	flags.StringArrayVar(&in.Profiles, "profile", nil, "a Compose `profile` to enable, or '*' for all")
+	flags.StringArrayVar(&in.Values, "values", nil, "a `file` of values for Helm charts; can be repeated")
+	flags.StringArrayVar(&in.excluded, "exclude", nil, "leave out the paths that match this `pattern`; can be repeated")
+	flags.StringVar(&in.kubernetes, "kubernetes", model.DefaultKubernetes.Minor(), fmt.Sprintf(
+		"the `version` of Kubernetes, from %s to %s", model.OldestKubernetes.Minor(), model.NewestKubernetes.Minor()))
 	flags.StringVar((*string)(&f.Cgroup), "cgroup", "", "the node's cgroup `version`: v1 or v2")
 	flags.StringVar((*string)(&f.Driver), "driver", "", "the node's cgroup `driver`: systemd or cgroupfs")
 	flags.StringVar(&f.memory, "node-memory", "", "the node's capacity, as a `quantity` such as 16Gi")
@@ -56,80 +58,84 @@ run lines will become, and what will go wrong. It needs no cluster and no engine
 	flags.StringVar(&f.runtime, "runtime", "", "the node's runtime, such as runc@1.3.2, which decides cpu.weight")
 	flags.StringToStringVar(&f.usage, "usage", nil,
 		"the memory that pods use, as `NAME=QUANTITY,...`, to put them in their order of eviction")
-	full := flags.Bool("full", false, "show every value of every container, however many there are")
-	strict := flags.Bool("strict", false, "exit with 1 if there is an error or a warning")
+	full := flags.Bool("full", false, "show every value of every container, and every note")
+	gate := &gateFlags{}
+	flags.BoolVar(&gate.strict, "strict", false,
+		"exit with 1 if there is an error or a warning, or with 3 if a file could not be checked")
+	flags.StringVar(&gate.baseline, "baseline", "", "leave out the findings that are in this `file`")
+	flags.BoolVar(&gate.updatesBaseline, "update-baseline", false,
+		"write the present findings to the file of --baseline")
+	checkIgnored := cmd.PreRunE
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		if err := in.readOptionsFile(cmd.Flags(), args); err != nil {
+			return err
+		}
+		return cmp.Or(checkIgnored(cmd, args), f.parse(cmd))
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := f.parse(cmd); err != nil {
-			return err
-		}
-		files, err := a.readInputs(cmd.Context(), in, args)
+		input, err := a.openInput(cmd.Context(), in, args)
 		if err != nil {
 			return err
 		}
-		e, err := explain.New(files, f.Node)
+		e, err := explain.New(input, f.Node)
 		if err != nil {
 			return err
+		}
+		if in.optionsFile != "" {
+			e.AddNote("The options in %s apply.", in.optionsFile)
 		}
 		e.Ignore(*ignore)
+		if err := gate.applyBaseline(e); err != nil {
+			return err
+		}
 		style := a.style
-		style.Full = *full
+		style.Full, style.Width = *full, terminalWidth(a.stdout)
 		// A reader such as head may stop early, which changes nothing of the result.
 		if err := e.Write(a.stdout, format.Format, style); err != nil && !errors.Is(err, syscall.EPIPE) {
 			return inconclusive(err)
 		}
 		if format.Format == render.JSON || format.Format == render.GitHub {
-			for _, note := range e.Notes() {
+			for _, note := range e.Notes(*full) {
 				a.console.printf("%s", render.Printable(note))
 			}
 		}
-		if err := e.Err(); err != nil || !*strict || e.Warnings() == 0 {
-			return err
-		}
-		return exitError{exitFailed, fmt.Errorf("--strict fails on %s", render.Plural(e.Warnings(), "finding"))}
+		return gate.verdict(e)
 	}
 	return cmd
 }
 
-// readInputs reads the files that are named, each directory, and the Compose project that -f gives. A file that cannot
-// be read is among the results, with its error.
-func (a *app) readInputs(ctx context.Context, in *inputFlags, args []string) ([]*manifest.File, error) {
-	if len(args)+len(in.composeFiles) == 0 {
-		return nil, errors.New("name a file or a directory to explain, or - for standard input")
-	}
-	var files []*manifest.File
-	var sources []manifest.Source
-	var directories []string
-	for _, name := range args {
-		if info, err := os.Stat(name); err == nil && info.IsDir() && name != "-" {
-			directories = append(directories, name)
-		} else if source, err := a.readSource(name); err != nil {
-			files = append(files, &manifest.File{Name: name, Err: err})
-		} else {
-			sources = append(sources, source)
+func (g *gateFlags) applyBaseline(e *explain.Explanation) error {
+	switch {
+	case g.baseline == "" && g.updatesBaseline:
+		return errors.New("--update-baseline needs a file; add --baseline FILE")
+	case g.baseline == "":
+		return nil
+	case g.updatesBaseline:
+		if err := e.Err(); err != nil { // the findings would be incomplete
+			return err
+		}
+		if err := e.WriteBaseline(g.baseline); err != nil {
+			return err
 		}
 	}
-	files = append(in.ReadAll(ctx, sources, directories), files...)
-
-	sources = nil
-	for _, name := range in.composeFiles {
-		source, err := a.readSource(name)
-		if err != nil {
-			return append(files, &manifest.File{Name: name, Err: err}), nil
-		}
-		sources = append(sources, source)
+	baseline, err := explain.ReadBaseline(g.baseline)
+	if err == nil {
+		e.Subtract(baseline)
 	}
-	if sources != nil {
-		files = append(files, in.ReadProject(ctx, sources...))
-	}
-	return files, nil
+	return err
 }
 
-func (a *app) readSource(name string) (manifest.Source, error) {
-	if name != "-" {
-		return manifest.ReadSource(name)
+func (g *gateFlags) verdict(e *explain.Explanation) error {
+	switch err := e.Err(); {
+	case err != nil:
+		return err
+	case g.strict && e.Warnings() > 0:
+		return exitError{exitFailed, fmt.Errorf("--strict fails on %s", render.Plural(e.Warnings(), "finding"))}
+	case e.Unchecked() > 0 && (g.strict || e.IsEmpty()):
+		return inconclusive(fmt.Errorf("%s could not be checked; to accept that, use --exclude or --baseline",
+			render.Plural(e.Unchecked(), "file")))
 	}
-	data, err := yamltree.ReadAll("stdin", a.stdin, manifest.MaxSize)
-	return manifest.Source{Name: "stdin", Data: data}, err
+	return nil
 }
 
 func (f *nodeFlags) parse(cmd *cobra.Command) error {

@@ -16,9 +16,9 @@ import (
 )
 
 func (r Reader) readProject(ctx context.Context, p *project) *File {
-	f := &File{Name: p.sources[0].Name}
+	f := &File{Name: p.sources[0].Name, Form: Compose}
 	if f.Err = yamltree.In(f.Name, r.readServices(ctx, p, f)); f.Err != nil {
-		f.Workloads, f.Notes = nil, nil
+		f.Workloads, f.Notes, f.Unchecked = nil, nil, nil
 	}
 	return f
 }
@@ -56,8 +56,7 @@ func (r Reader) readServices(ctx context.Context, p *project, f *File) error {
 		}
 		if path := lacksEnvFile[name]; path != "" {
 			c.EnvFrom = true
-			f.Notes = append(f.Notes,
-				fmt.Sprintf("Compose would refuse it until the env file %s of %s exists.", path, name))
+			note(&f.Unchecked, "Compose would refuse it until the env file %s of %s exists.", path, name)
 		}
 		f.Workloads = append(f.Workloads,
 			&Workload{Name: name, Kind: "service", Position: c.Position, Containers: []*Container{c}})
@@ -65,12 +64,15 @@ func (r Reader) readServices(ctx context.Context, p *project, f *File) error {
 	slices.SortStableFunc(f.Workloads, func(a, b *Workload) int {
 		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line)
 	})
-	return nil
+	for _, source := range p.sources {
+		err = cmp.Or(err, addCommentedIgnores(source, f.Workloads))
+	}
+	return err
 }
 
 // loadWhatCanBe loads a project as Compose does. Two things that Compose refuses have no bearing on limits, and are
 // usual in a checkout: variables that are set only on deployment, and a file that is meant to be merged into another.
-// Those get a note in place of an error.
+// Such a project is explained as far as it goes, and counts as not checked.
 func (p *project) loadWhatCanBe(ctx context.Context, profiles []string, f *File) (*types.Project, error) {
 	options := loadOptions{profiles: profiles}
 	loaded, firstErr := p.load(ctx, options)
@@ -84,7 +86,7 @@ func (p *project) loadWhatCanBe(ctx context.Context, profiles []string, f *File)
 	}
 	for _, service := range loaded.AllServices() {
 		if service.Image == "" && service.Build == nil {
-			f.Notes = append(f.Notes, "Compose would refuse it by itself, because a service has no image. If it is "+
+			note(&f.Unchecked, "Compose would refuse it by itself, because a service has no image. If it is "+
 				"merged into another file, give both with -f.")
 			return loaded, nil
 		}
@@ -94,8 +96,8 @@ func (p *project) loadWhatCanBe(ctx context.Context, profiles []string, f *File)
 	if _, err := p.load(ctx, options); err == nil || len(p.unset) == 0 {
 		return nil, p.refusal(firstErr)
 	}
-	f.Notes = append(f.Notes, fmt.Sprintf("Compose would refuse it until variables are set. These are not: %s.",
-		strings.Join(slices.Sorted(maps.Keys(p.unset)), ", ")))
+	note(&f.Unchecked, "Compose would refuse it until variables are set. These are not: %s.",
+		strings.Join(slices.Sorted(maps.Keys(p.unset)), ", "))
 	return loaded, nil
 }
 

@@ -84,7 +84,7 @@ func (all configMaps) find(name string, o object) []object {
 func (b *objects) configMapFor(c *Container, name string, o object) object {
 	found := b.configMaps.find(name, o)
 	if found == nil {
-		found = b.allConfigMaps.find(name, o)
+		found = b.input.configMaps.find(name, o)
 	}
 	switch len(found) {
 	case 1:

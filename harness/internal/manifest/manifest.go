@@ -3,11 +3,8 @@
 package manifest
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
-	"errors"
-	"regexp"
+	"fmt"
+	"slices"
 
 	"go.yaml.in/yaml/v4"
 
@@ -28,16 +25,49 @@ func (p Position) Errorf(format string, args ...any) error {
 	return yamltree.In(p.File, yamltree.Errorf(p.Line, format, args...))
 }
 
-// A File is what one input holds: a file, or the files of a Compose project.
+// A Form is a kind of input.
+type Form string
+
+// The forms, as a sentence names them.
+const (
+	Manifest Form = "manifest"
+	Compose  Form = "Compose project"
+	RunLines Form = "script"
+	Overlay  Form = "overlay"
+	Chart    Form = "chart"
+	Values   Form = "values file"
+)
+
+// A File is what one input holds: a file, the files of a Compose project, an overlay or a chart.
 type File struct {
-	Name      string
+	Name string
+	// Form is "" for one that only has a note or an error.
+	Form      Form
 	Workloads []*Workload
+	// RenderedFrom is the directory of an overlay or a chart, or a file of values that a chart has beside its defaults.
+	RenderedFrom string
+	// Unchecked says which parts of it could not be checked, and why, in sentences.
+	Unchecked []string
 	// Skipped counts, by kind, the Kubernetes objects that have neither a pod template nor resources.
 	Skipped map[string]int
 	// Notes say in what way the workloads may differ from what will be deployed.
 	Notes []string
 	// Err says why the file could not be read, or joins the errors of those of its workloads that could not.
 	Err error
+
+	parser yamltree.Parser
+	// isFound says that it was found in a directory. A template is then no error, as it is if the user names one.
+	isFound bool
+}
+
+// AddUnchecked says why a part of the file could not be checked.
+func (f *File) AddUnchecked(sentence string) { note(&f.Unchecked, "%s", sentence) }
+
+// note adds a sentence to a list, unless that has it already.
+func note(list *[]string, format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(*list, text) {
+		*list = append(*list, text)
+	}
 }
 
 // A Workload is a pod or its template, a Compose service, a docker run line, or a custom resource that has resources.
@@ -49,6 +79,10 @@ type Workload struct {
 	Containers []*Container
 	// Pod is nil unless the workload is a pod or its template.
 	Pod *Pod
+	// Ignores holds the rules that its annotation or its comments turn off.
+	Ignores []string
+	// OnlyIfFaulty marks the values of a chart that has been rendered, which add nothing unless they have a mistake.
+	OnlyIfFaulty bool
 }
 
 // A Container is one container of a workload.
@@ -93,41 +127,6 @@ func newVariable(text string, known bool, at Position) Variable {
 		return Variable{Text: text, Position: at}
 	}
 	return Variable{Value: text, Text: text, Known: true, Position: at}
-}
-
-// What JSON allows and YAML does not: an object straight after another, as from
-// jq, and a character as two escapes.
-var (
-	nextObject = regexp.MustCompile(`(?m)(\}\r?\n)\{`)
-	surrogate  = regexp.MustCompile(`\\u[dD][89a-fA-F]`)
-)
-
-func parse(data []byte) ([]*yaml.Node, error) {
-	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) &&
-		json.NewDecoder(bytes.NewReader(data)).Decode(new(json.RawMessage)) == nil {
-		data = surrogate.ReplaceAllLiteral(nextObject.ReplaceAll(data, []byte("$1--- {")), []byte(`\u25`))
-	}
-	docs, err := yamltree.Parse(data)
-	return docs, cmp.Or(unrendered(data, err), err)
-}
-
-// unrendered returns a clearer error if the text fails to parse because it is an unrendered template.
-func unrendered(data []byte, err error) error {
-	placed, ok := errors.AsType[*yamltree.Error](err)
-	if !ok {
-		return nil
-	}
-	number := 0
-	for line := range bytes.Lines(data) {
-		number++
-		before, _, found := bytes.Cut(line, []byte("{{"))
-		if found && number <= placed.Line && !bytes.ContainsAny(before, `"'#`) &&
-			(number >= placed.Line-2 || len(bytes.TrimSpace(before)) == 0) {
-			return yamltree.Errorf(number, "%.80q is a template; render it first, as with helm template",
-				bytes.TrimSpace(line))
-		}
-	}
-	return nil
 }
 
 func textOf(n *yaml.Node, path ...string) string {

@@ -18,8 +18,15 @@ type Pod struct {
 	*corev1.Pod
 	// Source is its spec as it is written.
 	Source *yaml.Node
-	// LimitRanges are those that apply to it.
-	LimitRanges []LimitRange
+	// Rules are those of its namespace. IsAdmitted says that it comes from a cluster, and has been held to them
+	// already.
+	Rules      *Namespace
+	IsAdmitted bool
+	Scale      Scale
+	// Kubernetes is the version whose defaults it has. HasDroppedResources says that this has no place for the
+	// resources of a whole pod.
+	Kubernetes          model.Version
+	HasDroppedResources bool
 	// UnknownFields holds the paths of the fields in its spec that the API does not know.
 	UnknownFields []string
 	Priority      int64
@@ -96,13 +103,20 @@ func (b *objects) workload(o object, spec *yaml.Node) (*Workload, error) {
 func (b *objects) applyDefaults(p *Pod, o object) error {
 	// A pod that comes from a cluster has had its defaults already.
 	admitted := o.kind == "Pod" && yamltree.Get(o.Node, "metadata", "uid") != nil
-	if !admitted {
-		var err error
-		if p.LimitRanges, err = b.rangesFor(o); err != nil {
-			return err
-		}
+	rules, err := b.namespaceOf(o)
+	if err != nil {
+		return err
 	}
-	admit(p.Pod, p.LimitRanges)
+	p.Rules, p.IsAdmitted, p.Scale, p.Kubernetes = rules, admitted, b.scaleOf(o), b.input.Kubernetes
+	if whole := p.Spec.Resources; whole != nil && !admitted && !p.Kubernetes.AtLeast(model.PodResourcesAdded) {
+		p.Spec.Resources, p.HasDroppedResources = nil, len(whole.Limits)+len(whole.Requests) > 0
+	}
+	if admitted {
+		admit(p.Pod, nil, model.PodResourcesAdded)
+	} else {
+		admit(p.Pod, rules.LimitRanges, p.Kubernetes)
+		p.Spec.PriorityClassName = cmp.Or(p.Spec.PriorityClassName, b.defaultClass)
+	}
 	if class := p.Spec.RuntimeClassName; class != nil && !admitted && p.Spec.Overhead == nil {
 		overhead, known := b.overheads[*class]
 		p.Spec.Overhead = overhead

@@ -53,3 +53,17 @@ const (
 	Scheduler         = "kube-scheduler"
 	Kubelet           = "kubelet"
 )
+
+// The versions of Kubernetes whose rules are known, and the one that is assumed.
+var (
+	OldestKubernetes  = Version{1, 33}
+	DefaultKubernetes = Version{1, 34}
+	NewestKubernetes  = Version{1, 37}
+)
+
+// A pod can have resources of its own from PodResourcesAdded. From PodResourcesFixed, they get their defaults after
+// those of the containers, and empty ones no longer decide its class.
+var (
+	PodResourcesAdded = Version{1, 34}
+	PodResourcesFixed = Version{1, 37}
+)

@@ -4,6 +4,7 @@ package yamltree
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -78,14 +79,43 @@ func ReadAll(name string, in io.Reader, limit int64) ([]byte, error) {
 }
 
 // Parse returns the documents of a file that are not empty.
-func Parse(data []byte) ([]*yaml.Node, error) {
+func Parse(data []byte) ([]*yaml.Node, error) { return new(Parser).Parse(data, 1) }
+
+// A Parser reads a file a part at a time. The limit on what aliases add is for all parts together.
+type Parser struct {
+	// LastKeyWins allows a key to be given twice, as helm does.
+	LastKeyWins bool
+	added       int
+}
+
+// Parse returns the documents that are not empty, in a part that begins at some line of its file.
+func (p *Parser) Parse(data []byte, firstLine int) ([]*yaml.Node, error) {
+	docs, err := p.parse(data, firstLine-1)
+	if err != nil && firstLine > 1 {
+		// This is slower, but gives the right lines within a message too.
+		fresh := Parser{LastKeyWins: p.LastKeyWins}
+		_, again := fresh.parse(append(bytes.Repeat([]byte("\n"), firstLine-1), data...), 0)
+		return nil, cmp.Or(again, err)
+	}
+	return docs, err
+}
+
+func moveDown(n *yaml.Node, lines int) {
+	n.Line += lines
+	for _, child := range n.Content {
+		moveDown(child, lines)
+	}
+}
+
+func (p *Parser) parse(data []byte, linesBefore int) ([]*yaml.Node, error) {
 	loader, err := yaml.NewLoader(bytes.NewReader(data),
 		yaml.WithPlugin(tabindent.New(), loaderlimits.New(loaderlimits.DepthValue(maxDepth))))
 	if err != nil {
 		return nil, err
 	}
 	var docs []*yaml.Node
-	budget := maxNodes + len(data) // no file holds more values than bytes
+	budget := maxNodes - p.added + len(data) // no file holds more values than bytes
+	defer func() { p.added = max(p.added, maxNodes-budget) }()
 	for {
 		var doc yaml.Node
 		err := loader.Load(&doc)
@@ -98,7 +128,8 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		root, err := expand(doc.Content[0], 0, &budget)
+		moveDown(&doc, linesBefore)
+		root, err := p.expand(doc.Content[0], 0, &budget)
 		if err != nil {
 			return nil, err
 		}
@@ -122,7 +153,7 @@ func hint(data []byte) string {
 	return ""
 }
 
-func expand(n *yaml.Node, depth int, budget *int) (*yaml.Node, error) {
+func (p *Parser) expand(n *yaml.Node, depth int, budget *int) (*yaml.Node, error) {
 	*budget--
 	if *budget < 0 {
 		return nil, Errorf(n.Line, "aliases expand to more than %d values; write fewer", maxNodes)
@@ -132,7 +163,7 @@ func expand(n *yaml.Node, depth int, budget *int) (*yaml.Node, error) {
 	}
 	switch n.Kind {
 	case yaml.AliasNode:
-		return expand(n.Alias, depth+1, budget)
+		return p.expand(n.Alias, depth+1, budget)
 	case yaml.ScalarNode:
 		return n, nil
 	}
@@ -140,32 +171,34 @@ func expand(n *yaml.Node, depth int, budget *int) (*yaml.Node, error) {
 	out.Content = make([]*yaml.Node, len(n.Content))
 	for i, child := range n.Content {
 		var err error
-		if out.Content[i], err = expand(child, depth+1, budget); err != nil {
+		if out.Content[i], err = p.expand(child, depth+1, budget); err != nil {
 			return nil, err
 		}
 	}
 	if n.Kind == yaml.MappingNode {
-		return &out, flatten(&out)
+		return &out, p.flatten(&out)
 	}
 	return &out, nil
 }
 
 // flatten refuses a mapping's duplicate keys and takes in those of its "<<".
-func flatten(n *yaml.Node) error {
+func (p *Parser) flatten(n *yaml.Node) error {
 	var own, merged []*yaml.Node
-	lines := map[string]int{}
+	indexes := map[string]int{}
 	for key, value := range Pairs(n) {
-		switch first, twice := lines[key.Value]; {
+		switch first, twice := indexes[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
 			return Errorf(key.Line, "a key has to be plain text; if {{ }} is a template's, render it first")
 		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, value)
+		case twice && p.LastKeyWins:
+			own[first], own[first+1] = key, value
 		case twice:
-			return Errorf(key.Line, "duplicate key %q, first given at line %d; keep one", key.Value, first)
+			return Errorf(key.Line, "duplicate key %q, first given at line %d; keep one", key.Value, own[first].Line)
 		default:
-			lines[key.Value] = key.Line
+			indexes[key.Value] = len(own)
 			own = append(own, key, value)
 		}
 	}
@@ -174,8 +207,8 @@ func flatten(n *yaml.Node) error {
 	}
 	for _, m := range merged {
 		for key, value := range Pairs(m) {
-			if _, taken := lines[key.Value]; !taken {
-				lines[key.Value] = key.Line
+			if _, taken := indexes[key.Value]; !taken {
+				indexes[key.Value] = len(own)
 				own = append(own, key, value)
 			}
 		}

@@ -5,11 +5,7 @@ package explain
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"iter"
 	"slices"
-	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
@@ -17,7 +13,6 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
-	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
 // A Node is what is known of where the containers will run. A zero field is not known.
@@ -56,13 +51,26 @@ type Workload struct {
 	// These are what the scheduler counts for the whole pod.
 	MilliCPU metric.Value `json:"pod_cpu_request_m,omitzero"`
 	Memory   metric.Value `json:"pod_memory_request,omitzero"`
+	// Kubernetes is the version whose rules a pod is held to.
+	Kubernetes string `json:"kubernetes,omitempty"`
+	// RenderedFrom is the directory of the overlay or the chart that it comes from.
+	RenderedFrom string  `json:"rendered_from,omitempty"`
+	Totals       *Totals `json:"namespace_totals,omitempty"`
+	// Requests and Limits are the pod's own, with the API server's defaults.
+	Requests quantities `json:"pod_requests,omitempty"`
+	Limits   quantities `json:"pod_limits,omitempty"`
 	// Eviction is its place in the eviction order under memory pressure, from 1, or "never".
 	Eviction metric.Value `json:"eviction_order,omitzero"`
 
-	at         manifest.Position
-	containers []*Container
-	usage      model.PodUsage
-	static     bool // a kubelet never evicts such a pod
+	// demand is nil unless it is a pod that the API server would take if there were no quotas.
+	demand *demand
+	// ignored holds the rules that it turns off for itself.
+	ignored     finding.Ignored
+	isFromChart bool
+	at          manifest.Position
+	containers  []*Container
+	usage       model.PodUsage
+	static      bool // a kubelet never evicts such a pod
 	// missingClass names the PriorityClass that its place depends on, if that is not in the input.
 	missingClass string
 }
@@ -95,16 +103,25 @@ type Container struct {
 	// Warnings holds its errors and warnings, and Advice its other findings.
 	Warnings []finding.Finding `json:"warnings"`
 	Advice   []finding.Finding `json:"advice,omitempty"`
+	// OOMGroup is 1 if an OOM kill takes all its processes.
+	OOMGroup metric.Value `json:"memory_oom_group,omitzero"`
+	// ExclusiveCPUs is how many CPUs the static CPU manager would give it, in place of a quota.
+	ExclusiveCPUs int64 `json:"exclusive_cpus_if_static,omitempty"`
+	// Requests and Limits are those of a pod's container, with the API server's defaults.
+	Requests quantities `json:"requests,omitempty"`
+	Limits   quantities `json:"limits,omitempty"`
 
 	// memoryLimit and memoryRequest are as they are written, or 0.
 	memoryLimit, memoryRequest int64
+	// limitOf leads from a request that is too high to its limit.
+	limitOf map[finding.Place]finding.Place
 	// givenSwap is the swap that --memory-swap gives it.
 	givenSwap int64
 	// env holds the variables that are given. With envFrom there may be others.
 	env     map[string]tuning.Variable
 	envFrom bool
-	// isNotGo says that its image, command or variables show another language.
-	isNotGo bool
+	// isGo and isNotGo say that its image, command or variables show Go, or another language.
+	isGo, isNotGo bool
 	// systemdQuota is the quota that the systemd driver would make of its own, if that is another.
 	systemdQuota metric.Value
 	// exactQuota is the other possibility, where Quota is not known because the runtime is not.
@@ -114,75 +131,6 @@ type Container struct {
 	namespace string
 	cpus      int
 	cpuAt     manifest.Position
-}
-
-// An Explanation is the result for some files.
-type Explanation struct {
-	node      Node
-	files     []*manifest.File
-	workloads []*Workload
-}
-
-// New explains the files that could be read.
-func New(files []*manifest.File, node Node) (*Explanation, error) {
-	e := &Explanation{node: node, files: files}
-	hasPods := false
-	for _, f := range files {
-		for _, w := range f.Workloads {
-			hasPods = hasPods || w.Pod != nil
-			e.workloads = append(e.workloads, explainWorkload(w, node))
-		}
-	}
-	if len(node.Usage) > 0 && !hasPods && e.workloads != nil {
-		return nil, errors.New("--usage is for pods, as only a kubelet evicts; leave it out")
-	}
-	if e.workloads == nil {
-		return e, nil
-	}
-	return e, rank(e.workloads, node.Usage)
-}
-
-// Err returns why some of the files could not be read, or that they held nothing to explain.
-func (e *Explanation) Err() error {
-	var errs []error
-	var names, notes []string
-	for _, f := range e.files {
-		errs, names, notes = append(errs, f.Err), append(names, f.Name), append(notes, f.Notes...)
-	}
-	if err := errors.Join(errs...); err != nil || e.workloads != nil {
-		return err
-	}
-	return fmt.Errorf("%s: there is no pod template and no resources to explain; give a Compose file, or a manifest "+
-		"with a workload such as a Deployment. %s", render.Truncate(strings.Join(names, ", "), 200),
-		strings.TrimSpace(strings.Join(append(notes, e.skipped()), " ")))
-}
-
-// Ignore drops the findings of some rules.
-func (e *Explanation) Ignore(ignored finding.Ignored) {
-	for _, c := range e.containers() {
-		c.Warnings, c.Advice = ignored.Filter(c.Warnings), ignored.Filter(c.Advice)
-	}
-}
-
-// Warnings returns how many errors and warnings there are.
-func (e *Explanation) Warnings() (n int) {
-	for _, c := range e.containers() {
-		n += len(c.Warnings)
-	}
-	return n
-}
-
-// containers yields each container with its workload.
-func (e *Explanation) containers() iter.Seq2[*Workload, *Container] {
-	return func(yield func(*Workload, *Container) bool) {
-		for _, w := range e.workloads {
-			for _, c := range w.containers {
-				if !yield(w, c) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // add adds findings. One that has no place is put at the container.
@@ -240,6 +188,9 @@ func (c *Container) complete(spec *manifest.Container, node Node) {
 	c.applyDriver(node)
 	c.judgeProgram(spec, node)
 	c.explainGo(node)
+	if c.MemoryMax == metric.Unlimited {
+		c.adviseOnNoLimit(spec.InPod != nil && c.memoryRequest == 0)
+	}
 	if node.Driver == Systemd && !c.systemdQuota.IsZero() {
 		c.exactQuota, c.Quota = c.Quota, metric.Value{}
 	}
@@ -296,7 +247,7 @@ func explainWorkload(source *manifest.Workload, node Node) *Workload {
 		switch {
 		case spec.Custom != nil:
 			w.ByOperator = true
-			c.checkCustom(spec.Custom)
+			c.checkCustom(spec, node)
 		case spec.InPod != nil:
 			inForce, resizing := spec.InPod.InForce()
 			c.Resizing = resizing
@@ -307,11 +258,12 @@ func explainWorkload(source *manifest.Workload, node Node) *Workload {
 			c.predictFromFlags(spec.Engine, node)
 			c.complete(spec, node)
 		}
-		slices.SortStableFunc(c.Warnings, func(a, b finding.Finding) int { return a.Line - b.Line })
+		c.env = nil
 		w.containers = append(w.containers, c)
 	}
 	if source.Pod != nil {
 		w.judgePodBudget(source.Pod)
+		w.addDemand(source.Pod, node)
 	}
 	return w
 }

@@ -31,7 +31,7 @@ func withApp(keys string) string {
 
 // read explains the text of one file.
 func read(t *testing.T, name, text string, node Node) (*Explanation, error) {
-	e, err := New(manifest.Reader{}.Read(t.Context(), manifest.Source{Name: name, Data: []byte(text)}), node)
+	e, err := New(manifest.Reader{}.Open(t.Context(), []manifest.Source{{Name: name, Data: []byte(text)}}, nil), node)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func TestLimitRange(t *testing.T) {
 	want(t, withApp("resources: {limits: {cpu: 2}}")+limits("default"), v1, "qos:Guaranteed", "cpu_shares:2048")
 	want(t, withApp("resources: {requests: {cpu: 2}}")+limits("default"), v1, "rule:request-above-limit")
 	want(t, strings.Replace(withApp(""), "name: p", "namespace: own", 1)+limits("other"), v1, "qos:BestEffort")
-	want(t, withApp("")+limits("one")+limits("two"), v1, "LimitRanges for several")
+	want(t, withApp("")+limits("one")+limits("two"), v1, "quotas for several")
 	want(t, withApp("resources: {limits: {memory: 1Gi}}")+"---\nkind: LimitRange\nspec: {limits: [{type: Container, "+
 		"max: {memory: 1G}}]}", v1, "rule:out-of-range,line:7")
 }
@@ -368,11 +368,7 @@ func TestANewRowOfLimitsReachesComposeAndRunLines(t *testing.T) {
 		Name: "cpu-count", ComposeKeys: []string{"cpu_count"}, Range: &limits.Range{Most: 8, Example: "up to 8"},
 	})
 	for _, form := range []string{"services: {a: {image: a, cpu_count: %d}}", "docker run --cpu-count %d a"} {
-		read := func(n int) *manifest.File {
-			source := manifest.Source{Name: "f", Data: fmt.Appendf(nil, form, n)}
-			return manifest.Reader{}.ReadAll(t.Context(), []manifest.Source{source}, nil)[0]
-		}
-		e, _ := New([]*manifest.File{read(3)}, Node{})
+		e, _ := read(t, "f", fmt.Sprintf(form, 3), Node{})
 		if got := e.workloads[0].containers[0].OtherLimits["cpu-count"]; !slices.Equal(got, []string{"3"}) {
 			t.Errorf("%s: got %v", form, got)
 		}

@@ -38,7 +38,7 @@ func (c *Container) explainGo(node Node) {
 	program := tuning.GoProgram(model.Version{}, "", c.env)
 	cpus := cmp.Or(c.cpus, node.CPUs)
 
-	c.GoMaxProcs = metric.Values{}
+	c.isGo = c.isGo || given && !c.isNotGo
 	known := program.Fixed > 0 || cpus > 0 && !c.Quota.IsZero() && given == procs.Known && hasDebug == debug.Known &&
 		(given || !c.envFrom)
 	for _, program.Version = range goVersions {
@@ -47,6 +47,9 @@ func (c *Container) explainGo(node Node) {
 			return metric.Num(n)
 		})
 		if known && !value.IsZero() {
+			if c.GoMaxProcs == nil {
+				c.GoMaxProcs = metric.Values{}
+			}
 			c.GoMaxProcs[program.Version.Minor()] = value
 		}
 	}
@@ -65,12 +68,12 @@ func (c *Container) explainGo(node Node) {
 func (c *Container) checkGoMaxProcs(program model.GoProgram, node Node) {
 	cpus := cmp.Or(c.cpus, node.CPUs, math.MaxInt32)
 	// Without a sign of Go or of v1, the bug of Go 1.25 would be named for every CPU limit there is.
-	isGo := slices.ContainsFunc([]string{"GOMEMLIMIT", "GOGC", "GODEBUG"}, func(name string) bool {
+	isTuned := slices.ContainsFunc([]string{"GOMEMLIMIT", "GOGC", "GODEBUG"}, func(name string) bool {
 		_, isSet := c.env[name]
 		return isSet
 	})
 	versions := []model.Version{goVersions[len(goVersions)-1]}
-	if node.Cgroup == cgroup.V1 || node.Cgroup == "" && isGo {
+	if node.Cgroup == cgroup.V1 || node.Cgroup == "" && isTuned {
 		versions = append(versions, model.Version{1, 25})
 	}
 	places := map[string]finding.Place{model.ByVariable: c.env["GOMAXPROCS"].At, model.BySetting: c.env["GODEBUG"].At}

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,21 +40,25 @@ func TestResourcesWithoutAPodTemplateAreLeftToTheOperator(t *testing.T) {
 func TestACustomResourceThatCannotBeReadDoesNotHideTheRest(t *testing.T) {
 	for _, spec := range []string{
 		"resources: {limits: {memory: 1GB}}",
-		"template: {spec: {containers: [{name: a, resources: {limits: {memory: $SIZE}}}]}}",
+		"template: {spec: {containers: [{name: a, resources: {limits: {memory: lots}}}]}}",
 	} {
 		want(t, withApp("")+"---\n"+custom("Thing", spec), v1, "kind:Pod", "rule:unreadable,line:13")
 	}
+	unfilled := custom("Thing", "template: {spec: {containers: [{name: a, resources: {limits: {memory: $SIZE}}}]}}")
+	if e, err := read(t, "in", withApp("")+"---\n"+unfilled, v1); err != nil || e.Unchecked() != 1 || e.Warnings() > 0 {
+		t.Errorf("a placeholder gives %v, %q", err, e.Notes(true))
+	}
 	policy := "apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nspec: {pattern: {spec: {containers: [{name: '*', " +
 		"resources: {limits: {memory: '?*'}}}]}}}"
-	want(t, withApp("")+"---\n"+policy, v1, "!ClusterPolicy", "!rule:")
+	want(t, withApp("")+"---\n"+policy, v1, "!ClusterPolicy", "warnings:[]")
 }
 
 func TestSkippedObjectsAreCounted(t *testing.T) {
 	const claim = "---\nkind: PersistentVolumeClaim\nspec: {resources: {requests: {storage: 1Gi}}}\n"
 	e, err := read(t, "in", withApp("")+claim+claim+"---\n"+custom("Queue", "replicas: 3"), v1)
 	const note = "Skipped 3 objects without a pod template or resources: 2 PersistentVolumeClaim, 1 Queue."
-	if err != nil || strings.Join(e.Notes(), "") != note {
-		t.Errorf("got %q, %v", e.Notes(), err)
+	if err != nil || !slices.Contains(e.Notes(false), note) {
+		t.Errorf("got %q, %v", e.Notes(false), err)
 	}
 }
 

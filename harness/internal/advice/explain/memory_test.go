@@ -63,7 +63,8 @@ func TestWhatSharesALimitIsAddedUp(t *testing.T) {
 func TestTheTimeToStart(t *testing.T) {
 	const live = "livenessProbe: {initialDelaySeconds: 30}\n"
 	want(t, withApp(live), Node{}, "time_to_start:{earliest_s:50,latest_s:60}", "rule:time-to-start", "warnings:[]")
-	want(t, withApp(live+"startupProbe: {failureThreshold: 30}"), Node{}, "time_to_start:{earliest_s:290,", "!rule:")
+	want(t, withApp(live+"startupProbe: {failureThreshold: 30}"), Node{}, "time_to_start:{earliest_s:290,",
+		"!time-to-start")
 }
 
 func TestFurtherValuesThatDockerRefuses(t *testing.T) {

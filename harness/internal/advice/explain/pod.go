@@ -25,7 +25,11 @@ type podContainer struct {
 
 // predictPod fills in what is said of a pod as a whole.
 func (w *Workload) predictPod(p *manifest.Pod) {
-	w.QoS, w.QoSReason = qosClass(p.Pod)
+	w.QoS, w.QoSReason = qosClass(p)
+	w.Kubernetes = p.Kubernetes.Minor()
+	if whole := p.Spec.Resources; whole != nil {
+		w.Requests, w.Limits = quantitiesOf(whole.Requests), quantitiesOf(whole.Limits)
+	}
 	// During a resize, the scheduler counts the greater of spec and status.
 	requests := totals.PodRequests(p.Pod, totals.PodResourcesOptions{UseStatusResources: true})
 	if p.MissingRuntimeClass == "" {
@@ -66,6 +70,15 @@ func (m podContainer) predict(node Node) {
 		m.Quota = metric.Num(quota)
 	}
 	m.OOMScoreAdj = m.oomScoreAdj(node.Memory)
+	m.Requests, m.Limits = quantitiesOf(m.Spec.Resources.Requests), quantitiesOf(m.Spec.Resources.Limits)
+	if node.Cgroup != cgroup.V1 {
+		m.OOMGroup = metric.Num(1)
+	}
+	// See guaranteedCPUs in pkg/kubelet/cm/cpumanager/policy_static.go.
+	cpu := m.Spec.Resources.Requests.Cpu()
+	if m.class == model.Guaranteed && cpu.MilliValue()%1000 == 0 && !totals.IsPodLevelResourcesSet(m.Pod.Pod) {
+		m.ExclusiveCPUs = cpu.Value()
+	}
 	m.explainProbes()
 }
 

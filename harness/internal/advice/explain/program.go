@@ -31,7 +31,7 @@ func (c *Container) judgeProgram(spec *manifest.Container, node Node) {
 	}
 	judged := program.Judge(c.limits(node))
 	judged.Add(c.Budget)
-	c.Collector, c.isNotGo = judged.Collector, !judged.MayBeGo
+	c.Collector, c.isGo, c.isNotGo = judged.Collector, judged.IsGo, !judged.MayBeGo
 	if c.Budget = judged.Budget; c.Budget.Parts == nil {
 		c.Budget = tuning.Budget{}
 	}

@@ -16,8 +16,9 @@ var qosResources = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemo
 
 // qosClass returns a pod's QoS class, and the reason for it; see
 // pkg/apis/core/v1/helper/qos/qos.go.
-func qosClass(pod *corev1.Pod) (class, reason string) {
-	if hasEmptyResources(pod) {
+func qosClass(p *manifest.Pod) (class, reason string) {
+	pod := p.Pod
+	if hasEmptyResources(p) {
 		return model.BestEffort, "the pod's own resources are empty, and they decide"
 	}
 	deciding, whose := manifest.AllContainers(pod), "every container's"
@@ -45,9 +46,12 @@ func qosClass(pod *corev1.Pod) (class, reason string) {
 
 // hasEmptyResources reports whether a pod has resources of its own that name neither CPU nor memory. From Kubernetes
 // 1.34 to 1.36 those hide its containers' (kubernetes/kubernetes#135082). A status shows if its cluster does otherwise.
-func hasEmptyResources(pod *corev1.Pod) bool {
-	return pod.Spec.Resources != nil && !totals.IsPodLevelResourcesSet(pod) &&
-		cmp.Or(pod.Status.QOSClass, corev1.PodQOSBestEffort) == corev1.PodQOSBestEffort
+func hasEmptyResources(p *manifest.Pod) bool {
+	if p.Spec.Resources == nil || totals.IsPodLevelResourcesSet(p.Pod) {
+		return false
+	}
+	return p.Status.QOSClass == corev1.PodQOSBestEffort ||
+		p.Status.QOSClass == "" && !p.Kubernetes.AtLeast(model.PodResourcesFixed)
 }
 
 // notGuaranteedReason says what keeps some resources from being Guaranteed, or returns "".

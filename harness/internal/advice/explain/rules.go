@@ -8,7 +8,6 @@ import (
 
 	"go.yaml.in/yaml/v4"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	totals "k8s.io/component-helpers/resource"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
@@ -22,12 +21,14 @@ import (
 func (m podContainer) check() {
 	for _, name := range qosResources {
 		m.checkSpellings(name, m.File, yamltree.Get(m.Source, "resources"), "requests", "limits")
-		m.checkRequest(name, m.Spec.Resources, yamltree.Nearest(m.Source, "resources"))
-		m.checkBounds(name)
+		for _, r := range m.Pod.Rules.LimitRanges {
+			if r.Type == corev1.LimitTypeContainer && !m.Pod.IsAdmitted {
+				m.checkSpellings(name, r.File, r.Source, "default", "defaultRequest")
+			}
+		}
 		// Warnings about the whole pod go with its first container.
 		if whole := m.Pod.Spec.Resources; whole != nil && m.Name == m.Pod.Spec.Containers[0].Name {
 			m.checkSpellings(name, m.File, yamltree.Get(m.Pod.Source, "resources"), "requests", "limits")
-			m.checkRequest(name, *whole, yamltree.Nearest(m.Pod.Source, "resources"))
 		}
 	}
 	// Other fields may be those of a newer Kubernetes.
@@ -38,6 +39,7 @@ func (m podContainer) check() {
 				"%s is no field of a container, so it sets nothing, or the API rejects it", own)
 		}
 	}
+	m.checkAdmission()
 	m.checkClass()
 	m.checkVolumes()
 }
@@ -51,29 +53,6 @@ func (c *Container) checkSpellings(name corev1.ResourceName, file string, resour
 	for _, list := range lists {
 		if source := yamltree.Get(resources, list, string(name)); source != nil && !yamltree.IsNull(source) {
 			c.checkSpelling(name, strings.TrimSpace(source.Value), manifest.Position{File: file, Line: source.Line})
-		}
-	}
-}
-
-// checkBounds holds the container against its pod's limit and its LimitRanges.
-func (m podContainer) checkBounds(name corev1.ResourceName) {
-	limit := manifest.Quantity(m.Spec.Resources.Limits, name)
-	request := manifest.Quantity(m.Spec.Resources.Requests, name)
-	outside := func(list string, value *resource.Quantity, bounds corev1.ResourceList, side int, whose string) {
-		if bound, has := bounds[name]; has && value.Cmp(bound) == side {
-			m.warn(finding.OutOfRange, yamltree.LineOf(m.Source, "resources."+list+"."+string(name)),
-				"bring it within that",
-				"%s of %s is beyond %s of %s, so the API rejects the pod", value, name, whose, &bound)
-		}
-	}
-	if whole := m.Pod.Spec.Resources; whole != nil {
-		outside("limits", limit, whole.Limits, +1, "the pod's limit")
-	}
-	for _, r := range m.Pod.LimitRanges {
-		if r.Type == corev1.LimitTypeContainer {
-			m.checkSpellings(name, r.File, r.Source, "default", "defaultRequest")
-			outside("limits", limit, r.Max, +1, "the LimitRange's max")
-			outside("requests", request, r.Min, -1, "the LimitRange's min")
 		}
 	}
 }
@@ -92,18 +71,9 @@ func (c *Container) checkSpelling(name corev1.ResourceName, text string, at mani
 	}
 }
 
-func (c *Container) checkRequest(name corev1.ResourceName, r corev1.ResourceRequirements, source *yaml.Node) {
-	if limit, has := r.Limits[name]; has && manifest.Quantity(r.Requests, name).Cmp(limit) > 0 {
-		c.warn(finding.RequestAboveLimit, yamltree.LineOf(source, "requests."+string(name)),
-			"lower the request, or raise the limit",
-			"the %s request of %s is above the limit of %s, so the API rejects the pod",
-			name, manifest.Quantity(r.Requests, name), &limit)
-	}
-}
-
 // checkClass warns about a sidecar or init container that stops a pod from being Guaranteed.
 func (m podContainer) checkClass() {
-	if hasEmptyResources(m.Pod.Pod) {
+	if hasEmptyResources(m.Pod) {
 		m.checkEmptyResources()
 		return
 	}
@@ -118,7 +88,8 @@ func (m podContainer) checkClass() {
 
 // checkEmptyResources warns, with the pod's first container, if it would have a higher class without them.
 func (m podContainer) checkEmptyResources() {
-	without := *m.Pod.Pod
+	without := *m.Pod
+	without.Pod = m.Pod.DeepCopy()
 	without.Spec.Resources = nil
 	if class, _ := qosClass(&without); class != model.BestEffort && m.Name == m.Pod.Spec.Containers[0].Name {
 		m.warn(finding.EmptyPodResources, yamltree.LineOf(m.Pod.Source, "resources"), "remove that key",
@@ -142,5 +113,16 @@ func (m podContainer) checkVolumes() {
 				"the emptyDir %s is memory, and can fill the limit of %s; its pages outlive the OOM kill, so "+
 					"restarts die too", v.Name, m.Name)
 		}
+	}
+}
+
+func (c *Container) adviseOnNoLimit(lacksRequest bool) {
+	if lacksRequest {
+		c.warn(finding.NoMemoryLimit, c.Line, "run cgrouplab size, and set both",
+			"it has no memory request or limit, so the scheduler keeps no memory for it, and it is among the first "+
+				"to be evicted")
+	} else {
+		c.warn(finding.NoMemoryLimit, c.Line, "run cgrouplab size, and set a limit",
+			"it has no memory limit, so a leak in it can use up the machine's memory")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
@@ -34,7 +35,7 @@ func (n Node) fileName(v1, v2 string) string {
 
 // rows returns a table with a column for each container, and the figures that the kernel's files will hold. It leaves
 // out a row in which nothing is known.
-func (e *Explanation) rows(w *Workload) (rows [][]string) {
+func (e *Explanation) rows(w *Workload, full bool) (rows [][]string) {
 	row := func(label string, cell func(*Container) string) {
 		cells := []string{label}
 		for _, c := range w.containers {
@@ -56,6 +57,7 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 	}
 	value(node.fileName("memory.limit_in_bytes", "memory.max"), func(c *Container) metric.Value { return c.MemoryMax })
 	value(node.fileName("swap allowed", "memory.swap.max"), func(c *Container) metric.Value { return c.SwapMax })
+	value("memory.oom.group", func(c *Container) metric.Value { return c.OOMGroup })
 	row(node.fileName("cpu.cfs_quota_us", "cpu.max quota"), (*Container).quotaText)
 	value(node.fileName("cpu.cfs_period_us", "cpu.max period"), func(c *Container) metric.Value { return c.Period })
 	if node.Cgroup != cgroup.V2 {
@@ -80,7 +82,7 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 	}
 	for _, version := range goVersions {
 		row("GOMAXPROCS, Go "+version.Minor(), func(c *Container) string {
-			if c.isNotGo {
+			if !c.showsGo(full) {
 				return ""
 			}
 			return cmp.Or(c.GoMaxProcs[version.Minor()].String(), unknown)
@@ -99,6 +101,8 @@ func (e *Explanation) rows(w *Workload) (rows [][]string) {
 	return rows
 }
 
+func (c *Container) showsGo(full bool) bool { return c.isGo || full && !c.isNotGo }
+
 func (c *Container) quotaText() string {
 	if !c.exactQuota.IsZero() {
 		return fmt.Sprintf("%s or %s", c.exactQuota, c.systemdQuota)
@@ -116,7 +120,7 @@ func (c *Container) probeText(kind string) string {
 }
 
 // flagHints says which flags would decide the values that the tables lack.
-func (e *Explanation) flagHints() []string {
+func (e *Explanation) flagHints(full bool) []string {
 	node := e.node
 	adds := map[string][]string{}
 	add := func(flag, what string, isMissing bool) {
@@ -129,7 +133,8 @@ func (e *Explanation) flagHints() []string {
 		if w.ByOperator {
 			continue
 		}
-		lacksProcs := !c.isNotGo && len(c.GoMaxProcs) < len(goVersions)
+		add("--full", "GOMAXPROCS", node.CPUs > 0 && !c.isNotGo && !c.showsGo(full))
+		lacksProcs := c.showsGo(full) && len(c.GoMaxProcs) < len(goVersions)
 		add("--cgroup", "the swap limit", node.Cgroup == "" && c.SwapMax.IsZero())
 		add("--cgroup", "the GOMAXPROCS of Go 1.25", node.Cgroup == "" && lacksProcs && len(c.GoMaxProcs) > 0)
 		add("--node-cpus", "GOMAXPROCS", node.CPUs == 0 && lacksProcs && len(c.GoMaxProcs) == 0 && !c.envFrom)
@@ -171,9 +176,35 @@ func (e *Explanation) overviewRows() [][]string {
 		if len(c.Warnings) > 0 {
 			warnings = fmt.Sprint(len(c.Warnings))
 		}
-		rows = append(rows, []string{w.title(), name, class, memory, cpu, warnings, e.place(c.File, c.Line)})
+		where := cmp.Or(w.RenderedFrom, e.place(c.File, c.Line))
+		rows = append(rows, []string{w.title(), name, class, memory, cpu, warnings, where})
 	}
-	// Compose services have neither containers of other names nor classes.
+	return withoutEmptyColumns(rows) // Compose services have neither containers of other names nor classes
+}
+
+// adviceRows returns a table with the number of places at which each rule has advice.
+func adviceRows(findings []finding.Finding) [][]string {
+	places := map[finding.Name]map[finding.Place]bool{}
+	first := map[finding.Name]finding.Place{}
+	for _, f := range findings {
+		if f.Fails() {
+			continue
+		}
+		if places[f.Rule] == nil {
+			places[f.Rule], first[f.Rule] = map[finding.Place]bool{}, f.Place
+		}
+		places[f.Rule][f.Place] = true
+	}
+	rows := [][]string{{"Rule", "Places", "The first"}}
+	for _, rule := range slices.Sorted(maps.Keys(places)) {
+		rows = append(rows,
+			[]string{string(rule), fmt.Sprint(len(places[rule])),
+				fmt.Sprintf("%s:%d", first[rule].File, first[rule].Line)})
+	}
+	return rows
+}
+
+func withoutEmptyColumns(rows [][]string) [][]string {
 	for column := len(rows[0]) - 1; column > 0; column-- {
 		if !slices.ContainsFunc(rows[1:], func(row []string) bool { return row[column] != "" }) {
 			for i := range rows {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -16,8 +15,9 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
-// maxDetailed is the most containers that get a table of their own, unless the style is Full.
-const maxDetailed = 5
+// Unless the style is Full, maxDetailed is the most containers that get a table each, and maxListed the most of a
+// repository that get a row each.
+const maxDetailed, maxListed = 5, 30
 
 // Write writes the explanation as text, Markdown, JSON, or annotations for GitHub Actions. Only text and Markdown have
 // the Notes in them.
@@ -37,7 +37,10 @@ func (e *Explanation) Write(out io.Writer, format render.Format, style render.St
 
 // writeAnnotations writes each finding, and each file that could not be read, as a command for GitHub Actions.
 func (e *Explanation) writeAnnotations(w *bufio.Writer) {
-	for _, f := range e.files {
+	for _, f := range e.input.Files {
+		for _, text := range f.Unchecked {
+			finding.Annotate(w, "notice", finding.Place{File: f.Name, Line: 1}, "not checked", render.Printable(text))
+		}
 		errs := []error{f.Err}
 		if joined, ok := f.Err.(interface{ Unwrap() []error }); ok {
 			errs = joined.Unwrap()
@@ -52,7 +55,7 @@ func (e *Explanation) writeAnnotations(w *bufio.Writer) {
 			}
 		}
 	}
-	finding.Write(w, render.GitHub, findingsOf(e.workloads...))
+	finding.Write(w, render.GitHub, render.Style{}, findingsOf(e.workloads...))
 }
 
 func findingsOf(workloads ...*Workload) []finding.Finding {
@@ -76,38 +79,6 @@ func (e *Explanation) writeJSON(w io.Writer) {
 	}
 }
 
-// Notes says what was skipped, and in what way the input may differ from what will be deployed.
-func (e *Explanation) Notes() []string {
-	var notes []string
-	for _, f := range e.files {
-		for _, note := range f.Notes {
-			notes = append(notes, f.Name+": "+note)
-		}
-	}
-	if skipped := e.skipped(); skipped != "" && e.workloads != nil {
-		notes = append(notes, skipped)
-	}
-	return notes
-}
-
-func (e *Explanation) skipped() string {
-	byKind, total := map[string]int{}, 0
-	for _, f := range e.files {
-		for kind, n := range f.Skipped {
-			byKind[kind], total = byKind[kind]+n, total+n
-		}
-	}
-	if total == 0 {
-		return ""
-	}
-	var counts []string
-	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
-		counts = append(counts, fmt.Sprint(byKind[kind], " ", kind))
-	}
-	return fmt.Sprintf("Skipped %s without a pod template or resources: %s.", render.Plural(total, "object"),
-		strings.Join(counts, ", "))
-}
-
 // A page writes an explanation for people.
 type page struct {
 	*Explanation
@@ -117,39 +88,88 @@ type page struct {
 }
 
 func (p page) write() {
-	if p.workloads == nil {
+	if p.workloads == nil && p.Unchecked() == 0 {
 		return
 	}
 	total := 0
 	for _, w := range p.workloads {
 		total += len(w.containers)
 	}
-	notes := p.Notes()
-	if total > maxDetailed && !p.style.Full {
-		p.section(render.Plural(total, "container"), nil, p.overviewRows())
-		finding.Write(p.w, p.format, findingsOf(p.workloads...))
-		notes = append(notes, "For each container's cgroup files and other limits, add --full.")
-	} else {
-		for _, w := range p.workloads {
-			p.section(p.heading(w), w.summary(), p.rows(w))
-			p.writeBudgets(w)
-			finding.Write(p.w, p.format, findingsOf(w))
-		}
-		notes = append(notes, p.flagHints()...)
+	findings := findingsOf(p.workloads...)
+	isDetailed := total <= maxDetailed || p.style.Full
+	areFindingsFirst := !isDetailed || p.isRepository && !p.style.Full
+	if areFindingsFirst {
+		p.writeFindingsFirst(findings, isDetailed)
 	}
+	var hints []string
+	switch {
+	case isDetailed:
+		isWritten := map[finding.Finding]bool{} // a quota's finding is about all the workloads
+		for _, w := range p.workloads {
+			p.section(p.heading(w), w.summary(), p.rows(w, p.style.Full))
+			if p.writeBudgets(w); !areFindingsFirst {
+				own := slices.DeleteFunc(findingsOf(w), func(f finding.Finding) bool { return isWritten[f] })
+				finding.Write(p.w, p.format, p.style, own)
+				for _, f := range own {
+					isWritten[f] = f.Rule == finding.OverQuota
+				}
+			}
+		}
+		hints = p.flagHints(p.style.Full)
+	case total <= maxListed || !p.isRepository:
+		p.section(render.Plural(total, "container"), nil, p.overviewRows())
+		fallthrough
+	default:
+		hints = []string{"For each container's cgroup files and other limits, and for all the advice, add --full."}
+	}
+	p.writeTotals()
 	if rows := p.evictionRows(); len(rows) > 1 {
 		p.section("Order of eviction under memory pressure", nil, rows)
 	}
-	if pointer := finding.Pointer(findingsOf(p.workloads...)); pointer != "" {
-		notes = append(notes, pointer)
+	if pointer := finding.Pointer(findings); pointer != "" {
+		hints = append(hints, pointer)
 	}
-	for _, note := range notes {
+	for _, note := range append(hints, p.Notes(p.style.Full)...) {
 		if p.format == render.Markdown {
 			p.paragraph(note)
 		} else {
-			fmt.Fprint(p.w, render.Indent("", render.Wrap(render.Printable(note))))
+			fmt.Fprint(p.w, p.style.WrapHanging(note))
 		}
 	}
+}
+
+// writeFindingsFirst writes the errors and the warnings, and then the advice. Of much advice, it only counts each rule.
+func (p page) writeFindingsFirst(findings []finding.Finding, withAdvice bool) {
+	if p.Warnings() == 0 && p.workloads != nil {
+		p.paragraph("There is no error or warning in what could be checked.")
+	}
+	if withAdvice {
+		finding.Write(p.w, p.format, p.style, findings)
+		return
+	}
+	isAdvice := func(f finding.Finding) bool { return !f.Fails() }
+	finding.Write(p.w, p.format, p.style, slices.DeleteFunc(slices.Clone(findings), isAdvice))
+	if rows := adviceRows(findings); len(rows) > 1 {
+		p.section("Advice, which never fails a check", nil, rows)
+	}
+}
+
+func (p page) writeTotals() {
+	rows, left := p.totalRows(p.style.Full)
+	if len(rows) < 2 {
+		return
+	}
+	var sentences []string
+	if slices.ContainsFunc(p.workloads, func(w *Workload) bool { return w.demand != nil && w.demand.OnEachNode }) {
+		sentences = append(sentences, "A DaemonSet counts as one pod, and takes room on each node.")
+	}
+	if p.node.isSized() {
+		sentences = append(sentences, "The nodes are taken to be empty, and to give all that they have to pods.")
+	}
+	if left > 0 {
+		sentences = append(sentences, fmt.Sprintf("For %s, add --full.", render.Plural(left, "smaller namespace")))
+	}
+	p.section("Totals", sentences, rows)
 }
 
 // section writes a heading, some sentences, and a table.
@@ -161,8 +181,8 @@ func (p page) section(heading string, sentences []string, rows [][]string) {
 		}
 		return
 	}
-	fmt.Fprint(p.w, render.Indent("", strings.Join(append([]string{heading}, sentences...), "\n  ")), "\n")
-	_ = render.WriteGrid(p.w, p.style, rows)
+	fmt.Fprint(p.w, p.style.WrapHanging(heading), p.style.WrapIndented(strings.Join(sentences, "\n")), "\n")
+	_ = render.WriteGrid(p.w, p.style, p.style.Fit(rows))
 	fmt.Fprintln(p.w)
 }
 
@@ -170,7 +190,7 @@ func (p page) paragraph(text string) {
 	if p.format == render.Markdown {
 		fmt.Fprint(p.w, render.Paragraph(text), "\n\n")
 	} else {
-		fmt.Fprintln(p.w, render.Wrap(text))
+		fmt.Fprintln(p.w, p.style.WrapHanging(text))
 	}
 }
 
@@ -187,26 +207,33 @@ func (p page) writeBudgets(w *Workload) {
 }
 
 func (w *Workload) title() string {
+	if w.Kind == w.Name { // values.yaml
+		return w.Kind
+	}
 	return w.Kind + " " + strings.TrimPrefix(w.Namespace+"/"+w.Name, "/")
 }
 
 // place names a line, with its file unless there is only one.
 func (e *Explanation) place(file string, line int) string {
-	if len(e.files) == 1 && file == e.files[0].Name {
+	if files := e.input.Files; len(files) == 1 && file == files[0].Name {
 		return fmt.Sprint("line ", line)
 	}
 	return fmt.Sprintf("%s:%d", file, line)
 }
 
 func (e *Explanation) heading(w *Workload) string {
-	return render.Printable(fmt.Sprintf("%s (%s)", w.title(), e.place(w.at.File, w.at.Line)))
+	where := e.place(w.at.File, w.at.Line)
+	if w.RenderedFrom != "" {
+		where += ", rendered from " + w.RenderedFrom
+	}
+	return render.Printable(fmt.Sprintf("%s (%s)", w.title(), where))
 }
 
 func (w *Workload) summary() []string {
 	if w.ByOperator {
 		return []string{
-			"These are outside any pod template, so an operator decides what becomes of them.",
-			"Only the quantities are checked, and no command or variable.",
+			"These are no complete pod template, so an operator or a chart decides what becomes of them.",
+			"Only the quantities and the settings beside them are checked.",
 		}
 	}
 	if w.QoS == "" {
@@ -224,6 +251,13 @@ func (w *Workload) summary() []string {
 	}
 	if slices.ContainsFunc(w.containers, func(c *Container) bool { return c.Resizing }) {
 		sentences = append(sentences, "A resize is not done yet, so these are the values in its status, not its spec.")
+	}
+	for _, c := range w.containers {
+		if c.ExclusiveCPUs > 0 {
+			sentences = append(sentences, render.Printable(fmt.Sprintf(
+				"On a node with the static CPU manager, %s gets %s of its own, and no quota.",
+				c.Name, render.Plural(int(c.ExclusiveCPUs), "CPU"))))
+		}
 	}
 	return sentences
 }

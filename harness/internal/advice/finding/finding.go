@@ -44,6 +44,8 @@ type Finding struct {
 	Lab      string   `json:"lab"`
 	Severity Severity `json:"severity"`
 	Evidence string   `json:"evidence,omitempty"`
+	// RenderedFrom is the overlay or the chart in whose output it was found.
+	RenderedFrom string `json:"-"`
 }
 
 // New returns a finding of the rule, with its severity and its lab.

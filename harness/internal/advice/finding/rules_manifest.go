@@ -5,6 +5,12 @@ const (
 	MistypedQuantity    Name = "mistyped-quantity"
 	RequestAboveLimit   Name = "request-above-limit"
 	OutOfRange          Name = "out-of-range"
+	MissingForQuota     Name = "missing-for-quota"
+	OverQuota           Name = "over-quota"
+	QuotaStopsGrowth    Name = "quota-stops-growth"
+	FitsNoNode          Name = "fits-no-node"
+	PodResourcesDropped Name = "pod-resources-dropped"
+	NoMemoryLimit       Name = "no-memory-limit"
 	UnknownField        Name = "unknown-field"
 	Unreadable          Name = "unreadable"
 	CostsGuaranteed     Name = "costs-guaranteed"
@@ -36,9 +42,50 @@ var manifestRules = []Rule{
 	{
 		Name: OutOfRange, Severity: Error, Lab: "k8s-mistakes", Commands: byExplain,
 		IsAboutAdmission: true,
-		Summary:          "A value is outside a LimitRange's bounds, or above the pod's limit",
+		Summary:          "A value breaks a rule of a LimitRange, or does not fit the pod's own resources",
 		Help: "The API server rejects the pod. A Deployment is accepted all the same, and then fails to create " +
 			"any.",
+	},
+	{
+		Name: MissingForQuota, Severity: Error, Lab: "k8s-mistakes", Commands: byExplain,
+		IsAboutAdmission: true,
+		Summary:          "A ResourceQuota counts CPU or memory, and a container does not give that value",
+		Help: "The API server rejects the pod, unless a LimitRange fills the value in or the pod has resources of " +
+			"its own. Init containers need the values too.",
+	},
+	{
+		Name: OverQuota, Severity: Error, Lab: "k8s-mistakes", Commands: byExplain,
+		IsAboutAdmission: true,
+		Summary:          "The pods of a namespace, at their stated replicas, need more than a ResourceQuota allows",
+		Help: "The API server rejects the pods that come last. A Deployment is accepted all the same, and stays " +
+			"short of replicas. Pods that are not in the input leave even less room.",
+	},
+	{
+		Name: QuotaStopsGrowth, Severity: Warning, Lab: "k8s-mistakes", Commands: byExplain,
+		IsAboutAdmission: true,
+		Summary:          "A ResourceQuota leaves no room for a rolling update, an autoscaler or a CronJob",
+		Help: "With up to three replicas, a Deployment by default starts a new pod before it stops an old one, so " +
+			"its update hangs under a full quota. Each workload is checked with the others at their stated replicas.",
+	},
+	{
+		Name: FitsNoNode, Severity: Error, Lab: "k8s-scheduling", Commands: byExplain,
+		IsAboutAdmission: true,
+		Summary:          "A pod requests more than --node-cpus or --node-memory",
+		Help: "The scheduler finds no node for it. A real node keeps a part of its capacity for itself, so a pod " +
+			"that is just below those figures may not fit either.",
+	},
+	{
+		Name: PodResourcesDropped, Severity: Warning, Lab: "k8s-qos", Commands: byExplain,
+		IsAboutAdmission: true,
+		Summary:          "A pod has resources of its own, and the version of Kubernetes is 1.33",
+		Help: "The feature is off by default before 1.34. The API server then drops the field without a message, " +
+			"and the pod runs without those limits.",
+	},
+	{
+		Name: NoMemoryLimit, Severity: Advice, Lab: "k8s-eviction", Commands: byExplain,
+		Summary: "A container has no memory limit, or no memory request either",
+		Help: "A leak in it can then take the memory of everything else on the machine. A pod without a request is " +
+			"among the first that a kubelet evicts.",
 	},
 	{
 		Name: UnknownField, Severity: Error, Lab: "k8s-qos", Commands: byExplain,

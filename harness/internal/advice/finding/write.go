@@ -16,7 +16,7 @@ var Formats = []render.Format{render.Text, render.Markdown, render.JSON, render.
 
 // Write writes findings as text, as Markdown, or as annotations for GitHub Actions. Errors come first and advice last.
 // An error in writing is left for the caller's Flush.
-func Write(w *bufio.Writer, format render.Format, findings []Finding) {
+func Write(w *bufio.Writer, format render.Format, style render.Style, findings []Finding) {
 	findings = slices.Clone(findings)
 	slices.SortStableFunc(findings, func(a, b Finding) int {
 		return slices.Index(severities, a.Severity) - slices.Index(severities, b.Severity)
@@ -28,7 +28,7 @@ func Write(w *bufio.Writer, format render.Format, findings []Finding) {
 		case render.Markdown:
 			fmt.Fprint(w, render.Paragraph(strings.Join(g.lines(), " ")), "\n\n")
 		default:
-			g.writeText(w)
+			g.writeText(w, style)
 		}
 	}
 }
@@ -57,7 +57,7 @@ func (p Page) Write(out io.Writer, format render.Format, style render.Style) err
 	w := bufio.NewWriter(out)
 	switch format {
 	case render.GitHub:
-		Write(w, format, p.Findings)
+		Write(w, format, style, p.Findings)
 		return w.Flush()
 	case render.Markdown:
 		render.Grid(p.Rows).WriteMarkdown(w)
@@ -73,7 +73,7 @@ func (p Page) Write(out io.Writer, format render.Format, style render.Style) err
 			fmt.Fprintln(w)
 		}
 	}
-	if Write(w, format, p.Findings); len(p.Findings) > 0 {
+	if Write(w, format, style, p.Findings); len(p.Findings) > 0 {
 		fmt.Fprintln(w, Pointer(p.Findings))
 	}
 	return w.Flush()
@@ -83,16 +83,23 @@ func (p Page) Write(out io.Writer, format render.Format, style render.Style) err
 type group struct {
 	Finding
 	places []Place
+	// renderedFrom holds the overlays and charts that it affects.
+	renderedFrom []string
 }
 
 func groupEqual(findings []Finding) []*group {
 	var groups []*group
 	byFinding, seen := map[Finding]*group{}, map[Finding]bool{}
 	for _, f := range findings {
+		from := f.RenderedFrom
+		f.RenderedFrom = ""
 		key := f.At(Place{})
 		if byFinding[key] == nil {
 			byFinding[key] = &group{Finding: key}
 			groups = append(groups, byFinding[key])
+		}
+		if g := byFinding[key]; from != "" && !slices.Contains(g.renderedFrom, from) {
+			g.renderedFrom = append(g.renderedFrom, from)
 		}
 		// Containers that share a ConfigMap or a base service have the same finding on the same line.
 		if !seen[f] {
@@ -117,13 +124,16 @@ func Sentence(clause string) string {
 var openingWords = strings.Fields("a an in it its the")
 
 // details returns the evidence and the fix, as sentences.
-func (f Finding) details() []string {
+func (g *group) details() []string {
 	var lines []string
-	if f.Evidence != "" {
-		lines = append(lines, render.Printable(Sentence(f.Evidence)))
+	if g.Evidence != "" {
+		lines = append(lines, render.Printable(Sentence(g.Evidence)))
 	}
-	if f.Fix != "" {
-		lines = append(lines, render.Printable("Fix: "+f.Fix+"."))
+	if g.renderedFrom != nil {
+		lines = append(lines, render.Printable("It affects "+render.Names(g.renderedFrom)+"."))
+	}
+	if g.Fix != "" {
+		lines = append(lines, render.Printable("Fix: "+g.Fix+"."))
 	}
 	return lines
 }
@@ -133,18 +143,31 @@ func (g *group) lines() []string {
 	for _, place := range g.places {
 		places = append(places, place.label())
 	}
-	where := strings.Join(places, ", ")
-	if g.Severity == Advice {
-		where = render.Names(places)
+	const inFirstLine = 3
+	var others []string
+	if len(places) > inFirstLine {
+		places, others = places[:1], places[1:]
 	}
-	first := fmt.Sprintf("%s: %s: %s. [%s]", where, g.Severity, g.Text, g.Rule)
-	return append([]string{render.Printable(first)}, g.details()...)
+	first := fmt.Sprintf("%s: %s: %s. [%s]", strings.Join(places, ", "), g.Severity, g.Text, g.Rule)
+	lines := append([]string{render.Printable(first)}, g.details()...)
+	switch {
+	case others == nil:
+		return lines
+	case g.Severity == Advice:
+		return append(lines, render.Printable("Also at "+render.Names(others)+"."))
+	}
+	return append(lines, render.Printable("Also at "+strings.Join(others, ", ")+"."))
 }
 
-// writeText keeps the first line whole, as a compiler does, so that editors and scripts can match it.
-func (g *group) writeText(w *bufio.Writer) {
+// writeText keeps the first line whole, as a compiler does, so that editors and scripts can match it. Only on a
+// terminal is that wrapped too.
+func (g *group) writeText(w *bufio.Writer, style render.Style) {
 	lines := g.lines()
-	fmt.Fprint(w, lines[0], "\n", render.Indent("  ", render.Wrap(strings.Join(lines[1:], "\n"))), "\n")
+	first := lines[0] + "\n"
+	if style.Width > 0 {
+		first = style.WrapHanging(first)
+	}
+	fmt.Fprint(w, first, style.WrapIndented(strings.Join(lines[1:], "\n")), "\n")
 }
 
 // writeAnnotations puts an error or a warning on each of its lines. Advice goes only on its first, since GitHub shows

@@ -22,8 +22,8 @@ type Container struct {
 // A Judgement is what can be said of a container's programs without running them.
 type Judgement struct {
 	Settings
-	// MayBeGo is false if its image, its command or its variables show another language.
-	MayBeGo bool
+	// IsGo says that its image, its command or its variables show Go. MayBeGo is false if they show another language.
+	IsGo, MayBeGo bool
 }
 
 // Judge reads the settings of each program that a container may start. Programs that a script starts one after another
@@ -42,8 +42,8 @@ func (c Container) Judge(l Limits) Judgement {
 		}
 	}
 	j.Add(largest)
-	j.MayBeGo = slices.ContainsFunc(processes, func(p Process) bool { return p.Runtime == Go }) ||
-		processes == nil && !c.isInAnotherLanguage()
+	j.IsGo = slices.ContainsFunc(processes, func(p Process) bool { return p.Runtime == Go })
+	j.MayBeGo = j.IsGo || processes == nil && !c.isInAnotherLanguage()
 	if processes == nil && l.Memory > 0 {
 		j.NotCounted = []string{"the program itself"}
 		j.add(finding.NotChecked.New("the program's own memory settings are not checked, because none is given here").

@@ -28,11 +28,11 @@ func Write(out io.Writer, format render.Format, style render.Style, records []Wa
 	switch format {
 	case render.Text:
 		writeOverviews(w, records, style)
-		finding.Write(w, format, findings)
+		finding.Write(w, format, style, findings)
 		fmt.Fprint(w, cmp.Or(finding.Pointer(findings), "There are no findings."), "\n\n")
 		writeFits(w, records, style)
 	case render.GitHub:
-		finding.Write(w, format, findings)
+		finding.Write(w, format, style, findings)
 		for _, r := range records {
 			if r.Verdict == result.Fail || r.Verdict == result.Error {
 				finding.Annotate(w, "error", finding.Place{Subject: r.Case}, string(r.Verdict),

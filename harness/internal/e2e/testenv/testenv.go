@@ -212,3 +212,11 @@ func (r Run) WantNoCautions(t testing.TB) Run {
 	}
 	return r
 }
+
+// UseRenderers puts conda-forge's helm and kustomize first on the PATH.
+func UseRenderers(t testing.TB) {
+	for name, version := range map[string]string{"kubernetes-helm": "4.2.0", "kustomize": "5.8.1"} {
+		dir := Must(Pool.Builder.Tools.Conda(t.Context(), "", name, version))(t)
+		t.Setenv("PATH", filepath.Join(dir, "bin")+":"+os.Getenv("PATH"))
+	}
+}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/nodestats"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
+	"github.com/cgrouplab/cgrouplab/harness/internal/host/toolchain"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/vm"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -40,6 +41,18 @@ type Cluster struct {
 
 // Start starts a cluster, and returns when its nodes are ready.
 func Start(ctx context.Context, vms *vm.Manager, d Config) (*Cluster, error) {
+	return start(ctx, vms, d, (*Cluster).boot)
+}
+
+// StartAPIServer starts a cluster that has only etcd and an API server, which is enough to see what it admits.
+func StartAPIServer(ctx context.Context, vms *vm.Manager, programs toolchain.Kube) (*Cluster, error) {
+	return start(ctx, vms, Config{programs: programs}, func(c *Cluster, ctx context.Context) error {
+		return c.controlPlane.startAPI(ctx)
+	})
+}
+
+func start(ctx context.Context, vms *vm.Manager, d Config, boot func(*Cluster, context.Context) error) (*Cluster,
+	error) {
 	dir := filepath.Join(vms.Session.SocketDir, fmt.Sprint("kube", vms.Session.NextID()))
 	c := &Cluster{
 		config:       d,
@@ -49,7 +62,7 @@ func Start(ctx context.Context, vms *vm.Manager, d Config) (*Cluster, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
-	if err := c.boot(ctx); err != nil {
+	if err := boot(c, ctx); err != nil {
 		c.Close()
 		return nil, err
 	}

@@ -24,4 +24,6 @@ type Style struct {
 	Bare bool
 	// Full gives each case on each host a row of its own, and shows every detail of the hosts.
 	Full bool
+	// Width is that of the terminal, or 0 if the output goes elsewhere.
+	Width int
 }
