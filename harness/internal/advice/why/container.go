@@ -168,6 +168,10 @@ func (c *container) ending(s *subject, starts []start, i int) ending {
 			e.mayBeAsked = []Cause{Stopped, StopTimeout, Killed}
 		}
 	}
+	// Without a report from the runtime, the kill may be of the one kind that it is not told of.
+	if !e.oomAtEnd && !e.oomEarlier && !e.oomSometime && !slices.Contains(e.limits, NodeOOM) {
+		e.limits = append(e.limits, NodeOOM)
+	}
 	if c.OOMKilled && isLatest {
 		e.evidence = append(e.evidence, c.evidence(e.at, "its OOMKilled flag is set, which a child's kill does too"))
 	}

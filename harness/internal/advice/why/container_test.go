@@ -69,7 +69,7 @@ func TestTheCausesOnAnEngine(t *testing.T) {
 		{"a shell passes on its child's 137", "docker", oom, journal(59.9, report(own, own, 101)...), nil,
 			"memory-limit"},
 		{"a lost OOM event", "docker", quiet, journal(59.9, report(own, own, 100)...), nil, "memory-limit"},
-		{"137 alone", "docker", quiet, "", nil, "unknown [memory-limit killed exited]"},
+		{"137 alone", "docker", quiet, "", nil, "unknown [memory-limit node-oom killed exited]"},
 		{"137 and no kill", "docker", quiet, covering, nil, "unknown [killed exited]"},
 		{"the flag alone", "docker", oom, "", expired, "unknown [memory-limit stop-timeout stopped killed exited]"},
 		{"a child, then docker kill", "docker", "0:start 59:oom 60:kill:9 60:die:137", "", nil, "killed"},
@@ -112,7 +112,7 @@ func TestTheCausesOnAnEngine(t *testing.T) {
 		{"running", "docker", "0:start", "", nil, "none"},
 		{
 			"running again, without events", "docker", "0:start 9:die:1 10:start", "", expired,
-			"unknown [memory-limit stop-timeout stopped killed exited]",
+			"unknown [memory-limit node-oom stop-timeout stopped killed exited]",
 		},
 	} {
 		c := newContainer(test.engine, test.history)
