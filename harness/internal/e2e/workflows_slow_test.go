@@ -15,7 +15,8 @@ import (
 )
 
 var (
-	rehearsed = flag.String("rehearse", "CoreLabsPass|PlainRun|ExitCodes|TestDoctor|TestWatch$",
+	// The test of the core labs is left out, because it has the throttle lab.
+	rehearsed = flag.String("rehearse", "PlainRun|ExitCodes|TestDoctor|TestWatch$",
 		"the `tests` of make test to run in the VM of TestTheWorkflowsInAVM")
 	rehearsalLog = flag.String("rehearsal-log", os.DevNull, "a `file` in which to follow TestTheWorkflowsInAVM")
 )
@@ -53,7 +54,8 @@ func TestTheWorkflowsInAVM(t *testing.T) {
 	adapt := strings.NewReplacer(
 		"make setup build", "scripts/setup engines && make build",
 		"scripts/setup engines guests tests", "scripts/setup engines",
-		`--host "vm:$CGROUP"`, "--host local",
+		// An emulated engine that starts several containers at once does not answer in the time of a native one.
+		`--host "vm:$CGROUP"`, "--host local --jobs 1",
 		// The VM's engine cannot tell that it is emulated, so it would hold this lab to the bounds of a native host.
 		"oom throttle", "oom",
 		"GOFLAGS=-buildvcs=false make test", "go test -p 1 -count=1 -v -vet=off -timeout 3h -tags integration -run '"+

@@ -100,7 +100,7 @@ func (s *Series) Summarise() (text, legend string) {
 	case len(counts) == 1:
 		text = render.Human(values[0], s.Unit, s.Exact) + s.ofTotal()
 	case numeric && !s.Exact:
-		text, legend = s.median(), legendRange
+		text, legend = s.median()
 	default:
 		text = s.listing(counts)
 	}
@@ -122,11 +122,15 @@ func (s *Series) middleText() string {
 	return render.Human(metric.Num(s.Spread().Median), s.Unit, false) + s.ofTotal()
 }
 
-func (s *Series) median() string {
+// median leaves out a range whose ends are rounded to the same figure.
+func (s *Series) median() (text, legend string) {
 	sp := s.Spread()
 	per, _ := render.Scale(sp.Median, s.Unit, false)
-	return fmt.Sprintf("%s (%s to %s)", s.middleText(), render.FormatNumber(sp.Low/per, false),
-		render.FormatNumber(sp.High/per, false))
+	low, high := render.FormatNumber(sp.Low/per, false), render.FormatNumber(sp.High/per, false)
+	if low == high {
+		return s.middleText(), ""
+	}
+	return fmt.Sprintf("%s (%s to %s)", s.middleText(), low, high), legendRange
 }
 
 // Sample returns numbers in the form that benchmath takes.
@@ -162,5 +166,5 @@ func (s *Series) foldedText() (text, legend string) {
 	if sp.High-sp.Low <= narrowRange*math.Abs(sp.Median) {
 		return s.middleText(), ""
 	}
-	return s.median(), legendRange
+	return s.median()
 }
