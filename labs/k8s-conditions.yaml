@@ -176,5 +176,5 @@ tables:
 chart:
   type: grid
   values: ["New pods placed, of 3", Pods deleted by a taint]
-  cases: [healthy, network, memory, pids, disk, not-ready, unreachable]
+  cases: [healthy, network, memory, pids, disk, "memory, with a second node", not-ready, unreachable]
   highlight: [not-ready, unreachable]

@@ -11,7 +11,7 @@ matrix:
   go: ["1.25", "1.26"]
 cases:
   - name: 1-cpu
-    label: Limit of 1 CPU
+    label: Limit of 1 CPU, for which Go should choose a GOMAXPROCS of 2
     cluster: {nodes: 1}
     needs: {min_cpus: 4}
     timeout: 2m

@@ -34,7 +34,7 @@ cases:
               resources: {limits: {memory: 64Mi}}
     expect: [pod("web").last_reason == "Completed"]
   - name: 128m-of-memory
-    label: A memory limit of 128m
+    label: A memory limit of 128m, in place of 128Mi
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {containers: [{<<: *app, resources: {limits: {memory: 128m}}}]}}
     steps:
@@ -53,12 +53,12 @@ cases:
       web: {apiVersion: v1, kind: Pod, spec: {containers: [*app]}}
     steps: [{start: web, name: create, expect: [not ok, output contains "maximum memory usage per Container is 32Mi"]}]
   - name: gomemlimit-in-Mi
-    label: GOMEMLIMIT=48Mi
+    label: GOMEMLIMIT=48Mi, in place of 48MiB
     manifests:
       web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *app, env: [{name: GOMEMLIMIT, value: 48Mi}]}]}}
     expect: [pod("web").last_exit_code == 2, pod("web").stderr contains "malformed GOMEMLIMIT"]
   - name: gomemlimit-above-the-limit
-    label: GOMEMLIMIT=96MiB under 64Mi
+    label: GOMEMLIMIT=96MiB with a limit of 64Mi
     manifests:
       web:
         apiVersion: v1
@@ -66,7 +66,7 @@ cases:
         spec: {restartPolicy: Never, containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 96MiB}]}]}
     expect: [pod("web").last_exit_code == 137, pod("web").oom_kills > 0]
   - name: gomemlimit-near-the-limit
-    label: GOMEMLIMIT=63MiB under 64Mi, with a tmpfs
+    label: GOMEMLIMIT=63MiB with a limit of 64Mi and a tmpfs
     manifests:
       web:
         apiVersion: v1
@@ -83,7 +83,7 @@ cases:
           containers: [{<<: *app, args: [-live=44MiB], env: [{name: GOMEMLIMIT, value: 63MiB}, *one-thread]}]
     expect: [pod("web").last_exit_code == 137, pod("web").oom_kills > 0]
   - name: gomemlimit-with-room
-    label: GOMEMLIMIT=56MiB under 64Mi, with a tmpfs
+    label: GOMEMLIMIT=56MiB with a limit of 64Mi and a tmpfs
     manifests:
       web:
         apiVersion: v1

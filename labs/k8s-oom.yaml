@@ -50,7 +50,7 @@ cases:
       - wait: pod("web").deleted
     expect: [pod("web").last_exit_code == 137, pod("web").last_reason == "Error", pod("web").oom_kills == 0]
   - name: over-the-pods-limit
-    label: Two containers of 40 MiB in a pod of 64Mi
+    label: Two containers of 40 MiB, in a pod with a limit of 64Mi
     needs: {cgroup: v2}
     manifests:
       web:
@@ -67,7 +67,7 @@ cases:
       - pod("web").last_reason == "OOMKilled" || pod("web", "sibling").last_reason == "OOMKilled"
       - pod("web").oom_kills + pod("web", "sibling").oom_kills > 0
   - name: full-emptydir
-    label: Fills a memory-backed emptyDir
+    label: Fills a memory-backed emptyDir, and then cannot restart
     manifests:
       web:
         apiVersion: v1

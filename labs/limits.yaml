@@ -121,7 +121,7 @@ tables:
     columns: [{label: CPUs allowed, value: cpuset_cpus}, {label: CPUs that the program sees, value: num_cpu}]
   - title: Processes
     cases: [no-limits, 100-pids]
-    columns: [pids_max]
+    columns: [{label: "The limit on processes (without a flag, Docker gets systemd's default if there is one)", value: pids_max}]
   - title: Flags that an engine may refuse
     cases: [under-6m, cpus-with-quota]
     columns: [{label: Refused, value: outcome == "refused"}]

@@ -10,7 +10,7 @@ matrix:
   go: ["1.25"]
 cases:
   - name: 1-cpu
-    label: Limit of 1 CPU
+    label: Limit of 1 CPU, for which Go should choose 2
     workload: cpuspin
     args: [-for=0s]
     limits: {cpus: 1}

@@ -14,7 +14,7 @@ defaults:
   timeout: 2m
 cases:
   - name: default-size
-    label: The default /dev/shm
+    label: The default /dev/shm, which runs out of space
     expect:
       - {check: shm_size == 64*MiB, when: host.engine == "docker"}
       # podman's default is 65536k with a k of 1000.
