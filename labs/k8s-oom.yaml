@@ -67,7 +67,7 @@ cases:
       - pod("web").last_reason == "OOMKilled" || pod("web", "sibling").last_reason == "OOMKilled"
       - pod("web").oom_kills + pod("web", "sibling").oom_kills > 0
   - name: full-emptydir
-    label: Fills a memory-backed emptyDir, and then cannot restart
+    label: Fills a memory-backed emptyDir, so that each restart fails
     manifests:
       web:
         apiVersion: v1
