@@ -183,17 +183,16 @@ func (e *Explanation) overviewRows() [][]string {
 }
 
 // adviceRows returns a table with the number of places at which each rule has advice.
-func adviceRows(findings []finding.Finding) [][]string {
+func (e *Explanation) adviceRows() [][]string {
 	places := map[finding.Name]map[finding.Place]bool{}
 	first := map[finding.Name]finding.Place{}
-	for _, f := range findings {
-		if f.Fails() {
-			continue
+	for _, c := range e.containers() {
+		for _, f := range c.Advice {
+			if places[f.Rule] == nil {
+				places[f.Rule], first[f.Rule] = map[finding.Place]bool{}, f.Place
+			}
+			places[f.Rule][f.Place] = true
 		}
-		if places[f.Rule] == nil {
-			places[f.Rule], first[f.Rule] = map[finding.Place]bool{}, f.Place
-		}
-		places[f.Rule][f.Place] = true
 	}
 	rows := [][]string{{"Rule", "Places", "The first"}}
 	for _, rule := range slices.Sorted(maps.Keys(places)) {

@@ -68,6 +68,17 @@ func findingsOf(workloads ...*Workload) []finding.Finding {
 	return all
 }
 
+func (e *Explanation) firstOfEachRule() (first []finding.Finding) {
+	for _, w := range e.workloads {
+		for _, f := range findingsOf(w) {
+			if !slices.ContainsFunc(first, func(other finding.Finding) bool { return other.Rule == f.Rule }) {
+				first = append(first, f)
+			}
+		}
+	}
+	return first
+}
+
 func (e *Explanation) writeJSON(w io.Writer) {
 	lines := json.NewEncoder(w)
 	lines.SetEscapeHTML(false)
@@ -95,11 +106,10 @@ func (p page) write() {
 	for _, w := range p.workloads {
 		total += len(w.containers)
 	}
-	findings := findingsOf(p.workloads...)
 	isDetailed := total <= maxDetailed || p.style.Full
 	areFindingsFirst := !isDetailed || p.isRepository && !p.style.Full
 	if areFindingsFirst {
-		p.writeFindingsFirst(findings, isDetailed)
+		p.writeFindingsFirst(isDetailed)
 	}
 	var hints []string
 	switch {
@@ -126,7 +136,7 @@ func (p page) write() {
 	if rows := p.evictionRows(); len(rows) > 1 {
 		p.section("Order of eviction under memory pressure", nil, rows)
 	}
-	if pointer := finding.Pointer(findings); pointer != "" {
+	if pointer := finding.Pointer(p.firstOfEachRule()); pointer != "" {
 		hints = append(hints, pointer)
 	}
 	for _, note := range append(hints, p.Notes(p.style.Full)...) {
@@ -139,17 +149,20 @@ func (p page) write() {
 }
 
 // writeFindingsFirst writes the errors and the warnings, and then the advice. Of much advice, it only counts each rule.
-func (p page) writeFindingsFirst(findings []finding.Finding, withAdvice bool) {
+func (p page) writeFindingsFirst(withAdvice bool) {
 	if p.Warnings() == 0 && p.workloads != nil {
 		p.paragraph("There is no error or warning in what could be checked.")
 	}
 	if withAdvice {
-		finding.Write(p.w, p.format, p.style, findings)
+		finding.Write(p.w, p.format, p.style, findingsOf(p.workloads...))
 		return
 	}
-	isAdvice := func(f finding.Finding) bool { return !f.Fails() }
-	finding.Write(p.w, p.format, p.style, slices.DeleteFunc(slices.Clone(findings), isAdvice))
-	if rows := adviceRows(findings); len(rows) > 1 {
+	var failing []finding.Finding
+	for _, c := range p.containers() {
+		failing = append(failing, c.Warnings...)
+	}
+	finding.Write(p.w, p.format, p.style, failing)
+	if rows := p.adviceRows(); len(rows) > 1 {
 		p.section("Advice, which never fails a check", nil, rows)
 	}
 }

@@ -32,6 +32,9 @@ func (s Style) textWidth() int {
 // Fit cuts the middle out of the longest cells of a table, until it fits the style's width. It leaves a table as it is
 // if there is no width, and never shortens a cell that is as short as a number.
 func (s Style) Fit(rows [][]string) [][]string {
+	if s.Width == 0 {
+		return rows
+	}
 	const gap, shortest = 2, 20
 	sizes, total := make([]int, len(rows[0])), gap*(len(rows[0])-1)
 	for i := range sizes {
@@ -40,7 +43,7 @@ func (s Style) Fit(rows [][]string) [][]string {
 		}
 		total += sizes[i]
 	}
-	for ; s.Width > 0 && total > s.Width && slices.Max(sizes) > shortest; total-- {
+	for ; total > s.Width && slices.Max(sizes) > shortest; total-- {
 		sizes[slices.Index(sizes, slices.Max(sizes))]--
 	}
 	fitted := make([][]string, len(rows))
