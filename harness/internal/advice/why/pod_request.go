@@ -91,12 +91,28 @@ func (c podContainer) request(e ending) (v *Verdict, possible []Cause, evidence 
 		return &verdict, nil, hook.evidence(c.mask)
 	}
 	if others != nil {
+		// A kubelet that will restart nothing stops the whole pod, and its event then does not name the probe.
+		at := others.latest().last()
+		for _, p := range probes {
+			spec := p.of(c.spec)
+			if spec == nil || c.Spec.RestartPolicy != corev1.RestartPolicyNever {
+				continue
+			}
+			failures := c.probeFailures(p).keep(func(event *event) bool {
+				return event.happenedIn(at.Add(-justBefore), e.at)
+			})
+			if failures.count() >= max(int(spec.FailureThreshold), 1) {
+				verdict := e.verdict(p.cause, "The kubelet stopped %s%s, because it failed its %s probe.", p.word)
+				return &verdict, nil, append(failures.evidence(c.mask), others.evidence(c.mask)...)
+			}
+			possible = append(possible, p.cause) // the events of its failures may be late, or dropped
+		}
 		verdict := e.verdict(Stopped, "The kubelet stopped %s%s, and it exited with code %d.", e.code)
 		if e.code == result.ExitKilled {
 			verdict = e.verdict(StopTimeout,
 				"The kubelet killed %s%s, because it was asked to stop and did not in time.")
 		}
-		if !e.oomAtEnd {
+		if !e.oomAtEnd && possible == nil {
 			return &verdict, nil, others.evidence(c.mask)
 		}
 		return nil, append(possible, verdict.Cause), others.evidence(c.mask)

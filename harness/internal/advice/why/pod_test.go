@@ -93,6 +93,8 @@ func TestTheCausesOfAPod(t *testing.T) {
 		return `phase: Failed, conditions: [{type: DisruptionTarget, status: "True", reason: ` + reason + "}]"
 	}
 	started, quietNode := podEvent(0, 0, 1, "Started", "Started container app"), nodeEvent(-900, "NodeReady", "")
+	neverRestarted := savedPod{spec: "restartPolicy: Never", container: probe, reason: "Error", code: 2}.String() +
+		podEvent(59, 59, 1, "Killing", "Stopping container app")
 	podCgroup := "/kubepods.slice/kubepods-pod" + strings.ReplaceAll(uid, "-", "_") + ".slice"
 	own := podCgroup + "/cri-containerd-" + id + ".scope"
 	for _, test := range []struct{ name, evidence, kernel, want string }{
@@ -115,6 +117,9 @@ func TestTheCausesOfAPod(t *testing.T) {
 			"", "memory-limit"},
 		{"a kill without its cgroup", oom(limit) + quietNode, "[5.5] Out of memory: Kill process 7 (api) score 999\n",
 			"unknown [memory-limit node-oom]"},
+		{"a probe under restartPolicy Never", neverRestarted + podEvent(40, 59, 3, "Unhealthy",
+			"Liveness probe failed"),
+			"", "liveness-probe"},
 		{"Karpenter", podEvent(0, 0, 1, "Evicted", "Evicted pod: Underutilized"), "", "api-eviction"},
 		{"before a reboot", exited("", 0) + started + nodeEvent(150, "Rebooted", "Node node-1 has been rebooted"), "",
 			"unknown [stopped exited]"},
