@@ -151,11 +151,14 @@ func (e *Explanation) Ignore(ignored finding.Ignored) {
 
 // Warnings returns how many errors and warnings there are. One that several overlays share counts once.
 func (e *Explanation) Warnings() int {
-	seen := map[finding.Finding]bool{}
+	type key struct {
+		file, text string
+		line       int
+	}
+	seen := map[key]bool{}
 	for _, c := range e.containers() {
 		for _, f := range c.Warnings {
-			f.RenderedFrom = ""
-			seen[f] = true
+			seen[key{f.File, f.Text, f.Line}] = true
 		}
 	}
 	return len(seen)

@@ -15,9 +15,9 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
-// Unless the style is Full, maxDetailed is the most containers that get a table each, and maxListed the most of a
-// repository that get a row each.
-const maxDetailed, maxListed = 5, 30
+// Unless the style is Full, maxDetailed is the most containers that get a table each. The others are the most that get
+// a row each, in a repository and in files that are named.
+const maxDetailed, maxListed, maxListedOfFiles = 5, 30, 1000
 
 // Write writes the explanation as text, Markdown, JSON, or annotations for GitHub Actions. Only text and Markdown have
 // the Notes in them.
@@ -126,7 +126,7 @@ func (p page) write() {
 			}
 		}
 		hints = p.flagHints(p.style.Full)
-	case total <= maxListed || !p.isRepository:
+	case total <= maxListed || total <= maxListedOfFiles && !p.isRepository:
 		p.section(render.Plural(total, "container"), nil, p.overviewRows())
 		fallthrough
 	default:
@@ -150,14 +150,15 @@ func (p page) write() {
 
 // writeFindingsFirst writes the errors and the warnings, and then the advice. Of much advice, it only counts each rule.
 func (p page) writeFindingsFirst(withAdvice bool) {
-	if p.Warnings() == 0 && p.workloads != nil {
+	count := p.Warnings()
+	if count == 0 && p.workloads != nil {
 		p.paragraph("There is no error or warning in what could be checked.")
 	}
 	if withAdvice {
 		finding.Write(p.w, p.format, p.style, findingsOf(p.workloads...))
 		return
 	}
-	var failing []finding.Finding
+	failing := make([]finding.Finding, 0, count)
 	for _, c := range p.containers() {
 		failing = append(failing, c.Warnings...)
 	}

@@ -17,11 +17,11 @@ var Formats = []render.Format{render.Text, render.Markdown, render.JSON, render.
 // Write writes findings as text, as Markdown, or as annotations for GitHub Actions. Errors come first and advice last.
 // An error in writing is left for the caller's Flush.
 func Write(w *bufio.Writer, format render.Format, style render.Style, findings []Finding) {
-	findings = slices.Clone(findings)
-	slices.SortStableFunc(findings, func(a, b Finding) int {
+	groups := groupEqual(findings)
+	slices.SortStableFunc(groups, func(a, b *group) int {
 		return slices.Index(severities, a.Severity) - slices.Index(severities, b.Severity)
 	})
-	for _, g := range groupEqual(findings) {
+	for _, g := range groups {
 		switch format {
 		case render.GitHub:
 			g.writeAnnotations(w)
@@ -89,7 +89,11 @@ type group struct {
 
 func groupEqual(findings []Finding) []*group {
 	var groups []*group
-	byFinding, seen := map[Finding]*group{}, map[Finding]bool{}
+	type member struct {
+		*group
+		place Place
+	}
+	byFinding, seen := map[Finding]*group{}, map[member]bool{}
 	for _, f := range findings {
 		from := f.RenderedFrom
 		f.RenderedFrom = ""
@@ -102,8 +106,8 @@ func groupEqual(findings []Finding) []*group {
 			g.renderedFrom = append(g.renderedFrom, from)
 		}
 		// Containers that share a ConfigMap or a base service have the same finding on the same line.
-		if !seen[f] {
-			seen[f], byFinding[key].places = true, append(byFinding[key].places, f.Place)
+		if m := (member{byFinding[key], f.Place}); !seen[m] {
+			seen[m], byFinding[key].places = true, append(byFinding[key].places, f.Place)
 		}
 	}
 	return groups

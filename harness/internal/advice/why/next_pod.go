@@ -180,6 +180,9 @@ func (c podContainer) unread(v Verdict, last ending) []Step {
 	case v.Cause == None && c.status.State.Running != nil && !cluster.kernel.isRead:
 		steps = append(steps, Step{Text: "An OOM kill of a child process leaves no trace in a running pod's status. " +
 			"Only the node's kernel log shows one."})
+	case v.Cause == Exited && c.limit() > 0 && !cluster.kernel.isRead:
+		steps = append(steps, Step{Text: "The runtime can miss an OOM kill of a child process just before an exit. " +
+			"Only the node's kernel log rules that out."})
 	case last.subject == nil || last.log.isRead:
 	case slices.Contains(v.Possible, HeapExhausted):
 		steps = append(steps, Step{"Its log would show whether its heap was full:", c.logsCommand()})

@@ -67,6 +67,10 @@ func (c podContainer) request(e ending) (v *Verdict, possible []Cause, evidence 
 		return v, possible, []Evidence{{known(deleted), "status", "the pod was deleted"}}
 	}
 	hasEvents, mayHaveDropped := c.cluster.hasEventsAt(e.at), c.events.count() >= eventBurst
+	// The kubelet's own last deletion of a pod replaces the time of the first.
+	if c.DeletionTimestamp != nil && seconds(c.DeletionGracePeriodSeconds) == 0 && !hasEvents {
+		possible = []Cause{Stopped, StopTimeout}
+	}
 	// In the second of a start, a kill is that of the start before.
 	from := e.startedAt.Add(time.Second)
 	during := func(event *event) bool { return event.happenedIn(earlierOf(from, e.at), e.at) }

@@ -120,6 +120,8 @@ func TestTheCausesOfAPod(t *testing.T) {
 		{"a probe under restartPolicy Never", neverRestarted + podEvent(40, 59, 3, "Unhealthy",
 			"Liveness probe failed"),
 			"", "liveness-probe"},
+		{"deleted again by its kubelet", savedPod{metadata: fmt.Sprintf("deletionTimestamp: %q", stamp(62)),
+			reason: "Error", code: 137}.String(), "", "unknown [node-oom stop-timeout stopped killed exited]"},
 		{"Karpenter", podEvent(0, 0, 1, "Evicted", "Evicted pod: Underutilized"), "", "api-eviction"},
 		{"before a reboot", exited("", 0) + started + nodeEvent(150, "Rebooted", "Node node-1 has been rebooted"), "",
 			"unknown [stopped exited]"},
