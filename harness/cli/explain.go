@@ -91,7 +91,7 @@ no cluster and no engine. Its options can also stand in .cgrouplab.yaml.`,
 		if err := gate.applyBaseline(e); err != nil {
 			return err
 		}
-		debug.SetGCPercent(25) // all of the heap is in use from here on
+		debug.SetGCPercent(15) // all of the heap is in use from here on
 		style := a.style
 		style.Full, style.Width = *full, terminalWidth(a.stdout)
 		// A reader such as head may stop early, which changes nothing of the result.
