@@ -170,19 +170,21 @@ func (a *app) openInput(ctx context.Context, in *inputFlags, args []string) (*ma
 
 func (a *app) readSources(names []string) (sources []manifest.Source, unread []*manifest.File) {
 	for _, name := range names {
-		if source, err := a.readSource(name); err != nil {
+		if label, data, err := a.readFileOrStdin(name, manifest.MaxSize); err != nil {
 			unread = append(unread, &manifest.File{Name: name, Err: err})
 		} else {
-			sources = append(sources, source)
+			sources = append(sources, manifest.Source{Name: label, Data: data})
 		}
 	}
 	return sources, unread
 }
 
-func (a *app) readSource(name string) (manifest.Source, error) {
-	if name != "-" {
-		return manifest.ReadSource(name)
+// readFileOrStdin reads a file, or standard input for a dash. The label names it in messages.
+func (a *app) readFileOrStdin(name string, limit int64) (label string, data []byte, err error) {
+	if name == "-" {
+		data, err = yamltree.ReadAll("stdin", a.stdin, limit)
+		return "stdin", data, err
 	}
-	data, err := yamltree.ReadAll("stdin", a.stdin, manifest.MaxSize)
-	return manifest.Source{Name: "stdin", Data: data}, err
+	data, err = yamltree.ReadFile(name, limit)
+	return name, data, err
 }

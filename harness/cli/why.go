@@ -20,7 +20,6 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab/composecase"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
-	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
 func (a *app) whyCommand() *cobra.Command {
@@ -83,16 +82,11 @@ func isEvidenceFile(arg string) bool {
 	return arg == "-" || strings.Contains(arg, "/") && !lookup.IsRef(arg) && err == nil && !info.IsDir()
 }
 
-// readEvidence reads a file, or standard input for a dash.
 func (a *app) readEvidence(name string) (label string, data []byte, err error) {
-	if name == "-" {
-		data, err = yamltree.ReadAll("stdin", a.stdin, why.MaxSaved)
-		return "stdin", data, err
-	}
-	if data, err = yamltree.ReadFile(name, why.MaxSaved); errors.Is(err, fs.ErrNotExist) {
+	if label, data, err = a.readFileOrStdin(name, why.MaxSaved); errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("there is no file %s; check its name", name)
 	}
-	return name, data, err
+	return label, data, err
 }
 
 // readKernelLogs returns nil if there are no files.

@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/cgroup"
@@ -236,8 +238,9 @@ func explainWorkload(source *manifest.Workload, node Node) *Workload {
 	w := &Workload{
 		Name: source.Name, Kind: source.Kind, Namespace: source.Namespace, Path: source.Path, at: source.Position,
 	}
+	var requests corev1.ResourceList
 	if source.Pod != nil {
-		w.predictPod(source.Pod)
+		requests = w.predictPod(source.Pod)
 	}
 	for _, spec := range source.Containers {
 		c := &Container{
@@ -263,7 +266,7 @@ func explainWorkload(source *manifest.Workload, node Node) *Workload {
 	}
 	if source.Pod != nil {
 		w.judgePodBudget(source.Pod)
-		w.addDemand(source.Pod, node)
+		w.addDemand(source.Pod, requests, node)
 	}
 	return w
 }

@@ -23,8 +23,6 @@ type Explanation struct {
 	totals    []*Totals
 	// errs holds the mistakes in annotations and comments.
 	errs []error
-	// isRepository says that the input has a directory.
-	isRepository bool
 	// notes holds sentences about the options, and ignored counts the findings that annotations and comments turn off.
 	notes   []string
 	ignored int
@@ -32,7 +30,7 @@ type Explanation struct {
 
 // New explains the files that could be read.
 func New(input *manifest.Input, node Node) (*Explanation, error) {
-	e := &Explanation{node: node, input: input, isRepository: input.Directories != nil}
+	e := &Explanation{node: node, input: input}
 	input.Visit(e.add)
 	e.addTotals()
 	for _, w := range e.workloads {
@@ -46,6 +44,8 @@ func New(input *manifest.Input, node Node) (*Explanation, error) {
 	}
 	return e, rank(e.workloads, node.Usage)
 }
+
+func (e *Explanation) isRepository() bool { return e.input.Directories != nil }
 
 // faultsOfValues holds the rules that apply to a chart's values whether or not its templates use them.
 var faultsOfValues = []finding.Name{finding.MistypedQuantity, finding.RequestAboveLimit}

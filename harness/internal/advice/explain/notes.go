@@ -29,7 +29,7 @@ func (e *Explanation) Notes(full bool) []string {
 	if skipped := e.skipped(); skipped != "" && e.workloads != nil {
 		notes = append(notes, skipped)
 	}
-	if e.isRepository {
+	if e.isRepository() {
 		notes = append(notes, e.whatWasRead())
 	}
 	for _, note := range e.byText(full, func(f *manifest.File) []string { return f.Unchecked }) {

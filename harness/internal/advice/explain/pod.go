@@ -23,8 +23,8 @@ type podContainer struct {
 	class string
 }
 
-// predictPod fills in what is said of a pod as a whole.
-func (w *Workload) predictPod(p *manifest.Pod) {
+// predictPod fills in what is said of a pod as a whole, and returns the requests that the scheduler counts.
+func (w *Workload) predictPod(p *manifest.Pod) corev1.ResourceList {
 	w.QoS, w.QoSReason = qosClass(p)
 	w.Kubernetes = p.Kubernetes.Minor()
 	if whole := p.Spec.Resources; whole != nil {
@@ -38,6 +38,7 @@ func (w *Workload) predictPod(p *manifest.Pod) {
 	w.static = p.Static
 	w.missingClass = cmp.Or(p.MissingPriorityClass, p.MissingRuntimeClass)
 	w.usage = model.PodUsage{Request: requests.Memory().Value(), Priority: p.Priority}
+	return requests
 }
 
 // predict fills in the values of the container's cgroup, and the times of its probes.

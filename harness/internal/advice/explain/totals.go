@@ -33,9 +33,8 @@ func amountOf(list corev1.ResourceList) amount {
 	return amount{float64(list.Cpu().MilliValue()), float64(list.Memory().Value())}
 }
 
-func (w *Workload) addDemand(p *manifest.Pod, node Node) {
-	options := totals.PodResourcesOptions{UseStatusResources: true}
-	requests, limits := totals.PodRequests(p.Pod, options), totals.PodLimits(p.Pod, options)
+func (w *Workload) addDemand(p *manifest.Pod, requests corev1.ResourceList, node Node) {
+	limits := totals.PodLimits(p.Pod, totals.PodResourcesOptions{UseStatusResources: true})
 	d := &demand{
 		Scale: p.Scale, namespace: p.Rules, requests: amountOf(requests), limits: amountOf(limits),
 		isAdmitted: p.IsAdmitted,
@@ -96,6 +95,9 @@ func (e *Explanation) addTotals() {
 			members[ns] = append(members[ns], w)
 		}
 	}
+	hasSeveralGroups := slices.ContainsFunc(order, func(ns *manifest.Namespace) bool {
+		return ns.Group != order[0].Group
+	})
 	for _, ns := range order {
 		all := members[ns]
 		t := &Totals{
@@ -104,7 +106,7 @@ func (e *Explanation) addTotals() {
 			Autoscaled:    sum(all, e.node, func(s manifest.Scale) int64 { return s.Most }),
 			name:          cmp.Or(ns.Name, "(not named)"),
 		}
-		if slices.ContainsFunc(order, func(other *manifest.Namespace) bool { return other.Group != ns.Group }) {
+		if hasSeveralGroups {
 			t.from = cmp.Or(all[0].RenderedFrom, filepath.Dir(all[0].at.File))
 		}
 		for _, w := range all {
@@ -123,8 +125,8 @@ func sum(workloads []*Workload, node Node, podsOf func(manifest.Scale) int64) (t
 		d, pods := w.demand, podsOf(w.demand.Scale)
 		t.Pods += pods
 		requests, limits = requests.plus(d.requests, pods), limits.plus(d.limits, pods)
-		lacksCPU, lacksMemory = lacksCPU || pods > 0 && d.limits.cpu == 0, lacksMemory || pods > 0 &&
-			d.limits.memory == 0
+		lacksCPU = lacksCPU || pods > 0 && d.limits.cpu == 0
+		lacksMemory = lacksMemory || pods > 0 && d.limits.memory == 0
 	}
 	t.CPURequest, t.MemoryRequest = metric.Num(requests.cpu), metric.Num(requests.memory)
 	t.CPULimit, t.MemoryLimit = metric.Num(limits.cpu), metric.Num(limits.memory)

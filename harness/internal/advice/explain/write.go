@@ -107,7 +107,7 @@ func (p page) write() {
 		total += len(w.containers)
 	}
 	isDetailed := total <= maxDetailed || p.style.Full
-	areFindingsFirst := !isDetailed || p.isRepository && !p.style.Full
+	areFindingsFirst := !isDetailed || p.isRepository() && !p.style.Full
 	if areFindingsFirst {
 		p.writeFindingsFirst(isDetailed)
 	}
@@ -126,7 +126,7 @@ func (p page) write() {
 			}
 		}
 		hints = p.flagHints(p.style.Full)
-	case total <= maxListed || total <= maxListedOfFiles && !p.isRepository:
+	case total <= maxListed || total <= maxListedOfFiles && !p.isRepository():
 		p.section(render.Plural(total, "container"), nil, p.overviewRows())
 		fallthrough
 	default:
