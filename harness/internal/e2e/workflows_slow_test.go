@@ -15,8 +15,7 @@ import (
 )
 
 var (
-	// The test of the core labs is left out, because it has the throttle lab.
-	rehearsed = flag.String("rehearse", "PlainRun|ExitCodes|TestDoctor|TestWatch$",
+	rehearsed = flag.String("rehearse", "CoreLabs|PlainRun|ExitCodes|TestDoctor|TestWatch$",
 		"the `tests` of make test to run in the VM of TestTheWorkflowsInAVM")
 	rehearsalLog = flag.String("rehearsal-log", os.DevNull, "a `file` in which to follow TestTheWorkflowsInAVM")
 )
@@ -54,10 +53,7 @@ func TestTheWorkflowsInAVM(t *testing.T) {
 	adapt := strings.NewReplacer(
 		"make setup build", "scripts/setup engines && make build",
 		"scripts/setup engines guests tests", "scripts/setup engines",
-		// An emulated engine that starts several containers at once does not answer in the time of a native one.
-		`--host "vm:$CGROUP"`, "--host local --jobs 1",
-		// The VM's engine cannot tell that it is emulated, so it would hold this lab to the bounds of a native host.
-		"oom throttle", "oom",
+		`--host "vm:$CGROUP"`, "--host local",
 		"GOFLAGS=-buildvcs=false make test", "go test -p 1 -count=1 -v -vet=off -timeout 3h -tags integration -run '"+
 			*rehearsed+"' ./harness/internal/e2e ./harness/labtest",
 	)
@@ -82,7 +78,7 @@ func TestTheWorkflowsInAVM(t *testing.T) {
 	for _, script := range workflowSteps(t, "labs.yml", "report") {
 		run(script)
 	}
-	run("grep 'Measured with .*Docker 28.* on cgroup v2' summary.md && test -s report.html")
+	run("grep 'Measured with .*Docker 28.* on cgroup v2.*emulated' summary.md && test -s report.html")
 	for _, script := range workflowSteps(t, "test.yml", "test") {
 		run(script)
 	}

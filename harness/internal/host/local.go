@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/klauspost/cpuid/v2"
+
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 )
 
@@ -65,6 +67,8 @@ func (p *Pool) register(e *engine.Engine) {
 	e.Log.Debug("connect to engine", "engine", e.Name(), "address", e.Address, "version", e.Info.Host.EngineVersion)
 	if strings.HasPrefix(e.Address, "unix://") {
 		addKernelFacts(&e.Info, os.DirFS("/"), os.Getuid())
+		// This machine can itself be emulated. QEMU gives this vendor only when it has no accelerator.
+		e.Info.Host.Emulated = cpuid.CPU.HypervisorVendorID == cpuid.QEMU
 	}
 	if e.Info.Snap {
 		e.Log.Info("this Docker is the snap, which cannot start a container with no-new-privileges, so containers " +
