@@ -157,9 +157,12 @@ func (c podIncidents) ask(pods ...podIncident) {
 	save := func(what string) string {
 		return testenv.File(c, "saved.yaml", c.kubectl("get --output=yaml "+what))
 	}
-	kernelLog := testenv.File(c, "kernel.log", c.onNode("dmesg"))
+	kernelLog := testenv.File(c, "kernel.log",
+		c.onNode("echo end >/dev/kmsg; sleep 1; journalctl -k -o short-iso-precise"))
+	undated := testenv.File(c, "dmesg.log", c.onNode("dmesg"))
 	for evidence, args := range map[string][]string{
 		withAll:                             {"-n", "prod", "--kernel-log", kernelLog},
+		"the view role and dmesg":           {"-n", "prod", "--kernel-log", undated},
 		"the view role":                     {"-n", "prod"},
 		"the view role in one namespace":    {"--context=team"},
 		"saved pods, nodes and events":      {save("pods,nodes,events")},

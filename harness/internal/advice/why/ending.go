@@ -177,7 +177,8 @@ func (e ending) decideExit() Verdict {
 	switch {
 	case e.hasOOMAtEnd() || hadOOM && e.code == 0:
 		possible = []Cause{ChildOOM}
-	case e.hasOOMSometime() || e.hidesOOM && !e.noOOM && !hadOOM:
+	// A runtime can lose an OOM event that comes just before an exit, and the log then shows what it has missed.
+	case e.hasOOMSometime() || (e.hidesOOM || e.log.mentionsAKill()) && !e.noOOM && !hadOOM:
 		possible = append(possible, ChildOOM)
 	}
 	for _, cause := range e.mayBeAsked {

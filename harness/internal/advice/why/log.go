@@ -77,6 +77,16 @@ func (l containerLog) lastHeapError() (logLine, bool) {
 	return logLine{}, false
 }
 
+// killedChild matches what shells, runtimes and process managers print when a child has got SIGKILL.
+var killedChild = regexp.MustCompile(`\bKilled\b|signal: killed|SIGKILL|signal:? 9\b|(code|status):? (137|-9)\b`)
+
+// mentionsAKill reports whether one of the last lines says that a process was killed.
+func (l containerLog) mentionsAKill() bool {
+	return slices.ContainsFunc(l.lines[max(len(l.lines)-shownLines, 0):], func(line logLine) bool {
+		return killedChild.MatchString(line.text)
+	})
+}
+
 // execError matches what runc, crun and an engine's init print if the kernel cannot run the program.
 var execError = regexp.MustCompile(`^(standard_init_linux\.go:\d+: )?exec (user process caused|/\S+): |` +
 	`exec container process .*: |^\[FATAL tini \(\d+\)\] exec |^ERROR \(catatonit:\d+\): failed to exec pid1`)

@@ -80,8 +80,7 @@ func (c podContainer) request(e ending) (v *Verdict, possible []Cause, evidence 
 		switch spec := p.of(c.spec); {
 		case spec != nil && e.at.Sub(e.startedAt) < earliestKill(spec):
 		case kills.keep(during) != nil:
-			verdict := e.verdict(p.cause, "The kubelet stopped %s%s, because it failed its %s probe.", p.word)
-			return &verdict, nil, append(failures.evidence(c.mask), kills.evidence(c.mask)...)
+			return p.verdictOn(e), nil, append(failures.evidence(c.mask), kills.evidence(c.mask)...)
 		case mayBeThen != nil || spec != nil && (!hasEvents || mayHaveDropped && len(kills)+len(failures) > 0):
 			possible = append(possible, p.cause)
 			evidence = slices.Concat(evidence, failures.evidence(c.mask), kills.evidence(c.mask))
@@ -106,8 +105,7 @@ func (c podContainer) request(e ending) (v *Verdict, possible []Cause, evidence 
 				return event.happenedIn(at.Add(-justBefore), e.at)
 			})
 			if failures.count() >= max(int(spec.FailureThreshold), 1) {
-				verdict := e.verdict(p.cause, "The kubelet stopped %s%s, because it failed its %s probe.", p.word)
-				return &verdict, nil, append(failures.evidence(c.mask), others.evidence(c.mask)...)
+				return p.verdictOn(e), nil, append(failures.evidence(c.mask), others.evidence(c.mask)...)
 			}
 			possible = append(possible, p.cause) // the events of its failures may be late, or dropped
 		}
@@ -202,4 +200,8 @@ func (c podContainer) beingStopped() (Verdict, bool) {
 		}
 	}
 	return Verdict{}, false
+}
+
+func (p probe) verdictOn(e ending) *Verdict {
+	return new(e.verdict(p.cause, "The kubelet stopped %s%s, because it failed its %s probe.", p.word))
 }

@@ -105,6 +105,8 @@ func TestTheCausesOfAPod(t *testing.T) {
 		{"a limit above the node's", oom("resources: {limits: {memory: 2Gi}}") + quietNode + node("False"), "",
 			"unknown [memory-limit node-oom]"},
 		{"no limit", oom(""), "", "node-oom"},
+		{"a log that tells of a kill", strings.Replace(exited(limit, 1), "exitCode:",
+			`message: "Worker (pid:7) was sent SIGKILL!", exitCode:`, 1) + started, "", "unknown [child-oom exited]"},
 		{"its name in SystemOOM", oom(limit) + nodeEvent(60, "SystemOOM",
 			"System OOM encountered, victim process: api, pid: 7"), "", "node-oom"},
 		{"another's", oom(limit) + nodeEvent(60, "SystemOOM", "System OOM encountered, victim process: db, pid: 7"), "",
