@@ -1,6 +1,6 @@
 version: 1
 name: k8s-conditions
-title: Pressure keeps new pods off a node, but its taints remove pods only when the node is not Ready
+title: Pressure taints only keep new pods off a node, while the not-ready and unreachable taints also remove its pods
 about: >-
   Each unhealthy condition of a node becomes a taint. Memory, disk and PID pressure and an
   unavailable network give a NoSchedule taint, which no QoS class tolerates. A node that reports

@@ -51,7 +51,7 @@ func TestTheGalleryHasEveryShippedLab(t *testing.T) {
 	}
 	for _, l := range labs {
 		for _, want := range []string{"](#" + l.Name + ")", "Run it with `make lab-" + l.Name + "`.",
-			"\n## " + l.Name + ": " + render.EscapeMarkdown(l.Title) + "\n"} {
+			"\n![" + render.EscapeMarkdown(l.Title)} {
 			if !strings.Contains(gallery, want) {
 				t.Errorf("results/README.md lacks %q; add the lab, and run make results ONLY=%s", want, l.Name)
 			}

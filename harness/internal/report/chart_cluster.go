@@ -29,7 +29,7 @@ func (h *headline) drawTimelines() {
 			memory.Name, memory.Detail = cmp.Or(memory.Name, w.label), "Memory that is available on the node"
 			memory.Highlight, memory.Short = r.isHighlighted(), len(h.rows) > 1
 			h.chart.Parts = append(h.chart.Parts, memory, states)
-			h.note("Each timeline shows one run. The lab may have shortened the cluster's timers.")
+			h.note("Each timeline shows one run. Its pace depends on the cluster's settings.")
 		}
 	}
 }
@@ -47,7 +47,7 @@ func (e *example) nodeChart() (memory chart.Lines, states chart.Lanes) {
 	}
 	if threshold := evictionThreshold(e.settings); threshold > 0 && memory.Lines != nil {
 		memory.Add(chart.Line{
-			Label: "Evicts below", Color: chart.Gray, Dashed: true,
+			Label: "Threshold", Color: chart.Gray, Dashed: true,
 			Points: []chart.Point{{Y: threshold}, {X: endMS, Y: threshold}},
 		})
 	}

@@ -73,7 +73,8 @@ func (l *Lab) headlineChart() chart.Chart {
 	if l.footer != NoFooter {
 		h.note(summariseHosts(slices.DeleteFunc(rows, func(w *Row) bool { return w.OverallVerdict() == result.Skip })))
 	}
-	h.chart.Notes = append([]string{strings.Join(h.sentences, " ")}, h.chart.Notes...)
+	first := strings.TrimSpace(l.caption + " " + strings.Join(h.sentences, " "))
+	h.chart.Notes = append([]string{first}, h.chart.Notes...)
 	return h.chart
 }
 

@@ -76,7 +76,9 @@ func (h *headline) drawBars() {
 				if h.hasHighlights() && !r.isHighlighted() && len(headings[unit]) == 1 {
 					bar.Color = chart.Gray
 				}
-				if i == 0 && len(headings[unit]) > 1 {
+				// A bar with no length, or with no end, has too little color to be known by it.
+				hasColor := bar.Value != 0 && !math.IsInf(bar.Value, 0)
+				if (i == 0 || !hasColor) && len(headings[unit]) > 1 {
 					bar.Series = heading
 				}
 				if bar.Low != bar.High {
@@ -191,7 +193,15 @@ func (h *headline) drawGrid() {
 		for j, column := range grid.Columns {
 			text := r.cell(column)
 			differs := text != firstValues[j] && text != render.Missing && text != "" && !h.hasHighlights()
-			row.Cells = append(row.Cells, chart.Cell{Text: text, Highlight: differs || r.isHighlighted()})
+			cell := chart.Cell{Text: text, Highlight: differs || r.isHighlighted()}
+			if k := r.column(column); k >= 0 {
+				if _, legend := r.text(k); legend == legendRange {
+					cell.Text = r.merged(k).middleText()
+					cell.Detail = strings.TrimSpace(strings.TrimPrefix(text, cell.Text))
+					h.note(legend)
+				}
+			}
+			row.Cells = append(row.Cells, cell)
 			if differs {
 				h.note("Shaded values differ from the first value in their column.")
 			}
@@ -239,7 +249,7 @@ func (h *headline) runPanel(e *example, c containerSample, heading chart.Heading
 			return nil
 		}
 		lanes.Heading = heading
-		h.chart.Subtitle = "When each thread was running, by its own clock"
+		h.chart.Subtitle = "When each thread was running, in the first part of its run"
 		return lanes
 	}
 	var panel chart.Lines

@@ -56,8 +56,8 @@ func TestADifferenceBetweenHostsIsShown(t *testing.T) {
 		on("docker", "v2", "d", outcome("ok"), memory(0)), on("podman", "v2", "d", outcome("ok"), memory(1)),
 		on("docker", "v2", "e", outcome("ok"), memory(5)),
 	)
-	wantLines(t, got, "a docker killed 10 MiB a podman ok 10 MiB b both ok 80 MiB (80 to 100) "+
-		"c docker ok 50 MiB c podman ok 90 MiB d docker ok 0 d podman ok 1 MiB e docker ok 5 MiB")
+	wantLines(t, got, "a Docker killed 10 MiB a podman ok 10 MiB b both ok 80 MiB (80 to 100) "+
+		"c Docker ok 50 MiB c podman ok 90 MiB d Docker ok 0 d podman ok 1 MiB e Docker ok 5 MiB")
 	wantNone(t, got, "Same on", "Similar on")
 }
 

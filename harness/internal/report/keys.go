@@ -278,6 +278,8 @@ func (k key) describe(values []string) string {
 		return render.List(names)
 	case k.fact == factTiming:
 		return render.List(values)
+	case axisColumns[k.axis] == metric.CgroupNS:
+		return render.List(values) + " " + midSentence(k.heading)
 	}
 	return midSentence(k.heading) + " " + render.List(values)
 }

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -21,11 +23,14 @@ const separator = "\x00"
 type field struct {
 	render.Heading
 	texts []string
+	// headings holds what each text of a key is called as the heading of a column.
+	headings []string
 }
 
-// layOut turns a table into text, and adds to legends what its cells need. Unless the style is full it folds the rows.
+// layOut turns a table into text, with the legends that its cells need. Unless the style is full it folds the rows.
 // What never varies goes to the caption, and a single column over several keys is pivoted.
-func (t *table) layOut(style render.Style, legends map[string]bool) render.Table {
+func (t *table) layOut(style render.Style) render.Table {
+	legends := map[string]bool{}
 	if !style.Full {
 		t.leaveOutEmulated()
 		t.foldKeys()
@@ -39,8 +44,16 @@ func (t *table) layOut(style render.Style, legends map[string]bool) render.Table
 		}
 		out = t.flat(slices.Concat(keys, measures), style.Full || measures == nil)
 	}
-	out.Title, out.Wrap = t.title, !style.Full
-	out.Caption = strings.TrimSpace(strings.Join(slices.Concat([]string{out.Caption}, constants, t.foldCaption()), " "))
+	out.Title, out.Wrap = cmp.Or(t.title, out.Title), !style.Full
+	for _, m := range t.members() {
+		for _, n := range m.notes {
+			if n.kind == string(result.KnownBug) {
+				legends["The known bug is "+n.text+"."] = true
+			}
+		}
+	}
+	sentences := slices.Concat([]string{out.Caption}, constants, t.foldCaption(), slices.Sorted(maps.Keys(legends)))
+	out.Caption = strings.TrimSpace(strings.Join(sentences, " "))
 	return out
 }
 
@@ -89,6 +102,9 @@ func (t *table) keyField(k int) field {
 	count, others := len(t.valuesOf(k)), t.otherDifferences(k)
 	for _, r := range t.rows {
 		text := strings.Join(r.labels[k], ", ")
+		if t.keys[k].fact == factEngine {
+			text = t.keys[k].describe(r.labels[k])
+		}
 		if n := len(r.labels[k]); n == 1 {
 			text += others[r]
 		} else if n == count && n == 2 {
@@ -96,7 +112,7 @@ func (t *table) keyField(k int) field {
 		} else if n == count && n > 2 {
 			text = "all"
 		}
-		f.texts = append(f.texts, text)
+		f.texts, f.headings = append(f.texts, text), append(f.headings, t.keys[k].describe(r.labels[k])+others[r])
 	}
 	// Rows that each cover all the values still have to say what those are.
 	if !varies(f.texts) {
@@ -159,17 +175,18 @@ func (t *table) pivot(keys, measures []field) (render.Table, bool) {
 	}
 
 	var out render.Table
-	var names []string
 	for _, f := range down {
 		out.Head = append(out.Head, f.Heading)
 	}
-	for _, f := range across {
-		names = append(names, midSentence(f.Text))
+	out.Head = append(out.Head, make([]render.Heading, len(columns))...)
+	for i := range t.rows {
+		out.Head[len(down)+slices.Index(columns, joined(across, i))] =
+			render.Heading{Text: pivotHeading(across, i), Right: measure.Right}
 	}
-	out.Caption = fmt.Sprintf("The table shows %s by %s.", midSentence(measure.Text), render.List(names))
-	for _, labels := range columns {
-		out.Head = append(out.Head,
-			render.Heading{Text: strings.ReplaceAll(labels, separator, ", "), Right: measure.Right})
+	if t.title == "" {
+		out.Title = measure.Text
+	} else {
+		out.Caption = fmt.Sprintf("The table shows %s.", midSentence(measure.Text))
 	}
 	lines := map[string]int{}
 	for i, r := range t.rows {
@@ -188,6 +205,17 @@ func (t *table) pivot(keys, measures []field) (render.Table, bool) {
 		out.Rows[at][len(down)+slices.Index(columns, joined(across, i))] = cell
 	}
 	return out, true
+}
+
+// pivotHeading names the column of a row's value. An engine that the cgroup version's label names is not repeated.
+func pivotHeading(across []field, row int) string {
+	heading := across[0].headings[row]
+	for _, f := range across[1:] {
+		if !strings.Contains(heading, "("+f.headings[row]+" ") {
+			heading += ", " + f.headings[row]
+		}
+	}
+	return heading
 }
 
 // midSentence lowers the first letter of a heading, unless its first word is a name such as GOMAXPROCS or CPU.

@@ -77,7 +77,7 @@ func TestOneFailingRepeatIsNeverAveragedAway(t *testing.T) {
 
 func TestAMatrixIsPivoted(t *testing.T) {
 	wantLines(t, renderReport(t, render.Markdown, matrixRecords()),
-		"| Case | go_version | host | private |",
+		"**gomaxprocs** | Case | go_version | host cgroupns | private cgroupns |",
 		"| one-cpu | 1.25.8 | **[4 (known-bug)](https://github.com/golang/go/issues/76390)** | 2 |",
 		"| one-cpu | 1.26.8 | 2 | 2 |",
 		"quota: 1 in every case.", "**skip:** elsewhere (v2, docker): needs 8 CPUs",

@@ -39,13 +39,12 @@ func (l *Lab) section(style render.Style) section {
 		s.Links = l.Source.Links
 	}
 	rows := l.SortedRows()
-	legends := map[string]bool{}
 	tables := tablesOf(rows, asTheLabSays)
 	slices.SortStableFunc(tables, func(a, b *table) int {
 		return slices.Index(l.Source.Tables, a.title) - slices.Index(l.Source.Tables, b.title)
 	})
 	for _, t := range tables {
-		s.Tables = append(s.Tables, t.layOut(style, legends))
+		s.Tables = append(s.Tables, t.layOut(style))
 	}
 	// A search is meant to fail at some limits, so its curve stands in place of verdicts and notes.
 	if l.points != nil {
@@ -54,8 +53,9 @@ func (l *Lab) section(style render.Style) section {
 		return s.with(l.footer, style)
 	}
 	if s.Tables != nil {
+		s.Tables[0].Caption = strings.TrimSpace(l.caption + " " + s.Tables[0].Caption)
 		last := &s.Tables[len(s.Tables)-1]
-		sentences := slices.Concat([]string{last.Caption}, slices.Sorted(maps.Keys(legends)))
+		sentences := []string{last.Caption}
 		if l.hasOtherVersions {
 			sentences = append(sentences, fmt.Sprintf(
 				"The lab was edited between runs. This table is for the version with hash %.8s, last run at %s UTC.",
@@ -64,13 +64,18 @@ func (l *Lab) section(style render.Style) section {
 		if l.footer == FullFooter || slices.ContainsFunc(rows, contradicts) {
 			sentences = append(sentences, describeVerdicts(rows))
 		}
+		if l.footer != FullFooter && !style.Full {
+			sentences = append(sentences, describeSkipped(rows))
+		}
 		last.Caption = strings.TrimSpace(strings.Join(sentences, " "))
 	}
 	if l.StoppedEarly != "" {
 		s.Notes = append(s.Notes, footnote{Kind: noteWarning, Where: l.Name, Text: l.StoppedEarly})
 	}
 	for _, n := range footnotes(rows) {
-		if n.Kind == noteEvents || n.Kind == noteSettings {
+		isBrief := s.Tables != nil && l.footer != FullFooter && !style.Full
+		if n.Kind == noteEvents || n.Kind == noteSettings || isBrief && n.Kind == string(result.Skip) ||
+			isBrief && n.Kind == string(result.KnownBug) {
 			s.Details = append(s.Details, n)
 		} else {
 			s.Notes = append(s.Notes, n)
@@ -79,6 +84,21 @@ func (l *Lab) section(style render.Style) section {
 	ran := slices.DeleteFunc(rows, func(w *Row) bool { return w.OverallVerdict() == result.Skip })
 	s.HostSummary, s.Hosts, s.Commands = summariseHosts(ran), describeHosts(ran), l.commandLines()
 	return s.with(l.footer, style)
+}
+
+// describeSkipped names the cases that ran on no host at all.
+func describeSkipped(rows []*Row) string {
+	var labels []string
+	for _, w := range rows {
+		ran := func(other *Row) bool { return other.Name == w.Name && other.OverallVerdict() != result.Skip }
+		if label := `"` + w.label + `"`; !slices.Contains(labels, label) && !slices.ContainsFunc(rows, ran) {
+			labels = append(labels, label)
+		}
+	}
+	if labels == nil {
+		return ""
+	}
+	return "Not run, for want of a suitable host: " + render.List(labels) + "."
 }
 
 // with returns the section with only as much of its footer as was asked for. A note on a failure always stays.

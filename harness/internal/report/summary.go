@@ -37,6 +37,7 @@ func (s *Series) cellText() (text, legend string) {
 		} else if s.Has(metric.Boolean) {
 			s.text = "yes in " + s.text
 		}
+		s.text = cmp.Or(s.text, "none")
 	}
 	return s.text, s.legend
 }

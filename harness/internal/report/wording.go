@@ -28,7 +28,9 @@ const (
 // Wording is what a writer chooses about a report. None of it can alter a value.
 type Wording struct {
 	Title string
-	// Labels holds the text to show for a case or a column, by its name, heading or expression.
+	// Caption is the writer's own sentence below the chart and the first table.
+	Caption string
+	// Labels holds the text to show for a case, a column or a table, by its name, heading or expression.
 	Labels map[string]string
 	// Columns names the columns to show, or any other recorded values. Order and Highlight name cases.
 	Columns, Order, Highlight []string
@@ -76,6 +78,7 @@ type rewording struct {
 	// cases holds the name of each case by its lab and label, and columns the names by which a column can be found.
 	cases   map[[2]string]string
 	columns map[string]bool
+	tables  map[string]bool
 	// lacksColumns holds the labs of which the writer has left out a column.
 	lacksColumns map[string]bool
 	// leftOut holds the labs of which a filter has left out some evidence, and shown the cases of each that it has not.
@@ -88,7 +91,7 @@ func newRewording(w Wording, showsNames bool) *rewording {
 	return &rewording{
 		Wording: w, showsNames: showsNames,
 		cases: map[[2]string]string{}, columns: map[string]bool{}, lacksColumns: map[string]bool{},
-		leftOut: map[string]map[string]bool{}, shown: map[string]map[string]bool{},
+		leftOut: map[string]map[string]bool{}, shown: map[string]map[string]bool{}, tables: map[string]bool{},
 	}
 }
 
@@ -99,6 +102,14 @@ func (w *rewording) label(names ...string) string {
 		}
 	}
 	return names[0]
+}
+
+// tableLabel returns the text for a table's title. A name that is also that of a column means the column.
+func (w *rewording) tableLabel(title string) string {
+	if w.columns[title] {
+		return title
+	}
+	return w.label(title)
 }
 
 // noteEvidence adds what a record shows to a set: its case, with the values of its exact columns.
@@ -144,6 +155,10 @@ func (w *rewording) apply(original *result.Record) *result.Record {
 	}
 	r.Columns = w.chooseColumns(original)
 	r.Source.Chart = w.chooseChart(original)
+	r.Source.Tables = nil
+	for _, title := range original.Source.Tables {
+		r.Source.Tables = append(r.Source.Tables, w.tableLabel(title))
+	}
 	return &r
 }
 
@@ -158,11 +173,12 @@ func withFilter(args, filter []string) []string {
 // finish applies what needs all of a set's records.
 func (w *rewording) finish(set *RecordSet) error {
 	labs := set.SortedLabs()
-	if w.Title != "" && len(labs) > 1 {
-		return WordingError{errors.New("--title is for one lab, and the records hold several; choose one with --lab")}
+	if w.Title+w.Caption != "" && len(labs) > 1 {
+		return WordingError{errors.New(
+			"--title and --caption are for one lab, and the records hold several; choose one with --lab")}
 	}
 	for _, l := range labs {
-		l.footer = w.Footer
+		l.footer, l.caption = w.Footer, w.Caption
 		// The title and the text make a claim, which what is left may not show.
 		lacksRuns := false
 		for evidence := range w.leftOut[l.Name] {
@@ -211,6 +227,7 @@ func (w *rewording) checkNames() error {
 	check("highlight", "case", w.Highlight, cases)
 	check("relative", "case", []string{w.Relative}, cases)
 	check("columns", "column or recorded value", w.Columns, columns)
-	check("label", "case or column", slices.Sorted(maps.Keys(w.Labels)), slices.Concat(cases, columns))
+	check("label", "case, column or table", slices.Sorted(maps.Keys(w.Labels)),
+		slices.Concat(cases, columns, slices.Sorted(maps.Keys(w.tables))))
 	return err
 }

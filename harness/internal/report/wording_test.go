@@ -47,6 +47,7 @@ func twoCases() []*result.Record {
 func TestTheWriterChoosesTheWording(t *testing.T) {
 	for want, wording := range map[string]Wording{
 		"## My title":                {Title: "My title"},
+		"killed | My words.":         {Caption: "My words."},
 		"| No limit | 1.5 s":         {Labels: map[string]string{"a": "No limit"}},
 		"| Case | CPU used |":        {Labels: map[string]string{"cpu_ms": "CPU used"}},
 		"| Case | Pids | outcome |":  {Columns: []string{"pids", "outcome"}},
@@ -104,7 +105,7 @@ func TestACellIsTrueToItsRuns(t *testing.T) {
 	onV1 := func(h *result.Host) { h.Cgroup, h.Kernel = "v1", "7.3" }
 	for want, records := range map[string][]*result.Record{
 		"55 ms (51 to 5000)": runs("a", same, 51, 52, 53, 54, 55, 56, 57, 58, 59, 5000),
-		"v1 (Linux 7.3) v2 (Linux 6.1) a 450 ms 5 ms": slices.Concat(runs("a", same, 5), runs("a", onV1, 450),
+		"cgroup v1 (Linux 7.3) cgroup v2 (Linux 6.1) a 450 ms 5 ms": slices.Concat(runs("a", same, 5), runs("a", onV1, 450),
 			runs("b", same, 9000), runs("b", onV1, 9000)),
 
 		"a 4 5 ms a 8 450 ms": slices.Concat(runs("a", same, 5), runs("a", func(h *result.Host) { h.CPUs = 8 }, 450)),
@@ -193,7 +194,7 @@ func storedCase(t *testing.T, lab, name string) (records []*result.Record) {
 
 func TestAClustersTimeline(t *testing.T) {
 	svg := worded(t, render.SVG, Wording{Chart: result.TimelineChart}, storedCase(t, "k8s-eviction", "order"))
-	wantLines(t, svgTexts(t, svg), "Memory that is available on the node", "Evicts below", "pod burstable:", "Evicted")
+	wantLines(t, svgTexts(t, svg), "Memory that is available on the node", "Threshold", "pod burstable:", "Evicted")
 }
 
 func TestAClustersTranscript(t *testing.T) {
@@ -227,4 +228,24 @@ func TestHostsThatAgreeAreNotNamed(t *testing.T) {
 		}
 	}
 	wantLines(t, worded(t, render.Text, Wording{}, records), "Case outcome a a b b Same on cgroup v1 and v2.")
+}
+
+func TestALabelRenamesATableUnlessAColumnHasItsName(t *testing.T) {
+	for title, want := range map[string]string{"Times": "**Mine** | Case | Time |", "Time": "**Time** | Case | Mine |"} {
+		column := noisy(5)
+		column.Table = title
+		r := record("a", result.Pass, column)
+		r.Source.Tables = []string{title}
+		wantLines(t, worded(t, render.Markdown, Wording{Labels: map[string]string{title: "Mine"}}, []*result.Record{r}), want)
+	}
+}
+
+func TestAShortFooterNamesOnlyTheCasesThatRanNowhere(t *testing.T) {
+	skipped := func(name string) *result.Record {
+		r := on("podman", "v1", name)
+		r.Verdict, r.Reason = result.Skip, "needs cgroup v2"
+		return r
+	}
+	got := worded(t, render.Markdown, Wording{}, []*result.Record{on("docker", "v2", "a", memory(1)), skipped("a"), skipped("b")})
+	wantLines(t, got, `Not run, for want of a suitable host: "b".`)
 }

@@ -103,10 +103,10 @@ func (b Bars) draw(c draw.Canvas) {
 func (bar Bar) draw(c draw.Canvas, x func(float64) vg.Length, limit *Mark) {
 	start, end, middle := x(0), x(bar.Value), c.Center().Y
 	if math.IsInf(bar.Value, 0) {
-		// A pale bar that ends in an arrow has no length to compare.
-		c.FillPolygon(paleBlue, []vg.Point{
+		// An empty bar that ends in an arrow has no length to compare.
+		c.StrokeLines(lineStyle(bar.Color, 1.5), []vg.Point{
 			{X: start, Y: c.Min.Y}, {X: end, Y: c.Min.Y}, {X: end + barHeight/2, Y: middle},
-			{X: end, Y: c.Max.Y}, {X: start, Y: c.Max.Y},
+			{X: end, Y: c.Max.Y}, {X: start, Y: c.Max.Y}, {X: start, Y: c.Min.Y},
 		})
 		end += barHeight / 2
 	} else {

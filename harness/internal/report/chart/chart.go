@@ -56,7 +56,7 @@ func (c Chart) stack() []Part {
 	}
 	parts = append(parts, gap(partGap))
 	for _, note := range c.Notes {
-		parts = append(parts, paragraph(noteStyle, note, 3))
+		parts = append(parts, paragraph(noteStyle, note, 12))
 	}
 	return parts
 }

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"strings"
+	"unicode"
 
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
@@ -28,7 +29,9 @@ type GridRow struct {
 
 // A Cell is one value. A highlighted one is shaded and bold.
 type Cell struct {
-	Text      string
+	Text string
+	// Detail stands below the value, in smaller letters.
+	Detail    string
 	Highlight bool
 }
 
@@ -42,21 +45,31 @@ func (g Grid) cellBlock(style textStyle, text string) textBlock {
 
 // headBlock returns a column's heading, in smaller letters if a word of it would otherwise be cut.
 func (g Grid) headBlock(heading string) textBlock {
+	return g.cellBlock(g.fitting(detailStyle, strings.Fields(heading)...), heading)
+}
+
+// fitting returns a style whose letters are small enough for each text to fit on one line, as far as they can be read.
+func (g Grid) fitting(style textStyle, texts ...string) textStyle {
 	const smallest = 7
-	style := detailStyle
-	for word := range strings.FieldsSeq(heading) {
-		for style.size > smallest && style.width(word) > g.cellWidth()-2*cellPadding {
+	for _, text := range texts {
+		for style.size > smallest && style.width(text) > g.cellWidth()-2*cellPadding {
 			style.size--
 		}
 	}
-	return g.cellBlock(style, heading)
+	return style
 }
 
-func (g Grid) valueBlock(cell Cell) textBlock {
+// valueBlocks returns a cell's value and its detail, and their height. A number stays on one line with its unit.
+func (g Grid) valueBlocks(cell Cell) (blocks []textBlock, height vg.Length) {
+	style := valueStyle
 	if cell.Highlight {
-		return g.cellBlock(nameStyle, cell.Text)
+		style = nameStyle
 	}
-	return g.cellBlock(valueStyle, cell.Text)
+	if strings.IndexFunc(cell.Text, unicode.IsDigit) == 0 && strings.Count(cell.Text, " ") == 1 {
+		style = g.fitting(style, cell.Text)
+	}
+	blocks = []textBlock{g.cellBlock(style, cell.Text), g.cellBlock(g.fitting(noteStyle, cell.Detail), cell.Detail)}
+	return blocks, blocks[0].height() + blocks[1].height()
 }
 
 func (r GridRow) labelBlocks() (blocks []textBlock, height vg.Length) {
@@ -83,7 +96,8 @@ func (g Grid) headHeight() vg.Length {
 func (g Grid) rowHeight(row GridRow) vg.Length {
 	_, height := row.labelBlocks()
 	for _, cell := range row.Cells {
-		height = max(height, g.valueBlock(cell).height())
+		_, needed := g.valueBlocks(cell)
+		height = max(height, needed)
 	}
 	return height + 3*cellPadding
 }
@@ -114,12 +128,17 @@ func (g Grid) draw(c draw.Canvas) {
 	for _, row := range g.Rows {
 		strip := takeTop(&c, g.rowHeight(row))
 		for i, cell := range row.Cells {
-			color, block := paleGray, g.valueBlock(cell)
+			color := paleGray
 			if cell.Highlight {
 				color = paleBlue
 			}
 			fill(c, color, cellAt(strip, i).Rectangle)
-			block.style.writeLines(c, cellCenter(strip, i), text.XCenter, block.lines)
+			blocks, height := g.valueBlocks(cell)
+			rest := strip
+			takeTop(&rest, (rest.Size().Y-height)/2)
+			for _, block := range blocks {
+				block.style.writeLines(c, cellCenter(takeTop(&rest, block.height()), i), text.XCenter, block.lines)
+			}
 		}
 		blocks, height := row.labelBlocks()
 		takeTop(&strip, (strip.Size().Y-height)/2)

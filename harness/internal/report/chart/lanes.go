@@ -65,12 +65,15 @@ func (l Lanes) draw(c draw.Canvas) {
 		} else {
 			detailStyle.write(c, vg.Point{X: area.Min.X - labelGap, Y: middle}, text.XRight, lane.Label)
 		}
-		for _, span := range lane.Spans {
+		for i, span := range lane.Spans {
 			from := area.x(span.From)
 			to := max(area.x(span.To), from+1)
 			fill(c, span.Color, rectangle(from, bottom, to, bottom+barHeight))
 			if noteStyle.width(span.Text)+labelGap < to-from {
 				noteStyle.in(background).write(c, vg.Point{X: (from + to) / 2, Y: middle}, text.XCenter, span.Text)
+			} else if l.BelowLines && i == len(lane.Spans)-1 {
+				at := vg.Point{X: to + labelGap, Y: middle}
+				noteStyle.in(span.Color).write(c, at, text.XLeft, noteStyle.shorten(span.Text, c.Max.X-at.X))
 			}
 		}
 	}

@@ -31,7 +31,7 @@ var (
 )
 
 // maxTextLength is more characters than any part of a chart has room for.
-const maxTextLength = 600
+const maxTextLength = 1500
 
 // xmlReplacer replaces the two printable characters that XML forbids.
 var xmlReplacer = strings.NewReplacer("\ufffe", "\ufffd", "\uffff", "\ufffd")

@@ -51,7 +51,7 @@ func Scale(n float64, unit metric.Unit, exact bool) (per float64, suffix string)
 		return 1, ""
 	case unit == metric.Bytes && fits(1<<30):
 		return 1 << 30, " GiB"
-	case unit == metric.Bytes && fits(1<<20):
+	case unit == metric.Bytes && (fits(1<<20) || n >= 1<<20 && n < 100<<20 && math.Mod(n, 1<<19) == 0):
 		return 1 << 20, " MiB"
 	case unit == metric.Bytes && fits(1<<10) && n < 1<<20:
 		return 1 << 10, " KiB"
