@@ -31,9 +31,6 @@ func (w *rewording) chooseColumns(r *result.Record) []result.Column {
 				headings[label], c.Heading, label)
 		}
 		columns[i].Heading, headings[label] = label, c.Heading
-		if c.Table != "" {
-			columns[i].Table, w.tables[c.Table] = w.tableLabel(c.Table), true
-		}
 	}
 	return columns
 }

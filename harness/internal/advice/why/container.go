@@ -176,15 +176,25 @@ func (c *container) ending(s *subject, starts []start, i int) ending {
 		e.evidence = append(e.evidence, c.evidence(e.at, "its OOMKilled flag is set, which a child's kill does too"))
 	}
 	e.hidesOOM = c.isPodmans() && (c.isSaved || !c.info.ReportsOOMKills() || c.OOMKilled && !hasFlag)
-	e.kills, e.mayBeOlder = c.killsIn(e, until, c.hasOneStart(starts) || hasFlag, e.oomAtEnd)
+	e.kills, e.mayBeOlder = c.killsIn(e, latestReport(starts, i), c.hasOneStart(starts) || hasFlag, e.oomAtEnd)
 	var explained time.Time
-	for _, earlier := range starts[:i] {
+	for j, earlier := range starts[:i] {
 		if earlier.code == result.ExitKilled {
-			explained = earlier.endedAt
+			explained = latestReport(starts, j)
 		}
 	}
 	e.noOOM = c.kernel.rulesOutKill(e, explained)
 	return e
+}
+
+// latestReport returns until when a kernel's report can be about one of the starts. A journal dates a line when it reads
+// it, which on a busy machine is seconds after the end. Until the next start, there is no other process to kill.
+func latestReport(starts []start, i int) time.Time {
+	latest := starts[i].endedAt.Add(15 * time.Second)
+	if i+1 < len(starts) {
+		return earlierOf(latest, starts[i+1].at)
+	}
+	return latest
 }
 
 func laterOf(a, b time.Time) time.Time {

@@ -69,6 +69,12 @@ func TestTheCausesOnAnEngine(t *testing.T) {
 		{"a shell passes on its child's 137", "docker", oom, journal(59.9, report(own, own, 101)...), nil,
 			"memory-limit"},
 		{"a lost OOM event", "docker", quiet, journal(59.9, report(own, own, 100)...), nil, "memory-limit"},
+		{"a journal that lags", "docker", quiet, journal(63, report(own, own, 100)...), nil, "memory-limit"},
+		{
+			"and a later crash", "podman@5", "0:start 9:die:137 20:start 21:die:3",
+			journal(-100, "booted") + journal(12, report(own, own, 100)...) + journal(100, "later"),
+			func(c *container) { c.OOMKilled, c.stoppedByUser = true, new(false) }, "exited",
+		},
 		{"137 alone", "docker", quiet, "", nil, "unknown [memory-limit node-oom killed exited]"},
 		{"137 and no kill", "docker", quiet, covering, nil, "unknown [killed exited]"},
 		{"the flag alone", "docker", oom, "", expired, "unknown [memory-limit stop-timeout stopped killed exited]"},
