@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -74,13 +73,15 @@ no cluster and no engine. Its options can also stand in .cgrouplab.yaml.`,
 		return cmp.Or(checkIgnored(cmd, args), f.parse(cmd))
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		// Most of the heap stays in use until the output, so by default Go would take twice what is needed.
-		defer debug.SetGCPercent(debug.SetGCPercent(60))
 		input, err := a.openInput(cmd.Context(), in, args)
 		if err != nil {
 			return err
 		}
-		e, err := explain.New(input, f.Node)
+		newExplanation := explain.NewSummary
+		if *full || format.Format == render.JSON {
+			newExplanation = explain.New
+		}
+		e, err := newExplanation(input, f.Node)
 		if err != nil {
 			return err
 		}
@@ -91,7 +92,6 @@ no cluster and no engine. Its options can also stand in .cgrouplab.yaml.`,
 		if err := gate.applyBaseline(e); err != nil {
 			return err
 		}
-		debug.SetGCPercent(15) // all of the heap is in use from here on
 		style := a.style
 		style.Full, style.Width = *full, terminalWidth(a.stdout)
 		// A reader such as head may stop early, which changes nothing of the result.

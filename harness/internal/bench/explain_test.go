@@ -52,7 +52,7 @@ func BenchmarkExplain(b *testing.B) {
 func BenchmarkExplainFiftyThousand(b *testing.B) {
 	var peak float64
 	many, few := testenv.File(b, "many.yaml", deployments(50_000)), testenv.File(b, "few.yaml", deployments(5_000))
-	times := race(1, harness(b, &peak, "explain", many), harness(b, new(float64), "explain", few))
+	times := race(5, harness(b, &peak, "explain", many), harness(b, new(float64), "explain", few))
 	atMost(b, "MiB", peak, 400)
 	ratio(b, "5000", times[0], times[1], 11)
 }

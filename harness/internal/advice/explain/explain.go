@@ -83,6 +83,18 @@ type Container struct {
 	Role string `json:"role,omitempty"` // init or sidecar
 	File string `json:"file"`
 	Line int    `json:"line"`
+	// A summary has no prediction for the containers that it cannot list.
+	*prediction
+	// Warnings holds its errors and warnings, and Advice its other findings.
+	Warnings []finding.Finding `json:"warnings"`
+	Advice   []finding.Finding `json:"advice,omitempty"`
+
+	// limitOf leads from a request that is too high to its limit.
+	limitOf map[finding.Place]finding.Place
+}
+
+// A prediction holds a container's values.
+type prediction struct {
 	// Resizing says that the values are those of the pod's status, and that its spec asks for others.
 	Resizing bool `json:"resizing,omitempty"`
 
@@ -102,9 +114,6 @@ type Container struct {
 	// Budget is the memory that its settings allow, and Collector is the one that its JVM will use.
 	Budget    tuning.Budget `json:"memory_budget,omitzero"`
 	Collector string        `json:"collector,omitempty"`
-	// Warnings holds its errors and warnings, and Advice its other findings.
-	Warnings []finding.Finding `json:"warnings"`
-	Advice   []finding.Finding `json:"advice,omitempty"`
 	// OOMGroup is 1 if an OOM kill takes all its processes.
 	OOMGroup metric.Value `json:"memory_oom_group,omitzero"`
 	// ExclusiveCPUs is how many CPUs the static CPU manager would give it, in place of a quota.
@@ -115,8 +124,6 @@ type Container struct {
 
 	// memoryLimit and memoryRequest are as they are written, or 0.
 	memoryLimit, memoryRequest int64
-	// limitOf leads from a request that is too high to its limit.
-	limitOf map[finding.Place]finding.Place
 	// givenSwap is the swap that --memory-swap gives it.
 	givenSwap int64
 	// env holds the variables that are given. With envFrom there may be others.
@@ -245,7 +252,7 @@ func explainWorkload(source *manifest.Workload, node Node) *Workload {
 	for _, spec := range source.Containers {
 		c := &Container{
 			Name: spec.Name, Role: spec.Role, File: spec.File, Line: spec.Line, Warnings: []finding.Finding{},
-			envFrom: spec.EnvFrom,
+			prediction: &prediction{envFrom: spec.EnvFrom},
 		}
 		switch {
 		case spec.Custom != nil:

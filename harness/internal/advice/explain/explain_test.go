@@ -375,3 +375,24 @@ func TestANewRowOfLimitsReachesComposeAndRunLines(t *testing.T) {
 		want(t, fmt.Sprintf(form, 9), Node{}, "rule:engine-refuses")
 	}
 }
+
+func TestASummaryOfManyContainersLosesNoFinding(t *testing.T) {
+	var text strings.Builder
+	for i := range maxListedOfFiles + 2 {
+		pod := withApp("resources: {limits: {memory: 128m}}")
+		text.WriteString("---\n" + strings.Replace(pod, "name: p}", fmt.Sprintf("name: p%d}", i), 1))
+	}
+	for _, format := range []render.Format{render.Text, render.Markdown, render.GitHub} {
+		var outputs [2]strings.Builder
+		for i, explain := range []func(*manifest.Input, Node) (*Explanation, error){New, NewSummary} {
+			sources := []manifest.Source{{Name: "in", Data: []byte(text.String())}}
+			e, err := explain(manifest.Reader{}.Open(t.Context(), sources, nil), v1)
+			if err != nil || e.Warnings() < maxListedOfFiles+2 || e.Write(&outputs[i], format, render.Style{}) != nil {
+				t.Fatalf("%s: %v", format, err)
+			}
+		}
+		if outputs[0].String() != outputs[1].String() {
+			t.Errorf("%s: the summary differs", format)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,11 +27,22 @@ type Explanation struct {
 	// notes holds sentences about the options, and ignored counts the findings that annotations and comments turn off.
 	notes   []string
 	ignored int
+	// valuesLeft is how many more containers keep their values.
+	valuesLeft int
 }
 
 // New explains the files that could be read.
 func New(input *manifest.Input, node Node) (*Explanation, error) {
-	e := &Explanation{node: node, input: input}
+	return explainInput(input, node, math.MaxInt)
+}
+
+// NewSummary is New for output that is neither JSON nor in the Full style. Of a large input it keeps only the findings.
+func NewSummary(input *manifest.Input, node Node) (*Explanation, error) {
+	return explainInput(input, node, maxListedOfFiles)
+}
+
+func explainInput(input *manifest.Input, node Node, mostValues int) (*Explanation, error) {
+	e := &Explanation{node: node, input: input, valuesLeft: mostValues}
 	input.Visit(e.add)
 	e.addTotals()
 	for _, w := range e.workloads {
@@ -72,6 +84,11 @@ func (e *Explanation) add(f *manifest.File, source *manifest.Workload) {
 		})
 	}
 	for _, c := range w.containers {
+		if e.valuesLeft == 0 {
+			c.prediction = nil
+		} else {
+			e.valuesLeft--
+		}
 		for _, list := range [][]finding.Finding{c.Warnings, c.Advice} {
 			for i := range list { // most texts are those of many other containers
 				list[i].Text, list[i].Fix = unique.Make(list[i].Text).Value(), unique.Make(list[i].Fix).Value()

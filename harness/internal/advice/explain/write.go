@@ -150,19 +150,25 @@ func (p page) write() {
 
 // writeFindingsFirst writes the errors and the warnings, and then the advice. Of much advice, it only counts each rule.
 func (p page) writeFindingsFirst(withAdvice bool) {
-	count := p.Warnings()
-	if count == 0 && p.workloads != nil {
+	hasWarning := func(w *Workload) bool {
+		return slices.ContainsFunc(w.containers, func(c *Container) bool { return len(c.Warnings) > 0 })
+	}
+	if p.workloads != nil && !slices.ContainsFunc(p.workloads, hasWarning) {
 		p.paragraph("There is no error or warning in what could be checked.")
 	}
 	if withAdvice {
 		finding.Write(p.w, p.format, p.style, findingsOf(p.workloads...))
 		return
 	}
-	failing := make([]finding.Finding, 0, count)
-	for _, c := range p.containers() {
-		failing = append(failing, c.Warnings...)
-	}
-	finding.Write(p.w, p.format, p.style, failing)
+	finding.WriteEach(p.w, p.format, p.style, func(yield func(finding.Finding) bool) {
+		for _, c := range p.containers() {
+			for _, f := range c.Warnings {
+				if !yield(f) {
+					return
+				}
+			}
+		}
+	})
 	if rows := p.adviceRows(); len(rows) > 1 {
 		p.section("Advice, which never fails a check", nil, rows)
 	}

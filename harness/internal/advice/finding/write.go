@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +18,11 @@ var Formats = []render.Format{render.Text, render.Markdown, render.JSON, render.
 // Write writes findings as text, as Markdown, or as annotations for GitHub Actions. Errors come first and advice last.
 // An error in writing is left for the caller's Flush.
 func Write(w *bufio.Writer, format render.Format, style render.Style, findings []Finding) {
+	WriteEach(w, format, style, slices.Values(findings))
+}
+
+// WriteEach is Write for more findings than it is worth copying into a list.
+func WriteEach(w *bufio.Writer, format render.Format, style render.Style, findings iter.Seq[Finding]) {
 	groups := groupEqual(findings)
 	slices.SortStableFunc(groups, func(a, b *group) int {
 		return slices.Index(severities, a.Severity) - slices.Index(severities, b.Severity)
@@ -87,14 +93,14 @@ type group struct {
 	renderedFrom []string
 }
 
-func groupEqual(findings []Finding) []*group {
+func groupEqual(findings iter.Seq[Finding]) []*group {
 	var groups []*group
 	type member struct {
 		*group
 		place Place
 	}
 	byFinding, seen := map[Finding]*group{}, map[member]bool{}
-	for _, f := range findings {
+	for f := range findings {
 		from := f.RenderedFrom
 		f.RenderedFrom = ""
 		key := f.At(Place{})
