@@ -1,6 +1,6 @@
 version: 1
 name: gc-thrash
-title: Under GOMEMLIMIT, a memory leak makes a Go program slow, and no OOM kill warns you
+title: Under GOMEMLIMIT, a memory leak makes a Go program slow while it keeps running
 about: >-
   GOMEMLIMIT tells the garbage collector to keep the heap under a size. As a leak brings the live
   data up to that size, each collection frees less and the next one starts sooner. Go caps the

@@ -1,6 +1,6 @@
 version: 1
 name: k8s-drain
-title: Starting replacement pods first empties a node faster than kubectl drain, but ignores disruption budgets
+title: Starting replacement pods first can empty a node faster than kubectl drain, and no disruption budget stops it
 about: >-
   Under a disruption budget, a drain moves one pod at a time, and the service runs with one replica
   too few. A surge gives the node's pods the lowest deletion cost, starts a copy of each on another

@@ -105,7 +105,7 @@ tables:
       - {label: Request, value: pod("$row").memory_request}
       - {label: Memory in use, value: loaded.pod("$row").working_set}
       - pod("$row").eviction_order
-  - title: Page cache causes no eviction
+  - title: Page cache that is not read again causes no eviction
     cases: [page-cache-is-no-pressure, one-eviction]
     columns: [{label: Pods evicted, value: len(evicted)}]
 chart:

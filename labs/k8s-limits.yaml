@@ -1,6 +1,6 @@
 version: 1
 name: k8s-limits
-title: What a pod's requests and limits become in its cgroup
+title: What a container's requests and limits become in its cgroup on Kubernetes
 about: >-
   A CPU request becomes shares or a weight, and a CPU limit becomes a quota. A memory limit becomes
   a hard limit, with swap off. The memory request appears in no cgroup file: only the scheduler, the

@@ -1,6 +1,6 @@
 version: 1
 name: k8s-oom
-title: An OOM kill restarts one container in a pod, and exit code 137 alone does not prove one
+title: After an OOM kill the kubelet restarts the container, and exit code 137 alone does not prove one
 about: >-
   The kernel kills a container that goes over its own memory limit or its pod's. The pod stays
   Running, the kubelet starts that container again, and after the second kill it backs off. On

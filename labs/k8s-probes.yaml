@@ -1,6 +1,6 @@
 version: 1
 name: k8s-probes
-title: A readiness probe takes a pod out of service, a liveness probe restarts it, and a startup probe delays both
+title: A readiness probe takes a pod out of service, a liveness probe restarts it, and a startup probe holds off that restart
 about: >-
   A probe acts when it has failed failureThreshold times in a row. The first failure can come at
   once or a whole period after the fault. With a period of 2 s and a threshold of 3, a probe

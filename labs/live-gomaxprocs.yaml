@@ -1,6 +1,6 @@
 version: 1
 name: live-gomaxprocs
-title: From 1.25, Go follows a CPU limit that changes, unless GOMAXPROCS is set
+title: Go 1.26 follows a CPU limit that changes, unless GOMAXPROCS is set
 about: >-
   From 1.25, the Go runtime reads its CPU quota again about once a second. A container that is
   resized in place therefore gets more threads without a restart. Many manifests set the GOMAXPROCS

@@ -1,6 +1,6 @@
 version: 1
 name: shm
-title: /dev/shm is full at about 64 MiB, and a larger one counts against the memory limit
+title: By default /dev/shm is full at about 64 MiB, and what you write to it counts against the memory limit
 about: >-
   A container gets a /dev/shm of 64 MiB, however high its memory limit is. A program that needs more
   shared memory, such as PostgreSQL, fails with "no space left on device". A larger shm-size cures

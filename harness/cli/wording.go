@@ -24,8 +24,10 @@ func addWordingFlags(cmd *cobra.Command) *wordingFlags {
 	f := &wordingFlags{set: pflag.NewFlagSet("wording", pflag.ContinueOnError)}
 	f.set.SortFlags = false
 	f.set.StringVar(&f.Title, "title", "", "show this `text` in place of the lab's title")
-	f.set.StringVar(&f.Caption, "caption", "", "add this `text` below the chart and the first table")
-	f.set.StringArrayVar(&f.labels, "label", nil, "show a case, a column or a table under other words: `NAME=TEXT`")
+	f.set.StringArrayVar(&f.TableTitles, "table-title", nil, "show this `text` above a table; repeat it for the next")
+	f.set.StringArrayVar(&f.Captions, "caption", nil,
+		"add this `text` below the chart and the first table; repeat it for the next")
+	f.set.StringArrayVar(&f.labels, "label", nil, "show a case or a column under other words: `NAME=TEXT`")
 	f.set.StringSliceVar(&f.Columns, "columns", nil, "show these `columns`, or any other recorded values")
 	f.set.StringSliceVar(&f.Order, "order", nil, "put these `cases` first, in this order")
 	f.set.StringSliceVar(&f.Highlight, "highlight", nil, "make these `cases` stand out")
@@ -54,7 +56,7 @@ func (f *wordingFlags) parse(format render.Format, isClaims bool) (err error) {
 	for _, pair := range f.labels {
 		name, text, _ := strings.Cut(pair, "=")
 		if f.Labels[name] = strings.TrimSpace(text); f.Labels[name] == "" {
-			err = fmt.Errorf("--label is %q; write NAME=TEXT, where NAME is a case, a column or a table", pair)
+			err = fmt.Errorf("--label is %q; write NAME=TEXT, where NAME is a case or a column", pair)
 		}
 	}
 	return cmp.Or(err, f.Validate())

@@ -73,7 +73,7 @@ func (l *Lab) headlineChart() chart.Chart {
 	if l.footer != NoFooter {
 		h.note(summariseHosts(slices.DeleteFunc(rows, func(w *Row) bool { return w.OverallVerdict() == result.Skip })))
 	}
-	first := strings.TrimSpace(l.caption + " " + strings.Join(h.sentences, " "))
+	first := strings.TrimSpace(textAt(l.captions, 0) + " " + strings.Join(h.sentences, " "))
 	h.chart.Notes = append([]string{first}, h.chart.Notes...)
 	return h.chart
 }

@@ -84,6 +84,10 @@ func (h *headline) drawBars() {
 				if bar.Low != bar.High {
 					h.note(WhiskerNote)
 				}
+				// The text stands at the whisker's end, where it would be taken for the highest value.
+				if bar.High > 1.25*bar.Value {
+					bar.Text = r.cell(heading)
+				}
 				group.Bars = append(group.Bars, bar)
 			}
 			if limit := r.series(h.spec.Limit); limit.IsNumeric() && limit.Unit == unit {
@@ -202,6 +206,9 @@ func (h *headline) drawGrid() {
 				}
 			}
 			row.Cells = append(row.Cells, cell)
+			if text == render.Missing {
+				h.note("A dash marks a value that the case does not have, or did not measure.")
+			}
 			if differs {
 				h.note("Shaded values differ from the first value in their column.")
 			}

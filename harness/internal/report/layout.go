@@ -64,6 +64,9 @@ func (t *table) fields(style render.Style, legends map[string]bool) (keys, measu
 	for i, k := range t.keys {
 		switch f := t.keyField(i); {
 		case !isKnown(f):
+		case i == 0 && len(t.keys) > 1 && t.keys[1].isSubject && !varies(f.texts) && !style.Full &&
+			f.texts[0] != t.rows[0].members[0].Name: // a label reads as a sentence
+			constants = append(constants, f.texts[0]+".")
 		case i == 0 || k.pinned || varies(f.texts):
 			keys = append(keys, f)
 		case k.fact != factTiming && (k.fact != factCgroup && k.fact != factEngine || t.leftOut == nil):
@@ -141,8 +144,16 @@ func (t *table) flat(fields []field, alwaysShowVerdicts bool) render.Table {
 	}
 	showVerdicts := alwaysShowVerdicts || t.mixesPassedAndObserved() ||
 		slices.ContainsFunc(t.rows, func(r *tableRow) bool { return !r.isPlain() })
+	isOther := func(r *tableRow) bool {
+		return !r.isPlain() && (r.verdictText() != string(result.KnownBug) || r.members[0].issue() == "")
+	}
+	hasOnlyBugs := !alwaysShowVerdicts && !t.mixesPassedAndObserved() && !slices.ContainsFunc(t.rows, isOther)
+	heading, text := "Verdict", (*tableRow).verdictText
+	if hasOnlyBugs {
+		heading, text = "Known bug", func(r *tableRow) string { return cmp.Or(r.members[0].issue(), "no") }
+	}
 	if showVerdicts {
-		out.Head = append(out.Head, render.Heading{Text: "Verdict"})
+		out.Head = append(out.Head, render.Heading{Text: heading})
 	}
 	for i, r := range t.rows {
 		var cells []render.Cell
@@ -150,7 +161,7 @@ func (t *table) flat(fields []field, alwaysShowVerdicts bool) render.Table {
 			cells = append(cells, render.Cell{Text: f.texts[i], Highlight: r.isHighlighted() && f.texts[i] != ""})
 		}
 		if showVerdicts {
-			cells = append(cells, r.verdictCell(r.verdictText()))
+			cells = append(cells, r.verdictCell(text(r)))
 		}
 		out.Rows = append(out.Rows, cells)
 	}

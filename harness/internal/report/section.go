@@ -53,7 +53,11 @@ func (l *Lab) section(style render.Style) section {
 		return s.with(l.footer, style)
 	}
 	if s.Tables != nil {
-		s.Tables[0].Caption = strings.TrimSpace(l.caption + " " + s.Tables[0].Caption)
+		for i := range s.Tables {
+			t := &s.Tables[i]
+			t.Title = cmp.Or(textAt(l.tableTitles, i), t.Title)
+			t.Caption = strings.TrimSpace(textAt(l.captions, i) + " " + t.Caption)
+		}
 		last := &s.Tables[len(s.Tables)-1]
 		sentences := []string{last.Caption}
 		if l.hasOtherVersions {
@@ -86,19 +90,34 @@ func (l *Lab) section(style render.Style) section {
 	return s.with(l.footer, style)
 }
 
-// describeSkipped names the cases that ran on no host at all.
-func describeSkipped(rows []*Row) string {
-	var labels []string
-	for _, w := range rows {
-		ran := func(other *Row) bool { return other.Name == w.Name && other.OverallVerdict() != result.Skip }
-		if label := `"` + w.label + `"`; !slices.Contains(labels, label) && !slices.ContainsFunc(rows, ran) {
-			labels = append(labels, label)
-		}
-	}
-	if labels == nil {
+// textAt returns "" beyond the end of a list.
+func textAt(texts []string, i int) string {
+	if i >= len(texts) {
 		return ""
 	}
-	return "Not run, for want of a suitable host: " + render.List(labels) + "."
+	return texts[i]
+}
+
+// describeSkipped counts the cases that ran on no host at all, if the lab's claim may rest on them. It does not if the
+// lab highlights others.
+func describeSkipped(rows []*Row) string {
+	ran, skipped := map[string]bool{}, 0
+	hasHighlights := slices.ContainsFunc(rows, func(w *Row) bool { return w.highlighted })
+	for _, w := range rows {
+		if hasHighlights && !w.highlighted {
+			continue
+		}
+		ran[w.Name] = ran[w.Name] || w.OverallVerdict() != result.Skip
+	}
+	for _, hasRun := range ran {
+		if !hasRun {
+			skipped++
+		}
+	}
+	if skipped == 0 {
+		return ""
+	}
+	return render.Plural(skipped, "further case") + " could not run on this host."
 }
 
 // with returns the section with only as much of its footer as was asked for. A note on a failure always stays.

@@ -37,8 +37,8 @@ type Lab struct {
 	points []result.Point
 	// footer says how much to add below its tables and charts.
 	footer Footer
-	// caption is the writer's own sentence.
-	caption string
+	// captions and tableTitles are the writer's own, for each table in turn.
+	captions, tableTitles []string
 	// isRetitled says that its title is the writer's own.
 	isRetitled bool
 	// hasOtherVersions says that the records also hold another version of the lab.

@@ -28,9 +28,9 @@ const (
 // Wording is what a writer chooses about a report. None of it can alter a value.
 type Wording struct {
 	Title string
-	// Caption is the writer's own sentence below the chart and the first table.
-	Caption string
-	// Labels holds the text to show for a case, a column or a table, by its name, heading or expression.
+	// Captions and TableTitles have a text for each table in turn, or "". The first caption is also the chart's.
+	Captions, TableTitles []string
+	// Labels holds the text to show for a case or a column, by its name, heading or expression.
 	Labels map[string]string
 	// Columns names the columns to show, or any other recorded values. Order and Highlight name cases.
 	Columns, Order, Highlight []string
@@ -78,7 +78,6 @@ type rewording struct {
 	// cases holds the name of each case by its lab and label, and columns the names by which a column can be found.
 	cases   map[[2]string]string
 	columns map[string]bool
-	tables  map[string]bool
 	// lacksColumns holds the labs of which the writer has left out a column.
 	lacksColumns map[string]bool
 	// leftOut holds the labs of which a filter has left out some evidence, and shown the cases of each that it has not.
@@ -91,7 +90,7 @@ func newRewording(w Wording, showsNames bool) *rewording {
 	return &rewording{
 		Wording: w, showsNames: showsNames,
 		cases: map[[2]string]string{}, columns: map[string]bool{}, lacksColumns: map[string]bool{},
-		leftOut: map[string]map[string]bool{}, shown: map[string]map[string]bool{}, tables: map[string]bool{},
+		leftOut: map[string]map[string]bool{}, shown: map[string]map[string]bool{},
 	}
 }
 
@@ -102,14 +101,6 @@ func (w *rewording) label(names ...string) string {
 		}
 	}
 	return names[0]
-}
-
-// tableLabel returns the text for a table's title. A name that is also that of a column means the column.
-func (w *rewording) tableLabel(title string) string {
-	if w.columns[title] {
-		return title
-	}
-	return w.label(title)
 }
 
 // noteEvidence adds what a record shows to a set: its case, with the values of its exact columns.
@@ -155,10 +146,6 @@ func (w *rewording) apply(original *result.Record) *result.Record {
 	}
 	r.Columns = w.chooseColumns(original)
 	r.Source.Chart = w.chooseChart(original)
-	r.Source.Tables = nil
-	for _, title := range original.Source.Tables {
-		r.Source.Tables = append(r.Source.Tables, w.tableLabel(title))
-	}
 	return &r
 }
 
@@ -173,12 +160,17 @@ func withFilter(args, filter []string) []string {
 // finish applies what needs all of a set's records.
 func (w *rewording) finish(set *RecordSet) error {
 	labs := set.SortedLabs()
-	if w.Title+w.Caption != "" && len(labs) > 1 {
+	tables := max(len(w.Captions), len(w.TableTitles))
+	if (w.Title != "" || tables > 0) && len(labs) > 1 {
 		return WordingError{errors.New(
-			"--title and --caption are for one lab, and the records hold several; choose one with --lab")}
+			"a title or a caption is for one lab, and the records hold several; choose one with --lab")}
 	}
 	for _, l := range labs {
-		l.footer, l.caption = w.Footer, w.Caption
+		l.footer, l.captions, l.tableTitles = w.Footer, w.Captions, w.TableTitles
+		if tables > 1 && tables > len(tablesOf(l.SortedRows(), asTheLabSays)) {
+			return WordingError{fmt.Errorf("there are captions or titles for %d tables, and %s has fewer; give each "+
+				"flag at most once for each table", tables, l.Name)}
+		}
 		// The title and the text make a claim, which what is left may not show.
 		lacksRuns := false
 		for evidence := range w.leftOut[l.Name] {
@@ -227,7 +219,6 @@ func (w *rewording) checkNames() error {
 	check("highlight", "case", w.Highlight, cases)
 	check("relative", "case", []string{w.Relative}, cases)
 	check("columns", "column or recorded value", w.Columns, columns)
-	check("label", "case, column or table", slices.Sorted(maps.Keys(w.Labels)),
-		slices.Concat(cases, columns, slices.Sorted(maps.Keys(w.tables))))
+	check("label", "case or column", slices.Sorted(maps.Keys(w.Labels)), slices.Concat(cases, columns))
 	return err
 }

@@ -47,7 +47,9 @@ func twoCases() []*result.Record {
 func TestTheWriterChoosesTheWording(t *testing.T) {
 	for want, wording := range map[string]Wording{
 		"## My title":                {Title: "My title"},
-		"killed | My words.":         {Caption: "My words."},
+		"killed | My words.":         {Captions: []string{"My words."}},
+		"**Mine** | Case |":          {TableTitles: []string{"Mine"}},
+		"for 2 tables":               {Captions: []string{"", "Second"}},
 		"| No limit | 1.5 s":         {Labels: map[string]string{"a": "No limit"}},
 		"| Case | CPU used |":        {Labels: map[string]string{"cpu_ms": "CPU used"}},
 		"| Case | Pids | outcome |":  {Columns: []string{"pids", "outcome"}},
@@ -230,22 +232,12 @@ func TestHostsThatAgreeAreNotNamed(t *testing.T) {
 	wantLines(t, worded(t, render.Text, Wording{}, records), "Case outcome a a b b Same on cgroup v1 and v2.")
 }
 
-func TestALabelRenamesATableUnlessAColumnHasItsName(t *testing.T) {
-	for title, want := range map[string]string{"Times": "**Mine** | Case | Time |", "Time": "**Time** | Case | Mine |"} {
-		column := noisy(5)
-		column.Table = title
-		r := record("a", result.Pass, column)
-		r.Source.Tables = []string{title}
-		wantLines(t, worded(t, render.Markdown, Wording{Labels: map[string]string{title: "Mine"}}, []*result.Record{r}), want)
-	}
-}
-
-func TestAShortFooterNamesOnlyTheCasesThatRanNowhere(t *testing.T) {
+func TestAShortFooterCountsOnlyTheCasesThatRanNowhere(t *testing.T) {
 	skipped := func(name string) *result.Record {
 		r := on("podman", "v1", name)
 		r.Verdict, r.Reason = result.Skip, "needs cgroup v2"
 		return r
 	}
 	got := worded(t, render.Markdown, Wording{}, []*result.Record{on("docker", "v2", "a", memory(1)), skipped("a"), skipped("b")})
-	wantLines(t, got, `Not run, for want of a suitable host: "b".`)
+	wantLines(t, got, "1 further case could not run")
 }

@@ -71,6 +71,7 @@ func Scale(n float64, unit metric.Unit, exact bool) (per float64, suffix string)
 func FormatNumber(n float64, exact bool) string {
 	switch abs := math.Abs(n); {
 	case exact && abs == math.Trunc(abs):
+	case exact && abs < 1000 && abs == math.Round(abs*1000)/1000:
 	case abs >= 100:
 		n = math.Round(n)
 	default:
