@@ -312,6 +312,11 @@ func TestWatchOnACluster(t *testing.T) {
 			c.apply(fmt.Sprintf(watchedDeployment, "spin", "cpuspin", "-threads=1, -for=9m", "cpu: 300m, memory: 1Gi"),
 				fmt.Sprintf(watchedDeployment, "full", "memhog", "-max=56MiB, -step=28MiB, -hold=9m", "memory: 62Mi"))
 			c.kubectl("wait --for=condition=Available --timeout=5m deploy --all")
+			// A busy kubelet can take more than a minute to list a new container.
+			until(t, "the kubelet has metrics of both", func() bool {
+				metrics := c.kubectl("get --raw /api/v1/nodes/node-1/proxy/metrics/cadvisor")
+				return strings.Count(metrics, `container_memory_usage_bytes{container="app"`) == 2
+			})
 			c.cgrouplab("watch", "deploy/spin").Want(t, 3, "get nodes/proxy", "a broad one")
 			c.wantWatchToAgreeWithTheNode(version)
 

@@ -101,8 +101,12 @@ func throttling(w window) []finding.Finding {
 		f = finding.ThrottledAtLowUse.New("it is throttled although its average use is far below its CPU limit, " +
 			"because its work comes in bursts that use up the quota of a period")
 	}
-	return append(found, f.WithEvidence("it was throttled in %v of %v periods, and used %s CPUs of its %s on average",
-		w.throttledPeriods(), w.Values[metric.NrPeriods], number(used), number(own)).WithFix("%s", w.raiseCPUs()))
+	by := ""
+	if w.throttledPeriods() > w.Values[metric.NrThrottled].Float() {
+		by = ", by its own quota or by its parent's equal one"
+	}
+	return append(found, f.WithEvidence("it was throttled in %v of %v periods%s, and used %s CPUs of its %s on average",
+		w.throttledPeriods(), w.Values[metric.NrPeriods], by, number(used), number(own)).WithFix("%s", w.raiseCPUs()))
 }
 
 // raiseCPUs returns a fix that gives each busy thread a CPU, and leaves some over for the runtime's own threads.

@@ -165,8 +165,10 @@ func gatherCluster(
 			})
 		}
 		for _, status := range ended {
-			// Nobody asks what a namespace's completed jobs wrote.
-			if end := lastEnd(status); len(refs) > 0 || end.ExitCode != 0 || status.RestartCount > 0 {
+			// Of a namespace's many completed jobs, only a recent one is worth a look for a child that was killed.
+			end := lastEnd(status)
+			isRecent := time.Since(end.FinishedAt.Time) < time.Hour && pod.Status.QOSClass != corev1.PodQOSBestEffort
+			if len(refs) > 0 || end.ExitCode != 0 || status.RestartCount > 0 || isRecent {
 				group.Go(func() error {
 					log, err := readPodLog(ctx, scope, pod, status)
 					mu.Lock()

@@ -199,6 +199,7 @@ func (c podContainer) ending(end *corev1.ContainerStateTerminated) ending {
 	// the kubelet for something else to have ended the container.
 	isFlagged := end.Reason == "OOMKilled"
 	e.oomAtEnd, e.oomSometime = isFlagged && e.code == result.ExitKilled, isFlagged
+	e.hidesOOM = c.limit() > 0 && c.runtimeLosesOOMKills()
 	var ofNode, ofRequest []Evidence
 	if e.limits, ofNode = c.possibleLimits(e); isFlagged && e.kills == nil {
 		e.evidence = append(e.evidence, ofNode...)

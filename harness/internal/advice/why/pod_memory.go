@@ -96,6 +96,15 @@ func (c podContainer) possibleLimits(e ending) ([]Cause, []Evidence) {
 	return possible, evidence
 }
 
+var oldContainerd = regexp.MustCompile(`^containerd://1\.[0-6]\.`)
+
+// runtimeLosesOOMKills reports whether the pod's node has a containerd before 1.7, which often misses an OOM kill that
+// comes just before an exit.
+func (p *pod) runtimeLosesOOMKills() bool {
+	node := p.cluster.nodes[p.Spec.NodeName]
+	return node != nil && oldContainerd.MatchString(node.Status.NodeInfo.ContainerRuntimeVersion)
+}
+
 func (p *pod) nodeEvents() eventList { return p.cluster.events[objectKey{"Node", "", p.Spec.NodeName}] }
 
 var systemOOMVictim = regexp.MustCompile(`victim process: (.+), pid: `)

@@ -105,6 +105,8 @@ func TestTheCausesOfAPod(t *testing.T) {
 		{"a limit above the node's", oom("resources: {limits: {memory: 2Gi}}") + quietNode + node("False"), "",
 			"unknown [memory-limit node-oom]"},
 		{"no limit", oom(""), "", "node-oom"},
+		{"a runtime that loses kills", exited(limit, 0) + started + strings.Replace(node("False"), "status: {",
+			`status: {nodeInfo: {containerRuntimeVersion: "containerd://1.6.20"}, `, 1), "", "unknown [child-oom exited]"},
 		{"a log that tells of a kill", strings.Replace(exited(limit, 1), "exitCode:",
 			`message: "Worker (pid:7) was sent SIGKILL!", exitCode:`, 1) + started, "", "unknown [child-oom exited]"},
 		{"its name in SystemOOM", oom(limit) + nodeEvent(60, "SystemOOM",
