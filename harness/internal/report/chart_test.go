@@ -28,7 +28,8 @@ func TestALabWithoutAChartGetsOneFromItsTable(t *testing.T) {
 		record("a", result.Pass, code(0), memory(10)), record("a", result.Pass, code(0), memory(30)),
 		record("b", result.Pass, code(137), memory(60)),
 	}
-	wantLines(t, chartTexts(t, bars...), "Peak 0 16 MiB 32 MiB 48 MiB a 10 MiB (10 to 30) b 60 MiB", "a whisker reaches")
+	wantLines(t, chartTexts(t, bars...), "Peak 0 16 MiB 32 MiB 48 MiB a 10 MiB "+
+		"(10 to 30) b 60 MiB", "a whisker reaches")
 	wantLines(t, chartTexts(t, record("a", result.Pass, code(0)), record("b", result.Pass, code(137))),
 		"exit_code 0 a 137 b", "Shaded values differ")
 

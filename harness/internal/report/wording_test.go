@@ -107,7 +107,8 @@ func TestACellIsTrueToItsRuns(t *testing.T) {
 	onV1 := func(h *result.Host) { h.Cgroup, h.Kernel = "v1", "7.3" }
 	for want, records := range map[string][]*result.Record{
 		"55 ms (51 to 5000)": runs("a", same, 51, 52, 53, 54, 55, 56, 57, 58, 59, 5000),
-		"cgroup v1 (Linux 7.3) cgroup v2 (Linux 6.1) a 450 ms 5 ms": slices.Concat(runs("a", same, 5), runs("a", onV1, 450),
+		"cgroup v1 (Linux 7.3) cgroup v2 (Linux 6.1) " +
+			"a 450 ms 5 ms": slices.Concat(runs("a", same, 5), runs("a", onV1, 450),
 			runs("b", same, 9000), runs("b", onV1, 9000)),
 
 		"a 4 5 ms a 8 450 ms": slices.Concat(runs("a", same, 5), runs("a", func(h *result.Host) { h.CPUs = 8 }, 450)),
@@ -238,6 +239,7 @@ func TestAShortFooterCountsOnlyTheCasesThatRanNowhere(t *testing.T) {
 		r.Verdict, r.Reason = result.Skip, "needs cgroup v2"
 		return r
 	}
-	got := worded(t, render.Markdown, Wording{}, []*result.Record{on("docker", "v2", "a", memory(1)), skipped("a"), skipped("b")})
+	got := worded(t, render.Markdown, Wording{},
+		[]*result.Record{on("docker", "v2", "a", memory(1)), skipped("a"), skipped("b")})
 	wantLines(t, got, "1 further case could not run")
 }

@@ -187,8 +187,8 @@ func (c *container) ending(s *subject, starts []start, i int) ending {
 	return e
 }
 
-// latestReport returns until when a kernel's report can be about one of the starts. A journal dates a line when it reads
-// it, which on a busy machine is seconds after the end. Until the next start, there is no other process to kill.
+// latestReport returns until when a kernel's report can be about one of the starts. A journal dates a line when it
+// reads it, which on a busy machine is seconds after the end. Until the next start, there is no other process to kill.
 func latestReport(starts []start, i int) time.Time {
 	latest := starts[i].endedAt.Add(15 * time.Second)
 	if i+1 < len(starts) {
