@@ -157,8 +157,8 @@ func BenchmarkSecondRun(b *testing.B) {
 				}
 				longest = append(longest, time.Duration(most)*time.Millisecond)
 			})[0]
-			b.Logf("%v against %v", whole.Round(time.Millisecond), median(longest))
-			atMost(b, "s-more", (whole - median(longest)).Seconds(), 1)
+			b.Logf("%v against %v", median(whole).Round(time.Millisecond), median(longest))
+			atMost(b, "s-more", (median(whole) - median(longest)).Seconds(), 1)
 		})
 	}
 }

@@ -45,7 +45,7 @@ func BenchmarkExplain(b *testing.B) {
 		}
 	}
 	times := race(5, explain(10_000), explain(1_000), explain(1))
-	b.Logf("one workload takes %v", times[2])
+	b.Logf("one workload takes %v", median(times[2]))
 	ratio(b, "1000", times[0], times[1], 11)
 }
 

@@ -24,5 +24,5 @@ func BenchmarkWarmCluster(b *testing.B) {
 		cold = append(cold, records[1].StartedAt.Sub(records[0].StartedAt))
 		warm = append(warm, records[2].StartedAt.Sub(records[1].StartedAt))
 	}
-	ratio(b, "cold", median(warm), median(cold), 0.5)
+	ratio(b, "cold", warm, cold, 0.5)
 }

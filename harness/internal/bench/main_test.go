@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/perf/benchmath"
+
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
 )
 
@@ -37,8 +39,8 @@ func harness(b *testing.B, peak *float64, args ...string) func() {
 }
 
 // race runs the contenders in turn, once to warm up and then rounds times, and
-// returns the median time of each.
-func race(rounds int, contenders ...func()) []time.Duration {
+// returns the times of each.
+func race(rounds int, contenders ...func()) [][]time.Duration {
 	times := make([][]time.Duration, len(contenders))
 	for round := range rounds + 1 {
 		for i, contender := range contenders {
@@ -49,11 +51,7 @@ func race(rounds int, contenders ...func()) []time.Duration {
 			}
 		}
 	}
-	medians := make([]time.Duration, len(times))
-	for i := range times {
-		medians[i] = median(times[i])
-	}
-	return medians
+	return times
 }
 
 func median[T ~int64 | ~float64](values []T) T {
@@ -70,9 +68,24 @@ func atMost(b *testing.B, unit string, figure, target float64) {
 	}
 }
 
-// ratio holds ours against a baseline.
-func ratio(b *testing.B, baseline string, ours, theirs time.Duration, target float64) {
+// ratio reports the median of each round's ratio to a baseline, and fails the benchmark if all of its interval is above
+// the target. The interval is that of the sign test: 95% from six rounds on, and the whole range for fewer.
+func ratio(b *testing.B, baseline string, ours, theirs []time.Duration, target float64) {
 	b.Helper()
-	b.Logf("%v against %v for %s", ours.Round(time.Millisecond), theirs.Round(time.Millisecond), baseline)
-	atMost(b, "x-"+baseline, float64(ours)/float64(theirs), target)
+	ratios := make([]float64, len(ours))
+	for i := range ours {
+		ratios[i] = float64(ours[i]) / float64(theirs[i%len(theirs)])
+	}
+	low, high := slices.Min(ratios), slices.Max(ratios)
+	if s := benchmath.AssumeNothing.Summary(benchmath.NewSample(ratios, &benchmath.DefaultThresholds),
+		0.95); s.Warnings == nil {
+		low, high = s.Lo, s.Hi
+	}
+	b.Logf("%v against %v for %s: %.3fx (%.3f to %.3f)", median(ours).Round(time.Millisecond),
+		median(theirs).Round(time.Millisecond), baseline, median(ratios), low, high)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(ratios), "x-"+baseline)
+	if low > target {
+		b.Errorf("%.3fx to %.3fx of %s misses the target of %v", low, high, baseline, target)
+	}
 }

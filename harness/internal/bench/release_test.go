@@ -36,7 +36,7 @@ func BenchmarkFirstRun(b *testing.B) {
 					times[i] = append(times[i], time.Since(start))
 				}
 			}
-			ratio(b, "second-run", median(times[0]), median(times[1]), 1.5)
+			ratio(b, "second-run", times[0], times[1], 1.5)
 		})
 	}
 }

@@ -73,5 +73,5 @@ func BenchmarkEightContainers(b *testing.B) {
 			testenv.Must(api.ContainerRemove(b.Context(), id, client.ContainerRemoveOptions{Force: true}))(b)
 		}
 	}
-	ratio(b, "bare", median(ours), median(bare), 1.3)
+	ratio(b, "bare", ours, bare, 1.3)
 }

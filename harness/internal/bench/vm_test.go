@@ -24,7 +24,7 @@ func BenchmarkVMReady(b *testing.B) {
 			testenv.Must(guest.Engine(b.Context(), name))(b)
 		}
 	})[0]
-	ratio(b, "cold-boot", warm, testenv.Must(maker.TimeBoot(b.Context(), spec))(b), 0.15)
+	ratio(b, "cold-boot", warm, []time.Duration{testenv.Must(maker.TimeBoot(b.Context(), spec))(b)}, 0.15)
 }
 
 func BenchmarkVMCase(b *testing.B) {
@@ -44,5 +44,5 @@ func BenchmarkVMCase(b *testing.B) {
 	for _, m := range regexp.MustCompile(`took (\d+)`).FindAllStringSubmatch(out, -1)[1:] {
 		typed = append(typed, testenv.Must(time.ParseDuration(m[1]+"ns"))(b))
 	}
-	ratio(b, "docker-run", median(ours), median(typed), 1)
+	ratio(b, "docker-run", ours, typed, 1)
 }
