@@ -4,6 +4,7 @@ package labtest_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 
@@ -42,4 +43,25 @@ func ExampleCheck() {
 	}
 	fmt.Println(labtest.Check(ctx, ctr, "oom_kills == 1", `outcome == "completed"`))
 	// Output: outcome == "completed"; saw outcome = "oom-killed"
+}
+
+// A caller can use the values itself, and tell a check that failed from one that could not be judged.
+func ExampleMeasure() {
+	ctx := context.Background()
+	ctr, err := testcontainers.Run(ctx, "cgrouplab/memhog", testcontainers.WithWaitStrategy(wait.ForExit()),
+		labtest.WithLimits("--memory=32m", "--memory-swap=32m"))
+	defer testcontainers.TerminateContainer(ctr)
+	if err != nil {
+		log.Panic(err)
+	}
+	values, err := labtest.Measure(ctx, ctr)
+	fmt.Println(values.Numbers["oom_kills"], values.Texts["outcome"], err)
+	for _, check := range []string{"oom_kills == 0", `stdout contains "done"`} {
+		err := labtest.Check(ctx, ctr, check)
+		fmt.Println(errors.Is(err, labtest.ErrFailed), errors.Is(err, labtest.ErrNotMeasured))
+	}
+	// Output:
+	// 1 oom-killed <nil>
+	// true false
+	// false true
 }

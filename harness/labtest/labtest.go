@@ -30,6 +30,23 @@ import (
 // sampleTimeout bounds the wait for a fresh reading.
 const sampleTimeout = 10 * time.Second
 
+// An error of Check matches one of these under errors.Is, or both if its checks went both ways. It matches neither if
+// a check is written wrongly.
+var (
+	// ErrFailed says that a check does not hold.
+	ErrFailed = errors.New("a check failed")
+	// ErrNotMeasured says that a check could not be judged, because a value or the whole container could not be read.
+	ErrNotMeasured = errors.New("a value was not measured")
+)
+
+// A kindError has the text of its cause, and also matches a kind.
+type kindError struct {
+	error
+	kind error
+}
+
+func (e kindError) Unwrap() []error { return []error{e.error, e.kind} }
+
 // Check returns an error unless every check holds for a container that was started
 // WithLimits, be it running or ended. A value that was not measured is an error too.
 //
@@ -44,14 +61,47 @@ func Check(ctx context.Context, ctr testcontainers.Container, checks ...string) 
 	}
 	values, err := readValues(ctx, ctr, observe.Config{Name: "app", HasAgent: true, Files: list.Files()})
 	if err != nil {
-		return fmt.Errorf("labtest: %w", err)
+		return kindError{fmt.Errorf("labtest: %w", err), ErrNotMeasured}
 	}
 	for _, judged := range list.Evaluate(values) {
+		kind := ErrNotMeasured
+		if judged.Verdict == result.Fail {
+			kind = ErrFailed
+		}
 		if judged.Verdict != result.Pass {
-			err = errors.Join(err, errors.New(check.Explain(judged)))
+			err = errors.Join(err, kindError{errors.New(check.Explain(judged)), kind})
 		}
 	}
 	return err
+}
+
+// Values holds what was measured of a container, by the names that checks use. A value that was not measured is in
+// neither map.
+type Values struct {
+	// Numbers has sizes in bytes. A limit that is not set is +Inf.
+	Numbers map[string]float64
+	// Texts has the other values, such as outcome, and "true" or "false" for one such as running.
+	Texts map[string]string
+}
+
+// Measure returns the values of a container that was started WithLimits, be it running or ended. Its error matches
+// ErrNotMeasured.
+func Measure(ctx context.Context, ctr testcontainers.Container) (Values, error) {
+	read, err := readValues(ctx, ctr, observe.Config{Name: "app", HasAgent: true})
+	if err != nil {
+		return Values{}, kindError{fmt.Errorf("labtest: %w", err), ErrNotMeasured}
+	}
+	values := Values{Numbers: map[string]float64{}, Texts: map[string]string{}}
+	for name, v := range read {
+		switch _, isDocumented := metric.Find(name, metric.ContainerMetrics, metric.CgroupMetrics); {
+		case !isDocumented || v.IsZero():
+		case v.Kind() == metric.Number:
+			values.Numbers[name] = v.Float()
+		default:
+			values.Texts[name] = v.String()
+		}
+	}
+	return values, nil
 }
 
 // readValues returns the container's last values, or else some from after the call.
