@@ -39,12 +39,12 @@ func TestTheBinaryHoldsNeitherTestcontainersNorVegeta(t *testing.T) {
 }
 
 // libraries are the packages that every other may import.
-var libraries = strings.Fields("await cache proc suggest yamltree")
+var libraries = strings.Fields("await cache proc suggest trend yamltree")
 
 // mayImport lists what each folder may import directly, besides its own packages and the libraries. A name that ends in
 // a slash stands for a whole folder.
 var mayImport = map[string]string{
-	"await": "", "cache": "", "proc": "", "suggest": "", "yamltree": "", "metric": "", "agent": "",
+	"await": "", "cache": "", "proc": "", "suggest": "", "trend": "", "yamltree": "", "metric": "", "agent": "",
 
 	"cgroup":   "metric",
 	"redact":   "metric",
@@ -58,9 +58,10 @@ var mayImport = map[string]string{
 	"run":    "advice/tuning agent/ cgroup host/ lab lab/check limits metric model result",
 	"report": "cgroup limits metric result",
 	"advice": "agent/cgroupread agent/load cgroup host/engine host/kube host/session lab lab/check limits manifest " +
-		"metric model redact report report/render result run/backend run/hostcgroups run/observe run/runtimes",
+		"manifest/edit metric model redact report report/render result run/backend run/hostcgroups run/observe " +
+		"run/runtimes",
 
-	"cli": "advice/ host/ lab/ report/ run/ cgroup limits manifest metric model redact result",
+	"cli": "advice/ agent/load host/ lab/ report/ run/ cgroup limits manifest metric model redact result",
 	"labtest": "agent cgroup host/engine host/image host/toolchain lab/check limits metric result run/hostcgroups " +
 		"run/observe",
 	"e2e": "host/ result",
