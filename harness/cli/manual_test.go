@@ -19,6 +19,8 @@ var root = filepath.Join("..", "..")
 func manual(t *testing.T) map[string]string {
 	t.Helper()
 	paths, _ := filepath.Glob(filepath.Join(root, "docs", "*.md")) // the pattern is valid
+	guides, _ := filepath.Glob(filepath.Join(root, "docs", "guides", "*.md"))
+	paths = append(paths, guides...)
 	pages := map[string]string{}
 	for _, path := range append(paths, filepath.Join(root, "README.md"), filepath.Join(root, "results", "README.md")) {
 		text, err := os.ReadFile(path)

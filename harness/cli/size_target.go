@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -9,8 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/size"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab/composecase"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -23,6 +24,12 @@ type sizeTarget struct {
 	container string
 	// leftOut lists what a Compose file asks for that the case does not have.
 	leftOut []string
+	// place is nil unless the container is from a Compose file or a manifest.
+	place *size.Place
+	// readyWithin is how long its probes let it take to start, or 0.
+	readyWithin time.Duration
+	// built holds the services of a Compose file that have only build, by their images.
+	built map[string]string
 }
 
 // readTarget returns the one case that the command line describes.
@@ -30,7 +37,7 @@ func (s *sizeFlags) readTarget(
 	cmd *cobra.Command, f *runFlags, caseOptions *caseFlags, args []string,
 ) (sizeTarget, error) {
 	written, outside, err := caseOptions.env.read()
-	if written["GOMEMLIMIT"] != "" || outside["GOMEMLIMIT"] != "" {
+	if written["GOMEMLIMIT"]+outside["GOMEMLIMIT"] != "" && !s.verify {
 		return sizeTarget{}, errors.New("size chooses GOMEMLIMIT itself; leave it out")
 	}
 	if err != nil {
@@ -44,11 +51,20 @@ func (s *sizeFlags) readTarget(
 	ext := strings.ToLower(filepath.Ext(args[0]))
 	isFile := ext == ".yaml" || ext == ".yml"
 	isLab := (isFile || slices.Contains(lab.Shipped(), args[0])) && lab.SourceKey(args[0]) != "workload"
+	path, name := splitReference(args[0])
+	isCompose := composecase.IsCompose(path)
 	switch {
-	case composecase.IsCompose(args[0]) && len(args) > 1:
-		return sizeTarget{}, errors.New("a Compose file says itself what to run; put the arguments in its command")
-	case composecase.IsCompose(args[0]):
-		return s.readCompose(cmd, f, caseOptions, args[0])
+	case (isCompose || isManifest(path)) && len(args) > 1:
+		return sizeTarget{}, fmt.Errorf("%s says itself what to run; put the arguments in its command", path)
+	case isCompose && name != "" && cmp.Or(s.service, name) != name:
+		return sizeTarget{}, fmt.Errorf("both %s and --service %s name a service; keep one", args[0], s.service)
+	case isCompose:
+		return s.readCompose(cmd, f, caseOptions, path, cmp.Or(name, s.service))
+	case s.service == "" && isManifest(path):
+		return s.readManifest(cmd, f, caseOptions, path, name)
+	case name != "":
+		return sizeTarget{}, fmt.Errorf("%s is no manifest or Compose file that can be read; check its path, and "+
+			"see what cgrouplab explain says of it", path)
 	case s.service != "":
 		return sizeTarget{}, fmt.Errorf("--service is for a Compose file, and %s is none; leave it out", args[0])
 	case !isLab:
@@ -64,41 +80,6 @@ func (s *sizeFlags) readTarget(
 	}
 	c, err := selectOneCase(labs, f.glob)
 	return sizeTarget{spec: c, container: s.container}, err
-}
-
-// readCompose returns a case that runs a service of a Compose file after those that it depends on.
-func (s *sizeFlags) readCompose(
-	cmd *cobra.Command, f *runFlags, caseOptions *caseFlags, path string,
-) (sizeTarget, error) {
-	b, leftOut, err := composecase.Load(cmd.Context(), path, s.service)
-	if err != nil {
-		return sizeTarget{}, err
-	}
-	b.SetName(publicTarget(path))
-	names := b.ContainerNames()
-	container := names[len(names)-1]
-
-	var errs []error
-	caseOptions.set.VisitAll(func(flag *pflag.Flag) {
-		switch {
-		case !flag.Changed:
-		case flag.Name == "timeout":
-			b.SetFromFlag(flag.Name, flag.Value.String())
-		case flag.Name == "memory":
-			b.ChangeContainer(container, func(c *lab.Builder) { c.SetLimit(flag.Name, flag.Value.String()) })
-		default:
-			errs = append(errs, fmt.Errorf("--%s does not apply to a Compose file; set that in %s", flag.Name, path))
-		}
-	})
-	if !s.load.isGiven() {
-		b.SetSteps(append(b.Steps(), lab.WaitStep("not "+container+".running"))...)
-		if !cmd.Flags().Changed("timeout") {
-			b.SetTimeout(time.Minute)
-		}
-	}
-	target, err := s.withLoad(cmd, f, b, container, 5*time.Minute)
-	target.leftOut = leftOut
-	return target, errors.Join(append(errs, err)...)
 }
 
 // withLoad completes a case with the load that the flags describe. Its timeout allows so long for starting.

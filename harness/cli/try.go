@@ -68,7 +68,13 @@ func (f *caseFlags) builder(target string, args []string) (d lab.Builder, words 
 	if len(args) > 0 {
 		d.SetArgs(args)
 	}
-	err = f.env.setIn(&d)
+	words, err = f.applyTo(&d)
+	return d, words, err
+}
+
+// applyTo adds what the flags describe to a case, and returns the flags again as words.
+func (f *caseFlags) applyTo(d *lab.Builder) (words []string, err error) {
+	err = f.env.setIn(d)
 	f.set.SortFlags = true // so that the words do not depend on the order in the help
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		if !flag.Changed {
@@ -105,7 +111,7 @@ func (f *caseFlags) builder(target string, args []string) (d lab.Builder, words 
 			d.SetLimit(flag.Name, values...)
 		}
 	})
-	return d, words, err
+	return words, err
 }
 
 // publicTarget returns what to run as a record may hold it.

@@ -42,14 +42,15 @@ services:
 		return path
 	}
 	write("api.conf", []byte("copied\n"))
-	b, _, err := composecase.Load(t.Context(), file, "api")
+	c, err := composecase.Load(t.Context(), file, "api")
+	b := c.Builder
 	if err != nil {
 		t.Fatal(err)
 	}
 	b.SetName("api")
 	b.AddChecks(`api.stdout == "copied\nhello\n"`, `migrate.stdout startsWith "127.0.0.1"`,
 		"my_db.running", "my_db.memory_max == 2*GiB")
-	run := cgrouplab(t, "run", both, write("lab.yaml", testenv.Must(lab.TextWithTable("compose", b, nil))(t)))
+	run := cgrouplab(t, "run", both, write("lab.yaml", testenv.Must(lab.TextWithTable("compose", nil, b))(t)))
 	run.Want(t, 0, "All 2 runs passed").WantNoCautions(t)
 	wantNoTrace(t, run.Records[0].RunID)
 }

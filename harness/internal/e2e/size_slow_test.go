@@ -92,7 +92,8 @@ func sizedPrograms(t *testing.T, image string) string {
 		t.Fatal(err)
 	}
 	javac := exec.Command("docker", "--host="+testenv.Engine(t, engine.Docker).Address,
-		"run", "--rm", "--network=none", "--memory=1g", "--volume="+dir+":/app", image, "javac", "/app/Server.java")
+		"run", "--rm", "--network=none", "--memory=1g", "--volume="+dir+":/app", image, "javac", "/app/Server.java",
+		"/app/Keep.java")
 	if out, err := javac.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
@@ -101,7 +102,7 @@ func sizedPrograms(t *testing.T, image string) string {
 
 func checkProposal(t *testing.T, dir string, found sized) {
 	const mebibyte, floor = 1 << 20, 6
-	in(t, dir, "run", "guard.yaml", "--repeat=10").Want(t, 0, "10 pass").WantNoCautions(t)
+	in(t, dir, "run", "guard.yaml", "--case=proposal", "--repeat=10").Want(t, 0, "10 pass").WantNoCautions(t)
 
 	t.Logf("%+v", found.Proposal)
 	proposal := int(found.Proposal.Limit / mebibyte)
@@ -137,7 +138,7 @@ func passesFiveTimes(t *testing.T, dir, lab string) bool {
 		t.Fatal(err)
 	}
 	for passes, runs := 0, 0; passes < 5; runs++ {
-		run := in(t, dir, "run", "sweep.yaml", "--repeat=1")
+		run := in(t, dir, "run", "sweep.yaml", "--case=proposal", "--repeat=1")
 		last := run.Records[len(run.Records)-1]
 		spoilt := strings.Contains(last.Reason, "quiet") && last.Observed["oom_kills"].Float() == 0
 		switch {
@@ -151,4 +152,30 @@ func passesFiveTimes(t *testing.T, dir, lab string) bool {
 		}
 	}
 	return true
+}
+
+// TestSizeOnGrowth has each runtime leak 5 MiB a minute, fill a cache of 40 MB in half a minute, and keep nothing.
+func TestSizeOnGrowth(t *testing.T) {
+	image := debianImage(t, "example/debian:bookworm", "nodejs", "openjdk-17-jdk-headless", "python3")
+	dir := sizedPrograms(t, image)
+	for runtime, program := range map[string][]string{
+		"python": {image, "--file=keep.py:/keep.py", "--", "python3", "/keep.py"},
+		"node":   {image, "--file=keep.js:/keep.js", "--", "node", "/keep.js"},
+		"jvm":    {image, "--file=Keep.class:/app/Keep.class", "--", "java", "-cp", "/app", "Keep"},
+		"go":     {filepath.Join(project(t, nil), "cmd", "keep")},
+	} {
+		keeping := func(bytes, most int) []string {
+			return append([]string{
+				fmt.Sprint("--env=BYTES=", bytes), fmt.Sprint("--env=MOST=", most), "--url=http://app:8080/",
+				"--duration=2s", "--warm-up=1s", "--prove=2", "--only=memory",
+			}, program...)
+		}
+		t.Run(runtime, func(t *testing.T) {
+			in(t, dir, append([]string{"size"}, keeping(900, 1e9)...)...).Want(t, 3, "no proposal", "still growing")
+			steady, cache := size(t, dir, keeping(0, 0)...), size(t, dir, keeping(16_000, 2500)...)
+			if more := cache.Proposal.Limit - steady.Proposal.Limit; more < 30e6 || more > 100e6 {
+				t.Errorf("a cache of 40 MB adds %.0f to the limit", more)
+			}
+		})
+	}
 }

@@ -60,7 +60,8 @@ func TestTheSizingManual(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "cmd/api/grown.go"), []byte(grown), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	if run := in(t, dir, "run", "./api.lab.yaml"); run.Code == 0 || !strings.Contains(run.Stdout, "oom-killed") {
+	if run := in(t, dir, "run", "./api.lab.yaml", "--case=proposal"); run.Code == 0 ||
+		!strings.Contains(run.Stdout, "oom-killed") {
 		t.Errorf("exit code %d\n%s", run.Code, run.Stdout)
 	}
 }
@@ -116,7 +117,8 @@ cases:
 
 func TestSizeWarnsInPlaceOfGuessing(t *testing.T) {
 	dir := project(t, map[string]string{"leak.yaml": "version: 1\nname: leak\ncases:\n" +
-		`  - {name: a, package: ./cmd/api, steps: [{load: {url: "http://app:8080/leak", rate: 13, duration: 2s}}], expect: none}`})
+		`  - {name: a, package: ./cmd/api, limits: {memory: 256m}, expect: none,
+     steps: [{load: {url: "http://app:8080/leak", rate: 13, duration: 2s}}]}`})
 	for text, args := range map[string][]string{
 		"got no load": {"./cmd/api", "--timeout=2s"}, "still growing": {"leak.yaml"},
 		"still at work": {"cpuspin", "--timeout=1s", "--", "-for=1m"},
@@ -140,4 +142,28 @@ cases:
         expect: [errors > 290, elapsed_ms < 15000]
 `})
 	in(t, dir, "run", "stop.yaml").Want(t, 0, "1 pass")
+}
+
+const apiManifest = `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: shop}
+spec:
+  template:
+    spec:
+      containers:
+        - name: api
+          image: cgrouplab/health
+          args: [-slow-start=1s]
+          ports: [{name: http, containerPort: 8080}]
+          startupProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 2, failureThreshold: 6}
+          resources:
+            limits: {memory: 64Mi}
+`
+
+func TestVerifyHoldsAManifestToItsStart(t *testing.T) {
+	cgrouplab(t, "images", "load", "health").Want(t, 0)
+	dir := project(t, map[string]string{"deploy.yaml": apiManifest})
+	in(t, dir, "size", "deploy.yaml#api", "--url=http://api:8080/readyz", "--url=http://api:8080/sleep?ms=1",
+		"--warm-up=0s", "--duration=1s", "--verify", "--ready-within=500ms").
+		Want(t, 1, "the limits do not hold", "ready_ms < 500")
 }

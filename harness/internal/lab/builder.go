@@ -63,6 +63,12 @@ func (b *Builder) SetFile(target, source string) { b.set(source, "files", target
 // SetGoTrace turns on the Go runtime's trace.
 func (b *Builder) SetGoTrace() { b.set("true", "go-trace") }
 
+// SetTrackGrowth has a trend fitted to a container's memory.
+func (b *Builder) SetTrackGrowth() { b.set("true", "track-growth") }
+
+// SetCold has a container start with none of its image in the page cache.
+func (b *Builder) SetCold() { b.set("true", "cold") }
+
 // SetAlone has the case run with no other.
 func (b *Builder) SetAlone() { b.set("true", "needs", "alone") }
 
@@ -105,33 +111,6 @@ func (b Builder) Steps() []Builder {
 // SetSteps sets the case's steps.
 func (b *Builder) SetSteps(steps ...Builder) { b.setItems(steps, "steps") }
 
-// LoadOptions describe the requests of a load step.
-type LoadOptions struct {
-	URL, Method, Body string
-	Rate              int
-	// Headers holds each as NAME: VALUE.
-	Headers []string
-}
-
-// LoadStep returns a load step.
-func LoadStep(options LoadOptions, duration time.Duration) Builder {
-	var step Builder
-	step.set(options.URL, "load", "url")
-	step.set(strconv.Itoa(options.Rate), "load", "rate")
-	step.set(duration.String(), "load", "duration")
-	if options.Method != "" {
-		step.set(options.Method, "load", "method")
-	}
-	if options.Body != "" {
-		step.set(options.Body, "load", "body")
-	}
-	for _, header := range options.Headers {
-		name, value, _ := strings.Cut(header, ":")
-		step.set(strings.TrimSpace(value), "load", "header", name)
-	}
-	return step
-}
-
 // Overlay sets all the keys of another Builder.
 func (b *Builder) Overlay(top Builder) {
 	b.node, b.variables, b.secrets = mergeCase(b.node, top.node), top.variables, top.secrets
@@ -167,15 +146,19 @@ func (b *Builder) setNode(value *yaml.Node, path []string) {
 
 func (b *Builder) unset(path ...string) { b.node = yamltree.Without(b.node, path...) }
 
-// fileOf returns the keys of a lab that has one case.
-func fileOf(name string, c Builder) Builder {
+// fileOf returns the keys of a lab.
+func fileOf(name string, cases ...Builder) Builder {
 	var file Builder
 	file.set(strconv.Itoa(formatVersion), "version")
 	file.SetName(name)
-	if names := c.UsedVariables(); len(names) > 0 {
-		file.setList(names, "variables")
+	var names []string
+	for _, c := range cases {
+		names = append(names, c.UsedVariables()...)
 	}
-	file.setItems([]Builder{c}, "cases")
+	if len(names) > 0 {
+		file.setList(slices.Compact(slices.Sorted(slices.Values(names))), "variables")
+	}
+	file.setItems(cases, "cases")
 	return file
 }
 

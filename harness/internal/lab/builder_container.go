@@ -89,9 +89,9 @@ func WaitStep(condition string) Builder {
 	return step
 }
 
-// TextWithTable returns the file of a lab that has one case, and a table of these expressions.
-func TextWithTable(name string, c Builder, columns []string) ([]byte, error) {
-	file := fileOf(name, c)
+// TextWithTable returns the file of a lab that has a table of these expressions.
+func TextWithTable(name string, columns []string, cases ...Builder) ([]byte, error) {
+	file := fileOf(name, cases...)
 	file.setList(columns, "table")
 	return yaml.Dump(file.node, yaml.WithLineWidth(-1))
 }

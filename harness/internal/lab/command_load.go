@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -21,7 +22,8 @@ var commandMemory = limits.Size{Text: "1g", Bytes: 1 << 30}
 
 // The keys that only one kind of load takes.
 var (
-	urlLoadKeys     = []string{"url", "rate", "duration", "method", "header", "body", "timeout", "stop-on-error"}
+	urlLoadKeys = strings.Fields(`url requests requests-file rate duration method header body timeout
+		stop-on-error`)
 	commandLoadKeys = []string{"image", "env", "capture", "target", "port"}
 )
 

@@ -204,6 +204,9 @@ func (c *Container) validate() error {
 		return yamltree.Errorf(c.Line("init"),
 			"cgroup-conf needs the agent, to hold the program back until it is written; remove init: false")
 	}
+	if !c.HasAgent() && c.TrackGrowth {
+		return yamltree.Errorf(c.Line("init"), "track-growth needs the agent; remove init: false")
+	}
 	if command := c.OwnCommand(); c.Entrypoint != nil && (len(command) == 0 || command[0] == "") {
 		return yamltree.Errorf(c.Line("entrypoint"),
 			"the entrypoint is empty, which also drops the image's CMD; name a program in entrypoint or in args")

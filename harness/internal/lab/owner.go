@@ -81,7 +81,7 @@ func (c *Case) requireRef(ref check.Ref, m metric.Metric) check.Owner {
 		owner.Fixed, ref = true, ref[1:]
 	}
 	_, ofStep := metric.Find(ref.String(),
-		metric.StepMetrics, metric.StatusMetrics, metric.LoadMetrics, metric.QueryMetrics)
+		metric.StepMetrics, metric.StatusMetrics, metric.LoadMetrics, metric.QueryMetrics, metric.ReadyMetrics)
 	if ofStep || c.isCapture(ref.String()) {
 		return owner
 	}
@@ -108,7 +108,7 @@ func (c *Case) requireRef(ref check.Ref, m metric.Metric) check.Owner {
 }
 
 func (c *Container) requireRef(ref check.Ref, m metric.Metric) {
-	c.readsGoTrace = c.readsGoTrace || m.InGoTrace
+	c.readsGoTrace, c.TrackGrowth = c.readsGoTrace || m.InGoTrace, c.TrackGrowth || m.TracksGrowth
 	if m.Name == "file" {
 		c.files = append(c.files, ref.Last().Args)
 	}

@@ -59,6 +59,8 @@ type Container struct {
 	Tags        yamltree.List      `json:"tags,omitzero" jsonschema:"build tags of the package"`
 	Files       map[string]string  `json:"files,omitzero" jsonschema:"paths in the container, each with a file or directory beside the lab to copy there"`
 	GoTrace     *bool              `json:"go-trace,omitzero" jsonschema:"read gomaxprocs, gc_cycles and heap_peak from the Go runtime's trace; by default where the lab reads one"`
+	TrackGrowth bool               `json:"track-growth,omitzero" jsonschema:"fit a trend to the memory and to the live heap, which pauses a JVM and Node every second or two; on wherever the lab reads growth"`
+	Cold        bool               `json:"cold,omitzero" jsonschema:"drop the image's files from the page cache first, so that they are charged to the container"`
 	Go          GoVersion          `json:"go,omitzero" jsonschema:"version of Go to build with, such as 1.25 or 1.25.8"`
 	GoMod       GoVersion          `json:"go-mod,omitzero" jsonschema:"go line of the workload's module; follows go by default"`
 	Entrypoint  yamltree.List      `json:"entrypoint,omitzero" jsonschema:"what to run in place of the image's ENTRYPOINT and CMD: a list, or one word"`
@@ -111,6 +113,9 @@ func (c *Container) ReceivesCommandLoad() bool { return c.receivesCommandLoad }
 
 // UsesGoTrace reports whether the Go runtime's trace is to be turned on.
 func (c *Container) UsesGoTrace() bool {
+	if c.TrackGrowth {
+		return true
+	}
 	if c.GoTrace != nil {
 		return *c.GoTrace
 	}

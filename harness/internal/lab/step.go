@@ -26,6 +26,7 @@ const (
 	Update  = "update"
 	Exec    = "exec"
 	Healthy = "healthy"
+	Ready   = "ready"
 	Get     = "get"
 	Load    = "load"
 	Kubectl = "kubectl"
@@ -35,7 +36,7 @@ const (
 	Hold    = "hold"
 )
 
-var verbs = []string{Start, Stop, Update, Exec, Healthy, Get, Load, Kubectl, Surge, PromQL, Wait, Hold}
+var verbs = []string{Start, Stop, Update, Exec, Healthy, Ready, Get, Load, Kubectl, Surge, PromQL, Wait, Hold}
 
 // stepSpec is a step as it is written: one verb and its options.
 type stepSpec struct {
@@ -45,6 +46,7 @@ type stepSpec struct {
 	Update  map[string]limits.Limits `json:"update,omitzero" jsonschema:"change the limits of containers or parents"`
 	Exec    map[string][]string      `json:"exec,omitzero" jsonschema:"run a second process in a container"`
 	Healthy string                   `json:"healthy,omitzero" jsonschema:"repeat a container's health check until it passes"`
+	Ready   string                   `json:"ready,omitzero" jsonschema:"repeat a request to this URL until it gets a status below 400 or, for tcp://HOST:PORT, wait until that port is open"`
 	Get     string                   `json:"get,omitzero" jsonschema:"make one request to this URL, once its port is open"`
 	Load    *loadSpec                `json:"load,omitzero" jsonschema:"send requests at a fixed rate, or run a command that makes a load"`
 	Kubectl yamltree.List            `json:"kubectl,omitzero" jsonschema:"run kubectl on the case's cluster"`
@@ -161,7 +163,9 @@ func (c *Case) buildStep(s stepSpec, running map[string]bool) (*Step, error) {
 		err = c.buildHealthy(step, s, running)
 	case verb == Load && s.Load.Has("command"):
 		err = c.buildCommandLoad(step, s.Load, running)
-	case verb == Get || verb == Load:
+	case verb == Ready && c.Cluster != nil:
+		err = errors.New(`a pod has its own probes; write wait: pod("NAME").ready`)
+	case verb == Get || verb == Load || verb == Ready:
 		err = c.buildRequestStep(step, s, running)
 	default:
 		step.Text, err = step.Target, c.checkTarget(step.Target, running, step.Verb == Stop)
@@ -241,7 +245,7 @@ func (c *Case) buildUpdate(step *Step, s stepSpec, running map[string]bool) erro
 }
 
 func (c *Case) buildRequestStep(step *Step, s stepSpec, running map[string]bool) error {
-	if err := s.buildRequest(step); err != nil {
+	if err := s.buildRequest(step, c.Lab); err != nil {
 		return err
 	}
 	if step.Timeout != 0 && step.Timeout <= step.Request.Duration {
@@ -269,7 +273,8 @@ func (s *Step) metrics() []metric.Metric {
 	}
 	further := map[string][]metric.Metric{
 		Exec: metric.StatusMetrics, Get: metric.StatusMetrics, PromQL: metric.QueryMetrics,
-		Load: slices.Concat(metric.StatusMetrics, metric.LoadMetrics),
+		Load: slices.Concat(metric.StatusMetrics, metric.LoadMetrics), Ready: metric.ReadyMetrics,
+		Healthy: metric.ReadyMetrics,
 	}
 	return slices.Concat(metric.StepMetrics, further[s.Verb])
 }

@@ -59,7 +59,7 @@ func TestASavedCaseHasVariablesInPlaceOfItsSecrets(t *testing.T) {
 	b.SetEnv("WORKERS", b.Variable("WORKERS", "4"))
 	b.SetArgs([]string{"postgres", "--api-key", "k1", "Hunter-22"})
 	saved := b.WithoutSecrets()
-	text, err := TextWithTable("guard", saved, []string{"outcome"})
+	text, err := TextWithTable("guard", []string{"outcome"}, saved)
 	for _, want := range []string{
 		"image: postgres:17", "POSTGRES_PASSWORD: $(POSTGRES_PASSWORD)", "URL: postgres://me:$(URL)@db/x", "WORKERS: 4",
 		"OPTS: $(OPTS) -Xmx1g", "- postgres - --api-key - $(API_KEY) - $(URL)",

@@ -76,7 +76,7 @@ var CgroupMetrics = []Metric{
 		Name: UnwrittenPeak, Heading: "Peak unwritten data", Kind: Number, Unit: Bytes, Type: Peak,
 	},
 	{
-		Name: "major_faults", Heading: "Major faults", Kind: Number, Type: Counter,
+		Name: MajorFaults, Heading: "Major faults", Kind: Number, Type: Counter,
 		V1: key("memory.stat", "total_pgmajfault"), V2: key("memory.stat", "pgmajfault"),
 	},
 	{

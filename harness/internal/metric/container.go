@@ -27,6 +27,14 @@ var ContainerMetrics = []Metric{
 	{Name: EngineOOMKilled, Heading: "Engine's OOM flag", Kind: Boolean, Type: Noisy},
 	{Name: EngineMemoryMax, Heading: "Limit by inspect", Kind: Number, Unit: Bytes},
 	{Name: DurationMS, Heading: "Ran for", Kind: Number, Unit: Milliseconds, Type: Counter},
+	{Name: Growth, Heading: "Growth a minute", Kind: Number, Unit: Bytes, Type: Noisy, TracksGrowth: true},
+	{Name: GrowthBound, Heading: "Growth a minute, at most", Kind: Number, Unit: Bytes, Type: Noisy,
+		TracksGrowth: true},
+	{Name: HeapGrowth, Heading: "Heap growth a minute", Kind: Number, Unit: Bytes, Type: Noisy, TracksGrowth: true},
+	{
+		Name: HeapGrowthBound, Heading: "Heap growth a minute, at most", Kind: Number, Unit: Bytes, Type: Noisy,
+		TracksGrowth: true,
+	},
 	{Name: CgroupNS, Heading: "Namespace", Kind: Text, OneOf: []string{"host", "private"}},
 	{Name: CgroupLine, Heading: "/proc/self/cgroup", Kind: Text, Type: Noisy},
 	{Name: MountRoot, Heading: "Mount root", Kind: Text, Type: Noisy},
@@ -46,6 +54,7 @@ var WorkloadMetrics = []Metric{
 	{Name: GOMEMLIMIT, Heading: "GOMEMLIMIT", Kind: Number, Unit: Bytes, Sampled: true},
 	{Name: "allocated", Heading: "Allocated", Kind: Number, Unit: Bytes, Type: Noisy},
 	{Name: Heap, Heading: "Heap", Kind: Number, Unit: Bytes, Type: Noisy, Sampled: true, InGoTrace: true},
+	{Name: LiveHeap, Heading: "Live heap", Kind: Number, Unit: Bytes, Type: Noisy, Sampled: true, TracksGrowth: true},
 	{Name: HeapPeak, Heading: "Peak heap", Kind: Number, Unit: Bytes, Type: Peak, InGoTrace: true, Cost: TableCost},
 	{Name: GCCycles, Heading: "GC cycles", Kind: Number, Type: Counter, InGoTrace: true},
 	{

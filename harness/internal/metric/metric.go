@@ -53,6 +53,8 @@ type Metric struct {
 	TimingSensitive bool
 	// InGoTrace says that the Go runtime's trace gives it, for a program that does not report it.
 	InGoTrace bool
+	// TracksGrowth says that it is measured only under track-growth.
+	TracksGrowth bool
 	// Cost says whether less of it is better, and so how diff treats it.
 	Cost Cost
 	// MinChange, if set, replaces the smallest change of its unit that diff takes into account.

@@ -11,6 +11,9 @@ var StepMetrics = []Metric{
 // StatusMetrics are the further results of a step that sends requests or runs a command.
 var StatusMetrics = []Metric{{Name: Status, Heading: "Status", Kind: Number}}
 
+// ReadyMetrics are the further results of a step that waits until a container is ready or healthy.
+var ReadyMetrics = []Metric{{Name: ReadyMS, Heading: "Ready after", Kind: Number, Unit: Milliseconds, Type: Noisy}}
+
 // QueryMetrics are the further results of a promql step.
 var QueryMetrics = []Metric{{Name: QueryValue, Heading: "Value", Kind: Number, Type: Noisy}}
 

@@ -48,7 +48,7 @@ func (l *Lab) section(style render.Style) section {
 	}
 	// A search is meant to fail at some limits, so its curve stands in place of verdicts and notes.
 	if l.points != nil {
-		s.Tables = []render.Table{CurveTable(l.points)}
+		s.Tables = append([]render.Table{CurveTable(l.points)}, l.proof...)
 		s.HostSummary, s.Hosts = summariseHosts(rows), describeHosts(rows)
 		return s.with(l.footer, style)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -35,6 +36,8 @@ type Lab struct {
 	pending []*result.Record
 	// points holds the runs of a search for limits.
 	points []result.Point
+	// proof holds the tables of the run that completed its proof.
+	proof []render.Table
 	// footer says how much to add below its tables and charts.
 	footer Footer
 	// captions and tableTitles are the writer's own, for each table in turn.
@@ -125,6 +128,9 @@ func (s *RecordSet) Add(r *result.Record) {
 	s.progress.Add(r)
 	if r.Point != nil {
 		l.points = append(l.points, *r.Point)
+	}
+	if r.Sizing != nil {
+		l.proof = sizingTables(r)
 	}
 	images, known := imagesOf(r)
 	if !known {

@@ -23,6 +23,7 @@ const (
 	HeapExhausted Failure = "heap-exhausted"
 	Exited        Failure = "exited"
 	TimedOut      Failure = "timed-out"
+	Thrashed      Failure = "thrashed"
 	LoadFailed    Failure = "load-failed"
 	GoalMissed    Failure = "goal-missed"
 )

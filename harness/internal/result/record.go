@@ -61,6 +61,8 @@ type Record struct {
 	Progress *Progress `json:"progress,omitempty"`
 	// Point is set for a run that size made.
 	Point *Point `json:"point,omitempty" redact:"-"`
+	// Sizing is set for the run that completed a proof of size.
+	Sizing *Sizing `json:"sizing,omitempty"`
 
 	// A case with at_least ends with a Summary, whose verdict counts in place
 	// of those of its Provisional runs. It passed in K of N.
@@ -241,6 +243,15 @@ type Event struct {
 	// over time, as a Container's does its own series.
 	Target  string                    `json:"target,omitempty" redact:"-"`
 	Samples map[string][]metric.Value `json:"samples,omitempty" redact:"-"`
+	// Endpoints is set for a load that has several.
+	Endpoints []Endpoint `json:"endpoints,omitempty"`
+}
+
+// An Endpoint holds the counts and the latencies of one kind of request in a load.
+type Endpoint struct {
+	// Request is its method and its URL.
+	Request  string        `json:"request"`
+	Observed metric.Values `json:"observed" redact:"-"`
 }
 
 // A Container holds what was measured of one container, parent cgroup or node.

@@ -35,17 +35,10 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-func stillGrowing(u Usage) refusal {
-	perMinute := u.Growth * 60 / mib
-	rate := fmt.Sprintf("still growing at the end, by %.1f MiB a minute, so any limit would be a guess", perMinute)
-	if u.sharedGrows {
-		return refusal("its shared memory was " + rate + "; that is a tmpfs, or buffers such as PostgreSQL's " +
-			"shared_buffers, so give it a load that fills them")
-	}
-	return refusal("its memory was " + rate + "; give it a longer load, or look for a leak")
-}
-
 func (s *Search) ceiling() int64 {
+	if s.Verify {
+		return max(defaultCeiling, roundUp(2*float64(s.Present.MemoryLimit), mib))
+	}
 	if own := s.program.container.Limits.Memory.Bytes; own > 0 {
 		return (own + mib - 1) / mib * mib
 	}
@@ -57,17 +50,10 @@ func (s *Search) measure(ctx context.Context) error {
 	if err := s.runBaseline(ctx); err != nil {
 		return err
 	}
-	// A heap that fills slowly looks like a leak until it has been collected.
-	if s.found.Measured.Growth > 0 && !s.heap.growsIntoLimit() {
-		s.program = s.program.lengthened(s.baseline.record)
-		if err := s.runBaseline(ctx); err != nil {
-			return err
-		}
-		if s.found.Measured.Growth > 0 {
-			return stillGrowing(s.found.Measured)
-		}
+	if err := s.requireSensitiveLoad(ctx); err != nil {
+		return err
 	}
-	if s.heap.runtime == tuning.JVM && s.heap.ownFlag == "" {
+	if s.heap.runtime == tuning.JVM && s.heap.ownFlag == "" && !s.Verify {
 		return s.measureJVMReserve(ctx)
 	}
 	return nil
@@ -77,9 +63,9 @@ func (s *Search) runBaseline(ctx context.Context) error {
 	s.baseline, s.goal = trial{}, newGoal(s.Goals)
 	with := settings{memory: s.ceiling()}
 	t, err := s.tryOnce(ctx, result.BaselinePhase, with)
-	// A first run is slow, as it reads the image from disk. Unless it has failed outright, the second is the baseline.
-	isWarmUp := err == nil && (t.Met && s.program.extraLoads == 0 || t.Failure == result.GoalMissed || t.isDoubtful())
-	if isWarmUp && s.program.timeMeasure(t.record) != "" {
+	// A first run can be slow because its image has only just been pulled or built, so it gets a second chance.
+	wasSlow := err == nil && (t.Failure == result.GoalMissed || t.Busy && !t.Failure.Died())
+	if wasSlow && s.program.timeMeasure(t.record) != "" {
 		s.chooseGoal(t)
 		if err := s.finish(t); err != nil {
 			return err
@@ -111,7 +97,33 @@ func (s *Search) runBaseline(ctx context.Context) error {
 	s.heap = newHeapRule(runtime, s.program.recordOf(r), s.program.container.Env)
 	s.found.Runtime, s.memory.floor = string(runtime), s.heap.lowestLimit()
 	s.program.goTrace = s.program.goTrace && runtime == tuning.Go
+	s.found.Start = s.program.startOf(r)
 	return nil
+}
+
+// requireSensitiveLoad refuses a load command that takes no longer when the program is starved of CPU, as one that runs
+// for a fixed time does. The default goal would be met under any limit that the program survives.
+func (s *Search) requireSensitiveLoad(ctx context.Context) error {
+	p := s.program
+	if p.step == nil || p.step.Command == nil || s.Goals != nil {
+		return nil
+	}
+	values := s.baseline.record.Observed
+	elapsed := values[p.qualified(metric.ElapsedMS)].Float()
+	// Under this limit, the same work takes twice as long as the goal allows.
+	milliCPU := 1000 * values[p.qualified(p.prefix+metric.CPUMS)].Float() / (2 * s.goal.bound.Float())
+	with := settings{memory: s.ceiling(), cpuLimit: int64(milliCPU)}
+	const remedy = "give it a fixed amount of work, or read its result with --capture and give a --goal"
+	if with.cpuLimit < minMilliCPU {
+		return refusal(fmt.Sprintf("the load command hardly loads it: in %s, it used too little CPU time to show a "+
+			"slowdown; %s", humanMillis(elapsed), remedy))
+	}
+	t, err := s.try(ctx, result.BaselinePhase, with)
+	if err == nil && t.Met {
+		return refusal(fmt.Sprintf("the load command cannot show a slowdown: it took about as long with the program "+
+			"held to %dm of CPU; %s", with.cpuLimit, remedy))
+	}
+	return err
 }
 
 // chooseGoal sets the default goal from the baseline, unless the user has given a goal that this host can test.
@@ -179,7 +191,7 @@ func (s *Search) measureJVMReserve(ctx context.Context) error {
 		return err
 	}
 	if outside := peak(s.program.recordOf(t.record), uncachedMemory) - float64(heap); outside > 0 {
-		s.heap.jvmReserve = int64(jvmReserveFactor * outside)
+		s.heap.jvmReserve = int64(jvmReserveFactor*outside + s.found.Measured.likelyCode())
 	}
 	return nil
 }

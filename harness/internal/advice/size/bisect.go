@@ -3,7 +3,7 @@ package size
 import "math"
 
 // A bisection looks for the lowest limit at which runs pass. A run near that limit passes or fails by chance, so the
-// answer has to pass twice, and to lie above every limit that has failed.
+// answer has to lie above every limit that has failed. The proof repeats it, with headroom.
 type bisection struct {
 	// Limits are multiples of unit, from floor up to below ceiling. The ceiling is taken to pass.
 	floor, ceiling, unit int64
@@ -12,27 +12,22 @@ type bisection struct {
 	// guesses are tried first.
 	guesses []float64
 
-	passes map[int64]int
+	passed []int64
 	failed int64
 }
-
-const confirmations = 2
 
 func (b *bisection) record(limit int64, passed bool) {
 	if !passed {
 		b.failed = max(b.failed, limit)
 		return
 	}
-	if b.passes == nil {
-		b.passes = map[int64]int{}
-	}
-	b.passes[limit]++
+	b.passed = append(b.passed, limit)
 }
 
 // lowest returns the lowest limit that has passed and is above every failure, or else the ceiling.
 func (b *bisection) lowest() int64 {
 	lowest := b.ceiling
-	for limit := range b.passes {
+	for _, limit := range b.passed {
 		if limit > b.failed {
 			lowest = min(lowest, limit)
 		}
@@ -44,6 +39,9 @@ func (b *bisection) lowest() int64 {
 func (b *bisection) next() (int64, bool) {
 	lowest := b.lowest()
 	isOpen := func(limit int64) bool { return limit > b.failed && limit < lowest }
+	if float64(lowest) <= b.ratio*float64(b.failed) {
+		return 0, false
+	}
 	for _, guess := range b.guesses {
 		if limit := b.round(guess); isOpen(limit) {
 			return limit, true
@@ -54,10 +52,7 @@ func (b *bisection) next() (int64, bool) {
 		// After a failure far below the lowest pass, doubling gets near sooner than the mean does.
 		limit = b.round(min(math.Sqrt(float64(b.failed)*float64(lowest)), 2*float64(b.failed)))
 	}
-	if isOpen(limit) && float64(lowest) > b.ratio*float64(b.failed) {
-		return limit, true
-	}
-	return lowest, lowest < b.ceiling && b.passes[lowest] < confirmations
+	return limit, isOpen(limit)
 }
 
 // runsLeft estimates how many more runs the search takes.
@@ -70,7 +65,7 @@ func (b *bisection) runsLeft() int {
 		width = float64(b.lowest()) / float64(b.failed)
 	}
 	halvings := math.Ceil(math.Log2(max(math.Log(width)/math.Log(b.ratio), 1)))
-	return int(halvings) + confirmations - 1
+	return int(halvings)
 }
 
 func (b *bisection) round(limit float64) int64 {

@@ -65,6 +65,9 @@ func (s *Search) searchCPU(ctx context.Context, with settings) (int64, error) {
 			s.cpuUnknown(t)
 			return 0, nil
 		}
+		if !t.Met && limit > s.cpu.failed {
+			s.found.Goal.InStart = t.inStart
+		}
 		s.cpu.record(limit, t.Met)
 		if limit == highest && !t.Met {
 			s.noCPULimit(t)

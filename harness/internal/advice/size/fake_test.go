@@ -1,6 +1,7 @@
 package size
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -35,8 +36,9 @@ type fakeProgram struct {
 	live int64
 	// milliCPU is its use of CPU. Under a lower limit it is slower in proportion.
 	milliCPU int64
-	// growth is how many bytes its memory grows by in each sample.
-	growth int64
+	// Its memory grows by leak in a minute, until it has grown by fills if that is not 0. noise widens the trend of a
+	// load of a minute by that much, and that of a shorter one by more.
+	leak, fills, noise int64
 	// edit, if set, changes the record of each run before its checks are evaluated.
 	edit func(run fakeRun, r *result.Record)
 
@@ -68,6 +70,10 @@ func (p *fakeProgram) run(_ context.Context, b lab.Builder) (*result.Record, err
 	}
 	p.runs = append(p.runs, run)
 
+	minutes := 4.0 / 60
+	for _, step := range c.Steps {
+		minutes = max(minutes, step.Request.Duration.Minutes())
+	}
 	anonymous, output := p.needs, ""
 	if p.live > 0 {
 		heap := min(run.memory/4, 3*p.live)
@@ -92,11 +98,12 @@ func (p *fakeProgram) run(_ context.Context, b lab.Builder) (*result.Record, err
 	r := &result.Record{
 		Case: c.Name, Host: result.Host{CPUs: 2}, ElapsedMS: 4000,
 		Containers: []result.Container{{
-			Name: "app", Samples: p.samples(anonymous, cache), Output: output,
+			Name: "app", Samples: p.samples(anonymous, cache, minutes), Output: output,
 			Programs: []result.Program{{Name: p.name, Go: p.name == "go", Flags: p.flags, Env: container.Env}},
 		}},
 		Observed: metric.Values{
-			"outcome": metric.Str("completed"), "oom_kills": metric.Num(0), "memory_max": metric.Num(run.memory),
+			"outcome": metric.Str("completed"), "oom_kills": metric.Num(0),
+			"memory_max":       metric.Num(run.memory &^ 4095),
 			"working_set_peak": metric.Num(anonymous), "duration_ms": metric.Num(4000 * slow),
 			"throttled_ms": metric.Num(throttled), "cpu_ms": metric.Num(4 * p.milliCPU),
 		},
@@ -109,10 +116,21 @@ func (p *fakeProgram) run(_ context.Context, b lab.Builder) (*result.Record, err
 			"sized.throttled_ms": metric.Num(throttled),
 		})
 	}
+	if container.TrackGrowth {
+		rate := float64(p.grownAfter(minutes)-p.grownAfter(minutes/2)) / (minutes / 2)
+		prefixes := []string{""}
+		if slices.Contains([]string{"java", "node", "go"}, p.name) {
+			prefixes = append(prefixes, "heap_")
+		}
+		for _, prefix := range prefixes {
+			r.Observed[prefix+"growth"] = metric.Num(rate)
+			r.Observed[prefix+"growth_bound"] = metric.Num(rate + (4096+float64(p.noise))/minutes)
+		}
+	}
 	switch {
 	case output != "":
 		r.Observed["outcome"] = metric.Str("failed")
-	case run.memory < anonymous:
+	case run.memory < anonymous+p.grownAfter(minutes):
 		r.Observed["outcome"], r.Observed["oom_kills"] = metric.Str("oom-killed"), metric.Num(1)
 	}
 	if p.edit != nil {
@@ -122,13 +140,17 @@ func (p *fakeProgram) run(_ context.Context, b lab.Builder) (*result.Record, err
 	return r, nil
 }
 
-func (p *fakeProgram) samples(anonymous, cache int64) map[string][]metric.Value {
+func (p *fakeProgram) grownAfter(minutes float64) int64 {
+	return min(int64(minutes*float64(p.leak)), cmp.Or(p.fills, 1<<50))
+}
+
+func (p *fakeProgram) samples(anonymous, cache int64, minutes float64) map[string][]metric.Value {
 	samples := map[string][]metric.Value{}
-	for i := range int64(40) {
-		grown := anonymous + i*p.growth
+	for i := range int64(minutes*600 + 0.5) {
+		grown := anonymous + p.grownAfter(float64(i)/600)
 		for name, n := range map[string]int64{
 			"at_ms": 100 * i, "cpu_ms": p.milliCPU * i / 10, "working_set": grown + cache,
-			"memory_usage": grown + cache, "memory_anon": grown, "page_cache": cache, "shmem": 0,
+			"memory_usage": grown + cache, "memory_anon": grown, "page_cache": cache, "shmem": 0, "live_heap": grown,
 		} {
 			samples[name] = append(samples[name], metric.Num(n))
 		}

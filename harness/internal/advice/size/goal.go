@@ -50,6 +50,17 @@ func (g goal) allowsErrors() bool {
 	return slices.ContainsFunc(g.checks, func(text string) bool { return reads(text, "errors") || reads(text, "ok") })
 }
 
+// onErrors returns the part of the goal that says how many requests may fail.
+func (g goal) onErrors() goal {
+	var own goal
+	for _, text := range g.checks {
+		if newGoal([]string{text}).allowsErrors() {
+			own.checks = append(own.checks, text)
+		}
+	}
+	return own
+}
+
 // requireEnoughRequests returns an error if a check reads a percentile that a load is too short to give.
 func requireEnoughRequests(text string, step *lab.Step) error {
 	if step == nil || step.Request.Rate == 0 {

@@ -3,13 +3,77 @@ package size
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
-// GuardText returns a version of the case as a lab to be saved at a path, or in the working directory: without
-// secrets, and with its paths from there. It also returns the variables that stand for the secrets.
-func GuardText(b lab.Builder, columns []string, c *lab.Case, path string) (text string, variables []string, err error) {
+// guardRepeats is enough runs for diff to tell a change from noise.
+const guardRepeats = 5
+
+// guardCases returns the case that has passed the proof and, for a server, the one that has ruled out growth.
+func (s *Search) guardCases(proven trial) []lab.Builder {
+	held := s.goal
+	if s.goalUntested {
+		held = newGoal(s.Goals)
+	}
+	build := func(p *program, with settings, g goal, name string) lab.Builder {
+		var b lab.Builder
+		b.SetName(name)
+		own := p.build(with, g, s.outcome, false)
+		b.Overlay(own)
+		b.Dir = own.Dir
+		for _, other := range p.spec.Containers {
+			if other != p.container && p.step != nil && proven.record.Observed[other.Name()+"."+metric.Running].True() {
+				b.AddChecks(other.Name() + "." + metric.Running)
+			}
+		}
+		return b
+	}
+	proposal := build(s.program, proven.settings, held, "proposal")
+	proposal.SetRepeat(guardRepeats)
+	if s.long.program == nil {
+		return []lab.Builder{proposal}
+	}
+	growth := build(s.long.program, s.long.trial.settings, held.onErrors(), "growth")
+	growth.AddChecks(s.long.growthChecks(s.program.prefix)...)
+	return []lab.Builder{proposal, growth}
+}
+
+func (s *Search) guardColumns(proven trial) []string {
+	p := s.program
+	columns := []string{p.prefix + metric.MemoryPeak, p.prefix + metric.MemoryAnon, p.prefix + metric.CPUMS}
+	if proven.MilliCPU > 0 {
+		columns = append(columns, p.prefix+metric.ThrottledMS)
+	}
+	for _, name := range []string{s.goal.measure, p.timeMeasure(proven.record), metric.P99MS} {
+		if column := p.qualified(name); !proven.record.Observed[column].IsZero() && !slices.Contains(columns, column) {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
+// GuardText returns versions of a case as a lab to be saved at a path, or in the working directory: without secrets,
+// and with their paths from there. It also returns the variables that stand for the secrets.
+func GuardText(cases []lab.Builder, columns []string, c *lab.Case, path string) (string, []string, error) {
+	portable := make([]lab.Builder, len(cases))
+	for i, b := range cases {
+		var err error
+		if portable[i], err = makePortable(b, c, path); err != nil {
+			return "", nil, err
+		}
+	}
+	command, variables := "cgrouplab run --strict --fail-on-skip FILE", portable[0].UsedVariables()
+	for _, name := range variables {
+		command += " -e " + name
+	}
+	file, err := lab.TextWithTable("guard", columns, portable...)
+	return "# In CI, run this with: " + command + "\n" + string(file), variables, err
+}
+
+func makePortable(b lab.Builder, c *lab.Case, path string) (lab.Builder, error) {
 	from := func(name string) string {
 		base, _ := filepath.Abs(filepath.Dir(path))
 		name, _ = filepath.Abs(name)
@@ -19,9 +83,7 @@ func GuardText(b lab.Builder, columns []string, c *lab.Case, path string) (text 
 		}
 		return rel
 	}
-	var guard lab.Builder
-	guard.SetName("proposal")
-	guard.Overlay(b)
+	guard := b
 	for _, container := range c.Containers {
 		if container.Package != "" {
 			guard.ChangeContainer(container.Name(), func(own *lab.Builder) { own.SetPackage(from(container.Dir())) })
@@ -29,18 +91,12 @@ func GuardText(b lab.Builder, columns []string, c *lab.Case, path string) (text 
 		for to, name := range container.Files {
 			name = from(filepath.Join(b.Dir, name))
 			if !filepath.IsLocal(name) && path != "" {
-				return "", nil,
+				return guard,
 					fmt.Errorf("--save: a lab reads only files beside it, and %s would not be; save it in %s",
 						name, filepath.Clean(b.Dir))
 			}
 			guard.ChangeContainer(container.Name(), func(own *lab.Builder) { own.SetFile(to, name) })
 		}
 	}
-	guard = guard.WithoutSecrets()
-	command := "cgrouplab run --strict --fail-on-skip FILE"
-	for _, name := range guard.UsedVariables() {
-		command += " -e " + name
-	}
-	file, err := lab.TextWithTable("guard", guard, columns)
-	return "# In CI, run this with: " + command + "\n" + string(file), guard.UsedVariables(), err
+	return guard.WithoutSecrets(), nil
 }

@@ -33,6 +33,8 @@ type heapRule struct {
 	ownFlag string
 	// options is the value that the runtime's variable already has. The heap flags go after it, where they win.
 	options string
+	// given is that value before any flag was taken out of it.
+	given string
 	// jvmReserve is the memory that a JVM needs outside its heap, or 0 if that has not been measured.
 	jvmReserve int64
 }
@@ -47,6 +49,7 @@ func newHeapRule(runtime tuning.Runtime, c result.Container, env map[string]stri
 	if value, isSet := env[rule.variable()]; isSet {
 		rule.options = value
 	}
+	rule.given = rule.options
 	// Node's percentage wins wherever it stands, so a flag that would beat the proposed one is taken out.
 	ours := rule.flagIn(heapRule{runtime: runtime}.env(mib)[rule.variable()])
 	for rule.growsIntoLimit() && rule.flagIn(rule.options+" "+ours) != ours {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -27,6 +28,8 @@ type Margin struct {
 	Reason string `json:"failure_reason,omitempty"`
 	// Summary is Reason without the program's output.
 	Summary string `json:"failure_summary,omitempty"`
+	// InStart says that it failed under Failed before it was ready.
+	InStart bool `json:"failed_in_start,omitempty"`
 	// Death says how it died under Fatal, with its last output.
 	Death string `json:"fatal_reason,omitempty"`
 }
@@ -34,22 +37,33 @@ type Margin struct {
 // searchMemory returns the lowest memory limit at which the program meets its goal. It leaves runs for the CPU search.
 func (s *Search) searchMemory(ctx context.Context) (int64, error) {
 	first := s.program.recordOf(s.baseline.record)
-	s.memory.guesses = []float64{1.1 * peak(first, usedMemory)}
-	if s.heap.size(s.ceiling()) == 0 {
-		// Without a collector to work harder, a program can give up only its page cache.
-		s.memory.guesses = append(s.memory.guesses, 0.95*s.found.Measured.Anonymous)
+	// The kernel's own peak includes a spike between two samples.
+	used := max(peak(first, usedMemory), s.program.value(s.baseline.record, metric.MemoryPeak).Float())
+	needed := max(peak(first, uncachedMemory), used-s.found.Measured.Cache)
+	// Without a collector to work harder, a program can give up only its page cache, less the code that it runs. Its
+	// limit is then likely to lie between the first two guesses.
+	code := s.found.Measured.likelyCode()
+	likely := 1.03*needed + code
+	s.memory.guesses = []float64{likely, likely/memoryRatio + mib/2, 0.98 * needed, 1.1 * used}
+	if s.heap.size(s.ceiling()) > 0 {
+		s.memory.guesses = []float64{0.8*needed + code, 1.1*needed + code, 1.1 * used}
 	}
 	reserved := 0
 	if s.searchesCPU() {
 		reserved = cpuRuns
 	}
 	for limit, more := s.memory.next(); more && s.hasRuns(reserved+1); limit, more = s.memory.next() {
-		t, err := s.try(ctx, result.MemoryPhase, s.settingsFor(limit))
+		with := s.settingsFor(limit)
+		// A server that has no room for its own code reads it from disk again and again, until its requests time out.
+		if faults := s.program.value(s.baseline.record, metric.MajorFaults); !faults.IsZero() && s.program.step != nil {
+			with.maxMajorFaults = 5*faults.Float() + 1000 + 50*s.baseline.record.ElapsedMS/1000
+		}
+		t, err := s.try(ctx, result.MemoryPhase, with)
 		if err != nil {
 			return 0, err
 		}
-		// A JVM whose heap fits was killed for what is outside it, so that is what needs more room.
-		if t.Failure == result.OOMKill && s.heap.jvmReserve > 0 && t.Heap > minHeap {
+		// A JVM whose heap fits has failed for what is outside it, so that is what needs more room.
+		if (t.Failure == result.OOMKill || t.Failure == result.Thrashed) && s.heap.jvmReserve > 0 && t.Heap > minHeap {
 			s.heap.scaleReserve(jvmReserveFactor)
 			continue
 		}
@@ -89,7 +103,7 @@ func marginOf(trials []trial, proposed int64) *Margin {
 			continue
 		}
 		if t.MemoryLimit > m.Failed {
-			m.Failed, m.Reason, m.Summary = t.MemoryLimit, t.reason, t.summary
+			m.Failed, m.Reason, m.Summary, m.InStart = t.MemoryLimit, t.reason, t.summary, t.inStart
 		}
 		if t.Failure.Died() && t.MemoryLimit > m.Fatal {
 			m.Fatal, m.Death = t.MemoryLimit, t.reason

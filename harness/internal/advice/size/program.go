@@ -16,8 +16,8 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
-// defaultStepName is given to the measured step if it has no name.
-const defaultStepName = "sized"
+// These names are given to the measured step, and to the one that finds the program ready, if they have none.
+const defaultStepName, defaultReadyName = "sized", "started"
 
 // A program is the container that is sized, with the case around it.
 type program struct {
@@ -29,7 +29,13 @@ type program struct {
 	step     *lab.Step
 	stepName string
 
-	// extraLoads is how many more times the measured step runs before it counts.
+	// ready is the step that waits until it is ready, or nil. It has to pass within readyWithin, unless that is 0.
+	ready       *lab.Step
+	readyName   string
+	readyWithin time.Duration
+
+	// length replaces that of a load of requests, unless it is 0. Any other measured step runs extraLoads more times.
+	length     time.Duration
 	extraLoads int
 	timeout    time.Duration
 	goTrace    bool
@@ -41,6 +47,9 @@ type settings struct {
 	// The CPU figures and the heap are 0 where they are not set.
 	cpuRequest, cpuLimit, heap int64
 	env                        map[string]string
+	// maxMajorFaults ends a server's run early, unless it is 0.
+	maxMajorFaults float64
+	tracksGrowth   bool
 }
 
 // newProgram chooses a container of a case, or returns why it cannot be sized. The name may be "" if there is one.
@@ -81,6 +90,11 @@ func newProgram(c *lab.Case, name string) (*program, error) {
 	if p.step != nil {
 		p.stepName = cmp.Or(p.step.Name, defaultStepName)
 	}
+	for _, step := range c.Steps[:max(p.firstLoad(), 0)] {
+		if (step.Verb == lab.Ready || step.Verb == lab.Healthy) && step.Target == name && p.ready == nil {
+			p.ready, p.readyName = step, cmp.Or(step.Name, defaultReadyName)
+		}
+	}
 	return p, nil
 }
 
@@ -94,6 +108,29 @@ func measuredStep(steps []*lab.Step) *lab.Step {
 		}
 	}
 	return nil
+}
+
+// firstLoad returns the index of the first step that is a load or is measured, or -1.
+func (p *program) firstLoad() int {
+	return slices.IndexFunc(p.spec.Steps, func(s *lab.Step) bool { return s.Verb == lab.Load || s == p.step })
+}
+
+// loadStart returns when a run's load began, or false if the run did not get that far.
+func (p *program) loadStart(r *result.Record) (atMS float64, found bool) {
+	for _, event := range r.Timeline {
+		if p.step != nil && event.Step == p.firstLoad()+1 {
+			return event.AtMS, true
+		}
+	}
+	return 0, false
+}
+
+// describeLoad returns "" for a job.
+func (p *program) describeLoad() string {
+	if p.step == nil {
+		return ""
+	}
+	return strings.TrimPrefix(p.step.Text, lab.Load+" ")
 }
 
 // value returns one of the container's values at the end of a run.
@@ -142,6 +179,7 @@ func (p *program) build(s settings, g goal, outcome string, stopEarly bool) lab.
 	b.ClearGoTrace(name)
 	b.ChangeContainer(name, func(c *lab.Builder) {
 		s.apply(c)
+		c.SetCold()
 		if p.goTrace {
 			c.SetGoTrace()
 		}
@@ -149,7 +187,7 @@ func (p *program) build(s settings, g goal, outcome string, stopEarly bool) lab.
 	b.SetAlone()
 
 	noKill := p.prefix + "oom_kills == 0"
-	b.AddChecks(fmt.Sprintf("%smemory_max == %s", p.prefix, checkSize(s.memory)), noKill)
+	b.AddChecks(fmt.Sprintf("%smemory_max == %s", p.prefix, checkSize(s.memory/model.PageSize*model.PageSize)), noKill)
 	if outcome != "" {
 		b.AddChecks(fmt.Sprintf("%soutcome == %q", p.prefix, outcome))
 	}
@@ -169,12 +207,26 @@ func (p *program) build(s settings, g goal, outcome string, stopEarly bool) lab.
 		if stopEarly && step.Verb == lab.Load && step.Target == name {
 			steps[i].AddAlways(noKill)
 		}
+		waitsForIt := step.Verb == lab.Load || step.Verb == lab.Ready || step.Verb == lab.Healthy
+		if s.maxMajorFaults > 0 && waitsForIt && step.Target == name {
+			steps[i].AddAlways(fmt.Sprintf("%s%s < %.0f", p.prefix, metric.MajorFaults, s.maxMajorFaults))
+		}
 		allowsErrors := step == p.step && g.allowsErrors()
 		if stopEarly && step.Request.Rate > 0 && mustSucceed(step) && !allowsErrors {
 			steps[i].SetStopOnError()
 		}
 	}
+	if i := slices.Index(p.spec.Steps, p.ready); i >= 0 {
+		steps[i].SetName(p.readyName)
+		if p.readyWithin > 0 && !s.tracksGrowth {
+			steps[i].AddChecks(p.readyCheck())
+		}
+	}
 	i := slices.Index(p.spec.Steps, p.step)
+	if p.length > 0 {
+		steps[i].SetLoadDuration(p.length)
+		steps[i].ClearTimeout()
+	}
 	extra := slices.Repeat([]lab.Builder{steps[i].Unnamed()}, p.extraLoads)
 	steps[i].SetName(p.stepName)
 	if g.checks != nil {
@@ -185,16 +237,29 @@ func (p *program) build(s settings, g goal, outcome string, stopEarly bool) lab.
 	return b
 }
 
+func (p *program) readyCheck() string {
+	return fmt.Sprintf("%s < %d", metric.ReadyMS, p.readyWithin.Milliseconds())
+}
+
 // mustSucceed reports whether a step fails whenever its action does, which is so unless a check reads the result.
 func mustSucceed(step *lab.Step) bool {
 	return len(step.Expect) > 0 && step.Expect[0].Implied && step.Expect[0].When == nil
 }
 
-// lengthened returns the program with three times as much load, given a run with the load as it is.
-func (p program) lengthened(r *result.Record) *program {
-	p.extraLoads = 2
-	took := milliseconds(r.Observed[p.qualified(metric.ElapsedMS)].Float())
-	p.timeout += (2 * time.Duration(p.extraLoads) * took).Round(time.Second)
+// loadLength returns how long the measured step takes, given a run of it.
+func (p *program) loadLength(r *result.Record) time.Duration {
+	return cmp.Or(p.step.Request.Duration, milliseconds(r.Observed[p.qualified(metric.ElapsedMS)].Float()))
+}
+
+// lengthened returns the program with a load of at least a length, given a run with the load as it is.
+func (p program) lengthened(r *result.Record, length time.Duration) *program {
+	const maxExtraLoads = 200
+	if p.step.Request.Rate > 0 {
+		p.length = length
+	} else {
+		p.extraLoads = min(int((length-1)/max(p.loadLength(r), time.Millisecond)), maxExtraLoads)
+	}
+	p.timeout += (2 * length).Round(time.Second)
 	return &p
 }
 
@@ -207,6 +272,9 @@ func (s settings) apply(c *lab.Builder) {
 	}
 	if s.cpuLimit > 0 {
 		c.SetLimit("cpus", dockerCPUs(s.cpuLimit))
+	}
+	if s.tracksGrowth {
+		c.SetTrackGrowth()
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.env)) {
 		c.SetEnv(name, s.env[name])
@@ -221,9 +289,17 @@ func (s settings) String() string {
 	return fmt.Sprintf("memory=%s cpu=%dm", dockerSize(s.memory), s.cpuLimit)
 }
 
-func dockerSize(bytes int64) string { return fmt.Sprint(bytes/mib, "m") }
+func dockerSize(bytes int64) string { return inMiB(bytes, "m") }
 
-func checkSize(bytes int64) string { return fmt.Sprint(bytes/mib, "*MiB") }
+func checkSize(bytes int64) string { return inMiB(bytes, "*MiB") }
+
+// inMiB leaves a size in bytes if it is no whole number of MiB, as one from a user's file may not be.
+func inMiB(bytes int64, unit string) string {
+	if bytes%mib != 0 {
+		return fmt.Sprint(bytes)
+	}
+	return fmt.Sprint(bytes/mib, unit)
+}
 
 func dockerCPUs(milliCPU int64) string { return fmt.Sprint(float64(milliCPU) / 1000) }
 

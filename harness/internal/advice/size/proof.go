@@ -12,8 +12,6 @@ import (
 const (
 	// maxProposals is how many proposals are tried before size gives up.
 	maxProposals = 4
-	// growthRuns is how many longer runs checkGrowth may make.
-	growthRuns = 2
 	// raiseFactor is how much a limit is raised after it has failed a proof.
 	raiseFactor = 1.2
 )
@@ -26,7 +24,8 @@ func (s *Search) prove(ctx context.Context, with settings) (trial, error) {
 		switch {
 		case err != nil || t.Met:
 			return t, err
-		case t.isDoubtful() && with.cpuLimit > 0:
+		// A limit that the user's file has cannot be left out of the proof.
+		case t.isDoubtful() && with.cpuLimit > 0 && s.bindingCPULimit() == 0:
 			s.cpuUnknown(t)
 			with.cpuLimit = 0
 		case proposals >= maxProposals && t.isDoubtful():
@@ -73,35 +72,6 @@ func (s *Search) raise(t trial) settings {
 	}
 	with.cpuLimit = min(roundUp(raiseFactor*float64(with.cpuLimit), cpuUnit), s.highestCPULimit())
 	return with
-}
-
-// checkGrowth tells a leak from a heap that grows into its limit. Under a load three times as long, such a heap levels
-// off. It returns the settings to go on with.
-func (s *Search) checkGrowth(ctx context.Context, with settings) (settings, error) {
-	short := s.program
-	s.program, s.noCutoff = short.lengthened(s.baseline.record), true
-	defer func() { s.program, s.noCutoff = short, false }()
-	for {
-		s.reserved--
-		t, err := s.try(ctx, result.GrowthPhase, with)
-		switch {
-		case err != nil:
-			return with, err
-		case t.Met || t.Failure == result.GoalMissed: // speed is for the proof to judge
-			long, err := s.program.usageOf(t.record)
-			s.found.Measured.Growth = long.Growth
-			if err == nil && long.Growth > 0 {
-				err = stillGrowing(long)
-			}
-			return with, err
-		case t.Failure == result.HeapExhausted || t.Failure.Died() && s.reserved == 0:
-			return with, refusal(fmt.Sprintf("its memory was still growing: limits that are enough for this load are "+
-				"not for three times as much; give it a longer load, or look for a leak. Under %s, %s", with, t.reason))
-		case s.reserved == 0:
-			return with, FailureError(fmt.Sprintf("it failed a load three times as long. Under %s, %s", with, t.reason))
-		}
-		with = s.raise(t)
-	}
 }
 
 // roundUp returns the next multiple of a unit. It ignores the error of floating point in a figure such as 1.15 * 100.

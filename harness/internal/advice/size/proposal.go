@@ -1,6 +1,7 @@
 package size
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // minMilliCPU is the smallest quota that the kernel accepts.
@@ -16,15 +18,10 @@ const minMilliCPU = 10
 
 // A Proposal is requests and limits, with sizes in whole MiB.
 type Proposal struct {
-	MilliCPU int64 `json:"cpu_request_m"`
-	// CPULimit is 0 unless a goal has called for one.
-	CPULimit      int64 `json:"cpu_limit_m,omitempty"`
-	MemoryRequest int64 `json:"memory_request"`
-	MemoryLimit   int64 `json:"memory_limit"`
+	result.Resources
 	// Heap is the heap size that Env sets. GoMemLimit is the same, but only for a Go program.
-	Heap       int64             `json:"heap,omitempty"`
-	GoMemLimit int64             `json:"gomemlimit,omitempty"`
-	Env        map[string]string `json:"env,omitempty"`
+	Heap       int64 `json:"heap,omitempty"`
+	GoMemLimit int64 `json:"gomemlimit,omitempty"`
 }
 
 // nearestPass returns the run that met the goal under the memory limit most like this one, without a CPU limit.
@@ -51,12 +48,20 @@ func (s *Search) cpuRequest(limit int64) int64 {
 // proposalOf returns the proposal that a run has proven.
 func (s *Search) proposalOf(proven trial) *Proposal {
 	with := proven.settings
-	p := &Proposal{
-		MilliCPU: with.cpuRequest, CPULimit: with.cpuLimit, MemoryRequest: with.memory, MemoryLimit: with.memory,
-		Heap: with.heap, Env: with.env,
+	if s.Verify {
+		return &Proposal{Resources: *s.Present}
 	}
+	p := &Proposal{Heap: with.heap, Resources: result.Resources{
+		MilliCPU: with.cpuRequest, CPULimit: with.cpuLimit, MemoryRequest: with.memory, MemoryLimit: with.memory,
+		Env: with.env,
+	}}
 	if used, err := s.program.usageOf(proven.record); err == nil {
-		p.MemoryRequest = min(s.withHeadroom(used.usedP99, mib), with.memory)
+		p.MemoryRequest = min(s.withHeadroom(used.usedP99+s.long.filled, mib), with.memory)
+	}
+	// A pod whose requests equal its limits stays Guaranteed.
+	if now := s.Present; now != nil && now.CPULimit > 0 && now.MilliCPU == now.CPULimit &&
+		now.MemoryRequest == now.MemoryLimit {
+		p.MilliCPU, p.MemoryRequest = cmp.Or(p.CPULimit, now.CPULimit), p.MemoryLimit
 	}
 	if with.env[goVariable] != "" {
 		p.GoMemLimit = with.heap
@@ -79,8 +84,21 @@ func (p Proposal) Flags() []string {
 	return flags
 }
 
-// Resources returns the proposal as keys of a Kubernetes container.
-func (p Proposal) Resources() string {
+// ComposeKeys returns the proposal as keys of a Compose service.
+func (p Proposal) ComposeKeys() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "mem_limit: %s\n", dockerSize(p.MemoryLimit))
+	if p.CPULimit > 0 {
+		fmt.Fprintf(&text, "cpus: %s\n", dockerCPUs(p.CPULimit))
+	}
+	for name, value := range p.Env { // there is at most one
+		fmt.Fprintf(&text, "environment:\n  %s: %q\n", name, strings.ReplaceAll(value, "$", "$$"))
+	}
+	return text.String()
+}
+
+// PodKeys returns the proposal as keys of a Kubernetes container.
+func (p Proposal) PodKeys() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "resources:\n  requests:\n    cpu: %dm\n    memory: %dMi\n  limits:\n",
 		p.MilliCPU, p.MemoryRequest/mib)

@@ -30,8 +30,8 @@ func TestTheSearchFindsWhatAProgramNeeds(t *testing.T) {
 	wantBetween(t, "the limit in MiB", got.MemoryLimit/mib, 115, 124)
 	want := fmt.Sprintf("--memory=%dm --memory-swap=%[1]dm --cpu-shares=588 -e GOMEMLIMIT=%dMiB",
 		got.MemoryLimit/mib, got.MemoryLimit/mib*9/10)
-	if flags := strings.Join(got.Flags(), " "); flags != want || !strings.Contains(got.Resources(), "cpu: 575m") {
-		t.Errorf("got %s and\n%s", flags, got.Resources())
+	if flags := strings.Join(got.Flags(), " "); flags != want || !strings.Contains(got.PodKeys(), "cpu: 575m") {
+		t.Errorf("got %s and\n%s", flags, got.PodKeys())
 	}
 	wantBetween(t, "the fatal limit in MiB", found.Margin.Fatal/mib, 93, 99)
 	if *found.Proof != (result.Score{K: 5, N: 5}) || found.Runs != len(p.runs) || len(found.Curve) != len(p.runs) {
@@ -127,23 +127,6 @@ func TestAHeapSettingThatDoesNotArriveIsNotClaimed(t *testing.T) {
 	}
 }
 
-func TestGrowthIsALeakOnlyIfItGoesOnUnderALimit(t *testing.T) {
-	filling := &fakeProgram{name: "node", needs: 60 * mib, growth: mib}
-	filling.edit = func(run fakeRun, _ *result.Record) {
-		if run.number == 2 {
-			filling.growth = 0
-		}
-	}
-	filling.mustSearch(t, server)
-	if !slices.ContainsFunc(filling.runs, func(run fakeRun) bool { return len(run.spec.Steps) == 3 }) {
-		t.Error("no run had a longer load")
-	}
-	leaking := &fakeProgram{name: "node", needs: 60 * mib, growth: mib}
-	if found, _ := leaking.search(t, server); found.Proposal != nil || !strings.Contains(found.NoProposal, "leak") {
-		t.Errorf("got %+v", found)
-	}
-}
-
 func TestAProposalThatFailsItsProofIsRaised(t *testing.T) {
 	p := &fakeProgram{needs: 100 * mib}
 	proofs, failedAt := 0, int64(0)
@@ -177,8 +160,8 @@ func TestAMissUnderNoConstraintIsNotBlamedOnALimit(t *testing.T) {
 	slowIn := func(runs ...int) *fakeProgram {
 		p := &fakeProgram{name: "go", needs: 20 * mib}
 		p.edit = func(run fakeRun, r *result.Record) {
-			if run.number == 2 {
-				r.Containers[0].Samples = p.samples(200*mib, 0) // so the search starts far above its need
+			if run.number == 1 {
+				r.Containers[0].Samples = p.samples(200*mib, 0, 4.0/60) // so the search starts far above its need
 			}
 			if slices.Contains(runs, run.number) {
 				r.Observed["sized.p90_ms"] = metric.Num(500)
@@ -186,12 +169,12 @@ func TestAMissUnderNoConstraintIsNotBlamedOnALimit(t *testing.T) {
 		}
 		return p
 	}
-	found := slowIn(3).mustSearch(t, server)
+	found := slowIn(2).mustSearch(t, server)
 	wantBetween(t, "the limit in MiB", found.Proposal.MemoryLimit/mib, 23, 26)
 	if !strings.Contains(found.Unknown, "why 1 of") {
 		t.Errorf("got %q", found.Unknown)
 	}
-	found, _ = slowIn(3, 5, 7).search(t, server)
+	found, _ = slowIn(2, 3, 5).search(t, server)
 	if found.Proposal != nil || !strings.Contains(found.NoProposal, "3 runs missed the goal although") {
 		t.Errorf("got %+v and %q", found.Proposal, found.NoProposal)
 	}
@@ -318,7 +301,7 @@ func TestTheSearchProposesNothingThatItHasNotProven(t *testing.T) {
 		{&fakeProgram{needs: mib}, job + ", steps: [{exec: {app: [ls]}}]", "an idle server", nil, false},
 		{&fakeProgram{needs: mib, edit: loseP99}, server, "cannot be evaluated", []string{"p99_ms < 25"}, false},
 		{&fakeProgram{needs: mib, edit: killOther}, server, "db beside it failed (oom-killed)", nil, true},
-		{&fakeProgram{needs: mib, growth: mib}, server, "still growing", nil, false},
+		{&fakeProgram{needs: mib, leak: 5 * mib}, server, "still growing", nil, false},
 		{&fakeProgram{needs: 100 * mib, edit: failProofs}, job, "4 proposals in a row failed", nil, true},
 		{&fakeProgram{needs: mib}, server, "no limit meets the goal", []string{"p99_ms < 5"}, true},
 		{&fakeProgram{edit: failWith(errors.New("the engine has gone"))}, job, "the engine has gone", nil, false},
@@ -347,13 +330,14 @@ func TestARunStopsAsSoonAsItHasFailed(t *testing.T) {
 
 func TestTheGuardChecksTheGoalWithAllSettings(t *testing.T) {
 	found := (&fakeProgram{name: "node", needs: 100 * mib, milliCPU: 400}).mustSearch(t, server, "p99_ms < 25")
-	text, err := lab.TextWithTable("guard", found.Guard, found.GuardColumns)
+	text, err := lab.TextWithTable("guard", found.GuardColumns, found.Guard...)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
 		"- p99_ms < 25", "- oom_kills == 0", "cpus: " + dockerCPUs(found.Goal.MilliCPU), "--max-old-space-size=",
-		"repeat: 5", "- memory_peak", "- cpu_ms", "- sized.p99_ms",
+		"repeat: 5", "- memory_peak", "- cpu_ms", "- sized.p99_ms", "track-growth: true",
+		"- heap_growth_bound < 1024*KiB",
 	} {
 		if !strings.Contains(string(text), want) {
 			t.Errorf("the guard lacks %q:\n%s", want, text)

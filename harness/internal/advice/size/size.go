@@ -1,11 +1,12 @@
 // Package size finds, by experiment, the requests and limits that a program needs.
 //
-// A search has four phases:
+// A search has five phases:
 //
 //  1. A baseline under a generous limit shows the program's runtime and its speed (baseline.go).
 //  2. A bisection finds the lowest memory limit that meets the goal (memory.go).
 //  3. If the user gave a goal, another finds the lowest CPU limit (cpu.go).
-//  4. Both limits, with headroom, have to pass several runs in a row (proof.go).
+//  4. A long load rules out growth that would use up the headroom (growth.go).
+//  5. Both limits, with headroom, have to pass several runs in a row (proof.go).
 package size
 
 import (
@@ -18,7 +19,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
-	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -26,8 +27,6 @@ const (
 	mib = 1 << 20
 	// maxRuns limits the runs before the proof.
 	maxRuns = 20
-	// guardRepeats is enough runs for diff to tell a change from noise.
-	guardRepeats = 5
 )
 
 // A Search sizes one container of a case.
@@ -42,6 +41,11 @@ type Search struct {
 	// Proofs is how many runs in a row a proposal has to pass.
 	Proofs     int
 	OnlyMemory bool
+	// ReadyWithin is how soon the program has to be ready, or 0.
+	ReadyWithin time.Duration
+	// Present holds the limits that the program has, or is nil. Verify tests those in place of a search.
+	Present *result.Resources
+	Verify  bool
 
 	// RunCase runs a case once.
 	RunCase func(context.Context, lab.Builder) (*result.Record, error)
@@ -63,22 +67,35 @@ type Search struct {
 
 	trials       []trial
 	chanceMisses int
-	// reserved is how many of the runs before the proof are kept for checkGrowth.
-	runs, reserved int
-	spent          time.Duration
-	found          Result
+	// long is the run that ruled out growth. A job has none.
+	long  longRun
+	runs  int
+	spent time.Duration
+	found Result
 }
 
 // A Result is what a search found. It has either a Proposal, or the reason for NoProposal.
 type Result struct {
-	NoProposal string        `json:"no_proposal_reason,omitempty"`
-	Runtime    string        `json:"runtime,omitempty" redact:"-"`
-	Measured   Usage         `json:"measured"`
-	Goal       Goal          `json:"goal"`
-	Proposal   *Proposal     `json:"proposal,omitempty"`
-	Proof      *result.Score `json:"proof,omitempty"`
-	Margin     *Margin       `json:"margin,omitempty"`
-	CPULimit   *CPULimit     `json:"cpu_limit,omitempty"`
+	NoProposal string `json:"no_proposal_reason,omitempty"`
+	Runtime    string `json:"runtime,omitempty" redact:"-"`
+	Measured   Usage  `json:"measured"`
+	Goal       Goal   `json:"goal"`
+	// Load describes the measured load, and Endpoints gives its last figures if it has several.
+	Load      string            `json:"load,omitempty"`
+	Endpoints []result.Endpoint `json:"endpoints,omitempty"`
+	Start     *Start            `json:"start,omitempty"`
+	Growth    *result.Growth    `json:"growth,omitempty"`
+	// AddedForGrowth is what the proposal has beyond its headroom, for a cache that fills and for possible growth.
+	AddedForGrowth int64             `json:"added_for_growth,omitempty"`
+	Present        *result.Resources `json:"present,omitempty"`
+	// HeapIsUnproven says that the program sets its own heap, which may grow beyond the proposed limit.
+	HeapIsUnproven bool `json:"-"`
+	// Verified says that the Proposal is the present limits, and that they hold.
+	Verified bool          `json:"verified,omitempty"`
+	Proposal *Proposal     `json:"proposal,omitempty"`
+	Proof    *result.Score `json:"proof,omitempty"`
+	Margin   *Margin       `json:"margin,omitempty"`
+	CPULimit *CPULimit     `json:"cpu_limit,omitempty"`
 	// Unknown says what could not be tested, and why.
 	Unknown string         `json:"unknown_reason,omitempty"`
 	Curve   []result.Point `json:"curve" redact:"-"`
@@ -88,9 +105,10 @@ type Result struct {
 	// Container is the name of the container that was sized.
 	Container string `json:"container" redact:"-"`
 
-	// Guard is the case that proved the proposal, and GuardColumns are the columns of its table.
-	Guard        lab.Builder `json:"-"`
-	GuardColumns []string    `json:"-"`
+	// Guard holds the case that proved the proposal and, for a server, one that fails on growth. GuardColumns are the
+	// columns of their table.
+	Guard        []lab.Builder `json:"-"`
+	GuardColumns []string      `json:"-"`
 }
 
 // A Goal is what had to hold in each run, besides that nothing was killed and no request failed.
@@ -103,6 +121,8 @@ type Goal struct {
 	// MilliCPU is the proposal's CPU limit: LowestMilliCPU, the lowest that was seen to meet the goal, plus headroom.
 	MilliCPU       int64 `json:"cpu_limit_m,omitempty"`
 	LowestMilliCPU int64 `json:"lowest_cpu_limit_m,omitempty"`
+	// InStart says that under the highest CPU limit that failed, it did so before it was ready.
+	InStart bool `json:"cpu_failed_in_start,omitempty"`
 }
 
 // A FailureError says that the program missed its goal where it had to meet it.
@@ -115,6 +135,18 @@ func (s *Search) Validate() (err error) {
 	s.program, err = newProgram(s.Case, s.Container)
 	if err != nil {
 		return err
+	}
+	s.program.readyWithin = s.ReadyWithin
+	if s.Verify {
+		s.takeGivenLimits()
+	}
+	switch {
+	case s.ReadyWithin > 0 && s.program.ready == nil:
+		return errors.New(
+			"--ready-within needs something that says when it is ready; give --url, a health check or a " +
+				"probe, or put a ready step before a lab's load")
+	case s.Verify && (s.Present == nil || s.Present.MemoryLimit < minMemoryLimit):
+		return errors.New("--verify needs a memory limit of 6 MiB or more; set one in the file, or give --memory")
 	}
 	for _, text := range s.Goals {
 		b := s.program.build(settings{memory: s.ceiling()}, newGoal([]string{text}), "", true)
@@ -141,13 +173,17 @@ func (s *Search) Run(ctx context.Context) (Result, error) {
 	if s.Goals != nil {
 		s.found.Goal.Checks, s.found.Goal.AllowsErrors = s.Goals, newGoal(s.Goals).allowsErrors()
 	}
+	if s.ReadyWithin > 0 {
+		s.found.Goal.Checks = append(slices.Clone(s.found.Goal.Checks), s.program.readyCheck())
+	}
+	s.found.Load, s.found.Present = s.program.describeLoad(), s.Present
 	s.found.Container, s.found.Curve = s.program.container.Name(), []result.Point{}
 	for _, t := range s.trials {
 		s.found.Curve = append(s.found.Curve, *t.Point)
 	}
-	if s.found.Proposal != nil {
+	if s.found.Proposal != nil && !s.Verify {
 		s.found.Margin = marginOf(s.trials, s.found.Proposal.MemoryLimit)
-	} else if err != nil {
+	} else if s.found.Proposal == nil && err != nil {
 		s.found.NoProposal = err.Error()
 	}
 	return s.found, err
@@ -157,17 +193,15 @@ func (s *Search) run(ctx context.Context) error {
 	if err := s.measure(ctx); err != nil {
 		return err
 	}
-	if s.found.Measured.Growth > 0 {
-		s.reserved = growthRuns
+	if s.Verify {
+		return s.verify(ctx)
 	}
 	with, err := s.propose(ctx)
 	if err != nil {
 		return err
 	}
-	if s.found.Measured.Growth > 0 {
-		if with, err = s.checkGrowth(ctx, with); err != nil {
-			return err
-		}
+	if with, err = s.allowForGrowth(ctx, with); err != nil {
+		return err
 	}
 	proven, err := s.prove(ctx, with)
 	if err != nil {
@@ -176,19 +210,19 @@ func (s *Search) run(ctx context.Context) error {
 	s.accept(proven)
 
 	switch {
+	case s.cpuFailure != nil && proven.MilliCPU == 0:
+		return s.cpuFailure
 	case s.OnlyMemory && !s.goalUntested:
 		return nil
 	case s.goalUntested:
 		s.addUnknown("whether the goal is met, because " + s.baseline.record.Reason)
 	case s.baseline.Busy:
 		s.cpuUnknown(s.baseline)
-	case s.Goals == nil:
+	case s.Goals == nil && proven.MilliCPU == 0:
 		return s.tryRequestAsLimit(ctx, proven)
 	case proven.MilliCPU > 0:
 		s.found.CPULimit = s.compare(s.nearestPass(proven.MemoryLimit), proven)
 		return nil
-	case s.cpuFailure != nil:
-		return s.cpuFailure
 	}
 	if s.Goals == nil {
 		return nil
@@ -206,7 +240,11 @@ func (s *Search) propose(ctx context.Context) (settings, error) {
 	s.heap.scaleReserve(1 + s.Headroom)
 	with := s.settingsFor(s.withHeadroom(float64(lowest), mib))
 	with.cpuRequest = s.cpuRequest(with.memory)
+	// A CPU limit that stays in the user's file has to be part of the proof.
 	if !s.searchesCPU() {
+		if with.cpuLimit = s.bindingCPULimit(); with.cpuLimit > 0 {
+			with.cpuRequest = min(with.cpuRequest, with.cpuLimit)
+		}
 		return with, nil
 	}
 	lowest, err = s.searchCPU(ctx, with)
@@ -223,8 +261,14 @@ func (s *Search) accept(proven trial) {
 	p := s.program
 	s.found.Proposal = s.proposalOf(proven)
 	s.found.Goal.Met, s.found.Goal.MilliCPU = !s.goalUntested, proven.MilliCPU
-	if cause := s.heap.overridden(p.recordOf(proven.record), proven.Heap); cause != "" {
-		s.found.Proposal.Heap = 0
+	s.found.Verified, s.found.Endpoints = s.Verify, report.EndpointsOf(proven.record)
+	if peak(p.recordOf(proven.record), cacheMemory) == 0 && peak(p.recordOf(s.baseline.record), cacheMemory) == 0 &&
+		p.container.Image != "" {
+		s.addUnknown(
+			"what its own files need on a new node, as none were charged to it; stop other containers of its image")
+	}
+	if cause := s.heap.overridden(p.recordOf(proven.record), proven.Heap); cause != "" && !s.Verify {
+		s.found.Proposal.Heap, s.found.HeapIsUnproven = 0, true
 		s.addUnknown("whether the limit holds once the heap has filled, because " + cause)
 	}
 	s.noteWeakLoad()
@@ -233,22 +277,7 @@ func (s *Search) accept(proven trial) {
 			s.chanceMisses, s.runs))
 	}
 
-	guarded := s.goal
-	if s.goalUntested {
-		guarded = newGoal(s.Goals)
-	}
-	s.found.Guard = p.build(proven.settings, guarded, s.outcome, false)
-	s.found.Guard.SetRepeat(guardRepeats)
-	s.found.GuardColumns = []string{p.prefix + metric.MemoryPeak, p.prefix + metric.CPUMS}
-	if proven.MilliCPU > 0 {
-		s.found.GuardColumns = append(s.found.GuardColumns, p.prefix+metric.ThrottledMS)
-	}
-	for _, name := range []string{s.goal.measure, p.timeMeasure(proven.record), metric.P99MS} {
-		column := p.qualified(name)
-		if !proven.record.Observed[column].IsZero() && !slices.Contains(s.found.GuardColumns, column) {
-			s.found.GuardColumns = append(s.found.GuardColumns, column)
-		}
-	}
+	s.found.Guard, s.found.GuardColumns = s.guardCases(proven), s.guardColumns(proven)
 }
 
 // noteWeakLoad says in which ways the load may have tested less than the user meant it to.
@@ -257,7 +286,7 @@ func (s *Search) noteWeakLoad() {
 	if step == nil {
 		return
 	}
-	if step.Request.Rate == 0 && s.Goals == nil {
+	if step.Verb == lab.Exec && s.Goals == nil {
 		s.addUnknown("whether it got slower, if its load runs for a fixed time; for such a load, give a goal")
 	}
 	if milliCPU := s.found.Measured.MilliCPUP99; milliCPU < unreachedMilliCPU {
@@ -280,7 +309,7 @@ func (s *Search) addUnknown(text string) {
 }
 
 // hasRuns reports whether so many more runs may be made before the proof.
-func (s *Search) hasRuns(n int) bool { return s.runs+s.reserved+n <= maxRuns }
+func (s *Search) hasRuns(n int) bool { return s.runs+n <= maxRuns }
 
 // timeLeft estimates how long the rest of the search takes.
 func (s *Search) timeLeft() time.Duration {

@@ -1,7 +1,6 @@
 package size
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -27,14 +26,14 @@ func TestABisectionEndsJustAboveTheThreshold(t *testing.T) {
 	}
 }
 
-func TestABisectionDoesNotTrustOneLuckyPass(t *testing.T) {
-	b := bisection{floor: 6, ceiling: 2048, unit: 1, ratio: 1.07, guesses: []float64{50}}
-	for limit, more := b.next(); more; limit, more = b.next() {
-		b.record(limit, limit >= 100 || limit == 50 && b.passes[50] == 0)
+func TestTheProofDoesNotTrustOneLuckyPass(t *testing.T) {
+	p := &fakeProgram{needs: 100 * mib}
+	p.edit = func(run fakeRun, _ *result.Record) {
+		if run.number == 2 {
+			p.needs = 150 * mib
+		}
 	}
-	if got := b.lowest(); got < 100 || got > 107 {
-		t.Errorf("got %d", got)
-	}
+	wantBetween(t, "the limit in MiB", p.mustSearch(t, job).Proposal.MemoryLimit/mib, 150, 180)
 }
 
 func TestTheHeapThatGoesWithALimit(t *testing.T) {
@@ -57,17 +56,10 @@ func TestTheHeapThatGoesWithALimit(t *testing.T) {
 	}
 }
 
-func TestALeakIsToldFromASawtooth(t *testing.T) {
-	var times, leak, sawtooth, cpu []float64
+func TestARateOfCPUUse(t *testing.T) {
+	var times, cpu []float64
 	for i := range 120 {
 		times, cpu = append(times, float64(i*100)), append(cpu, float64(i*25))
-		sawtooth, leak = append(sawtooth, float64(20+i%17)*mib), append(leak, (20+float64(i)/10)*mib)
-	}
-	if got := growth(times, sawtooth); got != 0 {
-		t.Errorf("a sawtooth grows by %v", got)
-	}
-	if got := growth(times, leak); math.Abs(got-mib) > 1 {
-		t.Errorf("a leak of 1 MiB a second grows by %v", got)
 	}
 	if long, short := p99(rates(times, cpu)), p99(rates(times[:4], cpu[:4])); long != 0.25 || short != 0.25 {
 		t.Errorf("a quarter of a CPU gives %v and %v", long, short)

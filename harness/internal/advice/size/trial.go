@@ -34,10 +34,14 @@ type trial struct {
 	reason, summary string
 	// byChance says that it missed the goal on a quiet host, although no limit constrained it.
 	byChance bool
+	// inStart says that it failed before the program was ready for its load.
+	inStart bool
 }
 
 // isDoubtful reports whether a busy host, and not a limit, may be why the run missed its goal.
-func (t trial) isDoubtful() bool { return t.Busy && !t.Met && !t.Failure.Died() }
+func (t trial) isDoubtful() bool {
+	return t.Busy && !t.Met && !t.Failure.Died() && t.Failure != result.Thrashed
+}
 
 // checks returns the results of a run's checks, also if a busy host has kept them out of its record.
 func (t trial) checks() []result.Check { return slices.Concat(t.record.Checks, t.record.Untrusted) }
@@ -51,7 +55,9 @@ func (s *Search) try(ctx context.Context, phase result.Phase, with settings) (tr
 		again := errors.As(err, new(runError))
 		if err == nil {
 			err = cmp.Or(s.finish(t), s.countChanceMiss(t))
-			again = err == nil && (t.isDoubtful() || t.byChance && !isProof)
+			// A long load is there to show memory, which a slow run does as well.
+			wasOnlySlow := phase == result.GrowthPhase && t.Failure == result.GoalMissed
+			again = err == nil && !wasOnlySlow && (t.isDoubtful() || t.byChance && !isProof)
 		}
 		if !again || isLast || !isProof && !s.hasRuns(1) {
 			return t, err
@@ -61,7 +67,7 @@ func (s *Search) try(ctx context.Context, phase result.Phase, with settings) (tr
 
 // countChanceMiss returns a refusal once too many runs have missed the goal although no limit constrained them.
 func (s *Search) countChanceMiss(t trial) error {
-	if !t.byChance {
+	if !t.byChance || t.Phase == result.GrowthPhase {
 		return nil
 	}
 	s.chanceMisses++
@@ -86,13 +92,20 @@ type runError string
 func (e runError) Error() string { return string(e) }
 
 func (s *Search) tryOnce(ctx context.Context, phase result.Phase, with settings) (trial, error) {
-	b := s.program.build(with, s.goal, s.outcome, true)
-	b.SetName(with.String())
-	if phase == result.BaselinePhase {
-		b.SetName("baseline " + with.String())
+	held := s.goal
+	if with.tracksGrowth {
+		held = held.onErrors() // tracking pauses the program
 	}
-	if phase == result.ProofPhase {
+	b := s.program.build(with, held, s.outcome, true)
+	switch {
+	case phase == result.BaselinePhase:
+		b.SetName("baseline " + with.String())
+	case phase == result.GrowthPhase:
+		b.SetName("long load " + with.String())
+	case phase == result.ProofPhase && !s.Verify:
 		b.SetName("proposal " + with.String())
+	default:
+		b.SetName(with.String())
 	}
 	if cutoff := s.cutoff(with); cutoff < s.program.timeout {
 		b.SetTimeout(cutoff)
@@ -109,12 +122,14 @@ func (s *Search) tryOnce(ctx context.Context, phase result.Phase, with settings)
 
 	t := trial{Point: s.newPoint(phase, with, r), settings: with, record: r}
 	var why explanation
-	t.Failure, why, err = s.classify(r)
+	t.Failure, why, err = s.classify(r, with)
 	t.reason, t.summary = why.text+why.output, why.text
 	if err != nil {
 		return trial{}, errors.Join(err, s.Finished(r, s.timeLeft()))
 	}
 	t.Met = t.Failure == ""
+	_, hadLoad := s.program.loadStart(r)
+	t.inStart = !t.Met && s.program.ready != nil && !hadLoad
 	t.byChance = phase != result.BaselinePhase && !t.Met && !t.Failure.Died() && !t.Busy &&
 		!s.program.wasConstrained(r, with)
 	return t, nil
@@ -132,18 +147,24 @@ func (s *Search) newPoint(phase result.Phase, with settings, r *result.Record) *
 func (s *Search) finish(t trial) error {
 	t.Measure, t.Bound = s.goal.measure, s.goal.bound
 	// The latencies of a load that broke off, and the duration of a job that did, say nothing of speed.
-	if t.Met || t.Failure == result.GoalMissed {
+	if (t.Met || t.Failure == result.GoalMissed) && !t.settings.tracksGrowth {
 		t.Value = t.record.Observed[s.program.qualified(s.goal.measure)]
 	}
 	proof := s.found.Proof
 	t.Proposed = t.Phase == result.ProofPhase && t.Met && proof != nil && proof.K+1 == proof.N
 	s.trials = append(s.trials, t)
 	t.record.Point = t.Point
+	if t.Proposed {
+		t.record.Sizing = &result.Sizing{
+			Resources: s.proposalOf(t).Resources, Verified: s.Verify, Load: s.program.describeLoad(), Proofs: proof.N,
+			Growth: s.found.Growth,
+		}
+	}
 	return s.Finished(t.record, s.timeLeft())
 }
 
 // classify returns how a run missed its goal, and says so in words. The failure is "" if the run met the goal.
-func (s *Search) classify(r *result.Record) (result.Failure, explanation, error) {
+func (s *Search) classify(r *result.Record, with settings) (result.Failure, explanation, error) {
 	p := s.program
 	output := p.recordOf(r).Output
 	lastWords := lastWordsOf(output)
@@ -162,6 +183,8 @@ func (s *Search) classify(r *result.Record) (result.Failure, explanation, error)
 		return result.HeapExhausted, explanation{"its heap ran out, which is no OOM kill", lastWords}, nil
 	case !slices.Contains(expected, ending.Outcome):
 		return result.Exited, explanation{fmt.Sprintf("it ended (%s)", ending), lastWords}, nil
+	case with.maxMajorFaults > 0 && p.value(r, metric.MajorFaults).Float() >= with.maxMajorFaults:
+		return result.Thrashed, explanation{text: "it kept reading its own files from disk again"}, nil
 	case dependency.text != "":
 		return result.LoadFailed, dependency, nil
 	case ending.Outcome == metric.OutcomeTimedOut:
@@ -207,14 +230,20 @@ func lastWordsOf(output string) string {
 	return "; its output ends:\n" + proc.Tail(strings.Join(lines[max(len(lines)-shown, 0):], "\n"))
 }
 
-// failedDependency says which of the case's other containers has died, if any has.
+// failedDependency says which of the case's other containers has died, or has ended during the load.
 func (p *program) failedDependency(r *result.Record) explanation {
+	loadStart, hadLoad := p.loadStart(r)
 	for _, c := range r.Containers {
 		outcome := r.Observed[c.Name+"."+metric.Outcome].String()
 		lives := slices.Contains(healthyOutcomes, outcome) || outcome == ""
 		if c.Name != p.container.Name() && (!lives || r.Observed[c.Name+"."+metric.OOMKills].Float() > 0) {
 			text := fmt.Sprintf("the container %s beside it failed (%s)", c.Name, outcome)
 			return explanation{text, lastWordsOf(c.Output)}
+		}
+		lastSeen := peak(c, func(sample metric.Values) float64 { return sample[metric.AtMS].Float() })
+		if c.Name != p.container.Name() && outcome == metric.OutcomeCompleted && hadLoad && lastSeen > loadStart {
+			return explanation{fmt.Sprintf("the container %s beside it exited during the load", c.Name),
+				lastWordsOf(c.Output)}
 		}
 	}
 	return explanation{}

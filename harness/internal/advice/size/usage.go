@@ -23,15 +23,16 @@ type Usage struct {
 	Anonymous   float64 `json:"anonymous_peak"`
 	Cache       float64 `json:"cache_peak"`
 	MilliCPUP99 float64 `json:"cpu_p99_m"`
-	// Growth is in bytes a second, or 0 if its anonymous memory had levelled off.
+	// Growth is the trend of the longest load in bytes a second, or 0 if that is within its uncertainty.
 	Growth float64 `json:"growth_per_s"`
 
 	usedP99 float64
 	// lastMilliCPU is its CPU use in the last window.
 	lastMilliCPU float64
-	// sharedGrows says that most of the growth is in shared memory.
-	sharedGrows bool
 }
+
+// likelyCode estimates how much of its page cache is code that it keeps running.
+func (u Usage) likelyCode() float64 { return min(u.Cache/3, 16*mib) }
 
 // usageOf takes the percentiles from the measured step, or the whole run of a job. It takes the peaks from the whole
 // run, since a limit has to let the program start too.
@@ -42,15 +43,13 @@ func (p *program) usageOf(r *result.Record) (Usage, error) {
 		from = to - r.Observed[p.qualified(metric.ElapsedMS)].Float()
 	}
 	c := p.recordOf(r)
-	var times, working, used, anonymous, shared, cpu []float64
+	var times, working, used, cpu []float64
 	for sample := range samplesOf(c) {
 		at := sample[metric.AtMS].Float()
 		if at >= from && at <= to && !sample[metric.WorkingSet].IsZero() && !sample[metric.CPUMS].IsZero() {
 			times = append(times, at)
 			working = append(working, sample[metric.WorkingSet].Float())
 			used = append(used, usedMemory(sample))
-			anonymous = append(anonymous, anonymousMemory(sample))
-			shared = append(shared, sample[metric.Shmem].Float())
 			cpu = append(cpu, sample[metric.CPUMS].Float())
 		}
 	}
@@ -63,17 +62,35 @@ func (p *program) usageOf(r *result.Record) (Usage, error) {
 		MilliCPUP99: 1000 * p99(cpus), lastMilliCPU: 1000 * cpus[len(cpus)-1], usedP99: p99(used),
 	}
 	u.Anonymous, u.Cache = memoryPeaks(c)
-	// A job that has ended has shown its peak.
-	if p.step != nil {
-		u.Growth = growth(times, anonymous)
-	}
-	// A command's step includes the program's start, whose peak can hide later growth.
-	half, last := len(times)/2, len(times)-1
-	if u.Growth == 0 && p.step != nil && p.step.Command != nil && p.extraLoads == 0 && half >= 3 {
-		u.Growth = growth(times[half:], anonymous[half:])
-	}
-	u.sharedGrows = shared[last]-shared[half] > max((anonymous[last]-anonymous[half])/2, 0)
 	return u, nil
+}
+
+// A Start is how a server started when no limit constrained it.
+type Start struct {
+	ReadyMS float64 `json:"ready_ms"`
+	// Peak is its highest memory until it was ready, and LoadPeak the highest after that. Neither counts page cache.
+	Peak     float64 `json:"peak"`
+	LoadPeak float64 `json:"load_peak"`
+}
+
+// startOf returns nil unless a step has found the program ready.
+func (p *program) startOf(r *result.Record) *Start {
+	value := func(name string) metric.Value { return r.Observed[p.readyName+"."+name] }
+	if p.ready == nil || value(metric.ReadyMS).IsZero() {
+		return nil
+	}
+	c, ready := p.recordOf(r), value(metric.AtMS).Float()
+	start := &Start{
+		ReadyMS: value(metric.ReadyMS).Float(),
+		Peak:    peakBetween(c, uncachedMemory, 0, ready), LoadPeak: peakBetween(c, uncachedMemory, ready, math.Inf(1)),
+	}
+	// The kernel's own peak includes a spike between two samples.
+	early, late := value(p.prefix+metric.MemoryPeak).Float(), p.value(r, metric.MemoryPeak).Float()
+	start.Peak = max(start.Peak, early-value(p.prefix+metric.PageCache).Float())
+	if late > early {
+		start.LoadPeak = max(start.LoadPeak, late-peak(c, cacheMemory))
+	}
+	return start
 }
 
 // samplesOf yields a container's values at each time that they were sampled.
@@ -91,9 +108,15 @@ func samplesOf(c result.Container) iter.Seq[metric.Values] {
 	}
 }
 
-func peak(c result.Container, of func(metric.Values) float64) (highest float64) {
+func peak(c result.Container, of func(metric.Values) float64) float64 {
+	return peakBetween(c, of, 0, math.Inf(1))
+}
+
+func peakBetween(c result.Container, of func(metric.Values) float64, fromMS, toMS float64) (highest float64) {
 	for sample := range samplesOf(c) {
-		highest = max(highest, of(sample))
+		if at := sample[metric.AtMS].Float(); at >= fromMS && at <= toMS {
+			highest = max(highest, of(sample))
+		}
 	}
 	return highest
 }
@@ -132,19 +155,4 @@ func rates(times, totals []float64) (all []float64) {
 
 func p99(values []float64) float64 {
 	return slices.Sorted(slices.Values(values))[load.Rank(99, len(values))]
-}
-
-// growth returns the rise in a second, if the last third of the series peaks above
-// the rest: clearly, or a little after the second has too. A heap that is
-// collected now and then does not.
-func growth(times, memory []float64) float64 {
-	const noise = mib / 2
-	n := len(memory)
-	first, second, last := slices.Max(memory[:n/3]), slices.Max(memory[n/3:2*n/3]), slices.Max(memory[2*n/3:])
-	steady := second-first > noise && last-second > noise
-	sudden := slices.Min(memory[n-n/10-1:]) > 1.1*max(first, second)+noise
-	if !steady && !sudden {
-		return 0
-	}
-	return (last - first) / ((times[n-1] - times[n/3-1]) / 1000)
 }

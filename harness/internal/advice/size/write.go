@@ -2,8 +2,10 @@ package size
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -12,14 +14,19 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // A Report is all that size prints.
 type Report struct {
 	Result
-	Resources string   `json:"resources_yaml,omitempty"`
-	Flags     []string `json:"docker_flags,omitempty"`
-	Lab       string   `json:"lab_yaml,omitempty"`
+	Resources string `json:"resources_yaml,omitempty"`
+	// ComposeKeys is set for a service of a Compose file.
+	ComposeKeys string `json:"compose_yaml,omitempty"`
+	// Diff is the change that was made to the user's file.
+	Diff  string   `json:"diff,omitempty"`
+	Flags []string `json:"docker_flags,omitempty"`
+	Lab   string   `json:"lab_yaml,omitempty"`
 	// LeftOut lists what a Compose file asked for and did not get.
 	LeftOut []string `json:"left_out,omitempty"`
 	Records string   `json:"records"`
@@ -68,9 +75,38 @@ func (r Report) Write(out io.Writer, format render.Format, style render.Style, h
 	if r.Proposal == nil {
 		return w.Flush()
 	}
-	quote(fmt.Sprintf("The proposal has %.0f%% of headroom or more, and passed %d of %d fresh runs. For Kubernetes:",
-		headroom*100, r.Proof.K, r.Proof.N), r.Resources)
-	quote("For docker run:", shellescape.QuoteCommand(r.Flags))
+	table := func(t render.Table) {
+		if fmt.Fprintln(w); format == render.Markdown {
+			t.WriteMarkdown(w)
+		} else {
+			t.WriteText(w, style)
+		}
+	}
+	if r.Endpoints != nil {
+		table(report.EndpointsTable(r.Endpoints))
+	}
+	passed := fmt.Sprintf("passed %d of %d fresh runs", r.Proof.K, r.Proof.N)
+	proposed := fmt.Sprintf("The proposal has %.0f%% of headroom or more, and %s.", headroom*100, passed)
+	switch {
+	case r.Verified:
+		table(resourcesTable([]string{"Present"}, *r.Present))
+		fmt.Fprintf(w, "\nThe limits hold: they %s.\n", passed)
+	case r.Present != nil:
+		table(resourcesTable([]string{"Present", "Proposed"}, *r.Present, r.proposedFor(*r.Present)))
+	}
+	switch {
+	case r.Verified:
+	case r.Diff != "":
+		quote(proposed+" It is now in your file:", r.Diff)
+	case r.ComposeKeys != "":
+		quote(proposed+" For Compose:", r.ComposeKeys)
+		quote("For Kubernetes:", r.Resources)
+	default:
+		quote(proposed+" For Kubernetes:", r.Resources)
+	}
+	if !r.Verified {
+		quote("For docker run:", shellescape.QuoteCommand(r.Flags))
+	}
 	if savedAs == "" {
 		quote("A lab that guards it in CI:", r.Lab)
 	} else {
@@ -78,6 +114,57 @@ func (r Report) Write(out io.Writer, format render.Format, style render.Style, h
 	}
 	quote("To draw the curve:", "cgrouplab report "+shellescape.Quote(r.Records)+" --format svg > curve.svg")
 	return w.Flush()
+}
+
+// proposedFor returns the proposal, with what it leaves of the present resources.
+func (r Report) proposedFor(present result.Resources) result.Resources {
+	proposed := r.Proposal.Resources
+	proposed.CPULimit, proposed.Env = cmp.Or(proposed.CPULimit, present.CPULimit), map[string]string{}
+	maps.Copy(proposed.Env, present.Env)
+	maps.Copy(proposed.Env, r.Proposal.Env)
+	if r.ComposeKeys != "" { // a service has no requests, only a reservation that it can do without
+		proposed.MilliCPU = 0
+		if present.MemoryRequest == 0 {
+			proposed.MemoryRequest = 0
+		}
+	}
+	return proposed
+}
+
+func resourcesTable(headings []string, columns ...result.Resources) render.Table {
+	t := render.Table{Head: []render.Heading{{Text: "Setting"}}}
+	for _, heading := range headings {
+		t.Head = append(t.Head, render.Heading{Text: heading})
+	}
+	for _, row := range report.ResourcesRows(columns...) {
+		var cells []render.Cell
+		for _, text := range row {
+			cells = append(cells, render.Cell{Text: render.Printable(cmp.Or(text, "none"))})
+		}
+		t.Rows = append(t.Rows, cells)
+	}
+	return t
+}
+
+// decidedBy says whether the start or the load decided each limit that was searched for.
+func decidedBy(found Result) string {
+	if found.Start == nil || found.Margin == nil {
+		return ""
+	}
+	phase := func(inStart bool) string {
+		if inStart {
+			return "the start"
+		}
+		return "the load"
+	}
+	var parts []string
+	if found.Margin.Failed > 0 {
+		parts = append(parts, phase(found.Margin.InStart)+", for the memory limit")
+	}
+	if found.Goal.LowestMilliCPU > minCPULimit {
+		parts = append(parts, phase(found.Goal.InStart)+", for the CPU limit")
+	}
+	return strings.Join(parts, "; ")
 }
 
 func humanMillis(n float64) string { return render.Human(metric.Num(n), metric.Milliseconds, false) }
@@ -95,6 +182,7 @@ func sizeRows(found Result) [][]string {
 		}
 	}
 	add("Runtime", found.Runtime)
+	add("Load", render.Printable(found.Load))
 	goals := []string{"no kill", "no errors"}
 	if found.Goal.AllowsErrors {
 		goals = goals[:1]
@@ -104,6 +192,10 @@ func sizeRows(found Result) [][]string {
 		add("Unconstrained", fmt.Sprintf("%s anonymous, %s of cache, %.0fm of CPU at p99",
 			render.Size(u.Anonymous), render.Size(u.Cache), u.MilliCPUP99))
 	}
+	if s := found.Start; s != nil {
+		add("Start", fmt.Sprintf("ready after %s, with a peak of %s; the load's peak is %s", humanMillis(s.ReadyMS),
+			render.Size(s.Peak), render.Size(s.LoadPeak)))
+	}
 	add("Cache", report.CacheCost(found.Curve))
 	if m := found.Margin; m != nil && m.Failed == 0 {
 		add("Margin", fmt.Sprintf("it met the goal down to %s, and no limit was seen to fail", render.Size(m.Met)))
@@ -112,6 +204,16 @@ func sizeRows(found Result) [][]string {
 			render.Size(m.Met), render.Size(m.Failed), m.Summary))
 	}
 	add("CPU limit", cpuLimitEffect(found))
+	add("Decided by", decidedBy(found))
+	if g := found.Growth; g != nil && found.AddedForGrowth > 0 {
+		add("Growth", report.DescribeGrowth(*g)+fmt.Sprintf(". The proposal has %s more, for that and for what a long "+
+			"load fills", render.Size(found.AddedForGrowth)))
+	} else if g != nil {
+		add("Growth", report.DescribeGrowth(*g))
+	}
+	if found.Proposal != nil {
+		add("Proof", report.DescribeProof(found.Proof.N))
+	}
 	return rows
 }
 
@@ -127,7 +229,7 @@ func cpuLimitEffect(found Result) string {
 		return fmt.Sprintf("one of %dm never throttled it", c.MilliCPU)
 	}
 	verdict := fmt.Sprintf("one of %dm did no harm", c.MilliCPU)
-	if found.Goal.MilliCPU > 0 {
+	if found.Goal.LowestMilliCPU > 0 {
 		verdict = fmt.Sprintf("the lowest that met the goal is %dm. Under %dm", found.Goal.LowestMilliCPU, c.MilliCPU)
 	} else if c.Hurts {
 		verdict = fmt.Sprintf("one of %dm hurts", c.MilliCPU)

@@ -16,8 +16,9 @@ type Request struct {
 	// ListPorts asks only for the Listening field of a Result, and sends nothing.
 	ListPorts bool
 
-	URL, Method, Body string
-	Header            map[string]string
+	Endpoints []Endpoint
+	// UntilReady repeats one request until its status is below 400. For a tcp URL, an open port is enough.
+	UntilReady bool
 	// Rate is the requests in a second. At 0 there is just one.
 	Rate     int
 	Duration time.Duration
@@ -27,6 +28,19 @@ type Request struct {
 	MaxBody int64
 	// Timeout bounds one request, and PortTimeout the wait for the port to open.
 	Timeout, PortTimeout time.Duration
+}
+
+// An Endpoint is one kind of request. Its Weight says how often it is sent, against the others.
+type Endpoint struct {
+	URL, Method, Body string
+	Header            map[string]string
+	Weight            int
+}
+
+// An EndpointResult says how the requests to one Endpoint went.
+type EndpointResult struct {
+	Requests, Errors int
+	Percentiles      map[string]float64
 }
 
 // A Result answers a Request.
@@ -49,6 +63,8 @@ type Result struct {
 	FirstError string
 	// Percentiles holds latencies in milliseconds, by their names in checks.
 	Percentiles map[string]float64
+	// Endpoints is in the order of the Request's.
+	Endpoints []EndpointResult
 	// LateMS is the 99th percentile of how late requests were sent.
 	LateMS float64
 	// Intervals divide the load into equal lengths of time. Took is the length of the whole load.

@@ -38,7 +38,7 @@ func main() {
 			if err != nil {
 				return
 			}
-			if j.URL != "" || j.ListPorts {
+			if j.Endpoints != nil || j.ListPorts {
 				j.ctx, cancel = context.WithCancel(context.Background())
 				jobs <- j
 			}

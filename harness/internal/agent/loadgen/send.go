@@ -30,42 +30,65 @@ func handle(ctx context.Context, request load.Request) load.Result {
 	if request.ListPorts {
 		return load.Result{Listening: listening()}
 	}
-	u, err := url.Parse(request.URL)
-	if err != nil {
-		return load.Result{Requests: 1, Errors: 1, FirstError: err.Error()}
+	targets := make([]vegeta.Target, len(request.Endpoints))
+	ready, cancel := context.WithTimeout(ctx, request.PortTimeout)
+	defer cancel()
+	isOpen := map[string]bool{}
+	for i, e := range request.Endpoints {
+		u, err := url.Parse(e.URL)
+		if err != nil {
+			return load.Result{Requests: 1, Errors: 1, FirstError: err.Error()}
+		}
+		port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+		if !isOpen[port] && !waitForPort(ready, port) {
+			return load.Result{Closed: true, Listening: listening()}
+		}
+		if u.Scheme == "tcp" {
+			return load.Result{}
+		}
+		targets[i], isOpen[port] = targetOf(e), true
 	}
-	address := net.JoinHostPort("127.0.0.1",
-		cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
-	if !waitForPort(ctx, address, request.PortTimeout) {
-		return load.Result{Closed: true, Listening: listening()}
+	result := send(ctx, request, targets)
+	for request.UntilReady && (result.Status < 200 || result.Status >= 400) && ready.Err() == nil {
+		time.Sleep(50 * time.Millisecond)
+		result = send(ctx, request, targets)
 	}
+	return result
+}
 
+func targetOf(e load.Endpoint) vegeta.Target {
+	target := vegeta.Target{
+		Method: cmp.Or(e.Method, http.MethodGet), URL: e.URL, Body: []byte(e.Body), Header: http.Header{},
+	}
+	for name, value := range e.Header {
+		target.Header.Set(name, value)
+	}
+	return target
+}
+
+func dialLoopback(ctx context.Context, port string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort("127.0.0.1", port))
+}
+
+func send(ctx context.Context, request load.Request, targets []vegeta.Target) load.Result {
 	transport := &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			_, port, _ := net.SplitHostPort(address) // the transport always gives a port
+			return dialLoopback(ctx, port)
 		},
 		TLSClientConfig:     &tls.Config{InsecureSkipVerify: true}, // nobody else can be on this loopback
 		MaxIdleConnsPerHost: maxInFlight,
 	}
 	defer transport.CloseIdleConnections()
+	t := newTally(request)
 	attacker := vegeta.NewAttacker(vegeta.Client(&http.Client{
-		Transport: noRetryTransport{transport}, Timeout: request.Timeout,
+		Transport: mixTransport{noRetryTransport{transport}, targets, t.endpoints}, Timeout: request.Timeout,
 	}),
 		vegeta.Redirects(vegeta.NoFollow), vegeta.MaxBody(request.MaxBody), vegeta.MaxWorkers(maxInFlight))
 	defer context.AfterFunc(ctx, func() { attacker.Stop() })()
 
-	target := vegeta.Target{
-		Method: cmp.Or(request.Method, http.MethodGet),
-		URL:    request.URL,
-		Body:   []byte(request.Body),
-		Header: http.Header{},
-	}
-	for name, value := range request.Header {
-		target.Header.Set(name, value)
-	}
-	t := newTally(request)
 	t.summary.HostCPUBefore = hostCPU()
-	for result := range attacker.Attack(vegeta.NewStaticTargeter(target), t.schedule, 0, "") {
+	for result := range attacker.Attack(vegeta.NewStaticTargeter(targets[0]), t.schedule, 0, "") {
 		t.add(result)
 		if request.StopOnError && t.summary.FirstError != "" {
 			attacker.Stop()
@@ -82,6 +105,29 @@ func hostCPU() string {
 	return line
 }
 
+// mixTransport sends the target that a request's place in the schedule calls for. A vegeta.Targeter is not told that
+// place, and its workers call it in any order.
+type mixTransport struct {
+	http.RoundTripper
+	targets   []vegeta.Target
+	endpoints []int
+}
+
+func (m mixTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	place, err := strconv.Atoi(r.Header.Get("X-Vegeta-Seq"))
+	if err != nil {
+		return nil, err
+	}
+	own, err := m.targets[m.endpoints[place]].Request()
+	if err != nil {
+		return nil, err
+	}
+	if password, _ := own.URL.User.Password(); own.URL.User != nil && own.Header.Get("Authorization") == "" {
+		own.SetBasicAuth(own.URL.User.Username(), password) // as the client has done for the first target
+	}
+	return m.RoundTripper.RoundTrip(own.WithContext(r.Context()))
+}
+
 // noRetryTransport fails a request that the transport had to send again, as it silently does
 // with a GET whose connection the server has dropped.
 type noRetryTransport struct{ http.RoundTripper }
@@ -96,12 +142,10 @@ func (o noRetryTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	return reply, err
 }
 
-// waitForPort waits until something accepts connections at an address.
-func waitForPort(ctx context.Context, address string, timeout time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
+// waitForPort waits until something accepts connections on a port.
+func waitForPort(ctx context.Context, port string) bool {
 	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+		if conn, err := dialLoopback(ctx, port); err == nil {
 			return conn.Close() == nil
 		}
 	}

@@ -42,8 +42,9 @@ type tally struct {
 	// latencies is in the order of the schedule. A request that failed, or was
 	// never sent, counts as long as the timeout.
 	latencies, delays []float64
-	good              int
-	summary           load.Result
+	// endpoints holds the endpoint of each request, and good counts those that succeeded for each endpoint.
+	endpoints, good []int
+	summary         load.Result
 }
 
 func newTally(request load.Request) *tally {
@@ -51,6 +52,7 @@ func newTally(request load.Request) *tally {
 	return &tally{
 		schedule:  &schedule{rate: max(request.Rate, 1), count: count},
 		latencies: slices.Repeat([]float64{ms(request.Timeout)}, count),
+		endpoints: mix(request.Endpoints, count), good: make([]int, len(request.Endpoints)),
 	}
 }
 
@@ -61,7 +63,7 @@ func (t *tally) add(r *vegeta.Result) {
 	t.summary.Status, t.summary.Body = int(r.Code), string(r.Body)
 	switch {
 	case r.Code/100 == 2:
-		t.good++
+		t.good[t.endpoints[r.Seq]]++
 		t.latencies[r.Seq] = ms(max(delay, 0) + r.Latency)
 	case t.summary.FirstError == "":
 		t.summary.FirstError = cmp.Or(r.Error, fmt.Sprint(r.Code, " ", http.StatusText(int(r.Code))))
@@ -70,7 +72,15 @@ func (t *tally) add(r *vegeta.Result) {
 
 func (t *tally) report() load.Result {
 	r, count := t.summary, len(t.latencies)
-	r.Requests, r.Errors, r.Took = count, count-t.good, time.Since(t.schedule.began)
+	r.Requests, r.Took = count, time.Since(t.schedule.began)
+	byEndpoint := make([][]float64, len(t.good))
+	for i, endpoint := range t.endpoints {
+		byEndpoint[endpoint] = append(byEndpoint[endpoint], t.latencies[i])
+	}
+	for i, own := range byEndpoint {
+		e := load.EndpointResult{Requests: len(own), Errors: len(own) - t.good[i], Percentiles: percentiles(own)}
+		r.Endpoints, r.Errors = append(r.Endpoints, e), r.Errors+e.Errors
+	}
 	// An interval is at least one CPU period long, so that it can be compared with throttling.
 	per, sent := max(count/maxSlices, t.schedule.rate/10)+1, 0
 	for part := range slices.Chunk(t.latencies, per) {

@@ -3,7 +3,10 @@
 package main
 
 import (
+	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,7 +35,9 @@ func TestAPercentileNeedsTenRequestsAboveIt(t *testing.T) {
 }
 
 func TestRequestsAreTimedFromWhenTheyWereDue(t *testing.T) {
-	tally := newTally(load.Request{Rate: 4, Duration: time.Second, Timeout: 3 * time.Second})
+	tally := newTally(load.Request{
+		Endpoints: []load.Endpoint{{Weight: 1}}, Rate: 4, Duration: time.Second, Timeout: 3 * time.Second,
+	})
 	began := time.Now()
 	tally.schedule.began = began
 	tally.add(&vegeta.Result{
@@ -47,5 +52,31 @@ func TestRequestsAreTimedFromWhenTheyWereDue(t *testing.T) {
 	}
 	if r := tally.report(); r.Requests != 4 || r.Errors != 2 || r.LateMS != 50 || r.FirstError != "302 Found" {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestRequestsAreMixedByWeight(t *testing.T) {
+	for _, test := range []struct {
+		weights, want []int
+		count         int
+	}{
+		{[]int{3, 1}, []int{750, 250}, 1000},
+		{[]int{999, 1}, []int{980, 20}, 1000},
+		{[]int{999, 1}, []int{15, 5}, 20},
+		{[]int{5, 1, 1}, []int{1, 1, 1}, 3},
+	} {
+		var endpoints []load.Endpoint
+		for _, weight := range test.weights {
+			endpoints = append(endpoints, load.Endpoint{Weight: weight})
+		}
+		order, got := mix(endpoints, test.count), make([]int, len(endpoints))
+		for _, i := range order {
+			got[i]++
+		}
+		hasBurst := strings.Contains(fmt.Sprint(order), "1 1 1")
+		if !slices.Equal(got, test.want) || !slices.Equal(order, mix(endpoints, test.count)) || got[1] > 2 &&
+			!hasBurst {
+			t.Errorf("%v: got %v", test.weights, order)
+		}
 	}
 }

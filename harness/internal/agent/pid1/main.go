@@ -32,6 +32,8 @@ var (
 	gomemlimit  = flag.String("gomemlimit", "", "GOMEMLIMIT of the agent's children, if it would crash the agent")
 	journal     = flag.String("journal", "", "write the frames to this file, and pass the workload's output through")
 	processes   = flag.Bool("processes", false, "report the processes of the container")
+	trackGrowth = flag.Bool("track-growth", false, "have a JVM and Node print their live heap, and turn huge pages off")
+	dropsCache  = flag.Bool("drop-cache", false, "only drop the image's files from the page cache")
 	gate        = flag.Bool("gate", false, "start the workload only on request")
 )
 
@@ -49,6 +51,9 @@ func main() {
 }
 
 func run(out *frameWriter) (int, error) {
+	if *dropsCache {
+		return 0, dropCache()
+	}
 	if *journal != "" {
 		file, err := os.OpenFile(*journal, os.O_WRONLY|os.O_TRUNC, 0)
 		if err != nil {

@@ -34,6 +34,8 @@ type processScanner struct {
 	seed         maphash.Seed
 	// begun is when the workload started, and due when the next scan is.
 	begun, due time.Duration
+	// lastHistogram is when JVMs were last asked for their live heap.
+	lastHistogram time.Duration
 
 	entries, buf [chunk]byte
 	link         [syscall.PathMax]byte
@@ -51,6 +53,10 @@ func newProcessScanner(out *frameWriter) *processScanner {
 func (s *processScanner) scan() {
 	// The offsets of d_reclen and d_name in struct linux_dirent64; see getdents(2).
 	const lengthAt, nameAt = 16, 19
+	wantsHistogram := *trackGrowth && s.out.now()-s.lastHistogram >= histogramInterval
+	if wantsHistogram {
+		s.lastHistogram = s.out.now()
+	}
 	_, _ = syscall.Seek(s.proc, 0, 0) // if this fails, the scan finds nothing
 	for {
 		n, _ := syscall.ReadDirent(s.proc, s.entries[:])
@@ -61,6 +67,9 @@ func (s *processScanner) scan() {
 			name, _, _ := bytes.Cut(rest[nameAt:], []byte{0})
 			if '1' <= name[0] && name[0] <= '9' && string(name) != "1" {
 				s.report(name)
+				if wantsHistogram {
+					s.askForHistogram(name)
+				}
 			}
 		}
 	}

@@ -104,6 +104,9 @@ func (s *supervisor) begin() error {
 			return strings.HasPrefix(v, "GODEBUG=")
 		}), "GODEBUG="+*godebug)
 	}
+	if *trackGrowth {
+		env = prepareToTrackGrowth(env)
+	}
 	outR, outW, outErr := pipe()
 	errR, errW, errErr := pipe()
 	if err := errors.Join(outErr, errErr); err != nil {

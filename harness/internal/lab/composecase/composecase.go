@@ -25,47 +25,60 @@ import (
 // caseTimeout leaves time for the dependencies to start, and for a load.
 const caseTimeout = 5 * time.Minute
 
-// Load returns a case that starts a service after its dependencies, and a sentence for each thing that it left out. If
-// service is "", the project has to have just one. The service is the last of the case's containers, and has no memory
-// or CPU limit. The case has no name and no checks yet.
-func Load(ctx context.Context, file, service string) (b lab.Builder, leftOut []string, err error) {
-	b, leftOut, err = load(ctx, file, service)
-	return b, leftOut, yamltree.In(file, err)
+// A Case starts a service after its dependencies. The service is the last of its containers, and has no memory or CPU
+// limit. It has no name and no checks yet.
+type Case struct {
+	lab.Builder
+	Service types.ServiceConfig
+	// LeftOut has a sentence for each thing that it does not take from the project.
+	LeftOut []string
+	// Built holds the services that have only build, by the image that Compose makes of each.
+	Built map[string]string
 }
 
-func load(ctx context.Context, file, service string) (lab.Builder, []string, error) {
+// Load returns the case of a service, which may be "" if the project has just one.
+func Load(ctx context.Context, file, service string) (Case, error) {
+	c, err := load(ctx, file, service)
+	return c, yamltree.In(file, err)
+}
+
+func load(ctx context.Context, file, service string) (Case, error) {
 	compose, err := manifest.LoadCompose(ctx, file)
 	if err != nil {
-		return lab.Builder{}, nil, err
+		return Case{}, err
 	}
 	project := compose.Project
 	if service, err = chooseService(project, service); err != nil {
-		return lab.Builder{}, nil, err
+		return Case{}, err
 	}
 	services := startOrder(project, service, nil)
 	if err := requireDistinctNames(services); err != nil {
-		return lab.Builder{}, nil, err
+		return Case{}, err
 	}
 	steps, err := startSteps(project, services)
 	if err != nil {
-		return lab.Builder{}, nil, err
+		return Case{}, err
 	}
 
 	b := lab.Builder{Dir: project.WorkingDir}
 	b.SetNetwork()
 	b.SetTimeout(caseTimeout)
 	leftOut := leftOutOfProject(project, file, services, compose.Unset)
-	aliases := aliasesOf(services)
+	aliases, built := aliasesOf(services), map[string]string{}
 	for _, s := range services {
+		if s.Image == "" { // the loader has made sure that it has build
+			s.Image = project.Name + "-" + s.Name
+			built[s.Image] = s.Name
+		}
 		c := converter{project: compose, whole: &b, service: s, isDependency: s.Name != service}
 		if err := c.convert(aliases[s.Name]); err != nil {
-			return lab.Builder{}, nil, err
+			return Case{}, err
 		}
 		b.AddContainer(ContainerName(s.Name), c.container)
 		leftOut = append(leftOut, c.leftOut...)
 	}
 	b.SetSteps(steps...)
-	return b, leftOut, nil
+	return Case{Builder: b, Service: project.Services[service], LeftOut: leftOut, Built: built}, nil
 }
 
 func chooseService(project *types.Project, service string) (string, error) {

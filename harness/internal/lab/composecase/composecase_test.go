@@ -26,17 +26,17 @@ func write(t *testing.T, files map[string]string) string {
 // mustLoad returns the parsed case of a service, and what was left out as one text.
 func mustLoad(t *testing.T, service, file string) (*lab.Case, string) {
 	t.Helper()
-	b, leftOut, err := Load(t.Context(), file, service)
+	b, err := Load(t.Context(), file, service)
 	if err != nil {
 		t.Fatal(err)
 	}
 	b.SetName("test")
 	b.SetNoChecks()
-	l, err := lab.Build("test", lab.Options{}, b)
+	l, err := lab.Build("test", lab.Options{}, b.Builder)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return l.Cases[0], strings.Join(leftOut, "\n")
+	return l.Cases[0], strings.Join(b.LeftOut, "\n")
 }
 
 func wantList(t *testing.T, what string, got []string, want ...string) {
@@ -109,7 +109,7 @@ func TestAServiceStartsAfterItsDependencies(t *testing.T) {
 	if !c.Network || c.Steps[5].Timeout != 30*time.Second {
 		t.Errorf("network is %v, and the wait for node may take %v", c.Network, c.Steps[5].Timeout)
 	}
-	wantTexts(t, leftOut, "not started: admin.", "CGROUPLAB_TEST_UNSET is not set", "not applied: memory 100m.")
+	wantTexts(t, leftOut, "not started: admin.", "CGROUPLAB_TEST_UNSET is not set")
 	if strings.Contains(leftOut, "ignored") || strings.Contains(leftOut, "CGROUPLAB_TEST_DEFAULT") {
 		t.Errorf("too much is said to be left out:\n%s", leftOut)
 	}
@@ -171,7 +171,6 @@ func TestAServiceOverridesTheOneThatItExtends(t *testing.T) {
 
 func TestMistakes(t *testing.T) {
 	for _, test := range []struct{ services, service, want string }{
-		{"{api: {build: .}}", "api", "docker compose build api"},
 		{"{api: {image: a}}", "apii", `did you mean "api"`},
 		{"{api: {image: a}, db: {image: b}}", "", "choose one of api, db"},
 		{"{api: {image: a, depends_on: [db]}}", "api", "db"},
@@ -181,7 +180,7 @@ func TestMistakes(t *testing.T) {
 			"a", "its health check is disabled"},
 	} {
 		file := write(t, map[string]string{"compose.yaml": "services: " + test.services})
-		_, _, err := Load(t.Context(), file, test.service)
+		_, err := Load(t.Context(), file, test.service)
 		if err == nil {
 			t.Errorf("%s was accepted", test.services)
 			continue

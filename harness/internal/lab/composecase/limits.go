@@ -19,8 +19,6 @@ func (c *converter) convertLimits() {
 	taken := []string{"shm-size", "pids-limit", "ulimit", "tmpfs"}
 	if c.isDependency {
 		taken = slices.Concat(memoryAndCPU, taken)
-	} else {
-		c.noteOwnLimits(flags)
 	}
 	if c.isDependency && flags["memory"] == nil {
 		flags["memory"], flags["memory-swap"] = []string{memoryCeiling}, []string{memoryCeiling}
@@ -30,18 +28,6 @@ func (c *converter) convertLimits() {
 		if len(flags[name]) > 0 {
 			c.container.SetLimit(name, flags[name]...)
 		}
-	}
-}
-
-func (c *converter) noteOwnLimits(flags manifest.Flags) {
-	var given []string
-	for _, name := range memoryAndCPU {
-		for _, value := range flags[name] {
-			given = append(given, name+" "+value)
-		}
-	}
-	if given != nil {
-		c.leaveOut("Its own memory and CPU limits are not applied: %s.", strings.Join(given, ", "))
 	}
 }
 

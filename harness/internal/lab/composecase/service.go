@@ -33,10 +33,6 @@ func (c *converter) leaveOut(format string, args ...any) {
 
 func (c *converter) convert(aliases []string) error {
 	s := c.service
-	if s.Image == "" {
-		return fmt.Errorf("the service %s has no image, and cgrouplab builds none; name one under image, and run "+
-			"docker compose build %[1]s", s.Name)
-	}
 	image := c.valueOf("image", s.Image)[0]
 	c.container.SetImage(image)
 	if s.Build != nil {

@@ -20,11 +20,13 @@ func ObserverConfig(spec *lab.Container) observe.Config {
 		capture[name] = pattern.Regexp
 	}
 	return observe.Config{
-		Name:     spec.Name(),
-		HasAgent: spec.HasAgent(),
-		Files:    spec.FileReads(),
-		Capture:  capture,
-		GoTrace:  spec.UsesGoTrace(),
+		Name:        spec.Name(),
+		HasAgent:    spec.HasAgent(),
+		Files:       spec.FileReads(),
+		Capture:     capture,
+		GoTrace:     spec.UsesGoTrace(),
+		TrackGrowth: spec.TrackGrowth,
+		GoGC:        spec.Env["GOGC"],
 	}
 }
 
@@ -56,10 +58,14 @@ func GoDebug(spec *lab.Container, imageEnv []string) string {
 	if !spec.UsesGoTrace() {
 		return ""
 	}
-	settings := observe.GoTraceSettings
+	trace := observe.GoTraceSettings
+	if spec.TrackGrowth {
+		trace += "," + observe.GoPacerSetting
+	}
+	settings := trace
 	for _, variable := range slices.Concat(imageEnv, Environ(spec.Env)) {
 		if own, ok := strings.CutPrefix(variable, "GODEBUG="); ok {
-			settings = own + "," + observe.GoTraceSettings
+			settings = own + "," + trace
 		}
 	}
 	return settings

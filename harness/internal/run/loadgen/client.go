@@ -3,6 +3,7 @@
 package loadgen
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/await"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/observe"
 )
 
@@ -68,17 +70,21 @@ func (c *Client) Send(
 	request.PortTimeout = max(left-request.Duration-time.Second, left/10)
 
 	r, err := c.roundTrip(ctx, request, target)
-	ended := target.endsWithin(0)
+	ended, address := target.endsWithin(0), request.Endpoints[0].URL
 	switch {
 	case err != nil:
 	case r.Closed && ended:
-		err = fmt.Errorf("%s ended before the port of %s opened: %s", target.Name, request.URL, target.ExitSummary())
+		err = fmt.Errorf("%s ended before the port of %s opened: %s", target.Name, address, target.ExitSummary())
 	case r.Closed:
 		err = fmt.Errorf("the port of %s %w in %v; %s",
-			request.URL, load.ErrPortClosed, request.PortTimeout.Round(time.Second), portHint(target.Name, r.Listening))
+			address, load.ErrPortClosed, request.PortTimeout.Round(time.Second), portHint(target.Name, r.Listening))
 	}
 	if err != nil {
 		return observe.StepResult{}, err
+	}
+	if request.UntilReady {
+		isReady := r.Errors == 0 || r.Status/100 == 3
+		return observe.NewStepResult(isReady, r.FirstError), nil
 	}
 	if !isLoad {
 		return c.getResult(r, target), nil
@@ -87,7 +93,23 @@ func (c *Client) Send(
 		err = fmt.Errorf("%w: one request in a hundred left %.0f ms late, and %v is allowed; "+
 			"lower the rate, or use a quieter host", load.ErrFellBehind, r.LateMS, c.maxLateness)
 	}
-	return c.loadResult(r, target, timeline.Now()-r.Took), err
+	step := c.loadResult(r, target, timeline.Now()-r.Took)
+	if len(r.Endpoints) > 1 {
+		step.Endpoints = endpointsOf(request, r)
+	}
+	return step, err
+}
+
+func endpointsOf(request load.Request, r load.Result) (all []result.Endpoint) {
+	for i, own := range r.Endpoints {
+		values := metric.Values{metric.Requests: metric.Num(own.Requests), metric.RequestErrors: metric.Num(own.Errors)}
+		for name, ms := range own.Percentiles {
+			values[name] = metric.Num(ms)
+		}
+		e := request.Endpoints[i]
+		all = append(all, result.Endpoint{Request: cmp.Or(e.Method, "GET") + " " + e.URL, Observed: values})
+	}
+	return all
 }
 
 // roundTrip sends a request and waits for its result. It cuts the request short if the target ends.

@@ -33,6 +33,9 @@ type Config struct {
 	Capture map[string]*regexp.Regexp
 	// GoTrace says that standard error holds the Go runtime's trace.
 	GoTrace bool
+	// TrackGrowth says to fit a trend to its memory. GoGC is its GOGC, or "".
+	TrackGrowth bool
+	GoGC        string
 }
 
 // An Observer holds all that is known of one container. It is safe for concurrent use.
@@ -132,6 +135,9 @@ func (o *Observer) values() metric.Values {
 		maps.Copy(values, o.info)
 		o.output.fill(values)
 		o.status.fill(values, o.ending())
+		if o.config.TrackGrowth {
+			o.addGrowth(values)
+		}
 	}
 	if o.status.started {
 		values[metric.Warnings] = metric.Str(strings.Join(o.warnings, "\n"))

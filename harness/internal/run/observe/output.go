@@ -34,7 +34,9 @@ type output struct {
 	reportCount int
 	// fromTrace marks the values that come from the Go runtime's trace.
 	fromTrace map[string]bool
-	err       error
+	// liveHeap is nil unless growth is tracked.
+	liveHeap *liveHeap
+	err      error
 }
 
 type stream struct {
@@ -50,6 +52,9 @@ func newOutput(config Config, now func() time.Duration) *output {
 		lastSeen:  map[string]time.Duration{},
 		now:       now,
 		fromTrace: map[string]bool{},
+	}
+	if config.TrackGrowth {
+		o.liveHeap = newLiveHeap(config.GoGC)
 	}
 	for _, s := range o.streams {
 		s.scanner = o.newScanner(func(text []byte) {

@@ -93,7 +93,7 @@ func (s *scanner) endSegment() {
 
 func (s *scanner) endLine() {
 	text, report, isReport := s.splitReport()
-	isTraceOnly := s.hasGoTrace && s.output.addTraceLine(text)
+	isTraceOnly := s.hasGoTrace && s.output.addTraceLine(text) || s.output.addHeapLine(text)
 	if !isTraceOnly {
 		s.writeText(text)
 		s.search(text[min(s.searched, len(text)):])

@@ -1,6 +1,9 @@
 package observe
 
-import "github.com/cgrouplab/cgrouplab/harness/internal/metric"
+import (
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
 
 // A StepResult is the result of a step's action, such as the output of an exec or the latencies of a load.
 type StepResult struct {
@@ -9,6 +12,8 @@ type StepResult struct {
 	Excerpt string
 	// Samples holds a load's latency over time.
 	Samples map[string][]metric.Value
+	// Endpoints is set for a load that has several.
+	Endpoints []result.Endpoint
 	// HostCPU holds the host's CPU times over a load.
 	HostCPU HostCPUWindow
 }

@@ -21,7 +21,7 @@ type disruption struct {
 
 // findDisruption returns what happened to the target of a step that began at start. values has the step's own counters.
 func (r *stepRunner) findDisruption(step *lab.Step, start time.Duration, values metric.Values) (disruption, bool) {
-	if step.Verb != lab.Load && step.Verb != lab.Get && step.Verb != lab.Exec {
+	if !slices.Contains([]string{lab.Load, lab.Get, lab.Ready, lab.Exec}, step.Verb) {
 		return disruption{}, false
 	}
 	d := disruption{status: statusOf(r.sandbox.Statuses(), step.Target)}

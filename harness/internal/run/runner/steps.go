@@ -68,7 +68,7 @@ func stepEvent(number int, step *lab.Step, stepResult observe.StepResult, start,
 	event := result.Event{
 		AtMS: metric.Millis(start).Float(), ElapsedMS: metric.Millis(end - start).Float(),
 		Text: step.Text, Step: number, Name: step.Name, Line: step.Line,
-		Output: stepResult.Excerpt, Samples: stepResult.Samples,
+		Output: stepResult.Excerpt, Samples: stepResult.Samples, Endpoints: stepResult.Endpoints,
 	}
 	if step.For > 0 {
 		event.Text += fmt.Sprint(" for ", step.For)

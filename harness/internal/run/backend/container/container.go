@@ -40,6 +40,8 @@ type container struct {
 	// done is closed when the observer knows that the latest start has ended. It is nil before the first.
 	done chan struct{}
 
+	// startedAt is the time of its latest start, on the timeline.
+	startedAt time.Duration
 	// outside identifies its latest start, if its cgroup is read from outside. outsideOrder keeps samples in order.
 	outside      cgroupread.Container
 	outsideOrder sync.Mutex
@@ -79,6 +81,7 @@ func (c *container) start(ctx context.Context) error {
 		c.observer.Refused(engine.Message(err))
 		return nil
 	}
+	c.startedAt = c.sandbox.timeline.Now()
 	c.observer.Started(c.handle.Warnings, c.program.goVersion)
 	c.done = make(chan struct{})
 	// The container outlives the step that started it.

@@ -103,12 +103,18 @@ func (s *sandbox) Start(ctx context.Context) error {
 			s.backend.pool.Cache.Log.Info(err.Error())
 		}
 	}
+	// The pages of an image can be dropped only while no container has them mapped.
 	for _, c := range s.containers {
 		var err error
 		c.program, err = s.backend.program(ctx, c.spec)
+		if err == nil && c.spec.Cold {
+			err = c.dropImageFromCache(ctx)
+		}
 		if err != nil {
 			return err
 		}
+	}
+	for _, c := range s.containers {
 		if p := s.parent(c.spec.Limits.CgroupParent); p != nil {
 			c.cgroupParent = p.cgroupName
 		}

@@ -69,8 +69,11 @@ func (c *container) agentOptions() observe.AgentOptions {
 			fmt.Sprint("-gate=", len(c.spec.Limits.CgroupConf) > 0),
 		},
 	}
+	if c.spec.TrackGrowth {
+		options.Flags = append(options.Flags, "-track-growth")
+	}
 	// A workload or a package is known to be one Go program.
-	if c.sandbox.spec.Needs.Alone && c.spec.Image != "" {
+	if (c.sandbox.spec.Needs.Alone || c.spec.TrackGrowth) && c.spec.Image != "" {
 		options.Flags = append(options.Flags, "-processes")
 	}
 	return options

@@ -12,6 +12,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/limits"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/observe"
 )
@@ -33,7 +34,9 @@ func (s *sandbox) RunStep(ctx context.Context, step *lab.Step) (observe.StepResu
 	case lab.Exec:
 		return c.exec(ctx, step.Args)
 	case lab.Healthy:
-		return c.waitUntilHealthy(ctx, step)
+		return c.withReadyTime(c.waitUntilHealthy(ctx, step))
+	case lab.Ready:
+		return c.withReadyTime(c.sendRequests(ctx, step))
 	case lab.Get, lab.Load:
 		if step.Command != nil {
 			return c.runLoadCommand(ctx, step)
@@ -41,6 +44,14 @@ func (s *sandbox) RunStep(ctx context.Context, step *lab.Step) (observe.StepResu
 		return c.sendRequests(ctx, step)
 	}
 	return observe.StepResult{}, fmt.Errorf("an engine cannot run a %s step", step.Verb)
+}
+
+// withReadyTime adds the time since the container's start to the result of a step that found it ready.
+func (c *container) withReadyTime(r observe.StepResult, err error) (observe.StepResult, error) {
+	if r.Values[metric.OK].True() {
+		r.Values[metric.ReadyMS] = metric.Millis(c.sandbox.timeline.Now() - c.startedAt)
+	}
+	return r, err
 }
 
 // startStep starts the container, and returns a RejectedError if it was refused. The step's checks give the verdict.

@@ -1,0 +1,135 @@
+package size
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+func TestALeakNeverGetsAProposal(t *testing.T) {
+	for _, name := range []string{"python", "node", "java", "go"} {
+		// The headroom of the larger would last for more than an hour.
+		for _, needs := range []int64{15 * mib, 1800 * mib} {
+			found, err := (&fakeProgram{name: name, needs: needs, leak: 5 * mib}).search(t, server)
+			if found.Proposal != nil || errors.As(err, new(FailureError)) ||
+				!strings.Contains(err.Error(), "still growing") {
+				t.Errorf("%s: got %+v, %v", name, found.Proposal, err)
+			}
+		}
+	}
+}
+
+func TestAProposalLastsForAnHour(t *testing.T) {
+	random, proposals := rand.New(rand.NewPCG(1, 2)), 0
+	for range 30 {
+		p := &fakeProgram{
+			needs: (10 + random.Int64N(200)) * mib, leak: random.Int64N(mib), noise: random.Int64N(mib / 2),
+		}
+		if found, _ := p.search(t, server); found.Proposal != nil {
+			proposals++
+			wantBetween(t, "the limit", found.Proposal.MemoryLimit, p.needs+59*p.leak, 3*p.needs+16*mib)
+		}
+	}
+	wantBetween(t, "the number of proposals", int64(proposals), 10, 29)
+}
+
+func TestACacheThatFillsGetsRoomForAllOfIt(t *testing.T) {
+	found := (&fakeProgram{needs: 20 * mib, leak: 200 * mib, fills: 80 * mib}).mustSearch(t, server)
+	wantBetween(t, "the limit in MiB", found.Proposal.MemoryLimit/mib, 114, 125)
+	if found.Growth.Seconds != 60 || found.Measured.Growth != 0 {
+		t.Errorf("got %+v", found.Growth)
+	}
+}
+
+func TestAJVMWhoseLiveHeapIsUnknownGetsNoProposal(t *testing.T) {
+	p := &fakeProgram{name: "java", needs: 40 * mib, live: 64 * mib}
+	p.edit = func(_ fakeRun, r *result.Record) { delete(r.Observed, metric.HeapGrowthBound) }
+	if found, _ := p.search(t, server); !strings.Contains(found.NoProposal, "live heap could not be read") {
+		t.Errorf("got %+v", found)
+	}
+}
+
+func TestVerifyTestsTheGivenLimitsAndNoOthers(t *testing.T) {
+	for _, test := range []struct {
+		program   fakeProgram
+		present   result.Resources
+		want      string
+		isFailure bool
+	}{
+		{fakeProgram{needs: 50 * mib}, result.Resources{MemoryLimit: 100e6}, "<nil>", false},
+		{fakeProgram{needs: 100 * mib}, result.Resources{MemoryLimit: 64 * mib}, "OOM-killed", true},
+		{fakeProgram{needs: 50 * mib, milliCPU: 900}, result.Resources{MemoryLimit: 1e8, CPULimit: 200}, "throttled",
+			true},
+		{fakeProgram{needs: 50 * mib, leak: mib}, result.Resources{MemoryLimit: 64 * mib}, "still growing", true},
+		{fakeProgram{needs: 20 * mib, leak: 200 * mib, fills: 80 * mib}, result.Resources{MemoryLimit: 64 * mib},
+			"OOM-killed", true},
+		{fakeProgram{needs: 50 * mib, noise: 2 * mib}, result.Resources{MemoryLimit: 64 * mib}, "varies too much",
+			false},
+	} {
+		s := test.program.newSearch(t, server)
+		s.Present, s.Verify = &test.present, true
+		found, err := s.Run(t.Context())
+		if !strings.Contains(fmt.Sprint(err), test.want) || errors.As(err, new(FailureError)) != test.isFailure ||
+			found.Verified != (err == nil) {
+			t.Errorf("got %v, want %s", err, test.want)
+		}
+		for _, run := range test.program.runs {
+			if run.memory != test.present.MemoryLimit && run.memory != defaultCeiling {
+				t.Errorf("it tried %d", run.memory)
+			}
+		}
+	}
+}
+
+func TestADependencyMayEndBeforeTheLoadButNotDuringIt(t *testing.T) {
+	for endMS, want := range map[int]string{500: "", 2000: "db beside it exited during the load"} {
+		p := &fakeProgram{needs: 50 * mib}
+		p.edit = func(_ fakeRun, r *result.Record) {
+			r.Timeline, r.Observed["db.outcome"] = []result.Event{{Step: 1, AtMS: 1000}}, metric.Str("completed")
+			r.Containers = append(r.Containers,
+				result.Container{Name: "db", Samples: map[string][]metric.Value{"at_ms": {metric.Num(endMS)}}})
+		}
+		found, _ := p.search(t, server)
+		if !strings.Contains(found.NoProposal, want) || (found.Proposal == nil) != (want != "") {
+			t.Errorf("after an end at %d ms, got %q", endMS, found.NoProposal)
+		}
+	}
+}
+
+func TestALeakOutsideTheHeapGetsNoProposal(t *testing.T) {
+	p := &fakeProgram{name: "node", needs: 50 * mib, leak: 3 * mib}
+	p.edit = func(_ fakeRun, r *result.Record) {
+		r.Observed[metric.HeapGrowth], r.Observed[metric.HeapGrowthBound] = metric.Num(0), metric.Num(4096)
+	}
+	if found, _ := p.search(t, server); !strings.Contains(found.NoProposal, "outside the heap was still growing") {
+		t.Errorf("got %+v and %q", found.Proposal, found.NoProposal)
+	}
+}
+
+func TestVerifyGivesNoYesForWhatItDidNotTest(t *testing.T) {
+	for want, present := range map[string]result.Resources{
+		"cannot bind": {MemoryLimit: 256 * mib, CPULimit: 4000}, "sets -Xms64m": {MemoryLimit: 256 * mib},
+	} {
+		s := (&fakeProgram{name: "java", flags: []string{"-Xms64m", "-Xmx2g"}, needs: 90 * mib}).newSearch(t, server)
+		s.Present, s.Verify = &present, true
+		if found, err := s.Run(t.Context()); found.Verified || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestAGuaranteedPodKeepsItsClassAndItsCPULimit(t *testing.T) {
+	p := &fakeProgram{needs: 50 * mib, cache: 9 * mib, slowdown: 1, milliCPU: 100}
+	s := p.newSearch(t, server)
+	s.Present = &result.Resources{MilliCPU: 500, CPULimit: 500, MemoryRequest: 32 * mib, MemoryLimit: 32 * mib}
+	found, err := s.Run(t.Context())
+	if got := found.Proposal; err != nil || got.MilliCPU != 500 || got.MemoryRequest != got.MemoryLimit ||
+		p.runs[len(p.runs)-1].milliCPU != 500 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}

@@ -1,0 +1,160 @@
+package size
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
+	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// wholeHeap makes a JVM take all of the heap that it may, as it will in time. -Xms0 undoes an earlier -Xms.
+const wholeHeap = "-Xms0 -XX:InitialRAMPercentage=100 -XX:+AlwaysPreTouch -XX:+ExitOnOutOfMemoryError"
+
+// takeGivenLimits puts the limits of the case itself, as from flags or a lab, in place of those of a file.
+func (s *Search) takeGivenLimits() {
+	s.Present = cmp.Or(s.Present, &result.Resources{})
+	given := manifest.EngineLimits{Flags: manifest.Flags{}}
+	for _, flag := range s.program.container.Limits.Flags() {
+		name, value, _ := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
+		given.Flags[name] = []string{value}
+	}
+	s.Present.MemoryLimit = cmp.Or(int64(given.Number("memory")), s.Present.MemoryLimit)
+	s.Present.CPULimit = cmp.Or(milliCPUOf(given), s.Present.CPULimit)
+}
+
+// presentSettings returns the limits that are to be verified.
+func (s *Search) presentSettings() settings {
+	with := settings{memory: s.Present.MemoryLimit, cpuRequest: s.Present.MilliCPU, cpuLimit: s.bindingCPULimit()}
+	if own, isSet := s.program.container.Env[goVariable]; isSet {
+		with.env = map[string]string{goVariable: own}
+	}
+	if s.heap.runtime == tuning.JVM {
+		with.env = map[string]string{jvmVariable: strings.TrimSpace(s.heap.given + " " + wholeHeap)}
+	}
+	return with
+}
+
+// bindingCPULimit returns the present CPU limit, or 0 if there is none that this host can test.
+func (s *Search) bindingCPULimit() int64 {
+	if s.Present == nil {
+		return 0
+	}
+	if s.Present.CPULimit > int64(s.found.Host.CPUs)*1000 {
+		s.addUnknown(fmt.Sprintf("the effect of its CPU limit of %dm, which cannot bind on this host's %d CPUs",
+			s.Present.CPULimit, s.found.Host.CPUs))
+		return 0
+	}
+	return s.Present.CPULimit
+}
+
+// verify tests the present limits, and searches for nothing.
+func (s *Search) verify(ctx context.Context) error {
+	s.memory = nil
+	with := s.presentSettings()
+	first, err := s.try(ctx, result.MemoryPhase, with)
+	if err := cmp.Or(err, s.failureOf(first)); err != nil {
+		return err
+	}
+	if s.program.step != nil {
+		if err := s.verifyGrowth(ctx, first); err != nil {
+			return err
+		}
+	}
+	proven, err := s.proveOnce(ctx, with)
+	if err := cmp.Or(err, s.failureOf(proven)); err != nil {
+		return err
+	}
+	if s.goalUntested || s.baseline.Busy && with.cpuLimit > 0 {
+		return refusal("the host was too busy to test its speed; run it again on a quiet host")
+	}
+	if with.cpuLimit != s.Present.CPULimit {
+		return refusal(
+			fmt.Sprintf("the memory limit holds, but a CPU limit of %dm cannot bind on this host's %d CPUs; "+
+				"use a larger host", s.Present.CPULimit, s.found.Host.CPUs))
+	}
+	if flag := smallerInitialHeap(s.program.recordOf(proven.record)); flag != "" {
+		return refusal("its command sets " + flag + ", so these runs have not filled its heap; make that equal to " +
+			"-Xmx, or leave it out")
+	}
+	if s.baseline.Busy {
+		s.addUnknown("whether it got slower by less than threefold, because the host was busy")
+	}
+	s.accept(proven)
+	return nil
+}
+
+// smallerInitialHeap returns a flag on a JVM's command line that keeps it from starting with its whole heap, or "".
+func smallerInitialHeap(c result.Container) string {
+	for _, p := range c.Programs {
+		for _, flag := range p.Flags {
+			size, isInitial := strings.CutPrefix(flag, "-Xms")
+			if isInitial && !slices.Contains(p.Flags, "-Xmx"+size) ||
+				strings.HasPrefix(flag, "-XX:InitialRAMPercentage") {
+				return flag
+			}
+		}
+	}
+	return ""
+}
+
+// headroomIn returns by how much the program's memory or, if it has one, its live heap could still grow after a run.
+func (s *Search) headroomIn(t trial) float64 {
+	free := float64(t.MemoryLimit) - peak(s.program.recordOf(t.record), uncachedMemory)
+	switch {
+	case s.heap.growsIntoLimit(): // the runtime's own limit on its heap is not known, and may be nearer
+		return min(free, float64(t.MemoryLimit)/2*s.Headroom)
+	case s.heap.runtime == tuning.Go: // its heap grows to twice what is live
+		return free / 2
+	}
+	return free
+}
+
+func (s *Search) verifyGrowth(ctx context.Context, first trial) (err error) {
+	if s.long, err = s.findGrowth(ctx, first.settings, s.headroomIn(first), 0, 0); err != nil {
+		return err
+	}
+	// A collected heap takes more than it needs until it is collected, which a short load may not wait for.
+	if s.long.filled+s.long.inAnHour() <= s.headroomIn(first) && s.heap.variable() == "" {
+		return nil
+	}
+	t, err := s.tryWith(ctx, s.long.program, first.settings)
+	if err := cmp.Or(err, s.failureOf(t)); err != nil {
+		return err
+	}
+	if left := s.headroomIn(t); s.long.inAnHour() > left {
+		return refusal(fmt.Sprintf("once it has filled it has %s to spare, and %s; give it a longer load",
+			render.Size(max(left, 0)), report.DescribeGrowth(s.long.Growth)))
+	}
+	return nil
+}
+
+// failureOf returns nil for a run that met the goal under the given limits.
+func (s *Search) failureOf(t trial) error {
+	if t.Point == nil || t.Met {
+		return nil
+	}
+	when := "during the load"
+	if t.inStart {
+		when = "before it was ready"
+	}
+	if s.program.step == nil {
+		when = "during its run"
+	}
+	switch {
+	case t.isDoubtful():
+		return refusal("the host was too busy to tell, because " + t.record.Reason)
+	case t.byChance:
+		return refusal(fmt.Sprintf("it missed the goal without reaching a limit; run it again. %s", t.reason))
+	case !t.Failure.Died() && s.program.value(t.record, metric.ThrottledMS).Float() > 0:
+		when += fmt.Sprintf(" and throttled for %s", humanMillis(s.program.value(t.record, metric.ThrottledMS).Float()))
+	}
+	return FailureError(fmt.Sprintf("under %s, %s, %s", t.settings, when, t.reason))
+}
