@@ -124,7 +124,7 @@ func (a *app) watch(ctx context.Context, pool *host.Pool, f *watchFlags, w *watc
 	} else if f.place.isCluster {
 		length += ", and until the kubelet's next refresh after that"
 	}
-	a.console.printf("watching %s %s", render.Plural(len(w.Targets()), "container"), length)
+	w.Began = func() { a.console.printf("watching %s %s", render.Plural(len(w.Targets()), "container"), length) }
 	records, err := w.Run(ctx, f.window)
 	view.erase()
 	if err != nil {

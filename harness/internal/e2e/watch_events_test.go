@@ -12,18 +12,16 @@ import (
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
-	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // watchWhile watches a container, and does something to it once the window has begun.
 func (e plainEngine) watchWhile(act func(*exec.Cmd), args ...string) testenv.Run {
 	cmd := testenv.Command(e, append([]string{"watch", "--engine", e.name}, args...)...)
+	progress := testenv.Must(os.Create(filepath.Join(e.TempDir(), "stderr")))(e)
+	defer progress.Close()
+	cmd.Stderr = progress
 	wait := testenv.Start(e, cmd)
-	until(e.T, "watch has begun", func() bool {
-		logs, _ := filepath.Glob(filepath.Join(cmd.Dir, "results", "runs", "*", result.FileName))
-		return logs != nil
-	})
-	time.Sleep(500 * time.Millisecond) // for its first sample
+	until(e.T, "watch has begun", func() bool { return mentioning("watching ", progress.Name()) != nil })
 	act(cmd)
 	return wait()
 }

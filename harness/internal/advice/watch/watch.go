@@ -43,6 +43,8 @@ type Watcher struct {
 	Sources []Source
 	Checks  check.List
 	Ignored finding.Ignored
+	// Began, if set, is called once the first sample is taken. Anything that happens after that is in the window.
+	Began func()
 	// Sampled, if set, is called after each sample with a table of the values so far.
 	Sampled func(rows [][]string)
 }
@@ -70,6 +72,9 @@ func (w *Watcher) Run(stop context.Context, window time.Duration) ([]Watched, er
 	s, startedAt := &session{observe.NewTimeline(), w.Checks.Files()}, time.Now()
 	if err := w.sample(ctx, s, true); err != nil {
 		return nil, err
+	}
+	if w.Began != nil {
+		w.Began()
 	}
 	end := time.Now().Add(window)
 	if window == 0 {

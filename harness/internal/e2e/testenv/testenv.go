@@ -4,10 +4,12 @@ package testenv
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -138,7 +140,7 @@ func Start(t testing.TB, cmd *exec.Cmd) func() Run {
 	if cmd.Stdout == nil {
 		cmd.Stdout = &stdout
 	}
-	cmd.Stderr = &stderr
+	cmd.Stderr = io.MultiWriter(&stderr, cmp.Or(cmd.Stderr, io.Discard))
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
