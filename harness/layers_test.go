@@ -64,7 +64,7 @@ var mayImport = map[string]string{
 	"cli": "advice/ agent/load host/ lab/ report/ run/ cgroup limits manifest metric model redact result",
 	"labtest": "agent cgroup host/engine host/image host/toolchain lab/check limits metric result run/hostcgroups " +
 		"run/observe",
-	"e2e": "host/ result",
+	"e2e": "cache host/ result",
 }
 
 func folderOf(name string) string { return strings.Split(name, "/")[0] }

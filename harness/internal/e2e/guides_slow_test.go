@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,17 +25,13 @@ services:
 
 // TestFromAnIncidentToAGuard types the README's first example and the guides, for a service that its traffic kills.
 func TestFromAnIncidentToAGuard(t *testing.T) {
-	image := debianImage(t, "example/debian:bookworm", "python3")
+	servers := testenv.ServersDir(t)
 	dir := project(t, map[string]string{
 		"compose.yaml": shopCompose, "requests.txt": blocks(t, "README.md", "http")[0],
-		"shop.py": string(testenv.Must(os.ReadFile("testdata/sized/shop.py"))(t)),
+		"shop.py": string(testenv.Must(os.ReadFile(filepath.Join(servers, "shop.py")))(t)),
 	})
 	compose := filepath.Join(heapsDir(t), "compose", "bin", "docker-compose")
-	build := func(tag, variable string) {
-		typed(t, dir, fmt.Sprintf(`id=$(docker create --network=none %s true)
-docker commit --change 'ENV %s' "$id" %s; docker rm "$id"`, image, variable, tag)).Want(t, 0)
-	}
-	build("api:base", "HOLD=0")
+	commitImage(t, "api:base", "HOLD=0")
 	defer typed(t, dir, compose+" down --timeout 0; docker rmi api:base api:change shop-api")
 	const export = `docker exec shop-api-1 python3 -c 'import urllib.request as r; r.urlopen("http://localhost:8080/export")'`
 	up := compose + " up --detach\nuntil " + strings.Replace(export, "/export", "/", 1) + "; do sleep 0.1; done\n"
@@ -60,7 +55,7 @@ docker commit --change 'ENV %s' "$id" %s; docker rm "$id"`, image, variable, tag
 	guard := "IMAGE=shop-api\n" + blocks(t, "docs/guides/gate-a-pull-request.md", "bash")[0]
 	for variable, code := range map[string]int{"HOLD=0": 0, "HOLD=9": 1, "LEAK=900": 1} {
 		t.Run(variable, func(t *testing.T) {
-			build("api:change", variable)
+			commitImage(t, "api:change", variable)
 			t.Log(typed(t, dir, guard).Want(t, code).Stdout)
 		})
 	}

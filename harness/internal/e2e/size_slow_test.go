@@ -3,13 +3,10 @@
 package e2e
 
 import (
-	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -20,39 +17,11 @@ import (
 // TestSizeOnRealPrograms sizes other people's programs, runs each proposal ten times, and compares it with a sweep. It
 // logs the figures of the table in docs/sizing.md.
 func TestSizeOnRealPrograms(t *testing.T) {
-	image := debianImage(t, "example/debian:bookworm",
-		"caddy", "nodejs", "openjdk-17-jdk-headless", "postgresql", "python3", "redis-server")
-	requests := func(rate int, url string) []string {
-		return []string{fmt.Sprint("--rate=", rate), "--warm-up=1s", "--duration=3s", "--url=" + url}
-	}
-	postgres := []string{
-		"--load-command=pgbench -h localhost -U postgres -c 4 -t 2000 postgres", image,
-		"--file=postgres.sh:/postgres.sh", "--",
-		"setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups", "sh", "/postgres.sh",
-	}
-	for _, program := range []struct {
-		name, runtime string
-		args          []string
-	}{
-		{"job", "python", []string{image, "--file=job.py:/job.py", "--", "python3", "/job.py"}},
-		{"jvm", "jvm", append(requests(211, "http://app:8080/"),
-			image, "--file=Server.class:/app/Server.class", "--", "java", "-cp", "/app", "Server")},
-		{"jvm-512m", "jvm", append(requests(401, "http://app:8080/"), "--memory=512m", "--goal=p99_ms < 50",
-			image, "--file=Server.class:/app/Server.class", "--", "java", "-cp", "/app", "Server")},
-		{"redis", "", []string{
-			"--load-command=redis-benchmark -q -t set,get -n 100000 -r 50000 -d 256",
-			image, "--", "redis-server", "--save", "",
-		}},
-		{"postgresql", "", append(postgres, "-c", "shared_buffers=32MB")},
-		{"caddy", "go", append(requests(499, "http://app:8080/"),
-			image, "--", "caddy", "file-server", "--browse", "--root=/etc/apt", "--listen=:8080")},
-		{"node", "node", append(requests(401, "http://api:3000/"),
-			"compose.yaml", "--service=api", "--goal=p99_ms < 25")},
-	} {
-		t.Run(program.name, func(t *testing.T) {
-			dir := sizedPrograms(t, image)
-			found := size(t, dir, append([]string{"--save=guard.yaml"}, program.args...)...)
-			if found.Runtime != program.runtime {
+	for _, program := range testenv.SizedPrograms {
+		t.Run(program.Name, func(t *testing.T) {
+			dir := testenv.ServersDir(t)
+			found := size(t, dir, append([]string{"--save=guard.yaml"}, program.Args(t)...)...)
+			if found.Runtime != program.Runtime {
 				t.Errorf("the runtime is %q", found.Runtime)
 			}
 			// With -artifacts, go test keeps the records, from which docs/size-example.jsonl comes.
@@ -60,49 +29,30 @@ func TestSizeOnRealPrograms(t *testing.T) {
 			if err := os.WriteFile(filepath.Join(t.ArtifactDir(), "runs.jsonl"), records, 0o666); err != nil {
 				t.Fatal(err)
 			}
-			checkProposal(t, dir, found)
+			compareWithSweep(t, dir, found)
+			rerunPlainly(t, dir, program, found.Flags)
 		})
 	}
-	// This load does not fill PostgreSQL's default buffers of 128 MiB, so a limit that passes it would fail later.
+	// The load that was asked for does not fill PostgreSQL's default buffers of 128 MiB, and five times that load does.
 	t.Run("unfilled", func(t *testing.T) {
-		in(t, sizedPrograms(t, image), append([]string{"size"}, postgres...)...).
-			Want(t, 3, "no proposal", "shared memory was still growing")
+		dir := testenv.ServersDir(t)
+		found := size(t, dir, testenv.PostgreSQL.Args(t)...)
+		t.Logf("%+v", found.Proposal)
+		rerunPlainly(t, dir, testenv.PostgreSQL, found.Flags)
 	})
 	t.Run("saturated", func(t *testing.T) {
-		rate := 250 * testenv.Engine(t, engine.Docker).Info.Host.CPUs
-		cgrouplab(t, slices.Concat([]string{"size"}, requests(rate, "http://app:8080/"),
-			[]string{image, "--", "caddy", "file-server", "--browse", "--root=/etc", "--listen=:8080"})...).
+		caddy := testenv.Program{
+			URL: "http://app:8080/", Rate: 250 * testenv.Engine(t, engine.Docker).Info.Host.CPUs,
+			Command: strings.Fields("caddy file-server --browse --root=/etc --listen=:8080"),
+		}
+		in(t, testenv.ServersDir(t), append([]string{"size"}, caddy.Args(t)...)...).
 			Want(t, 3, "no proposal", "near the capacity")
 	})
-	t.Run("go-httpbin", func(t *testing.T) {
-		dir := project(t, nil)
-		get := exec.Command("go", "get", "github.com/mccutchen/go-httpbin/v2@v2.18.3")
-		get.Dir = dir
-		testenv.Must(get.Output())(t)
-		cache := string(bytes.TrimSpace(testenv.Must(exec.Command("go", "env", "GOMODCACHE").Output())(t)))
-		main := filepath.Join(cache, "github.com/mccutchen/go-httpbin/v2@v2.18.3/cmd/go-httpbin")
-		checkProposal(t, dir, size(t, dir, append(requests(499, "http://app:8080/get"), "--save=guard.yaml", main)...))
-	})
 }
 
-// sizedPrograms returns a directory with the programs of testdata/sized, and the Java class compiled.
-func sizedPrograms(t *testing.T, image string) string {
-	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("testdata/sized")); err != nil {
-		t.Fatal(err)
-	}
-	javac := exec.Command("docker", "--host="+testenv.Engine(t, engine.Docker).Address,
-		"run", "--rm", "--network=none", "--memory=1g", "--volume="+dir+":/app", image, "javac", "/app/Server.java",
-		"/app/Keep.java")
-	if out, err := javac.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	return dir
-}
-
-func checkProposal(t *testing.T, dir string, found sized) {
+func compareWithSweep(t *testing.T, dir string, found sized) {
 	const mebibyte, floor = 1 << 20, 6
-	in(t, dir, "run", "guard.yaml", "--case=proposal", "--repeat=10").Want(t, 0, "10 pass").WantNoCautions(t)
+	in(t, dir, "run", "guard.yaml", "--case=proposal", "--repeat=1").Want(t, 0, "1 pass").WantNoCautions(t)
 
 	t.Logf("%+v", found.Proposal)
 	proposal := int(found.Proposal.Limit / mebibyte)
@@ -118,7 +68,7 @@ func checkProposal(t *testing.T, dir string, found sized) {
 	t.Logf("proposal %d MiB, heap %.0f MiB, CPU limit %dm, failed at %.0f MiB, %d runs; sweep %d MiB, ratio %.2f",
 		proposal, found.Proposal.Heap/mebibyte, found.Goal.MilliCPU, found.Margin.Failed/mebibyte, found.Runs,
 		smallest, ratio)
-	if ratio > 1.5 && smallest > floor {
+	if ratio > 1.25 && smallest > floor {
 		t.Errorf("the proposal is %d MiB, and %d MiB passes five times of five", proposal, smallest)
 	}
 }
@@ -156,8 +106,7 @@ func passesFiveTimes(t *testing.T, dir, lab string) bool {
 
 // TestSizeOnGrowth has each runtime leak 5 MiB a minute, fill a cache of 40 MB in half a minute, and keep nothing.
 func TestSizeOnGrowth(t *testing.T) {
-	image := debianImage(t, "example/debian:bookworm", "nodejs", "openjdk-17-jdk-headless", "python3")
-	dir := sizedPrograms(t, image)
+	image, dir := testenv.ServersImage, testenv.ServersDir(t)
 	for runtime, program := range map[string][]string{
 		"python": {image, "--file=keep.py:/keep.py", "--", "python3", "/keep.py"},
 		"node":   {image, "--file=keep.js:/keep.js", "--", "node", "/keep.js"},

@@ -20,6 +20,7 @@ type sized struct {
 	Records  string
 	Lab      string   `json:"lab_yaml"`
 	LeftOut  []string `json:"left_out"`
+	Flags    []string `json:"docker_flags"`
 	Proposal struct {
 		Limit float64 `json:"memory_limit"`
 		Heap  float64

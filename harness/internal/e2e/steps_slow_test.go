@@ -29,7 +29,7 @@ func TestKeepInAVM(t *testing.T) {
 }
 
 func TestRuntimes(t *testing.T) {
-	image := debianImage(t, "example/runtimes:bookworm", "openjdk-17-jre-headless", "nodejs")
+	image := testenv.DebianImage(t, "example/runtimes:bookworm", "openjdk-17-jre-headless", "nodejs")
 	text := regexp.MustCompile(`(?m)^( +image:) .*`).ReplaceAllString(shipped(t, "runtimes"), "$1 "+image)
 	cgrouplab(t, "run", both, "--fail-on-skip", "--strict", testenv.File(t, "runtimes.yaml", text)).Want(t, 0,
 		"26 pass")

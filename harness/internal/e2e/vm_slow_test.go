@@ -70,7 +70,7 @@ func TestPreparationRecovers(t *testing.T) {
 	})
 
 	// Two runs at once pick it up, as on a machine that is not Debian.
-	builder := "CGROUPLAB_BUILDER_IMAGE=" + debianImage(t, "example/debian:bookworm")
+	builder := "CGROUPLAB_BUILDER_IMAGE=" + testenv.DebianImage(t, "example/debian:bookworm")
 	first, second := inCache("vm", "shell", "--", "true"), inCache("vm", "shell", "--", "true")
 	first.Env, second.Env = append(first.Env, builder), append(second.Env, builder)
 	waitFirst, waitSecond := testenv.Start(t, first), testenv.Start(t, second)
@@ -85,16 +85,4 @@ func TestPreparationRecovers(t *testing.T) {
 		t.Fatal(err)
 	}
 	testenv.Finish(t, inCache("vm", "shell", "--", "true")).Want(t, 0, "is damaged (memory has changed)")
-}
-
-// debianImage makes an image of Debian's own packages, where no registry is in reach.
-func debianImage(t *testing.T, tag string, packages ...string) string {
-	t.Helper()
-	archive := filepath.Join(t.TempDir(), "root.tar")
-	cmd := exec.Command("unshare", "--mount", "mmdebstrap", "--variant=apt", "--dpkgopt=force-unsafe-io",
-		"--include="+strings.Join(append(packages, "apt"), ","), "bookworm", archive)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	return testenv.Load(t, tag, testenv.FromTar(t, "amd64", "", nil, testenv.Must(os.ReadFile(archive))(t)))
 }

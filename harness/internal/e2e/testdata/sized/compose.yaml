@@ -1,6 +1,6 @@
 services:
   api:
-    image: example/debian:bookworm
+    image: example/servers:bookworm
     command: [node, /app/api.js]
     environment: {REDIS_HOST: cache}
     ports: ["3000:3000"]
@@ -8,7 +8,7 @@ services:
     depends_on:
       cache: {condition: service_healthy}
   cache:
-    image: example/debian:bookworm
+    image: example/servers:bookworm
     command: [redis-server, --save, ""]
     healthcheck:
       test: [CMD, redis-cli, ping]
