@@ -8,6 +8,9 @@ VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -X github.com/cgrouplab/cgrouplab/harness/cli.release=$(VERSION)
 LABS    := $(patsubst labs/%.yaml,lab-%,$(wildcard labs/*.yaml))
 
+PARTS      := harness/internal/e2e/parts.txt
+TEST_PARTS := $(shell awk '/^[a-z]/ {print "test-" $$1}' $(PARTS))
+
 DIST     := dist
 FUZZTIME := 30s
 
@@ -26,14 +29,14 @@ RUN_FLAGS = $(addprefix --engine ,$(ENGINE)) $(addprefix --host ,$(HOST)) $(addp
 GO_TEST := go test -p 1 -count=1
 
 .NOTPARALLEL:
-.PHONY: build setup newest-go test-fast test test-all bench fuzz lint dist results docs $(LABS)
+.PHONY: build setup newest-go test-fast test test-all bench fuzz lint dist results docs $(LABS) $(TEST_PARTS)
 
 build:
 	@go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/cgrouplab
 
 setup:
-	@ENGINES='$(ENGINE)' scripts/setup engines guests $(if $(filter test-fast test test-all,$(MAKECMDGOALS)),tests) \
-		$(if $(filter test-all,$(MAKECMDGOALS)),arm64)
+	@ENGINES='$(ENGINE)' scripts/setup engines guests $(if $(filter test test-%,$(MAKECMDGOALS)),tests) \
+		$(if $(filter test-all test-arm64,$(MAKECMDGOALS)),arm64)
 
 # The gomaxprocs lab uses this Go, and a machine with GOTOOLCHAIN=local would not fetch it.
 newest-go:
@@ -49,8 +52,11 @@ test-fast:
 test: newest-go
 	$(GO_TEST) -timeout 35m -tags integration ./...
 
-test-all: newest-go
-	$(GO_TEST) -timeout 6h -tags integration,slow ./...
+# make test-NAME runs one part of the slow tests.
+$(TEST_PARTS): test-%: newest-go
+	$(GO_TEST) -timeout 30m -v -tags integration,slow -run '$(shell awk '$$1 == "$*" {print $$2}' $(PARTS))' ./harness/internal/e2e
+
+test-all: test $(TEST_PARTS)
 
 bench:
 	$(GO_TEST) -timeout 1h -tags integration -run '^$$' -bench . -benchtime 1x ./harness/internal/bench
@@ -69,6 +75,7 @@ results: build newest-go
 docs: build
 	$(BIN) schema >docs/lab.schema.json
 	$(BIN) rules --format markdown >docs/rules.md
+	go test ./harness/cli -run TestReferenceOf -update
 	$(BIN) doc update $$(grep -l '^<!-- cgrouplab ' README.md results/README.md docs/*.md)
 
 lint: bin/golangci-lint-$(GOLANGCI_LINT) bin/actionlint-$(ACTIONLINT)
