@@ -56,6 +56,15 @@ spec:
       resources: {limits: {memory: 64Mi, ephemeral-storage: 1Gi}}
       env: [{name: KEY, valueFrom: {secretKeyRef: {key: k}}}]
 `,
+		"sidecar.yaml": `kind: Pod
+spec:
+  volumes: [{name: work, emptyDir: {medium: Memory}}]
+  containers:
+    - name: db
+      volumeMounts: [{name: work, mountPath: /work}]
+      resources: {limits: {memory: 64Mi, ephemeral-storage: 1Gi}}
+    - {name: unlimited}
+`,
 		"compose.yaml": `services:
   db:
     image: db
@@ -76,6 +85,8 @@ spec:
 	const pod = "[--memory=67108864 --memory-swap=67108864 --cpu-shares=2 --shm-size=33554432 " +
 		"--tmpfs=/work:exec,mode=777,size=67108864] "
 	for spec, want := range map[string]string{
+		"sidecar.yaml#db": "[--memory=67108864 --memory-swap=67108864 --cpu-shares=2 " +
+			"--tmpfs=/work:exec,mode=777] map[] limits-from leaves out the limit on ephemeral-storage",
 		"pod.yaml#db": pod + "map[] limits-from leaves out the limit on ephemeral-storage, " +
 			"the variable KEY",
 		"pod.yaml#db\nenv: {KEY: a}": pod + "map[KEY:a] limits-from leaves out the limit on ephemeral-storage",

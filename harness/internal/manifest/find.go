@@ -75,8 +75,7 @@ func (c *PodContainer) dockerFlags() (flags Flags, leftOut []string) {
 	}
 	for _, v := range c.MemoryVolumes() {
 		// See calculateEmptyDirMemorySize in pkg/volume/emptydir. Without any limit, the node's memory is the size.
-		podLimit := totals.PodLimits(c.Pod.Pod, totals.PodResourcesOptions{})
-		size := cmp.Or(podLimit.Memory().Value(), v.SizeLimit)
+		size := cmp.Or(podMemoryLimit(c.Pod.Pod), v.SizeLimit)
 		if v.SizeLimit > 0 {
 			size = min(size, v.SizeLimit)
 		}
@@ -100,4 +99,15 @@ func (c *PodContainer) dockerFlags() (flags Flags, leftOut []string) {
 		leftOut = append(leftOut, "the other containers' share of the pod's limits")
 	}
 	return flags, leftOut
+}
+
+// podMemoryLimit returns the limit of a pod's cgroup, or 0. It has one only if the pod, or each container, sets one.
+func podMemoryLimit(pod *corev1.Pod) int64 {
+	hasOwn := pod.Spec.Resources != nil && !pod.Spec.Resources.Limits.Memory().IsZero()
+	isUnlimited := func(c *corev1.Container) bool { return c.Resources.Limits.Memory().IsZero() }
+	if !hasOwn && slices.ContainsFunc(AllContainers(pod), isUnlimited) {
+		return 0
+	}
+	sum := totals.PodLimits(pod, totals.PodResourcesOptions{})
+	return sum.Memory().Value()
 }
