@@ -42,10 +42,11 @@ cases:
     steps: *leaking
     expect:
       - {check: late.iterations < 0.7 * base.late.iterations, against: "leak, no GOMEMLIMIT"}
-      - check: late.gc_cpu_ms / late.cpu_ms > 1.5 * base.late.gc_cpu_ms / base.late.cpu_ms
+      # This is the collector's cost for each unit of work. Its share of all CPU time depends on the machine.
+      - check: &costlier late.gc_cpu_ms / late.iterations > 5 * base.late.gc_cpu_ms / base.late.iterations
         against: leak, no GOMEMLIMIT
       - {check: late.iterations < 0.5 * base.late.iterations, against: no-leak}
-      - {check: late.gc_cpu_ms / late.cpu_ms > 1.5 * base.late.gc_cpu_ms / base.late.cpu_ms, against: no-leak}
+      - {check: *costlier, against: no-leak}
 table:
   - go_version
   - {label: Leaked, value: reported.leaked, unit: bytes}
