@@ -133,3 +133,16 @@ func TestAGuaranteedPodKeepsItsClassAndItsCPULimit(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
+
+// The fake's p90 is 10 ms, and its p99 20 ms.
+func TestTheGuardAllowsForRequestsThatWaitBehindASlowOne(t *testing.T) {
+	s := (&fakeProgram{needs: 20 * mib}).newSearch(t, server)
+	found, err := s.Run(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	guard, _, err := GuardText(found.Guard, found.GuardColumns, s.Case, "")
+	if err != nil || found.Goal.Checks[0] != "p90_ms < 20" || !strings.Contains(guard, "p90_ms < 35") {
+		t.Errorf("the goal is %q, and the guard\n%s%v", found.Goal.Checks, guard, err)
+	}
+}

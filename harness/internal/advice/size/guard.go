@@ -12,12 +12,21 @@ import (
 // guardRepeats is enough runs for diff to tell a change from noise.
 const guardRepeats = 5
 
+// guardGoal returns the user's goal, or else a default one that the same program meets again on another day.
+func (s *Search) guardGoal() goal {
+	if s.Goals != nil {
+		return newGoal(s.Goals)
+	}
+	// Fast requests wait behind a rare slow one. Once a tenth of them do, p90 jumps to the time of that wait.
+	if p99 := s.baseline.record.Observed[s.program.qualified(metric.P99MS)]; !p99.IsZero() {
+		return notSlowerThan(s.goal.measure, p99.Float(), s.baseline.Busy)
+	}
+	return s.goal
+}
+
 // guardCases returns the case that has passed the proof and, for a server, the one that has ruled out growth.
 func (s *Search) guardCases(proven trial) []lab.Builder {
-	held := s.goal
-	if s.goalUntested {
-		held = newGoal(s.Goals)
-	}
+	held := s.guardGoal()
 	build := func(p *program, with settings, g goal, name string) lab.Builder {
 		var b lab.Builder
 		b.SetName(name)
