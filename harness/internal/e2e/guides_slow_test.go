@@ -60,3 +60,10 @@ func TestFromAnIncidentToAGuard(t *testing.T) {
 		})
 	}
 }
+
+func TestTheSizingManual(t *testing.T) {
+	dir := project(t, nil)
+	for _, script := range blocks(t, "docs/sizing.md", "sh") {
+		typed(t, dir, script).Want(t, 0)
+	}
+}

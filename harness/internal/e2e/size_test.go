@@ -50,18 +50,18 @@ func size(t *testing.T, dir string, args ...string) (found sized) {
 	return found
 }
 
-func TestTheSizingManual(t *testing.T) {
+func TestTheGuardOfAServerCatchesAProgramThatHasGrown(t *testing.T) {
 	dir := project(t, nil)
-	for _, script := range blocks(t, "docs/sizing.md", "sh") {
-		typed(t, dir, script).Want(t, 0)
-	}
+	// The wide headroom lets the shortest load rule out growth.
+	size(t, dir, "./cmd/api", "--url=http://app:8080/search", "--warm-up=1s", "--duration=1s", "--only=memory",
+		"--headroom=50%", "--prove=1", "--save=api.lab.yaml")
+	in(t, dir, "run", "./api.lab.yaml", "--case=proposal", "--repeat=1").Want(t, 0, "1 pass")
 
-	// The guard catches a program that has grown.
 	grown := "package main\n\nimport \"bytes\"\n\nfunc init() { index = bytes.Repeat(index, 4) }\n"
 	if err := os.WriteFile(filepath.Join(dir, "cmd/api/grown.go"), []byte(grown), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	if run := in(t, dir, "run", "./api.lab.yaml", "--case=proposal"); run.Code == 0 ||
+	if run := in(t, dir, "run", "./api.lab.yaml", "--case=proposal", "--repeat=1"); run.Code == 0 ||
 		!strings.Contains(run.Stdout, "oom-killed") {
 		t.Errorf("exit code %d\n%s", run.Code, run.Stdout)
 	}
