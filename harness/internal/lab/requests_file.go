@@ -17,9 +17,10 @@ import (
 )
 
 var (
+	lineEnd     = regexp.MustCompile(`\r\n?|\n`)
 	requestLine = regexp.MustCompile(`^([A-Za-z]+)\s+(\S+)$`)
 	// vegeta has no weights, and takes this line for a comment.
-	weightLine = regexp.MustCompile(`(?i)^#\s*weight\s*[:=]?\s*(\S*)$`)
+	weightLine = regexp.MustCompile(`(?i)^#+\s*weights?\s*(?:[:=]\s*(.*)|(\d.*))$`)
 )
 
 // ParseRequests reads a file in vegeta's HTTP format. The path of a body is relative to that file.
@@ -37,7 +38,7 @@ func ParseRequests(name string, read func(name string) ([]byte, error)) ([]load.
 		}
 		return read(body)
 	}}
-	for i, line := range strings.Split(string(data), "\n") {
+	for i, line := range lineEnd.Split(string(data), -1) {
 		if err := p.add(strings.TrimSpace(line)); err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", name, i+1, err)
 		}
@@ -60,9 +61,10 @@ type requestsParser struct {
 
 func (p *requestsParser) add(line string) error {
 	if m := weightLine.FindStringSubmatch(line); m != nil {
-		weight, err := strconv.Atoi(m[1])
+		text := m[1] + m[2]
+		weight, err := strconv.Atoi(text)
 		if err != nil || weight < 1 || weight > maxWeight || p.weight > 0 {
-			return fmt.Errorf("the weight is %q; give each request one whole number from 1 to %d", m[1], maxWeight)
+			return fmt.Errorf("the weight is %q; give each request one whole number from 1 to %d", text, maxWeight)
 		}
 		p.weight = weight
 		return nil

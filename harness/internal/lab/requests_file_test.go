@@ -26,6 +26,7 @@ func TestAFileOfRequestsAsPeopleSaveIt(t *testing.T) {
 	for _, text := range []string{
 		clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, " ", "\t "),
 		strings.ReplaceAll(clean, "\n", " \n\n  "), strings.ToLower(clean), strings.TrimSpace(clean),
+		strings.ReplaceAll(clean, "\n", "\r"),
 	} {
 		got, err := parseRequests(text)
 		if diff := cmp.Diff(want, got); diff != "" || err != nil {
@@ -42,6 +43,7 @@ func TestMistakesInAFileOfRequests(t *testing.T) {
 		"GET http://app/\n{\"n\": 1}":           "r.txt:2: ",
 		"GET http://app/\n@missing":             "r.txt:2: open load/missing",
 		"# weight: 0.5\nGET http://app/":        `r.txt:1: the weight is "0.5"`,
+		"# weight: 9 (home)\nGET http://app/":   `r.txt:1: the weight is "9 (home)"`,
 		"GET http://app/\n# weight: 9":          "above its request",
 		"GET http://app/\n# weight: 9\nX-Id: 1": "r.txt:3: ",
 	} {
