@@ -10,7 +10,7 @@ import (
 )
 
 // SizeHint says what the commands of SizeContainer and SizePod still lack.
-const SizeHint = "For a service, add its load with --url or --load-command."
+const SizeHint = "For a service, add --url, --requests or --load-command."
 
 // SizeContainer returns the command that measures what a container's program needs.
 func SizeContainer(c engine.Existing) string {

@@ -56,16 +56,21 @@ func (s *Search) findGrowth(ctx context.Context, with settings, headroom, little
 	if start := s.found.Start; start != nil {
 		length = max(length, milliseconds(start.ReadyMS).Round(time.Second)) // the trend covers half of the whole run
 	}
-	for ; ; length *= 3 {
+	for isRepeat := false; ; {
 		g, err := s.runLong(ctx, with, length)
 		if err != nil {
 			return g, err
 		}
 		isLongest, excess := length >= longestGrowthLoad, g.inAnHour()-headroom
-		if g.isLevelled() && (excess <= little || isLongest && excess <= most) {
+		switch {
+		case g.isLevelled() && (excess <= little || isLongest && excess <= most):
 			return g, nil
-		}
-		if isLongest {
+		case !isLongest:
+			length *= 3
+		// The memory outside a heap drifts up and down by a MiB or two, which can look like a leak. A leak shows twice.
+		case !isRepeat && g.isLevelled() && excess-60*g.outside <= most:
+			isRepeat = true
+		default:
 			return g, s.explainGrowth(g, headroom)
 		}
 	}
@@ -103,13 +108,24 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 		return g, refusal("its live heap could not be read, and a leak would not show in a JVM's other figures; let " +
 			"JAVA_TOOL_OPTIONS and SIGQUIT reach it, as a start script or -Xrs may not")
 	}
-	c, usualEnd := s.program.recordOf(t.record), s.baseline.record.Observed[s.program.qualified(metric.AtMS)].Float()
-	g.filled = max(floorBefore(c, level, math.Inf(1))-floorBefore(c, level, usualEnd), 0)
+	g.filled = s.riseAfterUsualLoad(t.record, level)
+	if s.heap.runtime == tuning.Go { // its live heap is known one collection late, which for a large heap is seconds
+		g.filled = min(g.filled, s.riseAfterUsualLoad(t.record, anonymousMemory))
+	}
 	s.found.Growth, s.found.Measured.Growth = &g.Growth, 0
 	if g.leastRate() > 0 {
 		s.found.Measured.Growth = g.Rate / 60
 	}
 	return g, nil
+}
+
+// riseAfterUsualLoad returns by how much a value rose in a long run, after the usual load would have ended.
+func (s *Search) riseAfterUsualLoad(long *result.Record, of func(metric.Values) float64) float64 {
+	p, usual := s.program, s.baseline.record
+	usualStart, _ := p.loadStart(usual)
+	start, _ := p.loadStart(long)
+	c, usualEnd := p.recordOf(long), start+usual.Observed[p.qualified(metric.AtMS)].Float()-usualStart
+	return max(floorBefore(c, of, math.Inf(1))-floorBefore(c, of, usualEnd), 0)
 }
 
 // floorBefore returns the lowest of a value in the last samples up to a time. If the value was not known yet, it

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
 )
 
 func TestALeakNeverGetsAProposal(t *testing.T) {
@@ -144,5 +145,62 @@ func TestTheGuardAllowsForRequestsThatWaitBehindASlowOne(t *testing.T) {
 	guard, _, err := GuardText(found.Guard, found.GuardColumns, s.Case, "")
 	if err != nil || found.Goal.Checks[0] != "p90_ms < 20" || !strings.Contains(guard, "p90_ms < 35") {
 		t.Errorf("the goal is %q, and the guard\n%s%v", found.Goal.Checks, guard, err)
+	}
+}
+
+// Requests that overlap by chance make one run's peak higher than another's.
+func TestTheHeadroomIsAboveTheHighestPeakOfAnyRun(t *testing.T) {
+	for _, name := range []string{"python", "node"} {
+		for _, phase := range []string{"baseline", "long load", "proposal"} {
+			p, peaked := &fakeProgram{name: name, needs: 100 * mib}, false
+			p.edit = func(_ fakeRun, r *result.Record) {
+				if strings.HasPrefix(r.Case, phase) && !peaked {
+					samples := r.Containers[0].Samples
+					samples["memory_anon"][20], samples["memory_usage"][20] = metric.Num(114*mib), metric.Num(114*mib)
+					peaked = true
+				}
+			}
+			found := p.mustSearch(t, server)
+			wantBetween(t, name+"'s limit after a peak in the "+phase, found.Proposal.MemoryLimit/mib, 131, 140)
+		}
+	}
+}
+
+func TestAFailedRequestEndsAProofEvenOnABusyHost(t *testing.T) {
+	p, proofs := &fakeProgram{needs: 100 * mib}, 0
+	p.edit = func(_ fakeRun, r *result.Record) {
+		if strings.HasPrefix(r.Case, "proposal") {
+			if proofs++; proofs == 3 {
+				r.Observed["sized.ok"], r.Err = metric.Bool(false), backend.ContentionError{}
+			}
+		}
+	}
+	if found := p.mustSearch(t, server); proofs != 3+found.Proof.N {
+		t.Errorf("%d runs gave a proof of %d in a row", proofs, found.Proof.N)
+	}
+}
+
+func TestGosFirstFigureForItsHeapIsNotTakenForACacheThatFills(t *testing.T) {
+	p := &fakeProgram{name: "go", needs: 100 * mib}
+	p.edit = func(_ fakeRun, r *result.Record) {
+		for i := range min(60, len(r.Containers[0].Samples["live_heap"])) {
+			r.Containers[0].Samples["live_heap"][i] = metric.Num(4 * mib)
+		}
+	}
+	wantBetween(t, "the limit in MiB", p.mustSearch(t, server).Proposal.MemoryLimit/mib, 115, 130)
+}
+
+func TestSlowGrowthOutsideTheHeapHasToShowTwice(t *testing.T) {
+	for runs, wantProposal := range map[int]bool{3: true, 4: false} {
+		p, seen := &fakeProgram{name: "node", needs: 30 * mib}, 0
+		p.edit = func(_ fakeRun, r *result.Record) {
+			if strings.HasPrefix(r.Case, "long load") && seen < runs {
+				seen++
+				r.Observed[metric.Growth], r.Observed[metric.GrowthBound] = metric.Num(mib/2), metric.Num(mib/2)
+			}
+		}
+		if found, err := p.search(t, server); (found.Proposal != nil) != wantProposal {
+			t.Errorf("after growth in %d runs: got %+v, %v", runs, found.Proposal, err)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -20,10 +21,15 @@ const (
 // blame, and starts again. It returns the last run.
 func (s *Search) prove(ctx context.Context, with settings) (trial, error) {
 	for proposals := 1; ; proposals++ {
+		with = s.abovePeak(with)
 		t, err := s.proveOnce(ctx, with)
 		switch {
-		case err != nil || t.Met:
+		case err != nil || t.Met && !s.cameTooNear(with):
 			return t, err
+		case t.Met && proposals >= maxProposals:
+			return t, refusal(fmt.Sprintf("its peak varies too much between runs: in the last of %d proofs, it rose to "+
+				"%s; lower the load, or raise --headroom", proposals, render.Size(s.highestPeak())))
+		case t.Met: // the next limit is above the new peak
 		// A limit that the user's file has cannot be left out of the proof.
 		case t.isDoubtful() && with.cpuLimit > 0 && s.bindingCPULimit() == 0:
 			s.cpuUnknown(t)

@@ -47,7 +47,7 @@ func (t trial) isDoubtful() bool {
 func (t trial) checks() []result.Check { return slices.Concat(t.record.Checks, t.record.Untrusted) }
 
 // try makes a run. One that tells nothing of its limits, as on a host that was busy for a moment, is made once more. A
-// proof's run is not, if it was slow on a quiet host, since that would also happen to the user.
+// proof's run is made again only if it was slow on a busy host, since anything else would also happen to the user.
 func (s *Search) try(ctx context.Context, phase result.Phase, with settings) (trial, error) {
 	isProof := phase == result.ProofPhase
 	for isLast := false; ; isLast = true {
@@ -56,11 +56,18 @@ func (s *Search) try(ctx context.Context, phase result.Phase, with settings) (tr
 		if err == nil {
 			err = cmp.Or(s.finish(t), s.countChanceMiss(t))
 			// A long load is there to show memory, which a slow run does as well.
-			wasOnlySlow := phase == result.GrowthPhase && t.Failure == result.GoalMissed
-			again = err == nil && !wasOnlySlow && (t.isDoubtful() || t.byChance && !isProof)
+			wasSlow := t.Failure == result.GoalMissed
+			again = err == nil && (phase != result.GrowthPhase || !wasSlow) && (t.isDoubtful() || t.byChance)
+			if isProof {
+				again = again && wasSlow && t.isDoubtful()
+			}
 		}
 		if !again || isLast || !isProof && !s.hasRuns(1) {
 			return t, err
+		}
+		if err == nil && (isProof || t.Failure == result.LoadFailed) {
+			s.addUnknown(fmt.Sprintf("whether a run under %s would have passed on a quiet host, so it was made again "+
+				"and is not counted. In it, %s", with, t.reason))
 		}
 	}
 }
@@ -151,8 +158,9 @@ func (s *Search) finish(t trial) error {
 		t.Value = t.record.Observed[s.program.qualified(s.goal.measure)]
 	}
 	proof := s.found.Proof
-	t.Proposed = t.Phase == result.ProofPhase && t.Met && proof != nil && proof.K+1 == proof.N
 	s.trials = append(s.trials, t)
+	t.Proposed = t.Phase == result.ProofPhase && t.Met && proof != nil && proof.K+1 == proof.N &&
+		(s.Verify || !s.cameTooNear(t.settings))
 	t.record.Point = t.Point
 	if t.Proposed {
 		t.record.Sizing = &result.Sizing{
