@@ -23,6 +23,9 @@ const (
 	// fastestTotalGrowth is the same for all the memory of a program whose live heap is known. It is higher, since a
 	// runtime compiles code for minutes after its start.
 	fastestTotalGrowth = 4 * mib
+	// jvmWarmRequests is how many calls a method may need before a JVM optimises it; see Tier4CompileThreshold. The
+	// compiler then takes 20 MiB or more, even in a small service.
+	jvmWarmRequests = 15_000
 	// smallShare is the part of a limit that may be added to it, to save a longer load.
 	smallShare = 0.08
 )
@@ -34,6 +37,8 @@ type longRun struct {
 	trial   trial
 	// filled is how much more memory it held at its end than at the end of the usual load.
 	filled float64
+	// compiled is how much higher the peak outside a JVM's heap was after the usual load would have ended.
+	compiled float64
 	// outside is the growth beside the live heap that the run has shown for certain, in bytes a minute.
 	outside float64
 }
@@ -56,6 +61,9 @@ func (s *Search) findGrowth(ctx context.Context, with settings, headroom, little
 	if start := s.found.Start; start != nil {
 		length = max(length, milliseconds(start.ReadyMS).Round(time.Second)) // the trend covers half of the whole run
 	}
+	if s.heap.runtime == tuning.JVM {
+		length = max(length, timeToWarmJVM(s.program.step.Request.Rate))
+	}
 	for isRepeat := false; ; {
 		g, err := s.runLong(ctx, with, length)
 		if err != nil {
@@ -66,7 +74,7 @@ func (s *Search) findGrowth(ctx context.Context, with settings, headroom, little
 		case g.isLevelled() && (excess <= little || isLongest && excess <= most):
 			return g, nil
 		case !isLongest:
-			length *= 3
+			length = min(3*length, longestGrowthLoad)
 		// The memory outside a heap drifts up and down by a MiB or two, which can look like a leak. A leak shows twice.
 		case !isRepeat && g.isLevelled() && excess-60*g.outside <= most:
 			isRepeat = true
@@ -74,6 +82,11 @@ func (s *Search) findGrowth(ctx context.Context, with settings, headroom, little
 			return g, s.explainGrowth(g, headroom)
 		}
 	}
+}
+
+// timeToWarmJVM returns how long a load takes to get a JVM's code optimised. A load command has no known rate.
+func timeToWarmJVM(rate int) time.Duration {
+	return min(time.Duration(jvmWarmRequests/max(rate, 1))*time.Second, longestGrowthLoad)
 }
 
 // runLong makes one run whose load has a length.
@@ -112,6 +125,10 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 	if s.heap.runtime == tuning.Go { // its live heap is known one collection late, which for a large heap is seconds
 		g.filled = min(g.filled, s.riseAfterUsualLoad(t.record, anonymousMemory))
 	}
+	if s.heap.jvmReserve > 0 { // its heap is resident from the start, so any rise is outside it
+		c := s.program.recordOf(t.record)
+		g.compiled = peak(c, anonymousMemory) - peakBetween(c, anonymousMemory, 0, s.usualEndIn(t.record))
+	}
 	s.found.Growth, s.found.Measured.Growth = &g.Growth, 0
 	if g.leastRate() > 0 {
 		s.found.Measured.Growth = g.Rate / 60
@@ -121,11 +138,16 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 
 // riseAfterUsualLoad returns by how much a value rose in a long run, after the usual load would have ended.
 func (s *Search) riseAfterUsualLoad(long *result.Record, of func(metric.Values) float64) float64 {
+	c := s.program.recordOf(long)
+	return max(floorBefore(c, of, math.Inf(1))-floorBefore(c, of, s.usualEndIn(long)), 0)
+}
+
+// usualEndIn returns the time in a long run at which the usual load would have ended.
+func (s *Search) usualEndIn(long *result.Record) (atMS float64) {
 	p, usual := s.program, s.baseline.record
 	usualStart, _ := p.loadStart(usual)
 	start, _ := p.loadStart(long)
-	c, usualEnd := p.recordOf(long), start+usual.Observed[p.qualified(metric.AtMS)].Float()-usualStart
-	return max(floorBefore(c, of, math.Inf(1))-floorBefore(c, of, usualEnd), 0)
+	return start + usual.Observed[p.qualified(metric.AtMS)].Float() - usualStart
 }
 
 // floorBefore returns the lowest of a value in the last samples up to a time. If the value was not known yet, it
@@ -231,6 +253,10 @@ func (s *Search) allowForGrowth(ctx context.Context, with settings) (settings, e
 			s.heap.jvmReserve += int64(60 * g.outside)
 		}
 		with, s.found.AddedForGrowth = s.withMore(with, more), int64(more)
+	}
+	if compiled := int64(g.compiled * (1 + s.Headroom)); compiled > 0 {
+		s.heap.jvmReserve += compiled
+		with.memory, s.found.AddedForGrowth = roundUp(float64(with.memory+compiled), mib), s.found.AddedForGrowth+compiled
 	}
 	if filled <= little {
 		return with, nil

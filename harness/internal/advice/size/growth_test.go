@@ -204,3 +204,21 @@ func TestSlowGrowthOutsideTheHeapHasToShowTwice(t *testing.T) {
 		}
 	}
 }
+
+func TestAJVMGetsRoomForItsOptimisingCompiler(t *testing.T) {
+	propose := func(compiler int64) *Proposal {
+		p := &fakeProgram{name: "java", needs: 40 * mib, live: 64 * mib}
+		p.edit = func(_ fakeRun, r *result.Record) {
+			// At 251 requests a second, this is after 12,000 of them.
+			for _, name := range []string{"memory_anon", "memory_usage"} {
+				if values := r.Containers[0].Samples[name]; len(values) > 480 {
+					values[480] = metric.Num(values[480].Float() + float64(compiler))
+				}
+			}
+		}
+		return p.mustSearch(t, server).Proposal
+	}
+	without, with := propose(0), propose(20*mib)
+	wantBetween(t, "the room in MiB", (with.MemoryLimit-without.MemoryLimit)/mib, 23, 24)
+	wantBetween(t, "the heap", with.Heap, without.Heap, without.Heap)
+}
