@@ -7,7 +7,9 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/yamltree"
 )
 
-var hostNamePattern = regexp.MustCompile(`^\w[\w.-]{0,252}$`)
+const maxHostName = 253
+
+var hostNamePattern = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // buildNetwork checks the case's network, and its containers' aliases.
 func (c *Case) buildNetwork(spec caseSpec) error {
@@ -21,7 +23,7 @@ func (c *Case) buildNetwork(spec caseSpec) error {
 			switch owner := c.containerAt(alias); {
 			case !c.Network:
 				return yamltree.Errorf(line, "nothing could resolve the alias %q; add network: true to the case", alias)
-			case !hostNamePattern.MatchString(alias):
+			case len(alias) > maxHostName || !hostNamePattern.MatchString(alias):
 				return yamltree.Errorf(line, "%q is not a host name; write one such as my-db", alias)
 			case owner != container:
 				return yamltree.Errorf(line, "%q names both %s and %s; remove one alias",

@@ -243,10 +243,13 @@ func notNegative(name, value string) error {
 	return nil
 }
 
-var cpuListPattern = regexp.MustCompile(`^\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?){0,199}$`)
+var cpuListPattern = regexp.MustCompile(`^\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*$`)
+
+// maxCPURanges limits a cpuset. As a count in the pattern, it would add 6 ms to the start of every command.
+const maxCPURanges = 200
 
 func validCPUList(_, value string) error {
-	if !cpuListPattern.MatchString(value) {
+	if strings.Count(value, ",") >= maxCPURanges || !cpuListPattern.MatchString(value) {
 		return fmt.Errorf("%q is not a list of CPUs; write one such as 0 or 0-1,3", value)
 	}
 	return nil
