@@ -94,7 +94,8 @@ func TestReferenceOfLimitsAndFiles(t *testing.T) {
 		writeRow(&page, codeSpans(limit.Name), render.EscapeMarkdown(strings.ReplaceAll(limit.Usage, "`", "")),
 			codeSpans(limit.ComposeKeys...), updatable)
 	}
-	page.WriteString("\n## Cgroup files\n\nEach of these [observations](observations.md#the-cgroup) is read from a file " +
+	page.WriteString("\n## Cgroup files\n\n" +
+		"Each of these [observations](observations.md#the-cgroup) is read from a file " +
 		"of the container's cgroup. A word after the file is the key in it.\n\n" +
 		"| Observation | cgroup v1 | cgroup v2 |\n|---|---|---|\n")
 	where := func(s metric.Source) string {

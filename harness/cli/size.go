@@ -105,7 +105,7 @@ Compose file. If you give a lab file, its steps are the load.`,
 
 // aim completes a search with its target, and returns why it cannot start or could not be written.
 func (s *sizeFlags) aim(search *size.Search, target sizeTarget) error {
-	search.Case, search.Container = target.spec, target.container
+	search.Case, search.Container, search.UnreadVariables = target.spec, target.container, target.unreadVariables
 	search.ReadyWithin = cmp.Or(s.readyWithin, target.readyWithin)
 	if target.place != nil {
 		search.Present = new(target.place.Present)

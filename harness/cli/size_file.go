@@ -104,6 +104,8 @@ func (s *sizeFlags) readManifest(
 	for _, name := range size.HeapVariables {
 		if value, isGiven := outside[name]; isGiven {
 			target.place.Present.Env[name] = value
+		} else if v, isSet := c.Source.Env[name]; !v.Known && (isSet || c.Source.EnvFrom) {
+			target.unreadVariables = append(target.unreadVariables, name)
 		}
 	}
 	return target, err

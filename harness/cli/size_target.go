@@ -30,6 +30,8 @@ type sizeTarget struct {
 	readyWithin time.Duration
 	// built holds the services of a Compose file that have only build, by their images.
 	built map[string]string
+	// unreadVariables are the heap variables that a manifest may set from elsewhere.
+	unreadVariables []string
 }
 
 // readTarget returns the one case that the command line describes.

@@ -14,7 +14,8 @@ import (
 // Each miss is followed by a run with its fix.
 func TestCheckImageOnDebiansRuntimes(t *testing.T) {
 	const mib = 1 << 20
-	image := testenv.DebianImage(t, "example/runtimes:bookworm", "nodejs", "openjdk-17-jre-headless", "python3", "nginx")
+	image := testenv.DebianImage(t, "example/runtimes:bookworm", "nodejs", "openjdk-17-jre-headless", "python3",
+		"nginx")
 	inShell := func(t *testing.T, code int, script string, flags ...string) (cpu, memory imagecheck.Row) {
 		t.Helper()
 		got := checkImage(t, code, slices.Concat(flags, []string{image, "--", "sh", "-c", script + "; exit 9"})...)

@@ -128,3 +128,14 @@ func TestSizeOnGrowth(t *testing.T) {
 		})
 	}
 }
+
+// A socket that is left open takes only the kernel's memory. So does the name of a removed file, until that is needed.
+func TestSizeOnKernelMemory(t *testing.T) {
+	dir := testenv.ServersDir(t)
+	args := []string{
+		"--url=http://app:8080/", "--duration=2s", "--warm-up=1s", "--prove=2", "--only=memory", testenv.ServersImage,
+		"--file=descriptors.py:/a.py", "--", "python3", "/a.py",
+	}
+	t.Log(in(t, dir, append([]string{"size", "--env=LEAK=1"}, args...)...).Want(t, 3, "its kernel memory").Stderr)
+	t.Logf("%+v", size(t, dir, args...).Proposal)
+}

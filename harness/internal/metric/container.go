@@ -30,6 +30,10 @@ var ContainerMetrics = []Metric{
 	{Name: Growth, Heading: "Growth a minute", Kind: Number, Unit: Bytes, Type: Noisy, TracksGrowth: true},
 	{Name: GrowthBound, Heading: "Growth a minute, at most", Kind: Number, Unit: Bytes, Type: Noisy,
 		TracksGrowth: true},
+	{
+		Name: KernelGrowth, Heading: "Kernel memory growth a minute, at least", Kind: Number, Unit: Bytes, Type: Noisy,
+		TracksGrowth: true,
+	},
 	{Name: HeapGrowth, Heading: "Heap growth a minute", Kind: Number, Unit: Bytes, Type: Noisy, TracksGrowth: true},
 	{
 		Name: HeapGrowthBound, Heading: "Heap growth a minute, at most", Kind: Number, Unit: Bytes, Type: Noisy,

@@ -46,6 +46,7 @@ const (
 	ReadyMS         = "ready_ms"
 	Growth          = "growth"
 	GrowthBound     = "growth_bound"
+	KernelGrowth    = "kernel_growth"
 	LiveHeap        = "live_heap"
 	HeapGrowth      = "heap_growth"
 	HeapGrowthBound = "heap_growth_bound"

@@ -37,8 +37,11 @@ type longRun struct {
 	trial   trial
 	// filled is how much more memory it held at its end than at the end of the usual load.
 	filled float64
-	// compiled is how much higher the peak outside a JVM's heap was after the usual load would have ended.
-	compiled float64
+	// latePeak is how much higher its peak was after the usual load would have ended, and lateHeapPeak is the same for
+	// its live heap. A JVM's heap is resident from the start, so its latePeak is all outside that.
+	latePeak, lateHeapPeak float64
+	// headroom is what an hour of growth was compared with.
+	headroom float64
 	// outside is the growth beside the live heap that the run has shown for certain, in bytes a minute.
 	outside float64
 }
@@ -69,6 +72,7 @@ func (s *Search) findGrowth(ctx context.Context, with settings, headroom, little
 		if err != nil {
 			return g, err
 		}
+		g.headroom = headroom
 		isLongest, excess := length >= longestGrowthLoad, g.inAnHour()-headroom
 		switch {
 		case g.isLevelled() && (excess <= little || isLongest && excess <= most):
@@ -104,6 +108,9 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 			"--duration, and a goal that suits it", length, t.reason))
 	case !t.Met && t.Failure != result.GoalMissed: // speed is for the proof to judge
 		return g, FailureError(fmt.Sprintf("it failed a load of %v. Under %s, %s", length, t.settings, t.reason))
+	case t.record.Observed[s.program.qualified(metric.ElapsedMS)].IsZero():
+		return g, refusal("a run that tracks growth ended before its load, because " + t.reason + "; tracking pauses " +
+			"the program, so loosen that check")
 	}
 	value := func(name string) metric.Value { return s.program.value(t.record, name) }
 	g.trial, g.Seconds = t, length.Seconds()
@@ -116,18 +123,15 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 		g.OfLiveHeap, g.TotalBound = true, g.Bound
 		g.outside = max(g.leastRate()-value(metric.HeapGrowthBound).Float(), 0)
 		g.Rate, g.Bound = value(metric.HeapGrowth).Float(), value(metric.HeapGrowthBound).Float()
-		level = func(sample metric.Values) float64 { return sample[metric.LiveHeap].Float() }
+		level, g.lateHeapPeak = liveHeapMemory, s.peakAfterUsualLoad(t.record, liveHeapMemory)
 	case s.heap.runtime == tuning.JVM:
 		return g, refusal("its live heap could not be read, and a leak would not show in a JVM's other figures; let " +
 			"JAVA_TOOL_OPTIONS and SIGQUIT reach it, as a start script or -Xrs may not")
 	}
-	g.filled = s.riseAfterUsualLoad(t.record, level)
+	g.filled, g.latePeak = s.riseAfterUsualLoad(t.record, level), s.peakAfterUsualLoad(t.record, anonymousMemory)
 	if s.heap.runtime == tuning.Go { // its live heap is known one collection late, which for a large heap is seconds
 		g.filled = min(g.filled, s.riseAfterUsualLoad(t.record, anonymousMemory))
-	}
-	if s.heap.jvmReserve > 0 { // its heap is resident from the start, so any rise is outside it
-		c := s.program.recordOf(t.record)
-		g.compiled = peak(c, anonymousMemory) - peakBetween(c, anonymousMemory, 0, s.usualEndIn(t.record))
+		g.lateHeapPeak = min(g.lateHeapPeak, g.latePeak)
 	}
 	s.found.Growth, s.found.Measured.Growth = &g.Growth, 0
 	if g.leastRate() > 0 {
@@ -140,6 +144,12 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 func (s *Search) riseAfterUsualLoad(long *result.Record, of func(metric.Values) float64) float64 {
 	c := s.program.recordOf(long)
 	return max(floorBefore(c, of, math.Inf(1))-floorBefore(c, of, s.usualEndIn(long)), 0)
+}
+
+// peakAfterUsualLoad returns by how much a value's peak rose in a long run, after the usual load would have ended.
+func (s *Search) peakAfterUsualLoad(long *result.Record, of func(metric.Values) float64) float64 {
+	c, end := s.program.recordOf(long), s.usualEndIn(long)
+	return peak(c, of) - max(peakBetween(c, of, 0, end), floorBefore(c, of, end))
 }
 
 // usualEndIn returns the time in a long run at which the usual load would have ended.
@@ -223,80 +233,4 @@ func (s *Search) explainGrowth(g longRun, headroom float64) error {
 	}
 	return s.growthError(fmt.Sprintf("%s was still growing after %.0f s of load, by %s a minute, which uses up %s of "+
 		"headroom within an hour; %s", what, g.Seconds, render.Size(rate), render.Size(headroom), remedy))
-}
-
-// allowForGrowth returns the proposal with room for what a long load fills, and for an hour of the growth that it could
-// have missed.
-func (s *Search) allowForGrowth(ctx context.Context, with settings) (settings, error) {
-	if s.program.step == nil { // a job that has ended has shown its peak
-		return with, nil
-	}
-	// Where there is a heap setting, that is what a leak runs into first.
-	size := float64(with.memory)
-	if with.heap > 0 {
-		size = float64(with.heap)
-	}
-	headroom := size * s.Headroom / (1 + s.Headroom)
-	little := max(smallShare*float64(with.memory), mib)
-	g, err := s.findGrowth(ctx, with, headroom, little, max(size/2, 16*mib))
-	if err != nil {
-		return with, err
-	}
-	s.long = g
-	filled := g.filled * (1 + s.Headroom)
-	if g.OfLiveHeap {
-		filled *= 1.5 // a collector needs room beyond what is live
-	}
-	// Half a MiB is within what the search's steps have left over.
-	if more := filled + max(g.inAnHour()-headroom-g.filled*s.Headroom, 0); more > mib/2 {
-		if s.heap.jvmReserve > 0 {
-			s.heap.jvmReserve += int64(60 * g.outside)
-		}
-		with, s.found.AddedForGrowth = s.withMore(with, more), int64(more)
-	}
-	if compiled := int64(g.compiled * (1 + s.Headroom)); compiled > 0 {
-		s.heap.jvmReserve += compiled
-		with.memory, s.found.AddedForGrowth = roundUp(float64(with.memory+compiled), mib), s.found.AddedForGrowth+compiled
-	}
-	if filled <= little {
-		return with, nil
-	}
-	// The proof's load is too short to fill it, so one long run shows that the limits hold then.
-	for range maxProposals {
-		t, err := s.tryWith(ctx, g.program, with)
-		if err != nil || t.Met {
-			return with, err
-		}
-		if t.Failure == result.GoalMissed && (t.isDoubtful() || t.byChance) {
-			s.addUnknown("whether it is fast enough once it has filled, because in that run " + t.summary)
-			return with, nil
-		}
-		with = s.raise(t)
-	}
-	return with, FailureError(fmt.Sprintf("%d proposals in a row failed a load of %.0f s; give it that load with "+
-		"--duration", maxProposals, g.Seconds))
-}
-
-// withMore returns settings whose heap, or else whose memory limit, is larger by some bytes.
-func (s *Search) withMore(with settings, bytes float64) settings {
-	more := s.settingsFor(roundUp(float64(with.memory)+bytes, mib))
-	for with.heap > 0 && float64(more.heap-with.heap) < bytes {
-		more = s.settingsFor(more.memory + mib)
-	}
-	more.cpuRequest, more.cpuLimit = with.cpuRequest, with.cpuLimit
-	return more
-}
-
-// growthChecks fail on a leak. They allow for more than was seen, so that the same program passes again.
-func (g longRun) growthChecks(prefix string) []string {
-	check := func(name string, bound float64) string {
-		return fmt.Sprintf("%s%s < %.0f*KiB", prefix, name, math.Ceil(bound/1024))
-	}
-	const slack = 1.2
-	bound := min(max(4*g.Bound, mib), slack*fastestGrowth)
-	if g.OfLiveHeap {
-		return []string{check(metric.HeapGrowthBound, bound),
-			check(metric.Growth, min(max(2*g.TotalBound, mib), slack*fastestTotalGrowth))}
-	}
-	return []string{check(metric.GrowthBound, bound)}
 }

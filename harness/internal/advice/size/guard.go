@@ -1,7 +1,9 @@
 package size
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 
@@ -46,8 +48,46 @@ func (s *Search) guardCases(proven trial) []lab.Builder {
 		return []lab.Builder{proposal}
 	}
 	growth := build(s.long.program, s.long.trial.settings, held.onErrors(), "growth")
-	growth.AddChecks(s.long.growthChecks(s.program.prefix)...)
+	growth.AddChecks(append(s.growthChecks(), s.levelCheck(proven.settings))...)
 	return []lab.Builder{proposal, growth}
+}
+
+func checkBelow(expression string, bytes float64) string {
+	return fmt.Sprintf("%s < %.0f*KiB", expression, math.Ceil(bytes/1024))
+}
+
+// growthChecks fail on a leak. They allow for more than was seen, so that the same program passes again.
+func (s *Search) growthChecks() []string {
+	const slack = 1.2
+	g, p := s.long, s.program
+	rate, bound := p.prefix+metric.Growth, p.prefix+metric.GrowthBound
+	var checks []string
+	if g.OfLiveHeap {
+		checks = append(checks, checkBelow(rate, min(max(2*g.TotalBound, mib), slack*fastestTotalGrowth)))
+		rate, bound = p.prefix+metric.HeapGrowth, p.prefix+metric.HeapGrowthBound
+	}
+	most := min(max(4*g.Bound, mib), slack*fastestGrowth)
+	checks = append(checks, checkBelow(bound, most))
+	// A slower leak can still use up a small headroom. It fails once even the lower end of its trend would.
+	if covered := max(g.headroom/60, 2*g.Bound); covered < most {
+		checks = append(checks, checkBelow(fmt.Sprintf("2*%s - %s", rate, bound), covered))
+	}
+	// Kernel memory that grows until it reaches a limit does not level off in this case, which has a high one.
+	if seen := p.value(g.trial.record, metric.KernelGrowth); !seen.IsZero() && seen.Float() <= slowestKernelGrowth {
+		checks = append(checks, checkBelow(p.prefix+metric.KernelGrowth, max(g.headroom/60, 4*slowestKernelGrowth)))
+	}
+	return checks
+}
+
+// levelCheck fails if the long load leaves the program with more than the proposal has room for, as when a cache that
+// fills slowly has been made larger.
+func (s *Search) levelCheck(proposed settings) string {
+	prefix, c := s.program.prefix, s.program.recordOf(s.long.trial.record)
+	held, of, room := prefix+metric.MemoryAnon+" + "+prefix+metric.Shmem, anonymousMemory, proposed.memory
+	if s.long.OfLiveHeap {
+		held, of, room = prefix+metric.LiveHeap, liveHeapMemory, cmp.Or(proposed.heap, proposed.memory)
+	}
+	return checkBelow(held, max(float64(room), peak(c, of)*(1+s.Headroom)))
 }
 
 func (s *Search) guardColumns(proven trial) []string {

@@ -10,8 +10,8 @@ import (
 // highestPeak returns the most anonymous memory that the program has held in any run. That varies where requests
 // overlap by chance, so a run can pass under a limit that another has been seen to exceed.
 //
-// It returns 0 if a heap setting governs the peak, since the program then takes less under a lower limit. Node's setting
-// does not cover its buffers, so it governs only a program that the kernel has not had to kill.
+// It returns 0 if a heap setting governs the peak, since the program then takes less under a lower limit. Node's
+// setting does not cover its buffers, so it governs only a program that the kernel has not had to kill.
 func (s *Search) highestPeak() (highest float64) {
 	wasKilled := slices.ContainsFunc(s.trials, func(t trial) bool {
 		return t.Failure == result.OOMKill && !t.inStart
@@ -25,9 +25,9 @@ func (s *Search) highestPeak() (highest float64) {
 	return highest
 }
 
-// abovePeak returns settings whose memory limit has the headroom above the highest peak.
+// abovePeak returns settings whose memory limit has the headroom, and an hour of growth, above the highest peak.
 func (s *Search) abovePeak(with settings) settings {
-	least := s.withHeadroom(s.highestPeak(), mib)
+	least := max(s.withHeadroom(s.highestPeak(), mib), roundUp(s.highestPeak()+s.long.inAnHour(), mib))
 	if least <= with.memory {
 		return with
 	}

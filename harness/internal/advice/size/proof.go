@@ -27,8 +27,8 @@ func (s *Search) prove(ctx context.Context, with settings) (trial, error) {
 		case err != nil || t.Met && !s.cameTooNear(with):
 			return t, err
 		case t.Met && proposals >= maxProposals:
-			return t, refusal(fmt.Sprintf("its peak varies too much between runs: in the last of %d proofs, it rose to "+
-				"%s; lower the load, or raise --headroom", proposals, render.Size(s.highestPeak())))
+			return t, refusal(fmt.Sprintf("its peak varies too much between runs: in the last of %d proofs, it rose "+
+				"to %s; lower the load, or raise --headroom", proposals, render.Size(s.highestPeak())))
 		case t.Met: // the next limit is above the new peak
 		// A limit that the user's file has cannot be left out of the proof.
 		case t.isDoubtful() && with.cpuLimit > 0 && s.bindingCPULimit() == 0:

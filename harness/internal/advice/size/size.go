@@ -5,7 +5,7 @@
 //  1. A baseline under a generous limit shows the program's runtime and its speed (baseline.go).
 //  2. A bisection finds the lowest memory limit that meets the goal (memory.go).
 //  3. If the user gave a goal, another finds the lowest CPU limit (cpu.go).
-//  4. A long load rules out growth that would use up the headroom (growth.go).
+//  4. A long load rules out growth that would use up the headroom (growth.go, kernel.go).
 //  5. Both limits, with headroom, have to pass several runs in a row (proof.go).
 package size
 
@@ -25,7 +25,7 @@ import (
 
 const (
 	mib = 1 << 20
-	// maxRuns limits the runs before the proof.
+	// maxRuns limits the runs of the searches for the lowest limits.
 	maxRuns = 20
 )
 
@@ -46,6 +46,8 @@ type Search struct {
 	// Present holds the limits that the program has, or is nil. Verify tests those in place of a search.
 	Present *result.Resources
 	Verify  bool
+	// UnreadVariables are the heap variables that its manifest may take from a Secret or a ConfigMap that was not read.
+	UnreadVariables []string
 
 	// RunCase runs a case once.
 	RunCase func(context.Context, lab.Builder) (*result.Record, error)
@@ -272,6 +274,9 @@ func (s *Search) accept(proven trial) {
 		s.addUnknown("whether the limit holds once the heap has filled, because " + cause)
 	}
 	s.noteWeakLoad()
+	if s.baseline.Busy && s.Goals == nil && (s.Verify || s.OnlyMemory) {
+		s.addUnknown("whether it got slower by less than threefold, because the host was busy")
+	}
 	if s.chanceMisses > 0 {
 		s.addUnknown(fmt.Sprintf("why %d of %d runs missed the goal without reaching a limit, as any later run may",
 			s.chanceMisses, s.runs))

@@ -129,6 +129,8 @@ func anonymousMemory(sample metric.Values) float64 {
 	return parts.Anonymous + parts.Shared
 }
 
+func liveHeapMemory(sample metric.Values) float64 { return sample[metric.LiveHeap].Float() }
+
 func cacheMemory(sample metric.Values) float64 {
 	parts, _ := cgroup.PartsOf(sample)
 	return parts.Cache

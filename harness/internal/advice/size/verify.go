@@ -13,6 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
 )
 
 // wholeHeap makes a JVM take all of the heap that it may, as it will in time. -Xms0 undoes an earlier -Xms.
@@ -58,6 +59,10 @@ func (s *Search) bindingCPULimit() int64 {
 // verify tests the present limits, and searches for nothing.
 func (s *Search) verify(ctx context.Context) error {
 	s.memory = nil
+	if name := s.heap.variable(); s.heap.growsIntoLimit() && slices.Contains(s.UnreadVariables, name) {
+		return refusal(fmt.Sprintf("its %s may come from a Secret or a ConfigMap that is not in the file; give its "+
+			"value with -e, or -e %[1]s= if it has none", name))
+	}
 	with := s.presentSettings()
 	first, err := s.try(ctx, result.MemoryPhase, with)
 	if err := cmp.Or(err, s.failureOf(first)); err != nil {
@@ -80,37 +85,75 @@ func (s *Search) verify(ctx context.Context) error {
 			fmt.Sprintf("the memory limit holds, but a CPU limit of %dm cannot bind on this host's %d CPUs; "+
 				"use a larger host", s.Present.CPULimit, s.found.Host.CPUs))
 	}
-	if flag := smallerInitialHeap(s.program.recordOf(proven.record)); flag != "" {
-		return refusal("its command sets " + flag + ", so these runs have not filled its heap; make that equal to " +
-			"-Xmx, or leave it out")
+	if highest := s.highestPeak(); highest > float64(with.memory) {
+		return refusal(fmt.Sprintf("it passed, but in a run under a higher limit it held %s, as it may again when "+
+			"requests overlap; raise the limit above that", render.Size(highest)))
 	}
-	if s.baseline.Busy {
-		s.addUnknown("whether it got slower by less than threefold, because the host was busy")
+	if err := s.requireFilledHeap(proven); err != nil {
+		return err
 	}
 	s.accept(proven)
 	return nil
 }
 
-// smallerInitialHeap returns a flag on a JVM's command line that keeps it from starting with its whole heap, or "".
-func smallerInitialHeap(c result.Container) string {
-	for _, p := range c.Programs {
-		for _, flag := range p.Flags {
-			size, isInitial := strings.CutPrefix(flag, "-Xms")
-			if isInitial && !slices.Contains(p.Flags, "-Xmx"+size) ||
-				strings.HasPrefix(flag, "-XX:InitialRAMPercentage") {
-				return flag
-			}
+// mainProcess returns the process of a run that has the program's runtime.
+func (s *Search) mainProcess(t trial) tuning.Process {
+	for _, p := range runtimes.ByWeight(s.program.recordOf(t.record)) {
+		if runtimes.Of(p) == s.heap.runtime {
+			return runtimes.ProcessOf(p)
 		}
 	}
-	return ""
+	return tuning.Process{Runtime: s.heap.runtime}
+}
+
+// heapLimitIn returns how far the heap of a JVM or Node may grow under a run's limit, or 0 if that is not known.
+func (s *Search) heapLimitIn(t trial) float64 {
+	parts := tuning.Read(s.mainProcess(t), tuning.Limits{Memory: t.MemoryLimit}).Parts
+	if parts == nil {
+		return 0
+	}
+	return float64(parts[0].Bytes)
+}
+
+// liveHeap returns the most that the long run has kept after a collection.
+func (s *Search) liveHeap() float64 {
+	if s.long.program == nil {
+		return 0
+	}
+	return peak(s.program.recordOf(s.long.trial.record), liveHeapMemory)
+}
+
+// requireFilledHeap returns a refusal if a heap may in time take more of the limit than it did in a run.
+func (s *Search) requireFilledHeap(t trial) error {
+	if !s.heap.growsIntoLimit() {
+		return nil
+	}
+	// V8 lets its heap grow to at most this many times what is live; see kMaxGrowingFactor.
+	const nodeGrowthFactor = 4
+	c, heap, isJVM := s.program.recordOf(t.record), s.heapLimitIn(t), s.heap.runtime == tuning.JVM
+	free := float64(t.MemoryLimit) - peak(c, uncachedMemory)
+	switch flag := s.mainProcess(t).SmallerInitialHeap(t.MemoryLimit); {
+	case isJVM && flag != "":
+		return refusal("it sets " + flag + ", so these runs have not filled its heap; make that equal to -Xmx, or " +
+			"leave it out")
+	case isJVM && peak(c, anonymousMemory) < heap:
+		return refusal(fmt.Sprintf("these runs have not filled its heap of %s; lower -Xmx to below the limit, and let "+
+			"%s reach the JVM", render.Size(heap), jvmVariable))
+	case !isJVM && heap > float64(t.MemoryLimit) && (nodeGrowthFactor-1)*s.liveHeap() > free:
+		return refusal(fmt.Sprintf("its heap may grow to %s, so its garbage may pass the limit before it is "+
+			"collected; set --max-old-space-size below the limit", render.Size(heap)))
+	}
+	return nil
 }
 
 // headroomIn returns by how much the program's memory or, if it has one, its live heap could still grow after a run.
 func (s *Search) headroomIn(t trial) float64 {
 	free := float64(t.MemoryLimit) - peak(s.program.recordOf(t.record), uncachedMemory)
 	switch {
-	case s.heap.growsIntoLimit(): // the runtime's own limit on its heap is not known, and may be nearer
-		return min(free, float64(t.MemoryLimit)/2*s.Headroom)
+	case s.heap.growsIntoLimit():
+		// A collector needs room beyond what is live, so a leak can have only half of what the heap has left.
+		heap := cmp.Or(s.heapLimitIn(t), float64(t.MemoryLimit)/2)
+		return min(free, float64(t.MemoryLimit)/2*s.Headroom, (heap-s.liveHeap())/2)
 	case s.heap.runtime == tuning.Go: // its heap grows to twice what is live
 		return free / 2
 	}
@@ -121,8 +164,11 @@ func (s *Search) verifyGrowth(ctx context.Context, first trial) (err error) {
 	if s.long, err = s.findGrowth(ctx, first.settings, s.headroomIn(first), 0, 0); err != nil {
 		return err
 	}
+	if err := s.ruleOutKernelGrowth(ctx, first.settings); err != nil {
+		return err
+	}
 	// A collected heap takes more than it needs until it is collected, which a short load may not wait for.
-	if s.long.filled+s.long.inAnHour() <= s.headroomIn(first) && s.heap.variable() == "" {
+	if max(s.long.filled, s.long.latePeak)+s.long.inAnHour() <= s.headroomIn(first) && s.heap.variable() == "" {
 		return nil
 	}
 	t, err := s.tryWith(ctx, s.long.program, first.settings)

@@ -149,6 +149,24 @@ func (j jvm) initialHeap() (int64, Word) {
 	return j.size("-Xms", "-ms", "-XX:InitialHeapSize=", "-XX:MinHeapSize=")
 }
 
+// SmallerInitialHeap returns the flag that makes a JVM start with less than its whole heap under a memory limit, or "".
+// A size of 0 leaves the choice to the percentage.
+func (p Process) SmallerInitialHeap(limit int64) string {
+	j := jvm{Process: p, limits: Limits{Memory: limit}, flags: jvmFlags(p, nil, true)}
+	most, _ := j.maxHeap()
+	initial, flag := j.size("-Xms", "-ms", "-XX:InitialHeapSize=")
+	if initial == 0 {
+		var value string
+		flag, value = last(j.flags, "-XX:InitialRAMPercentage=")
+		percent, _ := strconv.ParseFloat(value, 64) // the JVM has started, so it is a number
+		initial = bytesOf(percent/100, float64(limit))
+	}
+	if initial >= min(most, limit) {
+		return ""
+	}
+	return flag.Text
+}
+
 // switched returns the last flag of a switch, and whether it has the given sign.
 func (j jvm) switched(sign, name string) (Word, bool) {
 	flag, _ := last(j.flags, "-XX:+"+name, "-XX:-"+name)

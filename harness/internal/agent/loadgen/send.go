@@ -78,8 +78,8 @@ func send(ctx context.Context, request load.Request, targets []vegeta.Target) lo
 		},
 		TLSClientConfig:     &tls.Config{InsecureSkipVerify: true}, // nobody else can be on this loopback
 		MaxIdleConnsPerHost: maxInFlight,
-		// A server closes an idle connection, Gunicorn after 2 s and Node after 5 s. A request that is sent on it at that
-		// moment fails through no fault of the server, so the client closes it first.
+		// A server closes an idle connection, Gunicorn after 2 s and Node after 5 s. A request that is sent on it at
+		// that moment fails through no fault of the server, so the client closes it first.
 		IdleConnTimeout: time.Second,
 	}
 	defer transport.CloseIdleConnections()

@@ -85,7 +85,7 @@ func (h *liveHeap) addLine(line []byte, now time.Duration) bool {
 
 // addGrowth adds the trends of the second half of the container's latest start.
 func (o *Observer) addGrowth(values metric.Values) {
-	var anonymous []trend.Point
+	var anonymous, kernel []trend.Point
 	for _, p := range o.history.points {
 		sample := metric.Values{}
 		for i, name := range sampledNames {
@@ -93,11 +93,16 @@ func (o *Observer) addGrowth(values metric.Values) {
 		}
 		if parts, known := cgroup.PartsOf(sample); known {
 			anonymous = append(anonymous, trend.Point{At: p.at, Bytes: parts.Anonymous + parts.Shared})
+			kernel = append(kernel, trend.Point{At: p.at, Bytes: parts.Kernel + parts.Other})
 		}
 	}
 	half := o.agentStart + (o.stats.first.at+o.stats.lastAlive.at)/2
 	if g, ok := trend.Fit(anonymous, half); ok {
 		values[metric.Growth], values[metric.GrowthBound] = metric.Round(g.Rate), metric.Round(g.Bound)
+	}
+	// The kernel charges in batches, so only the lower end of this trend tells of the program.
+	if g, ok := trend.Fit(kernel, half); ok {
+		values[metric.KernelGrowth] = metric.Round(max(min(2*g.Rate-g.Bound, g.Rate), 0))
 	}
 	heap := o.output.liveHeap.points
 	if g, ok := trend.Fit(heap, half); ok {

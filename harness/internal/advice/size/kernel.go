@@ -1,0 +1,40 @@
+package size
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+)
+
+// slowestKernelGrowth, in bytes a minute, is the least that can be told from the kernel's batched charges.
+const slowestKernelGrowth = mib / 2
+
+// ruleOutKernelGrowth returns an error if the program leaks what the kernel keeps for it, such as sockets.
+//
+// Kernel memory also grows with the names and the pages of files, which the kernel frees when it has to. Cgroup v1 does
+// not tell the two kinds apart. Growth therefore counts only if it goes on under the limit, in the longest load.
+func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) error {
+	rateIn := func(t trial) float64 { return s.program.value(t.record, metric.KernelGrowth).Float() }
+	rate, length := rateIn(s.long.trial), milliseconds(1000*s.long.Seconds)
+	with.tracksGrowth = true
+	for isLongest := false; rate > max(s.long.headroom/60, slowestKernelGrowth); {
+		if isLongest {
+			return refusal(fmt.Sprintf("its kernel memory was still growing after %v under %s, by %s a minute; "+
+				"look for sockets or files that it does not close or, if it only makes and removes files, give it a "+
+				"--duration in which that reaches the limit", length, with, render.Size(rate)))
+		}
+		t, err := s.tryWith(ctx, s.program.lengthened(s.baseline.record, length), with)
+		switch {
+		case err != nil:
+			return err
+		case t.Failure.Died() || s.program.value(t.record, metric.KernelGrowth).IsZero():
+			return s.growthError(fmt.Sprintf("its kernel memory grows by %s a minute; look for sockets or files that "+
+				"it does not close. In a load of %v under %s, %s", render.Size(rate), length, with, t.reason))
+		}
+		rate, isLongest = rateIn(t), length >= longestGrowthLoad
+		length = max(length, longestGrowthLoad)
+	}
+	return nil
+}

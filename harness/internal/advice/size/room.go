@@ -1,0 +1,97 @@
+package size
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// allowForGrowth returns the proposal with room for what a long load takes, and for an hour of the growth that it could
+// have missed.
+func (s *Search) allowForGrowth(ctx context.Context, with settings) (_ settings, err error) {
+	if s.program.step == nil { // a job that has ended has shown its peak
+		return with, nil
+	}
+	// Where there is a heap setting, that is what a leak runs into first.
+	size := float64(with.memory)
+	if with.heap > 0 {
+		size = float64(with.heap)
+	}
+	headroom := size * s.Headroom / (1 + s.Headroom)
+	little := max(smallShare*float64(with.memory), mib)
+	if s.long, err = s.findGrowth(ctx, with, headroom, little, max(size/2, 16*mib)); err != nil {
+		return with, err
+	}
+	g := s.long
+	taken := g.filled
+	if g.lateHeapPeak > little { // a smaller one is the requests that happen to be in progress
+		taken = max(taken, g.lateHeapPeak)
+	}
+	room := taken * (1 + s.Headroom)
+	if g.OfLiveHeap {
+		room *= 1.5 // a collector needs room beyond what is live
+	}
+	// Half a MiB is within what the search's steps have left over.
+	if more := room + max(g.inAnHour()-headroom-taken*s.Headroom, 0); more > mib/2 {
+		if s.heap.jvmReserve > 0 {
+			s.heap.jvmReserve += int64(60 * g.outside)
+		}
+		with, s.found.AddedForGrowth = s.withMore(with, more), int64(more)
+	}
+	// The proof's load is too short to show what came later, unless the limit is simply put above that peak.
+	needsLongRun := room > little
+	if s.heap.runtime == tuning.JVM && with.heap > 0 {
+		with = s.withMoreOutsideHeap(with, g.latePeak*(1+s.Headroom))
+	} else if g.latePeak > little && s.highestPeak() == 0 {
+		needsLongRun = true
+	}
+	if with = s.abovePeak(with); needsLongRun {
+		if with, err = s.passLongLoad(ctx, with); err != nil {
+			return with, err
+		}
+	}
+	return with, s.ruleOutKernelGrowth(ctx, with)
+}
+
+// passLongLoad raises the limits until they pass one run of the long load.
+func (s *Search) passLongLoad(ctx context.Context, with settings) (settings, error) {
+	for range maxProposals {
+		t, err := s.tryWith(ctx, s.long.program, with)
+		if err != nil || t.Met {
+			return with, err
+		}
+		if t.Failure == result.GoalMissed && (t.isDoubtful() || t.byChance) {
+			doubt := "whether it is fast enough once it has filled, because in that run " + t.summary
+			if s.Goals != nil {
+				return with, refusal("it is not known " + doubt + "; run it again on a quiet host")
+			}
+			s.addUnknown(doubt)
+			return with, nil
+		}
+		with = s.raise(t)
+	}
+	return with, FailureError(fmt.Sprintf("%d proposals in a row failed a load of %.0f s; give it that load with "+
+		"--duration", maxProposals, s.long.Seconds))
+}
+
+// withMoreOutsideHeap returns a JVM's settings with the same heap, and a limit that is larger by some bytes.
+func (s *Search) withMoreOutsideHeap(with settings, bytes float64) settings {
+	if s.heap.jvmReserve > 0 {
+		s.heap.jvmReserve += int64(bytes)
+	}
+	with.memory = roundUp(float64(with.memory)+bytes, mib)
+	s.found.AddedForGrowth += int64(bytes)
+	return with
+}
+
+// withMore returns settings whose heap, or else whose memory limit, is larger by some bytes.
+func (s *Search) withMore(with settings, bytes float64) settings {
+	more := s.settingsFor(roundUp(float64(with.memory)+bytes, mib))
+	for with.heap > 0 && float64(more.heap-with.heap) < bytes {
+		more = s.settingsFor(more.memory + mib)
+	}
+	more.cpuRequest, more.cpuLimit = with.cpuRequest, with.cpuLimit
+	return more
+}

@@ -1,0 +1,160 @@
+package size
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab/check"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+)
+
+// spikeLate makes a program hold some bytes 18 s after its start, in the series that are named.
+func spikeLate(bytes int64, series ...string) func(fakeRun, *result.Record) {
+	return func(run fakeRun, r *result.Record) {
+		samples := r.Containers[0].Samples
+		if len(samples["at_ms"]) <= 180 {
+			return
+		}
+		for _, name := range append(series, "memory_anon", "memory_usage") {
+			samples[name][180] = metric.Num(bytes)
+		}
+		if run.memory < bytes {
+			r.Observed["outcome"], r.Observed["oom_kills"] = metric.Str("oom-killed"), metric.Num(1)
+		}
+	}
+}
+
+func (p *fakeProgram) verify(t *testing.T, limit int64, unread ...string) (Result, error) {
+	t.Helper()
+	s := p.newSearch(t, server)
+	s.Present, s.Verify, s.UnreadVariables = &result.Resources{MemoryLimit: limit}, true, unread
+	return s.Run(t.Context())
+}
+
+func TestASpikeThatOnlyTheLongLoadShowsCounts(t *testing.T) {
+	for _, name := range []string{"python", "node", "go"} {
+		for _, series := range [][]string{{"live_heap"}, nil} {
+			p := &fakeProgram{name: name, needs: 20 * mib, edit: spikeLate(200*mib, series...)}
+			found, err := p.search(t, server)
+			if found.Proposal == nil && series != nil || err == nil && found.Proposal.MemoryLimit < 230*mib {
+				t.Errorf("%s, with a spike in %v: got %+v, %v", name, series, found.Proposal, err)
+			}
+			if _, err := p.verify(t, 128*mib); !strings.Contains(fmt.Sprint(err), "OOM-killed") {
+				t.Errorf("%s, with a spike in %v: 128 MiB gave %v", name, series, err)
+			}
+		}
+	}
+}
+
+func TestAnHourOfGrowthFitsAboveThePeak(t *testing.T) {
+	p := &fakeProgram{needs: 100 * mib, leak: mib, edit: spikeLate(140 * mib)}
+	wantBetween(t, "the limit in MiB", p.mustSearch(t, server).Proposal.MemoryLimit/mib, 200, 210)
+}
+
+func TestALongLoadThatDidNotRunShowsNothing(t *testing.T) {
+	p := &fakeProgram{needs: 100 * mib, edit: func(_ fakeRun, r *result.Record) {
+		if strings.HasPrefix(r.Case, "long load") {
+			delete(r.Observed, "sized.elapsed_ms")
+		}
+	}}
+	if found, _ := p.search(t, server); !strings.Contains(found.NoProposal, "ended before its load") {
+		t.Errorf("got %+v", found)
+	}
+}
+
+func TestKernelMemoryMayGrowOnlyIfItLevelsOffUnderTheLimit(t *testing.T) {
+	for _, isFreed := range []bool{true, false} {
+		p := &fakeProgram{needs: 50 * mib, edit: func(run fakeRun, r *result.Record) {
+			if r.Observed["kernel_growth"] = metric.Num(3 * mib); isFreed && run.memory < defaultCeiling {
+				r.Observed["kernel_growth"] = metric.Num(0)
+			}
+		}}
+		_, searchErr := p.search(t, server)
+		_, verifyErr := p.verify(t, 100*mib)
+		for _, err := range []error{searchErr, verifyErr} {
+			if isFreed && err != nil || !isFreed && !strings.Contains(fmt.Sprint(err), "kernel memory was still") {
+				t.Errorf("freed is %v: got %v", isFreed, err)
+			}
+		}
+	}
+}
+
+func TestVerifyAllowsForTheWholeHeap(t *testing.T) {
+	setEnv := func(name, value string) func(fakeRun, *result.Record) {
+		return func(_ fakeRun, r *result.Record) { r.Containers[0].Programs[0].Env = map[string]string{name: value} }
+	}
+	fixedHeap := []string{"-Xms64m", "-Xmx64m"}
+	for _, test := range []struct {
+		program      fakeProgram
+		limit        int64
+		unread, want string
+	}{
+		{fakeProgram{name: "java", needs: 90, flags: []string{"-Xms80m", "-Xmx81920k"}, edit: withLiveHeap(20)}, 256,
+			"", "<nil>"},
+		{fakeProgram{name: "java", needs: 90, flags: fixedHeap, leak: mib}, 1024, "", "still growing"},
+		{fakeProgram{name: "java", needs: 90, flags: fixedHeap, leak: mib / 3, edit: withLiveHeap(40)}, 1024, "",
+			"to spare"},
+		{fakeProgram{name: "java", needs: 90, flags: fixedHeap}, 256, jvmVariable, "may come from a Secret"},
+		{fakeProgram{name: "java", needs: 90, edit: setEnv("_JAVA_OPTIONS", "-Xms64m -Xmx2g")}, 256, "", "-Xms64m"},
+		{fakeProgram{name: "java", needs: 90, flags: []string{"-XX:InitialHeapSize=8m"}}, 256, "", "InitialHeapSize"},
+		{fakeProgram{name: "java", needs: 90, edit: setEnv(jvmVariable, "-Xmx2g")}, 256, "", "not filled its heap"},
+		{fakeProgram{name: "node", needs: 90, flags: []string{"--max-old-space-size=4096"}}, 256, "", "its garbage"},
+		{fakeProgram{name: "node", needs: 30, flags: []string{"--max-old-space-size=4096"}}, 256, "", "<nil>"},
+	} {
+		test.program.needs *= mib
+		found, err := test.program.verify(t, test.limit*mib, test.unread)
+		if !strings.Contains(fmt.Sprint(err), test.want) || found.Verified != (err == nil) {
+			t.Errorf("%v: got %v, want %s", test.program.flags, err, test.want)
+		}
+	}
+}
+
+func withLiveHeap(mebibytes int64) func(fakeRun, *result.Record) {
+	return func(_ fakeRun, r *result.Record) {
+		series := r.Containers[0].Samples["live_heap"]
+		for i := range series {
+			series[i] = metric.Num(mebibytes * mib)
+		}
+	}
+}
+
+// The program holds 17 MiB, and its limit is about 21 MiB.
+func TestTheGuardFailsWhatTheProposalHasNoRoomFor(t *testing.T) {
+	p := &fakeProgram{needs: 17 * mib}
+	p.edit = func(_ fakeRun, r *result.Record) { r.Observed["kernel_growth"] = metric.Num(0) }
+	guard, err := lab.Build("guard", lab.Options{}, p.mustSearch(t, server).Guard[1])
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, test := range []struct {
+		changed map[string]int64
+		want    result.Verdict
+	}{
+		{nil, result.Pass},
+		{map[string]int64{"growth": mib / 4, "growth_bound": mib * 3 / 4}, result.Pass},
+		{map[string]int64{"growth": mib / 2, "growth_bound": mib * 5 / 8}, result.Fail},
+		{map[string]int64{"memory_anon": 30 * mib}, result.Fail},
+		{map[string]int64{"kernel_growth": 10 * mib}, result.Fail},
+	} {
+		numbers := map[string]int64{
+			"growth": 0, "growth_bound": 4096, "kernel_growth": 0, "memory_anon": 17 * mib, "shmem": 0, "oom_kills": 0,
+			"memory_max": defaultCeiling,
+		}
+		maps.Copy(numbers, test.changed)
+		values := metric.Values{"outcome": metric.Str("running")}
+		for name, n := range numbers {
+			values[name] = metric.Num(n)
+		}
+		var checks []result.Check
+		for _, e := range guard.Cases[0].Expect {
+			checks = append(checks, e.Evaluate(values))
+		}
+		if got, reason := check.RunVerdict(checks); got != test.want {
+			t.Errorf("%v: got %s: %s", test.changed, got, reason)
+		}
+	}
+}

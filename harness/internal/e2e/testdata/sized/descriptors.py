@@ -1,0 +1,23 @@
+"""A service that makes a socket and a temporary file for each request. It closes the socket unless LEAK is set."""
+import http.server
+import os
+import socket
+import tempfile
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        descriptor = socket.socket().detach()
+        if "LEAK" not in os.environ:
+            os.close(descriptor)
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(b"f")
+        self.send_response(204)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+http.server.HTTPServer.request_queue_size = 128
+http.server.HTTPServer(("", 8080), Handler).serve_forever()
