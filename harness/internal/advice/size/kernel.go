@@ -1,6 +1,7 @@
 package size
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -26,12 +27,18 @@ func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) error {
 				"--duration in which that reaches the limit", length, with, render.Size(rate)))
 		}
 		t, err := s.tryWith(ctx, s.program.lengthened(s.baseline.record, length), with)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case t.Failure.Died() || s.program.value(t.record, metric.KernelGrowth).IsZero():
-			return s.growthError(fmt.Sprintf("its kernel memory grows by %s a minute; look for sockets or files that "+
-				"it does not close. In a load of %v under %s, %s", render.Size(rate), length, with, t.reason))
+		}
+		// A program that has stopped answering has stopped growing too.
+		if !t.Met || s.program.value(t.record, metric.KernelGrowth).IsZero() {
+			text := fmt.Sprintf("its kernel memory grows by %s a minute; look for sockets or files that it does not "+
+				"close. In a load of %v under %s, %s", render.Size(rate), length, with,
+				cmp.Or(t.reason, "that was not measured"))
+			if t.Met || t.isDoubtful() {
+				return refusal(text)
+			}
+			return s.growthError(text)
 		}
 		rate, isLongest = rateIn(t), length >= longestGrowthLoad
 		length = max(length, longestGrowthLoad)

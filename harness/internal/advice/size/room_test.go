@@ -83,6 +83,18 @@ func TestKernelMemoryMayGrowOnlyIfItLevelsOffUnderTheLimit(t *testing.T) {
 	}
 }
 
+func TestKernelMemoryThatStopsTheProgramHasNotLevelledOff(t *testing.T) {
+	p := &fakeProgram{needs: 50 * mib, edit: func(run fakeRun, r *result.Record) {
+		r.Observed["kernel_growth"] = metric.Num(3 * mib)
+		if strings.HasPrefix(r.Case, "long load") && run.memory < defaultCeiling {
+			r.Observed["kernel_growth"], r.Observed["sized.ok"] = metric.Num(0), metric.Bool(false)
+		}
+	}}
+	if found, _ := p.search(t, server); !strings.Contains(found.NoProposal, "its kernel memory grows") {
+		t.Errorf("got %+v", found)
+	}
+}
+
 func TestVerifyAllowsForTheWholeHeap(t *testing.T) {
 	setEnv := func(name, value string) func(fakeRun, *result.Record) {
 		return func(_ fakeRun, r *result.Record) { r.Containers[0].Programs[0].Env = map[string]string{name: value} }
