@@ -191,7 +191,8 @@ func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, target
 		}
 		defer log.Close()
 		r.Source = func(*lab.Lab) result.Source { return result.Source{Cgrouplab: version()} }
-		search.RunCase = func(ctx context.Context, c lab.Builder) (*result.Record, error) {
+		search.RunCase = func(ctx context.Context, c lab.Builder, isEnough size.Enough) (*result.Record, error) {
+			r.IsEnough = isEnough
 			return runOneCase(ctx, r, "size", c, f.hosts, f.engines)
 		}
 		masker := a.newMasker(search.Case.Lab, pool.Cache)

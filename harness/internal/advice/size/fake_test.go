@@ -44,6 +44,8 @@ type fakeProgram struct {
 
 	runs   []fakeRun
 	stored []*result.Record
+	// repeated names the runs that a runner would have made again.
+	repeated []string
 }
 
 type fakeRun struct {
@@ -54,7 +56,7 @@ type fakeRun struct {
 
 var maxHeap = regexp.MustCompile(`-Xmx(\d+)m`)
 
-func (p *fakeProgram) run(_ context.Context, b lab.Builder) (*result.Record, error) {
+func (p *fakeProgram) run(_ context.Context, b lab.Builder, isEnough Enough) (*result.Record, error) {
 	l, err := lab.Build("size", lab.Options{}, b)
 	if err != nil {
 		return nil, err
@@ -137,6 +139,9 @@ func (p *fakeProgram) run(_ context.Context, b lab.Builder) (*result.Record, err
 		p.edit(run, r)
 	}
 	judge(c, r)
+	if r.Busy && !isEnough(r) {
+		p.repeated = append(p.repeated, c.Name)
+	}
 	return r, nil
 }
 

@@ -67,6 +67,9 @@ func (s *Search) findGrowth(ctx context.Context, with settings, headroom, little
 	if s.heap.runtime == tuning.JVM {
 		length = max(length, timeToWarmJVM(s.program.step.Request.Rate))
 	}
+	if length > longestGrowthLoad*2/3 { // the longest would follow it, and show little more
+		length = max(length, longestGrowthLoad)
+	}
 	for isRepeat := false; ; {
 		g, err := s.runLong(ctx, with, length)
 		if err != nil {

@@ -379,3 +379,12 @@ func TestValidate(t *testing.T) {
 		}
 	}
 }
+
+func TestARunThatMetItsGoalOnABusyHostIsNotRepeated(t *testing.T) {
+	p := &fakeProgram{needs: 100 * mib, edit: func(_ fakeRun, r *result.Record) { r.Err = backend.ContentionError{} }}
+	p.mustSearch(t, server)
+	if got := strings.Join(p.repeated, ", "); !strings.HasPrefix(got, "baseline") ||
+		strings.Contains(got, "long load") || strings.Contains(got, "proposal") {
+		t.Errorf("it would repeat %s", got)
+	}
+}

@@ -50,7 +50,7 @@ type Search struct {
 	UnreadVariables []string
 
 	// RunCase runs a case once.
-	RunCase func(context.Context, lab.Builder) (*result.Record, error)
+	RunCase func(context.Context, lab.Builder, Enough) (*result.Record, error)
 	// Finished is given each record once it has its Point, and an estimate of the time that is left.
 	Finished func(r *result.Record, left time.Duration) error
 
@@ -75,6 +75,9 @@ type Search struct {
 	spent time.Duration
 	found Result
 }
+
+// Enough reports whether a run on a host that was busy for a moment has shown what it was made for.
+type Enough func(*result.Record) bool
 
 // A Result is what a search found. It has either a Proposal, or the reason for NoProposal.
 type Result struct {

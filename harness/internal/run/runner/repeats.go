@@ -102,10 +102,10 @@ func (r *Runner) runWithRetries(ctx context.Context, job *jobState, repeat int) 
 			record.Cautions = append(record.Cautions, fmt.Sprintf(format, attempt))
 		}
 		contention, _ := errors.AsType[backend.ContentionError](record.Err)
-		if !contention.Transient || attempt == maxAttempts {
+		if !contention.Transient || attempt == maxAttempts || r.IsEnough != nil && r.IsEnough(record) {
 			return record
 		}
-		r.Log.Info(fmt.Sprintf("the hypervisor took %.1f CPUs during %s, so it runs again in %v",
+		r.Log.Info(fmt.Sprintf("the hypervisor took %.2f CPUs during %s, so it runs again in %v",
 			contention.Stolen, job.Case.ID(), retryDelay))
 		if await.Closed(ctx.Done(), retryDelay) {
 			return record

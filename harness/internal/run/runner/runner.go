@@ -51,6 +51,8 @@ type Runner struct {
 	Source func(*lab.Lab) result.Source
 	// Started, if set, is called as each run starts.
 	Started func(Job)
+	// IsEnough, if set, reports whether a run that a hypervisor has disturbed will do, so that it is not made again.
+	IsEnough func(*result.Record) bool
 	// Emit is called with each record, one at a time. If it returns an error, no more cases are started.
 	Emit func(*result.Record) error
 
