@@ -31,7 +31,7 @@ func (s *Search) allowForGrowth(ctx context.Context, with settings) (_ settings,
 	}
 	room := taken * (1 + s.Headroom)
 	if g.OfLiveHeap {
-		room *= 1.5 // a collector needs room beyond what is live
+		room *= 1.2 // a collector needs room beyond what is live, and the long run below tests that this is enough
 	}
 	// Half a MiB is within what the search's steps have left over.
 	if more := room + max(g.inAnHour()-headroom-taken*s.Headroom, 0); more > mib/2 {
