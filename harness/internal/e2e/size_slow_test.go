@@ -52,7 +52,9 @@ func TestSizeOnRealPrograms(t *testing.T) {
 
 func compareWithSweep(t *testing.T, dir string, found sized) {
 	const mebibyte, floor = 1 << 20, 6
-	in(t, dir, "run", "guard.yaml", "--case=proposal", "--repeat=1").Want(t, 0, "1 pass").WantNoCautions(t)
+	guard := in(t, dir, "run", "guard.yaml", "--case=proposal", "--repeat=1").Want(t, 0, "1 pass")
+	guard.Records = guard.Records[len(guard.Records)-1:] // the others are those of the search
+	guard.WantNoCautions(t)
 
 	t.Logf("%+v", found.Proposal)
 	proposal := int(found.Proposal.Limit / mebibyte)

@@ -26,6 +26,8 @@ const (
 	// jvmWarmRequests is how many calls a method may need before a JVM optimises it; see Tier4CompileThreshold. The
 	// compiler then takes 20 MiB or more, even in a small service.
 	jvmWarmRequests = 15_000
+	// smallestGoHeapGoal is defaultHeapMinimum in runtime/mgcpacer.go.
+	smallestGoHeapGoal = 4 * mib
 	// smallShare is the part of a limit that may be added to it, to save a longer load.
 	smallShare = 0.08
 )
@@ -109,6 +111,9 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 	case t.Failure == result.GoalMissed && t.record.Observed[s.program.qualified(metric.RequestErrors)].Float() > 0:
 		return g, refusal(fmt.Sprintf("too many requests failed in a load of %v, where %s; give it that load with "+
 			"--duration, and a goal that suits it", length, t.reason))
+	case t.isDoubtful() && t.Failure != result.GoalMissed:
+		return g, refusal(fmt.Sprintf("the host was too busy for a load of %v; run it again on a quiet host. In it, %s",
+			length, t.reason))
 	case !t.Met && t.Failure != result.GoalMissed: // speed is for the proof to judge
 		return g, FailureError(fmt.Sprintf("it failed a load of %v. Under %s, %s", length, t.settings, t.reason))
 	case t.record.Observed[s.program.qualified(metric.ElapsedMS)].IsZero():
@@ -196,11 +201,14 @@ func (s *Search) settingsToTrackGrowth(proposed settings) settings {
 		with.heap = min(max(2*proposed.memory, 128*mib), s.ceiling()/2) / mib * mib
 		with.env = s.heap.env(with.heap)
 	case s.heap.runtime == tuning.Go:
-		// This gives about one collection a second. Above 25, the smallest heap goal would hide a small heap.
-		values, p := s.baseline.record.Observed, s.program
+		// This gives about one collection a second. More would cost a busy program too much CPU time.
+		values, p, highest := s.baseline.record.Observed, s.program, 100
+		if p.value(s.baseline.record, metric.Heap).Float() < smallestGoHeapGoal {
+			highest = 25 // that goal would hide so small a heap, and GOGC lowers it in proportion
+		}
 		perSecond := 1000 * values[p.qualified(p.prefix+metric.GCCycles)].Float() /
 			max(values[p.qualified(metric.ElapsedMS)].Float(), 1)
-		with.env = map[string]string{"GOGC": fmt.Sprint(min(max(int(100*perSecond), 1), 25))}
+		with.env = map[string]string{"GOGC": fmt.Sprint(min(max(int(100*perSecond), 1), highest))}
 	}
 	return with
 }

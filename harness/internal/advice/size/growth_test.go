@@ -222,3 +222,29 @@ func TestAJVMGetsRoomForItsOptimisingCompiler(t *testing.T) {
 	wantBetween(t, "the room in MiB", (with.MemoryLimit-without.MemoryLimit)/mib, 23, 24)
 	wantBetween(t, "the heap", with.Heap, without.Heap, without.Heap)
 }
+
+func TestALongLoadThatFailsOnABusyHostIsNoFailureOfTheProgram(t *testing.T) {
+	p := &fakeProgram{needs: 100 * mib, edit: func(_ fakeRun, r *result.Record) {
+		if strings.HasPrefix(r.Case, "long load") {
+			r.Observed["sized.ok"], r.Err = metric.Bool(false), backend.ContentionError{}
+		}
+	}}
+	if found, err := p.search(t, server); found.Proposal != nil || errors.As(err, new(FailureError)) {
+		t.Errorf("got %+v, %v", found.Proposal, err)
+	}
+}
+
+func TestGoIsMadeToCollectNoMoreOftenThanTheTrendNeeds(t *testing.T) {
+	for _, test := range []struct {
+		heap, cycles int64
+		want         string
+	}{{mib, 40, "25"}, {10 * mib, 40, "100"}, {10 * mib, 2, "50"}, {10 * mib, 0, "1"}} {
+		p := &fakeProgram{name: "go", needs: 30 * mib, edit: func(_ fakeRun, r *result.Record) {
+			r.Observed["heap"], r.Observed["sized.gc_cycles"] = metric.Num(test.heap), metric.Num(test.cycles)
+		}}
+		guard, _, err := GuardText(p.mustSearch(t, server).Guard, nil, caseOf(t, server), "")
+		if err != nil || !strings.Contains(guard, "GOGC: "+test.want+"\n") {
+			t.Errorf("%+v: got %v\n%s", test, err, guard)
+		}
+	}
+}
