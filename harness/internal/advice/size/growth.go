@@ -203,7 +203,7 @@ func (s *Search) settingsToTrackGrowth(proposed settings) settings {
 	case s.heap.runtime == tuning.Go:
 		// This gives about one collection a second. More would cost a busy program too much CPU time.
 		values, p, highest := s.baseline.record.Observed, s.program, 100
-		if p.value(s.baseline.record, metric.Heap).Float() < smallestGoHeapGoal {
+		if p.value(s.baseline.record, metric.Heap).Float() < 2*smallestGoHeapGoal {
 			highest = 25 // that goal would hide so small a heap, and GOGC lowers it in proportion
 		}
 		perSecond := 1000 * values[p.qualified(p.prefix+metric.GCCycles)].Float() /

@@ -238,7 +238,7 @@ func TestGoIsMadeToCollectNoMoreOftenThanTheTrendNeeds(t *testing.T) {
 	for _, test := range []struct {
 		heap, cycles int64
 		want         string
-	}{{mib, 40, "25"}, {10 * mib, 40, "100"}, {10 * mib, 2, "50"}, {10 * mib, 0, "1"}} {
+	}{{4 * mib, 40, "25"}, {10 * mib, 40, "100"}, {10 * mib, 2, "50"}, {10 * mib, 0, "1"}} {
 		p := &fakeProgram{name: "go", needs: 30 * mib, edit: func(_ fakeRun, r *result.Record) {
 			r.Observed["heap"], r.Observed["sized.gc_cycles"] = metric.Num(test.heap), metric.Num(test.cycles)
 		}}
