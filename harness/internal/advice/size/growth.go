@@ -137,6 +137,9 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 			"JAVA_TOOL_OPTIONS and SIGQUIT reach it, as a start script or -Xrs may not")
 	}
 	g.filled, g.latePeak = s.riseAfterUsualLoad(t.record, level), s.peakAfterUsualLoad(t.record, anonymousMemory)
+	if s.heap.runtime != tuning.JVM { // whose baseline had another heap
+		g.latePeak = max(g.latePeak, s.program.uncachedPeak(t.record)-s.program.uncachedPeak(s.baseline.record))
+	}
 	if s.heap.runtime == tuning.Go { // its live heap is known one collection late, which for a large heap is seconds
 		g.filled = min(g.filled, s.riseAfterUsualLoad(t.record, anonymousMemory))
 		g.lateHeapPeak = min(g.lateHeapPeak, g.latePeak)
@@ -151,13 +154,13 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 // riseAfterUsualLoad returns by how much a value rose in a long run, after the usual load would have ended.
 func (s *Search) riseAfterUsualLoad(long *result.Record, of func(metric.Values) float64) float64 {
 	c := s.program.recordOf(long)
-	return max(floorBefore(c, of, math.Inf(1))-floorBefore(c, of, s.usualEndIn(long)), 0)
+	return max(floorAt(c, of, math.Inf(1))-floorAt(c, of, s.usualEndIn(long)), 0)
 }
 
 // peakAfterUsualLoad returns by how much a value's peak rose in a long run, after the usual load would have ended.
 func (s *Search) peakAfterUsualLoad(long *result.Record, of func(metric.Values) float64) float64 {
 	c, end := s.program.recordOf(long), s.usualEndIn(long)
-	return peak(c, of) - max(peakBetween(c, of, 0, end), floorBefore(c, of, end))
+	return peak(c, of) - max(peakBetween(c, of, 0, end), floorAt(c, of, end))
 }
 
 // usualEndIn returns the time in a long run at which the usual load would have ended.
@@ -168,20 +171,25 @@ func (s *Search) usualEndIn(long *result.Record) (atMS float64) {
 	return start + usual.Observed[p.qualified(metric.AtMS)].Float() - usualStart
 }
 
-// floorBefore returns the lowest of a value in the last samples up to a time. If the value was not known yet, it
-// returns the first that was.
-func floorBefore(c result.Container, of func(metric.Values) float64, toMS float64) float64 {
+// floorAt returns the level of a value at a time, without a spike: its lowest in a few samples from then on, or in the
+// last few. Earlier samples would not do, as those of a long run are a second apart and would reach back to its start.
+func floorAt(c result.Container, of func(metric.Values) float64, atMS float64) float64 {
 	const samples = 5
 	var values []float64
+	from := 0
 	for sample := range samplesOf(c) {
-		if value := of(sample); value > 0 && (sample[metric.AtMS].Float() <= toMS || values == nil) {
+		if value := of(sample); value > 0 {
+			if sample[metric.AtMS].Float() <= atMS {
+				from = len(values)
+			}
 			values = append(values, value)
 		}
 	}
 	if values == nil {
 		return 0
 	}
-	return slices.Min(values[max(len(values)-samples, 0):])
+	from = max(min(from, len(values)-samples), 0)
+	return slices.Min(values[from:min(from+samples, len(values))])
 }
 
 // tryWith makes a run with another load than the usual one.
@@ -225,7 +233,7 @@ func (s *Search) growthError(text string) error {
 func (s *Search) explainGrowth(g longRun, headroom float64) error {
 	c, half := s.program.recordOf(g.trial.record), g.trial.record.ElapsedMS/2
 	rise := func(of func(metric.Values) float64) float64 {
-		return floorBefore(c, of, math.Inf(1)) - floorBefore(c, of, half)
+		return floorAt(c, of, math.Inf(1)) - floorAt(c, of, half)
 	}
 	total := s.program.value(g.trial.record, metric.Growth).Float()
 	what, rate, remedy := "its memory", g.Rate, "look for a leak or, if it is a cache, give it a load that fills it"

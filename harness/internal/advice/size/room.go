@@ -41,13 +41,12 @@ func (s *Search) allowForGrowth(ctx context.Context, with settings) (_ settings,
 		with, s.found.AddedForGrowth = s.withMore(with, more), int64(more)
 	}
 	// The proof's load is too short to show what came later, unless the limit is simply put above that peak.
-	needsLongRun := room > little
+	with = s.abovePeak(with)
+	isAbovePeak := s.highestPeak() > 0 && s.program.uncachedPeak(g.trial.record) < float64(with.memory)
 	if s.heap.runtime == tuning.JVM && with.heap > 0 {
-		with = s.withMoreOutsideHeap(with, g.latePeak*(1+s.Headroom))
-	} else if g.latePeak > little && s.highestPeak() == 0 {
-		needsLongRun = true
+		with, isAbovePeak = s.withMoreOutsideHeap(with, g.latePeak*(1+s.Headroom)), true
 	}
-	if with = s.abovePeak(with); needsLongRun {
+	if room > little || g.latePeak > little && !isAbovePeak {
 		if with, err = s.passLongLoad(ctx, with); err != nil {
 			return with, err
 		}

@@ -170,3 +170,27 @@ func TestTheGuardFailsWhatTheProposalHasNoRoomFor(t *testing.T) {
 		}
 	}
 }
+
+// The record of a long run keeps about one sample a second.
+func TestTheStartIsNotTakenForACacheThatFills(t *testing.T) {
+	p := &fakeProgram{needs: 100 * mib, edit: func(_ fakeRun, r *result.Record) {
+		if samples := r.Containers[0].Samples; strings.HasPrefix(r.Case, "long load") {
+			for i := range samples["at_ms"] {
+				samples["at_ms"][i] = metric.Num(1000 * i)
+			}
+			samples["memory_anon"][0] = metric.Num(mib)
+		}
+	}}
+	wantBetween(t, "the limit in MiB", p.mustSearch(t, server).Proposal.MemoryLimit/mib, 115, 124)
+}
+
+func TestASpikeBetweenTheSamplesOfALongRunCounts(t *testing.T) {
+	p := &fakeProgram{needs: 100 * mib, edit: func(run fakeRun, r *result.Record) {
+		if strings.HasPrefix(r.Case, "long load") {
+			if r.Observed["memory_peak"] = metric.Num(150 * mib); run.memory < 150*mib {
+				r.Observed["oom_kills"] = metric.Num(1)
+			}
+		}
+	}}
+	wantBetween(t, "the limit in MiB", p.mustSearch(t, server).Proposal.MemoryLimit/mib, 150, 180)
+}

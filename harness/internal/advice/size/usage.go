@@ -93,6 +93,14 @@ func (p *program) startOf(r *result.Record) *Start {
 	return start
 }
 
+// uncachedPeak returns the highest memory of a run apart from the page cache. It goes by the kernel's own peak too,
+// which includes a spike between two samples.
+func (p *program) uncachedPeak(r *result.Record) float64 {
+	c := p.recordOf(r)
+	cache := max(peak(c, cacheMemory), p.value(r, metric.PageCache).Float())
+	return max(peak(c, uncachedMemory), p.value(r, metric.MemoryPeak).Float()-cache)
+}
+
 // samplesOf yields a container's values at each time that they were sampled.
 func samplesOf(c result.Container) iter.Seq[metric.Values] {
 	return func(yield func(metric.Values) bool) {
