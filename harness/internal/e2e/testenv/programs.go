@@ -100,11 +100,11 @@ var SizedPrograms = []Program{
 		URL: "http://localhost:8080/", Rate: 401, Flags: []string{"--memory=512m", "--goal=p99_ms < 50"},
 	},
 	{
-		Name: "redis", Command: []string{"redis-server", "--save", ""},
+		Name: "redis", Runtime: "redis", Command: []string{"redis-server", "--save", ""},
 		LoadCommand: "redis-benchmark -q -t set,get -n 100000 -r 50000 -d 256",
 	},
 	{
-		Name: PostgreSQL.Name, File: PostgreSQL.File, LoadCommand: PostgreSQL.LoadCommand,
+		Name: PostgreSQL.Name, Runtime: "postgres", File: PostgreSQL.File, LoadCommand: PostgreSQL.LoadCommand,
 		Command: slices.Concat(PostgreSQL.Command, []string{"-c", "shared_buffers=32MB"}),
 	},
 	{
