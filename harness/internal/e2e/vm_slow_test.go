@@ -19,6 +19,17 @@ func TestCoreLabsAndGomaxprocsOnV1AndV2(t *testing.T) {
 
 func TestLabsInVMsFailWithoutTheirLimits(t *testing.T) { wantFailureWithoutLimits(t, true) }
 
+func TestOOMUnderSystemd(t *testing.T) {
+	run := cgrouplab(t, "run", "oom", "--host=vm:v2,driver=systemd", both, "--fail-on-skip").Want(t, 0, "8 pass")
+	for _, r := range run.Records {
+		h := r.Host
+		if h.Driver != "systemd" || h.Cgroup != "v2" || h.Packages["systemd"] == "" ||
+			h.Emulated != (h.Accelerator == "tcg") {
+			t.Errorf("the host is %+v", h)
+		}
+	}
+}
+
 func TestCoreLabsUnderSystemd(t *testing.T) {
 	cgrouplab(t, append([]string{"run", "--host=vm:v2,driver=systemd", both}, coreLabs...)...).Want(t, 0, "48 pass in")
 }

@@ -36,17 +36,6 @@ func TestTheGo125BugShowsInItsCellsOnly(t *testing.T) {
 	wantNoTrace(t, run.Records[0].RunID)
 }
 
-func TestOOMUnderSystemd(t *testing.T) {
-	run := cgrouplab(t, "run", "oom", "--host=vm:v2,driver=systemd", both, "--fail-on-skip").Want(t, 0, "8 pass")
-	for _, r := range run.Records {
-		h := r.Host
-		if h.Driver != "systemd" || h.Cgroup != "v2" || h.Packages["systemd"] == "" ||
-			h.Emulated != (h.Accelerator == "tcg") {
-			t.Errorf("the host is %+v", h)
-		}
-	}
-}
-
 func TestAutoPlacesEachCase(t *testing.T) {
 	run := cgrouplab(t, "run", "--dry-run", "--format=json", testenv.Lab(t, `defaults: {workload: catcg, expect: none}
 cases:
