@@ -137,7 +137,7 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 			"JAVA_TOOL_OPTIONS and SIGQUIT reach it, as a start script or -Xrs may not")
 	}
 	g.filled, g.latePeak = s.riseAfterUsualLoad(t.record, level), s.peakAfterUsualLoad(t.record, anonymousMemory)
-	if s.heap.runtime != tuning.JVM { // whose baseline had another heap
+	if s.heap.runtime != tuning.JVM { // a JVM's baseline had a heap of another size, so the peaks do not compare
 		g.latePeak = max(g.latePeak, s.program.uncachedPeak(t.record)-s.program.uncachedPeak(s.baseline.record))
 	}
 	if s.heap.runtime == tuning.Go { // its live heap is known one collection late, which for a large heap is seconds

@@ -91,6 +91,13 @@ func (s *Search) settingsFor(limit int64) settings {
 	return settings{memory: limit, heap: heap, env: s.heap.env(heap)}
 }
 
+// withMemory returns settings that have another memory limit and its heap setting, and the same CPU figures.
+func (s *Search) withMemory(with settings, limit int64) settings {
+	changed := s.settingsFor(limit)
+	changed.cpuRequest, changed.cpuLimit = with.cpuRequest, with.cpuLimit
+	return changed
+}
+
 // marginOf reads the margin from all runs that may have failed for lack of memory.
 func marginOf(trials []trial, proposed int64) *Margin {
 	m := &Margin{Survived: math.MaxInt64, Met: math.MaxInt64}

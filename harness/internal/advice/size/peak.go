@@ -27,13 +27,12 @@ func (s *Search) highestPeak() (highest float64) {
 
 // abovePeak returns settings whose memory limit has the headroom, and an hour of growth, above the highest peak.
 func (s *Search) abovePeak(with settings) settings {
-	least := max(s.withHeadroom(s.highestPeak(), mib), roundUp(s.highestPeak()+s.long.inAnHour(), mib))
+	highest := s.highestPeak()
+	least := max(s.withHeadroom(highest, mib), roundUp(highest+s.long.inAnHour(), mib))
 	if least <= with.memory {
 		return with
 	}
-	raised := s.settingsFor(least)
-	raised.cpuRequest, raised.cpuLimit = with.cpuRequest, with.cpuLimit
-	return raised
+	return s.withMemory(with, least)
 }
 
 // cameTooNear reports whether a peak has taken over half of a limit's headroom.

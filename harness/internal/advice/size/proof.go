@@ -67,9 +67,7 @@ func (s *Search) raise(t trial) settings {
 	throttled := s.program.value(t.record, metric.ThrottledMS).Float() > 0
 	if t.Failure.Died() || !throttled {
 		s.heap.scaleReserve(raiseFactor)
-		raised := s.settingsFor(roundUp(raiseFactor*float64(with.memory), mib))
-		raised.cpuRequest, raised.cpuLimit = with.cpuRequest, with.cpuLimit
-		return raised
+		return s.withMemory(with, roundUp(raiseFactor*float64(with.memory), mib))
 	}
 	if with.cpuLimit == s.highestCPULimit() {
 		s.noCPULimit(t)

@@ -87,10 +87,9 @@ func (s *Search) withMoreOutsideHeap(with settings, bytes float64) settings {
 
 // withMore returns settings whose heap, or else whose memory limit, is larger by some bytes.
 func (s *Search) withMore(with settings, bytes float64) settings {
-	more := s.settingsFor(roundUp(float64(with.memory)+bytes, mib))
+	more := s.withMemory(with, roundUp(float64(with.memory)+bytes, mib))
 	for with.heap > 0 && float64(more.heap-with.heap) < bytes {
-		more = s.settingsFor(more.memory + mib)
+		more = s.withMemory(with, more.memory+mib)
 	}
-	more.cpuRequest, more.cpuLimit = with.cpuRequest, with.cpuLimit
 	return more
 }

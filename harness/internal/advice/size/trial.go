@@ -46,8 +46,19 @@ func (t trial) isDoubtful() bool {
 // checks returns the results of a run's checks, also if a busy host has kept them out of its record.
 func (t trial) checks() []result.Check { return slices.Concat(t.record.Checks, t.record.Untrusted) }
 
-// try makes a run. One that tells nothing of its limits, as on a host that was busy for a moment, is made once more. A
-// proof's run is made again only if it was slow on a busy host, since anything else would also happen to the user.
+// needsRepeat reports whether a run tells nothing of its limits, as on a host that was busy for a moment.
+func (t trial) needsRepeat() bool {
+	wasSlow := t.Failure == result.GoalMissed
+	switch {
+	case t.Phase == result.ProofPhase: // any other failure would also happen to the user
+		return wasSlow && t.isDoubtful()
+	case t.Phase == result.GrowthPhase && wasSlow: // a long load is there to show memory, which a slow run does as well
+		return false
+	}
+	return t.isDoubtful() || t.byChance
+}
+
+// try makes a run. It makes it once more if it went wrong, or needs a repeat.
 func (s *Search) try(ctx context.Context, phase result.Phase, with settings) (trial, error) {
 	isProof := phase == result.ProofPhase
 	for isLast := false; ; isLast = true {
@@ -55,12 +66,7 @@ func (s *Search) try(ctx context.Context, phase result.Phase, with settings) (tr
 		again := errors.As(err, new(runError))
 		if err == nil {
 			err = cmp.Or(s.finish(t), s.countChanceMiss(t))
-			// A long load is there to show memory, which a slow run does as well.
-			wasSlow := t.Failure == result.GoalMissed
-			again = err == nil && (phase != result.GrowthPhase || !wasSlow) && (t.isDoubtful() || t.byChance)
-			if isProof {
-				again = again && wasSlow && t.isDoubtful()
-			}
+			again = err == nil && t.needsRepeat()
 		}
 		if !again || isLast || !isProof && !s.hasRuns(1) {
 			return t, err
