@@ -301,6 +301,34 @@ func (c podIncidents) stageShortages() {
 	c.ask(victim)
 }
 
+// A parent that says nothing of its child's kill, and exits at once, gives containerd the least time to report it.
+// Only on cgroup v1 does the parent outlive the child.
+func TestWhyOnAChildsKillJustBeforeTheExit(t *testing.T) {
+	c := podIncidents{
+		startUsersCluster(t, "vm:v1,release=trixie,driver=systemd", "{}", "memhog"), map[string]truth{},
+		map[string]map[string]diagnosis{},
+	}
+	for batch := range 5 {
+		var pods []podIncident
+		for i := range 6 {
+			pods = append(pods, podIncident{
+				name: fmt.Sprintf("quiet-%d-%d", batch, i), cause: "child-oom", isOver: hasEnded,
+				// The image has no shell, so the pod borrows its node's.
+				spec: never + "volumes: [{name: usr, hostPath: {path: /usr}}], ",
+				container: limit32 + "image: cgrouplab/memhog, volumeMounts: [{name: usr, mountPath: /usr}, " +
+					"{name: usr, mountPath: /lib64, subPath: lib/x86_64-linux-gnu}], " +
+					`command: [/usr/bin/dash, -c, "exec 2>/dev/null; /usr/bin/dd if=/dev/zero of=/dev/null bs=64M ` +
+					`count=1; exit $(($? - 136))"], `,
+			})
+		}
+		c.start(pods...)
+		c.ask(pods...)
+	}
+	for evidence, answers := range c.answers {
+		score(t, evidence, evidence == withAll, c.truths, answers)
+	}
+}
+
 const watchedDeployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {
   selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [
   {name: app, imagePullPolicy: Never, image: cgrouplab/%s, args: [%s], resources: {limits: {%s}}}]}}}}`
