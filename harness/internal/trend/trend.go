@@ -16,6 +16,9 @@ type Point struct {
 // A Growth is in bytes a minute. The true rate is below Bound with a confidence of 97.5%.
 type Growth struct{ Rate, Bound float64 }
 
+// Least returns the lower end of the uncertainty.
+func (g Growth) Least() float64 { return min(2*g.Rate-g.Bound, g.Rate) }
+
 const (
 	minBlocks, maxBlocks = 4, 8
 	// pageSize is the least growth that a cgroup shows.

@@ -53,10 +53,23 @@ func (s *Search) measure(ctx context.Context) error {
 	if err := s.requireSensitiveLoad(ctx); err != nil {
 		return err
 	}
-	if s.heap.runtime == tuning.JVM && s.heap.ownFlag == "" && !s.Verify {
-		return s.measureJVMReserve(ctx)
+	if !s.heap.growsIntoLimit() || s.heap.ownFlag != "" || s.Verify {
+		return nil
 	}
-	return nil
+	if s.heap.runtime == tuning.JVM {
+		if err := s.measureJVMReserve(ctx); err != nil {
+			return err
+		}
+	}
+	return s.measureLiveHeap(ctx)
+}
+
+// measureLiveHeap makes the first long load before the search, which can then start from the heap that is needed.
+func (s *Search) measureLiveHeap(ctx context.Context) (err error) {
+	if s.program.step != nil {
+		s.early, err = s.runLong(ctx, settings{memory: int64(s.found.Measured.Anonymous)}, s.firstGrowthLoad())
+	}
+	return err
 }
 
 func (s *Search) runBaseline(ctx context.Context) error {
@@ -169,6 +182,11 @@ func (s *Search) baselineProblem(t trial) error {
 			"no result to hold it to; raise --timeout if it is a job, or %s if it is a server", milliCPU, giveLoad))
 	case t.Failure == result.TimedOut || errors.Is(t.record.Err, load.ErrPortClosed):
 		return errors.New(t.reason)
+	case p.fellShortOfItsRate(t.record):
+		return refusal(fmt.Sprintf("it did not get the rate that was asked for, because %v", t.record.Err))
+	case milliCPU < unreachedMilliCPU && !p.isSureToBeReached():
+		return refusal(fmt.Sprintf("it used only %.0fm of CPU, so the load may not reach it; check the load's port "+
+			"and which container is sized, or raise the load", milliCPU))
 	case t.Failure == result.GoalMissed && slices.ContainsFunc(t.checks(), isError):
 		return refusal("the goal cannot be evaluated; correct it, or the capture that it reads: " + t.reason)
 	case t.Failure == result.GoalMissed && !s.goalUntested:
@@ -176,6 +194,18 @@ func (s *Search) baselineProblem(t trial) error {
 			t.MemoryLimit/mib, t.reason))
 	}
 	return nil
+}
+
+// fellShortOfItsRate reports whether the load generator was so late that the load took a tenth longer than it should.
+func (p *program) fellShortOfItsRate(r *result.Record) bool {
+	return errors.Is(r.Err, load.ErrFellBehind) && p.step.Request.Rate > 0 &&
+		milliseconds(r.Observed[p.qualified(metric.ElapsedMS)].Float()) > p.step.Request.Duration*11/10
+}
+
+// isSureToBeReached reports whether nothing else can have done the work: containers share their ports, and a command
+// can do anything.
+func (p *program) isSureToBeReached() bool {
+	return p.step == nil || p.step.Request.Rate > 0 && len(p.spec.Containers) == 1
 }
 
 func isError(c result.Check) bool { return c.Verdict == result.Error }

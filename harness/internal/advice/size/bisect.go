@@ -9,14 +9,16 @@ type bisection struct {
 	floor, ceiling, unit int64
 	// ratio is how near a pass has to be to a failure for the search to end.
 	ratio float64
-	// guesses are tried first.
-	guesses []float64
+	// guess is tried first.
+	guess float64
 
+	runs   int
 	passed []int64
 	failed int64
 }
 
 func (b *bisection) record(limit int64, passed bool) {
+	b.runs++
 	if !passed {
 		b.failed = max(b.failed, limit)
 		return
@@ -35,24 +37,26 @@ func (b *bisection) lowest() int64 {
 	return lowest
 }
 
-// next returns the limit to try, or false if the search is over.
+// next returns the limit to try, or false if the search is over. It moves away from the guess in steps that grow, until
+// it has both a pass and a failure, and then halves the distance between them.
 func (b *bisection) next() (int64, bool) {
-	lowest := b.lowest()
-	isOpen := func(limit int64) bool { return limit > b.failed && limit < lowest }
+	lowest, unit := b.lowest(), float64(b.unit)
 	if float64(lowest) <= b.ratio*float64(b.failed) {
 		return 0, false
 	}
-	for _, guess := range b.guesses {
-		if limit := b.round(guess); isOpen(limit) {
-			return limit, true
-		}
+	// After a good guess, a step or two of the ratio end the search.
+	step := min(math.Pow(b.ratio, math.Pow(3, float64(max(b.runs-2, 0)))), 2)
+	var limit float64
+	switch failed := float64(b.failed); {
+	case b.runs == 0:
+		limit = math.Round(b.guess/unit) * unit
+	case b.failed == 0:
+		limit = math.Ceil(float64(lowest)/step/unit) * unit
+	default:
+		limit = min(math.Round(math.Sqrt(failed*float64(lowest))/unit), math.Floor(failed*step/unit)) * unit
 	}
-	limit := b.round(float64(lowest) / 2)
-	if b.failed > 0 {
-		// After a failure far below the lowest pass, doubling gets near sooner than the mean does.
-		limit = b.round(min(math.Sqrt(float64(b.failed)*float64(lowest)), 2*float64(b.failed)))
-	}
-	return limit, isOpen(limit)
+	least, most := max(b.failed+b.unit, b.floor), lowest-b.unit
+	return min(max(int64(limit), least), most), least <= most
 }
 
 // runsLeft estimates how many more runs the search takes.
@@ -60,14 +64,10 @@ func (b *bisection) runsLeft() int {
 	if _, more := b.next(); !more {
 		return 0
 	}
-	width := 2.0 // assumed until there is a failure
-	if b.failed > 0 {
+	width := b.ratio * b.ratio // assumed until there is a pass and a failure
+	if b.failed > 0 && b.passed != nil {
 		width = float64(b.lowest()) / float64(b.failed)
 	}
 	halvings := math.Ceil(math.Log2(max(math.Log(width)/math.Log(b.ratio), 1)))
 	return int(halvings)
-}
-
-func (b *bisection) round(limit float64) int64 {
-	return max(int64(math.Round(limit/float64(b.unit)))*b.unit, b.floor)
 }

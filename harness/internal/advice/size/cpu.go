@@ -44,7 +44,7 @@ func (s *Search) searchCPU(ctx context.Context, with settings) (int64, error) {
 	highest := s.highestCPULimit()
 	s.cpu = &bisection{
 		floor: minCPULimit, ceiling: highest + cpuUnit, unit: cpuUnit, ratio: cpuRatio,
-		guesses: []float64{min(1.5*s.found.Measured.MilliCPUP99, float64(highest))},
+		guess: 1.2 * s.found.Measured.MilliCPUP99,
 	}
 	defer func() { s.cpu = nil }()
 	for {

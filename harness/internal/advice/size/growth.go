@@ -12,6 +12,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/trend"
 )
 
 const (
@@ -57,25 +58,18 @@ func (g longRun) isLevelled() bool {
 }
 
 // leastRate is the lower end of the trend's uncertainty.
-func (g longRun) leastRate() float64 { return 2*g.Rate - g.Bound }
+func (g longRun) leastRate() float64 { return trend.Growth{Rate: g.Rate, Bound: g.Bound}.Least() }
 
 // findGrowth lengthens the load until its trend rules out using up the headroom within an hour. A limit may be raised
 // to cover that hour: by little at any time, and by up to most once the load is at its longest.
 func (s *Search) findGrowth(ctx context.Context, with settings, headroom, little, most float64) (longRun, error) {
-	length := max(shortestGrowthLoad, s.program.loadLength(s.baseline.record))
-	if start := s.found.Start; start != nil {
-		length = max(length, milliseconds(start.ReadyMS).Round(time.Second)) // the trend covers half of the whole run
-	}
-	if s.heap.runtime == tuning.JVM {
-		length = max(length, timeToWarmJVM(s.program.step.Request.Rate))
-	}
-	if length > longestGrowthLoad*2/3 { // the longest would follow it, and show little more
-		length = max(length, longestGrowthLoad)
-	}
-	for isRepeat := false; ; {
-		g, err := s.runLong(ctx, with, length)
-		if err != nil {
-			return g, err
+	g, length := s.early, s.firstGrowthLoad()
+	for isRepeat := false; ; g = (longRun{}) {
+		if g.program == nil {
+			var err error
+			if g, err = s.runLong(ctx, with, length); err != nil {
+				return g, err
+			}
 		}
 		g.headroom = headroom
 		isLongest, excess := length >= longestGrowthLoad, g.inAnHour()-headroom
@@ -91,6 +85,21 @@ func (s *Search) findGrowth(ctx context.Context, with settings, headroom, little
 			return g, s.explainGrowth(g, headroom)
 		}
 	}
+}
+
+// firstGrowthLoad returns the length of the first load that looks for growth.
+func (s *Search) firstGrowthLoad() time.Duration {
+	length := max(shortestGrowthLoad, s.program.loadLength(s.baseline.record))
+	if start := s.found.Start; start != nil {
+		length = max(length, milliseconds(start.ReadyMS).Round(time.Second)) // the trend covers half of the whole run
+	}
+	if s.heap.runtime == tuning.JVM {
+		length = max(length, timeToWarmJVM(s.program.step.Request.Rate))
+	}
+	if length > longestGrowthLoad*2/3 { // the longest would follow it, and show little more
+		length = max(length, longestGrowthLoad)
+	}
+	return length
 }
 
 // timeToWarmJVM returns how long a load takes to get a JVM's code optimised. A load command has no known rate.

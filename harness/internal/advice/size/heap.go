@@ -102,22 +102,29 @@ func (h heapRule) overridden(c result.Container, heap int64) string {
 	if h.ownFlag != "" {
 		return "its command sets " + h.ownFlag
 	}
-	given := h.flagIn(heapRule{runtime: h.runtime}.env(heap)[h.variable()])
-	for _, p := range runtimes.ByWeight(c) {
-		if runtimes.Of(p) != h.runtime || !h.growsIntoLimit() {
-			continue
-		}
-		switch flag := runtimes.ProcessOf(p).HeapFlag(); {
-		case p.Hidden:
-			return "it changed its user, which hides whether " + h.variable() + " reached it"
-		case flag == "":
-			return "its start script drops " + h.variable()
-		case flag != given:
-			return "its start script or another variable sets " + flag
-		}
-		break
+	p, found := h.mainProgram(c)
+	if !found || !h.growsIntoLimit() {
+		return ""
+	}
+	switch flag := runtimes.ProcessOf(p).HeapFlag(); {
+	case p.Hidden:
+		return "it changed its user, which hides whether " + h.variable() + " reached it"
+	case flag == "":
+		return "its start script drops " + h.variable()
+	case flag != h.flagIn(heapRule{runtime: h.runtime}.env(heap)[h.variable()]):
+		return "its start script or another variable sets " + flag
 	}
 	return ""
+}
+
+// mainProgram returns the largest of a container's programs that has the runtime.
+func (h heapRule) mainProgram(c result.Container) (result.Program, bool) {
+	for _, p := range runtimes.ByWeight(c) {
+		if runtimes.Of(p) == h.runtime {
+			return p, true
+		}
+	}
+	return result.Program{}, false
 }
 
 // scaleReserve gives the memory outside a JVM's heap its share of a higher limit.

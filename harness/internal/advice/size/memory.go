@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -34,20 +35,33 @@ type Margin struct {
 	Death string `json:"fatal_reason,omitempty"`
 }
 
+// likelyMemoryLimit predicts the lowest limit that meets the goal. A wrong prediction only costs runs.
+func (s *Search) likelyMemoryLimit() float64 {
+	// A program can give up its page cache, less the few pages of code that it keeps running.
+	held, code := s.program.uncachedPeak(s.baseline.record), min(s.found.Measured.Cache/8, 4*mib)
+	if s.heap.size(s.ceiling()) == 0 {
+		return held + code
+	}
+	// A collector gives up its garbage too, and needs a heap a little above what is live.
+	collected := 0.8*held + code
+	if !s.early.OfLiveHeap {
+		return collected
+	}
+	long := s.early.trial.record
+	heap := 1.15 * floorAt(s.program.recordOf(long), liveHeapMemory, s.usualEndIn(long))
+	limit := s.memory.floor
+	for limit < s.ceiling() && float64(s.heap.size(limit)) < heap {
+		limit += mib
+	}
+	if s.heap.runtime == tuning.Node { // its buffers are outside the heap
+		return max(float64(limit), collected)
+	}
+	return float64(limit)
+}
+
 // searchMemory returns the lowest memory limit at which the program meets its goal. It leaves runs for the CPU search.
 func (s *Search) searchMemory(ctx context.Context) (int64, error) {
-	first := s.program.recordOf(s.baseline.record)
-	// The kernel's own peak includes a spike between two samples.
-	used := max(peak(first, usedMemory), s.program.value(s.baseline.record, metric.MemoryPeak).Float())
-	needed := max(peak(first, uncachedMemory), used-s.found.Measured.Cache)
-	// Without a collector to work harder, a program can give up only its page cache, less the code that it runs. Its
-	// limit is then likely to lie between the first two guesses.
-	code := s.found.Measured.likelyCode()
-	likely := 1.03*needed + code
-	s.memory.guesses = []float64{likely, likely/memoryRatio + mib/2, 0.98 * needed, 1.1 * used}
-	if s.heap.size(s.ceiling()) > 0 {
-		s.memory.guesses = []float64{0.8*needed + code, 1.1*needed + code, 1.1 * used}
-	}
+	s.memory.guess = s.likelyMemoryLimit()
 	reserved := 0
 	if s.searchesCPU() {
 		reserved = cpuRuns

@@ -25,16 +25,8 @@ func (s *Search) allowForGrowth(ctx context.Context, with settings) (_ settings,
 		return with, err
 	}
 	g := s.long
-	taken := g.filled
-	if g.lateHeapPeak > little { // a smaller one is the requests that happen to be in progress
-		taken = max(taken, g.lateHeapPeak)
-	}
-	room := taken * (1 + s.Headroom)
-	if g.OfLiveHeap {
-		room *= 1.2 // a collector needs room beyond what is live, and the long run below tests that this is enough
-	}
-	// Half a MiB is within what the search's steps have left over.
-	if more := room + max(g.inAnHour()-headroom-taken*s.Headroom, 0); more > mib/2 {
+	room, forAnHour := g.roomNeeded(s.Headroom, little)
+	if more := room + forAnHour; more > mib/2 { // half a MiB is within what the search's steps have left over
 		if s.heap.jvmReserve > 0 {
 			s.heap.jvmReserve += int64(60 * g.outside)
 		}
@@ -52,6 +44,20 @@ func (s *Search) allowForGrowth(ctx context.Context, with settings) (_ settings,
 		}
 	}
 	return with, s.ruleOutKernelGrowth(ctx, with)
+}
+
+// roomNeeded returns what a limit needs for the memory that the run took after the usual load, with a share of headroom
+// on top, and what it then still lacks for an hour of growth.
+func (g longRun) roomNeeded(share, little float64) (forTaken, forAnHour float64) {
+	taken := g.filled
+	if g.lateHeapPeak > little { // a smaller one is the requests that happen to be in progress
+		taken = max(taken, g.lateHeapPeak)
+	}
+	forTaken = taken * (1 + share)
+	if g.OfLiveHeap {
+		forTaken *= 1.2 // a collector needs room beyond what is live, and passLongLoad tests that this is enough
+	}
+	return forTaken, max(g.inAnHour()-g.headroom-taken*share, 0)
 }
 
 // passLongLoad raises the limits until they pass one run of the long load.

@@ -174,7 +174,7 @@ func TestAMissUnderNoConstraintIsNotBlamedOnALimit(t *testing.T) {
 	if !strings.Contains(found.Unknown, "why 1 of") {
 		t.Errorf("got %q", found.Unknown)
 	}
-	found, _ = slowIn(2, 3, 5).search(t, server)
+	found, _ = slowIn(2, 3, 4).search(t, server)
 	if found.Proposal != nil || !strings.Contains(found.NoProposal, "3 runs missed the goal although") {
 		t.Errorf("got %+v and %q", found.Proposal, found.NoProposal)
 	}
@@ -238,6 +238,40 @@ func TestABusyHostStillGivesMemory(t *testing.T) {
 			t.Fatalf("%v: got %+v, %v", test.goals, found, err)
 		}
 		wantBetween(t, "the limit in MiB", found.Proposal.MemoryLimit/mib, 115, 124)
+	}
+}
+
+func TestALoadThatFellShortOrWentElsewhereProvesNothing(t *testing.T) {
+	late := &fakeProgram{needs: 100 * mib, edit: func(_ fakeRun, r *result.Record) {
+		r.Err, r.Observed["sized.elapsed_ms"] = load.ErrFellBehind, metric.Num(5000)
+	}}
+	if found, _ := late.search(t, server); !strings.Contains(found.NoProposal, "did not get the rate") {
+		t.Errorf("got %+v", found)
+	}
+	const command = "image: a, steps: [{load: {command: [bench]}}]"
+	for milliCPU, isRefused := range map[int64]bool{5: true, 200: false} {
+		p := &fakeProgram{needs: 100 * mib, milliCPU: milliCPU}
+		found, _ := p.search(t, command, "ok")
+		if strings.Contains(found.NoProposal, "the load may not reach it") != isRefused {
+			t.Errorf("%dm: got %+v", milliCPU, found)
+		}
+	}
+}
+
+func TestTheSearchStartsFromWhatWasUsed(t *testing.T) {
+	for name, test := range map[string]struct {
+		program fakeProgram
+		keys    string
+		goals   []string
+		want    int
+	}{
+		"a job":           {fakeProgram{needs: 100 * mib}, job, nil, 3},
+		"a server":        {fakeProgram{needs: 100 * mib}, server, nil, 4},
+		"and a CPU limit": {fakeProgram{needs: 100 * mib, milliCPU: 500}, server, []string{"p99_ms < 21"}, 7},
+	} {
+		if got := runsBeforeProof(test.program.mustSearch(t, test.keys, test.goals...)); got > test.want {
+			t.Errorf("%s took %d runs before its proof", name, got)
+		}
 	}
 }
 

@@ -17,7 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -69,11 +68,11 @@ type Search struct {
 
 	trials       []trial
 	chanceMisses int
-	// long is the run that ruled out growth. A job has none.
-	long  longRun
-	runs  int
-	spent time.Duration
-	found Result
+	// long is the run that ruled out growth. A job has none. early is the first long run, if it came before the search.
+	long, early longRun
+	runs        int
+	spent       time.Duration
+	found       Result
 }
 
 // Enough reports whether a run on a host that was busy for a moment has shown what it was made for.
@@ -276,7 +275,9 @@ func (s *Search) accept(proven trial) {
 		s.found.Proposal.Heap, s.found.HeapIsUnproven = 0, true
 		s.addUnknown("whether the limit holds once the heap has filled, because " + cause)
 	}
-	s.noteWeakLoad()
+	if p.step != nil && p.step.Verb == lab.Exec && s.Goals == nil {
+		s.addUnknown("whether it got slower, if its load runs for a fixed time; for such a load, give a goal")
+	}
 	if s.baseline.Busy && s.Goals == nil && (s.Verify || s.OnlyMemory) {
 		s.addUnknown("whether it got slower by less than threefold, because the host was busy")
 	}
@@ -286,23 +287,6 @@ func (s *Search) accept(proven trial) {
 	}
 
 	s.found.Guard, s.found.GuardColumns = s.guardCases(proven), s.guardColumns(proven)
-}
-
-// noteWeakLoad says in which ways the load may have tested less than the user meant it to.
-func (s *Search) noteWeakLoad() {
-	step := s.program.step
-	if step == nil {
-		return
-	}
-	if step.Verb == lab.Exec && s.Goals == nil {
-		s.addUnknown("whether it got slower, if its load runs for a fixed time; for such a load, give a goal")
-	}
-	if milliCPU := s.found.Measured.MilliCPUP99; milliCPU < unreachedMilliCPU {
-		s.addUnknown(fmt.Sprintf("whether the load reaches it, as it used only %.0fm of CPU", milliCPU))
-	}
-	if errors.Is(s.baseline.record.Err, load.ErrFellBehind) {
-		s.addUnknown("whether it keeps up with the full rate, because the load generator fell behind")
-	}
 }
 
 func (s *Search) addUnknown(text string) {

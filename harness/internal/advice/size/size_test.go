@@ -14,7 +14,7 @@ func TestABisectionEndsJustAboveTheThreshold(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
 		needs := 1 + random.Int64N(2000)
-		b := bisection{floor: 6, ceiling: 2048, unit: 1, ratio: 1.07, guesses: []float64{2000 * random.Float64()}}
+		b := bisection{floor: 6, ceiling: 2048, unit: 1, ratio: 1.07, guess: 2000 * random.Float64()}
 		runs := 0
 		for limit, more := b.next(); more; limit, more = b.next() {
 			runs++
@@ -22,6 +22,18 @@ func TestABisectionEndsJustAboveTheThreshold(t *testing.T) {
 		}
 		if got := b.lowest(); got < needs || float64(got) > max(1.07*float64(needs), 6) || runs > 16 {
 			t.Fatalf("for %d, got %d in %d runs", needs, got, runs)
+		}
+	}
+}
+
+func TestAGoodGuessTakesTwoRuns(t *testing.T) {
+	for _, guess := range []float64{95, 99, 100, 105} {
+		b := bisection{floor: 6, ceiling: 2048, unit: 1, ratio: 1.07, guess: guess}
+		for limit, more := b.next(); more; limit, more = b.next() {
+			b.record(limit, limit >= 100)
+		}
+		if b.runs != 2 {
+			t.Errorf("from %v, it took %d runs", guess, b.runs)
 		}
 	}
 }

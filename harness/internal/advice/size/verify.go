@@ -13,11 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
 )
-
-// wholeHeap makes a JVM take all of the heap that it may, as it will in time. -Xms0 undoes an earlier -Xms.
-const wholeHeap = "-Xms0 -XX:InitialRAMPercentage=100 -XX:+AlwaysPreTouch -XX:+ExitOnOutOfMemoryError"
 
 // takeGivenLimits puts the limits of the case itself, as from flags or a lab, in place of those of a file.
 func (s *Search) takeGivenLimits() {
@@ -93,56 +89,6 @@ func (s *Search) verify(ctx context.Context) error {
 		return err
 	}
 	s.accept(proven)
-	return nil
-}
-
-// mainProcess returns the process of a run that has the program's runtime.
-func (s *Search) mainProcess(t trial) tuning.Process {
-	for _, p := range runtimes.ByWeight(s.program.recordOf(t.record)) {
-		if runtimes.Of(p) == s.heap.runtime {
-			return runtimes.ProcessOf(p)
-		}
-	}
-	return tuning.Process{Runtime: s.heap.runtime}
-}
-
-// heapLimitIn returns how far the heap of a JVM or Node may grow under a run's limit, or 0 if that is not known.
-func (s *Search) heapLimitIn(t trial) float64 {
-	parts := tuning.Read(s.mainProcess(t), tuning.Limits{Memory: t.MemoryLimit}).Parts
-	if parts == nil {
-		return 0
-	}
-	return float64(parts[0].Bytes)
-}
-
-// liveHeap returns the most that the long run has kept after a collection.
-func (s *Search) liveHeap() float64 {
-	if s.long.program == nil {
-		return 0
-	}
-	return peak(s.program.recordOf(s.long.trial.record), liveHeapMemory)
-}
-
-// requireFilledHeap returns a refusal if a heap may in time take more of the limit than it did in a run.
-func (s *Search) requireFilledHeap(t trial) error {
-	if !s.heap.growsIntoLimit() {
-		return nil
-	}
-	// V8 lets its heap grow to at most this many times what is live; see kMaxGrowingFactor.
-	const nodeGrowthFactor = 4
-	c, heap, isJVM := s.program.recordOf(t.record), s.heapLimitIn(t), s.heap.runtime == tuning.JVM
-	free := float64(t.MemoryLimit) - peak(c, uncachedMemory)
-	switch flag := s.mainProcess(t).SmallerInitialHeap(t.MemoryLimit); {
-	case isJVM && flag != "":
-		return refusal("it sets " + flag + ", so these runs have not filled its heap; make that equal to -Xmx, or " +
-			"leave it out")
-	case isJVM && peak(c, anonymousMemory) < heap:
-		return refusal(fmt.Sprintf("these runs have not filled its heap of %s; lower -Xmx to below the limit, and let "+
-			"%s reach the JVM", render.Size(heap), jvmVariable))
-	case !isJVM && heap > float64(t.MemoryLimit) && (nodeGrowthFactor-1)*s.liveHeap() > free:
-		return refusal(fmt.Sprintf("its heap may grow to %s, so its garbage may pass the limit before it is "+
-			"collected; set --max-old-space-size below the limit", render.Size(heap)))
-	}
 	return nil
 }
 

@@ -102,7 +102,7 @@ func (o *Observer) addGrowth(values metric.Values) {
 	}
 	// The kernel charges in batches, so only the lower end of this trend tells of the program.
 	if g, ok := trend.Fit(kernel, half); ok {
-		values[metric.KernelGrowth] = metric.Round(max(min(2*g.Rate-g.Bound, g.Rate), 0))
+		values[metric.KernelGrowth] = metric.Round(max(g.Least(), 0))
 	}
 	heap := o.output.liveHeap.points
 	if g, ok := trend.Fit(heap, half); ok {
