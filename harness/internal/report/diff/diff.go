@@ -255,15 +255,18 @@ func (d *Diff) compareRows(a, b labRow) {
 		return
 	case before == result.Error && after == result.Error:
 		d.totals.StillInError++
-		return // neither side's values can be trusted
+		if !a.HostWasBusy() || !b.HostWasBusy() {
+			return // neither side's values can be trusted
+		}
 	case before == result.Fail && after == result.Fail:
 		d.totals.StillFailing++
 	}
 	d.totals.Compared++
 	done := map[string]bool{}
 	for _, c := range report.ColumnsOf([]*report.Row{a.Row, b.Row}) {
-		// Of a run on a busy host, only the exact values that it did measure can be trusted.
-		if wasBusy && (!c.Exact || len(a.seriesOf(c).Values) == 0 || len(b.seriesOf(c).Values) == 0) {
+		// Of a run on a busy host, only the exact values and the memory that it did measure can be trusted.
+		isTrusted := c.Exact || isMemory(c.Expr)
+		if wasBusy && (!isTrusted || len(a.seriesOf(c).Values) == 0 || len(b.seriesOf(c).Values) == 0) {
 			continue
 		}
 		if !done[c.Expr] {

@@ -225,6 +225,22 @@ func TestDiffMatchesItsGoldenFiles(t *testing.T) {
 	}
 }
 
+func TestABusyHostStillShowsMemory(t *testing.T) {
+	busy := func(name string, value int) []*result.Record {
+		return repeats(6, 6, func(r *result.Record) {
+			r.Verdict, r.Busy, r.Observed[name] = result.Error, true, metric.Num(value+r.Repeat)
+		})
+	}
+	for name, want := range map[string]Answer{"working_set_peak": Changed, "cpu_ms": Undecided} {
+		if d, text := compare(t, busy(name, 100<<20), busy(name, 125<<20)); d.Answer() != want {
+			t.Errorf("more %s gives %s\n%s", name, d.Answer(), text)
+		}
+		if d, text := compare(t, busy(name, 100<<20), busy(name, 100<<20)); d.Answer() != Undecided {
+			t.Errorf("the same %s gives %s\n%s", name, d.Answer(), text)
+		}
+	}
+}
+
 func TestABusyHostIsMissingEvidence(t *testing.T) {
 	run := func(verdict result.Verdict, isBusy bool, ending string) *result.Record {
 		r := record("a", verdict, outcome(ending))

@@ -56,6 +56,12 @@ func racesWithAKill(expr string) bool {
 	return m.Name == metric.OK || m.Name == metric.EngineMemoryMax
 }
 
+// isMemory reports whether a value is an amount of memory of which less is better.
+func isMemory(expr string) bool {
+	m, _ := metric.Describe(expr)
+	return m.Unit == metric.Bytes && m.Cost == metric.GatedCost && !m.TimingSensitive
+}
+
 // ofStep stands between the name of a latency and the number of its step.
 const ofStep = " of step "
 

@@ -3,6 +3,7 @@ package runner
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
@@ -19,6 +20,9 @@ func (r *caseRun) dependsOnSpeed(e check.Expectation, checked result.Check, valu
 			return false
 		case read.Container == "" || read.TimingSensitive || read.Unit == metric.Milliseconds:
 			return true
+		case read.TracksGrowth:
+			// A slow host can keep growth too low, and makes its trend less certain. What has grown for certain did grow.
+			return !failsOnCertainGrowth(e, checked, values)
 		case read.Accumulates():
 			// A slow host can keep a count too low, but what was counted did happen.
 			without := maps.Clone(values)
@@ -34,6 +38,19 @@ func (r *caseRun) dependsOnSpeed(e check.Expectation, checked result.Check, valu
 		}
 		return false
 	})
+}
+
+// failsOnCertainGrowth reports whether a check fails even if each trend has no uncertainty, and holds without growth.
+func failsOnCertainGrowth(e check.Expectation, checked result.Check, values metric.Values) bool {
+	certain, without := maps.Clone(values), maps.Clone(values)
+	for _, read := range e.Check.Reads {
+		if name := read.Ref.String(); read.TracksGrowth && !checked.Seen[name].IsZero() {
+			certain[name], without[name] = values[strings.TrimSuffix(name, "_bound")], metric.Num(0)
+		}
+	}
+	ifCertain, _, _ := e.Check.Eval(certain)
+	ifWithout, _, _ := e.Check.Eval(without)
+	return ifCertain == metric.Bool(false) && ifWithout.True()
 }
 
 // keepHardFailures is for a run on a host that was too busy. If a check has failed on evidence that does not depend on

@@ -298,6 +298,8 @@ func TestHardEvidenceFailsOnABusyHost(t *testing.T) {
 		s.set("app.cpu_ms", 500)
 		s.set("app.memory_peak", 50)
 		s.set("app.oom_kills", 1)
+		s.set("app.growth", 100)
+		s.set("app.growth_bound", 300)
 		s.end("app", "oom-killed", 137)
 	}
 	busy := []error{backend.ContentionError{Others: 1}}
@@ -307,6 +309,9 @@ func TestHardEvidenceFailsOnABusyHost(t *testing.T) {
 		{"expect: [oom_kills == 1, cpu_ms < 900, memory_peak < 40]", `^fail: `},
 		{"expect: [oom_kills == 1, cpu_ms < 900, memory_peak > 60]", `^error: the host was too busy`},
 		{"expect: [oom_kills == 1, cpu_ms < 100]", `^error: the host was too busy`},
+		{"expect: [cpu_ms < 900, growth_bound < 50]", `^fail: `},
+		{"expect: [cpu_ms < 900, growth_bound < 200]", `^error: the host was too busy`},
+		{"expect: [cpu_ms < 900, growth > 200]", `^error: the host was too busy`},
 		{"expect: [oom_kills == 1, cpu_ms < 900]", `^error: the host was too busy`},
 	})
 }
