@@ -144,6 +144,8 @@ func TestWatchAndWhyOnCompose(t *testing.T) {
 		e.cgrouplab("why", name).Want(t, 0, "The kernel OOM-killed shop-api-1")
 	}
 
+	e.cgrouplab("why", file+"#apl").Want(t, 2, `did you mean "api"`)
+
 	// One container is replaced, and another is added.
 	run = e.watchWhile(func(cmd *exec.Cmd) {
 		compose("CACHE_LIMIT=512m", "up", "--detach", "--scale=cache=2", "cache")

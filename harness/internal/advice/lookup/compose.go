@@ -12,6 +12,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/manifest"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
 // The labels that docker compose and podman-compose give a container.
@@ -64,6 +65,7 @@ func findProject(ctx context.Context, engines []*engine.Engine, text string) (Pr
 	}
 	// These are in order of precedence.
 	byFile, byName, byService := map[Project]bool{}, map[Project]bool{}, map[Project]bool{}
+	var otherServices []string
 	for _, e := range engines {
 		listed, err := e.List(ctx)
 		if err != nil {
@@ -72,7 +74,11 @@ func findProject(ctx context.Context, engines []*engine.Engine, text string) (Pr
 		for _, c := range listed {
 			files, itsService := ComposeService(c.Labels)
 			switch project := c.Labels[projectLabel]; {
-			case project == "" || service != "" && itsService != service:
+			case project == "":
+			case service != "" && itsService != service:
+				if slices.Contains(files, path) || project == name || project == inFile {
+					otherServices = append(otherServices, itsService)
+				}
 			case slices.Contains(files, path):
 				byFile[Project{e, project, service}] = true
 			case project == name || project == inFile:
@@ -88,6 +94,9 @@ func findProject(ctx context.Context, engines []*engine.Engine, text string) (Pr
 		}
 	}
 	searched := namesOf(engines)
+	if otherServices != nil {
+		return Project{}, Unknown("%s has no containers: %v", text, suggest.Unknown("service", service, otherServices))
+	}
 	if isFile || service != "" {
 		return Project{}, Unknown("%s has no containers on %s; see %s compose ps --all", text,
 			strings.Join(searched, " or "), searched[0])
