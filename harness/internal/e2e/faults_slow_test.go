@@ -62,7 +62,6 @@ func TestAVMThatDiesOrHangsAsItStartsIsMadeAgain(t *testing.T) {
 	id, qemu := daemonOf(t, cmd, "-incoming")
 	_ = syscall.Kill(qemu, syscall.SIGKILL)
 	_, qemu = daemonOf(t, cmd, "swap.qcow2,format=qcow2,if=virtio,cache=unsafe\x00") // a cold boot
-	time.Sleep(5 * time.Second)
 	_ = syscall.Kill(qemu, syscall.SIGSTOP)
 	wait().Want(t, 0, "does not restore", "so it boots again", "1 observed")
 	wantNoTrace(t, id)

@@ -162,10 +162,9 @@ func TestRunLineRulesComeTrue(t *testing.T) {
 func TestWatchRulesComeTrue(t *testing.T) {
 	for _, p := range watchProofs {
 		t.Run(string(p.rule), func(t *testing.T) {
-			e, settle := plainEngine{T: t, name: "docker"}, time.Second
+			e := plainEngine{T: t, name: "docker"}
 			if p.host != "" {
 				e = plainEngine{t, "podman", []string{exposeEngine(t, startVM(t, p.host), "podman")}}
-				settle *= 3
 			}
 			e.cgrouplab("images", "load", "memhog", "cpuspin", "forker").Want(t, 0)
 			p.prove(t, func(value string) ([]finding.Finding, bool) {
@@ -180,9 +179,9 @@ func TestWatchRulesComeTrue(t *testing.T) {
 						e.cli(strings.Fields("run --detach --network=none --name=" + name + " " + flags + line)...)
 						defer e.cli("rm", "--force", name)
 						defer e.attempt("kill", name)
+						e.waitUntilSteady(name)
 					}
 				}
-				time.Sleep(settle)
 				r := e.cgrouplab("watch", "proof", "--for=3s").Want(t, 0).Records[0]
 				o := e.outcomeOf("proof")
 				o.Values = r.Observed
@@ -195,6 +194,18 @@ func TestWatchRulesComeTrue(t *testing.T) {
 			})
 		})
 	}
+}
+
+// waitUntilSteady waits until a workload has said something, and then nothing new for a second.
+func (e plainEngine) waitUntilSteady(name string) {
+	seen, changed := 0, time.Now()
+	until(e.T, name+" has taken what it can", func() bool {
+		lines := slices.Compact(slices.Collect(strings.Lines(e.cli("logs", name) + "\n")))
+		if size := len(strings.TrimSpace(strings.Join(lines, ""))); size != seen {
+			seen, changed = size, time.Now()
+		}
+		return seen > 0 && time.Since(changed) > time.Second
+	})
 }
 
 func TestPodRulesComeTrue(t *testing.T) {
