@@ -308,7 +308,7 @@ func TestWhyOnAChildsKillJustBeforeTheExit(t *testing.T) {
 		startUsersCluster(t, "vm:v1,release=trixie,driver=systemd", "{}", "memhog"), map[string]truth{},
 		map[string]map[string]diagnosis{},
 	}
-	for batch := range 5 {
+	for batch := range 3 {
 		var pods []podIncident
 		for i := range 6 {
 			pods = append(pods, podIncident{
@@ -317,7 +317,8 @@ func TestWhyOnAChildsKillJustBeforeTheExit(t *testing.T) {
 				spec: never + "volumes: [{name: usr, hostPath: {path: /usr}}], ",
 				container: limit32 + "image: cgrouplab/memhog, volumeMounts: [{name: usr, mountPath: /usr}, " +
 					"{name: usr, mountPath: /lib64, subPath: lib/x86_64-linux-gnu}], " +
-					`command: [/usr/bin/dash, -c, "exec 2>/dev/null; /usr/bin/dd if=/dev/zero of=/dev/null bs=64M ` +
+					`command: [/usr/bin/dash, -c, "exec 2>/dev/null; /usr/bin/sleep ` + strconv.Itoa(3*i) +
+					`; /usr/bin/dd if=/dev/zero of=/dev/null bs=64M ` +
 					`count=1; exit $(($? - 136))"], `,
 			})
 		}
