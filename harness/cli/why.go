@@ -64,7 +64,7 @@ leaves several causes.`,
 		if err != nil && !errors.Is(err, syscall.EPIPE) {
 			return inconclusive(err)
 		}
-		if slices.ContainsFunc(answers, func(a why.Answer) bool { return a.Cause == why.Unknown }) {
+		if why.HasUnknown(answers, len(names) == 0) {
 			return exitError{exitInconclusive, nil}
 		}
 		return nil

@@ -102,6 +102,8 @@ type Verdict struct {
 	limit int64
 	// resource is what a node was short of.
 	resource string
+	// isPlainExit says that the program exited, and that nothing points to another cause, even if one remains.
+	isPlainExit bool
 }
 
 // IsOOMKill reports whether the kernel's OOM killer ended the container, at whichever limit.

@@ -72,7 +72,7 @@ func (c *container) answer() Answer {
 		a.Log = containerLog{lines: c.lines}.tail(s.mask)
 	case a.History != nil:
 		a.Verdict, a.Now, a.Log = a.History[len(a.History)-1], c.describeNow(), last.log.tail(s.mask)
-		a.isRoutine = a.Cause == Stopped || a.Cause == Exited && last.code == 0 && c.Restarts == 0
+		a.isRoutine = a.Cause == Stopped || a.isPlainExit && last.code == 0 && c.Restarts == 0
 	default:
 		a.Verdict = c.neverEnded()
 	}

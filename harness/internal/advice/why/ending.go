@@ -41,7 +41,7 @@ type ending struct {
 	// oomAtEnd says that the runtime reported an OOM kill with this end, and oomEarlier that it did so well before.
 	// oomSometime is for a report without a time.
 	oomAtEnd, oomEarlier, oomSometime bool
-	// hidesOOM says that the runtime would not have reported one, and noOOM that the kernel's log shows there was none.
+	// hidesOOM says that the runtime may not have reported one, and noOOM that the kernel's log shows there was none.
 	hidesOOM, noOOM bool
 	// limits holds the causes that an OOM kill could have, if the kernel's report is missing.
 	limits []Cause
@@ -173,13 +173,15 @@ func (e ending) decideExit() Verdict {
 	}
 
 	// A child's OOM kill is the cause if the exit followed it, or if there is no failure besides.
-	possible := []Cause{Exited}
+	possible, mayBeHidden := []Cause{Exited}, false
 	switch {
 	case e.hasOOMAtEnd() || hadOOM && e.code == 0:
 		possible = []Cause{ChildOOM}
 	// A runtime can lose an OOM event that comes just before an exit, and the log then shows what it has missed.
-	case e.hasOOMSometime() || (e.hidesOOM || e.log.mentionsAKill()) && !e.noOOM && !hadOOM:
+	case e.hasOOMSometime() || e.log.mentionsAKill() && !e.noOOM && !hadOOM:
 		possible = append(possible, ChildOOM)
+	case e.hidesOOM && !e.noOOM && !hadOOM:
+		possible, mayBeHidden = append(possible, ChildOOM), true
 	}
 	for _, cause := range e.mayBeAsked {
 		if cause != StopTimeout {
@@ -192,18 +194,26 @@ func (e ending) decideExit() Verdict {
 	if !e.log.isRead && (e.isJVM && (e.code == 1 || e.code == 3) || slices.Contains([]int{133, 134, 139}, e.code)) {
 		possible = append(possible, HeapExhausted)
 	}
+	var v Verdict
 	switch {
+	case mayBeHidden && len(possible) == 2:
+		v = e.verdict(Unknown, "%s exited%s with code %d, and only the kernel's log can show whether an OOM kill of a "+
+			"child process led to that.", e.code)
+		v.Possible = inOrder(possible)
 	case len(possible) > 1:
 		return e.unknown(possible)
 	case possible[0] == ChildOOM:
-		v := e.childKilled(e.kills, e.limits, time.Time{})
+		v = e.childKilled(e.kills, e.limits, time.Time{})
 		v.Summary = fmt.Sprintf("%s, and %s exited%s with code %d.", strings.TrimSuffix(v.Summary, "."), e.name,
 			atTime(e.at), e.code)
 		return v
 	case crashSignals[e.code] != "":
-		return e.verdict(Exited, "%s crashed%s with code %d, which stands for %s.", e.code, crashSignals[e.code])
+		v = e.verdict(Exited, "%s crashed%s with code %d, which stands for %s.", e.code, crashSignals[e.code])
+	default:
+		v = e.verdict(Exited, "%s exited by itself%s with code %d.", e.code)
 	}
-	return e.verdict(Exited, "%s exited by itself%s with code %d.", e.code)
+	v.isPlainExit = true
+	return v
 }
 
 // verdict returns a Verdict whose sentence takes the container's name, the time, and then any other arguments.

@@ -46,6 +46,8 @@ func (c *container) nextSteps(s *subject, v Verdict) []Step {
 	measure := Step{measureText, s.mask(lookup.SizeContainer(c.Existing))}
 	files, service := lookup.ComposeService(c.Labels)
 	switch {
+	case v.isPlainExit && *v.ExitCode != 0 && !c.isRemoved:
+		return []Step{{"Read its whole log:", command(cli, "logs", c.Name)}}
 	case v.mayBeOwnLimit() && v.limit > 0 && c.Memory > v.limit+1<<20:
 		return []Step{{Text: "Its memory limit has been raised since, to " + render.Size(c.Memory) + "."}, measure}
 	case v.mayBeOwnLimit() && c.Memory > 0 && v.Cause != Unknown:
@@ -76,10 +78,6 @@ func (c *container) nextSteps(s *subject, v Verdict) []Step {
 	case StartFailed:
 		if c.Error != "" || !c.StartedAt.IsZero() {
 			return []Step{{Text: "Correct what the error names, and create the container again."}}
-		}
-	case Exited:
-		if *v.ExitCode != 0 && !c.isRemoved {
-			return []Step{{"Read its whole log:", command(cli, "logs", c.Name)}}
 		}
 	case None:
 		if c.Running {

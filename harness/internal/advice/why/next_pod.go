@@ -37,6 +37,10 @@ func (c podContainer) nextSteps(v Verdict) []Step {
 		return []Step{{text, command(append(words, c.cluster.kubectlFlags...)...)}}
 	}
 	switch {
+	case v.isPlainExit && *v.ExitCode == 0:
+		return nil
+	case v.isPlainExit:
+		return []Step{{"Read its whole log:", c.logsCommand()}}
 	case v.mayBeOwnLimit() && c.limit() > 0 && v.Cause != Unknown:
 		return append([]Step{c.raiseMemory()}, measure...)
 	case v.mayBeOwnLimit():
@@ -86,10 +90,6 @@ func (c podContainer) nextSteps(v Verdict) []Step {
 		}
 		return []Step{{"Lower its requests, meet what else the message names, or add a node. " +
 			"This shows the room that each node has:", describeNode}}
-	case Exited:
-		if *v.ExitCode != 0 {
-			return []Step{{"Read its whole log:", c.logsCommand()}}
-		}
 	case Unknown:
 		if _, isSilent := c.onSilentNode(); isSilent {
 			return []Step{{"See why its node is not Ready:", describeNode}}
@@ -144,6 +144,11 @@ func (c podContainer) unread(v Verdict, last ending) []Step {
 	everything := cluster.kubectl("", "get", "pods,nodes,events", "--all-namespaces", "-o", "yaml")
 	switch {
 	case v.Cause != Unknown:
+	case v.isPlainExit:
+		if cluster.nodes[c.Spec.NodeName] == nil {
+			steps = append(steps, Step{"A node of Kubernetes 1.35 or later rules that out. This needs permission to " +
+				"get nodes:", everything + " | cgrouplab why - " + command("pod/"+c.Name)})
+		}
 	case cluster.refusals.events != nil:
 		steps = append(steps, Step{Text: fmt.Sprintf("Its events cannot be read, which the view role allows: %v.",
 			cluster.refusals.events)})
@@ -180,9 +185,6 @@ func (c podContainer) unread(v Verdict, last ending) []Step {
 	case v.Cause == None && c.status.State.Running != nil && !cluster.kernel.isRead:
 		steps = append(steps, Step{Text: "An OOM kill of a child process leaves no trace in a running pod's status. " +
 			"Only the node's kernel log shows one."})
-	case v.Cause == Exited && c.limit() > 0 && !cluster.kernel.isRead:
-		steps = append(steps, Step{Text: "The runtime can miss an OOM kill of a child process just before an exit. " +
-			"Only the node's kernel log rules that out."})
 	case last.subject == nil || last.log.isRead:
 	case slices.Contains(v.Possible, HeapExhausted):
 		steps = append(steps, Step{"Its log would show whether its heap was full:", c.logsCommand()})

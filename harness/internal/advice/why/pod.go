@@ -110,7 +110,7 @@ func (c podContainer) answer() Answer {
 		a.Log = last.log.tail(c.mask)
 	}
 	a.isRoutine = a.Cause == Stopped && c.DeletionTimestamp != nil ||
-		a.Cause == Exited && c.Status.Phase == corev1.PodSucceeded
+		a.isPlainExit && c.Status.Phase == corev1.PodSucceeded
 	a.finish(total)
 	c.countEarlierEnds(&a)
 	a.Next, a.Unread = c.nextSteps(a.Verdict), c.unread(a.Verdict, last)
@@ -199,7 +199,7 @@ func (c podContainer) ending(end *corev1.ContainerStateTerminated) ending {
 	// the kubelet for something else to have ended the container.
 	isFlagged := end.Reason == "OOMKilled"
 	e.oomAtEnd, e.oomSometime = isFlagged && e.code == result.ExitKilled, isFlagged
-	e.hidesOOM = c.limit() > 0 && c.runtimeLosesOOMKills()
+	e.hidesOOM = c.mayHideChildKill(end.ContainerID)
 	var ofNode, ofRequest []Evidence
 	if e.limits, ofNode = c.possibleLimits(e); isFlagged && e.kills == nil {
 		e.evidence = append(e.evidence, ofNode...)

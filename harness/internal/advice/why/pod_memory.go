@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
@@ -96,13 +97,22 @@ func (c podContainer) possibleLimits(e ending) ([]Cause, []Evidence) {
 	return possible, evidence
 }
 
-var oldContainerd = regexp.MustCompile(`^containerd://1\.[0-6]\.`)
+// mayHideChildKill reports whether an ordinary exit may have followed an OOM kill that the status does not show.
+// containerd mostly loses one that comes just before an exit; see containerd/containerd#8893. On cgroup v2 a kubelet
+// has the whole container killed, which gives code 137. The log is no help: a parent can fail with any error, or none.
+func (c podContainer) mayHideChildKill(containerID string) bool {
+	return strings.HasPrefix(containerID, "containerd://") && (c.limit() > 0 || c.hasTighterPodLimit()) && !c.nodeHasV2()
+}
 
-// runtimeLosesOOMKills reports whether the pod's node has a containerd before 1.7, which often misses an OOM kill that
-// comes just before an exit.
-func (p *pod) runtimeLosesOOMKills() bool {
+// nodeHasV2 reports whether the pod's kubelet is one that refuses cgroup v1 by default, and has not reported it. No
+// field of a node gives its cgroup version.
+func (p *pod) nodeHasV2() bool {
 	node := p.cluster.nodes[p.Spec.NodeName]
-	return node != nil && oldContainerd.MatchString(node.Status.NodeInfo.ContainerRuntimeVersion)
+	if node == nil || p.nodeEvents().where("CgroupV1", "") != nil {
+		return false
+	}
+	kubelet, err := version.ParseGeneric(node.Status.NodeInfo.KubeletVersion)
+	return err == nil && kubelet.AtLeast(version.MajorMinor(1, 35))
 }
 
 func (p *pod) nodeEvents() eventList { return p.cluster.events[objectKey{"Node", "", p.Spec.NodeName}] }

@@ -93,6 +93,12 @@ func TestTheCausesOfAPod(t *testing.T) {
 		return `phase: Failed, conditions: [{type: DisruptionTarget, status: "True", reason: ` + reason + "}]"
 	}
 	started, quietNode := podEvent(0, 0, 1, "Started", "Started container app"), nodeEvent(-900, "NodeReady", "")
+	kubelet := func(version string) string {
+		return strings.Replace(node("False"), "status: {", "status: {nodeInfo: {kubeletVersion: "+version+"}, ", 1)
+	}
+	saying := func(line string) string {
+		return strings.Replace(exited(limit, 1), "exitCode:", fmt.Sprintf("message: %q, exitCode:", line), 1) + started
+	}
 	neverRestarted := savedPod{spec: "restartPolicy: Never", container: probe, reason: "Error", code: 2}.String() +
 		podEvent(59, 59, 1, "Killing", "Stopping container app")
 	podCgroup := "/kubepods.slice/kubepods-pod" + strings.ReplaceAll(uid, "-", "_") + ".slice"
@@ -105,10 +111,15 @@ func TestTheCausesOfAPod(t *testing.T) {
 		{"a limit above the node's", oom("resources: {limits: {memory: 2Gi}}") + quietNode + node("False"), "",
 			"unknown [memory-limit node-oom]"},
 		{"no limit", oom(""), "", "node-oom"},
-		{"a runtime that loses kills", exited(limit, 0) + started + strings.Replace(node("False"), "status: {",
-			`status: {nodeInfo: {containerRuntimeVersion: "containerd://1.6.20"}, `, 1), "", "unknown [child-oom exited]"},
-		{"a log that tells of a kill", strings.Replace(exited(limit, 1), "exitCode:",
-			`message: "Worker (pid:7) was sent SIGKILL!", exitCode:`, 1) + started, "", "unknown [child-oom exited]"},
+		{"an exit without a word", exited(limit, 1) + started + kubelet("v1.34.3"), "", "unknown [child-oom exited]"},
+		{"on a node that has cgroup v2", exited(limit, 1) + started + kubelet("v1.35.0-eks-1"), "", "exited"},
+		{"without a limit", exited("", 1) + started, "", "exited"},
+		{"under CRI-O", strings.Replace(exited(limit, 1), "containerd:", "cri-o:", 1) + started, "", "exited"},
+		{"on a node that still has v1", exited(limit, 1) + kubelet("v1.35.0") + nodeEvent(-900, "CgroupV1", ""), "",
+			"unknown [child-oom exited]"},
+		{"an error that a child's end can cause", saying("AssertionError"), "", "unknown [child-oom exited]"},
+		{"a log that tells of a kill", saying("Worker (pid:7) was sent SIGKILL!") + kubelet("v1.35.0"), "",
+			"unknown [child-oom exited]"},
 		{"its name in SystemOOM", oom(limit) + nodeEvent(60, "SystemOOM",
 			"System OOM encountered, victim process: api, pid: 7"), "", "node-oom"},
 		{"another's", oom(limit) + nodeEvent(60, "SystemOOM", "System OOM encountered, victim process: db, pid: 7"), "",
@@ -171,6 +182,14 @@ func TestTheCausesOfAPod(t *testing.T) {
 		if a.Cause == Unknown && len(a.Unread) == 0 {
 			t.Errorf("%s: it does not say what is missing", test.name)
 		}
+	}
+}
+
+func TestACompletedJobIsNoTroubleOfItsNamespace(t *testing.T) {
+	done := savedPod{container: "resources: {limits: {memory: 64Mi}}", status: "phase: Succeeded", reason: "Completed"}
+	answers := answersFor(t, done.String()+strings.Replace(done.String(), "name: web", "name: other", 1), "")
+	if len(answers) != 2 || HasUnknown(answers, true) || !HasUnknown(answers, false) {
+		t.Errorf("got %+v", answers)
 	}
 }
 

@@ -18,6 +18,13 @@ const (
 	maxInGroup = 20
 )
 
+// HasUnknown reports whether a cause is unknown. As Write does, it passes over the routine ends in a list of everything.
+func HasUnknown(answers []Answer, isEverything bool) bool {
+	return slices.ContainsFunc(answers, func(a Answer) bool {
+		return a.Cause == Unknown && (!a.isRoutine || !isEverything || len(answers) == 1)
+	})
+}
+
 // Write writes answers as text. If they are of a whole namespace, engine or file, it leaves out the routine ends.
 func Write(out io.Writer, style render.Style, answers []Answer, isEverything bool) error {
 	w := bufio.NewWriter(out)
@@ -52,7 +59,7 @@ func Write(out io.Writer, style render.Style, answers []Answer, isEverything boo
 
 func writeOthers(w *bufio.Writer, count int) {
 	if count > 0 {
-		fmt.Fprintf(w, "\nNothing has gone wrong with %s.\n", render.Plural(count, "other container"))
+		fmt.Fprintf(w, "\nNothing is known to have gone wrong with %s.\n", render.Plural(count, "other container"))
 	}
 }
 
