@@ -182,8 +182,6 @@ func (s *Search) baselineProblem(t trial) error {
 			"no result to hold it to; raise --timeout if it is a job, or %s if it is a server", milliCPU, giveLoad))
 	case t.Failure == result.TimedOut || errors.Is(t.record.Err, load.ErrPortClosed):
 		return errors.New(t.reason)
-	case p.fellShortOfItsRate(t.record):
-		return refusal(fmt.Sprintf("it did not get the rate that was asked for, because %v", t.record.Err))
 	case milliCPU < unreachedMilliCPU && !p.isSureToBeReached():
 		return refusal(fmt.Sprintf("it used only %.0fm of CPU, so the load may not reach it; check the load's port "+
 			"and which container is sized, or raise the load", milliCPU))
@@ -193,13 +191,17 @@ func (s *Search) baselineProblem(t trial) error {
 		return FailureError(fmt.Sprintf("no limit meets the goal; even with %d MiB and no CPU limit, %s",
 			t.MemoryLimit/mib, t.reason))
 	}
-	return nil
+	return p.requireFullRate(t.record)
 }
 
-// fellShortOfItsRate reports whether the load generator was so late that the load took a tenth longer than it should.
-func (p *program) fellShortOfItsRate(r *result.Record) bool {
-	return errors.Is(r.Err, load.ErrFellBehind) && p.step.Request.Rate > 0 &&
-		milliseconds(r.Observed[p.qualified(metric.ElapsedMS)].Float()) > p.step.Request.Duration*11/10
+// requireFullRate returns a refusal if the load generator ran late by over a tenth of a run's load.
+func (p *program) requireFullRate(r *result.Record) error {
+	late := r.Observed[p.qualified(metric.LateMS)].Float()
+	if late <= r.Observed[p.qualified(metric.ElapsedMS)].Float()/10 {
+		return nil
+	}
+	return refusal(fmt.Sprintf("it did not get the rate that was asked for, because the load generator fell behind "+
+		"by %s; lower the rate, or use a quieter host", humanMillis(late)))
 }
 
 // isSureToBeReached reports whether nothing else can have done the work: containers share their ports, and a command

@@ -129,6 +129,9 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 		return g, refusal("a run that tracks growth ended before its load, because " + t.reason + "; tracking pauses " +
 			"the program, so loosen that check")
 	}
+	if err := s.program.requireFullRate(t.record); err != nil {
+		return g, err
+	}
 	value := func(name string) metric.Value { return s.program.value(t.record, name) }
 	g.trial, g.Seconds = t, length.Seconds()
 	g.Rate, g.Bound = value(metric.Growth).Float(), value(metric.GrowthBound).Float()

@@ -243,7 +243,7 @@ func TestABusyHostStillGivesMemory(t *testing.T) {
 
 func TestALoadThatFellShortOrWentElsewhereProvesNothing(t *testing.T) {
 	late := &fakeProgram{needs: 100 * mib, edit: func(_ fakeRun, r *result.Record) {
-		r.Err, r.Observed["sized.elapsed_ms"] = load.ErrFellBehind, metric.Num(5000)
+		r.Err, r.Observed["sized.late_ms"] = backend.ContentionError{}, metric.Num(1000)
 	}}
 	if found, _ := late.search(t, server); !strings.Contains(found.NoProposal, "did not get the rate") {
 		t.Errorf("got %+v", found)

@@ -8,6 +8,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab/check"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/trend"
 )
 
 // dependsOnSpeed reports whether a check that has failed on these values might have held on a faster host.
@@ -40,12 +41,16 @@ func (r *caseRun) dependsOnSpeed(e check.Expectation, checked result.Check, valu
 	})
 }
 
-// failsOnCertainGrowth reports whether a check fails even if each trend has no uncertainty, and holds without growth.
+// failsOnCertainGrowth reports whether a check fails even at the lower end of each trend, and holds without growth.
 func failsOnCertainGrowth(e check.Expectation, checked result.Check, values metric.Values) bool {
 	certain, without := maps.Clone(values), maps.Clone(values)
 	for _, read := range e.Check.Reads {
 		if name := read.Ref.String(); read.TracksGrowth && !checked.Seen[name].IsZero() {
-			certain[name], without[name] = values[strings.TrimSuffix(name, "_bound")], metric.Num(0)
+			without[name] = metric.Num(0)
+			rate := strings.TrimSuffix(name, "_bound")
+			if bound := values[rate+"_bound"]; !bound.IsZero() {
+				certain[name] = metric.Num(trend.Growth{Rate: values[rate].Float(), Bound: bound.Float()}.Least())
+			}
 		}
 	}
 	ifCertain, _, _ := e.Check.Eval(certain)

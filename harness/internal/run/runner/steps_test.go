@@ -298,7 +298,7 @@ func TestHardEvidenceFailsOnABusyHost(t *testing.T) {
 		s.set("app.cpu_ms", 500)
 		s.set("app.memory_peak", 50)
 		s.set("app.oom_kills", 1)
-		s.set("app.growth", 100)
+		s.set("app.growth", 200)
 		s.set("app.growth_bound", 300)
 		s.end("app", "oom-killed", 137)
 	}
@@ -310,8 +310,8 @@ func TestHardEvidenceFailsOnABusyHost(t *testing.T) {
 		{"expect: [oom_kills == 1, cpu_ms < 900, memory_peak > 60]", `^error: the host was too busy`},
 		{"expect: [oom_kills == 1, cpu_ms < 100]", `^error: the host was too busy`},
 		{"expect: [cpu_ms < 900, growth_bound < 50]", `^fail: `},
-		{"expect: [cpu_ms < 900, growth_bound < 200]", `^error: the host was too busy`},
-		{"expect: [cpu_ms < 900, growth > 200]", `^error: the host was too busy`},
+		{"expect: [cpu_ms < 900, growth_bound < 150]", `^error: the host was too busy`},
+		{"expect: [cpu_ms < 900, growth > 250]", `^error: the host was too busy`},
 		{"expect: [oom_kills == 1, cpu_ms < 900]", `^error: the host was too busy`},
 	})
 }
