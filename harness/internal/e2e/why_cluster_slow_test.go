@@ -158,7 +158,7 @@ func (c podIncidents) ask(pods ...podIncident) {
 		return testenv.File(c, "saved.yaml", c.kubectl("get --output=yaml "+what))
 	}
 	kernelLog := testenv.File(c, "kernel.log",
-		c.onNode("echo end >/dev/kmsg; sleep 1; journalctl -k -o short-iso-precise"))
+		c.onNode("sleep 1; journalctl -k -o short-iso-precise && date '+%FT%T%z node-1'"))
 	undated := testenv.File(c, "dmesg.log", c.onNode("dmesg"))
 	for evidence, args := range map[string][]string{
 		withAll:                             {"-n", "prod", "--kernel-log", kernelLog},

@@ -98,7 +98,7 @@ systemctl restart lab-podman; until [ -S /run/lab/podman.sock ]; do sleep 0.1; d
 					return []string{"--kernel-log", testenv.File(t, "kernel.log", inVM(t, command))}
 				}
 				e.ask(map[string][]string{
-					"the journal": kernelLog("echo end >/dev/kmsg; sleep 1; journalctl -k -o short-iso-precise"),
+					"the journal": kernelLog("sleep 1; journalctl -k -o short-iso-precise && date +%FT%T%z"),
 					"dmesg":       kernelLog("dmesg"),
 				})
 			})

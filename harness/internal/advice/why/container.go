@@ -183,7 +183,7 @@ func (c *container) ending(s *subject, starts []start, i int) ending {
 			explained = latestReport(starts, j)
 		}
 	}
-	e.noOOM = c.kernel.rulesOutKill(e, explained)
+	e.noOOM = c.kernel.rulesOutKill(e, "", explained)
 	return e
 }
 

@@ -195,10 +195,14 @@ func (e ending) decideExit() Verdict {
 		possible = append(possible, HeapExhausted)
 	}
 	var v Verdict
+	verb, meaning := "exited", ""
+	if signal := crashSignals[e.code]; signal != "" {
+		verb, meaning = "crashed", ", which stands for "+signal
+	}
 	switch {
 	case mayBeHidden && len(possible) == 2:
-		v = e.verdict(Unknown, "%s exited%s with code %d, and only the kernel's log can show whether an OOM kill of a "+
-			"child process led to that.", e.code)
+		v = e.verdict(Unknown, "%[1]s %[3]s%[2]s with code %[4]d%[5]s, and only the kernel's log can show whether one of "+
+			"its processes had just been OOM-killed.", verb, e.code, meaning)
 		v.Possible = inOrder(possible)
 	case len(possible) > 1:
 		return e.unknown(possible)
@@ -207,8 +211,11 @@ func (e ending) decideExit() Verdict {
 		v.Summary = fmt.Sprintf("%s, and %s exited%s with code %d.", strings.TrimSuffix(v.Summary, "."), e.name,
 			atTime(e.at), e.code)
 		return v
-	case crashSignals[e.code] != "":
-		v = e.verdict(Exited, "%s crashed%s with code %d, which stands for %s.", e.code, crashSignals[e.code])
+	case hadOOM:
+		return e.verdict(Exited, "%[1]s %[3]s%[2]s with code %[4]d%[5]s, some time after the kernel had OOM-killed one "+
+			"of its processes.", verb, e.code, meaning)
+	case meaning != "":
+		v = e.verdict(Exited, "%s crashed%s with code %d%s.", e.code, meaning)
 	default:
 		v = e.verdict(Exited, "%s exited by itself%s with code %d.", e.code)
 	}

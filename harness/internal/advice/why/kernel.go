@@ -2,7 +2,6 @@ package why
 
 import (
 	"fmt"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -22,8 +21,10 @@ type KernelLog struct {
 	unplaced []time.Time
 	// machineWide holds those of them for which the whole machine was out of memory.
 	machineWide []time.Time
-	// from and to are the times that it covers, and are zero if its lines have no time of day.
-	from, to time.Time
+	// spans holds the times that it covers, for each machine. Lines without a time of day cover none.
+	spans []span
+	// isMerged says that it was made of several files.
+	isMerged bool
 	// isRead says that there is a log at all.
 	isRead bool
 }
@@ -71,12 +72,7 @@ func newKernelLog(lines []kernelLine) *KernelLog {
 	var report oomKill
 	inGroup := false
 	for _, line := range lines {
-		if !line.at.IsZero() {
-			if log.from.IsZero() {
-				log.from = line.at
-			}
-			log.to = line.at
-		}
+		log.cover(line)
 		if reportStart.MatchString(line.text) {
 			report, inGroup = oomKill{}, false
 		}
@@ -170,25 +166,4 @@ func (k oomKill) evidence(id string) Evidence {
 		text += "; the cgroup's other processes died with it"
 	}
 	return Evidence{known(k.at), "kernel", text}
-}
-
-// With adds the kills of another machine's log, which may be nil. Together they rule out no kill, since it is not
-// known which of them ran a container.
-func (l *KernelLog) With(other *KernelLog) *KernelLog {
-	if other != nil {
-		maps.Copy(l.kills, other.kills)
-		l.machineWide = append(l.machineWide, other.machineWide...)
-		l.from, l.to = time.Time{}, time.Time{}
-	}
-	return l
-}
-
-// rulesOutKill reports whether the log would show an OOM kill in the last minute of a start, and shows none. The kills
-// up to the time explained are known to be of earlier starts.
-func (l *KernelLog) rulesOutKill(e ending, explained time.Time) bool {
-	from, to := laterOf(e.startedAt, e.at.Add(-time.Minute)), e.at
-	// The kernel's clock drifts from the time of day.
-	mayBeThen := func(at time.Time) bool { return isWithin(at, from.Add(-time.Minute), to.Add(time.Minute)) }
-	return !l.from.IsZero() && !l.from.After(from) && !l.to.Before(to) && !slices.ContainsFunc(l.unplaced, mayBeThen) &&
-		!slices.ContainsFunc(l.kills[e.id], func(k oomKill) bool { return mayBeThen(k.at) && k.at.After(explained) })
 }

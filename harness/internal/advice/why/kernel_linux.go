@@ -18,11 +18,14 @@ func readOwnKernelLog(ctx context.Context) *KernelLog {
 		// The members of some groups can read the journal, but not the kernel's own buffer.
 		text, _ := exec.CommandContext(ctx, "journalctl", "--dmesg", "--quiet", "--output=short-iso-precise",
 			"--lines=50000").Output()
-		if log, err = ParseKernelLog("journalctl", text, time.Now()); err != nil || log.from.IsZero() {
+		if log, err = ParseKernelLog("journalctl", text, time.Now()); err != nil || log.spans == nil {
 			return &KernelLog{}
 		}
 	}
-	log.to = time.Now()
+	// All of it is of this machine, whose name may have changed since its boot.
+	if log.spans != nil {
+		log.spans = []span{{from: log.spans[0].from, to: time.Now()}}
+	}
 	return log
 }
 

@@ -41,7 +41,7 @@ func stamped(stamp string, lines []string) string {
 }
 
 func journal(at float64, lines ...string) string {
-	return stamped(second(at).Format(time.RFC3339Nano)+" host kernel:", lines)
+	return stamped(second(at).Format(time.RFC3339Nano)+" node-1 kernel:", lines)
 }
 
 func parseKernel(t *testing.T, text string) *KernelLog {
@@ -105,8 +105,37 @@ func TestWhatAKernelLogRulesOut(t *testing.T) {
 		journal(0, "booted"):                           false,
 		"[1.5] booted\n":                               false,
 	} {
-		if got := parseKernel(t, text).rulesOutKill(e, time.Time{}); got != want {
+		if got := parseKernel(t, text).rulesOutKill(e, "", time.Time{}); got != want {
 			t.Errorf("got %t for:\n%s", got, text)
+		}
+	}
+}
+
+func TestOnlyItsOwnNodesLogRulesOutAKill(t *testing.T) {
+	e := ending{subject: &subject{id: id}, startedAt: second(10), at: second(20)}
+	of := func(host, text string) string { return strings.ReplaceAll(text, "node-1", host) }
+	quiet, closing := journal(0, "booted"), second(30).Format("2006-01-02T15:04:05-0700")
+	covering := quiet + journal(30, "later")
+	for name, test := range map[string]struct {
+		files []string
+		want  bool
+	}{
+		"its own":                 {[]string{covering}, true},
+		"another's":               {[]string{of("node-10", covering)}, false},
+		"both":                    {[]string{of("node-2", covering), covering}, true},
+		"both in one file":        {[]string{quiet + of("node-2", covering)}, false},
+		"one that says its end":   {[]string{quiet + closing}, true},
+		"and its node":            {[]string{of("localhost", quiet) + closing + " node-1"}, true},
+		"and another node":        {[]string{of("localhost", quiet) + closing + " node-2"}, false},
+		"nothing but an end":      {[]string{closing + " node-1"}, false},
+		"dmesg, and another file": {[]string{strings.ReplaceAll(covering, "node-1 kernel:", "a b"), "[1.5] a"}, false},
+	} {
+		var log *KernelLog
+		for _, text := range test.files {
+			log = parseKernel(t, text).With(log)
+		}
+		if got := log.rulesOutKill(e, "node-1.example.test", time.Time{}); got != test.want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }

@@ -48,6 +48,8 @@ func (c *container) nextSteps(s *subject, v Verdict) []Step {
 	switch {
 	case v.isPlainExit && *v.ExitCode != 0 && !c.isRemoved:
 		return []Step{{"Read its whole log:", command(cli, "logs", c.Name)}}
+	case v.Cause == Exited && !v.isPlainExit: // it had lost a process before
+		return []Step{{"Read its whole log:", command(cli, "logs", c.Name)}, measure}
 	case v.mayBeOwnLimit() && v.limit > 0 && c.Memory > v.limit+1<<20:
 		return []Step{{Text: "Its memory limit has been raised since, to " + render.Size(c.Memory) + "."}, measure}
 	case v.mayBeOwnLimit() && c.Memory > 0 && v.Cause != Unknown:
@@ -123,12 +125,12 @@ func (c *container) unread(v Verdict, starts []start) []Step {
 		steps = append(steps, Step{
 			"The kernel's log names each OOM kill, of a child process too. " +
 				"Save it on the machine that runs the container:",
-			"sudo " + kernelCommand + " >kernel.log && " + again + withKernel,
+			"(sudo " + kernelCommand + " && " + closingCommand("") + ") >kernel.log && " + again + withKernel,
 		})
 	case v.leavesOOMOpen():
 		steps = append(steps, Step{
 			"The kernel's log does not cover that end, or has no times that fit it. The journal may, with both:",
-			"sudo " + kernelCommand + " --boot=all >kernel.log && " + again + withKernel,
+			"(sudo " + kernelCommand + " --boot=all && " + closingCommand("") + ") >kernel.log && " + again + withKernel,
 		})
 	}
 	ended := slices.DeleteFunc(slices.Clone(starts), func(s start) bool { return !s.hasEnded })

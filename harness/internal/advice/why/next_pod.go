@@ -41,6 +41,8 @@ func (c podContainer) nextSteps(v Verdict) []Step {
 		return nil
 	case v.isPlainExit:
 		return []Step{{"Read its whole log:", c.logsCommand()}}
+	case v.Cause == Exited: // it had lost a process before
+		return append([]Step{{"Read its whole log:", c.logsCommand()}}, measure...)
 	case v.mayBeOwnLimit() && c.limit() > 0 && v.Cause != Unknown:
 		return append([]Step{c.raiseMemory()}, measure...)
 	case v.mayBeOwnLimit():
@@ -146,8 +148,8 @@ func (c podContainer) unread(v Verdict, last ending) []Step {
 	case v.Cause != Unknown:
 	case v.isPlainExit:
 		if cluster.nodes[c.Spec.NodeName] == nil {
-			steps = append(steps, Step{"A node of Kubernetes 1.35 or later rules that out. This needs permission to " +
-				"get nodes:", everything + " | cgrouplab why - " + command("pod/"+c.Name)})
+			steps = append(steps, Step{"Its node's version would rule out a hidden OOM kill, if that is Kubernetes 1.35 " +
+				"or later. It needs permission to get nodes:", everything + " | cgrouplab why - " + command("pod/"+c.Name)})
 		}
 	case cluster.refusals.events != nil:
 		steps = append(steps, Step{Text: fmt.Sprintf("Its events cannot be read, which the view role allows: %v.",
@@ -175,11 +177,12 @@ func (c podContainer) unread(v Verdict, last ending) []Step {
 	if isOOM && last.kills == nil && last.subject != nil {
 		text := "The kernel's log names the victim, and whose limit was reached. It needs access to the node:"
 		if cluster.kernel.isRead {
-			text = "The kernel's log has no report on this container. It may be of another node, or too recent:"
+			text = "The kernel's log has no report on this container. It may be of another node, or of another time:"
 		}
 		again := append([]string{"cgrouplab", "why", "pod/" + c.Name, "-n", c.Namespace}, cluster.kubectlFlags...)
-		steps = append(steps, Step{text, fmt.Sprintf("%s sudo %s >kernel.log && %s --kernel-log kernel.log",
-			command("ssh", cmp.Or(c.Spec.NodeName, "NODE")), kernelCommand, command(again...))})
+		node := cmp.Or(c.Spec.NodeName, "NODE")
+		steps = append(steps, Step{text, fmt.Sprintf("(%s sudo %s && %s) >kernel.log && %s --kernel-log kernel.log",
+			command("ssh", node), kernelCommand, closingCommand(node), command(again...))})
 	}
 	switch {
 	case v.Cause == None && c.status.State.Running != nil && !cluster.kernel.isRead:

@@ -69,7 +69,7 @@ func (p *pod) answers() []Answer {
 		if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == spec.Name }); i >= 0 {
 			c.status = statuses[i]
 		}
-		if !isFinishedInit(p.Pod, c.status) {
+		if !isFinishedInit(p.Pod, c.status) || p.cluster.kernel.kills[c.subject(c.status.ContainerID).id] != nil {
 			answers = append(answers, c.answer())
 		}
 	}
@@ -110,7 +110,7 @@ func (c podContainer) answer() Answer {
 		a.Log = last.log.tail(c.mask)
 	}
 	a.isRoutine = a.Cause == Stopped && c.DeletionTimestamp != nil ||
-		a.isPlainExit && c.Status.Phase == corev1.PodSucceeded
+		a.isPlainExit && c.Status.Phase == corev1.PodSucceeded && c.status.RestartCount == 0
 	a.finish(total)
 	c.countEarlierEnds(&a)
 	a.Next, a.Unread = c.nextSteps(a.Verdict), c.unread(a.Verdict, last)
@@ -194,13 +194,15 @@ func (c podContainer) ending(end *corev1.ContainerStateTerminated) ending {
 		}
 		e.kills = append(e.kills, kill)
 	}
-	e.noOOM = c.cluster.kernel.rulesOutKill(e, time.Time{}) && e.kills == nil
+	e.noOOM = c.cluster.kernel.rulesOutKill(e, c.Spec.NodeName, time.Time{}) && e.kills == nil
 	// The runtime gives this reason for an OOM kill of any process, at any time. With code 137, it takes a request from
 	// the kubelet for something else to have ended the container.
 	isFlagged := end.Reason == "OOMKilled"
 	e.oomAtEnd, e.oomSometime = isFlagged && e.code == result.ExitKilled, isFlagged
-	e.hidesOOM = c.mayHideChildKill(end.ContainerID)
 	var ofNode, ofRequest []Evidence
+	if e.hidesOOM, ofNode = c.mayHideChildKill(e, end.ContainerID); !isFlagged && !e.noOOM && e.kills == nil {
+		e.evidence = append(e.evidence, ofNode...)
+	}
 	if e.limits, ofNode = c.possibleLimits(e); isFlagged && e.kills == nil {
 		e.evidence = append(e.evidence, ofNode...)
 	}

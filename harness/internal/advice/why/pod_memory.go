@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 // This file finds out whose limit an OOM kill was at, if the kernel's report is missing.
@@ -100,8 +101,17 @@ func (c podContainer) possibleLimits(e ending) ([]Cause, []Evidence) {
 // mayHideChildKill reports whether an ordinary exit may have followed an OOM kill that the status does not show.
 // containerd mostly loses one that comes just before an exit; see containerd/containerd#8893. On cgroup v2 a kubelet
 // has the whole container killed, which gives code 137. The log is no help: a parent can fail with any error, or none.
-func (c podContainer) mayHideChildKill(containerID string) bool {
-	return strings.HasPrefix(containerID, "containerd://") && (c.limit() > 0 || c.hasTighterPodLimit()) && !c.nodeHasV2()
+func (c podContainer) mayHideChildKill(e ending, containerID string) (bool, []Evidence) {
+	nodeKills := c.nodeEvents().where("SystemOOM", "").keep(func(event *event) bool {
+		return event.mayHaveHappenedIn(e.at.Add(-nearby), e.at.Add(justBefore))
+	})
+	switch mayRunOut := c.limit() > 0 || c.hasTighterPodLimit() || nodeKills != nil; {
+	case !mayRunOut || !strings.HasPrefix(containerID, "containerd://") || e.code == result.ExitKilled:
+		return false, nil
+	case c.nodeHasV2():
+		return false, []Evidence{{nil, "node", "its kubelet needs cgroup v2 by default, where an OOM kill gives code 137"}}
+	}
+	return true, nodeKills.evidence(c.mask)
 }
 
 // nodeHasV2 reports whether the pod's kubelet is one that refuses cgroup v1 by default, and has not reported it. No
@@ -109,6 +119,11 @@ func (c podContainer) mayHideChildKill(containerID string) bool {
 func (p *pod) nodeHasV2() bool {
 	node := p.cluster.nodes[p.Spec.NodeName]
 	if node == nil || p.nodeEvents().where("CgroupV1", "") != nil {
+		return false
+	}
+	// Kubernetes supports v2 from Linux 5.8.
+	if kernel, err := version.ParseGeneric(node.Status.NodeInfo.KernelVersion); err == nil &&
+		kernel.LessThan(version.MajorMinor(5, 8)) {
 		return false
 	}
 	kubelet, err := version.ParseGeneric(node.Status.NodeInfo.KubeletVersion)

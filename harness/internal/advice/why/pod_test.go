@@ -114,6 +114,11 @@ func TestTheCausesOfAPod(t *testing.T) {
 		{"an exit without a word", exited(limit, 1) + started + kubelet("v1.34.3"), "", "unknown [child-oom exited]"},
 		{"on a node that has cgroup v2", exited(limit, 1) + started + kubelet("v1.35.0-eks-1"), "", "exited"},
 		{"without a limit", exited("", 1) + started, "", "exited"},
+		{"unless its node ran out", exited("", 1) + nodeEvent(60, "SystemOOM", "victim process: sort, pid: 7"), "",
+			"unknown [child-oom exited]"},
+		{"with its node's log", exited(limit, 1), journal(-9, "booted") + journal(99, "later"), "exited"},
+		{"on a kernel without v2", exited(limit, 1) + kubelet("v1.35.0, kernelVersion: 4.18.0-553.el8"), "",
+			"unknown [child-oom exited]"},
 		{"under CRI-O", strings.Replace(exited(limit, 1), "containerd:", "cri-o:", 1) + started, "", "exited"},
 		{"on a node that still has v1", exited(limit, 1) + kubelet("v1.35.0") + nodeEvent(-900, "CgroupV1", ""), "",
 			"unknown [child-oom exited]"},
@@ -190,6 +195,21 @@ func TestACompletedJobIsNoTroubleOfItsNamespace(t *testing.T) {
 	answers := answersFor(t, done.String()+strings.Replace(done.String(), "name: web", "name: other", 1), "")
 	if len(answers) != 2 || HasUnknown(answers, true) || !HasUnknown(answers, false) {
 		t.Errorf("got %+v", answers)
+	}
+	retried := strings.Replace(done.String(), "state:", "restartCount: 3, state:", 1)
+	if a := answersFor(t, retried, "")[0]; a.isRoutine {
+		t.Errorf("after three restarts, got %+v", a)
+	}
+}
+
+func TestAFinishedInitContainerThatLostAChild(t *testing.T) {
+	init := strings.NewReplacer("containers:", "containers: [{name: main}], initContainers:",
+		"containerStatuses:", "initContainerStatuses:").
+		Replace(savedPod{status: "phase: Running", reason: "Completed"}.String())
+	cgroup := "/kubepods/pod" + uid + "/" + id
+	if got := answersFor(t, init, journal(30, report(cgroup, cgroup, 101)...)); len(got) != 2 ||
+		got[0].Cause != ChildOOM {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -21,7 +21,7 @@ const (
 // HasUnknown reports whether a cause is unknown. As Write does, it passes over the routine ends in a list of everything.
 func HasUnknown(answers []Answer, isEverything bool) bool {
 	return slices.ContainsFunc(answers, func(a Answer) bool {
-		return a.Cause == Unknown && (!a.isRoutine || !isEverything || len(answers) == 1)
+		return a.Cause == Unknown && (!a.isRoutine || !isEverything)
 	})
 }
 
@@ -146,7 +146,7 @@ func (a Answer) write(w *bufio.Writer, style render.Style) {
 		heading string
 		steps   []Step
 	}{{"What to do:", a.Next}, {"Evidence that is missing:", a.Unread}}
-	if a.Cause == Unknown {
+	if a.Cause == Unknown && !a.isPlainExit {
 		slices.Reverse(sections)
 	}
 	for _, section := range sections {
