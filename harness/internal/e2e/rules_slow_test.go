@@ -196,15 +196,18 @@ func TestWatchRulesComeTrue(t *testing.T) {
 	}
 }
 
-// waitUntilSteady waits until a workload has said something, and then nothing new for a second.
+// waitUntilSteady waits until a workload has said nothing new for a second or, if it is silent, has made no process.
 func (e plainEngine) waitUntilSteady(name string) {
-	seen, changed := 0, time.Now()
+	last, changed := "", time.Now()
 	until(e.T, name+" has taken what it can", func() bool {
-		lines := slices.Compact(slices.Collect(strings.Lines(e.cli("logs", name) + "\n")))
-		if size := len(strings.TrimSpace(strings.Join(lines, ""))); size != seen {
-			seen, changed = size, time.Now()
+		state := strings.Join(slices.Compact(strings.Split(e.cli("logs", name), "\n")), "\n")
+		if state == "" {
+			state = e.cli("stats", "--no-stream", "--format={{.PIDs}}", name)
 		}
-		return seen > 0 && time.Since(changed) > time.Second
+		if state != last {
+			last, changed = state, time.Now()
+		}
+		return time.Since(changed) > time.Second
 	})
 }
 
