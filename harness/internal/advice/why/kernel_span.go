@@ -62,7 +62,10 @@ func (l *KernelLog) With(other *KernelLog) *KernelLog {
 // isOf reports whether a span is that of a node, or of an engine's machine if node is "". Where the names cannot be
 // compared, the only log that was given is taken to be the right one.
 func (l *KernelLog) isOf(s span, node string) bool {
-	if node == "" || s.names == nil {
+	switch {
+	case node == "": // a machine can get its name only after its boot, so one log may have several
+		return !l.isMerged
+	case s.names == nil:
 		return len(l.spans) == 1 && !l.isMerged
 	}
 	return slices.ContainsFunc(s.names, func(name string) bool {

@@ -97,8 +97,9 @@ func TestWhatAKernelLogRulesOut(t *testing.T) {
 	covering := journal(0, "booted") + journal(30, "later")
 	for text, want := range map[string]bool{
 		covering: true,
-		covering + journal(31, report("/docker/"+otherID, "", 101)...): true,
-		covering + journal(31, report("/docker/"+id, "", 101)...):      false,
+		strings.ReplaceAll(journal(-9, "booting"), "node-1", "localhost") + covering: true,
+		covering + journal(31, report("/docker/"+otherID, "", 101)...):               true,
+		covering + journal(31, report("/docker/"+id, "", 101)...):                    false,
 		// The kernel has left out the report, and only names the victim.
 		covering + journal(31, report("", "", 101)[7]): false,
 		journal(15, "first") + journal(30, "later"):    false,
