@@ -31,6 +31,9 @@ func BenchmarkSizeRuns(b *testing.B) {
 			ours += runsBeforeProof(b, testenv.Binary, program)
 		})
 	}
+	if b.Failed() { // the two sums would be of different programs
+		return
+	}
 	b.Run("all", func(b *testing.B) { atMost(b, "x-"+sizeBaseline, float64(ours)/float64(theirs), 0.6) })
 }
 

@@ -148,6 +148,13 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 		return g, refusal("its live heap could not be read, and a leak would not show in a JVM's other figures; let " +
 			"JAVA_TOOL_OPTIONS and SIGQUIT reach it, as a start script or -Xrs may not")
 	}
+	// Memory that falls fast, as when a backlog of requests is worked off, can hide a leak of that size.
+	if -g.Rate > fastestGrowth {
+		g.Bound = max(g.Bound, -g.Rate)
+	}
+	if total := value(metric.Growth).Float(); g.OfLiveHeap && -total > fastestTotalGrowth {
+		g.TotalBound = max(g.TotalBound, -total)
+	}
 	g.filled, g.latePeak = s.riseAfterUsualLoad(t.record, level), s.peakAfterUsualLoad(t.record, anonymousMemory)
 	if s.heap.runtime != tuning.JVM { // a JVM's baseline had a heap of another size, so the peaks do not compare
 		g.latePeak = max(g.latePeak, s.program.uncachedPeak(t.record)-s.program.uncachedPeak(s.baseline.record))
@@ -223,7 +230,7 @@ func (s *Search) settingsToTrackGrowth(proposed settings) settings {
 	case s.heap.runtime == tuning.Go:
 		// This gives about one collection a second. More would cost a busy program too much CPU time.
 		values, p, highest := s.baseline.record.Observed, s.program, 100
-		if p.value(s.baseline.record, metric.Heap).Float() < 2*smallestGoHeapGoal {
+		if report.SpreadOf(p.recordOf(s.baseline.record).Samples[metric.Heap]).Median < 1.5*smallestGoHeapGoal {
 			highest = 25 // that goal would hide so small a heap, and GOGC lowers it in proportion
 		}
 		perSecond := 1000 * values[p.qualified(p.prefix+metric.GCCycles)].Float() /

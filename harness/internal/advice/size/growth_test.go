@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -234,13 +235,26 @@ func TestALongLoadThatFailsOnABusyHostIsNoFailureOfTheProgram(t *testing.T) {
 	}
 }
 
+func TestMemoryThatFallsFastRulesOutNoLeak(t *testing.T) {
+	for _, test := range [][2]string{{"python", "growth"}, {"go", "growth"}, {"go", "heap_growth"}} {
+		p := &fakeProgram{name: test[0], needs: 30 * mib, edit: func(_ fakeRun, r *result.Record) {
+			r.Observed[test[1]] = metric.Num(-30 * mib)
+		}}
+		if found, _ := p.search(t, server); !strings.Contains(found.NoProposal, "varies too much") {
+			t.Errorf("%v: got %+v", test, found)
+		}
+	}
+}
+
 func TestGoIsMadeToCollectNoMoreOftenThanTheTrendNeeds(t *testing.T) {
 	for _, test := range []struct {
 		heap, cycles int64
 		want         string
-	}{{4 * mib, 40, "25"}, {10 * mib, 40, "100"}, {10 * mib, 2, "50"}, {10 * mib, 0, "1"}} {
+	}{{4 * mib, 40, "25"}, {6 * mib, 40, "100"}, {10 * mib, 2, "50"}, {10 * mib, 0, "1"}} {
 		p := &fakeProgram{name: "go", needs: 30 * mib, edit: func(_ fakeRun, r *result.Record) {
-			r.Observed["heap"], r.Observed["sized.gc_cycles"] = metric.Num(test.heap), metric.Num(test.cycles)
+			samples := r.Containers[0].Samples
+			samples["heap"] = slices.Repeat([]metric.Value{metric.Num(test.heap)}, len(samples["at_ms"]))
+			r.Observed["sized.gc_cycles"] = metric.Num(test.cycles)
 		}}
 		guard, _, err := GuardText(p.mustSearch(t, server).Guard, nil, caseOf(t, server), "")
 		if err != nil || !strings.Contains(guard, "GOGC: "+test.want+"\n") {
