@@ -27,8 +27,6 @@ const (
 	// jvmWarmRequests is how many calls a method may need before a JVM optimises it; see Tier4CompileThreshold. The
 	// compiler then takes 20 MiB or more, even in a small service.
 	jvmWarmRequests = 15_000
-	// smallestGoHeapGoal is defaultHeapMinimum in runtime/mgcpacer.go.
-	smallestGoHeapGoal = 4 * mib
 	// smallShare is the part of a limit that may be added to it, to save a longer load.
 	smallShare = 0.08
 )
@@ -148,6 +146,9 @@ func (s *Search) runLong(ctx context.Context, with settings, length time.Duratio
 		return g, refusal("its live heap could not be read, and a leak would not show in a JVM's other figures; let " +
 			"JAVA_TOOL_OPTIONS and SIGQUIT reach it, as a start script or -Xrs may not")
 	}
+	if g.OfLiveHeap && s.heap.runtime == tuning.Go {
+		g.Bound += s.hiddenGoHeap(t.record) / length.Minutes()
+	}
 	// Memory that falls fast, as when a backlog of requests is worked off, can hide a leak of that size.
 	if -g.Rate > fastestGrowth {
 		g.Bound = max(g.Bound, -g.Rate)
@@ -228,14 +229,7 @@ func (s *Search) settingsToTrackGrowth(proposed settings) settings {
 		with.heap = min(max(2*proposed.memory, 128*mib), s.ceiling()/2) / mib * mib
 		with.env = s.heap.env(with.heap)
 	case s.heap.runtime == tuning.Go:
-		// This gives about one collection a second. More would cost a busy program too much CPU time.
-		values, p, highest := s.baseline.record.Observed, s.program, 100
-		if report.SpreadOf(p.recordOf(s.baseline.record).Samples[metric.Heap]).Median < 1.5*smallestGoHeapGoal {
-			highest = 25 // that goal would hide so small a heap, and GOGC lowers it in proportion
-		}
-		perSecond := 1000 * values[p.qualified(p.prefix+metric.GCCycles)].Float() /
-			max(values[p.qualified(metric.ElapsedMS)].Float(), 1)
-		with.env = map[string]string{"GOGC": fmt.Sprint(min(max(int(100*perSecond), 1), highest))}
+		with.env = map[string]string{"GOGC": fmt.Sprint(s.trackingGOGC())}
 	}
 	return with
 }

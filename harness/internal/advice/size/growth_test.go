@@ -246,11 +246,22 @@ func TestMemoryThatFallsFastRulesOutNoLeak(t *testing.T) {
 	}
 }
 
+func TestAHeapBelowGosSmallestGoalCouldHaveGrown(t *testing.T) {
+	p := &fakeProgram{name: "go", needs: 300 * mib, edit: func(_ fakeRun, r *result.Record) {
+		samples := r.Containers[0].Samples
+		samples["live_heap"] = slices.Repeat([]metric.Value{metric.Num(2 * mib)}, len(samples["at_ms"]))
+		r.Observed["sized.gc_cycles"] = metric.Num(400)
+	}}
+	if g := p.mustSearch(t, server).Growth; g.Bound*g.Seconds/60 < 2*mib {
+		t.Errorf("got %+v", g)
+	}
+}
+
 func TestGoIsMadeToCollectNoMoreOftenThanTheTrendNeeds(t *testing.T) {
 	for _, test := range []struct {
 		heap, cycles int64
 		want         string
-	}{{4 * mib, 40, "25"}, {6 * mib, 40, "100"}, {10 * mib, 2, "50"}, {10 * mib, 0, "1"}} {
+	}{{4 * mib, 20, "25"}, {4 * mib, 96, "80"}, {6 * mib, 40, "100"}, {10 * mib, 2, "50"}, {10 * mib, 0, "1"}} {
 		p := &fakeProgram{name: "go", needs: 30 * mib, edit: func(_ fakeRun, r *result.Record) {
 			samples := r.Containers[0].Samples
 			samples["heap"] = slices.Repeat([]metric.Value{metric.Num(test.heap)}, len(samples["at_ms"]))

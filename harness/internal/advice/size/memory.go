@@ -43,7 +43,7 @@ func (s *Search) likelyMemoryLimit() float64 {
 		return held + code
 	}
 	// A collector gives up its garbage too, and needs a heap a little above what is live.
-	collected := 0.8*held + code
+	collected := 0.8*held + s.found.Measured.likelyCode()
 	if !s.early.OfLiveHeap {
 		return collected
 	}
