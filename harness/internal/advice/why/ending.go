@@ -194,33 +194,30 @@ func (e ending) decideExit() Verdict {
 	if !e.log.isRead && (e.isJVM && (e.code == 1 || e.code == 3) || slices.Contains([]int{133, 134, 139}, e.code)) {
 		possible = append(possible, HeapExhausted)
 	}
-	var v Verdict
-	verb, meaning := "exited", ""
+	exit := fmt.Sprintf("%s exited%s with code %d", e.name, atTime(e.at), e.code)
+	byItself := fmt.Sprintf("%s exited by itself%s with code %d", e.name, atTime(e.at), e.code)
 	if signal := crashSignals[e.code]; signal != "" {
-		verb, meaning = "crashed", ", which stands for "+signal
+		exit = fmt.Sprintf("%s crashed%s with code %d, which stands for %s", e.name, atTime(e.at), e.code, signal)
+		byItself = exit
 	}
 	switch {
 	case mayBeHidden && len(possible) == 2:
-		v = e.verdict(Unknown, "%[1]s %[3]s%[2]s with code %[4]d%[5]s, and only the kernel's log can show whether one of "+
-			"its processes had just been OOM-killed.", verb, e.code, meaning)
-		v.Possible = inOrder(possible)
+		return Verdict{
+			Cause: Unknown, Possible: inOrder(possible), isPlainExit: true,
+			Summary: exit + ", and only the kernel's log can show whether one of its processes had just been " +
+				"OOM-killed.",
+		}
 	case len(possible) > 1:
 		return e.unknown(possible)
 	case possible[0] == ChildOOM:
-		v = e.childKilled(e.kills, e.limits, time.Time{})
-		v.Summary = fmt.Sprintf("%s, and %s exited%s with code %d.", strings.TrimSuffix(v.Summary, "."), e.name,
-			atTime(e.at), e.code)
+		v := e.childKilled(e.kills, e.limits, time.Time{})
+		v.Summary = strings.TrimSuffix(v.Summary, ".") + ", and " + exit + "."
 		return v
 	case hadOOM:
-		return e.verdict(Exited, "%[1]s %[3]s%[2]s with code %[4]d%[5]s, some time after the kernel had OOM-killed one "+
-			"of its processes.", verb, e.code, meaning)
-	case meaning != "":
-		v = e.verdict(Exited, "%s crashed%s with code %d%s.", e.code, meaning)
-	default:
-		v = e.verdict(Exited, "%s exited by itself%s with code %d.", e.code)
+		const earlier = ", some time after the kernel had OOM-killed one of its processes."
+		return Verdict{Cause: Exited, Summary: exit + earlier}
 	}
-	v.isPlainExit = true
-	return v
+	return Verdict{Cause: Exited, Summary: byItself + ".", isPlainExit: true}
 }
 
 // verdict returns a Verdict whose sentence takes the container's name, the time, and then any other arguments.

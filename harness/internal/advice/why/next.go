@@ -130,7 +130,8 @@ func (c *container) unread(v Verdict, starts []start) []Step {
 	case v.leavesOOMOpen():
 		steps = append(steps, Step{
 			"The kernel's log does not cover that end, or has no times that fit it. The journal may, with both:",
-			"(sudo " + kernelCommand + " --boot=all && " + closingCommand("") + ") >kernel.log && " + again + withKernel,
+			"(sudo " + kernelCommand + " --boot=all && " + closingCommand("") + ") >kernel.log && " +
+				again + withKernel,
 		})
 	}
 	ended := slices.DeleteFunc(slices.Clone(starts), func(s start) bool { return !s.hasEnded })

@@ -148,8 +148,11 @@ func (c podContainer) unread(v Verdict, last ending) []Step {
 	case v.Cause != Unknown:
 	case v.isPlainExit:
 		if cluster.nodes[c.Spec.NodeName] == nil {
-			steps = append(steps, Step{"Its node's version would rule out a hidden OOM kill, if that is Kubernetes 1.35 " +
-				"or later. It needs permission to get nodes:", everything + " | cgrouplab why - " + command("pod/"+c.Name)})
+			steps = append(steps, Step{
+				"Its node's version would rule out a hidden OOM kill, if that is Kubernetes 1.35 or later. It needs " +
+					"permission to get nodes:",
+				everything + " | cgrouplab why - " + command("pod/"+c.Name),
+			})
 		}
 	case cluster.refusals.events != nil:
 		steps = append(steps, Step{Text: fmt.Sprintf("Its events cannot be read, which the view role allows: %v.",

@@ -69,7 +69,8 @@ func (p *pod) answers() []Answer {
 		if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == spec.Name }); i >= 0 {
 			c.status = statuses[i]
 		}
-		if !isFinishedInit(p.Pod, c.status) || p.cluster.kernel.kills[c.subject(lastEnd(c.status).ContainerID).id] != nil {
+		if !isFinishedInit(p.Pod, c.status) ||
+			p.cluster.kernel.kills[c.subject(lastEnd(c.status).ContainerID).id] != nil {
 			answers = append(answers, c.answer())
 		}
 	}

@@ -109,7 +109,7 @@ func (c podContainer) mayHideChildKill(e ending, containerID string) (bool, []Ev
 	case !mayRunOut || !strings.HasPrefix(containerID, "containerd://") || e.code == result.ExitKilled:
 		return false, nil
 	case c.nodeHasV2():
-		return false, []Evidence{{nil, "node", "its kubelet needs cgroup v2 by default, where an OOM kill gives code 137"}}
+		return false, []Evidence{{nil, "node", "its kubelet needs cgroup v2 by default, where an OOM kill gives 137"}}
 	}
 	return true, nodeKills.evidence(c.mask)
 }

@@ -18,7 +18,7 @@ const (
 	maxInGroup = 20
 )
 
-// HasUnknown reports whether a cause is unknown. As Write does, it passes over the routine ends in a list of everything.
+// HasUnknown reports whether a cause is unknown. In a list of everything, routine ends do not count.
 func HasUnknown(answers []Answer, isEverything bool) bool {
 	return slices.ContainsFunc(answers, func(a Answer) bool {
 		return a.Cause == Unknown && (!a.isRoutine || !isEverything)

@@ -22,7 +22,7 @@ func (r *caseRun) dependsOnSpeed(e check.Expectation, checked result.Check, valu
 		case read.Container == "" || read.TimingSensitive || read.Unit == metric.Milliseconds:
 			return true
 		case read.TracksGrowth:
-			// A slow host can keep growth too low, and makes its trend less certain. What has grown for certain did grow.
+			// A slow host can keep growth too low, and makes its trend less certain.
 			return !failsOnCertainGrowth(e, checked, values)
 		case read.Accumulates():
 			// A slow host can keep a count too low, but what was counted did happen.
