@@ -13,7 +13,8 @@ type Point struct {
 	Bytes float64
 }
 
-// A Growth is in bytes a minute. The true rate is below Bound with a confidence of 97.5%.
+// A Growth is in bytes a minute. The true rate is below Bound with a confidence of 97.5%. Memory that falls, as when a
+// backlog of requests is worked off, can hide a leak, so Bound is also at least the rate of a fall.
 type Growth struct{ Rate, Bound float64 }
 
 // Least returns the lower end of the uncertainty.
@@ -51,7 +52,7 @@ func Fit(points []Point, from time.Duration) (Growth, bool) {
 		return Growth{}, false
 	}
 	rate, standardError := slope(minutes, lows)
-	return Growth{rate, max(rate+studentT[blocks-2]*standardError, 0) + pageSize/span}, true
+	return Growth{rate, max(rate+studentT[blocks-2]*standardError, -rate) + pageSize/span}, true
 }
 
 // slope fits a line by least squares.

@@ -45,6 +45,14 @@ func TestWhatIsNoGrowth(t *testing.T) {
 	}
 }
 
+func TestMemoryThatFallsRulesOutNoLeak(t *testing.T) {
+	backlog, leak := -30.0*mib, 5.0*mib
+	g, _ := Fit(sampled(func(m float64) float64 { return 50*mib + (backlog+leak)*m }), 0)
+	if g.Bound < leak || g.Least() > g.Rate || g.Rate > -24*mib {
+		t.Errorf("got %+v", g)
+	}
+}
+
 func TestTooFewPointsShowNothing(t *testing.T) {
 	if g, ok := Fit([]Point{{0, 1}, {time.Second, 1}, {2 * time.Second, 1}}, 0); ok {
 		t.Errorf("got %+v", g)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -14,6 +15,9 @@ import (
 
 // GoPacerSetting makes a Go program print its heap goal to the byte, where gctrace gives whole MiB.
 const GoPacerSetting = "gcpacertrace=1"
+
+// SmallestGoHeapGoal is defaultHeapMinimum in runtime/mgcpacer.go. GOGC lowers it in proportion.
+const SmallestGoHeapGoal = 4 << 20
 
 var (
 	// The goal is the heap at the end of a cycle, less its distance from the goal; see endCycle in runtime/mgcpacer.go.
@@ -29,7 +33,9 @@ var (
 type liveHeap struct {
 	// goalFactor is how many times the live heap Go's goal is.
 	goalFactor float64
-	points     []trend.Point
+	// smallest is the least that Go's goal can show, and 0 for another runtime. A smaller heap is reported as that.
+	smallest float64
+	points   []trend.Point
 	// threads holds the latest report of each of Node's threads and processes.
 	threads map[string]trend.Point
 }
@@ -62,6 +68,7 @@ func (h *liveHeap) addLine(line []byte, now time.Duration) bool {
 	var size float64
 	if m := goPacerLine.FindSubmatch(line); m != nil {
 		size = (number(m[1]) - number(m[2])) / h.goalFactor
+		h.smallest = SmallestGoHeapGoal * (h.goalFactor - 1) / h.goalFactor
 	} else if m := histogramTotal.FindSubmatch(line); m != nil {
 		size = number(m[1])
 	} else if m := nodeLine.FindSubmatch(line); m != nil {
@@ -83,6 +90,17 @@ func (h *liveHeap) addLine(line []byte, now time.Duration) bool {
 	return true
 }
 
+// growth returns the trend of the second half of a run. A heap that was still too small to show then may have grown
+// from nothing to that size.
+func (h *liveHeap) growth(start, end time.Duration) (trend.Growth, bool) {
+	half := (start + end) / 2
+	g, ok := trend.Fit(h.points, half)
+	if slices.ContainsFunc(h.points, func(p trend.Point) bool { return p.At >= half && p.Bytes < 1.01*h.smallest }) {
+		g.Bound += h.smallest / (end - start).Minutes()
+	}
+	return g, ok
+}
+
 // addGrowth adds the trends of the second half of the container's latest start.
 func (o *Observer) addGrowth(values metric.Values) {
 	var anonymous, kernel []trend.Point
@@ -96,7 +114,8 @@ func (o *Observer) addGrowth(values metric.Values) {
 			kernel = append(kernel, trend.Point{At: p.at, Bytes: parts.Kernel + parts.Other})
 		}
 	}
-	half := o.agentStart + (o.stats.first.at+o.stats.lastAlive.at)/2
+	start, end := o.agentStart+o.stats.first.at, o.agentStart+o.stats.lastAlive.at
+	half := (start + end) / 2
 	if g, ok := trend.Fit(anonymous, half); ok {
 		values[metric.Growth], values[metric.GrowthBound] = metric.Round(g.Rate), metric.Round(g.Bound)
 	}
@@ -104,8 +123,7 @@ func (o *Observer) addGrowth(values metric.Values) {
 	if g, ok := trend.Fit(kernel, half); ok {
 		values[metric.KernelGrowth] = metric.Round(max(g.Least(), 0))
 	}
-	heap := o.output.liveHeap.points
-	if g, ok := trend.Fit(heap, half); ok {
+	if g, ok := o.output.liveHeap.growth(start, end); ok {
 		values[metric.HeapGrowth], values[metric.HeapGrowthBound] = metric.Round(g.Rate), metric.Round(g.Bound)
 	}
 }

@@ -1,9 +1,23 @@
 package observe
 
 import (
+	"fmt"
 	"testing"
 	"time"
 )
+
+// Under GOGC=100, Go's goal is never below 4 MiB, whether 2 MiB are live or nothing is.
+func TestAHeapBelowGosSmallestGoalCouldHaveGrown(t *testing.T) {
+	for goal, isHidden := range map[int]bool{4 << 20: true, 5 << 20: false} {
+		h := newLiveHeap("")
+		for at := time.Duration(0); at < time.Minute; at += time.Second {
+			h.addLine(fmt.Appendf(nil, "pacer: 25%% CPU in 1 B -> %d B (∆goal 0, cons/mark 0)\n", goal), at)
+		}
+		if g, ok := h.growth(0, time.Minute); !ok || g.Rate != 0 || (g.Bound > 2<<20) != isHidden {
+			t.Errorf("with a goal of %d, got %+v", goal, g)
+		}
+	}
+}
 
 func TestTheLiveHeapOfEachRuntime(t *testing.T) {
 	for want, lines := range map[float64][]string{
