@@ -191,9 +191,13 @@ func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, target
 		}
 		defer log.Close()
 		r.Source = func(*lab.Lab) result.Source { return result.Source{Cgrouplab: version()} }
-		search.RunCase = func(ctx context.Context, c lab.Builder, isEnough size.Enough) (*result.Record, error) {
-			r.IsEnough = isEnough
+		search.RunCase = func(ctx context.Context, c lab.Builder, short size.Shortcuts) (*result.Record, error) {
+			r.IsEnough, r.EarlyEnd = short.IsEnough, short.EarlyEnd
 			return runOneCase(ctx, r, "size", c, f.hosts, f.engines)
+		}
+		search.Lengthened = func(from, to time.Duration) {
+			a.console.printf("%.0f s of load have not ruled out growth, so it goes on to %.0f s", from.Seconds(),
+				to.Seconds())
 		}
 		masker := a.newMasker(search.Case.Lab, pool.Cache)
 		search.Finished = func(record *result.Record, left time.Duration) error {

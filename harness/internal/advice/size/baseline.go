@@ -66,9 +66,17 @@ func (s *Search) measure(ctx context.Context) error {
 
 // measureLiveHeap makes the first long load before the search, which can then start from the heap that is needed.
 func (s *Search) measureLiveHeap(ctx context.Context) (err error) {
-	if s.program.step != nil {
-		s.early, err = s.runLong(ctx, settings{memory: int64(s.found.Measured.Anonymous)}, s.firstGrowthLoad())
+	if s.program.step == nil {
+		return nil
 	}
+	likelyAllowance := func(values metric.Values) allowance {
+		lowest := s.settingsFor(int64(s.likelyMemoryLimit(values[s.program.prefix+metric.LiveHeap].Float())))
+		return s.allowanceOf(settings{
+			memory: s.withHeadroom(float64(lowest.memory), mib), heap: s.withHeadroom(float64(lowest.heap), mib),
+		})
+	}
+	s.early, err = s.runLong(ctx, settings{memory: int64(s.found.Measured.Anonymous)}, s.firstGrowthLoad(),
+		likelyAllowance)
 	return err
 }
 

@@ -56,7 +56,7 @@ type fakeRun struct {
 
 var maxHeap = regexp.MustCompile(`-Xmx(\d+)m`)
 
-func (p *fakeProgram) run(_ context.Context, b lab.Builder, isEnough Enough) (*result.Record, error) {
+func (p *fakeProgram) run(_ context.Context, b lab.Builder, short Shortcuts) (*result.Record, error) {
 	l, err := lab.Build("size", lab.Options{}, b)
 	if err != nil {
 		return nil, err
@@ -72,10 +72,28 @@ func (p *fakeProgram) run(_ context.Context, b lab.Builder, isEnough Enough) (*r
 	}
 	p.runs = append(p.runs, run)
 
-	minutes := 4.0 / 60
-	for _, step := range c.Steps {
-		minutes = max(minutes, step.Request.Duration.Minutes())
+	var r *result.Record
+	isCut := slices.ContainsFunc(short.EarlyEnd.Lengths, func(length time.Duration) bool {
+		r = p.recordAfter(run, length.Minutes())
+		return short.EarlyEnd.IsEnough(r.Observed, length)
+	})
+	if !isCut {
+		minutes := 4.0 / 60
+		for _, step := range c.Steps {
+			minutes = max(minutes, step.Request.Duration.Minutes())
+		}
+		r = p.recordAfter(run, minutes)
 	}
+	judge(c, r)
+	if r.Busy && !short.IsEnough(r) {
+		p.repeated = append(p.repeated, c.Name)
+	}
+	return r, nil
+}
+
+// recordAfter returns the record of a run whose load has had a length.
+func (p *fakeProgram) recordAfter(run fakeRun, minutes float64) *result.Record {
+	c, container := run.spec, run.spec.Containers[0]
 	anonymous, output := p.needs, ""
 	if p.live > 0 {
 		heap := min(run.memory/4, 3*p.live)
@@ -138,11 +156,7 @@ func (p *fakeProgram) run(_ context.Context, b lab.Builder, isEnough Enough) (*r
 	if p.edit != nil {
 		p.edit(run, r)
 	}
-	judge(c, r)
-	if r.Busy && !isEnough(r) {
-		p.repeated = append(p.repeated, c.Name)
-	}
-	return r, nil
+	return r
 }
 
 func (p *fakeProgram) grownAfter(minutes float64) int64 {
@@ -203,7 +217,10 @@ func (p *fakeProgram) newSearch(t *testing.T, keys string, goals ...string) *Sea
 		p.stored = append(p.stored, r)
 		return nil
 	}
-	return &Search{Case: caseOf(t, keys), Goals: goals, Headroom: 0.15, Proofs: 5, RunCase: p.run, Finished: store}
+	return &Search{
+		Case: caseOf(t, keys), Goals: goals, Headroom: 0.15, Proofs: 5, RunCase: p.run, Finished: store,
+		Lengthened: func(_, _ time.Duration) {},
+	}
 }
 
 func (p *fakeProgram) search(t *testing.T, keys string, goals ...string) (Result, error) {

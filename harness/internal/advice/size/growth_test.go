@@ -235,25 +235,34 @@ func TestALongLoadThatFailsOnABusyHostIsNoFailureOfTheProgram(t *testing.T) {
 	}
 }
 
-func TestMemoryThatFallsFastRulesOutNoLeak(t *testing.T) {
-	for _, test := range [][2]string{{"python", "growth"}, {"go", "growth"}, {"go", "heap_growth"}} {
-		p := &fakeProgram{name: test[0], needs: 30 * mib, edit: func(_ fakeRun, r *result.Record) {
-			r.Observed[test[1]] = metric.Num(-30 * mib)
-		}}
-		if found, _ := p.search(t, server); !strings.Contains(found.NoProposal, "varies too much") {
-			t.Errorf("%v: got %+v", test, found)
+func TestOneLoadGoesOnUntilItRulesOutGrowth(t *testing.T) {
+	for _, name := range []string{"python", "node", "go"} {
+		for noise, seconds := range map[int64]float64{0: 20, mib / 5: 60, mib: 180} {
+			p := &fakeProgram{name: name, needs: 100 * mib, noise: noise}
+			found, long := p.mustSearch(t, server), 0
+			for _, run := range p.runs {
+				if run.spec.Containers[0].TrackGrowth {
+					long++
+				}
+			}
+			guard, _, _ := GuardText(found.Guard, nil, caseOf(t, server), "")
+			if length := milliseconds(1000 * seconds); long != 1 || found.Growth.Seconds != seconds ||
+				!strings.Contains(guard, "duration: "+length.String()) {
+				t.Errorf("%s with noise of %d: %d long runs gave %+v\n%s", name, noise, long, found.Growth, guard)
+			}
 		}
 	}
 }
 
-func TestAHeapBelowGosSmallestGoalCouldHaveGrown(t *testing.T) {
-	p := &fakeProgram{name: "go", needs: 300 * mib, edit: func(_ fakeRun, r *result.Record) {
-		samples := r.Containers[0].Samples
-		samples["live_heap"] = slices.Repeat([]metric.Value{metric.Num(2 * mib)}, len(samples["at_ms"]))
-		r.Observed["sized.gc_cycles"] = metric.Num(400)
+func TestARepeatedCommandThatFailsItsOwnCheckRulesOutNoGrowth(t *testing.T) {
+	p := &fakeProgram{needs: 100 * mib, edit: func(_ fakeRun, r *result.Record) {
+		if strings.HasPrefix(r.Case, "long load") {
+			r.Timeline = []result.Event{{Step: 1, Verdict: result.Pass}, {Step: 2, Verdict: result.Fail}}
+		}
 	}}
-	if g := p.mustSearch(t, server).Growth; g.Bound*g.Seconds/60 < 2*mib {
-		t.Errorf("got %+v", g)
+	found, _ := p.search(t, "image: a, steps: [{exec: {app: [a]}}]")
+	if !strings.Contains(found.NoProposal, "ended before its load") {
+		t.Errorf("got %+v and %q", found.Proposal, found.NoProposal)
 	}
 }
 

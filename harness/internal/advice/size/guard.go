@@ -63,7 +63,8 @@ func (s *Search) growthChecks() []string {
 	rate, bound := p.prefix+metric.Growth, p.prefix+metric.GrowthBound
 	var checks []string
 	if g.OfLiveHeap {
-		checks = append(checks, checkBelow(rate, min(max(2*g.TotalBound, mib), slack*fastestTotalGrowth)))
+		checks = append(checks, checkBelow(rate, min(max(2*g.TotalBound, mib), slack*fastestTotalGrowth)),
+			checkBelow(bound, 2*fastestTotalGrowth)) // this bound is noisy, but a fast fall could hide a leak
 		rate, bound = p.prefix+metric.HeapGrowth, p.prefix+metric.HeapGrowthBound
 	}
 	most := min(max(4*g.Bound, mib), slack*fastestGrowth)

@@ -18,7 +18,7 @@ const slowestKernelGrowth = mib / 2
 // not tell the two kinds apart. Growth therefore counts only if it goes on under the limit, in the longest load.
 func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) error {
 	rateIn := func(t trial) float64 { return s.program.value(t.record, metric.KernelGrowth).Float() }
-	rate, length := rateIn(s.long.trial), milliseconds(1000*s.long.Seconds)
+	rate, length := rateIn(s.long.trial), s.long.length()
 	with.tracksGrowth = true
 	for isLongest := false; rate > max(s.long.headroom/60, slowestKernelGrowth); {
 		if isLongest {

@@ -35,8 +35,9 @@ type Margin struct {
 	Death string `json:"fatal_reason,omitempty"`
 }
 
-// likelyMemoryLimit predicts the lowest limit that meets the goal. A wrong prediction only costs runs.
-func (s *Search) likelyMemoryLimit() float64 {
+// likelyMemoryLimit predicts the lowest limit that meets the goal, from the live heap if that is not 0. A wrong
+// prediction only costs runs.
+func (s *Search) likelyMemoryLimit(liveHeap float64) float64 {
 	// A program can give up its page cache, less the few pages of code that it keeps running.
 	held, code := s.program.uncachedPeak(s.baseline.record), min(s.found.Measured.Cache/8, 4*mib)
 	if s.heap.size(s.ceiling()) == 0 {
@@ -44,13 +45,11 @@ func (s *Search) likelyMemoryLimit() float64 {
 	}
 	// A collector gives up its garbage too, and needs a heap a little above what is live.
 	collected := 0.8*held + s.found.Measured.likelyCode()
-	if !s.early.OfLiveHeap {
+	if liveHeap == 0 {
 		return collected
 	}
-	long := s.early.trial.record
-	heap := 1.15 * floorAt(s.program.recordOf(long), liveHeapMemory, s.usualEndIn(long))
 	limit := s.memory.floor
-	for limit < s.ceiling() && float64(s.heap.size(limit)) < heap {
+	for limit < s.ceiling() && float64(s.heap.size(limit)) < 1.15*liveHeap {
 		limit += mib
 	}
 	if s.heap.runtime == tuning.Node { // its buffers are outside the heap
@@ -61,7 +60,11 @@ func (s *Search) likelyMemoryLimit() float64 {
 
 // searchMemory returns the lowest memory limit at which the program meets its goal. It leaves runs for the CPU search.
 func (s *Search) searchMemory(ctx context.Context) (int64, error) {
-	s.memory.guess = s.likelyMemoryLimit()
+	var liveHeap float64
+	if long := s.early.trial.record; s.early.OfLiveHeap {
+		liveHeap = floorAt(s.program.recordOf(long), liveHeapMemory, s.usualEndIn(long))
+	}
+	s.memory.guess = s.likelyMemoryLimit(liveHeap)
 	reserved := 0
 	if s.searchesCPU() {
 		reserved = cpuRuns

@@ -13,6 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/model"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/suggest"
 )
 
@@ -37,6 +38,7 @@ type program struct {
 	// length replaces that of a load of requests, unless it is 0. Any other measured step runs extraLoads more times.
 	length     time.Duration
 	extraLoads int
+	earlyEnd   backend.EarlyEnd
 	timeout    time.Duration
 	goTrace    bool
 }
@@ -231,6 +233,10 @@ func (p *program) build(s settings, g goal, outcome string, stopEarly bool) lab.
 	steps[i].SetName(p.stepName)
 	if g.checks != nil {
 		steps[i].AddChecks(g.checks...)
+	}
+	// Speed is measured once the program has filled. A run that tracks growth may end before its last repeats.
+	if s.tracksGrowth {
+		i++
 	}
 	b.SetSteps(slices.Insert(steps, i, extra...)...)
 	b.SetTimeout(p.timeout)

@@ -14,17 +14,11 @@ func (s *Search) allowForGrowth(ctx context.Context, with settings) (_ settings,
 	if s.program.step == nil { // a job that has ended has shown its peak
 		return with, nil
 	}
-	// Where there is a heap setting, that is what a leak runs into first.
-	size := float64(with.memory)
-	if with.heap > 0 {
-		size = float64(with.heap)
-	}
-	headroom := size * s.Headroom / (1 + s.Headroom)
-	little := max(smallShare*float64(with.memory), mib)
-	if s.long, err = s.findGrowth(ctx, with, headroom, little, max(size/2, 16*mib)); err != nil {
+	allowed := s.allowanceOf(with)
+	if s.long, err = s.findGrowth(ctx, with, allowed); err != nil {
 		return with, err
 	}
-	g := s.long
+	g, little := s.long, allowed.little
 	room, forAnHour := g.roomNeeded(s.Headroom, little)
 	if more := room + forAnHour; more > mib/2 { // half a MiB is within what the search's steps have left over
 		if s.heap.jvmReserve > 0 {

@@ -20,6 +20,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
 )
 
 const (
@@ -49,7 +50,9 @@ type Search struct {
 	UnreadVariables []string
 
 	// RunCase runs a case once.
-	RunCase func(context.Context, lab.Builder, Enough) (*result.Record, error)
+	RunCase func(context.Context, lab.Builder, Shortcuts) (*result.Record, error)
+	// Lengthened is told that a load of one length has not ruled out growth, and goes on to another.
+	Lengthened func(from, to time.Duration)
 	// Finished is given each record once it has its Point, and an estimate of the time that is left.
 	Finished func(r *result.Record, left time.Duration) error
 
@@ -71,12 +74,16 @@ type Search struct {
 	// long is the run that ruled out growth. A job has none. early is the first long run, if it came before the search.
 	long, early longRun
 	runs        int
-	spent       time.Duration
-	found       Result
+	// usualTimes holds how long each run took, apart from those with a long load.
+	usualTimes []time.Duration
+	found      Result
 }
 
-// Enough reports whether a run on a host that was busy for a moment has shown what it was made for.
-type Enough func(*result.Record) bool
+// Shortcuts say when a run has shown what it was made for. They are for the runner's fields of the same names.
+type Shortcuts struct {
+	IsEnough func(*result.Record) bool
+	EarlyEnd backend.EarlyEnd
+}
 
 // A Result is what a search found. It has either a Proposal, or the reason for NoProposal.
 type Result struct {
@@ -303,7 +310,7 @@ func (s *Search) addUnknown(text string) {
 // hasRuns reports whether so many more runs may be made before the proof.
 func (s *Search) hasRuns(n int) bool { return s.runs+n <= maxRuns }
 
-// timeLeft estimates how long the rest of the search takes.
+// timeLeft estimates how long the rest of the search takes, if its first long load rules out growth.
 func (s *Search) timeLeft() time.Duration {
 	left := 0
 	switch {
@@ -318,5 +325,9 @@ func (s *Search) timeLeft() time.Duration {
 	if proof := s.found.Proof; proof != nil {
 		left = max(s.Proofs-proof.K-1, 0)
 	}
-	return time.Duration(left) * s.spent / time.Duration(s.runs)
+	estimate := time.Duration(left) * slices.Sorted(slices.Values(s.usualTimes))[(len(s.usualTimes)-1)/2]
+	if len(s.usualTimes) == s.runs && s.program.step != nil {
+		estimate += s.firstGrowthLoad()
+	}
+	return estimate
 }

@@ -124,16 +124,18 @@ func (s *Search) tryOnce(ctx context.Context, phase result.Phase, with settings)
 		b.SetTimeout(cutoff)
 	}
 	start := time.Now()
-	r, err := s.RunCase(ctx, b, func(r *result.Record) bool {
+	r, err := s.RunCase(ctx, b, Shortcuts{EarlyEnd: s.program.earlyEnd, IsEnough: func(r *result.Record) bool {
 		// The speed of a baseline, and that under a CPU limit, are compared with others. A busy host only slows a
 		// program, so any other run that has met its goal needs no repeat.
 		failure, _, err := s.classify(r, with)
 		return phase != result.BaselinePhase && with.cpuLimit == 0 && failure == "" && err == nil
-	})
+	}})
 	if err != nil {
 		return trial{}, err
 	}
-	s.runs, s.spent = s.runs+1, s.spent+time.Since(start)
+	if s.runs++; phase != result.GrowthPhase {
+		s.usualTimes = append(s.usualTimes, time.Since(start))
+	}
 	if r.Verdict == result.Skip {
 		return trial{}, errors.New(r.Reason)
 	}

@@ -107,7 +107,7 @@ func (s *Search) headroomIn(t trial) float64 {
 }
 
 func (s *Search) verifyGrowth(ctx context.Context, first trial) (err error) {
-	if s.long, err = s.findGrowth(ctx, first.settings, s.headroomIn(first), 0, 0); err != nil {
+	if s.long, err = s.findGrowth(ctx, first.settings, allowance{headroom: s.headroomIn(first)}); err != nil {
 		return err
 	}
 	if err := s.ruleOutKernelGrowth(ctx, first.settings); err != nil {

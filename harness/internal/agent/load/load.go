@@ -22,6 +22,11 @@ type Request struct {
 	// Rate is the requests in a second. At 0 there is just one.
 	Rate     int
 	Duration time.Duration
+	// Stages are the lengths, below Duration, to which the load may be cut. Each has its share of every endpoint.
+	Stages []time.Duration
+	// CutTo, in a Request of its own, ends the load that is running once it has that length. Its Result then covers
+	// only the requests that were sent.
+	CutTo time.Duration
 	// StopOnError ends a load at its first failed request.
 	StopOnError bool
 	// MaxBody is how many bytes of a reply's body to report.

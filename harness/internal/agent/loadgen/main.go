@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"os"
 	"runtime"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -25,21 +26,28 @@ func main() {
 	defer runtime.KeepAlive(make([]byte, ballast))
 	type job struct {
 		load.Request
-		ctx context.Context
+		ctx   context.Context
+		cutTo *atomic.Int64
 	}
 	jobs := make(chan job, 1)
 	go func() {
 		defer close(jobs)
-		cancel := func() {}
+		cancel, cutTo := func() {}, new(atomic.Int64)
 		for in := json.NewDecoder(os.Stdin); ; {
 			var j job
 			err := in.Decode(&j.Request)
+			if err == nil && j.CutTo > 0 {
+				cutTo.Store(int64(j.CutTo))
+				continue
+			}
 			cancel()
 			if err != nil {
 				return
 			}
 			if j.Endpoints != nil || j.ListPorts {
 				j.ctx, cancel = context.WithCancel(context.Background())
+				cutTo = new(atomic.Int64)
+				j.cutTo = cutTo
 				jobs <- j
 			}
 		}
@@ -50,7 +58,7 @@ func main() {
 		var j job
 		j, more = <-jobs
 		if more {
-			result = handle(j.ctx, j.Request)
+			result = handle(j.ctx, j.Request, j.cutTo)
 			result.CPU = ownCPU()
 		}
 	}

@@ -26,7 +26,7 @@ import (
 // maxInFlight keeps a server that hangs from taking all the load generator's memory.
 const maxInFlight = 10_000
 
-func handle(ctx context.Context, request load.Request) load.Result {
+func handle(ctx context.Context, request load.Request, cutTo *atomic.Int64) load.Result {
 	if request.ListPorts {
 		return load.Result{Listening: listening()}
 	}
@@ -48,10 +48,10 @@ func handle(ctx context.Context, request load.Request) load.Result {
 		}
 		targets[i], isOpen[port] = targetOf(e), true
 	}
-	result := send(ctx, request, targets)
+	result := send(ctx, request, targets, cutTo)
 	for request.UntilReady && (result.Status < 200 || result.Status >= 400) && ready.Err() == nil {
 		time.Sleep(50 * time.Millisecond)
-		result = send(ctx, request, targets)
+		result = send(ctx, request, targets, cutTo)
 	}
 	return result
 }
@@ -70,7 +70,7 @@ func dialLoopback(ctx context.Context, port string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort("127.0.0.1", port))
 }
 
-func send(ctx context.Context, request load.Request, targets []vegeta.Target) load.Result {
+func send(ctx context.Context, request load.Request, targets []vegeta.Target, cutTo *atomic.Int64) load.Result {
 	transport := &http.Transport{
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 			_, port, _ := net.SplitHostPort(address) // the transport always gives a port
@@ -83,7 +83,7 @@ func send(ctx context.Context, request load.Request, targets []vegeta.Target) lo
 		IdleConnTimeout: time.Second,
 	}
 	defer transport.CloseIdleConnections()
-	t := newTally(request)
+	t := newTally(request, cutTo)
 	attacker := vegeta.NewAttacker(vegeta.Client(&http.Client{
 		Transport: mixTransport{noRetryTransport{transport}, targets, t.endpoints}, Timeout: request.Timeout,
 	}),

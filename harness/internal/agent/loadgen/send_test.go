@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,7 +36,7 @@ func TestNoRequestGoesToAConnectionThatAServerWouldHaveClosed(t *testing.T) {
 	got := handle(t.Context(), load.Request{
 		Endpoints: []load.Endpoint{{URL: server.URL, Weight: 1}}, Rate: 20, Duration: 3500 * time.Millisecond,
 		Timeout: time.Minute, PortTimeout: time.Minute,
-	})
+	}, new(atomic.Int64))
 	if got.Requests != 70 || got.Errors != 0 {
 		t.Errorf("%d of %d requests failed: %s", got.Errors, got.Requests, got.FirstError)
 	}

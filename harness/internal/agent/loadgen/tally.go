@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	vegeta "github.com/tsenart/vegeta/v12/lib"
@@ -21,6 +22,8 @@ const maxSlices = 120
 type schedule struct {
 	rate, count int
 	began       time.Time
+	// cutTo is the time.Duration to which the load has been cut, or 0.
+	cutTo *atomic.Int64
 }
 
 func (s *schedule) due(n uint64) time.Duration {
@@ -30,6 +33,9 @@ func (s *schedule) due(n uint64) time.Duration {
 func (s *schedule) Pace(elapsed time.Duration, sent uint64) (time.Duration, bool) {
 	if sent == 0 {
 		s.began = time.Now().Add(-elapsed)
+	}
+	if cutTo := time.Duration(s.cutTo.Load()); cutTo > 0 && s.due(sent) >= cutTo {
+		s.count = int(sent)
 	}
 	return s.due(sent) - elapsed, sent >= uint64(s.count)
 }
@@ -47,12 +53,17 @@ type tally struct {
 	summary         load.Result
 }
 
-func newTally(request load.Request) *tally {
-	count := max(1, int(request.Duration.Seconds()*float64(request.Rate)))
+func newTally(request load.Request, cutTo *atomic.Int64) *tally {
+	var endpoints []int
+	for _, length := range append(request.Stages, request.Duration) {
+		more := int(length.Seconds()*float64(request.Rate)) - len(endpoints)
+		endpoints = append(endpoints, mix(request.Endpoints, max(more, 1))...)
+	}
+	count := len(endpoints)
 	return &tally{
-		schedule:  &schedule{rate: max(request.Rate, 1), count: count},
+		schedule:  &schedule{rate: max(request.Rate, 1), count: count, cutTo: cutTo},
 		latencies: slices.Repeat([]float64{ms(request.Timeout)}, count),
-		endpoints: mix(request.Endpoints, count), good: make([]int, len(request.Endpoints)),
+		endpoints: endpoints, good: make([]int, len(request.Endpoints)),
 	}
 }
 
@@ -71,7 +82,8 @@ func (t *tally) add(r *vegeta.Result) {
 }
 
 func (t *tally) report() load.Result {
-	r, count := t.summary, len(t.latencies)
+	r, count := t.summary, t.schedule.count
+	t.latencies, t.endpoints = t.latencies[:count], t.endpoints[:count]
 	r.Requests, r.Took = count, time.Since(t.schedule.began)
 	byEndpoint := make([][]float64, len(t.good))
 	for i, endpoint := range t.endpoints {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -37,7 +38,7 @@ func TestAPercentileNeedsTenRequestsAboveIt(t *testing.T) {
 func TestRequestsAreTimedFromWhenTheyWereDue(t *testing.T) {
 	tally := newTally(load.Request{
 		Endpoints: []load.Endpoint{{Weight: 1}}, Rate: 4, Duration: time.Second, Timeout: 3 * time.Second,
-	})
+	}, new(atomic.Int64))
 	began := time.Now()
 	tally.schedule.began = began
 	tally.add(&vegeta.Result{
@@ -52,6 +53,24 @@ func TestRequestsAreTimedFromWhenTheyWereDue(t *testing.T) {
 	}
 	if r := tally.report(); r.Requests != 4 || r.Errors != 2 || r.LateMS != 50 || r.FirstError != "302 Found" {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestALoadThatIsCutCountsWhatWasSentAndHasItsRareRequests(t *testing.T) {
+	var cutTo atomic.Int64
+	tally := newTally(load.Request{
+		Endpoints: []load.Endpoint{{Weight: 9999}, {Weight: 1}}, Rate: 100, Duration: 3 * time.Minute,
+		Stages: []time.Duration{20 * time.Second, time.Minute},
+	}, &cutTo)
+	cutTo.Store(int64(20 * time.Second))
+	for sent := uint64(0); ; sent++ {
+		if _, stop := tally.schedule.Pace(0, sent); stop {
+			break
+		}
+		tally.add(&vegeta.Result{Seq: sent, Code: 200})
+	}
+	if r := tally.report(); r.Requests != 2000 || r.Errors != 0 || r.Endpoints[1].Requests != 20 {
+		t.Errorf("got %d requests, %d errors and %+v", r.Requests, r.Errors, r.Endpoints)
 	}
 }
 

@@ -59,6 +59,25 @@ type StepRunner interface {
 	Stale(name string, since time.Duration) bool
 }
 
+// An EarlyEnd ends a case's long load once it has shown enough. The zero EarlyEnd never does.
+//
+// A load of requests is cut while it runs. It is not made in parts, because closing its connections in between would
+// free what a server leaks on each of them.
+type EarlyEnd struct {
+	// Step is the index of the load's step. A command has no length to set, so Repeats more steps run it again.
+	Step, Repeats int
+	// Lengths are those at which the load may end, in rising order.
+	Lengths []time.Duration
+	// IsEnough is given the case's latest values at each of the Lengths, until it returns true.
+	IsEnough func(values metric.Values, length time.Duration) bool
+}
+
+// A LoadCutter is a StepRunner that can end a load of requests early.
+type LoadCutter interface {
+	// CutLoad is called during RunStep. That returns its result once the load has one of its request's Stages.
+	CutLoad(step *lab.Step, length time.Duration)
+}
+
 // A LagReporter is a StepRunner whose metrics come from two sources, of which one can lag behind the other.
 type LagReporter interface {
 	StepRunner

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/agent/load"
@@ -22,6 +23,8 @@ const maxLateness = 25 * time.Millisecond
 
 // A Client is a connection to one load generator.
 type Client struct {
+	// mu serializes the writing of requests.
+	mu       sync.Mutex
 	requests *json.Encoder
 	results  *json.Decoder
 	// maxLateness is longer under emulation.
@@ -112,9 +115,20 @@ func endpointsOf(request load.Request, r load.Result) (all []result.Endpoint) {
 	return all
 }
 
+// Cut ends the load that Send is waiting for, once that has a length.
+func (c *Client) Cut(length time.Duration) {
+	_ = c.write(load.Request{CutTo: length}) // if the load generator has gone, Send fails
+}
+
+func (c *Client) write(request load.Request) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.requests.Encode(request)
+}
+
 // roundTrip sends a request and waits for its result. It cuts the request short if the target ends.
 func (c *Client) roundTrip(ctx context.Context, request load.Request, target Target) (load.Result, error) {
-	if err := c.requests.Encode(request); err != nil {
+	if err := c.write(request); err != nil {
 		return load.Result{}, err
 	}
 	var r load.Result
@@ -128,7 +142,7 @@ func (c *Client) roundTrip(ctx context.Context, request load.Request, target Tar
 			return r, err
 		case <-targetDone:
 			targetDone = nil
-			_ = c.requests.Encode(load.Request{}) // if the load generator has gone, decoding fails too
+			_ = c.write(load.Request{}) // if the load generator has gone, decoding fails too
 		case <-ctx.Done():
 			return load.Result{}, ctx.Err()
 		}

@@ -25,6 +25,7 @@ type caseRun struct {
 	sandbox  backend.Sandbox
 	timeline *observe.Timeline
 	log      *slog.Logger
+	earlyEnd backend.EarlyEnd
 
 	// fixed holds the values that no longer change: the host's facts, the matrix values, and the named steps so far.
 	fixed metric.Values
@@ -45,11 +46,11 @@ type caseRun struct {
 
 // runCase runs a case once and fills in its record. It returns every value that the case's checks could read, for the
 // cases that have it as their baseline.
-func runCase(
-	ctx context.Context, b backend.Backend, c *lab.Case, baselines map[string]metric.Values, record *result.Record,
-	log *slog.Logger,
+func (r *Runner) runCase(
+	ctx context.Context, job *jobState, baselines map[string]metric.Values, record *result.Record,
 ) metric.Values {
-	sandbox, err := b.NewSandbox(ctx, c)
+	c, log := job.Case, r.Log.With("case", job.Case.ID(), "repeat", record.Repeat)
+	sandbox, err := job.backend.NewSandbox(ctx, c)
 	if err != nil {
 		setVerdict(record, c, nil, err)
 		return nil
@@ -67,6 +68,7 @@ func runCase(
 		sandbox:        sandbox,
 		timeline:       sandbox.Timeline(),
 		log:            log,
+		earlyEnd:       r.EarlyEnd,
 		fixed:          sandbox.Host().Values(),
 		baselines:      baselines,
 		stepValues:     metric.Values{},

@@ -36,6 +36,7 @@ type fakeHost struct {
 	prepareErrs  map[string]error
 	validateErrs []error
 	brokenEngine string
+	earlyEnd     backend.EarlyEnd
 
 	mu sync.Mutex
 	// started lists each run as CASE, and exclusive whether it had the CPUs to itself.
@@ -83,6 +84,7 @@ func (h *fakeHost) NewSandbox(_ context.Context, c *lab.Case) (backend.Sandbox, 
 	return &fakeSandbox{
 		fakeHost: h, spec: c, run: len(h.started), timeline: observe.NewTimeline(),
 		values: metric.Values{}, endings: map[string][]result.Ending{}, done: make(chan struct{}),
+		cut: make(chan struct{}),
 	}, nil
 }
 
@@ -92,7 +94,8 @@ type fakeSandbox struct {
 	// run counts the host's runs from 1.
 	run      int
 	timeline *observe.Timeline
-	done     chan struct{}
+	// done is closed when the script has ended, and cut when a load has been cut.
+	done, cut chan struct{}
 
 	valuesMu sync.Mutex
 	values   metric.Values
@@ -236,6 +239,7 @@ func (h *fakeHost) runCases(t *testing.T, cases ...string) (records []*result.Re
 			records = append(records, r)
 			return nil
 		}}
+		r.EarlyEnd = h.earlyEnd
 		jobs, err := r.Plan(t.Context(), parsed, []host.Spec{{Text: host.Local}}, nil)
 		if err := errors.Join(err, r.Run(t.Context(), jobs)); err != nil || h.open != 0 {
 			t.Fatalf("%v, with %d sandboxes left open", err, h.open)

@@ -132,8 +132,7 @@ func (r *Runner) runAttempt(ctx context.Context, job *jobState, repeat int) *res
 	}
 	var values metric.Values
 	if record.Verdict == "" {
-		log := r.Log.With("case", job.Case.ID(), "repeat", repeat)
-		values = runCase(ctx, job.backend, job.Case, baselines, record, log)
+		values = r.runCase(ctx, job, baselines, record)
 	}
 	// Cases that are compared run one at a time, so these fields need no lock.
 	if len(job.Case.CompareGroup) > 1 {

@@ -53,6 +53,8 @@ type Runner struct {
 	Started func(Job)
 	// IsEnough, if set, reports whether a run that a hypervisor has disturbed will do, so that it is not made again.
 	IsEnough func(*result.Record) bool
+	// EarlyEnd applies to every case, so it is for a caller that runs one at a time.
+	EarlyEnd backend.EarlyEnd
 	// Emit is called with each record, one at a time. If it returns an error, no more cases are started.
 	Emit func(*result.Record) error
 

@@ -21,6 +21,8 @@ import (
 type stepRunner struct {
 	*caseRun
 	sandbox backend.StepRunner
+	// loadStart is when the step of earlyEnd began.
+	loadStart time.Duration
 }
 
 // A timeoutError is the cause of a step's context ending: the timeout of its scope, "step" or "case".
@@ -37,8 +39,8 @@ func (timeoutError) Unwrap() error { return backend.ErrTimeout }
 
 // runSteps runs the steps until one fails, and reports whether all of them ran.
 func (r *stepRunner) runSteps(ctx context.Context) (finished bool, err error) {
-	for i, step := range r.spec.Steps {
-		start, firstCheck := r.timeline.Now(), len(r.checks)
+	for i := 0; i < len(r.spec.Steps); {
+		step, start, firstCheck := r.spec.Steps[i], r.timeline.Now(), len(r.checks)
 		r.log.Debug("start step", "step", i+1, "verb", step.Verb, "line", step.Line)
 		stepResult, err := r.runStep(ctx, step)
 		checks := r.checks[firstCheck:]
@@ -55,6 +57,7 @@ func (r *stepRunner) runSteps(ctx context.Context) (finished bool, err error) {
 		if slices.ContainsFunc(checks, stopsSteps) {
 			return false, nil
 		}
+		i = r.nextStep(i, start)
 	}
 	return true, nil
 }
@@ -172,7 +175,7 @@ func (r *stepRunner) startAction(
 	var running sync.WaitGroup
 	running.Go(func() {
 		var err error
-		*stepResult, err = r.sandbox.RunStep(ctx, step)
+		*stepResult, err = r.act(ctx, step)
 		errs <- err
 	})
 	return errs, func() {

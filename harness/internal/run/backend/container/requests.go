@@ -55,6 +55,12 @@ func (c *container) sendRequests(ctx context.Context, step *lab.Step) (observe.S
 	return stepResult, err
 }
 
+func (s *sandbox) CutLoad(step *lab.Step, length time.Duration) {
+	if client := s.container(step.Target).loadgen; client != nil {
+		client.Cut(length)
+	}
+}
+
 // noteBusyHost keeps the first reason, if any, why a load's latencies cannot be trusted. The steps go on, because what
 // they show of memory is still of use, and the run then ends in error. A reason that a retry may cure comes first.
 func (s *sandbox) noteBusyHost(err error) {

@@ -1,0 +1,222 @@
+package size
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/observe"
+)
+
+const (
+	// jvmWarmRequests is how many calls a method may need before a JVM optimises it; see Tier4CompileThreshold. The
+	// compiler then takes 20 MiB or more, even in a small service.
+	jvmWarmRequests = 15_000
+	// mostGoCollections, in a second, is as many as a lower GOGC may cause. More can overload a busy program.
+	mostGoCollections = 30
+)
+
+// firstGrowthLoad returns the length of the first load that looks for growth.
+func (s *Search) firstGrowthLoad() time.Duration {
+	length := shortestGrowthLoad
+	if usual := s.baseline.record; usual != nil {
+		length = max(length, s.program.loadLength(usual))
+	}
+	if start := s.found.Start; start != nil {
+		length = max(length, milliseconds(start.ReadyMS).Round(time.Second)) // the trend covers half of the whole run
+	}
+	if s.heap.runtime == tuning.JVM {
+		length = max(length, timeToWarmJVM(s.program.step.Request.Rate))
+	}
+	if length > longestGrowthLoad*2/3 { // the longest would follow it, and show little more
+		length = max(length, longestGrowthLoad)
+	}
+	return length
+}
+
+// timeToWarmJVM returns how long a load takes to get a JVM's code optimised. A load command has no known rate.
+func timeToWarmJVM(rate int) time.Duration {
+	return min(time.Duration(jvmWarmRequests/max(rate, 1))*time.Second, longestGrowthLoad)
+}
+
+// runLong makes one run whose load has at least a length, and goes on while its growth does not fit an allowance.
+func (s *Search) runLong(
+	ctx context.Context, with settings, least time.Duration, allowanceAt func(metric.Values) allowance,
+) (longRun, error) {
+	longest := max(least, longestGrowthLoad)
+	p, length := s.program.lengthened(s.baseline.record, longest), longest
+	p.earlyEnd = backend.EarlyEnd{Step: slices.Index(p.spec.Steps, p.step), Repeats: p.extraLoads}
+	for stage := least; stage < longest; stage *= 3 {
+		p.earlyEnd.Lengths = append(p.earlyEnd.Lengths, stage)
+	}
+	p.earlyEnd.IsEnough = func(values metric.Values, sofar time.Duration) bool {
+		if g, err := s.growthIn(values, sofar); err == nil && g.fits(allowanceAt(values)) {
+			length = sofar
+			return true
+		}
+		length = longest // an attempt that the host has spoilt may have ended sooner
+		s.Lengthened(sofar, min(3*sofar, longest))
+		return false
+	}
+	t, err := s.tryWith(ctx, p, s.settingsToTrackGrowth(with))
+	if err == nil {
+		err = s.longRunProblem(p, t)
+	}
+	if err != nil {
+		return longRun{}, err
+	}
+	g, err := s.growthIn(t.record.Observed, length)
+	if err != nil {
+		return g, err
+	}
+	g.program, g.trial = s.program.lengthened(s.baseline.record, length), t
+	s.measureLateMemory(&g)
+	s.found.Growth, s.found.Measured.Growth = &g.Growth, 0
+	if g.leastRate() > 0 {
+		s.found.Measured.Growth = g.Rate / 60
+	}
+	return g, nil
+}
+
+// longRunProblem returns why a long run shows no trend, or nil.
+func (s *Search) longRunProblem(p *program, t trial) error {
+	switch {
+	case t.Failure == result.OOMKill || t.Failure == result.HeapExhausted:
+		return s.growthError(fmt.Sprintf("its memory was still growing under a long load; look for a leak or, if "+
+			"it is a cache, raise the ceiling with --memory. Under %s, %s", t.settings, t.reason))
+	case t.Failure == result.GoalMissed && t.record.Observed[p.qualified(metric.RequestErrors)].Float() > 0:
+		return refusal(fmt.Sprintf("too many requests failed in a long load, where %s; give it a longer --duration, "+
+			"and a goal that suits it", t.reason))
+	case t.isDoubtful() && t.Failure != result.GoalMissed:
+		return refusal("the host was too busy for a long load; run it again on a quiet host. In it, " + t.reason)
+	case !t.Met && t.Failure != result.GoalMissed: // speed is for the proof to judge
+		return FailureError(fmt.Sprintf("it failed a long load. Under %s, %s", t.settings, t.reason))
+	case p.endedBeforeLastLoad(t.record):
+		return refusal("a run that tracks growth ended before its load, because " + t.reason + "; tracking pauses " +
+			"the program, so loosen that check")
+	}
+	return p.requireFullRate(t.record)
+}
+
+// endedBeforeLastLoad reports whether a check has stopped a run's steps before the last repeat of its measured step.
+func (p *program) endedBeforeLastLoad(r *result.Record) bool {
+	last := slices.Index(p.spec.Steps, p.step) + 1 + p.extraLoads
+	return r.Observed[p.qualified(metric.ElapsedMS)].IsZero() || slices.ContainsFunc(r.Timeline,
+		func(e result.Event) bool { return e.Step > 0 && e.Step < last && e.Verdict == result.Fail })
+}
+
+// growthIn reads the trend from the values after a load of a length.
+func (s *Search) growthIn(values metric.Values, length time.Duration) (g longRun, err error) {
+	value := func(name string) metric.Value { return values[s.program.prefix+name] }
+	g.Seconds, g.Rate, g.Bound = length.Seconds(), value(metric.Growth).Float(), value(metric.GrowthBound).Float()
+	switch {
+	case value(metric.GrowthBound).IsZero():
+		return g, refusal("the trend of its memory could not be measured; give it a longer load")
+	case s.heap.variable() != "" && !value(metric.HeapGrowthBound).IsZero():
+		g.OfLiveHeap, g.TotalBound = true, g.Bound
+		g.outside = max(g.leastRate()-value(metric.HeapGrowthBound).Float(), 0)
+		g.Rate, g.Bound = value(metric.HeapGrowth).Float(), value(metric.HeapGrowthBound).Float()
+	case s.heap.runtime == tuning.JVM:
+		return g, refusal("its live heap could not be read, and a leak would not show in a JVM's other figures; let " +
+			"JAVA_TOOL_OPTIONS and SIGQUIT reach it, as a start script or -Xrs may not")
+	}
+	return g, nil
+}
+
+// measureLateMemory fills in what a long run took after the usual load would have ended.
+func (s *Search) measureLateMemory(g *longRun) {
+	long, level := g.trial.record, anonymousMemory
+	if g.OfLiveHeap {
+		level, g.lateHeapPeak = liveHeapMemory, s.peakAfterUsualLoad(long, liveHeapMemory)
+	}
+	g.filled, g.latePeak = s.riseAfterUsualLoad(long, level), s.peakAfterUsualLoad(long, anonymousMemory)
+	if s.heap.runtime != tuning.JVM { // a JVM's baseline had a heap of another size, so the peaks do not compare
+		g.latePeak = max(g.latePeak, s.program.uncachedPeak(long)-s.program.uncachedPeak(s.baseline.record))
+	}
+	if s.heap.runtime == tuning.Go { // its live heap is known one collection late, which for a large heap is seconds
+		g.filled = min(g.filled, s.riseAfterUsualLoad(long, anonymousMemory))
+		g.lateHeapPeak = min(g.lateHeapPeak, g.latePeak)
+	}
+}
+
+// riseAfterUsualLoad returns by how much a value rose in a long run, after the usual load would have ended.
+func (s *Search) riseAfterUsualLoad(long *result.Record, of func(metric.Values) float64) float64 {
+	c := s.program.recordOf(long)
+	return max(floorAt(c, of, math.Inf(1))-floorAt(c, of, s.usualEndIn(long)), 0)
+}
+
+// peakAfterUsualLoad returns by how much a value's peak rose in a long run, after the usual load would have ended.
+func (s *Search) peakAfterUsualLoad(long *result.Record, of func(metric.Values) float64) float64 {
+	c, end := s.program.recordOf(long), s.usualEndIn(long)
+	return peak(c, of) - max(peakBetween(c, of, 0, end), floorAt(c, of, end))
+}
+
+// usualEndIn returns the time in a long run at which the usual load would have ended.
+func (s *Search) usualEndIn(long *result.Record) (atMS float64) {
+	p, usual := s.program, s.baseline.record
+	usualStart, _ := p.loadStart(usual)
+	start, _ := p.loadStart(long)
+	return start + usual.Observed[p.qualified(metric.AtMS)].Float() - usualStart
+}
+
+// floorAt returns the level of a value at a time, without a spike: its lowest in a few samples from then on, or in the
+// last few. Earlier samples would not do, as those of a long run are a second apart and would reach back to its start.
+func floorAt(c result.Container, of func(metric.Values) float64, atMS float64) float64 {
+	const samples = 5
+	var values []float64
+	from := 0
+	for sample := range samplesOf(c) {
+		if value := of(sample); value > 0 {
+			if sample[metric.AtMS].Float() <= atMS {
+				from = len(values)
+			}
+			values = append(values, value)
+		}
+	}
+	if values == nil {
+		return 0
+	}
+	from = max(min(from, len(values)-samples), 0)
+	return slices.Min(values[from:min(from+samples, len(values))])
+}
+
+// tryWith makes a run with another load than the usual one.
+func (s *Search) tryWith(ctx context.Context, p *program, with settings) (trial, error) {
+	usual := s.program
+	s.program, s.noCutoff = p, true
+	defer func() { s.program, s.noCutoff = usual, false }()
+	return s.try(ctx, result.GrowthPhase, with)
+}
+
+// settingsToTrackGrowth returns settings under which memory follows what the program holds, and not its garbage.
+func (s *Search) settingsToTrackGrowth(proposed settings) settings {
+	with := settings{memory: s.ceiling(), tracksGrowth: true}
+	switch {
+	case s.heap.runtime == tuning.JVM && s.heap.ownFlag == "":
+		// A heap that is resident from the start leaves any other growth to what is outside it.
+		with.heap = min(max(2*proposed.memory, 128*mib), s.ceiling()/2) / mib * mib
+		with.env = s.heap.env(with.heap)
+	case s.heap.runtime == tuning.Go:
+		with.env = map[string]string{"GOGC": fmt.Sprint(s.trackingGOGC())}
+	}
+	return with
+}
+
+// trackingGOGC returns the GOGC under which a program collects at least once a second, and shows a small heap too.
+func (s *Search) trackingGOGC() int {
+	p, r := s.program, s.baseline.record
+	perSecond := 1000 * r.Observed[p.qualified(p.prefix+metric.GCCycles)].Float() /
+		max(r.Observed[p.qualified(metric.ElapsedMS)].Float(), 1)
+	percent := min(100*perSecond, 100)
+	if report.SpreadOf(p.recordOf(r).Samples[metric.Heap]).Median < 1.5*observe.SmallestGoHeapGoal {
+		percent = min(percent, max(25, 100*perSecond/mostGoCollections))
+	}
+	return max(int(percent), 1)
+}
