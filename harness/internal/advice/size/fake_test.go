@@ -39,6 +39,8 @@ type fakeProgram struct {
 	// Its memory grows by leak in a minute, until it has grown by fills if that is not 0. noise widens the trend of a
 	// load of a minute by that much, and that of a shorter one by more.
 	leak, fills, noise int64
+	// warmCommand is how long each run of a command takes in a long load, if that is not four seconds.
+	warmCommand time.Duration
 	// edit, if set, changes the record of each run before its checks are evaluated.
 	edit func(run fakeRun, r *result.Record)
 
@@ -72,17 +74,23 @@ func (p *fakeProgram) run(_ context.Context, b lab.Builder, short Shortcuts) (*r
 	}
 	p.runs = append(p.runs, run)
 
+	whole := 4 * time.Second
+	for _, step := range c.Steps {
+		whole = max(whole, step.Request.Duration)
+	}
+	if repeats := short.EarlyEnd.Repeats; repeats > 0 {
+		whole = time.Duration(1+repeats) * p.commandTime()
+	}
 	var r *result.Record
 	isCut := slices.ContainsFunc(short.EarlyEnd.Lengths, func(length time.Duration) bool {
-		r = p.recordAfter(run, length.Minutes())
-		return short.EarlyEnd.IsEnough(r.Observed, length)
+		if length > whole {
+			return false
+		}
+		r = p.recordAfter(run, length)
+		return short.EarlyEnd.MayEnd(r.Observed, length)
 	})
 	if !isCut {
-		minutes := 4.0 / 60
-		for _, step := range c.Steps {
-			minutes = max(minutes, step.Request.Duration.Minutes())
-		}
-		r = p.recordAfter(run, minutes)
+		r = p.recordAfter(run, whole)
 	}
 	judge(c, r)
 	if r.Busy && !short.IsEnough(r) {
@@ -91,9 +99,11 @@ func (p *fakeProgram) run(_ context.Context, b lab.Builder, short Shortcuts) (*r
 	return r, nil
 }
 
+func (p *fakeProgram) commandTime() time.Duration { return cmp.Or(p.warmCommand, 4*time.Second) }
+
 // recordAfter returns the record of a run whose load has had a length.
-func (p *fakeProgram) recordAfter(run fakeRun, minutes float64) *result.Record {
-	c, container := run.spec, run.spec.Containers[0]
+func (p *fakeProgram) recordAfter(run fakeRun, length time.Duration) *result.Record {
+	c, container, minutes := run.spec, run.spec.Containers[0], length.Minutes()
 	anonymous, output := p.needs, ""
 	if p.live > 0 {
 		heap := min(run.memory/4, 3*p.live)
@@ -135,6 +145,14 @@ func (p *fakeProgram) recordAfter(run fakeRun, minutes float64) *result.Record {
 			"sized.p90_ms": metric.Num(10 * slow), "sized.p99_ms": metric.Num(20 * slow),
 			"sized.throttled_ms": metric.Num(throttled),
 		})
+		if rate := c.Steps[len(c.Steps)-1].Request.Rate; rate > 0 {
+			r.Observed["sized.requests"] = metric.Num(float64(rate) * length.Seconds())
+		} else if container.TrackGrowth {
+			each := float64(p.commandTime().Milliseconds())
+			for i := range int(length / p.commandTime()) {
+				r.Timeline = append(r.Timeline, result.Event{Step: i + 1, AtMS: float64(i) * each, ElapsedMS: each})
+			}
+		}
 	}
 	if container.TrackGrowth {
 		rate := float64(p.grownAfter(minutes)-p.grownAfter(minutes/2)) / (minutes / 2)
@@ -182,7 +200,7 @@ func judge(c *lab.Case, r *result.Record) {
 	var checks []result.Check
 	if c.Steps != nil {
 		own := metric.Values{}
-		for _, name := range []string{"ok", "p90_ms", "p99_ms"} {
+		for _, name := range []string{"ok", "p90_ms", "p99_ms", "elapsed_ms", "errors"} {
 			own[name] = r.Observed["sized."+name]
 		}
 		for _, e := range c.Steps[len(c.Steps)-1].Expect {

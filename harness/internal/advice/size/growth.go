@@ -85,7 +85,8 @@ func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g 
 	if g = s.early; g.program == nil {
 		runFrom(s.firstGrowthLoad())
 	}
-	// The load was ended on an estimate of the allowance, or a moment before its last samples.
+	// A load can have ended too soon: one before the search had to guess its allowance, and the trend of any changes a
+	// little with the samples that come after the decision to end it.
 	for err == nil && !g.fits(a) && !g.isLongest() {
 		runFrom(min(3*g.length(), longestGrowthLoad))
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -254,13 +255,32 @@ func TestOneLoadGoesOnUntilItRulesOutGrowth(t *testing.T) {
 	}
 }
 
+// The command takes 4 s in the baseline, and less once the program is warm.
+func TestALoadOfCommandsHasTheLengthThatItRanFor(t *testing.T) {
+	const command = "image: a, steps: [{exec: {app: [a]}}]"
+	p := &fakeProgram{needs: 100 * mib, milliCPU: 500, warmCommand: time.Second}
+	found := p.mustSearch(t, command, "ok", "elapsed_ms < 9000")
+	guard, _, _ := GuardText(found.Guard[1:], nil, caseOf(t, command), "")
+	if found.Growth.Seconds != 20 || strings.Count(guard, "exec:") != 20 || strings.Count(guard, "- ok\n") != 20 {
+		t.Errorf("got %+v and\n%s", found.Growth, guard)
+	}
+	for _, p := range []*fakeProgram{
+		{needs: 100 * mib, milliCPU: 500, warmCommand: 50 * time.Millisecond},
+		{needs: 100 * mib, milliCPU: 500, warmCommand: 200 * time.Millisecond, noise: mib},
+	} {
+		if found, _ := p.search(t, command, "ok"); !strings.Contains(found.NoProposal, "too short to rule out growth") {
+			t.Errorf("got %+v and %q", found.Growth, found.NoProposal)
+		}
+	}
+}
+
 func TestARepeatedCommandThatFailsItsOwnCheckRulesOutNoGrowth(t *testing.T) {
-	p := &fakeProgram{needs: 100 * mib, edit: func(_ fakeRun, r *result.Record) {
+	p := &fakeProgram{needs: 100 * mib, milliCPU: 500, edit: func(_ fakeRun, r *result.Record) {
 		if strings.HasPrefix(r.Case, "long load") {
-			r.Timeline = []result.Event{{Step: 1, Verdict: result.Pass}, {Step: 2, Verdict: result.Fail}}
+			r.Timeline, r.Observed["sized.elapsed_ms"] = r.Timeline[:2], metric.Num(9000)
 		}
 	}}
-	found, _ := p.search(t, "image: a, steps: [{exec: {app: [a]}}]")
+	found, _ := p.search(t, "image: a, steps: [{exec: {app: [a]}, expect: [elapsed_ms < 8000]}]", "ok")
 	if !strings.Contains(found.NoProposal, "ended before its load") {
 		t.Errorf("got %+v and %q", found.Proposal, found.NoProposal)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
@@ -26,7 +27,8 @@ func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) error {
 				"look for sockets or files that it does not close or, if it only makes and removes files, give it a "+
 				"--duration in which that reaches the limit", length, with, render.Size(rate)))
 		}
-		t, err := s.tryWith(ctx, s.program.lengthened(s.baseline.record, length), with)
+		runs := math.Ceil(float64(1+s.long.program.extraLoads) * length.Seconds() / s.long.Seconds)
+		t, err := s.tryWith(ctx, s.program.lengthened(length, min(int(runs)-1, maxExtraLoads)), with)
 		if err != nil {
 			return err
 		}

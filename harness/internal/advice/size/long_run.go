@@ -1,6 +1,7 @@
 package size
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -19,6 +20,8 @@ const (
 	// jvmWarmRequests is how many calls a method may need before a JVM optimises it; see Tier4CompileThreshold. The
 	// compiler then takes 20 MiB or more, even in a small service.
 	jvmWarmRequests = 15_000
+	// maxExtraLoads limits how often a command is run again in one long load.
+	maxExtraLoads = 200
 	// mostGoCollections, in a second, is as many as a lower GOGC may cause. More can overload a busy program.
 	mostGoCollections = 30
 )
@@ -51,32 +54,34 @@ func (s *Search) runLong(
 	ctx context.Context, with settings, least time.Duration, allowanceAt func(metric.Values) allowance,
 ) (longRun, error) {
 	longest := max(least, longestGrowthLoad)
-	p, length := s.program.lengthened(s.baseline.record, longest), longest
+	p := s.program.lengthened(longest, maxExtraLoads)
 	p.earlyEnd = backend.EarlyEnd{Step: slices.Index(p.spec.Steps, p.step), Repeats: p.extraLoads}
 	for stage := least; stage < longest; stage *= 3 {
 		p.earlyEnd.Lengths = append(p.earlyEnd.Lengths, stage)
 	}
-	p.earlyEnd.IsEnough = func(values metric.Values, sofar time.Duration) bool {
-		if g, err := s.growthIn(values, sofar); err == nil && g.fits(allowanceAt(values)) {
-			length = sofar
+	if p.extraLoads > 0 { // only the clock says how many runs of a command make the longest load
+		p.earlyEnd.Lengths = append(p.earlyEnd.Lengths, longest)
+	}
+	p.earlyEnd.MayEnd = func(values metric.Values, sofar time.Duration) bool {
+		if g, err := s.growthIn(values, sofar); sofar == longest || err == nil && g.fits(allowanceAt(values)) {
 			return true
 		}
-		length = longest // an attempt that the host has spoilt may have ended sooner
 		s.Lengthened(sofar, min(3*sofar, longest))
 		return false
 	}
 	t, err := s.tryWith(ctx, p, s.settingsToTrackGrowth(with))
-	if err == nil {
-		err = s.longRunProblem(p, t)
-	}
 	if err != nil {
+		return longRun{}, err
+	}
+	length, runs := p.loadIn(t.record)
+	if err := cmp.Or(s.longRunProblem(t), requireLength(t, length, least, runs)); err != nil {
 		return longRun{}, err
 	}
 	g, err := s.growthIn(t.record.Observed, length)
 	if err != nil {
 		return g, err
 	}
-	g.program, g.trial = s.program.lengthened(s.baseline.record, length), t
+	g.program, g.trial = s.program.lengthened(length, runs-1), t
 	s.measureLateMemory(&g)
 	s.found.Growth, s.found.Measured.Growth = &g.Growth, 0
 	if g.leastRate() > 0 {
@@ -86,30 +91,55 @@ func (s *Search) runLong(
 }
 
 // longRunProblem returns why a long run shows no trend, or nil.
-func (s *Search) longRunProblem(p *program, t trial) error {
+func (s *Search) longRunProblem(t trial) error {
 	switch {
 	case t.Failure == result.OOMKill || t.Failure == result.HeapExhausted:
 		return s.growthError(fmt.Sprintf("its memory was still growing under a long load; look for a leak or, if "+
 			"it is a cache, raise the ceiling with --memory. Under %s, %s", t.settings, t.reason))
-	case t.Failure == result.GoalMissed && t.record.Observed[p.qualified(metric.RequestErrors)].Float() > 0:
+	case t.Failure == result.GoalMissed && slices.ContainsFunc(t.checks(), isMissedGoalOnErrors):
 		return refusal(fmt.Sprintf("too many requests failed in a long load, where %s; give it a longer --duration, "+
 			"and a goal that suits it", t.reason))
 	case t.isDoubtful() && t.Failure != result.GoalMissed:
 		return refusal("the host was too busy for a long load; run it again on a quiet host. In it, " + t.reason)
 	case !t.Met && t.Failure != result.GoalMissed: // speed is for the proof to judge
 		return FailureError(fmt.Sprintf("it failed a long load. Under %s, %s", t.settings, t.reason))
-	case p.endedBeforeLastLoad(t.record):
-		return refusal("a run that tracks growth ended before its load, because " + t.reason + "; tracking pauses " +
-			"the program, so loosen that check")
 	}
-	return p.requireFullRate(t.record)
+	return s.program.requireFullRate(t.record)
 }
 
-// endedBeforeLastLoad reports whether a check has stopped a run's steps before the last repeat of its measured step.
-func (p *program) endedBeforeLastLoad(r *result.Record) bool {
-	last := slices.Index(p.spec.Steps, p.step) + 1 + p.extraLoads
-	return r.Observed[p.qualified(metric.ElapsedMS)].IsZero() || slices.ContainsFunc(r.Timeline,
-		func(e result.Event) bool { return e.Step > 0 && e.Step < last && e.Verdict == result.Fail })
+// requireLength returns a refusal if a long load of so many runs of its step was shorter than it had to be.
+func requireLength(t trial, length, least time.Duration, runs int) error {
+	switch {
+	case length >= least.Truncate(time.Second):
+		return nil
+	case runs > maxExtraLoads:
+		return refusal(fmt.Sprintf("its load command is too short to rule out growth: %d runs of it took %v, and %v "+
+			"are needed; give it more work", runs, length, least.Round(time.Second)))
+	}
+	return refusal("a run that tracks growth ended before its load, because " + t.reason + "; tracking pauses the " +
+		"program, so loosen that check")
+}
+
+func isMissedGoalOnErrors(c result.Check) bool {
+	return c.Verdict != result.Pass && newGoal([]string{c.Check}).allowsErrors()
+}
+
+// loadIn returns how long a run's long load really was, to the second, and how many steps it took.
+func (p *program) loadIn(r *result.Record) (length time.Duration, steps int) {
+	if rate := p.step.Request.Rate; rate > 0 {
+		sent := r.Observed[p.qualified(metric.Requests)].Float()
+		return milliseconds(1000 * sent / float64(rate)).Round(time.Second), 1
+	}
+	first, startMS := slices.Index(p.spec.Steps, p.step)+1, 0.0
+	for _, event := range r.Timeline {
+		if event.Step == first {
+			startMS = event.AtMS
+		}
+		if event.Step >= first && event.Step <= first+p.extraLoads {
+			length, steps = milliseconds(event.AtMS+event.ElapsedMS-startMS), steps+1
+		}
+	}
+	return length.Round(time.Second), steps
 }
 
 // growthIn reads the trend from the values after a load of a length.

@@ -229,16 +229,21 @@ func (p *program) build(s settings, g goal, outcome string, stopEarly bool) lab.
 		steps[i].SetLoadDuration(p.length)
 		steps[i].ClearTimeout()
 	}
-	extra := slices.Repeat([]lab.Builder{steps[i].Unnamed()}, p.extraLoads)
+	again := steps[i].Unnamed()
+	if checks := g.onErrors().checks; checks != nil {
+		again.AddChecks(checks...)
+	}
 	steps[i].SetName(p.stepName)
 	if g.checks != nil {
 		steps[i].AddChecks(g.checks...)
 	}
-	// Speed is measured once the program has filled. A run that tracks growth may end before its last repeats.
+	// The named step comes after its repeats, so that speed is measured once the program has filled. In a run that
+	// tracks growth it comes before them, as the last of them may be left out.
+	repeatsAt := i
 	if s.tracksGrowth {
-		i++
+		repeatsAt = i + 1
 	}
-	b.SetSteps(slices.Insert(steps, i, extra...)...)
+	b.SetSteps(slices.Insert(steps, repeatsAt, slices.Repeat([]lab.Builder{again}, p.extraLoads)...)...)
 	b.SetTimeout(p.timeout)
 	return b
 }
@@ -257,13 +262,12 @@ func (p *program) loadLength(r *result.Record) time.Duration {
 	return cmp.Or(p.step.Request.Duration, milliseconds(r.Observed[p.qualified(metric.ElapsedMS)].Float()))
 }
 
-// lengthened returns the program with a load of at least a length, given a run with the load as it is.
-func (p program) lengthened(r *result.Record, length time.Duration) *program {
-	const maxExtraLoads = 200
+// lengthened returns the program with a longer load: requests for a length, or a command that runs so many more times.
+func (p program) lengthened(length time.Duration, extraLoads int) *program {
 	if p.step.Request.Rate > 0 {
 		p.length = length
 	} else {
-		p.extraLoads = min(int((length-1)/max(p.loadLength(r), time.Millisecond)), maxExtraLoads)
+		p.extraLoads = extraLoads
 	}
 	p.timeout += (2 * length).Round(time.Second)
 	return &p

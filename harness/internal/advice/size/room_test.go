@@ -58,7 +58,9 @@ func TestAnHourOfGrowthFitsAboveThePeak(t *testing.T) {
 func TestALongLoadThatDidNotRunShowsNothing(t *testing.T) {
 	p := &fakeProgram{needs: 100 * mib, edit: func(_ fakeRun, r *result.Record) {
 		if strings.HasPrefix(r.Case, "long load") {
-			delete(r.Observed, "sized.elapsed_ms")
+			maps.DeleteFunc(r.Observed, func(name string, _ metric.Value) bool {
+				return name == "sized.elapsed_ms" || name == "sized.requests"
+			})
 		}
 	}}
 	if found, _ := p.search(t, server); !strings.Contains(found.NoProposal, "ended before its load") {

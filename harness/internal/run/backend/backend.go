@@ -68,8 +68,8 @@ type EarlyEnd struct {
 	Step, Repeats int
 	// Lengths are those at which the load may end, in rising order.
 	Lengths []time.Duration
-	// IsEnough is given the case's latest values at each of the Lengths, until it returns true.
-	IsEnough func(values metric.Values, length time.Duration) bool
+	// MayEnd is given the case's latest values at each of the Lengths, until it returns true.
+	MayEnd func(values metric.Values, length time.Duration) bool
 }
 
 // A LoadCutter is a StepRunner that can end a load of requests early.

@@ -17,7 +17,7 @@ import (
 // askToEnd reports whether the long load may end at a length, and notes that in the timeline.
 func (r *stepRunner) askToEnd(length time.Duration) bool {
 	values, err := r.sandbox.Snapshot()
-	if err != nil || !r.earlyEnd.IsEnough(values, length) { // the step itself reports such an error
+	if err != nil || !r.earlyEnd.MayEnd(values, length) { // the step itself reports such an error
 		return false
 	}
 	r.timeline.Add(result.Event{

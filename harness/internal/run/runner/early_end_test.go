@@ -37,7 +37,7 @@ func TestALongLoadEndsOnceItHasShownEnough(t *testing.T) {
 		}
 		h.earlyEnd = backend.EarlyEnd{
 			Step: 1, Repeats: test.repeats, Lengths: []time.Duration{time.Second, 3 * time.Second},
-			IsEnough: func(_ metric.Values, length time.Duration) bool {
+			MayEnd: func(_ metric.Values, length time.Duration) bool {
 				asked = append(asked, length)
 				return length >= test.enough
 			},
