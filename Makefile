@@ -59,7 +59,7 @@ $(TEST_PARTS): test-%: newest-go
 test-all: test $(TEST_PARTS)
 
 bench:
-	$(GO_TEST) -timeout 1h -tags integration -run '^$$' -bench . -benchtime 1x ./harness/internal/bench
+	$(GO_TEST) -timeout 3h -tags integration -run '^$$' -bench . -benchtime 1x ./harness/internal/bench
 
 fuzz:
 	scripts/fuzz $(FUZZTIME)

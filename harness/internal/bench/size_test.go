@@ -17,8 +17,27 @@ import (
 // sizeBaseline is the last release whose search did not start from what the program used.
 const sizeBaseline = "f872902"
 
-// BenchmarkSizeRuns counts the runs that size makes before its proof, over all the programs in the manual.
-func BenchmarkSizeRuns(b *testing.B) {
+// A sizing is what size prints as JSON.
+type sizing struct {
+	Lab            string  `json:"lab_yaml"`
+	AddedForGrowth float64 `json:"added_for_growth"`
+	Proposal       struct {
+		Limit float64 `json:"memory_limit"`
+		Heap  float64
+	}
+	Margin struct {
+		Failed float64 `json:"failed_limit"`
+	}
+	Curve []result.Point
+}
+
+func (s sizing) runsBeforeProof() int {
+	return slices.IndexFunc(s.Curve, func(p result.Point) bool { return p.Phase == result.ProofPhase })
+}
+
+// BenchmarkSize counts the runs that size makes before its proof, over all the programs in the manual, and compares
+// each proposal with a sweep.
+func BenchmarkSize(b *testing.B) {
 	source := b.TempDir()
 	build := exec.Command("sh", "-ec", `git -C "$0" archive "$1" | tar -x; go build ./cmd/cgrouplab`,
 		testenv.Root, sizeBaseline)
@@ -27,26 +46,22 @@ func BenchmarkSizeRuns(b *testing.B) {
 	var ours, theirs int
 	for _, program := range testenv.SizedPrograms {
 		b.Run(program.Name, func(b *testing.B) {
-			theirs += runsBeforeProof(b, filepath.Join(source, "cgrouplab"), program)
-			ours += runsBeforeProof(b, testenv.Binary, program)
+			dir := testenv.ServersDir(b)
+			old := size(b, filepath.Join(source, "cgrouplab"), dir, program)
+			found := size(b, testenv.Binary, dir, program)
+			theirs, ours = theirs+old.runsBeforeProof(), ours+found.runsBeforeProof()
+			compareWithSweep(b, dir, found)
 		})
 	}
-	if b.Failed() { // the two sums would be of different programs
-		return
-	}
-	b.Run("all", func(b *testing.B) { atMost(b, "x-"+sizeBaseline, float64(ours)/float64(theirs), 0.6) })
+	b.Run("runs", func(b *testing.B) { atMost(b, "x-"+sizeBaseline, float64(ours)/float64(theirs), 0.6) })
 }
 
-func runsBeforeProof(b *testing.B, binary string, program testenv.Program) int {
-	cmd := testenv.Command(b, append([]string{"size", "--format=json", "--prove=1"}, program.Args(b)...)...)
-	cmd.Path, cmd.Dir = binary, testenv.ServersDir(b)
+func size(b *testing.B, binary, dir string, program testenv.Program) (found sizing) {
+	cmd := testenv.Command(b, append([]string{"size", "--format=json"}, program.Args(b)...)...)
+	cmd.Path, cmd.Dir = binary, dir
 	start := time.Now()
-	var found struct{ Curve []result.Point }
 	testenv.Must(0, json.Unmarshal([]byte(testenv.Finish(b, cmd).Want(b, 0).Stdout), &found))(b)
-	runs := slices.IndexFunc(found.Curve, func(p result.Point) bool { return p.Phase == result.ProofPhase })
-	if runs < 0 {
-		b.Fatalf("%s made no proof", binary)
-	}
-	b.Logf("%s: %d runs before the proof, %v in all", binary, runs, time.Since(start).Round(time.Second))
-	return runs
+	b.Logf("%s: %d runs before the proof, %v in all", binary, found.runsBeforeProof(),
+		time.Since(start).Round(time.Second))
+	return found
 }

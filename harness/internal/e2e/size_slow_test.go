@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -14,8 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 )
 
-// TestSizeOnRealPrograms sizes other people's programs, runs each proposal ten times, and compares it with a sweep. It
-// logs the figures of the table in docs/sizing.md.
+// TestSizeOnRealPrograms sizes other people's programs, and runs each proposal ten times without cgrouplab.
 func TestSizeOnRealPrograms(t *testing.T) {
 	for _, program := range testenv.SizedPrograms {
 		t.Run(program.Name, func(t *testing.T) {
@@ -29,7 +27,9 @@ func TestSizeOnRealPrograms(t *testing.T) {
 			if err := os.WriteFile(filepath.Join(t.ArtifactDir(), "runs.jsonl"), records, 0o666); err != nil {
 				t.Fatal(err)
 			}
-			compareWithSweep(t, dir, found)
+			guard := in(t, dir, "run", "guard.yaml", "--case=proposal", "--repeat=1").Want(t, 0, "1 pass")
+			guard.Records = guard.Records[len(guard.Records)-1:] // the others are those of the search
+			guard.WantNoCautions(t)
 			rerunPlainly(t, dir, program, found.Flags)
 		})
 	}
@@ -48,62 +48,6 @@ func TestSizeOnRealPrograms(t *testing.T) {
 		in(t, testenv.ServersDir(t), append([]string{"size"}, caddy.Args(t)...)...).
 			Want(t, 3, "no proposal", "near the capacity")
 	})
-}
-
-func compareWithSweep(t *testing.T, dir string, found sized) {
-	const mebibyte, floor = 1 << 20, 6
-	guard := in(t, dir, "run", "guard.yaml", "--case=proposal", "--repeat=1").Want(t, 0, "1 pass")
-	guard.Records = guard.Records[len(guard.Records)-1:] // the others are those of the search
-	guard.WantNoCautions(t)
-
-	t.Logf("%+v", found.Proposal)
-	proposal := int(found.Proposal.Limit / mebibyte)
-	smallest := proposal
-	for smallest > floor {
-		limit := max(min(smallest*93/100, smallest-1), floor)
-		if !passesFiveTimes(t, dir, scaled(found, limit)) {
-			break
-		}
-		smallest = limit
-	}
-	ratio := float64(proposal) / float64(smallest)
-	t.Logf("proposal %d MiB, heap %.0f MiB, CPU limit %dm, failed at %.0f MiB, %d runs; sweep %d MiB, ratio %.2f",
-		proposal, found.Proposal.Heap/mebibyte, found.Goal.MilliCPU, found.Margin.Failed/mebibyte, found.Runs,
-		smallest, ratio)
-	if ratio > 1.25 && smallest > floor {
-		t.Errorf("the proposal is %d MiB, and %d MiB passes five times of five", proposal, smallest)
-	}
-}
-
-// scaled returns the saved lab with another memory limit in MiB, and with its heap setting in the same proportion.
-func scaled(found sized, limit int) string {
-	proposal, heap := int(found.Proposal.Limit)>>20, int(found.Proposal.Heap)>>20
-	text := regexp.MustCompile(fmt.Sprintf(`(memory: |memory-swap: |memory_max == )%d(m|\*MiB)`, proposal)).
-		ReplaceAllString(found.Lab, fmt.Sprintf("${1}%d${2}", limit))
-	return regexp.MustCompile(`(GOMEMLIMIT: |-Xms|-Xmx|--max-old-space-size=)\d+`).
-		ReplaceAllString(text, fmt.Sprintf("${1}%d", heap*limit/proposal))
-}
-
-// passesFiveTimes does not count a run that a busy host spoilt, since that would flatter the proposal.
-func passesFiveTimes(t *testing.T, dir, lab string) bool {
-	if err := os.WriteFile(filepath.Join(dir, "sweep.yaml"), []byte(lab), 0o666); err != nil {
-		t.Fatal(err)
-	}
-	for passes, runs := 0, 0; passes < 5; runs++ {
-		run := in(t, dir, "run", "sweep.yaml", "--case=proposal", "--repeat=1")
-		last := run.Records[len(run.Records)-1]
-		spoilt := strings.Contains(last.Reason, "quiet") && last.Observed["oom_kills"].Float() == 0
-		switch {
-		case run.Code == 0:
-			passes++
-		case run.Code == 2 || runs > 20:
-			t.Fatalf("the sweep cannot run:\n%s%s", run.Stdout, run.Stderr)
-		case !spoilt:
-			t.Logf("%s: %.200s", last.Containers[len(last.Containers)-1].Request.Limits, last.Reason)
-			return false
-		}
-	}
-	return true
 }
 
 // TestSizeOnGrowth has each runtime leak 5 MiB a minute, fill a cache of 40 MB in half a minute, and keep nothing.
