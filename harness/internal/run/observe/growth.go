@@ -101,8 +101,17 @@ func (h *liveHeap) growth(start, end time.Duration) (trend.Growth, bool) {
 	return g, ok
 }
 
-// addGrowth adds the trends of the second half of the container's latest start.
+// addGrowth adds the trends. It fits them once for each sample, as values are also asked for after each line of output.
 func (o *Observer) addGrowth(values metric.Values) {
+	if o.trends == nil || o.trendsAfter != o.history.calls {
+		o.trends, o.trendsAfter = o.fitTrends(), o.history.calls
+	}
+	maps.Copy(values, o.trends)
+}
+
+// fitTrends returns the trends of the second half of the container's latest start.
+func (o *Observer) fitTrends() metric.Values {
+	values := metric.Values{}
 	var anonymous, kernel []trend.Point
 	for _, p := range o.history.points {
 		sample := metric.Values{}
@@ -126,4 +135,5 @@ func (o *Observer) addGrowth(values metric.Values) {
 	if g, ok := o.output.liveHeap.growth(start, end); ok {
 		values[metric.HeapGrowth], values[metric.HeapGrowthBound] = metric.Round(g.Rate), metric.Round(g.Bound)
 	}
+	return values
 }

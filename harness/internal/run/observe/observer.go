@@ -48,6 +48,9 @@ type Observer struct {
 	mu sync.Mutex
 	startState
 	history history
+	// trends holds the growth that was fitted after so many calls of the history.
+	trends      metric.Values
+	trendsAfter int
 	// previous holds the values at the end of the container's previous start, and endings how each start ended.
 	previous metric.Values
 	endings  []result.Ending
