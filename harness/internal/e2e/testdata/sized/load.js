@@ -1,7 +1,9 @@
 // node load.js URL RATE SECONDS sends requests at a fixed rate, and exits with 1 if any fails.
 const http = require("http");
 const [url, rate, seconds] = process.argv.slice(2);
-const agent = new http.Agent({ keepAlive: true });
+// Node's server closes a connection that has been idle for 5 s, and a request that is sent on it just then fails. The
+// agent's timeout closes an idle one first. A request has its own timeout.
+const agent = new http.Agent({ keepAlive: true, timeout: 1000 });
 const fail = (why) => {
   console.error(why);
   process.exit(1);
