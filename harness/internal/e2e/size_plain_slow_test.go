@@ -40,7 +40,7 @@ func rerunPlainly(t *testing.T, dir string, p testenv.Program, flags []string) {
 			docker.cli("wait", id)
 			want = "exited 0 false"
 		} else if !docker.attempt("exec", "client", "timeout", "300", "bash", "-ec", "exec &>/tmp/load.log\n"+load) {
-			t.Errorf("the load of rerun %d failed:\n%s", i+1, docker.cli("exec", "client", "tail", "-20", "/tmp/load.log"))
+			t.Errorf("the load of rerun %d failed:\n%s", i+1, docker.cli("exec", "client", "tail", "/tmp/load.log"))
 		}
 		state := docker.cli("inspect", "--format={{.State.Status}} {{.State.ExitCode}} {{.State.OOMKilled}}", id)
 		if state != want {
