@@ -43,15 +43,19 @@ func BenchmarkSize(b *testing.B) {
 		testenv.Root, sizeBaseline)
 	build.Dir = source
 	testenv.Must(build.Output())(b)
-	var ours, theirs int
+	var ours, theirs, counted int
 	for _, program := range testenv.SizedPrograms {
 		b.Run(program.Name, func(b *testing.B) {
 			dir := testenv.ServersDir(b)
 			old := size(b, filepath.Join(source, "cgrouplab"), dir, program)
 			found := size(b, testenv.Binary, dir, program)
 			theirs, ours = theirs+old.runsBeforeProof(), ours+found.runsBeforeProof()
+			counted++
 			compareWithSweep(b, dir, found)
 		})
+	}
+	if counted < len(testenv.SizedPrograms) { // the target is for all of them
+		return
 	}
 	b.Run("runs", func(b *testing.B) { atMost(b, "x-"+sizeBaseline, float64(ours)/float64(theirs), 0.6) })
 }
