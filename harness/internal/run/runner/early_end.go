@@ -29,7 +29,7 @@ func (r *stepRunner) askToEnd(length time.Duration) bool {
 // act carries out a step's action, and cuts it if it is a long load of requests that has shown enough.
 func (r *stepRunner) act(ctx context.Context, step *lab.Step) (observe.StepResult, error) {
 	cutter, canCut := r.sandbox.(backend.LoadCutter)
-	if !canCut || step != r.spec.Steps[r.earlyEnd.Step] || step.Request.Rate == 0 {
+	if !canCut || r.earlyEnd.Lengths == nil || step != r.spec.Steps[r.earlyEnd.Step] || step.Request.Rate == 0 {
 		return r.sandbox.RunStep(ctx, step)
 	}
 	start, done := time.Now(), make(chan struct{})
