@@ -47,7 +47,7 @@ func passesFiveTimes(b *testing.B, dir, lab string) bool {
 		b.Fatal(err)
 	}
 	for passes, runs := 0, 0; passes < 5; runs++ {
-		run := in(b, dir, "run", "sweep.yaml", "--case=proposal", "--repeat=1")
+		run := testenv.RunIn(b, dir, "run", "sweep.yaml", "--case=proposal", "--repeat=1")
 		last := run.Records[len(run.Records)-1]
 		spoilt := strings.Contains(last.Reason, "quiet") && last.Observed["oom_kills"].Float() == 0
 		switch {
@@ -61,10 +61,4 @@ func passesFiveTimes(b *testing.B, dir, lab string) bool {
 		}
 	}
 	return true
-}
-
-func in(b *testing.B, dir string, args ...string) testenv.Run {
-	cmd := testenv.Command(b, args...)
-	cmd.Dir = dir
-	return testenv.Finish(b, cmd)
 }

@@ -33,12 +33,7 @@ func project(t *testing.T, files map[string]string) string {
 	return dir
 }
 
-func in(t *testing.T, dir string, args ...string) testenv.Run {
-	t.Helper()
-	cmd := testenv.Command(t, args...)
-	cmd.Dir = dir
-	return testenv.Finish(t, cmd)
-}
+var in = testenv.RunIn
 
 const serviceLab = `version: 1
 name: service

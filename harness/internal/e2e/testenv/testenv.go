@@ -222,3 +222,11 @@ func UseRenderers(t testing.TB) {
 		t.Setenv("PATH", filepath.Join(dir, "bin")+":"+os.Getenv("PATH"))
 	}
 }
+
+// RunIn runs cgrouplab to its end in a directory.
+func RunIn(t testing.TB, dir string, args ...string) Run {
+	t.Helper()
+	cmd := Command(t, args...)
+	cmd.Dir = dir
+	return Finish(t, cmd)
+}
