@@ -80,6 +80,7 @@ docs: build
 
 lint: bin/golangci-lint-$(GOLANGCI_LINT) bin/actionlint-$(ACTIONLINT)
 	go build ./...
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build -trimpath -o /dev/null ./cmd/cgrouplab
 	go vet -tags integration,slow ./...
 	bin/golangci-lint-$(GOLANGCI_LINT) run
 	bin/actionlint-$(ACTIONLINT)

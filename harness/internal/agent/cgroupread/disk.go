@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moby/sys/mountinfo"
-
 	"github.com/cgrouplab/cgrouplab/internal/owncgroup"
 )
 
@@ -80,17 +78,6 @@ func findDisk(mounts, dir, sysfs string) Disk {
 		}
 	}
 	return disk
-}
-
-// topMount returns the last mount at a directory in the text of a mountinfo file, or nil.
-func topMount(mounts, dir string) *mountinfo.Info {
-	found, _ := mountinfo.GetMountsFromReader(strings.NewReader(mounts), func(m *mountinfo.Info) (skip, stop bool) {
-		return m.Mountpoint != dir, false
-	})
-	if len(found) == 0 {
-		return nil
-	}
-	return found[len(found)-1]
 }
 
 // mappedDevice returns the directory in sysfs of a source such as mapper/root, if it has one.
