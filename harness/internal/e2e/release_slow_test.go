@@ -65,7 +65,7 @@ func TestGoInstall(t *testing.T) {
 func TestTheFirstCommandInAFreshClone(t *testing.T) {
 	shell(t, t.TempDir(),
 		`git clone --quiet "$CHECKOUT" .; make setup lab-oom | tr '\n' ' ' |
-		grep 'over-limit .* oom-killed .* All 4 runs passed'`)
+		grep 'over its memory limit .* oom-killed .* All 4 runs passed'`)
 }
 
 func TestTheReleaseArchives(t *testing.T) {
