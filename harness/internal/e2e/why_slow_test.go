@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
@@ -149,7 +148,6 @@ func TestWatchAndWhyOnCompose(t *testing.T) {
 	// One container is replaced, and another is added.
 	run = e.watchWhile(func(cmd *exec.Cmd) {
 		compose("CACHE_LIMIT=512m", "up", "--detach", "--scale=cache=2", "cache")
-		time.Sleep(2 * time.Second)
 		_ = cmd.Process.Signal(os.Interrupt)
 	}, "cache", "--for=0").Want(t, 0, "shop-cache-1 was stopped through the engine", "512 MiB")
 	if t.Log(run.Stdout); len(run.Records) != 2 {

@@ -68,7 +68,7 @@ func (e *engineSource) interval(containers int) time.Duration {
 }
 
 func (e *engineSource) sample(ctx context.Context, s *session, isFirstOrLast bool) error {
-	if time.Since(e.lookedAt) >= lookInterval {
+	if isFirstOrLast || time.Since(e.lookedAt) >= lookInterval {
 		if err := e.look(ctx); err != nil {
 			return err
 		}
