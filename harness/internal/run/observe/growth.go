@@ -91,12 +91,12 @@ func (h *liveHeap) addLine(line []byte, now time.Duration) bool {
 }
 
 // growth returns the trend of the second half of a run. A heap that was still too small to show then may have grown
-// from nothing to that size.
-func (h *liveHeap) growth(start, end time.Duration) (trend.Growth, bool) {
+// from nothing to that size since the load began.
+func (h *liveHeap) growth(start, firstLoad, end time.Duration) (trend.Growth, bool) {
 	half := (start + end) / 2
 	g, ok := trend.Fit(h.points, half)
 	if slices.ContainsFunc(h.points, func(p trend.Point) bool { return p.At >= half && p.Bytes < 1.01*h.smallest }) {
-		g.Bound += h.smallest / (end - start).Minutes()
+		g.Bound += h.smallest / (end - min(max(start, firstLoad), half)).Minutes()
 	}
 	return g, ok
 }
@@ -132,7 +132,7 @@ func (o *Observer) fitTrends() metric.Values {
 	if g, ok := trend.Fit(kernel, half); ok {
 		values[metric.KernelGrowth] = metric.Round(max(g.Least(), 0))
 	}
-	if g, ok := o.output.liveHeap.growth(start, end); ok {
+	if g, ok := o.output.liveHeap.growth(start, o.timeline.firstLoadAt(), end); ok {
 		values[metric.HeapGrowth], values[metric.HeapGrowthBound] = metric.Round(g.Rate), metric.Round(g.Bound)
 	}
 	return values

@@ -13,8 +13,11 @@ func TestAHeapBelowGosSmallestGoalCouldHaveGrown(t *testing.T) {
 		for at := time.Duration(0); at < time.Minute; at += time.Second {
 			h.addLine(fmt.Appendf(nil, "pacer: 25%% CPU in 1 B -> %d B (∆goal 0, cons/mark 0)\n", goal), at)
 		}
-		if g, ok := h.growth(0, time.Minute); !ok || g.Rate != 0 || (g.Bound > 2<<20) != isHidden {
+		if g, ok := h.growth(0, 0, time.Minute); !ok || g.Rate != 0 || (g.Bound > 2<<20) != isHidden {
 			t.Errorf("with a goal of %d, got %+v", goal, g)
+		}
+		if g, _ := h.growth(0, 20*time.Second, time.Minute); (g.Bound > 3<<20) != isHidden {
+			t.Errorf("with a goal of %d and a load of 40 s, got %+v", goal, g)
 		}
 	}
 }

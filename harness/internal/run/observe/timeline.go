@@ -18,6 +18,8 @@ type Timeline struct {
 
 	mu     sync.Mutex
 	events []result.Event
+	// firstLoad is when the first load step began, or 0.
+	firstLoad time.Duration
 
 	listenerMu sync.Mutex
 	listener   func()
@@ -60,6 +62,19 @@ func (t *Timeline) setListener(listener func()) {
 	t.listenerMu.Lock()
 	defer t.listenerMu.Unlock()
 	t.listener = listener
+}
+
+// MarkLoad says that a load step is beginning.
+func (t *Timeline) MarkLoad() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.firstLoad = cmp.Or(t.firstLoad, t.Now())
+}
+
+func (t *Timeline) firstLoadAt() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.firstLoad
 }
 
 // Event records something that has just happened.

@@ -90,6 +90,9 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 		return observe.StepResult{}, err
 	}
 	r.sandbox.BeforeStep(step)
+	if step.Verb == lab.Load {
+		r.timeline.MarkLoad()
+	}
 	start := r.timeline.Now()
 	waiter := newConditionWaiter(r, step, start)
 	stepResult, conditionFailed, err := r.perform(ctx, step, waiter)
