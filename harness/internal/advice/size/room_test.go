@@ -138,25 +138,28 @@ func withLiveHeap(mebibytes int64) func(fakeRun, *result.Record) {
 
 // The program holds 17 MiB, and its limit is about 21 MiB.
 func TestTheGuardFailsWhatTheProposalHasNoRoomFor(t *testing.T) {
-	p := &fakeProgram{needs: 17 * mib}
-	p.edit = func(_ fakeRun, r *result.Record) { r.Observed["kernel_growth"] = metric.Num(0) }
-	guard, err := lab.Build("guard", lab.Options{}, p.mustSearch(t, server).Guard[1])
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, test := range []struct {
+		program string
 		changed map[string]int64
 		want    result.Verdict
 	}{
-		{nil, result.Pass},
-		{map[string]int64{"growth": mib / 4, "growth_bound": mib * 3 / 4}, result.Pass},
-		{map[string]int64{"growth": mib / 2, "growth_bound": mib * 5 / 8}, result.Fail},
-		{map[string]int64{"memory_anon": 30 * mib}, result.Fail},
-		{map[string]int64{"kernel_growth": 10 * mib}, result.Fail},
+		{"", nil, result.Pass},
+		{"", map[string]int64{"growth": mib / 4, "growth_bound": mib * 3 / 4}, result.Pass},
+		{"", map[string]int64{"growth": mib / 2, "growth_bound": mib * 5 / 8}, result.Fail},
+		{"", map[string]int64{"memory_anon": 30 * mib}, result.Fail},
+		{"", map[string]int64{"kernel_growth": 10 * mib}, result.Fail},
+		{"go", nil, result.Pass},
+		{"go", map[string]int64{"growth": -20 * mib, "growth_bound": 20 * mib}, result.Fail},
 	} {
+		p := &fakeProgram{name: test.program, needs: 17 * mib}
+		p.edit = func(_ fakeRun, r *result.Record) { r.Observed["kernel_growth"] = metric.Num(0) }
+		guard, err := lab.Build("guard", lab.Options{}, p.mustSearch(t, server).Guard[1])
+		if err != nil {
+			t.Fatal(err)
+		}
 		numbers := map[string]int64{
 			"growth": 0, "growth_bound": 4096, "kernel_growth": 0, "memory_anon": 17 * mib, "shmem": 0, "oom_kills": 0,
-			"memory_max": defaultCeiling,
+			"heap_growth": 0, "heap_growth_bound": 4096, "live_heap": 0, "memory_max": defaultCeiling,
 		}
 		maps.Copy(numbers, test.changed)
 		values := metric.Values{"outcome": metric.Str("running")}
