@@ -159,6 +159,8 @@ type bootError struct {
 	timedOut bool
 }
 
+func (e bootError) Unwrap() error { return e.error }
+
 // boot boots a machine on new disks, and calls ready once its engines answer.
 func (m *Manager) boot(
 	ctx context.Context, mach machine, files []image.File, timeout time.Duration, ready func(*VM) error,

@@ -113,7 +113,7 @@ func (m *Manager) launch(ctx context.Context, mach machine, restore bool) (*VM, 
 	})
 	if err != nil {
 		v.Close()
-		return nil, err
+		return nil, bootError{error: err}
 	}
 	return v, nil
 }
