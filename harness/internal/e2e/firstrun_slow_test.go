@@ -36,7 +36,7 @@ func TestTheFirstRunOfANewUser(t *testing.T) {
 	asUser("make setup", 2, "have this run as root", "apt-get install -y --no-remove", "uidmap dbus-user-session")
 	asRoot("echo 'lab ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/lab")
 	asUser("make setup lab-oom", 0, "All 4 runs passed", "podman")
-	asUser("make setup", 0, "podman answers", "nothing to install")
+	asUser("make setup", 0, "podman can run containers", "nothing to install")
 
 	// A desktop runs its terminal in a scope like this one, which lacks the cpu controller.
 	const terminal = "systemd-run --user --scope "

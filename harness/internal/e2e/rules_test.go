@@ -301,7 +301,7 @@ var podProofs = []podProof{
 			finding.LivenessSooner, `{restartPolicy: Never, containers: [{name: app, image: health, startupProbe: {httpGet: {path: /startupz, port: 8080}, periodSeconds: 1, failureThreshold: 60}, readinessProbe: {httpGet: {path: /readyz, port: 8080}, periodSeconds: 2, failureThreshold: 5}, livenessProbe: {httpGet: {path: /livez, port: 8080}, periodSeconds: 2, %s}}]}`,
 			"failureThreshold: 1", "failureThreshold: 9", `(failureThreshold: \d+)`, "$1",
 		},
-		keys: `cluster: {nodes: 1}, steps: [{wait: 'pod("web").ready'}, {get: "http://web:8080/stall?on=true"}, {get: "http://web:8080/outage?on=true"}, {wait: 'not pod("web").running && pod("web").reported.ready_failed >= 0'}]`,
+		keys: `cluster: {nodes: 1}, steps: [{wait: 'pod("web").ready'}, {get: "http://web:8080/stall?on=true"}, {wait: 'not pod("web").running && pod("web").reported.ready_failed >= 0'}]`,
 		// It was killed before its readiness probe had failed often enough to take it out of service.
 		happened: func(v metric.Values) bool { return v[`pod("web").reported.ready_failed`].Float() < 5 },
 	},
