@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
@@ -49,7 +48,7 @@ func passesFiveTimes(b *testing.B, dir, lab string) bool {
 	for passes, runs := 0, 0; passes < 5; runs++ {
 		run := testenv.RunIn(b, dir, "run", "sweep.yaml", "--case=proposal", "--repeat=1")
 		last := run.Records[len(run.Records)-1]
-		spoilt := strings.Contains(last.Reason, "quiet") && last.Observed["oom_kills"].Float() == 0
+		spoilt := last.Busy && last.Observed["oom_kills"].Float() == 0
 		switch {
 		case run.Code == 0:
 			passes++
