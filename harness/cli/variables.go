@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -98,11 +99,21 @@ func (f *envFlags) readLabs(args []string, options lab.Options) ([]*lab.Lab, err
 // newMasker returns what takes a lab's secrets, and the user's own paths, out of all that is stored or shown of its
 // runs.
 func (a *app) newMasker(l *lab.Lab, c *cache.Cache) *redact.Masker {
-	paths := []string{c.Dir, "$CGROUPLAB_CACHE"}
-	if home, err := os.UserHomeDir(); err == nil && len(home) > 1 {
-		paths = append(paths, home+"/", "$HOME/")
-	}
-	masker := redact.New(l.Secrets(), paths...)
+	masker := redact.New(l.Secrets(), pathVariables(c.Dir)...)
 	a.console.maskers = append(a.console.maskers, masker)
 	return masker
+}
+
+// pathVariables returns each of the user's directories, followed by the variable that stands for it. It names only
+// variables that are set, so that a command in a message can still be pasted into a shell.
+func pathVariables(cacheDir string) (pairs []string) {
+	if os.Getenv("CGROUPLAB_CACHE") != "" {
+		pairs = append(pairs, cacheDir, "$CGROUPLAB_CACHE")
+	}
+	for _, name := range []string{"XDG_CACHE_HOME", "HOME"} {
+		if dir := filepath.Clean(os.Getenv(name)); len(dir) > 1 {
+			pairs = append(pairs, dir+"/", "$"+name+"/")
+		}
+	}
+	return pairs
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -132,9 +133,10 @@ func TestTheUsersCluster(t *testing.T) {
 `)).Want(t, 0)
 	defer cgrouplab(t, "clean")
 	line := regexp.MustCompile(`(\S+) --kubeconfig (\S+)`).FindStringSubmatch(kept.Stderr)
-	t.Setenv("KUBECONFIG", line[2])
+	kubectl := os.ExpandEnv(line[1])
+	t.Setenv("KUBECONFIG", os.ExpandEnv(line[2]))
 	namespaces := func() int {
-		return strings.Count(string(testenv.Must(exec.Command(line[1], "get", "namespaces",
+		return strings.Count(string(testenv.Must(exec.Command(kubectl, "get", "namespaces",
 			"--field-selector=status.phase=Active").Output())(t)), "cgrouplab-")
 	}
 
