@@ -353,14 +353,7 @@ func TestWatchOnACluster(t *testing.T) {
 				Want(t, 3, "[memory-near-limit]", "limits.memory: 124Mi", "62 MiB, too tight",
 					"pids_denied was not measured")
 
-			c.apply(fmt.Sprintf(watchedDeployment, "spike", "memhog", "-max=8MiB, -hold=15s, -spike=64MiB",
-				"memory: 32Mi"))
-			c.kubectl("wait --for=condition=Available --timeout=5m deploy/spike")
-			run := c.cgrouplab("watch", "deploy/spike", "--context=admin", "--for=30s",
-				"--check=memory_usage < 30*MiB").
-				Want(t, 3, "[oom-killed]", "at its own memory limit of 32 MiB")
-			t.Log(run.Stdout)
-			t.Log(c.cgrouplab("why", "deploy/spike").Want(t, 0, "kubectl set resources deployment/spike").Stdout)
+			c.wantWatchToNameAnOOMKill()
 
 			c.kubectl("create quota none --hard=pods=3")
 			c.waitFor("quota/none", ".status.used", "pods")
@@ -416,4 +409,35 @@ echo usage "$(cat "$(find /sys/fs/cgroup/memory -name "*$id*")/memory.usage_in_b
 	if periods := got.PerSecond("nr_periods").Float(); periods < 9 || periods > 11 {
 		c.Errorf("watch saw %v periods a second", periods)
 	}
+}
+
+// spikingDeployment takes too much memory after the time in an annotation, which the kubelet reads at each start.
+const spikingDeployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: spike}, spec: {
+  selector: {matchLabels: {app: spike}}, template: {metadata: {labels: {app: spike}, annotations: {hold: 30s}},
+  spec: {containers: [{name: app, imagePullPolicy: Never, image: cgrouplab/memhog,
+  args: [-max=8MiB, -hold=$(HOLD), -spike=64MiB], resources: {limits: {memory: 32Mi}},
+  env: [{name: HOLD, valueFrom: {fieldRef: {fieldPath: "metadata.annotations['hold']"}}}]}]}}}}`
+
+// wantWatchToNameAnOOMKill has a pod die only once, since its status lacks the last ending for a moment at the next.
+func (c usersCluster) wantWatchToNameAnOOMKill() {
+	c.apply(spikingDeployment)
+	for range 3 {
+		c.kubectl("wait --for=condition=Available --timeout=5m deploy/spike")
+		pod := c.kubectl("get pods --selector=app=spike --output=name")
+		c.waitFor(pod, ".status.containerStatuses[0].state", "running")
+		c.kubectl("annotate --overwrite " + pod + " hold=9m")
+		run := c.cgrouplab("watch", "deploy/spike", "--context=admin", "--for=45s", "--check=memory_usage < 30*MiB")
+		c.Log(run.Stdout)
+		ending := c.kubectl("get " + pod + " --output=jsonpath={.status.containerStatuses[0].lastState.terminated}")
+		if strings.Contains(ending, "OOMKilled") {
+			run.Want(c.T, 3, "[oom-killed]", "at its own memory limit of 32 MiB")
+			c.cgrouplab("why", "deploy/spike").Want(c.T, 0, "kubectl set resources deployment/spike")
+			return
+		}
+		// containerd can report the exit before the OOM kill, and the status then says Error.
+		c.Log("the status has", ending)
+		run.Want(c.T, 3, "does not show what ended", "exit code 137")
+		c.kubectl("delete " + pod)
+	}
+	c.Error("containerd lost three OOM kills in a row")
 }
