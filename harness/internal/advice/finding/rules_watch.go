@@ -98,7 +98,8 @@ var watchRules = []Rule{
 		Name: MoreThreadsThanQuota, Severity: Warning, Lab: "throttle", Commands: byWatch,
 		Summary: "In a throttled period, more threads wanted to run than the limit, rounded up",
 		Help: "They use up the quota early in the period, and then all wait. The number is estimated from the " +
-			"throttled time, so it is at most the host's CPUs.",
+			"throttled time, so it is at most the host's CPUs. On cgroup v2, the rule does not apply if pressure " +
+			"shows that the other threads only woke for a moment.",
 	},
 	{
 		Name: ParentQuota, Severity: Warning, Lab: "parent-quota", Commands: byWatch,

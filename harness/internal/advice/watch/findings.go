@@ -121,9 +121,23 @@ func (w window) raiseCPUs() string {
 	return fmt.Sprintf("try --cpus=%v, or remove the CPU limit", cpus)
 }
 
+// ranAtMost reports whether pressure shows that no more than so many threads used the quota. Throttled time also counts
+// a thread that only wakes for a moment, such as a runtime's timer. The time that passed before each stall tells them
+// apart, but only for work that begins with its period, and so is throttled in nearly all.
+func (w window) ranAtMost(threads float64) bool {
+	periods, stall := w.Values[metric.NrPeriods].Float(), w.Values["cpu_stall_ms"].Float()
+	// Cgroup v1 has no pressure, and that of an old kernel can leave throttling out.
+	showsThrottling := stall > w.Values[metric.ThrottledMS].Float()/(w.threads()+1)
+	if !showsThrottling || w.throttledPeriods() < near*periods {
+		return false
+	}
+	unstalledMS := periods*w.Values[metric.CPUPeriodUS].Float()/1000 - stall
+	return w.Values[metric.CPUMS].Float() < (threads+0.25)*unstalledMS
+}
+
 func busyThreads(w window) []finding.Finding {
 	limit := w.CPULimit("").Float()
-	if !w.isThrottled() || w.threads() <= math.Ceil(limit) {
+	if !w.isThrottled() || w.threads() <= math.Ceil(limit) || w.ranAtMost(math.Ceil(limit)) {
 		return nil
 	}
 	return one(finding.MoreThreadsThanQuota.

@@ -22,6 +22,8 @@ func TestFindings(t *testing.T) {
 	const (
 		cpu    = "duration_ms=10000 cpu_period_us=100000 nr_periods=100 "
 		memory = "memory_max=100 memory_usage=95 shmem=0 "
+
+		halfACPU = cpu + "cpu_quota_us=50000 cpu_ms=5000 nr_throttled=100 "
 	)
 	for text, want := range map[string]string{
 		cpu + "cpu_quota_us=100000 cpu_ms=2000 nr_throttled=1 throttled_ms=5":      "",
@@ -29,6 +31,10 @@ func TestFindings(t *testing.T) {
 		cpu + "cpu_quota_us=50000 cpu_ms=1000 nr_throttled=10 throttled_ms=500":    "throttled-at-low-use",
 		cpu + "cpu_quota_us=100000 cpu_ms=10000 nr_throttled=90 throttled_ms=100":  "throttled",
 		cpu + "cpu_quota_us=100000 cpu_ms=9000 nr_throttled=90 throttled_ms=27000": "throttled more-threads-than-quota",
+
+		halfACPU + "throttled_ms=10100 cpu_stall_ms=4300": "throttled",
+		halfACPU + "throttled_ms=15000 cpu_stall_ms=100":  "throttled more-threads-than-quota",
+		halfACPU + "throttled_ms=15000 cpu_stall_ms=7000": "throttled more-threads-than-quota",
 
 		cpu + "cpu_quota_us=200000 cpu_ms=5000 | " + cpu + "cpu_quota_us=50000 nr_throttled=90": "parent-quota",
 
