@@ -41,9 +41,13 @@ func startUsersCluster(t *testing.T, host, kubelet string, workloads ...string) 
 		VM:    testenv.Must(vm.ParseSpec(host + ",cpus=2,memory=1536m"))(t).WithDefaults(),
 		Nodes: []string{"node-1"}, Kubelet: []byte(kubelet),
 		Programs: testenv.Must(testenv.Pool.Builder.Tools.Kube(t.Context(), ""))(t),
-		Flags: map[string]map[string]string{model.APIServer: {
-			"audit-policy-file": testenv.File(t, "policy.yaml", auditViewers), "audit-log-path": c.auditLog,
-		}},
+		Flags: map[string]map[string]string{
+			model.APIServer: {
+				"audit-policy-file": testenv.File(t, "policy.yaml", auditViewers), "audit-log-path": c.auditLog,
+			},
+			// Otherwise a pod can lose its lastState with its dead container; see kubernetes/kubernetes#101044.
+			model.Kubelet: {"minimum-container-ttl-duration": "1h"},
+		},
 	}))(t)
 	c.cluster = testenv.Must(kube.Start(t.Context(), testenv.Pool.VMs(), config))(t)
 	t.Cleanup(c.cluster.Close)

@@ -353,7 +353,7 @@ func TestWatchOnACluster(t *testing.T) {
 				Want(t, 3, "[memory-near-limit]", "limits.memory: 124Mi", "62 MiB, too tight",
 					"pids_denied was not measured")
 
-			c.wantWatchToNameAnOOMKill()
+			c.wantWatchToNameAnOOMKill(version)
 
 			c.kubectl("create quota none --hard=pods=3")
 			c.waitFor("quota/none", ".status.used", "pods")
@@ -418,26 +418,19 @@ const spikingDeployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {na
   args: [-max=8MiB, -hold=$(HOLD), -spike=64MiB], resources: {limits: {memory: 32Mi}},
   env: [{name: HOLD, valueFrom: {fieldRef: {fieldPath: "metadata.annotations['hold']"}}}]}]}}}}`
 
-// wantWatchToNameAnOOMKill has a pod die only once, since its status lacks the last ending for a moment at the next.
-func (c usersCluster) wantWatchToNameAnOOMKill() {
+func (c usersCluster) wantWatchToNameAnOOMKill(version string) {
 	c.apply(spikingDeployment)
-	for range 3 {
-		c.kubectl("wait --for=condition=Available --timeout=5m deploy/spike")
-		pod := c.kubectl("get pods --selector=app=spike --output=name")
-		c.waitFor(pod, ".status.containerStatuses[0].state", "running")
-		c.kubectl("annotate --overwrite " + pod + " hold=9m")
-		run := c.cgrouplab("watch", "deploy/spike", "--context=admin", "--for=45s", "--check=memory_usage < 30*MiB")
-		c.Log(run.Stdout)
-		ending := c.kubectl("get " + pod + " --output=jsonpath={.status.containerStatuses[0].lastState.terminated}")
-		if strings.Contains(ending, "OOMKilled") {
-			run.Want(c.T, 3, "[oom-killed]", "at its own memory limit of 32 MiB")
-			c.cgrouplab("why", "deploy/spike").Want(c.T, 0, "kubectl set resources deployment/spike")
-			return
-		}
-		// containerd can report the exit before the OOM kill, and the status then says Error.
-		c.Log("the status has", ending)
+	c.kubectl("wait --for=condition=Available --timeout=5m deploy/spike")
+	pod := c.kubectl("get pods --selector=app=spike --output=name")
+	c.kubectl("annotate --overwrite " + pod + " hold=9m") // so that it dies only once
+	run := c.cgrouplab("watch", "deploy/spike", "--context=admin", "--for=45s", "--check=memory_usage < 30*MiB")
+	reason := c.kubectl("get " + pod + " --output=jsonpath={.status.containerStatuses[0].lastState.terminated.reason}")
+	c.Logf("the status says %q\n%s", reason, run.Stdout)
+	if reason == "Error" && version == "v1" { // containerd can lose a kill that comes just before the exit
 		run.Want(c.T, 3, "does not show what ended", "exit code 137")
-		c.kubectl("delete " + pod)
+		c.cgrouplab("why", "deploy/spike").Want(c.T, 3, "memory-limit")
+		return
 	}
-	c.Error("containerd lost three OOM kills in a row")
+	run.Want(c.T, 3, "[oom-killed]", "at its own memory limit of 32 MiB")
+	c.cgrouplab("why", "deploy/spike").Want(c.T, 0, "kubectl set resources deployment/spike")
 }
