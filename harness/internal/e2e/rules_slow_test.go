@@ -85,6 +85,9 @@ func runFilled(t *testing.T, p programProof, image string, s tuningtest.Settings
 	if len(run.Records) != 1 {
 		t.Fatal(run.Stderr)
 	}
+	if r := run.Records[0]; r.Verdict == result.Error {
+		t.Logf("%v ended as %v, in error: %s", s, r.Observed["outcome"], r.Reason)
+	}
 	return run.Records[0]
 }
 
