@@ -67,15 +67,15 @@ func (e *engineSource) interval(containers int) time.Duration {
 	return max(minInterval, intervalPerContainer*time.Duration(containers))
 }
 
-func (e *engineSource) sample(ctx context.Context, s *session, isFirstOrLast bool) error {
-	if isFirstOrLast || time.Since(e.lookedAt) >= lookInterval {
+func (e *engineSource) sample(ctx context.Context, s *session, isLast bool) error {
+	if isLast || time.Since(e.lookedAt) >= lookInterval {
 		if err := e.look(ctx); err != nil {
 			return err
 		}
 	}
 	version := e.engine.Info.Host.Cgroup
 	request := cgroupread.Request{Files: append(cgroup.FileNames(version), freezerFiles[version]),
-		Details: isFirstOrLast}
+		Details: isLast}
 	for _, args := range s.files {
 		request.Files = append(request.Files, args[0])
 	}

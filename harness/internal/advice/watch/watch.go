@@ -23,7 +23,7 @@ type Source interface {
 	// Targets returns the containers so far. A Compose project or an owner of pods can gain more.
 	Targets() []*Target
 	// sample reads each container once. At the window's first and last sample, it also reads what seldom changes.
-	sample(ctx context.Context, s *session, isFirstOrLast bool) error
+	sample(ctx context.Context, s *session, isLast bool) error
 	// interval returns the time between two samples, given how many containers are watched in all.
 	interval(containers int) time.Duration
 	// finish brings the state of each container up to date. The end of stop says not to wait for anything.
@@ -70,7 +70,7 @@ func (w *Watcher) Run(stop context.Context, window time.Duration) ([]Watched, er
 		defer source.close(ctx)
 	}
 	s, startedAt := &session{observe.NewTimeline(), w.Checks.Files()}, time.Now()
-	if err := w.sample(ctx, s, true); err != nil {
+	if err := w.sample(ctx, s, false); err != nil {
 		return nil, err
 	}
 	if w.Began != nil {
@@ -106,9 +106,9 @@ func (w *Watcher) Run(stop context.Context, window time.Duration) ([]Watched, er
 	return records, nil
 }
 
-func (w *Watcher) sample(ctx context.Context, s *session, isFirstOrLast bool) error {
+func (w *Watcher) sample(ctx context.Context, s *session, isLast bool) error {
 	for _, source := range w.Sources {
-		if err := source.sample(ctx, s, isFirstOrLast); err != nil {
+		if err := source.sample(ctx, s, isLast); err != nil {
 			return err
 		}
 	}
