@@ -41,7 +41,7 @@ func TestADaemonDiesOrHangs(t *testing.T) {
 					wait := testenv.Start(t, cmd)
 					id, pid := daemonOf(t, cmd, daemon)
 					until(t, "it has got that far", func() bool { return len(testenv.Records(t, cmd)) >= records })
-					time.Sleep(time.Duration(records) * 150 * time.Millisecond) // any later moment must do as well
+					time.Sleep(time.Duration(records) * 150 * time.Millisecond) // any moment gives the same result
 					struck := time.Now()
 					_ = syscall.Kill(pid, s)
 					if run := wait().Want(t, 3, " pass, ", " error"); len(run.Records) != 4 {

@@ -188,7 +188,7 @@ func killFirstWorkload(ctx context.Context, e *engine.Engine) bool {
 				c.Labels[session.HelperLabel]+c.Labels[session.LoadgenLabel]+c.Labels[session.ReaderLabel] != "" {
 				continue
 			}
-			time.Sleep(150 * time.Millisecond) // any moment must spoil the run, but a later one tests more
+			time.Sleep(150 * time.Millisecond) // lets it start; an earlier kill must be noticed too
 			return c.Signal(context.WithoutCancel(ctx), "KILL") == nil
 		}
 	}
