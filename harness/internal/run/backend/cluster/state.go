@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -242,6 +243,23 @@ func (s *state) process(name string) (node string, pid int) {
 		return p.Spec.NodeName, p.containers[p.Spec.Containers[0].Name].pid
 	}
 	return "", 0
+}
+
+// notRunningError says why no request could be sent to a pod.
+func (s *state) notRunningError(name string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch p := s.pods[name]; {
+	case p == nil:
+		return fmt.Errorf("there is no pod named %s; check its name", name)
+	case p.deleted:
+		return fmt.Errorf("the pod %s was deleted before the request; start it again first", name)
+	case ended(p.Pod):
+		return fmt.Errorf("the pod %s ended in the phase %s before the request; keep it running for longer",
+			name, p.Status.Phase)
+	default:
+		return fmt.Errorf("the first container of the pod %s was not running; check why, or raise the timeout", name)
+	}
 }
 
 func (s *state) allEnded() bool {

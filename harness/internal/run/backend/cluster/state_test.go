@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -21,6 +22,23 @@ func TestABurstOfKillsCannotBeCounted(t *testing.T) {
 		}
 		if n.mayMissKills != mayMissKills {
 			t.Errorf("kills %v apart: mayMissKills is %t", apart, n.mayMissKills)
+		}
+	}
+}
+
+func TestARequestSaysWhyItsPodIsNotRunning(t *testing.T) {
+	inPhase := func(phase corev1.PodPhase) *corev1.Pod { return &corev1.Pod{Status: corev1.PodStatus{Phase: phase}} }
+	s := &state{pods: map[string]*pod{
+		"done":    {Pod: inPhase(corev1.PodSucceeded)},
+		"gone":    {Pod: inPhase(corev1.PodRunning), deleted: true},
+		"waiting": {Pod: inPhase(corev1.PodPending)},
+	}}
+	for name, want := range map[string]string{
+		"done": "ended in the phase Succeeded", "gone": "was deleted", "waiting": "was not running",
+		"wbe": "no pod named wbe",
+	} {
+		if err := s.notRunningError(name); !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", name, err)
 		}
 	}
 }

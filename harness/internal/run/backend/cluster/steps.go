@@ -86,8 +86,7 @@ func (s *sandbox) request(ctx context.Context, step *lab.Step) (observe.StepResu
 	name, pid := s.state.process(step.Target)
 	for ; pid == 0; name, pid = s.state.process(step.Target) {
 		if deadline, _ := ctx.Deadline(); time.Until(deadline) < 2*time.Second {
-			return observe.StepResult{}, fmt.Errorf("no pod named %s came to run; check its name, or raise the timeout",
-				step.Target)
+			return observe.StepResult{}, s.state.notRunningError(step.Target)
 		}
 		if err := cmp.Or(ctx.Err(), s.Sample(ctx)); err != nil {
 			return observe.StepResult{}, err
