@@ -31,12 +31,13 @@ GO_TEST := go test -p 1 -count=1
 .NOTPARALLEL:
 .PHONY: build setup newest-go test-fast test test-all bench fuzz lint dist results docs $(LABS) $(TEST_PARTS)
 
+# cgrouplab loads no Go plugin. Where cgo is on and kustomize could load one, the linker keeps unused code.
 build:
-	@go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/cgrouplab
+	@go build -trimpath -tags kustomize_disable_go_plugin_support -ldflags '$(LDFLAGS)' -o $(BIN) ./cmd/cgrouplab
 
 setup:
 	@ENGINES='$(ENGINE)' scripts/setup engines guests $(if $(filter test test-%,$(MAKECMDGOALS)),tests) \
-		$(if $(filter test-all test-arm64,$(MAKECMDGOALS)),arm64)
+		$(if $(filter test-all test-arm64-%,$(MAKECMDGOALS)),arm64)
 
 # The gomaxprocs lab uses this Go, and a machine with GOTOOLCHAIN=local would not fetch it.
 newest-go:

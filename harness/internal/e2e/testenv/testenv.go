@@ -72,7 +72,8 @@ func run(m *testing.M, setup []func() error) (code int, err error) {
 	}
 	Root = filepath.Dir(string(gomod))
 	Binary = filepath.Join(sess.Dir, "cgrouplab")
-	if out, err := exec.Command("go", "build", "-o", Binary,
+	// The tag is that of make build.
+	if out, err := exec.Command("go", "build", "-tags=kustomize_disable_go_plugin_support", "-o", Binary,
 		filepath.Join(Root, "cmd", "cgrouplab")).CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("%w\n%s", err, out)
 	}
