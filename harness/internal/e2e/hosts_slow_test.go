@@ -5,7 +5,6 @@ package e2e
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -67,12 +66,21 @@ cases:
 
 func TestLabsOnArm64(t *testing.T) {
 	const v1, v2 = "--host=vm:v1,arch=arm64", "--host=vm:v2,arch=arm64"
-	limits := cgrouplab(t, "run", "oom", "limits", v2, both).Want(t, 0, "36 pass in")
-	gomaxprocs := cgrouplab(t, "run", "gomaxprocs", v1, v2).Want(t, 0, "62 pass, 2 known-bug in")
-	for _, r := range slices.Concat(limits.Records, gomaxprocs.Records) {
-		if r.Host.Arch != "arm64" {
-			t.Errorf("%s/%s ran on %s", r.Lab, r.Case, r.Host.Arch)
-		}
+	for _, test := range []struct {
+		name string
+		args []string
+		want string
+	}{
+		{"limits", []string{"run", "oom", "limits", v2, both}, "36 pass in"},
+		{"gomaxprocs", []string{"run", "gomaxprocs", v1, v2}, "62 pass, 2 known-bug in"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			for _, r := range cgrouplab(t, test.args...).Want(t, 0, test.want).Records {
+				if r.Host.Arch != "arm64" {
+					t.Errorf("%s/%s ran on %s", r.Lab, r.Case, r.Host.Arch)
+				}
+			}
+		})
 	}
 }
 

@@ -22,6 +22,9 @@ func TestTheKubernetesLabs(t *testing.T) {
 			t.Run(name, func(t *testing.T) { cgrouplab(t, "run", name, "--fail-on-skip", "--strict").Want(t, 0) })
 		}
 	}
+}
+
+func TestKubernetesLabsOnCgroupV1(t *testing.T) {
 	cgrouplab(t, "run", "k8s-limits", "k8s-oom", "--host=vm:v1").Want(t, 0, "8 pass, 2 skip")
 }
 

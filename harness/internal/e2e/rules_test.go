@@ -207,6 +207,10 @@ var runLineProofs = []containerProof{
 
 const newMemory, newCPUs = `--memory=(\w+)`, `--cpus=([\d.]+)`
 
+var twoBusyThreads = textProof{
+	finding.MoreThreadsThanQuota, "--cpus=1 " + spin + " -threads=%s", "2", "1", `to (\d+)`, "$1",
+}
+
 var watchProofs = []containerProof{
 	{textProof: textProof{finding.OOMKilled, underS + hog48, "32m", "100m", newMemory, "$1"}, happened: endedWith137},
 	{
@@ -263,10 +267,9 @@ var watchProofs = []containerProof{
 		},
 		happened: wasThrottled,
 	},
-	{
-		textProof: textProof{finding.MoreThreadsThanQuota, "--cpus=1 " + spin + " -threads=%s", "2", "1", `to (\d+)`, "$1"},
-		happened:  func(o outcome) bool { return threadsWaited(o.Values) },
-	},
+	{textProof: twoBusyThreads, happened: func(o outcome) bool { return threadsWaited(o.Values) }},
+	// On v2 the rule also reads pressure.
+	{textProof: twoBusyThreads, host: "vm:v2", happened: func(o outcome) bool { return threadsWaited(o.Values) }},
 	{
 		textProof: textProof{finding.ParentQuota, spin + " -threads=1", "0.5", "2", `limit to (\d+)`, "$1"},
 		parent:    "cpus=%s", happened: func(o outcome) bool { return o.CPUsUsed().Float() < 0.6 },
