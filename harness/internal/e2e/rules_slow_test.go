@@ -93,7 +93,10 @@ func runFilled(t *testing.T, p programProof, image string, s tuningtest.Settings
 
 // didItsWork reports whether a program that was not killed got as far as it was meant to.
 func didItsWork(r *result.Record) bool {
-	// Nothing here depends on its speed, so the verdict of a busy host is left aside.
+	// Nothing here depends on its speed, so a busy host is the one error that leaves the run of use.
+	if r.Verdict == result.Error && !r.Busy {
+		return false
+	}
 	return !slices.ContainsFunc(r.Timeline, func(e result.Event) bool {
 		return e.Verdict == result.Fail
 	}) && (r.Observed["running"].True() || r.Observed["exit_code"] == metric.Num(0) ||
