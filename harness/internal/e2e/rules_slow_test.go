@@ -85,10 +85,10 @@ func runFilled(t *testing.T, p programProof, image string, s tuningtest.Settings
 	if len(run.Records) != 1 {
 		t.Fatal(run.Stderr)
 	}
-	if r := run.Records[0]; r.Verdict == result.Error {
-		t.Logf("%v ended as %v, in error: %s", s, r.Observed["outcome"], r.Reason)
-	}
-	return run.Records[0]
+	r := run.Records[0]
+	t.Logf("%v ended as %v after %v ms and %v refaults: %s %s", s, r.Observed["outcome"], r.Observed["duration_ms"],
+		r.Observed["refaults"], r.Verdict, r.Reason)
+	return r
 }
 
 // didItsWork reports whether a program that was not killed got as far as it was meant to.

@@ -28,6 +28,12 @@ type programProof struct {
 
 func wasOOMKilled(v metric.Values) bool { return v["oom_kills"].Float() > 0 }
 
+// ranOutOfMemory also counts a program that thrashes at its limit, and has read four times that much again. The kernel
+// kills nothing while it can still evict the program's own code, and that can outlast the run.
+func ranOutOfMemory(v metric.Values) bool {
+	return wasOOMKilled(v) || v["refaults"].Float()*4096 > 4*v["memory_max"].Float()
+}
+
 func didNotStart(v metric.Values) bool {
 	return v["exit_code"].Float() != 0 && v["memory_peak"].Float() < 32<<20
 }
@@ -51,47 +57,47 @@ const (
 
 var programProofs = []programProof{
 	{
-		rule: finding.HeapTooLarge, memoryMiB: 200, happened: wasOOMKilled,
+		rule: finding.HeapTooLarge, memoryMiB: 200, happened: ranOutOfMemory,
 		trouble: "JAVA_TOOL_OPTIONS=-Xmx2g JAVA_OPTS=-Xmx64m " + java8 + fillJava,
 		control: "JAVA_TOOL_OPTIONS=-Xmx64m " + java8 + fillJava,
 	},
 	{
-		rule: finding.HeapTooLarge, memoryMiB: 256, happened: wasOOMKilled,
+		rule: finding.HeapTooLarge, memoryMiB: 256, happened: ranOutOfMemory,
 		trouble: node24 + " --max-old-space-size=2048" + fillNode + " --max-old-space-size=64",
 		control: node24 + " --max-old-space-size=64" + fillNode + " --max-old-space-size=2048",
 	},
 	{
-		rule: finding.HeapTooLarge, memoryMiB: 256, happened: wasOOMKilled,
+		rule: finding.HeapTooLarge, memoryMiB: 256, happened: ranOutOfMemory,
 		trouble: "DOTNET_GCHeapHardLimit=200000000" + fillDotNet, control: fillDotNet,
 	},
 	{
-		rule: finding.CacheTooLarge, memoryMiB: 128, load: "redis", happened: wasOOMKilled,
+		rule: finding.CacheTooLarge, memoryMiB: 128, load: "redis", happened: ranOutOfMemory,
 		trouble: "redis-server --maxmemory 512mb", control: "redis-server --maxmemory 64mb",
 	},
 	{
-		rule: finding.CacheTooLarge, memoryMiB: 128, load: "memcached", happened: wasOOMKilled,
+		rule: finding.CacheTooLarge, memoryMiB: 128, load: "memcached", happened: ranOutOfMemory,
 		trouble: "memcached -u nobody -m 512", control: "memcached -u nobody",
 	},
 	{
-		rule: finding.CacheTooLarge, memoryMiB: 256, load: "postgres", happened: wasOOMKilled,
+		rule: finding.CacheTooLarge, memoryMiB: 256, load: "postgres", happened: ranOutOfMemory,
 		trouble: postgres + " -c shared_buffers=1GB", control: postgres + " -c shared_buffers=32MB",
 	},
 	{
-		rule: finding.CacheUnbounded, memoryMiB: 128, load: "redis", happened: wasOOMKilled,
+		rule: finding.CacheUnbounded, memoryMiB: 128, load: "redis", happened: ranOutOfMemory,
 		trouble: "/opt/valkey/bin/valkey-server --port 6379", control: "/opt/valkey/bin/valkey-server --maxmemory 64mb",
 	},
 	{
-		rule: finding.MemoryBudget, memoryMiB: 256, happened: wasOOMKilled,
+		rule: finding.MemoryBudget, memoryMiB: 256, happened: ranOutOfMemory,
 		trouble: java17 + " -Xmx200m -XX:MaxDirectMemorySize=200m" + fillJava,
 		control: java17 + " -Xmx100m -XX:MaxDirectMemorySize=100m" + fillJava,
 	},
 	{
-		rule: finding.MemoryBudget, memoryMiB: 400, byRunning: true, happened: wasOOMKilled,
+		rule: finding.MemoryBudget, memoryMiB: 400, byRunning: true, happened: ranOutOfMemory,
 		trouble: "WORKERS=4 NODE_OPTIONS=--max-old-space-size=160 " + node18 + fillNode,
 		control: "WORKERS=1 NODE_OPTIONS=--max-old-space-size=160 " + node18 + fillNode,
 	},
 	{
-		rule: finding.MemoryBudget, memoryMiB: 200, happened: wasOOMKilled,
+		rule: finding.MemoryBudget, memoryMiB: 200, happened: ranOutOfMemory,
 		trouble: node22 + fillNode, control: node22 + " --max-old-space-size=100" + fillNode,
 	},
 	{
@@ -104,7 +110,7 @@ var programProofs = []programProof{
 			fillNode,
 	},
 	{
-		rule: finding.JVMIgnoresLimits, memoryMiB: 200, happened: wasOOMKilled,
+		rule: finding.JVMIgnoresLimits, memoryMiB: 200, happened: ranOutOfMemory,
 		trouble: java25 + " -XX:-UseContainerSupport" + fillJava, control: java25 + " -XX:+UseContainerSupport" +
 			fillJava,
 	},
@@ -117,11 +123,11 @@ var programProofs = []programProof{
 		trouble: "GOMEMLIMIT=100Mi" + churn, control: "GOMEMLIMIT=90MiB" + churn,
 	},
 	{
-		rule: finding.GoMemLimitHigh, workload: "gcpress", memoryMiB: 72, happened: wasOOMKilled,
+		rule: finding.GoMemLimitHigh, workload: "gcpress", memoryMiB: 72, happened: ranOutOfMemory,
 		trouble: "GOMEMLIMIT=80MiB" + churn, control: "GOMEMLIMIT=56MiB" + churn,
 	},
 	{
-		rule: finding.GoMemLimitUnset, workload: "gcpress", memoryMiB: 72, byRunning: true, happened: wasOOMKilled,
+		rule: finding.GoMemLimitUnset, workload: "gcpress", memoryMiB: 72, byRunning: true, happened: ranOutOfMemory,
 		trouble: churn, control: "GOMEMLIMIT=56MiB" + churn,
 	},
 	{
