@@ -46,6 +46,8 @@ type Record struct {
 	Err error `json:"-"`
 	// Busy says that the only cause of an error was a host too busy for the run's timings.
 	Busy bool `json:"busy,omitempty"`
+	// Retries is the number of earlier attempts that were discarded, because a hypervisor had disturbed them.
+	Retries int `json:"retries,omitempty"`
 	// Untrusted holds the checks that were made before Err was known. They are not stored.
 	Untrusted []Check `json:"-"`
 

@@ -202,15 +202,12 @@ func Lab(t testing.TB, text string) string {
 	return File(t, "test.yaml", "version: 1\nname: test\n"+text)
 }
 
-// WantNoCautions fails the test if --strict would have failed the run, unless only because a hypervisor disturbed
-// the test machine.
+// WantNoCautions fails the test if --strict would have failed the run.
 func (r Run) WantNoCautions(t testing.TB) Run {
 	t.Helper()
 	for _, record := range r.Records {
 		for _, caution := range record.Cautions {
-			if !strings.Contains(caution, "disturbed by its hypervisor") {
-				t.Errorf("%s/%s: %s", record.Lab, record.Case, caution)
-			}
+			t.Errorf("%s/%s: %s", record.Lab, record.Case, caution)
 		}
 	}
 	return r

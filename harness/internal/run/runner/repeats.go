@@ -97,10 +97,7 @@ func (r *Runner) addToSummary(job *jobState, record *result.Record) error {
 func (r *Runner) runWithRetries(ctx context.Context, job *jobState, repeat int) *result.Record {
 	for attempt := 1; ; attempt++ {
 		record := r.runAttempt(ctx, job, repeat)
-		if attempt > 1 {
-			const format = "the host was disturbed by its hypervisor, so the run was made again; this is try %d"
-			record.Cautions = append(record.Cautions, fmt.Sprintf(format, attempt))
-		}
+		record.Retries = attempt - 1
 		contention, _ := errors.AsType[backend.ContentionError](record.Err)
 		if !contention.Transient || attempt == maxAttempts || r.IsEnough != nil && r.IsEnough(record) {
 			return record

@@ -80,8 +80,11 @@ func TestOnlyARunThatTheHypervisorDisturbedIsMadeAgain(t *testing.T) {
 	} {
 		h := &fakeHost{script: killIn(), validateErrs: test.errs}
 		r := h.runCases(t, "name: a, expect: [exit_code == 0]")[0]
-		if r.Verdict != test.want || len(h.started) != len(test.errs) || (r.Cautions != nil) != (len(test.errs) > 1) {
-			t.Errorf("%v: got %s after %d runs", test.errs, describe(r), len(h.started))
+		if r.Verdict != test.want || len(h.started) != len(test.errs) || r.Retries != len(test.errs)-1 {
+			t.Errorf("%v: got %s after %d runs, with %d retries", test.errs, describe(r), len(h.started), r.Retries)
+		}
+		if r.Cautions != nil {
+			t.Errorf("%v: --strict would fail the run for %q", test.errs, r.Cautions)
 		}
 		if r.Verdict == result.Error && len(r.Checks) > 0 {
 			t.Error("a run that cannot be trusted has kept its checks")
