@@ -58,6 +58,46 @@ func failsOnCertainGrowth(e check.Expectation, checked result.Check, values metr
 	return ifCertain == metric.Bool(false) && ifWithout.True()
 }
 
+// A deathError is the error of a run on a busy host in which a container or a process died. Such a run is not retried,
+// because the next attempt might not show the death again.
+type deathError struct {
+	death string
+	busy  error
+}
+
+func (e deathError) Error() string { return e.death + ", and " + e.busy.Error() }
+func (e deathError) Unwrap() error { return e.busy }
+
+// judgeOnBusyHost returns the error of a run on a host that was too busy, or nil if the run has failed all the same.
+func (r *caseRun) judgeOnBusyHost(busy error, values metric.Values, finished bool) error {
+	if r.keepHardFailures(busy) {
+		return nil
+	}
+	// If every check was made and held, the case expects whatever died.
+	worst, _ := check.Worst(r.checks)
+	isExpected := finished && !r.spec.NoChecks && worst != result.Fail && worst != result.Error
+	if death := r.describeDeath(values); death != "" && !isExpected {
+		return deathError{death, busy}
+	}
+	return busy
+}
+
+// describeDeath says which container crashed or lost a process to the OOM killer, or returns "". A timeout does not
+// count, since a slow host can cause one.
+func (r *caseRun) describeDeath(values metric.Values) string {
+	for _, status := range r.sandbox.Statuses() {
+		for _, ending := range status.Endings {
+			if ending.Abnormal() && !ending.Intended && ending.Outcome != metric.OutcomeTimedOut {
+				return describeEnding(status, ending)
+			}
+		}
+		if values[r.spec.ValueName(status.Names[0], metric.OOMKills)].Float() > 0 {
+			return describeOOMKill(status)
+		}
+	}
+	return ""
+}
+
 // keepHardFailures is for a run on a host that was too busy. If a check has failed on evidence that does not depend on
 // the host's speed, such as an OOM kill, the run has failed all the same. Any other failure becomes an error. It
 // reports whether there was such a check.

@@ -96,8 +96,8 @@ func (r *Runner) runCase(
 			err = validator.Validate(ctx, run.checks, err)
 		}
 	}
-	if backend.IsBusyHost(err) && run.keepHardFailures(err) {
-		err = nil
+	if backend.IsBusyHost(err) {
+		err = run.judgeOnBusyHost(err, values, finished)
 	}
 	run.fillRecord(record, values)
 	setVerdict(record, c, run.checks, err)

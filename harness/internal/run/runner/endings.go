@@ -37,6 +37,10 @@ func describeEnding(s observe.Status, e result.Ending) string {
 	return fmt.Sprintf("%s ended (%s)", s.Names[0], e)
 }
 
+func describeOOMKill(s observe.Status) string {
+	return "a process in " + s.Names[0] + " was OOM-killed"
+}
+
 // setErrorIfContainerEnded turns the result of a hold or an always into an error if a container that it reads has
 // ended, since the condition was then not tested for the whole step. Containers for which isAboutEnd is true are
 // exempt, and a result that is already a failure is kept.
@@ -186,7 +190,7 @@ func (r *caseRun) reportUnexpectedEndings(values metric.Values) error {
 			return !e.Intended && (e.Outcome == metric.OutcomeOOMKilled || e.Outcome == metric.OutcomeChildOOMKilled)
 		})
 		if !endedByKill && values[kills].Float() > 0 && !r.killsAccounted[status.Names[0]] {
-			r.reportUnexpected("a process in "+status.Names[0]+" was OOM-killed", kills+" > 0")
+			r.reportUnexpected(describeOOMKill(status), kills+" > 0")
 		}
 	}
 	return nil

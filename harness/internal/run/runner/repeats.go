@@ -93,13 +93,14 @@ func (r *Runner) addToSummary(job *jobState, record *result.Record) error {
 }
 
 // runWithRetries returns the record of one repeat. A run that a hypervisor has disturbed is retried whether its checks
-// passed or failed, so that retries do not bias the results.
+// passed or failed, so that retries do not bias the results. The exception is a run in which something died.
 func (r *Runner) runWithRetries(ctx context.Context, job *jobState, repeat int) *result.Record {
 	for attempt := 1; ; attempt++ {
 		record := r.runAttempt(ctx, job, repeat)
 		record.Retries = attempt - 1
 		contention, _ := errors.AsType[backend.ContentionError](record.Err)
-		if !contention.Transient || attempt == maxAttempts || r.IsEnough != nil && r.IsEnough(record) {
+		canRetry := contention.Transient && attempt < maxAttempts && !errors.As(record.Err, new(deathError))
+		if !canRetry || r.IsEnough != nil && r.IsEnough(record) {
 			return record
 		}
 		r.Log.Info(fmt.Sprintf("the hypervisor took %.2f CPUs during %s, so it runs again in %v",

@@ -92,6 +92,31 @@ func TestOnlyARunThatTheHypervisorDisturbedIsMadeAgain(t *testing.T) {
 	}
 }
 
+func TestARetryDoesNotHideAKill(t *testing.T) {
+	killedAtFirst := func(s *fakeSandbox) {
+		s.set("app.cpu_ms", 500)
+		if s.run == 1 {
+			s.set("app.oom_kills", 1)
+		}
+	}
+	const hold = "steps: [{hold: running, for: 1s}], "
+	for text, wantRuns := range map[string]int{
+		hold + "expect: none":                                  1,
+		hold + "expect: [cpu_ms < 900]":                        1,
+		hold + "expect: ['cpu_ms < 900 && oom_kills < 1']":     1,
+		hold + "expect: [cpu_ms < 900, 'oom_kills in [0, 1]']": 2,
+
+		"steps: [{hold: running, for: 1s, expect: [elapsed_ms < 9]}], expect: [oom_kills == 0]": 1,
+	} {
+		h := &fakeHost{script: killedAtFirst, validateErrs: []error{backend.ContentionError{Transient: true}}}
+		r := h.runCases(t, "name: a, "+text)[0]
+		namesTheKill := r.Verdict == result.Error && strings.Contains(r.Reason, "OOM-killed")
+		if len(h.started) != wantRuns || namesTheKill != (wantRuns == 1) {
+			t.Errorf("%s: got %s after %d runs", text, describe(r), len(h.started))
+		}
+	}
+}
+
 func TestARecordHasNoOutputAmongItsValues(t *testing.T) {
 	h := &fakeHost{script: killIn()}
 	r := h.runCases(t, `name: a, expect: ['stdout == "hello"']`)[0]

@@ -307,11 +307,11 @@ func TestHardEvidenceFailsOnABusyHost(t *testing.T) {
 		{"expect: [cpu_ms < 100, oom_kills == 0]", `^fail: line \d: oom_kills == 0; .*timings cannot be trusted`},
 		{`expect: [cpu_ms < 900, outcome == "completed"]`, `^fail: `},
 		{"expect: [oom_kills == 1, cpu_ms < 900, memory_peak < 40]", `^fail: `},
-		{"expect: [oom_kills == 1, cpu_ms < 900, memory_peak > 60]", `^error: the host was too busy`},
-		{"expect: [oom_kills == 1, cpu_ms < 100]", `^error: the host was too busy`},
+		{"expect: [oom_kills == 1, cpu_ms < 900, memory_peak > 60]", `^error: .*the host was too busy`},
+		{"expect: [oom_kills == 1, cpu_ms < 100]", `^error: app ended \(oom-killed.*the host was too busy`},
 		{"expect: [cpu_ms < 900, growth_bound < 50]", `^fail: `},
-		{"expect: [cpu_ms < 900, growth_bound < 150]", `^error: the host was too busy`},
-		{"expect: [cpu_ms < 900, growth > 250]", `^error: the host was too busy`},
+		{"expect: [cpu_ms < 900, growth_bound < 150]", `^error: .*the host was too busy`},
+		{"expect: [cpu_ms < 900, growth > 250]", `^error: .*the host was too busy`},
 		{"expect: [oom_kills == 1, cpu_ms < 900]", `^error: the host was too busy`},
 	})
 }

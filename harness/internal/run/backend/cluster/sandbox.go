@@ -39,6 +39,8 @@ type sandbox struct {
 	prometheus *kube.Prometheus
 
 	transcript []result.Exchange
+	// busyDuringLoad is set if a hypervisor stole too much time during a load.
+	busyDuringLoad error
 
 	// stopped holds the units that a step has stopped, such as "node-1/kubelet".
 	stopped map[string]bool
@@ -140,7 +142,8 @@ func (s *sandbox) Validate(ctx context.Context, checks []result.Check, err error
 	if err := cmp.Or(context.Cause(s.Context()), err); err != nil {
 		return err
 	}
-	return cmp.Or(s.EachNode(func(n *kube.Node) error { return s.checkUnits(ctx, n) }), s.state.checkSelectors(checks))
+	unitsErr := s.EachNode(func(n *kube.Node) error { return s.checkUnits(ctx, n) })
+	return cmp.Or(unitsErr, s.state.checkSelectors(checks), s.busyDuringLoad)
 }
 
 // checkUnits returns an error if a node's kubelet or containerd has died unexpectedly. The API would keep showing the

@@ -102,5 +102,6 @@ func (s *sandbox) request(ctx context.Context, step *lab.Step) (observe.StepResu
 	}
 	// A pod's network outlives its container, which may be started again.
 	stepResult, err := client.Send(ctx, step.Request, loadgen.Target{Name: step.Target}, s.timeline)
-	return stepResult, cmp.Or(err, backend.CheckStolenTime(stepResult.HostCPU))
+	s.busyDuringLoad = cmp.Or(s.busyDuringLoad, backend.CheckStolenTime(stepResult.HostCPU))
+	return stepResult, err
 }
