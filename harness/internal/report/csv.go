@@ -52,6 +52,9 @@ func (s *csvTable) add(r *result.Record) {
 	} else {
 		values["repeat"] = metric.Num(r.Repeat)
 	}
+	if r.Retries > 0 {
+		values["retries"] = metric.Num(r.Retries)
+	}
 	if r.Cautions != nil {
 		values[cautionsColumn] = metric.Str(strings.Join(r.Cautions, "; "))
 	}

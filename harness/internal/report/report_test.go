@@ -202,6 +202,12 @@ func TestRunsOfTwoImagesAreNotRepeats(t *testing.T) {
 	wantLines(t, renderReport(t, render.Text, records), "a 1111 pass, 3 of 3", "a 2222 pass, 2 of 2")
 }
 
+func TestReportsShowThatARunWasRepeated(t *testing.T) {
+	records := repeats(1, 1, func(r *result.Record) { r.Retries = 2 })
+	wantLines(t, renderReport(t, "markdown", records), "a run was repeated")
+	wantLines(t, renderReport(t, "csv", records), "retries")
+}
+
 func TestEveryFormatShowsACaution(t *testing.T) {
 	records := repeats(1, 30, func(r *result.Record) { r.Cautions = []string{"app ended early"} })
 	for i, r := range records[1:] {

@@ -207,6 +207,9 @@ func (w *Row) add(r *result.Record) {
 	for _, finding := range r.Findings {
 		w.note(noteFinding, strings.Join(strings.Fields(finding.Text+" "+finding.Evidence+" "+finding.Fix), " "))
 	}
+	if r.Retries > 0 {
+		w.note(noteWarning, "a run was repeated, because a hypervisor had disturbed the host")
+	}
 	for _, caution := range r.Cautions {
 		w.note(noteCaution, caution)
 	}
