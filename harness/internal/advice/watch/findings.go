@@ -131,7 +131,8 @@ func (w window) ranAtMost(threads float64) bool {
 	if !showsThrottling || w.throttledPeriods() < near*periods {
 		return false
 	}
-	unstalledMS := periods*w.Values[metric.CPUPeriodUS].Float()/1000 - stall
+	// The other periods may have been idle, so they do not count as time in which threads ran.
+	unstalledMS := w.throttledPeriods()*w.Values[metric.CPUPeriodUS].Float()/1000 - stall
 	return w.Values[metric.CPUMS].Float() < (threads+0.25)*unstalledMS
 }
 

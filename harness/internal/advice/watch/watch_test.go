@@ -36,6 +36,9 @@ func TestFindings(t *testing.T) {
 		halfACPU + "throttled_ms=15000 cpu_stall_ms=100":  "throttled more-threads-than-quota",
 		halfACPU + "throttled_ms=15000 cpu_stall_ms=7000": "throttled more-threads-than-quota",
 
+		cpu + "cpu_quota_us=10000 cpu_ms=950 nr_throttled=95 throttled_ms=18050 cpu_stall_ms=9025": "throttled " +
+			"more-threads-than-quota",
+
 		cpu + "cpu_quota_us=200000 cpu_ms=5000 | " + cpu + "cpu_quota_us=50000 nr_throttled=90": "parent-quota",
 
 		cpu + "cpu_quota_us=50000 cpu_ms=5000 nr_throttled=9 throttled_ms=5000 | " + cpu +
