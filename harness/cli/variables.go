@@ -110,10 +110,12 @@ func pathVariables(cacheDir string) (pairs []string) {
 	if os.Getenv("CGROUPLAB_CACHE") != "" {
 		pairs = append(pairs, cacheDir, "$CGROUPLAB_CACHE")
 	}
-	for _, name := range []string{"XDG_CACHE_HOME", "HOME"} {
-		if dir := filepath.Clean(os.Getenv(name)); len(dir) > 1 {
-			pairs = append(pairs, dir+"/", "$"+name+"/")
-		}
+	// All of XDG_CACHE_HOME could be a name such as /tmp, which is also part of a container's paths.
+	if dir := os.Getenv("XDG_CACHE_HOME"); dir != "" {
+		pairs = append(pairs, filepath.Join(dir, "cgrouplab"), "$XDG_CACHE_HOME/cgrouplab")
+	}
+	if dir := filepath.Clean(os.Getenv("HOME")); len(dir) > 1 {
+		pairs = append(pairs, dir+"/", "$HOME/")
 	}
 	return pairs
 }

@@ -8,6 +8,15 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/redact"
 )
 
+func TestAContainersPathIsNotTakenForTheCache(t *testing.T) {
+	t.Setenv("CGROUPLAB_CACHE", "")
+	t.Setenv("XDG_CACHE_HOME", "/cache")
+	const path = "/var/cache/nginx"
+	if masked := redact.New(nil, pathVariables("/cache/cgrouplab")...).Text(path); masked != path {
+		t.Errorf("%s became %s", path, masked)
+	}
+}
+
 func TestAMaskedPathStillWorksInAShell(t *testing.T) {
 	for _, test := range []struct{ own, xdg, cacheDir string }{
 		{"", "", "/home/private/.cache/cgrouplab"},
