@@ -96,7 +96,10 @@ func (h *liveHeap) growth(start, firstLoad, end time.Duration) (trend.Growth, bo
 	half := (start + end) / 2
 	g, ok := trend.Fit(h.points, half)
 	if slices.ContainsFunc(h.points, func(p trend.Point) bool { return p.At >= half && p.Bytes < 1.01*h.smallest }) {
-		g.Bound += h.smallest / (end - min(max(start, firstLoad), half)).Minutes()
+		if firstLoad < end { // otherwise no sample has been taken under load yet
+			start = max(start, firstLoad)
+		}
+		g.Bound += h.smallest / (end - start).Minutes()
 	}
 	return g, ok
 }

@@ -19,6 +19,9 @@ func TestAHeapBelowGosSmallestGoalCouldHaveGrown(t *testing.T) {
 		if g, _ := h.growth(0, 20*time.Second, time.Minute); (g.Bound > 3<<20) != isHidden {
 			t.Errorf("with a goal of %d and a load of 40 s, got %+v", goal, g)
 		}
+		if g, _ := h.growth(0, 45*time.Second, time.Minute); (g.Bound >= 8<<20) != isHidden {
+			t.Errorf("with a goal of %d and a load of 15 s, got %+v", goal, g)
+		}
 	}
 }
 
