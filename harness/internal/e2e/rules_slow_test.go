@@ -86,14 +86,15 @@ func runFilled(t *testing.T, p programProof, image string, s tuningtest.Settings
 		t.Fatal(run.Stderr)
 	}
 	r := run.Records[0]
-	t.Logf("%v ended as %v after %v ms and %v refaults: %s %s", s, r.Observed["outcome"], r.Observed["duration_ms"],
-		r.Observed["refaults"], r.Verdict, r.Reason)
+	v := r.Observed
+	t.Logf("%v ended as %v after %v ms and %v refaults, with %v anonymous and %v shared: %s %s", s, v["outcome"],
+		v["duration_ms"], v["refaults"], v["memory_anon"], v["shmem"], r.Verdict, r.Reason)
 	return r
 }
 
 // didItsWork reports whether a program that was not killed got as far as it was meant to.
 func didItsWork(r *result.Record) bool {
-	// Nothing here depends on its speed, so a busy host is the one error that leaves the run of use.
+	// Nothing here depends on its speed, so a busy host is the only error that does not invalidate the run.
 	if r.Verdict == result.Error && !r.Busy {
 		return false
 	}

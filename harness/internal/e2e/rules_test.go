@@ -28,10 +28,13 @@ type programProof struct {
 
 func wasOOMKilled(v metric.Values) bool { return v["oom_kills"].Float() > 0 }
 
-// ranOutOfMemory also counts a program that thrashes at its limit, and has read four times that much again. The kernel
-// kills nothing while it can still evict the program's own code, and that can outlast the run.
+// ranOutOfMemory also counts a program that has filled its limit with memory that cannot be evicted, and has re-read
+// file pages that total four times the limit. The kernel kills nothing while it can still evict the program's own code,
+// and that can outlast the run.
 func ranOutOfMemory(v metric.Values) bool {
-	return wasOOMKilled(v) || v["refaults"].Float()*4096 > 4*v["memory_max"].Float()
+	limit := v["memory_max"].Float()
+	isFull := v["memory_anon"].Float()+v["shmem"].Float() > 0.9*limit
+	return wasOOMKilled(v) || isFull && v["refaults"].Float()*4096 > 4*limit
 }
 
 func didNotStart(v metric.Values) bool {

@@ -37,7 +37,7 @@ var programRules = []Rule{
 		Summary: "A server's cache is set to more than the memory limit can hold",
 		Help: "Redis, Valkey, memcached and PostgreSQL do not read the memory limit. They take memory as data " +
 			"arrives, up to maxmemory, -m or shared_buffers, so the kill can come days after the start. " +
-			"Before it, the server can stall for a minute or more, as the kernel evicts its code to make room.",
+			"Before the kill, a server can stall while the kernel evicts its code to make room.",
 	},
 	{
 		Name: MemoryBudget, Severity: Warning, Lab: "runtimes", Commands: bySettings,
