@@ -24,6 +24,7 @@ var LoadMetrics = []Metric{
 	{Name: P50MS, Heading: "p50", Kind: Number, Unit: Milliseconds, Type: Noisy, Cost: GatedCost},
 	{Name: P90MS, Heading: "p90", Kind: Number, Unit: Milliseconds, Type: Noisy, Cost: GatedCost},
 	{Name: P99MS, Heading: "p99", Kind: Number, Unit: Milliseconds, Type: Noisy, Cost: GatedCost},
-	{Name: MaxMS, Heading: "Slowest", Kind: Number, Unit: Milliseconds, Type: Noisy, Cost: GatedCost},
+	// One wait for a CPU is enough to delay the slowest request by a few milliseconds.
+	{Name: MaxMS, Heading: "Slowest", Kind: Number, Unit: Milliseconds, Type: Noisy, Cost: GatedCost, MinChange: 10},
 	{Name: LateMS, Heading: "Sent late by", Kind: Number, Unit: Milliseconds, Type: Noisy},
 }

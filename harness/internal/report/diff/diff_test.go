@@ -70,6 +70,19 @@ func TestASmallChangeOfASmallValueIsNoAlarm(t *testing.T) {
 	}
 }
 
+func TestTheSlowestRequestHasToRiseByMoreThanAWaitForACPU(t *testing.T) {
+	slowest := func(ms float64) []*result.Record {
+		return repeats(6, 6, func(r *result.Record) {
+			r.Observed = metric.Values{"busy.max_ms": metric.Num(ms + float64(r.Repeat)/10)}
+		})
+	}
+	for ms, want := range map[float64]Answer{6.5: Unchanged, 20: Changed} {
+		if d, text := compare(t, slowest(3.6), slowest(ms)); d.Answer() != want {
+			t.Errorf("with %v ms:\n%s", ms, text)
+		}
+	}
+}
+
 func TestAColumnThatIsNoCostGatesInBothDirections(t *testing.T) {
 	iterations := func(n int) []*result.Record {
 		return repeats(6, 6, func(r *result.Record) {
