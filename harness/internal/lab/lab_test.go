@@ -179,3 +179,23 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestWhichCasesCheckGrowthButNotSpeed(t *testing.T) {
+	for checks, want := range map[string]bool{
+		"growth_bound < 1*MiB, busy.errors == 0": true,
+		"growth_bound < 1*MiB, busy.p99_ms < 9":  false,
+		"growth_bound < 1*MiB, nr_throttled < 9": false,
+		"oom_kills == 0":                         false,
+	} {
+		l := mustParse(t, `version: 1
+name: test
+cases:
+  - name: a
+    image: api
+    steps: [{load: {url: "http://app:80/", rate: 9, duration: 9s}, name: busy}]
+    expect: [`+checks+"]\n", Options{})
+		if got := l.Cases[0].ChecksGrowthButNotSpeed(); got != want {
+			t.Errorf("%s: got %v", checks, got)
+		}
+	}
+}

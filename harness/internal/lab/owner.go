@@ -27,6 +27,20 @@ func (c *Case) Expectations() []check.Expectation {
 	return all
 }
 
+// ChecksGrowthButNotSpeed reports whether the case has a check on growth, and none that depends on the host's speed.
+func (c *Case) ChecksGrowthButNotSpeed() bool {
+	checksGrowth := false
+	for _, e := range c.Expectations() {
+		for _, read := range e.Check.Reads {
+			if read.TimingSensitive || read.Unit == metric.Milliseconds {
+				return false
+			}
+			checksGrowth = checksGrowth || read.TracksGrowth
+		}
+	}
+	return checksGrowth && len(c.CompareGroup) <= 1
+}
+
 // Conditions returns the step's wait or hold, and its always.
 func (s *Step) Conditions() []check.Expectation {
 	if s.Until == nil {

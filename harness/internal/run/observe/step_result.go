@@ -1,6 +1,8 @@
 package observe
 
 import (
+	"maps"
+
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -23,6 +25,16 @@ func NewStepResult(ok bool, output string) StepResult {
 	var b OutputBuffer
 	b.write([]byte(output))
 	return b.StepResult(ok)
+}
+
+// WithoutLatencies returns the result of a load with its latencies left out, as not measured.
+func (r StepResult) WithoutLatencies() StepResult {
+	r.Values, r.Samples, r.Endpoints = maps.Clone(r.Values), nil, nil
+	maps.DeleteFunc(r.Values, func(name string, _ metric.Value) bool {
+		m, _ := metric.Describe(name)
+		return m.Unit == metric.Milliseconds
+	})
+	return r
 }
 
 // StepResult returns the result of a step that wrote its output to the buffer.

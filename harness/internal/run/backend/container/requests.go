@@ -11,6 +11,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 	"github.com/cgrouplab/cgrouplab/harness/internal/host/image"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/proc"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/loadgen"
@@ -47,11 +48,16 @@ func (c *container) sendRequests(ctx context.Context, step *lab.Step) (observe.S
 		return observe.StepResult{}, err
 	}
 	stepResult, err := c.loadgen.Send(ctx, step.Request, target, c.sandbox.timeline)
+	stolen := backend.CheckStolenTime(stepResult.HostCPU)
+	// A load that kept its rate shows a leak as well as on a quiet host, and can take minutes to repeat.
+	if stolen != nil && err == nil && stepResult.Values[metric.OK].True() && c.sandbox.spec.ChecksGrowthButNotSpeed() {
+		return stepResult.WithoutLatencies(), nil
+	}
 	if errors.Is(err, load.ErrFellBehind) {
 		c.sandbox.noteBusyHost(fmt.Errorf("the step at line %d: %w", step.Line, err))
 		err = nil
 	}
-	c.sandbox.noteBusyHost(backend.CheckStolenTime(stepResult.HostCPU))
+	c.sandbox.noteBusyHost(stolen)
 	return stepResult, err
 }
 
