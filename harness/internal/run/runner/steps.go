@@ -23,6 +23,8 @@ type stepRunner struct {
 	sandbox backend.StepRunner
 	// loadStart is when the step of earlyEnd began.
 	loadStart time.Duration
+	// isPastStart says that a step has run that neither starts a container nor waits for one to be ready.
+	isPastStart bool
 }
 
 // A timeoutError is the cause of a step's context ending: the timeout of its scope, "step" or "case".
@@ -111,7 +113,7 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 		r.checkAlwaysAtEnd(waiter, i, after, stale)
 	}
 
-	values := countersSince(before, after)
+	values := r.valuesOfStep(step, before, after)
 	maps.Copy(values, stepResult.Values)
 	values[metric.ElapsedMS], values[metric.AtMS] = metric.Millis(end-start), metric.Millis(end)
 	if step.Name != "" {
@@ -219,6 +221,17 @@ func (r *stepRunner) staleReads(step *lab.Step, start time.Duration) []string {
 		}
 	}
 	return names
+}
+
+// valuesOfStep returns the values that a step's checks see. A wait for a container's first start has the counters of
+// all of that start, because it is a matter of chance how much of it comes before the step's first sample.
+func (r *stepRunner) valuesOfStep(step *lab.Step, before, after metric.Values) metric.Values {
+	waitsForStart := step.Verb == lab.Ready || step.Verb == lab.Healthy
+	r.isPastStart = r.isPastStart || !waitsForStart && step.Verb != lab.Start
+	if waitsForStart && !r.isPastStart {
+		return maps.Clone(after)
+	}
+	return countersSince(before, after)
 }
 
 // countersSince returns the values after a step, with counters for that step alone. If a container was running before

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -75,6 +76,15 @@ func TestAStepsCountersAreForThatStepAlone(t *testing.T) {
 	}
 	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: lateCounter} }, []verdictTest{
 		{"steps: [{hold: running, for: 2s, expect: [cpu_ms < 100]}]", `^error: .*cpu_ms was not measured`},
+	})
+}
+
+func TestAWaitForTheStartCountsAllOfIt(t *testing.T) {
+	const ready = `{ready: "tcp://app:80", expect: [cpu_ms == %d]}`
+	startsAtOnce := func(s *fakeSandbox) { s.set("app.cpu_ms", 70) }
+	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: startsAtOnce} }, []verdictTest{
+		{fmt.Sprintf("steps: ["+ready+"]", 70), cleanPass},
+		{fmt.Sprintf("steps: [{hold: running, for: 1s}, "+ready+"]", 0), cleanPass},
 	})
 }
 
