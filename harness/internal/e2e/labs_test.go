@@ -56,7 +56,7 @@ func TestExitCodes(t *testing.T) {
 		{skips, "--jobs=1", 3, "every case was skipped"},
 		{passes + errs, "--jobs=1", 3, "heap_peak was not measured"},
 		{errs + "  - {name: fails, expect: [exit_code == 1]}\n", "--jobs=1", 1, "1 fail, 1 error"},
-		{"  - {name: moot, expect: [{check: running, when: host.emulated}]}\n",
+		{"  - {name: moot, expect: [{check: running, when: host.cpus > 999}]}\n",
 			"--jobs=1", 3, "none of its checks applies"},
 	} {
 		cgrouplab(t, "run", "--host=local", test.flag,

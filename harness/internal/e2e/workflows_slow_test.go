@@ -65,8 +65,9 @@ func TestTheWorkflowsInAVM(t *testing.T) {
 			"GITHUB_STEP_SUMMARY=summary.md"
 		var out strings.Builder
 		script = adapt.Replace(script)
+		// In the login shell itself, exit would run .bash_logout, which fails under set -e.
 		code := testenv.Must(machine.Exec(t.Context(), strings.NewReader(""), io.MultiWriter(&out, log),
-			"runuser", "--login", "lab", "-c", "set -eo pipefail; "+variables+"; cd cgrouplab\n"+script))(t)
+			"runuser", "--login", "lab", "-c", "(set -eo pipefail; "+variables+"; cd cgrouplab\n"+script+"\n)"))(t)
 		if t.Logf("$ %s\n%s", script, &out); code != 0 {
 			t.Errorf("%s ended with code %d", script, code)
 		}

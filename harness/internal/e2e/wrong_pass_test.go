@@ -84,7 +84,7 @@ func TestACaseThatTestedNothingDoesNotPass(t *testing.T) {
 			verdict: result.Error, reason: "b was refused",
 		},
 		"refusal-expected-elsewhere": {
-			keys:    rejected + `, expect: [not running, {check: 'outcome == "refused"', when: host.emulated}]`,
+			keys:    rejected + `, expect: [not running, {check: 'outcome == "refused"', when: host.cpus > 999}]`,
 			verdict: result.Error, reason: "app was refused",
 		},
 		"refusal-only-guarded-against": {
