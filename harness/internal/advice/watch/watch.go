@@ -22,7 +22,8 @@ import (
 type Source interface {
 	// Targets returns the containers so far. A Compose project or an owner of pods can gain more.
 	Targets() []*Target
-	// sample reads each container once. It also reads what seldom changes, if a container is new to it or isLast is set.
+	// sample reads each container once. It also reads what seldom changes,
+	// if a container is new to it or isLast is set.
 	sample(ctx context.Context, s *session, isLast bool) error
 	// interval returns the time between two samples, given how many containers are watched in all.
 	interval(containers int) time.Duration
