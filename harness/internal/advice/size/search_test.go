@@ -414,6 +414,20 @@ func TestValidate(t *testing.T) {
 	}
 }
 
+func TestARunWhoseHeapRanOutOnABusyHostIsNotRepeated(t *testing.T) {
+	var exhausted string
+	p := &fakeProgram{needs: 100 * mib, edit: func(_ fakeRun, r *result.Record) {
+		if exhausted == "" && strings.HasPrefix(r.Case, "proposal") {
+			exhausted, r.Err = r.Case, backend.ContentionError{}
+			r.Containers[0].Output = "FATAL ERROR: Allocation failed - JavaScript heap out of memory"
+		}
+	}}
+	p.mustSearch(t, server)
+	if exhausted == "" || len(p.repeated) > 0 {
+		t.Errorf("the heap ran out in %q, and it would repeat %v", exhausted, p.repeated)
+	}
+}
+
 func TestARunThatMetItsGoalOnABusyHostIsNotRepeated(t *testing.T) {
 	p := &fakeProgram{needs: 100 * mib, edit: func(_ fakeRun, r *result.Record) { r.Err = backend.ContentionError{} }}
 	p.mustSearch(t, server)

@@ -126,9 +126,9 @@ func (s *Search) tryOnce(ctx context.Context, phase result.Phase, with settings)
 	start := time.Now()
 	r, err := s.RunCase(ctx, b, Shortcuts{EarlyEnd: s.program.earlyEnd, IsEnough: func(r *result.Record) bool {
 		// The speed of a baseline, and that under a CPU limit, are compared with others. A busy host only slows a
-		// program, so any other run that has met its goal needs no repeat.
+		// program, so any other run that has met its goal needs no repeat. A repeat could hide a death.
 		failure, _, err := s.classify(r, with)
-		return phase != result.BaselinePhase && with.cpuLimit == 0 && failure == "" && err == nil
+		return failure.Died() || phase != result.BaselinePhase && with.cpuLimit == 0 && failure == "" && err == nil
 	}})
 	if err != nil {
 		return trial{}, err
