@@ -186,6 +186,9 @@ func TestWhichCasesCheckGrowthButNotSpeed(t *testing.T) {
 		"growth_bound < 1*MiB, busy.p99_ms < 9":  false,
 		"growth_bound < 1*MiB, nr_throttled < 9": false,
 		"oom_kills == 0":                         false,
+
+		`growth_bound < 1*MiB, 'file("cpu.stat", "usage_usec") < 9'`: false,
+		"{check: growth_bound < 1*MiB, when: busy.p99_ms < 9}":       false,
 	} {
 		l := mustParse(t, `version: 1
 name: test

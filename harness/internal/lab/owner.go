@@ -31,14 +31,20 @@ func (c *Case) Expectations() []check.Expectation {
 func (c *Case) ChecksGrowthButNotSpeed() bool {
 	checksGrowth := false
 	for _, e := range c.Expectations() {
-		for _, read := range e.Check.Reads {
-			if read.TimingSensitive || read.Unit == metric.Milliseconds {
-				return false
+		for _, expr := range e.Exprs() {
+			for _, read := range expr.Reads {
+				if isTimingSensitive(read) || read.Unit == metric.Milliseconds {
+					return false
+				}
+				checksGrowth = checksGrowth || read.TracksGrowth
 			}
-			checksGrowth = checksGrowth || read.TracksGrowth
 		}
 	}
 	return checksGrowth && len(c.CompareGroup) <= 1
+}
+
+func isTimingSensitive(read *check.Read) bool {
+	return read.TimingSensitive || read.Name == "file" && timingSensitiveFile.MatchString(read.Ref.Last().Args[0])
 }
 
 // Conditions returns the step's wait or hold, and its always.
@@ -52,11 +58,7 @@ func (s *Step) Conditions() []check.Expectation {
 // ExpectsRefusal reports whether any check or condition of the case allows for a container's being refused.
 func (c *Case) ExpectsRefusal(container string) bool {
 	return slices.ContainsFunc(c.Expectations(), func(e check.Expectation) bool {
-		all := []*check.Expr{e.Check, e.When}
-		if e.Bug != nil {
-			all = append(all, e.Bug.When, e.Bug.Instead)
-		}
-		return slices.ContainsFunc(all, func(x *check.Expr) bool { return x != nil && x.ExpectsRefusal(container) })
+		return slices.ContainsFunc(e.Exprs(), func(x *check.Expr) bool { return x.ExpectsRefusal(container) })
 	})
 }
 
@@ -74,8 +76,7 @@ func (c *Case) ChecksThrottlingOf(parent string) bool {
 // whether the case has to run alone.
 func (c *Case) require(expr *check.Expr, v scope) {
 	for _, read := range expr.Reads {
-		isTimingFile := read.Name == "file" && timingSensitiveFile.MatchString(read.Ref.Last().Args[0])
-		c.Needs.Alone = c.Needs.Alone || read.TimingSensitive || isTimingFile
+		c.Needs.Alone = c.Needs.Alone || isTimingSensitive(read)
 		if len(read.Ref) > 1 && read.Ref[0].Name == Base {
 			v.base.requireRef(read.Ref[1:], read.Metric)
 			read.Owner = check.Owner{Fixed: true}

@@ -33,6 +33,15 @@ type KnownBug struct {
 	Instead *Expr
 }
 
+// Exprs returns the check, and the expressions of its when and its known bug.
+func (e Expectation) Exprs() []*Expr {
+	all := []*Expr{e.Check, e.When}
+	if e.Bug != nil {
+		all = append(all, e.Bug.When, e.Bug.Instead)
+	}
+	return slices.DeleteFunc(all, func(x *Expr) bool { return x == nil })
+}
+
 // evaluate checks the values as they were measured.
 func (e Expectation) evaluate(values metric.Values) result.Check {
 	c := result.Check{
