@@ -264,8 +264,9 @@ func (d *Diff) compareRows(a, b labRow) {
 	d.totals.Compared++
 	done := map[string]bool{}
 	for _, c := range report.ColumnsOf([]*report.Row{a.Row, b.Row}) {
-		// Of a run on a busy host, only the exact values and the memory that it did measure can be trusted.
-		isTrusted := c.Exact || isMemory(c.Expr)
+		// Of a run on a busy host, only the exact values, memory and OOM kills that it did measure can be trusted.
+		m, _ := metric.Describe(c.Expr)
+		isTrusted := c.Exact || isMemory(c.Expr) || m.Name == metric.OOMKills
 		if wasBusy && (!isTrusted || len(a.seriesOf(c).Values) == 0 || len(b.seriesOf(c).Values) == 0) {
 			continue
 		}

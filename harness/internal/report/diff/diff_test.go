@@ -254,6 +254,27 @@ func TestABusyHostStillShowsMemory(t *testing.T) {
 	}
 }
 
+func TestABusyHostStillShowsOOMKills(t *testing.T) {
+	kills := func(n int) []*result.Record {
+		return repeats(6, 6, func(r *result.Record) {
+			r.Verdict, r.Busy, r.Observed["oom_kills"] = result.Error, true, metric.Num(n)
+		})
+	}
+	if d, text := compare(t, kills(0), kills(1)); d.Answer() != Changed {
+		t.Errorf("the answer is %s\n%s", d.Answer(), text)
+	}
+}
+
+func TestALoadThatLostItsLatenciesIsMissingEvidence(t *testing.T) {
+	load := func(samples map[string][]metric.Value) []*result.Record {
+		return repeats(6, 6, func(r *result.Record) { r.Timeline = []result.Event{{Step: 1, Samples: samples}} })
+	}
+	measured := map[string][]metric.Value{"p50_ms": {metric.Num(2)}, "max_ms": {metric.Num(5)}}
+	if d, text := compare(t, load(measured), load(nil)); d.Answer() != Undecided {
+		t.Errorf("the answer is %s\n%s", d.Answer(), text)
+	}
+}
+
 func TestABusyHostIsMissingEvidence(t *testing.T) {
 	run := func(verdict result.Verdict, isBusy bool, ending string) *result.Record {
 		r := record("a", verdict, outcome(ending))

@@ -74,7 +74,8 @@ func (d *Diff) add(x Difference, charted *comparison) {
 // kindOfOneSided says what it means that only one side has a value.
 func kindOfOneSided(a, b labRow, c result.Column) string {
 	_, isObservation := metric.Describe(c.Expr)
-	lostCost := !c.Exact && isObservation && !a.inTable(c) && len(b.seriesOf(c).Values) == 0
+	isCost := isObservation || strings.Contains(c.Expr, ofStep)
+	lostCost := !c.Exact && isCost && !a.inTable(c) && len(b.seriesOf(c).Values) == 0
 	inBothTables := a.inTable(c) && b.inTable(c)
 	switch {
 	case c.Exact && inBothTables:
