@@ -19,27 +19,28 @@ type disruption struct {
 	ending *result.Ending
 }
 
-// findDisruption returns what happened to the target of a step that began at start. values has the step's own counters.
-func (r *stepRunner) findDisruption(step *lab.Step, start time.Duration, values metric.Values) (disruption, bool) {
+// findDisruption returns what happened to the target of a step that began at start, or nil. values has the counters
+// for the step alone.
+func (r *stepRunner) findDisruption(step *lab.Step, start time.Duration, values metric.Values) *disruption {
 	if !slices.Contains([]string{lab.Load, lab.Get, lab.Ready, lab.Exec}, step.Verb) {
-		return disruption{}, false
+		return nil
 	}
-	d := disruption{status: statusOf(r.sandbox.Statuses(), step.Target)}
+	d := &disruption{status: statusOf(r.sandbox.Statuses(), step.Target)}
 	if len(d.status.Endings) > 0 && lastEnding(d.status).At >= start && lastEnding(d.status).Abnormal() {
 		d.ending = new(lastEnding(d.status))
-		return d, true
+		return d
 	}
-	return d, d.status.Names != nil && values[r.spec.ValueName(step.Target, metric.OOMKills)].Float() > 0
+	if d.status.Names == nil || values[r.spec.ValueName(step.Target, metric.OOMKills)].Float() == 0 {
+		return nil
+	}
+	return d
 }
 
 // addActionCheck records the implied check that a step's action succeeded. If a kill broke the action, and a check of
 // this step or a later one expects that kill, the action did not have to succeed. totals has counters as totals.
-func (r *stepRunner) addActionCheck(
-	step *lab.Step, e check.Expectation, start time.Duration, values, totals metric.Values,
-) {
+func (r *stepRunner) addActionCheck(step *lab.Step, e check.Expectation, d *disruption, values, totals metric.Values) {
 	checked := r.evaluate(e, values)
-	d, disrupted := r.findDisruption(step, start, values)
-	if checked.Verdict != result.Fail || !disrupted {
+	if checked.Verdict != result.Fail || d == nil {
 		r.addCheck(e, checked, values)
 		return
 	}
@@ -64,7 +65,7 @@ func (r *stepRunner) addActionCheck(
 }
 
 // anyExpects reports whether one of the checks holds on these values, and accounts for the disruption.
-func (r *stepRunner) anyExpects(checks []check.Expectation, d disruption, values metric.Values) bool {
+func (r *stepRunner) anyExpects(checks []check.Expectation, d *disruption, values metric.Values) bool {
 	return slices.ContainsFunc(checks, func(e check.Expectation) bool {
 		all := r.withFixed(values, e.Baseline)
 		return e.Evaluate(all).Held() && slices.ContainsFunc(e.DecidingExprs(all), func(expr *check.Expr) bool {

@@ -124,7 +124,7 @@ func (r *caseRun) execute(ctx context.Context) (finished bool, err error) {
 	remaining := r.spec.Timeout - r.timeline.Now()
 	stepsCtx, cancel := context.WithTimeoutCause(ctx, remaining, timeoutError{"case", r.spec.Timeout})
 	defer cancel()
-	steps := &stepRunner{caseRun: r, sandbox: sandbox}
+	steps := &stepRunner{caseRun: r, sandbox: sandbox, awaited: map[string]bool{}}
 	finished, err = steps.runSteps(stepsCtx)
 	if err != nil {
 		return false, err

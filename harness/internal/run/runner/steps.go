@@ -25,6 +25,8 @@ type stepRunner struct {
 	loadStart time.Duration
 	// isPastStart says that a step has run that neither starts a container nor waits for one to be ready.
 	isPastStart bool
+	// awaited is the set of containers that a step has waited for.
+	awaited map[string]bool
 }
 
 // A timeoutError is the cause of a step's context ending: the timeout of its scope, "step" or "case".
@@ -85,7 +87,7 @@ func stepEvent(number int, step *lab.Step, stepResult observe.StepResult, start,
 }
 
 // runStep takes a sample, performs the step, takes another, and evaluates the step's checks. They see gauges from the
-// second sample, and each counter's increase between the two.
+// second sample, and each counter's increase as valuesOfStep gives it.
 func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepResult, error) {
 	before, err := r.sample(ctx, step)
 	if err != nil {
@@ -123,7 +125,7 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 	}
 	for _, e := range step.Expect {
 		if e.Implied {
-			r.addActionCheck(step, e, start, values, after)
+			r.addActionCheck(step, e, r.findDisruption(step, start, countersSince(before, after)), values, after)
 		} else {
 			r.addCheck(e, r.evaluate(e, values), values)
 		}
@@ -223,15 +225,23 @@ func (r *stepRunner) staleReads(step *lab.Step, start time.Duration) []string {
 	return names
 }
 
-// valuesOfStep returns the values that a step's checks see. A wait for a container's first start has the counters of
-// all of that start, because it is a matter of chance how much of it comes before the step's first sample.
+// valuesOfStep returns the values that a step's checks see. At the beginning of a case, the first wait for a container
+// counts from that container's start, because chance decides how much of the start comes before the first sample.
 func (r *stepRunner) valuesOfStep(step *lab.Step, before, after metric.Values) metric.Values {
 	waitsForStart := step.Verb == lab.Ready || step.Verb == lab.Healthy
 	r.isPastStart = r.isPastStart || !waitsForStart && step.Verb != lab.Start
-	if waitsForStart && !r.isPastStart {
-		return maps.Clone(after)
+	values := countersSince(before, after)
+	if !waitsForStart || r.isPastStart || r.awaited[step.Target] {
+		return values
 	}
-	return countersSince(before, after)
+	r.awaited[step.Target] = true
+	for name, total := range after {
+		m, _ := metric.Describe(name)
+		if name == r.spec.ValueName(step.Target, m.Name) || name == step.Target+"."+m.Name {
+			values[name] = total
+		}
+	}
+	return values
 }
 
 // countersSince returns the values after a step, with counters for that step alone. If a container was running before

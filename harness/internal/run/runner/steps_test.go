@@ -85,7 +85,33 @@ func TestAWaitForTheStartCountsAllOfIt(t *testing.T) {
 	runVerdictTests(t, func() *fakeHost { return &fakeHost{script: startsAtOnce} }, []verdictTest{
 		{fmt.Sprintf("steps: ["+ready+"]", 70), cleanPass},
 		{fmt.Sprintf("steps: [{hold: running, for: 1s}, "+ready+"]", 0), cleanPass},
+		{fmt.Sprintf("steps: ["+ready+", "+ready+"]", 70, 0), cleanPass},
 	})
+}
+
+func TestAWaitForTheStartCountsOnlyItsTargetFromTheStart(t *testing.T) {
+	h := &fakeHost{script: func(s *fakeSandbox) {
+		s.set("app.cpu_ms", 70)
+		s.set("db.cpu_ms", 50)
+	}}
+	r := h.runCases(t, `name: a, containers: {app: {image: api}, db: {image: db}}, `+
+		`steps: [{ready: "tcp://app:80", expect: [app.cpu_ms == 70, db.cpu_ms == 0]}]`)[0]
+	if r.Verdict != result.Pass {
+		t.Errorf("got %s", describe(r))
+	}
+}
+
+func TestAnEarlierKillDoesNotExcuseAFailedWait(t *testing.T) {
+	h := &fakeHost{
+		script: func(s *fakeSandbox) { s.set("app.oom_kills", 1) },
+		action: func(*fakeSandbox, *lab.Step) (observe.StepResult, error) {
+			return observe.NewStepResult(false, ""), nil
+		},
+	}
+	r := h.runCases(t, `name: a, steps: [{ready: "tcp://app:80"}], expect: [oom_kills == 1, running]`)[0]
+	if r.Verdict != result.Fail {
+		t.Errorf("got %s", describe(r))
+	}
 }
 
 func TestAHoldSeesASpikeThatIsOverAtOnce(t *testing.T) {
