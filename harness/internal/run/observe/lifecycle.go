@@ -28,6 +28,8 @@ type Status struct {
 	// Final says that none of the container's metrics will change, unless a step starts it.
 	Final   bool
 	Endings []result.Ending
+	// HadOOMKill is set by a cluster, whose snapshots have a container's OOM kills only if the case reads them.
+	HadOOMKill bool
 }
 
 // Started says that the engine has started the container. goVersion is "" unless the harness built the

@@ -70,16 +70,32 @@ func (e deathError) Unwrap() error { return e.busy }
 
 // judgeOnBusyHost returns the error of a run on a host that was too busy, or nil if the run has failed all the same.
 func (r *caseRun) judgeOnBusyHost(busy error, values metric.Values, finished bool) error {
+	if !finished {
+		r.addBrokenBoundsOnKills(values)
+	}
 	if r.keepHardFailures(busy) {
 		return nil
 	}
 	// If every check was made and held, the case expects whatever died.
 	worst, _ := check.Worst(r.checks)
-	isExpected := finished && !r.spec.NoChecks && worst != result.Fail && worst != result.Error
+	verdict, _ := check.RunVerdict(r.checks)
+	isExpected := finished && !r.spec.NoChecks && worst != result.Fail && worst != result.Error && verdict != result.Skip
 	if death := r.describeDeath(values); death != "" && !isExpected {
 		return deathError{death, busy}
 	}
 	return busy
+}
+
+// addBrokenBoundsOnKills is for a run whose steps stopped early. Its final checks are not made, but one that allows
+// fewer OOM kills than there have been would have failed whatever the other steps did.
+func (r *caseRun) addBrokenBoundsOnKills(values metric.Values) {
+	for _, e := range r.spec.Expect {
+		readsMore := slices.ContainsFunc(e.Check.Reads, func(read *check.Read) bool { return read.Name != metric.OOMKills })
+		checked := r.evaluate(e, values)
+		if !readsMore && checked.Verdict == result.Fail && !r.dependsOnSpeed(e, checked, r.withFixed(values, e.Baseline)) {
+			r.addCheck(e, checked, values)
+		}
+	}
 }
 
 // describeDeath says which container crashed or lost a process to the OOM killer, or returns "". A timeout does not
@@ -91,7 +107,7 @@ func (r *caseRun) describeDeath(values metric.Values) string {
 				return describeEnding(status, ending)
 			}
 		}
-		if values[r.spec.ValueName(status.Names[0], metric.OOMKills)].Float() > 0 {
+		if r.hadOOMKill(status, values) {
 			return describeOOMKill(status)
 		}
 	}

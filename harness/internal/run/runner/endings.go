@@ -184,16 +184,19 @@ func (r *caseRun) reportUnexpectedEndings(values metric.Values) error {
 			}
 			r.reportUnexpected(describeEnding(status, ending), r.checkNaming(status, ending))
 		}
-		kills := r.spec.ValueName(status.Names[0], metric.OOMKills)
 		// An ending that a kill caused has been dealt with above.
 		endedByKill := slices.ContainsFunc(status.Endings, func(e result.Ending) bool {
 			return !e.Intended && (e.Outcome == metric.OutcomeOOMKilled || e.Outcome == metric.OutcomeChildOOMKilled)
 		})
-		if !endedByKill && values[kills].Float() > 0 && !r.killsAccounted[status.Names[0]] {
-			r.reportUnexpected(describeOOMKill(status), kills+" > 0")
+		if !endedByKill && r.hadOOMKill(status, values) && !r.killsAccounted[status.Names[0]] {
+			r.reportUnexpected(describeOOMKill(status), r.spec.ValueName(status.Names[0], metric.OOMKills)+" > 0")
 		}
 	}
 	return nil
+}
+
+func (r *caseRun) hadOOMKill(status observe.Status, values metric.Values) bool {
+	return status.HadOOMKill || values[r.spec.ValueName(status.Names[0], metric.OOMKills)].Float() > 0
 }
 
 func (r *caseRun) reportUnexpected(event, checkToAdd string) {

@@ -106,7 +106,8 @@ func TestARetryDoesNotHideAKill(t *testing.T) {
 		hold + "expect: ['cpu_ms < 900 && oom_kills < 1']":     1,
 		hold + "expect: [cpu_ms < 900, 'oom_kills in [0, 1]']": 2,
 
-		"steps: [{hold: running, for: 1s, expect: [elapsed_ms < 9]}], expect: [oom_kills == 0]": 1,
+		hold + "expect: [{check: cpu_ms < 900, when: oom_kills == 0}]":                          1,
+		"steps: [{hold: running, for: 1s, expect: [elapsed_ms < 9]}], expect: [oom_kills == 2]": 1,
 	} {
 		h := &fakeHost{script: killedAtFirst, validateErrs: []error{backend.ContentionError{Transient: true}}}
 		r := h.runCases(t, "name: a, "+text)[0]
@@ -114,6 +115,18 @@ func TestARetryDoesNotHideAKill(t *testing.T) {
 		if len(h.started) != wantRuns || namesTheKill != (wantRuns == 1) {
 			t.Errorf("%s: got %s after %d runs", text, describe(r), len(h.started))
 		}
+	}
+}
+
+func TestAKillFailsThoughABusyHostStoppedTheSteps(t *testing.T) {
+	h := &fakeHost{
+		script:       func(s *fakeSandbox) { s.set("app.oom_kills", 1) },
+		validateErrs: []error{backend.ContentionError{Transient: true}},
+	}
+	const steps = "steps: [{hold: running, for: 1s, expect: [elapsed_ms < 9]}]"
+	r := h.runCases(t, "name: a, "+steps+", expect: [oom_kills == 0]")[0]
+	if r.Verdict != result.Fail || r.Busy || !strings.Contains(describe(r), "oom_kills == 0") {
+		t.Errorf("got %s", describe(r))
 	}
 }
 

@@ -140,6 +140,10 @@ func (s *state) statuses() []observe.Status {
 			polledSinceEnd := n != nil && n.lastSeen > p.endedAt+pollInterval && !p.lags[name].active
 			status.Final = !status.Running && p.endedAt > 0 && !hasController && polledSinceEnd
 			for _, a := range p.attempts[name] {
+				// If an attempt ended unexpectedly, its ending already stands for its kills.
+				if n != nil && n.killsIn(a.id) > 0 && (a.endedAt == 0 || s.expectsEnd(p)) {
+					status.HadOOMKill = true
+				}
 				if a.endedAt > 0 {
 					ending := a.ending(p, n)
 					ending.Intended = ending.Outcome != metric.OutcomeOOMKilled && s.expectsEnd(p)

@@ -43,6 +43,22 @@ func TestARequestSaysWhyItsPodIsNotRunning(t *testing.T) {
 	}
 }
 
+func TestAStatusHasAKillThatNoCheckReads(t *testing.T) {
+	for cgroupOfVictim, want := range map[string]bool{"/kubepods/first": true, "/kubepods/other": false} {
+		s := newState(&lab.Cluster{Defaults: &lab.Container{}}, cgroup.V2, observe.NewTimeline())
+		s.nodes["node-1"] = &nodeState{kills: []string{cgroupOfVictim}}
+		s.pods["web"] = &pod{containers: map[string]*container{}, attempts: map[string][]*attempt{}, Pod: &corev1.Pod{
+			Spec: corev1.PodSpec{NodeName: "node-1", Containers: []corev1.Container{{Name: "app"}}},
+		}}
+		if err := s.onContainer(s.pods["web"], nodestats.Container{Name: "app", ID: "first", Pid: 7}); err != nil {
+			t.Fatal(err)
+		}
+		if got := s.statuses()[0]; got.HadOOMKill != want || !got.Running {
+			t.Errorf("a kill in %s gives %+v", cgroupOfVictim, got)
+		}
+	}
+}
+
 func TestAFailedStartDoesNotKeepTheValuesOfTheStartBeforeIt(t *testing.T) {
 	s := newState(&lab.Cluster{Defaults: &lab.Container{}}, cgroup.V2, observe.NewTimeline())
 	s.nodes["node-1"] = &nodeState{kills: []string{"/kubepods/second"}}
