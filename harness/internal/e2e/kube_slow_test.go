@@ -89,6 +89,28 @@ cases:
 	cgrouplab(t, "run", file).Want(t, 3, `pod("web").stdout was not measured`)
 }
 
+func TestAPodThatOutlivesAnOOMKillDoesNotPass(t *testing.T) {
+	file := testenv.Lab(t, `defaults:
+  cluster: {kubelet: {singleProcessOOMKill: true}}
+  timeout: 2m
+  manifests:
+    web:
+      apiVersion: v1
+      kind: Pod
+      spec: {containers: [{name: a, image: memhog, args: [-child, -hold=5m], resources: {limits: {memory: 64Mi}}}]}
+  steps:
+    - wait: pod("web").stdout contains "the parent lives on"
+    - {hold: 'pod("web").phase == "Running"', for: 3s}
+cases:
+  - {name: unexpected, expect: [pod("web").restarts == 0]}
+  - {name: expected, expect: [pod("web").restarts == 0, pod("web").oom_kills > 0]}
+`)
+	run := cgrouplab(t, "run", file).Want(t, 3, "1 pass, 1 error", "was OOM-killed")
+	if r := run.Records[0]; r.Case != "unexpected" || r.Verdict != "error" {
+		t.Errorf("the case %s ended in %s", r.Case, r.Verdict)
+	}
+}
+
 // A wait that took the first start's outcome for the second's would end while the second is running. There are many
 // pods, because the API reports only some restarts before the node's next sample.
 func TestARestartIsNotSeenWithTheOutcomeOfTheStartBeforeIt(t *testing.T) {
