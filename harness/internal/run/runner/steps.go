@@ -237,7 +237,8 @@ func (r *stepRunner) valuesOfStep(step *lab.Step, before, after metric.Values) m
 	r.awaited[step.Target] = true
 	for name, total := range after {
 		m, _ := metric.Describe(name)
-		if name == r.spec.ValueName(step.Target, m.Name) || name == step.Target+"."+m.Name {
+		short, qualified := r.spec.ValueName(step.Target, m.Name), step.Target+"."+m.Name
+		if slices.Contains([]string{short, qualified, metric.Highest(short), metric.Highest(qualified)}, name) {
 			values[name] = total
 		}
 	}

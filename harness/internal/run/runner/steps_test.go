@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -97,6 +98,17 @@ func TestAWaitForTheStartCountsOnlyItsTargetFromTheStart(t *testing.T) {
 	r := h.runCases(t, `name: a, containers: {app: {image: api}, db: {image: db}}, `+
 		`steps: [{ready: "tcp://app:80", expect: [app.cpu_ms == 70, db.cpu_ms == 0]}]`)[0]
 	if r.Verdict != result.Pass {
+		t.Errorf("got %s", describe(r))
+	}
+}
+
+func TestAWaitForTheStartSeesThrottlingByAParentBeforeIt(t *testing.T) {
+	h := &fakeHost{script: func(s *fakeSandbox) {
+		s.set("app.nr_throttled", 0)
+		s.set(metric.Highest("app.nr_throttled"), 9)
+	}}
+	r := h.runCases(t, `name: a, steps: [{ready: "tcp://app:80", expect: [app.nr_throttled == 0]}]`)[0]
+	if r.Verdict != result.Error || !strings.Contains(describe(r), "a cgroup above") {
 		t.Errorf("got %s", describe(r))
 	}
 }
