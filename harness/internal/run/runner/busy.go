@@ -79,7 +79,8 @@ func (r *caseRun) judgeOnBusyHost(busy error, values metric.Values, finished boo
 	// If every check was made and held, the case expects whatever died.
 	worst, _ := check.Worst(r.checks)
 	verdict, _ := check.RunVerdict(r.checks)
-	isExpected := finished && !r.spec.NoChecks && worst != result.Fail && worst != result.Error && verdict != result.Skip
+	allHeld := worst != result.Fail && worst != result.Error && verdict != result.Skip
+	isExpected := finished && !r.spec.NoChecks && allHeld
 	if death := r.describeDeath(values); death != "" && !isExpected {
 		return deathError{death, busy}
 	}
@@ -90,12 +91,30 @@ func (r *caseRun) judgeOnBusyHost(busy error, values metric.Values, finished boo
 // fewer OOM kills than there have been would have failed whatever the other steps did.
 func (r *caseRun) addBrokenBoundsOnKills(values metric.Values) {
 	for _, e := range r.spec.Expect {
-		readsMore := slices.ContainsFunc(e.Check.Reads, func(read *check.Read) bool { return read.Name != metric.OOMKills })
-		checked := r.evaluate(e, values)
-		if !readsMore && checked.Verdict == result.Fail && !r.dependsOnSpeed(e, checked, r.withFixed(values, e.Baseline)) {
-			r.addCheck(e, checked, values)
+		if isBrokenBoundOnKills(e, values) {
+			r.addCheck(e, r.evaluate(e, values), values)
 		}
 	}
+}
+
+// isBrokenBoundOnKills reports whether a check always applies, reads only one count of OOM kills, and holds for no
+// kills but not for this many or more.
+func isBrokenBoundOnKills(e check.Expectation, values metric.Values) bool {
+	if len(e.Exprs()) > 1 || len(e.Check.Reads) != 1 || e.Check.Reads[0].Name != metric.OOMKills {
+		return false
+	}
+	name := e.Check.Reads[0].Ref.String()
+	holdsFor := func(kills float64) bool {
+		v, _, _ := e.Check.Eval(metric.Values{name: metric.Num(kills)})
+		return v.True()
+	}
+	const mostLaterKills = 1000
+	for later := range mostLaterKills {
+		if holdsFor(values[name].Float() + float64(later)) {
+			return false
+		}
+	}
+	return holdsFor(0)
 }
 
 // describeDeath says which container crashed or lost a process to the OOM killer, or returns "". A timeout does not

@@ -119,14 +119,23 @@ func TestARetryDoesNotHideAKill(t *testing.T) {
 }
 
 func TestAKillFailsThoughABusyHostStoppedTheSteps(t *testing.T) {
-	h := &fakeHost{
-		script:       func(s *fakeSandbox) { s.set("app.oom_kills", 1) },
-		validateErrs: []error{backend.ContentionError{Transient: true}},
-	}
 	const steps = "steps: [{hold: running, for: 1s, expect: [elapsed_ms < 9]}]"
-	r := h.runCases(t, "name: a, "+steps+", expect: [oom_kills == 0]")[0]
-	if r.Verdict != result.Fail || r.Busy || !strings.Contains(describe(r), "oom_kills == 0") {
-		t.Errorf("got %s", describe(r))
+	for check, want := range map[string]result.Verdict{
+		"oom_kills == 0": result.Fail,
+		"oom_kills < 1":  result.Fail,
+		// The steps that did not run might have made these hold.
+		"oom_kills == 2":                         result.Error,
+		"'oom_kills in [0, 2]'":                  result.Error,
+		"{check: oom_kills == 0, when: running}": result.Error,
+	} {
+		h := &fakeHost{
+			script:       func(s *fakeSandbox) { s.set("app.oom_kills", 1) },
+			validateErrs: []error{backend.ContentionError{Transient: true}},
+		}
+		r := h.runCases(t, "name: a, "+steps+", expect: ["+check+"]")[0]
+		if r.Verdict != want || r.Busy != (want == result.Error) {
+			t.Errorf("%s gives %s", check, describe(r))
+		}
 	}
 }
 
