@@ -97,17 +97,32 @@ func TestAPodThatOutlivesAnOOMKillDoesNotPass(t *testing.T) {
     web:
       apiVersion: v1
       kind: Pod
-      spec: {containers: [{name: a, image: memhog, args: [-child, -hold=5m], resources: {limits: {memory: 64Mi}}}]}
+      spec: {containers: [&a {name: a, image: memhog, args: [-child, -hold=5m], resources: {limits: {memory: 64Mi}}}]}
   steps:
-    - wait: pod("web").stdout contains "the parent lives on"
+    - &killed {wait: 'pod("web").stdout contains "the parent lives on"'}
     - {hold: 'pod("web").phase == "Running"', for: 3s}
 cases:
   - {name: unexpected, expect: [pod("web").restarts == 0]}
   - {name: expected, expect: [pod("web").restarts == 0, pod("web").oom_kills > 0]}
+  - name: unexpected-then-deleted
+    steps: [*killed, {stop: web}, {wait: pod("web").deleted}]
+    expect: [pod("web").restarts == 0]
+  - name: unexpected-then-completed
+    manifests: &brief
+      web: {apiVersion: v1, kind: Pod, spec: {restartPolicy: Never, containers: [{<<: *a, args: [-child, -hold=1s]}]}}
+    steps: &succeeds [{wait: 'pod("web").phase == "Succeeded"'}]
+    expect: [pod("web").restarts == 0]
+  - name: expected-then-completed
+    manifests: *brief
+    steps: *succeeds
+    expect: [pod("web").outcome == "child-oom-killed"]
 `)
-	run := cgrouplab(t, "run", file).Want(t, 3, "1 pass, 1 error", "was OOM-killed")
-	if r := run.Records[0]; r.Case != "unexpected" || r.Verdict != "error" {
-		t.Errorf("the case %s ended in %s", r.Case, r.Verdict)
+	run := cgrouplab(t, "run", file).Want(t, 3, "2 pass, 3 error", "was OOM-killed",
+		"ended (child-oom-killed, exit code 0)", `add the check pod("web", "a").oom_kills > 0`)
+	for _, r := range run.Records {
+		if (r.Verdict == "pass") != strings.HasPrefix(r.Case, "expected") {
+			t.Errorf("the case %s ended in %s", r.Case, r.Verdict)
+		}
 	}
 }
 

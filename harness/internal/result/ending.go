@@ -70,6 +70,11 @@ func (e Ending) Abnormal() bool {
 	return e.Outcome != metric.OutcomeCompleted && (e.Outcome != "" || e.ExitCode.Float() != 0)
 }
 
+// HidesOOMKill reports whether the container exited with 0 although it had lost a process to the OOM killer.
+func (e Ending) HidesOOMKill() bool {
+	return e.Outcome == metric.OutcomeChildOOMKilled && e.ExitCode.Float() == 0
+}
+
 // String describes the ending, as in "oom-killed, exit code 137".
 func (e Ending) String() string {
 	switch {

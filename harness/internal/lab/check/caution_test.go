@@ -46,6 +46,36 @@ func TestAccountsFor(t *testing.T) {
 	}
 }
 
+func TestAPodsStatusAccountsForAChildsKillOnlyIfItShowsIt(t *testing.T) {
+	for _, test := range []struct {
+		name, seen string
+		exitCode   int
+		want       bool
+	}{
+		{metric.PodPhase, "Succeeded", 0, false},
+		{metric.PodPhase, "Failed", 1, true},
+		{metric.LastReason, "Completed", 0, false},
+		{metric.LastReason, "OOMKilled", 0, true},
+	} {
+		e := ofApp(t, `stdout == "`+test.seen+`"`)
+		e.Reads[0].Name, e.Reads[0].FromAPI = test.name, true
+		ending := result.Ending{Outcome: metric.OutcomeChildOOMKilled, ExitCode: metric.Num(test.exitCode)}
+		values := metric.Values{"stdout": metric.Str(test.seen)}
+		if got := e.AccountsFor([]string{"app"}, ending, values); got != test.want {
+			t.Errorf("%+v: got %t", test, got)
+		}
+	}
+}
+
+func TestNamingAChildsKillAccountsForIt(t *testing.T) {
+	values := metric.Values{"outcome": metric.Str(metric.OutcomeChildOOMKilled)}
+	for text, want := range map[string]bool{`outcome == "child-oom-killed"`: true, `outcome != "failed"`: false} {
+		if got := ofApp(t, text).AccountsForOOMKills([]string{"app"}, values); got != want {
+			t.Errorf("%s: got %t", text, got)
+		}
+	}
+}
+
 func TestExpectsRefusal(t *testing.T) {
 	for text, want := range map[string]bool{
 		`outcome == "refused"`:               true,

@@ -56,7 +56,7 @@ func (e *Expr) AccountsFor(names []string, ending result.Ending, values metric.V
 		if seen[key].IsZero() || !slices.Contains(names, r.Container) {
 			continue
 		}
-		if r.FromAPI && r.DescribesEnd() {
+		if r.FromAPI && r.DescribesEnd() && (!ending.HidesOOMKill() || seen[key].String() == "OOMKilled") {
 			return true
 		}
 		if !indicates(r.Name, seen[key], ending) {
@@ -113,11 +113,13 @@ func (e *Expr) NamesExitCode(names []string, code metric.Value) bool {
 }
 
 // AccountsForOOMKills reports whether the expression, evaluated on these values, takes the OOM kills in a container
-// into account. It does if it sets a bound on them or names their number.
+// into account. It does if it sets a bound on them, names their number, or names the outcome that they led to.
 func (e *Expr) AccountsForOOMKills(names []string, values metric.Values) bool {
 	_, seen, _ := e.Eval(values)
 	return slices.ContainsFunc(e.Reads, func(r *Read) bool {
 		countsKills := r.Name == metric.OOMKills || r.Name == metric.EngineOOMKilled
-		return countsKills && slices.Contains(names, r.Container) && seen[r.Ref.String()].Float() > 0
+		v := seen[r.Ref.String()]
+		namesOutcome := v.String() == metric.OutcomeChildOOMKilled && slices.Contains(r.Compared, v.String())
+		return slices.Contains(names, r.Container) && (countsKills && v.Float() > 0 || namesOutcome)
 	})
 }

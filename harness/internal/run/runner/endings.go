@@ -163,6 +163,8 @@ func (r *caseRun) checkProgramsRan() error {
 func (r *caseRun) checkNaming(status observe.Status, ending result.Ending) string {
 	name := func(observation string) string { return r.spec.ValueName(status.Names[0], observation) }
 	switch {
+	case r.spec.Cluster != nil && ending.HidesOOMKill():
+		return name(metric.OOMKills) + " > 0"
 	case r.spec.Cluster != nil:
 		return fmt.Sprintf("%s == %s", name(metric.LastExitCode), ending.ExitCode)
 	case ending.Outcome == "" || ending.Outcome == metric.OutcomeFailed || result.IsNotRunCode(ending.ExitCode):

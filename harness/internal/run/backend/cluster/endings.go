@@ -140,14 +140,16 @@ func (s *state) statuses() []observe.Status {
 			polledSinceEnd := n != nil && n.lastSeen > p.endedAt+pollInterval && !p.lags[name].active
 			status.Final = !status.Running && p.endedAt > 0 && !hasController && polledSinceEnd
 			for _, a := range p.attempts[name] {
-				// If an attempt ended unexpectedly, its ending already stands for its kills.
-				if n != nil && n.killsIn(a.id) > 0 && (a.endedAt == 0 || s.expectsEnd(p)) {
-					status.HadOOMKill = true
-				}
+				endedUnexpectedly := false
 				if a.endedAt > 0 {
 					ending := a.ending(p, n)
 					ending.Intended = ending.Outcome != metric.OutcomeOOMKilled && s.expectsEnd(p)
 					status.Endings = append(status.Endings, ending)
+					endedUnexpectedly = ending.Abnormal() && !ending.Intended
+				}
+				// A check has to account for an unexpected ending, and that covers the attempt's kills.
+				if n != nil && n.killsIn(a.id) > 0 && !endedUnexpectedly {
+					status.HadOOMKill = true
 				}
 			}
 			statuses = append(statuses, status)
