@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -142,10 +143,19 @@ func (e plainEngine) attempt(args ...string) bool {
 }
 
 func (e plainEngine) outcomeOf(name string) outcome {
-	o := outcome{output: e.cli("logs", name)}
+	o := outcome{output: e.cli("logs", name), bytesRead: func() int { return e.bytesRead(name) }}
 	testenv.Must(fmt.Sscan(e.cli("inspect", "--format={{.State.ExitCode}} {{.HostConfig.Memory}}", name), &o.exitCode,
 		&o.memoryLimit))(e)
 	return o
+}
+
+// bytesRead asks the process, because cgroup v1 may count no I/O until some cgroup has had a limit on the disk.
+func (e plainEngine) bytesRead(name string) int {
+	pid := strings.TrimSpace(e.cli("inspect", "--format={{.State.Pid}}", name))
+	_, rest, _ := strings.Cut(string(testenv.Must(os.ReadFile("/proc/"+pid+"/io"))(e)), "read_bytes:")
+	var bytes int
+	testenv.Must(fmt.Sscan(rest, &bytes))(e)
+	return bytes
 }
 
 func TestRunLineRulesComeTrue(t *testing.T) {

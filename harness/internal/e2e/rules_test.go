@@ -168,6 +168,8 @@ type outcome struct {
 	exitCode, memoryLimit int
 	output                string
 	execFailed            bool
+	// bytesRead returns what the main process of a container on this machine has read from disks.
+	bytesRead func() int
 }
 
 // A containerProof is a line of docker run.
@@ -246,7 +248,7 @@ var watchProofs = []containerProof{
 		textProof: textProof{
 			finding.Thrashing, underS + hog48 + " -file=/tmp/file -rereads=100000", "32m", "100m", newMemory, "$1",
 		},
-		happened: func(o outcome) bool { return o.Values["io_read_bytes"].Float() > 48<<20 },
+		happened: func(o outcome) bool { return o.bytesRead() > 48<<20 },
 	},
 	{
 		textProof: textProof{
