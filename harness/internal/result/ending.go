@@ -70,6 +70,9 @@ func (e Ending) Abnormal() bool {
 	return e.Outcome != metric.OutcomeCompleted && (e.Outcome != "" || e.ExitCode.Float() != 0)
 }
 
+// Unexpected reports whether the ending is abnormal, and the case did not cause it on purpose.
+func (e Ending) Unexpected() bool { return e.Abnormal() && !e.Intended }
+
 // HidesOOMKill reports whether the container exited with 0 although it had lost a process to the OOM killer.
 func (e Ending) HidesOOMKill() bool {
 	return e.Outcome == metric.OutcomeChildOOMKilled && e.ExitCode.Float() == 0

@@ -122,7 +122,7 @@ func isBrokenBoundOnKills(e check.Expectation, values metric.Values) bool {
 func (r *caseRun) describeDeath(values metric.Values) string {
 	for _, status := range r.sandbox.Statuses() {
 		for _, ending := range status.Endings {
-			if ending.Abnormal() && !ending.Intended && ending.Outcome != metric.OutcomeTimedOut {
+			if ending.Unexpected() && ending.Outcome != metric.OutcomeTimedOut {
 				return describeEnding(status, ending)
 			}
 		}

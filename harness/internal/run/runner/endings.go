@@ -178,7 +178,7 @@ func (r *caseRun) checkNaming(status observe.Status, ending result.Ending) strin
 func (r *caseRun) reportUnexpectedEndings(values metric.Values) error {
 	for _, status := range r.sandbox.Statuses() {
 		for n, ending := range status.Endings {
-			if !ending.Abnormal() || ending.Intended || r.accounted[endingID{status.Names[0], n}] {
+			if !ending.Unexpected() || r.accounted[endingID{status.Names[0], n}] {
 				continue
 			}
 			if ending.Outcome == metric.OutcomeRefused && !r.spec.NoChecks {

@@ -115,7 +115,8 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 		r.checkAlwaysAtEnd(waiter, i, after, stale)
 	}
 
-	values := r.valuesOfStep(step, before, after)
+	ofStepAlone := countersSince(before, after)
+	values := r.valuesOfStep(step, ofStepAlone, after)
 	maps.Copy(values, stepResult.Values)
 	values[metric.ElapsedMS], values[metric.AtMS] = metric.Millis(end-start), metric.Millis(end)
 	if step.Name != "" {
@@ -125,7 +126,7 @@ func (r *stepRunner) runStep(ctx context.Context, step *lab.Step) (observe.StepR
 	}
 	for _, e := range step.Expect {
 		if e.Implied {
-			r.addActionCheck(step, e, r.findDisruption(step, start, countersSince(before, after)), values, after)
+			r.addActionCheck(step, e, r.findDisruption(step, start, ofStepAlone), values, after)
 		} else {
 			r.addCheck(e, r.evaluate(e, values), values)
 		}
@@ -227,10 +228,10 @@ func (r *stepRunner) staleReads(step *lab.Step, start time.Duration) []string {
 
 // valuesOfStep returns the values that a step's checks see. At the beginning of a case, the first wait for a container
 // counts from that container's start, because chance decides how much of the start comes before the first sample.
-func (r *stepRunner) valuesOfStep(step *lab.Step, before, after metric.Values) metric.Values {
+func (r *stepRunner) valuesOfStep(step *lab.Step, ofStepAlone, after metric.Values) metric.Values {
 	waitsForStart := step.Verb == lab.Ready || step.Verb == lab.Healthy
 	r.isPastStart = r.isPastStart || !waitsForStart && step.Verb != lab.Start
-	values := countersSince(before, after)
+	values := maps.Clone(ofStepAlone)
 	if !waitsForStart || r.isPastStart || r.awaited[step.Target] {
 		return values
 	}

@@ -145,7 +145,7 @@ func (s *state) statuses() []observe.Status {
 					ending := a.ending(p, n)
 					ending.Intended = ending.Outcome != metric.OutcomeOOMKilled && s.expectsEnd(p)
 					status.Endings = append(status.Endings, ending)
-					endedUnexpectedly = ending.Abnormal() && !ending.Intended
+					endedUnexpectedly = ending.Unexpected()
 				}
 				// A check has to account for an unexpected ending, and that covers the attempt's kills.
 				if n != nil && n.killsIn(a.id) > 0 && !endedUnexpectedly {
