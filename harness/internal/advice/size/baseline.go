@@ -77,7 +77,8 @@ func (s *Search) measureLiveHeap(ctx context.Context) (err error) {
 	}
 	s.early, err = s.runLong(ctx, settings{memory: int64(s.found.Measured.Anonymous)}, s.firstGrowthLoad(),
 		likelyAllowance)
-	if err == nil && !s.early.isLevelled() && s.early.isLongest() { // no limit that the search finds would cover that
+	// No limit that the search finds would cover such growth.
+	if err == nil && s.early.isLongest() && !s.early.isLevelled() && !s.early.isHeapLevelled() {
 		return s.explainGrowth(s.early, likelyAllowance(s.early.trial.record.Observed).headroom)
 	}
 	return err

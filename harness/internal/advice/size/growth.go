@@ -51,6 +51,9 @@ func (g longRun) isLevelled() bool {
 	return g.Bound <= fastestGrowth && g.TotalBound <= fastestTotalGrowth
 }
 
+// isHeapLevelled reports whether the run rules out such a leak in the live heap, whatever happens outside that.
+func (g longRun) isHeapLevelled() bool { return g.OfLiveHeap && g.Bound <= fastestGrowth }
+
 // leastRate is the lower end of the trend's uncertainty.
 func (g longRun) leastRate() float64 { return trend.Growth{Rate: g.Rate, Bound: g.Bound}.Least() }
 
@@ -90,9 +93,10 @@ func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g 
 	for err == nil && !g.fits(a) && !g.isLongest() {
 		runFrom(min(3*g.length(), longestGrowthLoad))
 	}
-	// The memory outside a heap drifts up and down by a MiB or two, which can look like a leak. A leak shows twice.
-	if err == nil && !g.fits(a) && g.isLevelled() && 60*g.Bound-a.headroom <= a.most {
-		runFrom(g.length())
+	// The memory outside a heap rises in one step when the runtime compiles more code, and that can look like a leak.
+	// It comes after the same number of requests in every run. The trend of a load twice as long begins after it.
+	if err == nil && !g.fits(a) && g.isHeapLevelled() && 60*g.Bound-a.headroom <= a.most {
+		runFrom(2 * g.length())
 	}
 	if err == nil && !g.fits(a) {
 		err = s.explainGrowth(g, a.headroom)

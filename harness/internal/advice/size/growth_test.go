@@ -3,6 +3,7 @@ package size
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -203,6 +204,29 @@ func TestSlowGrowthOutsideTheHeapHasToShowTwice(t *testing.T) {
 		}
 		if found, err := p.search(t, server); (found.Proposal != nil) != wantProposal {
 			t.Errorf("after growth in %d runs: got %+v, %v", runs, found.Proposal, err)
+		}
+	}
+}
+
+// The figures of the smaller step are those of a JVM that held the same 64 MiB all through a load of three minutes.
+func TestOneStepOutsideTheHeapIsNoLeak(t *testing.T) {
+	for _, name := range []string{"java", "node", "go"} {
+		for _, scale := range []float64{1, 6} {
+			for lastsForMS, wantProposal := range map[float64]bool{180_000: true, math.Inf(1): false} {
+				p := &fakeProgram{name: name, needs: 40 * mib, live: 64 * mib}
+				p.edit = func(_ fakeRun, r *result.Record) {
+					times := r.Containers[0].Samples[metric.AtMS]
+					if strings.HasPrefix(r.Case, "long load") && times[len(times)-1].Float() <= lastsForMS {
+						r.Observed[metric.Growth] = metric.Num(scale * 3.15 * mib)
+						r.Observed[metric.GrowthBound] = metric.Num(scale * 4.63 * mib)
+					}
+				}
+				found, err := p.search(t, server)
+				if (found.Proposal != nil) != wantProposal || found.Growth.Seconds != 360 {
+					t.Errorf("%s, %v times the step, for %v ms: got %+v after %+v, %v",
+						name, scale, lastsForMS, found.Proposal, found.Growth, err)
+				}
+			}
 		}
 	}
 }
