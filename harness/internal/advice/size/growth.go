@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// A load that looks for growth is at least this long. While growth is in doubt, it goes on to three times that.
+	// A load that looks for growth is at least this long. While growth is in doubt, it goes on to three times that, up
+	// to the longest. Only runPastStep goes beyond it.
 	shortestGrowthLoad = 20 * time.Second
 	longestGrowthLoad  = 3 * time.Minute
 	// fastestGrowth, in bytes a minute, is accepted under no limit, however large its headroom.
@@ -39,8 +40,11 @@ type longRun struct {
 	latePeak, lateHeapPeak float64
 	// headroom is what an hour of growth was compared with.
 	headroom float64
-	// outside is the growth beside the live heap that the run has shown for certain, in bytes a minute.
-	outside float64
+	// totalRate is the trend of all its memory, and outside is the growth beside the live heap that counts against the
+	// headroom. Both are in bytes a minute.
+	totalRate, outside float64
+	// isPastStep is set if an earlier run saw growth outside the heap, and this one has to show that it has stopped.
+	isPastStep bool
 }
 
 // inAnHour returns the growth that the headroom has to cover.
@@ -48,7 +52,18 @@ func (g longRun) inAnHour() float64 { return 60 * (g.Bound + g.outside) }
 
 // isLevelled reports whether the run rules out a leak that no headroom would make acceptable.
 func (g longRun) isLevelled() bool {
+	if g.isPastStep {
+		return max(g.Bound, g.TotalBound) <= fastestGrowth
+	}
 	return g.Bound <= fastestGrowth && g.TotalBound <= fastestTotalGrowth
+}
+
+// certainOutside returns the growth beside the live heap that the run has shown for certain.
+func (g longRun) certainOutside() float64 {
+	if !g.OfLiveHeap {
+		return 0
+	}
+	return max(trend.Growth{Rate: g.totalRate, Bound: g.TotalBound}.Least()-g.Bound, 0)
 }
 
 // isHeapLevelled reports whether the run rules out such a leak in the live heap, whatever happens outside that.
@@ -93,15 +108,26 @@ func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g 
 	for err == nil && !g.fits(a) && !g.isLongest() {
 		runFrom(min(3*g.length(), longestGrowthLoad))
 	}
-	// The memory outside a heap rises in one step when the runtime compiles more code, and that can look like a leak.
-	// It comes after the same number of requests in every run. The trend of a load twice as long begins after it.
 	if err == nil && !g.fits(a) && g.isHeapLevelled() && 60*g.Bound-a.headroom <= a.most {
-		runFrom(2 * g.length())
+		g, err = s.runPastStep(ctx, with, g.length(), a)
 	}
 	if err == nil && !g.fits(a) {
 		err = s.explainGrowth(g, a.headroom)
 	}
 	g.headroom = a.headroom
+	return g, err
+}
+
+// runPastStep makes a long run whose trend begins where one of a length ended, to see if growth outside the heap stops.
+//
+// That memory rises in one step when the runtime compiles more code, after the same number of requests in every run.
+// A leak can come in steps too, so this run counts all of its trend, and not only the part that is certain.
+func (s *Search) runPastStep(ctx context.Context, with settings, length time.Duration, a allowance) (longRun, error) {
+	s.Lengthened(length, 2*length)
+	g, err := s.runLong(ctx, with, 2*length, func(metric.Values) allowance { return a })
+	if err == nil && g.OfLiveHeap {
+		g.isPastStep, g.outside = true, max(g.totalRate-g.Bound, 0)
+	}
 	return g, err
 }
 
@@ -119,11 +145,10 @@ func (s *Search) explainGrowth(g longRun, headroom float64) error {
 	rise := func(of func(metric.Values) float64) float64 {
 		return floorAt(c, of, math.Inf(1)) - floorAt(c, of, half)
 	}
-	total := s.program.value(g.trial.record, metric.Growth).Float()
 	what, rate, remedy := "its memory", g.Rate, "look for a leak or, if it is a cache, give it a load that fills it"
 	switch {
-	case g.outside > g.Bound:
-		what, rate = "its memory outside the heap", total
+	case g.certainOutside() > g.Bound:
+		what, rate = "its memory outside the heap", g.totalRate
 	case 60*g.leastRate() <= min(headroom, 60*fastestGrowth):
 		return refusal(fmt.Sprintf("its memory varies too much to rule out that it uses up %s of headroom within an "+
 			"hour: %s; give it a longer load, or more headroom", render.Size(headroom),

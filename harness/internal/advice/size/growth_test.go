@@ -13,6 +13,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/trend"
 )
 
 func TestALeakNeverGetsAProposal(t *testing.T) {
@@ -208,7 +209,35 @@ func TestSlowGrowthOutsideTheHeapHasToShowTwice(t *testing.T) {
 	}
 }
 
-// The figures of the smaller step are those of a JVM that held the same 64 MiB all through a load of three minutes.
+// The trend of a load of six minutes has one step of this leak, which alone shows no growth for certain.
+func TestALeakInStepsOutsideTheHeapGetsNoProposal(t *testing.T) {
+	for _, test := range []struct{ stepMiB, needsMiB int64 }{{6, 40}, {6, 900}, {3, 20}} {
+		for everyS := 100; everyS <= 160; everyS += 10 {
+			p := &fakeProgram{name: "node", needs: test.needsMiB * mib}
+			p.edit = func(_ fakeRun, r *result.Record) {
+				if !strings.HasPrefix(r.Case, "long load") {
+					return
+				}
+				var points []trend.Point
+				for _, ms := range r.Containers[0].Samples[metric.AtMS] {
+					steps := int64(ms.Float()) / 1000 / int64(everyS)
+					points = append(points,
+						trend.Point{At: milliseconds(ms.Float()), Bytes: float64(steps * test.stepMiB * mib)})
+				}
+				g, _ := trend.Fit(points, points[len(points)/2].At)
+				if points[len(points)-1].At < longestGrowthLoad { // so that each gets the load of six minutes
+					g = trend.Growth{Rate: 3 * mib, Bound: 5 * mib}
+				}
+				r.Observed[metric.Growth], r.Observed[metric.GrowthBound] = metric.Num(g.Rate), metric.Num(g.Bound)
+			}
+			if found, _ := p.search(t, server); found.Proposal != nil || found.Growth.Seconds != 360 {
+				t.Errorf("%+v every %d s: got %+v after %+v", test, everyS, found.Proposal, found.Growth)
+			}
+		}
+	}
+}
+
+// One step of about 3 MiB gave a steady JVM a trend of 3.15 MiB a minute, with a bound of 4.63.
 func TestOneStepOutsideTheHeapIsNoLeak(t *testing.T) {
 	for _, name := range []string{"java", "node", "go"} {
 		for _, scale := range []float64{1, 6} {

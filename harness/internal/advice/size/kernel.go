@@ -28,7 +28,7 @@ func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) error {
 				"--duration in which that reaches the limit", length, with, render.Size(rate)))
 		}
 		runs := math.Ceil(float64(1+s.long.program.extraLoads) * length.Seconds() / s.long.Seconds)
-		t, err := s.tryWith(ctx, s.program.lengthened(length, min(int(runs)-1, maxExtraLoads)), with)
+		t, err := s.tryWith(ctx, s.program.lengthened(length, min(int(runs)-1, maxExtraLoads(length))), with)
 		if err != nil {
 			return err
 		}

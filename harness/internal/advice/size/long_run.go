@@ -20,11 +20,17 @@ const (
 	// jvmWarmRequests is how many calls a method may need before a JVM optimises it; see Tier4CompileThreshold. The
 	// compiler then takes 20 MiB or more, even in a small service.
 	jvmWarmRequests = 15_000
-	// maxExtraLoads limits how often a command is run again in one long load.
-	maxExtraLoads = 200
 	// mostGoCollections, in a second, is as many as a lower GOGC may cause. More can overload a busy program.
 	mostGoCollections = 30
 )
+
+// maxExtraLoads returns how often a command may be run again in a long load of a length.
+func maxExtraLoads(length time.Duration) int {
+	if length >= 2*longestGrowthLoad {
+		return 400
+	}
+	return 200
+}
 
 // firstGrowthLoad returns the length of the first load that looks for growth.
 func (s *Search) firstGrowthLoad() time.Duration {
@@ -54,7 +60,7 @@ func (s *Search) runLong(
 	ctx context.Context, with settings, least time.Duration, allowanceAt func(metric.Values) allowance,
 ) (longRun, error) {
 	longest := max(least, longestGrowthLoad)
-	p := s.program.lengthened(longest, maxExtraLoads)
+	p := s.program.lengthened(longest, maxExtraLoads(longest))
 	p.earlyEnd = backend.EarlyEnd{Step: slices.Index(p.spec.Steps, p.step), Repeats: p.extraLoads}
 	for stage := least; stage < longest; stage *= 3 {
 		p.earlyEnd.Lengths = append(p.earlyEnd.Lengths, stage)
@@ -112,7 +118,7 @@ func requireLength(t trial, length, least time.Duration, runs int) error {
 	switch {
 	case length >= least.Truncate(time.Second):
 		return nil
-	case runs > maxExtraLoads:
+	case runs > maxExtraLoads(least):
 		return refusal(fmt.Sprintf("its load command is too short to rule out growth: %d runs of it took %v, and %v "+
 			"are needed; give it more work", runs, length, least.Round(time.Second)))
 	}
@@ -150,9 +156,9 @@ func (s *Search) growthIn(values metric.Values, length time.Duration) (g longRun
 	case value(metric.GrowthBound).IsZero():
 		return g, refusal("the trend of its memory could not be measured; give it a longer load")
 	case s.heap.variable() != "" && !value(metric.HeapGrowthBound).IsZero():
-		g.OfLiveHeap, g.TotalBound = true, g.Bound
-		g.outside = max(g.leastRate()-value(metric.HeapGrowthBound).Float(), 0)
+		g.OfLiveHeap, g.totalRate, g.TotalBound = true, g.Rate, g.Bound
 		g.Rate, g.Bound = value(metric.HeapGrowth).Float(), value(metric.HeapGrowthBound).Float()
+		g.outside = g.certainOutside()
 	case s.heap.runtime == tuning.JVM:
 		return g, refusal("its live heap could not be read, and a leak would not show in a JVM's other figures; let " +
 			"JAVA_TOOL_OPTIONS and SIGQUIT reach it, as a start script or -Xrs may not")
