@@ -16,7 +16,7 @@ import (
 
 const (
 	// A load that looks for growth is at least this long. While growth is in doubt, it goes on to three times that, up
-	// to the longest. Only runPastStep goes beyond it.
+	// to the longest. Only recheckGrowth goes beyond it.
 	shortestGrowthLoad = 20 * time.Second
 	longestGrowthLoad  = 3 * time.Minute
 	// fastestGrowth, in bytes a minute, is accepted under no limit, however large its headroom.
@@ -40,22 +40,29 @@ type longRun struct {
 	latePeak, lateHeapPeak float64
 	// headroom is what an hour of growth was compared with.
 	headroom float64
-	// totalRate is the trend of all its memory, and outside is the growth beside the live heap that counts against the
-	// headroom. Both are in bytes a minute.
-	totalRate, outside float64
-	// isPastStep is set if an earlier run saw growth outside the heap, and this one has to show that it has stopped.
-	isPastStep bool
+	// totalRate is the trend of all its memory, in bytes a minute, if Rate is that of its live heap.
+	totalRate float64
+	// isRecheck is set if an earlier run saw growth outside the heap, and this one has to show that it has stopped.
+	isRecheck bool
 }
 
 // inAnHour returns the growth that the headroom has to cover.
-func (g longRun) inAnHour() float64 { return 60 * (g.Bound + g.outside) }
+func (g longRun) inAnHour() float64 { return 60 * (g.Bound + g.outside()) }
 
 // isLevelled reports whether the run rules out a leak that no headroom would make acceptable.
 func (g longRun) isLevelled() bool {
-	if g.isPastStep {
+	if g.isRecheck {
 		return max(g.Bound, g.TotalBound) <= fastestGrowth
 	}
 	return g.Bound <= fastestGrowth && g.TotalBound <= fastestTotalGrowth
+}
+
+// outside returns the growth beside the live heap that counts against the headroom, in bytes a minute.
+func (g longRun) outside() float64 {
+	if g.isRecheck {
+		return max(g.totalRate-g.Bound, 0)
+	}
+	return g.certainOutside()
 }
 
 // certainOutside returns the growth beside the live heap that the run has shown for certain.
@@ -66,7 +73,7 @@ func (g longRun) certainOutside() float64 {
 	return max(trend.Growth{Rate: g.totalRate, Bound: g.TotalBound}.Least()-g.Bound, 0)
 }
 
-// isHeapLevelled reports whether the run rules out such a leak in the live heap, whatever happens outside that.
+// isHeapLevelled reports whether the run rules out a fast leak in the live heap, whatever happens outside that.
 func (g longRun) isHeapLevelled() bool { return g.OfLiveHeap && g.Bound <= fastestGrowth }
 
 // leastRate is the lower end of the trend's uncertainty.
@@ -109,7 +116,7 @@ func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g 
 		runFrom(min(3*g.length(), longestGrowthLoad))
 	}
 	if err == nil && !g.fits(a) && g.isHeapLevelled() && 60*g.Bound-a.headroom <= a.most {
-		g, err = s.runPastStep(ctx, with, g.length(), a)
+		g, err = s.recheckGrowth(ctx, with, g.length(), a)
 	}
 	if err == nil && !g.fits(a) {
 		err = s.explainGrowth(g, a.headroom)
@@ -118,16 +125,15 @@ func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g 
 	return g, err
 }
 
-// runPastStep makes a long run whose trend begins where one of a length ended, to see if growth outside the heap stops.
+// recheckGrowth makes a run of twice an earlier one's length, to see if growth outside the heap stops. Its trend begins
+// where the earlier run ended.
 //
 // That memory rises in one step when the runtime compiles more code, after the same number of requests in every run.
 // A leak can come in steps too, so this run counts all of its trend, and not only the part that is certain.
-func (s *Search) runPastStep(ctx context.Context, with settings, length time.Duration, a allowance) (longRun, error) {
+func (s *Search) recheckGrowth(ctx context.Context, with settings, length time.Duration, a allowance) (longRun, error) {
 	s.Lengthened(length, 2*length)
 	g, err := s.runLong(ctx, with, 2*length, func(metric.Values) allowance { return a })
-	if err == nil && g.OfLiveHeap {
-		g.isPastStep, g.outside = true, max(g.totalRate-g.Bound, 0)
-	}
+	g.isRecheck = g.OfLiveHeap
 	return g, err
 }
 

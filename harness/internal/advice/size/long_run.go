@@ -158,7 +158,6 @@ func (s *Search) growthIn(values metric.Values, length time.Duration) (g longRun
 	case s.heap.variable() != "" && !value(metric.HeapGrowthBound).IsZero():
 		g.OfLiveHeap, g.totalRate, g.TotalBound = true, g.Rate, g.Bound
 		g.Rate, g.Bound = value(metric.HeapGrowth).Float(), value(metric.HeapGrowthBound).Float()
-		g.outside = g.certainOutside()
 	case s.heap.runtime == tuning.JVM:
 		return g, refusal("its live heap could not be read, and a leak would not show in a JVM's other figures; let " +
 			"JAVA_TOOL_OPTIONS and SIGQUIT reach it, as a start script or -Xrs may not")

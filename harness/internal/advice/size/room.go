@@ -22,7 +22,7 @@ func (s *Search) allowForGrowth(ctx context.Context, with settings) (_ settings,
 	room, forAnHour := g.roomNeeded(s.Headroom, little)
 	if more := room + forAnHour; more > mib/2 { // half a MiB is within what the search's steps have left over
 		if s.heap.jvmReserve > 0 {
-			s.heap.jvmReserve += int64(60 * g.outside)
+			s.heap.jvmReserve += int64(60 * g.outside())
 		}
 		with, s.found.AddedForGrowth = s.withMore(with, more), int64(more)
 	}
