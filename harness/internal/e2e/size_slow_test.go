@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
-	"github.com/cgrouplab/cgrouplab/harness/internal/host/engine"
 )
 
 // TestSizeOnRealPrograms sizes other people's programs, and runs each proposal ten times without cgrouplab.
@@ -42,12 +41,37 @@ func TestSizeOnRealPrograms(t *testing.T) {
 	})
 	t.Run("saturated", func(t *testing.T) {
 		caddy := testenv.Program{
-			URL: "http://app:8080/", Rate: 250 * testenv.Engine(t, engine.Docker).Info.Host.CPUs,
-			Command: strings.Fields("caddy file-server --browse --root=/etc --listen=:8080"),
+			URL: "http://app:8080/", Command: strings.Fields("caddy file-server --browse --root=/etc --listen=:8080"),
 		}
-		in(t, testenv.ServersDir(t), append([]string{"size"}, caddy.Args(t)...)...).
-			Want(t, 3, "no proposal", "near the capacity")
+		dir := testenv.ServersDir(t)
+		caddy.Rate = int(0.9 * capacityOf(t, dir, caddy))
+		t.Logf("%d requests a second", caddy.Rate)
+		in(t, dir, append([]string{"size"}, caddy.Args(t)...)...).Want(t, 3, "no proposal", "near the capacity")
 	})
+}
+
+// capacityOf returns the requests a second that would take all of the host's CPUs, from what each one costs a server.
+func capacityOf(t *testing.T, dir string, server testenv.Program) float64 {
+	t.Helper()
+	lab := fmt.Sprintf(`version: 1
+name: cost
+cases:
+  - name: server
+    image: %s
+    args: [%s]
+    limits: {memory: 1g}
+    needs: {alone: true}
+    steps:
+      - ready: %[3]s
+      - {load: {url: "%[3]s", rate: 200, duration: 5s}, name: busy}
+    expect: [busy.errors == 0, busy.cpu_ms > 0]
+`, testenv.ServersImage, `"`+strings.Join(server.Command, `", "`)+`"`, server.URL)
+	if err := os.WriteFile(filepath.Join(dir, "cost.yaml"), []byte(lab), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	r := in(t, dir, "run", "./cost.yaml").Want(t, 0, "1 pass").Records[0]
+	msPerRequest := r.Observed["busy.cpu_ms"].Float() / r.Observed["busy.requests"].Float()
+	return 1000 * float64(r.Host.CPUs) / msPerRequest
 }
 
 // TestSizeOnGrowth has each runtime leak 5 MiB a minute, fill a cache of 40 MB in half a minute, and keep nothing.
