@@ -106,6 +106,8 @@ func TestSizeOnKernelMemory(t *testing.T) {
 		"--url=http://app:8080/", "--duration=2s", "--warm-up=1s", "--prove=2", "--only=memory", testenv.ServersImage,
 		"--file=descriptors.py:/a.py", "--", "python3", "/a.py",
 	}
-	t.Log(in(t, dir, append([]string{"size", "--env=LEAK=1"}, args...)...).Want(t, 3, "its kernel memory").Stderr)
+	for _, leak := range []string{"--env=LEAK=1", "--env=LEAK=20"} { // about 20 MiB a minute, and about 1 MiB
+		t.Log(in(t, dir, append([]string{"size", leak}, args...)...).Want(t, 3, "its kernel memory").Stderr)
+	}
 	t.Logf("%+v", size(t, dir, args...).Proposal)
 }

@@ -16,7 +16,7 @@ import (
 
 const (
 	// A load that looks for growth is at least this long. While growth is in doubt, it goes on to three times that, up
-	// to the longest. Only recheckGrowth goes beyond it.
+	// to the longest. Only recheckGrowth and ruleOutKernelGrowth go beyond it.
 	shortestGrowthLoad = 20 * time.Second
 	longestGrowthLoad  = 3 * time.Minute
 	// fastestGrowth, in bytes a minute, is accepted under no limit, however large its headroom.

@@ -85,6 +85,28 @@ func TestKernelMemoryMayGrowOnlyIfItLevelsOffUnderTheLimit(t *testing.T) {
 	}
 }
 
+// Under its limit, the names of a real program's removed files grew by 701 KiB a minute in a load of three minutes, and
+// by about 400 KiB in one of six. In a short load, the lower end of a leak's trend can be zero.
+func TestOnlyALoadOfSixMinutesDecidesOnKernelMemory(t *testing.T) {
+	for _, test := range []struct {
+		earlyKiB, lateKiB float64
+		wantProposal      bool
+	}{{701, 400, true}, {0, 701, false}} {
+		p := &fakeProgram{needs: 15 * mib, edit: func(run fakeRun, r *result.Record) {
+			times, kiB := r.Containers[0].Samples[metric.AtMS], test.earlyKiB
+			if run.memory == defaultCeiling {
+				kiB = 1100
+			} else if times[len(times)-1].Float() > 300_000 {
+				kiB = test.lateKiB
+			}
+			r.Observed["kernel_growth"] = metric.Num(1024 * kiB)
+		}}
+		if found, err := p.search(t, server); (found.Proposal != nil) != test.wantProposal {
+			t.Errorf("%+v: got %+v and %v", test, found.Proposal, err)
+		}
+	}
+}
+
 func TestKernelMemoryThatStopsTheProgramHasNotLevelledOff(t *testing.T) {
 	p := &fakeProgram{needs: 50 * mib, edit: func(run fakeRun, r *result.Record) {
 		r.Observed["kernel_growth"] = metric.Num(3 * mib)

@@ -1,14 +1,17 @@
-"""A service that makes a socket and a temporary file for each request. It closes the socket unless LEAK is set."""
+"""A service that makes a socket and a temporary file for each request. It leaves one socket in LEAK open."""
 import http.server
+import itertools
 import os
 import socket
 import tempfile
+
+numbers = itertools.count()
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         descriptor = socket.socket().detach()
-        if "LEAK" not in os.environ:
+        if "LEAK" not in os.environ or next(numbers) % int(os.environ["LEAK"]):
             os.close(descriptor)
         with tempfile.NamedTemporaryFile() as file:
             file.write(b"f")
