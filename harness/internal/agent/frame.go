@@ -49,6 +49,7 @@ const (
 	ExecOutput  Kind = 'p' // the process of an Exec request wrote Data
 	ExecExit    Kind = 'e' // that process ended; Data is a wait status
 	Process     Kind = 'P' // part of a scan of the processes; Name is one of the Process constants
+	Descriptors Kind = 'd' // Data is how many files and sockets the workload's processes have open
 	Failure     Kind = '!' // the agent could not do as asked; Data says why
 )
 

@@ -106,7 +106,7 @@ func TestSizeOnKernelMemory(t *testing.T) {
 		"--url=http://app:8080/", "--duration=2s", "--warm-up=1s", "--prove=2", "--only=memory", testenv.ServersImage,
 		"--file=descriptors.py:/a.py", "--", "python3", "/a.py",
 	}
-	for _, leak := range []string{"--env=LEAK=1", "--env=LEAK=20"} { // about 20 MiB a minute, and about 1 MiB
+	for _, leak := range []string{"--env=LEAK=1", "--env=LEAK=100"} { // about 20 MiB a minute, and about 220 KiB
 		t.Log(in(t, dir, append([]string{"size", leak}, args...)...).Want(t, 3, "its kernel memory").Stderr)
 	}
 	t.Logf("%+v", size(t, dir, args...).Proposal)

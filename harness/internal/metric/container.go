@@ -34,6 +34,11 @@ var ContainerMetrics = []Metric{
 		Name: KernelGrowth, Heading: "Kernel memory growth a minute, at least", Kind: Number, Unit: Bytes, Type: Noisy,
 		TracksGrowth: true,
 	},
+	{Name: Descriptors, Heading: "Open files and sockets", Kind: Number, Type: Noisy, TracksGrowth: true},
+	{
+		Name: DescriptorGrowth, Heading: "More open files and sockets a minute, at least", Kind: Number, Type: Noisy,
+		TracksGrowth: true,
+	},
 	{Name: HeapGrowth, Heading: "Heap growth a minute", Kind: Number, Unit: Bytes, Type: Noisy, TracksGrowth: true},
 	{
 		Name: HeapGrowthBound, Heading: "Heap growth a minute, at most", Kind: Number, Unit: Bytes, Type: Noisy,

@@ -22,8 +22,8 @@ func (g Growth) Least() float64 { return min(2*g.Rate-g.Bound, g.Rate) }
 
 const (
 	minBlocks, maxBlocks = 4, 8
-	// pageSize is the least growth that a cgroup shows.
-	pageSize = 4096
+	// PageSize is the least growth that a cgroup shows.
+	PageSize = 4096
 )
 
 // studentT holds the 97.5th percentile of Student's t distribution, by its degrees of freedom.
@@ -52,7 +52,7 @@ func Fit(points []Point, from time.Duration) (Growth, bool) {
 		return Growth{}, false
 	}
 	rate, standardError := slope(minutes, lows)
-	return Growth{rate, max(rate+studentT[blocks-2]*standardError, -rate) + pageSize/span}, true
+	return Growth{rate, max(rate+studentT[blocks-2]*standardError, -rate) + PageSize/span}, true
 }
 
 // slope fits a line by least squares.

@@ -156,6 +156,7 @@ func (p *fakeProgram) recordAfter(run fakeRun, length time.Duration) *result.Rec
 	}
 	if container.TrackGrowth {
 		rate := float64(p.grownAfter(minutes)-p.grownAfter(minutes/2)) / (minutes / 2)
+		r.Observed["open_descriptors"], r.Observed["descriptor_growth"] = metric.Num(9), metric.Num(0)
 		prefixes := []string{""}
 		if slices.Contains([]string{"java", "node", "go"}, p.name) {
 			prefixes = append(prefixes, "heap_")

@@ -77,6 +77,10 @@ func (s *Search) growthChecks() []string {
 	if seen := p.value(g.trial.record, metric.KernelGrowth); !seen.IsZero() && seen.Float() <= slowestKernelGrowth {
 		checks = append(checks, checkBelow(p.prefix+metric.KernelGrowth, max(g.headroom/60, 4*slowestKernelGrowth)))
 	}
+	if !p.value(g.trial.record, metric.DescriptorGrowth).IsZero() {
+		checks = append(checks, fmt.Sprintf("%s < %.0f", p.prefix+metric.DescriptorGrowth,
+			max(s.allowedDescriptorGrowth(), 4*slowestKernelGrowth/descriptorSize)))
+	}
 	return checks
 }
 

@@ -9,11 +9,16 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
 const (
 	// slowestKernelGrowth, in bytes a minute, is the least that can be told from the kernel's batched charges.
 	slowestKernelGrowth = mib / 2
+	// descriptorSize is about what the kernel keeps for an open socket. An open file takes less.
+	descriptorSize = 4 << 10
+	// slowestDescriptorGrowth, in descriptors a minute, is the least that a short load tells from a few new connections.
+	slowestDescriptorGrowth = 60
 	// longestKernelLoad allows for how the kernel reclaims. It frees page cache along with the names of files, so at the
 	// limit those names go on taking the place of the cache for minutes, ever more slowly.
 	longestKernelLoad = 2 * longestGrowthLoad
@@ -22,48 +27,84 @@ const (
 // ruleOutKernelGrowth returns an error if the program leaks what the kernel keeps for it, such as sockets.
 //
 // Kernel memory also grows with the names and the pages of files, which the kernel frees when it has to. Cgroup v1 does
-// not tell the two kinds apart. Growth therefore counts only if it goes on under the limit, in the longest load. A
-// shorter load can end with the program's failure, but its trend is too uncertain to show that the growth has stopped.
-func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) (err error) {
-	rate := s.program.value(s.long.trial.record, metric.KernelGrowth).Float()
-	allowed, length := max(s.long.headroom/60, slowestKernelGrowth), s.long.length()
-	if rate <= allowed {
+// not tell the two kinds apart. Growth therefore counts only if it goes on under the limit, for longestKernelLoad. A
+// shorter load there can end with the program's failure, but its trend is too uncertain to show that it has stopped.
+func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) error {
+	first, length := s.long.trial.record, s.long.length()
+	allowed := max(s.long.headroom/60, slowestKernelGrowth)
+	var seen string
+	switch rate := s.program.value(first, metric.DescriptorGrowth).Float(); {
+	case rate > max(s.allowedDescriptorGrowth(), slowestDescriptorGrowth):
+		seen = describeDescriptorGrowth(rate)
+	case s.program.value(first, metric.KernelGrowth).Float() > allowed:
+		seen = fmt.Sprintf("its kernel memory grows by %s a minute",
+			render.Size(s.program.value(first, metric.KernelGrowth).Float()))
+	default:
 		return nil
 	}
 	with.tracksGrowth = true
 	if length < longestKernelLoad {
-		if _, err := s.kernelGrowthUnder(ctx, with, length, rate); err != nil {
+		if _, err := s.tryKernelLoad(ctx, with, length, seen); err != nil {
 			return err
 		}
 		s.Lengthened(length, longestKernelLoad)
 		length = longestKernelLoad
 	}
-	if rate, err = s.kernelGrowthUnder(ctx, with, length, rate); err != nil || rate <= allowed {
+	last, err := s.tryKernelLoad(ctx, with, length, seen)
+	if err != nil {
 		return err
 	}
-	return refusal(fmt.Sprintf("its kernel memory was still growing after %v under %s, by %s a minute; look for "+
-		"sockets or files that it does not close or, if it only makes and removes files, give it a --duration in which "+
-		"that levels off under the limit", length, with, render.Size(rate)))
+	if rate := s.program.value(last, metric.KernelGrowth).Float(); rate > allowed {
+		return refusal(fmt.Sprintf("its kernel memory was still growing after %v under %s, by %s a minute; look for "+
+			"sockets or files that it does not close or, if it only makes and removes files, give it a --duration of "+
+			"over %[1]v", length, with, render.Size(rate)))
+	}
+	return s.ruleOutDescriptorLeak(last, length)
 }
 
-// kernelGrowthUnder returns the growth of kernel memory in a load of a length. If the program fails that load, the
-// error gives the growth that was seen earlier.
-func (s *Search) kernelGrowthUnder(
-	ctx context.Context, with settings, length time.Duration, earlier float64,
-) (float64, error) {
+// allowedDescriptorGrowth returns the descriptors a minute that the headroom covers for an hour.
+func (s *Search) allowedDescriptorGrowth() float64 { return s.long.headroom / 60 / descriptorSize }
+
+func describeDescriptorGrowth(rate float64) string {
+	return fmt.Sprintf("its kernel memory grows with its open sockets and files, by %.0f of them a minute", rate)
+}
+
+// ruleOutDescriptorLeak is for a load in which kernel memory has levelled off. It does that in spite of a leak if open
+// sockets take the place of what the kernel frees, or if the program has reached its limit on open files.
+func (s *Search) ruleOutDescriptorLeak(last *result.Record, length time.Duration) error {
+	p := s.program
+	before, after := p.value(s.long.trial.record, metric.Descriptors), p.value(last, metric.Descriptors)
+	growth := p.value(last, metric.DescriptorGrowth)
+	if before.IsZero() || after.IsZero() || growth.IsZero() {
+		return refusal("its kernel memory grows, and its open sockets and files could not be counted to rule out a " +
+			"leak; run all of its processes as one user")
+	}
+	rate := growth.Float()
+	if longer := length - s.long.length(); longer > 0 {
+		rate = max(rate, (after.Float()-before.Float())/longer.Minutes())
+	}
+	if rate <= s.allowedDescriptorGrowth() {
+		return nil
+	}
+	return refusal(fmt.Sprintf("%s, which can use up %s of headroom within an hour; look for those that it does not "+
+		"close or, if they are a pool, give it a --duration that fills it", describeDescriptorGrowth(rate),
+		render.Size(s.long.headroom)))
+}
+
+// tryKernelLoad makes a run with a load of a length. If that fails, the error begins with the growth that was seen.
+func (s *Search) tryKernelLoad(
+	ctx context.Context, with settings, length time.Duration, seen string,
+) (*result.Record, error) {
 	runs := math.Ceil(float64(1+s.long.program.extraLoads) * length.Seconds() / s.long.Seconds)
 	t, err := s.tryWith(ctx, s.program.lengthened(length, min(int(runs)-1, maxExtraLoads(length))), with)
-	if err != nil {
-		return 0, err
-	}
 	// A program that has stopped answering has stopped growing too.
-	if growth := s.program.value(t.record, metric.KernelGrowth); t.Met && !growth.IsZero() {
-		return growth.Float(), nil
+	if err != nil || t.Met && !s.program.value(t.record, metric.KernelGrowth).IsZero() {
+		return t.record, err
 	}
-	text := fmt.Sprintf("its kernel memory grows by %s a minute; look for sockets or files that it does not close. In "+
-		"a load of %v under %s, %s", render.Size(earlier), length, with, cmp.Or(t.reason, "that was not measured"))
+	text := fmt.Sprintf("%s; look for sockets or files that it does not close. In a load of %v under %s, %s", seen,
+		length, with, cmp.Or(t.reason, "that was not measured"))
 	if t.Met || t.isDoubtful() {
-		return 0, refusal(text)
+		return nil, refusal(text)
 	}
-	return 0, s.growthError(text)
+	return nil, s.growthError(text)
 }

@@ -3,6 +3,7 @@ package size
 import (
 	"fmt"
 	"maps"
+	"math"
 	"strings"
 	"testing"
 
@@ -107,6 +108,41 @@ func TestOnlyALoadOfSixMinutesDecidesOnKernelMemory(t *testing.T) {
 	}
 }
 
+// Under the limit, the kernel memory of each of these programs is level.
+func TestOpenSocketsThatKernelMemoryHidesGetNoProposal(t *testing.T) {
+	for name, test := range map[string]struct {
+		kernelKiB, perMinute, most float64
+		want                       string
+	}{
+		"beside removed files":       {1100, 40, math.Inf(1), "by 40 of them a minute"},
+		"below the kernel's batches": {0, 100, math.Inf(1), "by 100 of them a minute"},
+		"up to its limit on files":   {0, 900, 1024, "open sockets and files"},
+		"hidden from the agent":      {1100, 0, 0, "could not be counted"},
+		"in a pool that is full":     {1100, 900, 50, ""},
+	} {
+		p := &fakeProgram{needs: 15 * mib, edit: func(run fakeRun, r *result.Record) {
+			times := r.Containers[0].Samples[metric.AtMS]
+			minutes := times[len(times)-1].Float() / 60_000
+			count, growth := min(test.perMinute*minutes, test.most), test.perMinute
+			if count == test.most {
+				growth = 0
+			}
+			r.Observed["open_descriptors"], r.Observed["descriptor_growth"] = metric.Num(count), metric.Num(growth)
+			if test.most == 0 {
+				delete(r.Observed, "open_descriptors")
+				delete(r.Observed, "descriptor_growth")
+			}
+			if r.Observed["kernel_growth"] = metric.Num(0); run.memory == defaultCeiling {
+				r.Observed["kernel_growth"] = metric.Num(1024 * test.kernelKiB)
+			}
+		}}
+		found, err := p.search(t, server)
+		if !strings.Contains(found.NoProposal, test.want) || (found.Proposal != nil) != (test.want == "") {
+			t.Errorf("%s: got %+v and %v", name, found.Proposal, err)
+		}
+	}
+}
+
 func TestKernelMemoryThatStopsTheProgramHasNotLevelledOff(t *testing.T) {
 	p := &fakeProgram{needs: 50 * mib, edit: func(run fakeRun, r *result.Record) {
 		r.Observed["kernel_growth"] = metric.Num(3 * mib)
@@ -170,6 +206,7 @@ func TestTheGuardFailsWhatTheProposalHasNoRoomFor(t *testing.T) {
 		{"", map[string]int64{"growth": mib / 2, "growth_bound": mib * 5 / 8}, result.Fail},
 		{"", map[string]int64{"memory_anon": 30 * mib}, result.Fail},
 		{"", map[string]int64{"kernel_growth": 10 * mib}, result.Fail},
+		{"", map[string]int64{"descriptor_growth": 600}, result.Fail},
 		{"go", nil, result.Pass},
 		{"go", map[string]int64{"growth": -20 * mib, "growth_bound": 20 * mib}, result.Fail},
 	} {
@@ -182,6 +219,7 @@ func TestTheGuardFailsWhatTheProposalHasNoRoomFor(t *testing.T) {
 		numbers := map[string]int64{
 			"growth": 0, "growth_bound": 4096, "kernel_growth": 0, "memory_anon": 17 * mib, "shmem": 0, "oom_kills": 0,
 			"heap_growth": 0, "heap_growth_bound": 4096, "live_heap": 0, "memory_max": defaultCeiling,
+			"descriptor_growth": 0,
 		}
 		maps.Copy(numbers, test.changed)
 		values := metric.Values{"outcome": metric.Str("running")}

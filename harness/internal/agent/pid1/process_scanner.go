@@ -49,31 +49,35 @@ func newProcessScanner(out *frameWriter) *processScanner {
 	}
 }
 
-// scan reports every process but the agent.
+// scan looks at every process but the agent.
 func (s *processScanner) scan() {
-	// The offsets of d_reclen and d_name in struct linux_dirent64; see getdents(2).
-	const lengthAt, nameAt = 16, 19
 	wantsHistogram := *trackGrowth && s.out.now()-s.lastHistogram >= histogramInterval
 	if wantsHistogram {
 		s.lastHistogram = s.out.now()
 	}
+	descriptors, isComplete := 0, *trackGrowth
 	_, _ = syscall.Seek(s.proc, 0, 0) // if this fails, the scan finds nothing
-	for {
-		n, _ := syscall.ReadDirent(s.proc, s.entries[:])
-		if n <= 0 {
-			break
+	eachEntry(s.proc, s.entries[:], func(pid []byte) {
+		if pid[0] < '1' || pid[0] > '9' || string(pid) == "1" {
+			return
 		}
-		for rest := s.entries[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[lengthAt:]):] {
-			name, _, _ := bytes.Cut(rest[nameAt:], []byte{0})
-			if '1' <= name[0] && name[0] <= '9' && string(name) != "1" {
-				s.report(name)
-				if wantsHistogram {
-					s.askForHistogram(name)
-				}
-			}
+		if *processes {
+			s.report(pid)
 		}
+		if wantsHistogram {
+			s.askForHistogram(pid)
+		}
+		if isComplete {
+			count, ok := s.countDescriptors(pid)
+			descriptors, isComplete = descriptors+count, ok
+		}
+	})
+	if isComplete {
+		s.out.send(agent.Descriptors, "", strconv.AppendInt(s.buf[:0], int64(descriptors), 10))
 	}
-	s.out.send(agent.Process, agent.ProcessScanEnd, nil)
+	if *processes {
+		s.out.send(agent.Process, agent.ProcessScanEnd, nil)
+	}
 	s.known, s.found = s.found, s.known
 	clear(s.found)
 
@@ -82,6 +86,37 @@ func (s *processScanner) scan() {
 	if now-s.begun < startupLength {
 		s.due = now + startupScanInterval
 	}
+}
+
+// eachEntry calls visit with each name in an open directory.
+func eachEntry(dir int, buf []byte, visit func(name []byte)) {
+	// The offsets of d_reclen and d_name in struct linux_dirent64; see getdents(2).
+	const lengthAt, nameAt = 16, 19
+	for {
+		n, _ := syscall.ReadDirent(dir, buf)
+		if n <= 0 {
+			return
+		}
+		for rest := buf[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[lengthAt:]):] {
+			name, _, _ := bytes.Cut(rest[nameAt:], []byte{0})
+			visit(name)
+		}
+	}
+}
+
+// countDescriptors returns how many files and sockets a process has open, or false if the kernel hides them.
+func (s *processScanner) countDescriptors(pid []byte) (count int, ok bool) {
+	dir := s.open(pid, "fd")
+	if dir < 0 {
+		return 0, len(s.readStart(pid, "cmdline")) == 0 // a process that has ended has none
+	}
+	defer closeAll(dir)
+	eachEntry(dir, s.buf[:], func(name []byte) {
+		if name[0] != '.' {
+			count++
+		}
+	})
+	return count, true
 }
 
 // report sends a process's state, after its description if that is new.

@@ -30,7 +30,7 @@ type supervisor struct {
 	out     *frameWriter
 	sampler *sampler
 	score   oomScoreAdj
-	// scanner is nil until the workload starts, and without -processes.
+	// scanner is nil until the workload starts, and without -processes or -track-growth.
 	scanner *processScanner
 
 	fds      [fdCount]pollFD
@@ -117,7 +117,7 @@ func (s *supervisor) begin() error {
 	pid, err := s.score.spawn(flag.Args(), env, outW, errW)
 	s.workload, s.killAt = pid, s.out.now()+*timeout
 	s.sampler.follow(pid)
-	if *processes {
+	if *processes || *trackGrowth {
 		s.scanner = newProcessScanner(s.out)
 	}
 	return err

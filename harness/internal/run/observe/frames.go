@@ -88,6 +88,8 @@ func (o *Observer) addFrame(f agent.Frame) error {
 		delete(o.stats.incoming, f.Name)
 	case agent.Sample:
 		return o.addSample(f)
+	case agent.Descriptors:
+		return o.descriptors.add(f)
 	case agent.Process:
 		o.programs.Add(f)
 	case agent.ExecExit:

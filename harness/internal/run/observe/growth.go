@@ -135,6 +135,7 @@ func (o *Observer) fitTrends() metric.Values {
 	if g, ok := trend.Fit(kernel, half); ok {
 		values[metric.KernelGrowth] = metric.Round(max(g.Least(), 0))
 	}
+	o.descriptors.fill(values, half-o.agentStart, end-o.agentStart)
 	if g, ok := o.output.liveHeap.growth(start, o.timeline.firstLoadAt(), end); ok {
 		values[metric.HeapGrowth], values[metric.HeapGrowthBound] = metric.Round(g.Rate), metric.Round(g.Bound)
 	}

@@ -75,9 +75,10 @@ type startState struct {
 	sampled     chan struct{}
 	// unreadable says that the cgroup cannot be read at present: the agent does not answer, or a polled container is
 	// not running.
-	unreadable bool
-	exec       *execSession
-	programs   runtimes.Recorder
+	unreadable  bool
+	exec        *execSession
+	programs    runtimes.Recorder
+	descriptors descriptorCounts
 }
 
 // New returns an Observer for a container that an engine runs.

@@ -1,4 +1,4 @@
-"""A service that makes a socket and a temporary file for each request. It leaves one socket in LEAK open."""
+"""A service that makes a socket and a temporary file for each request. With LEAK=N, every Nth socket stays open."""
 import http.server
 import itertools
 import os
