@@ -107,7 +107,7 @@ func TestSizeOnKernelMemory(t *testing.T) {
 		"--file=descriptors.py:/a.py", "--", "python3", "/a.py",
 	}
 	for _, leak := range []string{"--env=LEAK=1", "--env=LEAK=100"} { // about 20 MiB a minute, and about 220 KiB
-		t.Log(in(t, dir, append([]string{"size", leak}, args...)...).Want(t, 3, "its kernel memory").Stderr)
+		t.Log(in(t, dir, append([]string{"size", leak}, args...)...).Want(t, 3, "which take kernel memory").Stderr)
 	}
 	t.Logf("%+v", size(t, dir, args...).Proposal)
 }

@@ -77,7 +77,9 @@ func (s *Search) growthChecks() []string {
 	if seen := p.value(g.trial.record, metric.KernelGrowth); !seen.IsZero() && seen.Float() <= slowestKernelGrowth {
 		checks = append(checks, checkBelow(p.prefix+metric.KernelGrowth, max(g.headroom/60, 4*slowestKernelGrowth)))
 	}
-	if !p.value(g.trial.record, metric.DescriptorGrowth).IsZero() {
+	// Nor does a pool of connections that was still filling when this load ended.
+	opened := p.value(g.trial.record, metric.DescriptorGrowth)
+	if !opened.IsZero() && opened.Float() <= slowestDescriptorGrowth {
 		checks = append(checks, fmt.Sprintf("%s < %.0f", p.prefix+metric.DescriptorGrowth,
 			max(s.allowedDescriptorGrowth(), 4*slowestKernelGrowth/descriptorSize)))
 	}

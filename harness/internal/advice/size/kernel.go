@@ -17,10 +17,10 @@ const (
 	slowestKernelGrowth = mib / 2
 	// descriptorSize is about what the kernel keeps for an open socket. An open file takes less.
 	descriptorSize = 4 << 10
-	// slowestDescriptorGrowth, in descriptors a minute, is the least that a short load tells from a few new connections.
-	slowestDescriptorGrowth = 60
-	// longestKernelLoad allows for how the kernel reclaims. It frees page cache along with the names of files, so at the
-	// limit those names go on taking the place of the cache for minutes, ever more slowly.
+	// slowestDescriptorGrowth, in descriptors a minute, is more than a few new connections in a short load show.
+	slowestDescriptorGrowth = 20
+	// longestKernelLoad allows for how the kernel reclaims. It frees page cache along with the names of files, so at
+	// the limit those names go on taking the place of the cache for minutes, ever more slowly.
 	longestKernelLoad = 2 * longestGrowthLoad
 )
 
@@ -66,7 +66,7 @@ func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) error {
 func (s *Search) allowedDescriptorGrowth() float64 { return s.long.headroom / 60 / descriptorSize }
 
 func describeDescriptorGrowth(rate float64) string {
-	return fmt.Sprintf("its kernel memory grows with its open sockets and files, by %.0f of them a minute", rate)
+	return fmt.Sprintf("its open sockets and files, which take kernel memory, grow by %.0f a minute", rate)
 }
 
 // ruleOutDescriptorLeak is for a load in which kernel memory has levelled off. It does that in spite of a leak if open
@@ -77,7 +77,7 @@ func (s *Search) ruleOutDescriptorLeak(last *result.Record, length time.Duration
 	growth := p.value(last, metric.DescriptorGrowth)
 	if before.IsZero() || after.IsZero() || growth.IsZero() {
 		return refusal("its kernel memory grows, and its open sockets and files could not be counted to rule out a " +
-			"leak; run all of its processes as one user")
+			"leak; run its container as root, with the default capabilities")
 	}
 	rate := growth.Float()
 	if longer := length - s.long.length(); longer > 0 {

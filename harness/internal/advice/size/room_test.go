@@ -114,8 +114,8 @@ func TestOpenSocketsThatKernelMemoryHidesGetNoProposal(t *testing.T) {
 		kernelKiB, perMinute, most float64
 		want                       string
 	}{
-		"beside removed files":       {1100, 40, math.Inf(1), "by 40 of them a minute"},
-		"below the kernel's batches": {0, 100, math.Inf(1), "by 100 of them a minute"},
+		"beside removed files":       {1100, 18, math.Inf(1), "grow by 18 a minute"},
+		"below the kernel's batches": {0, 50, math.Inf(1), "grow by 50 a minute"},
 		"up to its limit on files":   {0, 900, 1024, "open sockets and files"},
 		"hidden from the agent":      {1100, 0, 0, "could not be counted"},
 		"in a pool that is full":     {1100, 900, 50, ""},

@@ -32,7 +32,7 @@ var (
 	gomemlimit  = flag.String("gomemlimit", "", "GOMEMLIMIT of the agent's children, if it would crash the agent")
 	journal     = flag.String("journal", "", "write the frames to this file, and pass the workload's output through")
 	processes   = flag.Bool("processes", false, "report the processes of the container")
-	trackGrowth = flag.Bool("track-growth", false, "have runtimes print their heap, count descriptors, use no huge pages")
+	trackGrowth = flag.Bool("track-growth", false, "report the live heap and open files, and turn huge pages off")
 	dropsCache  = flag.Bool("drop-cache", false, "only drop the image's files from the page cache")
 	gate        = flag.Bool("gate", false, "start the workload only on request")
 )

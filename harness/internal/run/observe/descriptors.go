@@ -23,11 +23,16 @@ func (d *descriptorCounts) add(f agent.Frame) error {
 	return nil
 }
 
-// fill adds the latest count and its trend from a time on, unless the agent could not count them all until the end.
+// fill adds the latest count and its trend from a time on, unless the agent could not count them for a while.
 func (d *descriptorCounts) fill(values metric.Values, from, end time.Duration) {
-	const tolerance = 5 * time.Second // the agent counts twice a second
-	counts := *d
-	if g, ok := trend.Fit(counts, from); ok && end-counts[len(counts)-1].At < tolerance {
+	const longestGap = 5 * time.Second // the agent counts twice a second
+	counts, countedUntil := *d, from
+	for _, count := range counts {
+		if count.At-countedUntil < longestGap {
+			countedUntil = max(countedUntil, count.At)
+		}
+	}
+	if g, ok := trend.Fit(counts, from); ok && end-countedUntil < longestGap {
 		values[metric.Descriptors] = metric.Round(counts[len(counts)-1].Bytes / trend.PageSize)
 		values[metric.DescriptorGrowth] = metric.Round(max(g.Least(), 0) / trend.PageSize)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
-func TestDescriptorsAreKnownOnlyIfTheyWereCountedToTheEnd(t *testing.T) {
+func TestDescriptorsAreKnownOnlyIfTheyWereCountedThroughout(t *testing.T) {
 	var counts descriptorCounts
 	for second := range 64 { // two more in each second
 		frame := agent.Frame{At: time.Duration(second) * time.Second, Data: []byte(strconv.Itoa(10 + 2*second))}
@@ -21,8 +21,13 @@ func TestDescriptorsAreKnownOnlyIfTheyWereCountedToTheEnd(t *testing.T) {
 	if counts.fill(values, 32*time.Second, 80*time.Second); len(values) > 0 {
 		t.Errorf("17 s after the last count, got %v", values)
 	}
+	late := counts[55:]
+	if late.fill(values, 32*time.Second, 64*time.Second); len(values) > 0 {
+		t.Errorf("with no count for 23 s, got %v", values)
+	}
 	counts.fill(values, 32*time.Second, 64*time.Second)
-	if rate := values["descriptor_growth"].Float(); values["open_descriptors"].Float() != 136 || rate < 115 || rate > 120 {
+	rate := values["descriptor_growth"].Float()
+	if values["open_descriptors"].Float() != 136 || rate < 115 || rate > 120 {
 		t.Errorf("got %v", values)
 	}
 }
