@@ -77,7 +77,7 @@ func (s *Search) growthChecks() []string {
 	if seen := p.value(g.trial.record, metric.KernelGrowth); !seen.IsZero() && seen.Float() <= slowestKernelGrowth {
 		checks = append(checks, checkBelow(p.prefix+metric.KernelGrowth, max(g.headroom/60, 4*slowestKernelGrowth)))
 	}
-	// Nor does a pool of connections that was still filling when this load ended.
+	// A pool of connections that was still filling when this load ended would fail the check in every run.
 	opened := p.value(g.trial.record, metric.DescriptorGrowth)
 	if !opened.IsZero() && opened.Float() <= slowestDescriptorGrowth {
 		checks = append(checks, fmt.Sprintf("%s < %.0f", p.prefix+metric.DescriptorGrowth,

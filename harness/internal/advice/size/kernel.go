@@ -17,7 +17,7 @@ const (
 	slowestKernelGrowth = mib / 2
 	// descriptorSize is about what the kernel keeps for an open socket. An open file takes less.
 	descriptorSize = 4 << 10
-	// slowestDescriptorGrowth, in descriptors a minute, is more than a few new connections in a short load show.
+	// slowestDescriptorGrowth is in descriptors a minute. A lower trend can come from a few new connections.
 	slowestDescriptorGrowth = 20
 	// longestKernelLoad allows for how the kernel reclaims. It frees page cache along with the names of files, so at
 	// the limit those names go on taking the place of the cache for minutes, ever more slowly.
@@ -30,15 +30,15 @@ const (
 // not tell the two kinds apart. Growth therefore counts only if it goes on under the limit, for longestKernelLoad. A
 // shorter load there can end with the program's failure, but its trend is too uncertain to show that it has stopped.
 func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) error {
-	first, length := s.long.trial.record, s.long.length()
-	allowed := max(s.long.headroom/60, slowestKernelGrowth)
+	descriptorRate := s.program.value(s.long.trial.record, metric.DescriptorGrowth).Float()
+	memoryRate := s.program.value(s.long.trial.record, metric.KernelGrowth).Float()
+	allowed, length := max(s.long.headroom/60, slowestKernelGrowth), s.long.length()
 	var seen string
-	switch rate := s.program.value(first, metric.DescriptorGrowth).Float(); {
-	case rate > max(s.allowedDescriptorGrowth(), slowestDescriptorGrowth):
-		seen = describeDescriptorGrowth(rate)
-	case s.program.value(first, metric.KernelGrowth).Float() > allowed:
-		seen = fmt.Sprintf("its kernel memory grows by %s a minute",
-			render.Size(s.program.value(first, metric.KernelGrowth).Float()))
+	switch {
+	case descriptorRate > max(s.allowedDescriptorGrowth(), slowestDescriptorGrowth):
+		seen = describeDescriptorGrowth(descriptorRate)
+	case memoryRate > allowed:
+		seen = fmt.Sprintf("its kernel memory grows by %s a minute", render.Size(memoryRate))
 	default:
 		return nil
 	}
@@ -69,8 +69,8 @@ func describeDescriptorGrowth(rate float64) string {
 	return fmt.Sprintf("its open sockets and files, which take kernel memory, grow by %.0f a minute", rate)
 }
 
-// ruleOutDescriptorLeak is for a load in which kernel memory has levelled off. It does that in spite of a leak if open
-// sockets take the place of what the kernel frees, or if the program has reached its limit on open files.
+// ruleOutDescriptorLeak returns an error if the open sockets and files have grown. Level kernel memory can hide such a
+// leak: the sockets may take the place of what the kernel frees, or the program may be at its limit on open files.
 func (s *Search) ruleOutDescriptorLeak(last *result.Record, length time.Duration) error {
 	p := s.program
 	before, after := p.value(s.long.trial.record, metric.Descriptors), p.value(last, metric.Descriptors)
