@@ -74,29 +74,49 @@ cases:
 	return 1000 * float64(r.Host.CPUs) / msPerRequest
 }
 
-// TestSizeOnGrowth has each runtime leak 5 MiB a minute, fill a cache of 40 MB in half a minute, and keep nothing.
-func TestSizeOnGrowth(t *testing.T) {
-	image, dir := testenv.ServersImage, testenv.ServersDir(t)
-	for runtime, program := range map[string][]string{
-		"python": {image, "--file=keep.py:/keep.py", "--", "python3", "/keep.py"},
-		"node":   {image, "--file=keep.js:/keep.js", "--", "node", "/keep.js"},
-		"jvm":    {image, "--file=Keep.class:/app/Keep.class", "--", "java", "-cp", "/app", "Keep"},
-		"go":     {filepath.Join(project(t, nil), "cmd", "keep")},
-	} {
-		keeping := func(bytes, most int) []string {
-			return append([]string{
-				fmt.Sprint("--env=BYTES=", bytes), fmt.Sprint("--env=MOST=", most), "--url=http://app:8080/",
-				"--duration=2s", "--warm-up=1s", "--prove=2", "--only=memory",
-			}, program...)
-		}
+// TestSizeOnLeaks has each runtime leak 5 MiB a minute.
+func TestSizeOnLeaks(t *testing.T) {
+	dir := testenv.ServersDir(t)
+	for runtime, program := range keepingPrograms(t) {
 		t.Run(runtime, func(t *testing.T) {
-			in(t, dir, append([]string{"size"}, keeping(900, 1e9)...)...).Want(t, 3, "no proposal", "still growing")
-			steady, cache := size(t, dir, keeping(0, 0)...), size(t, dir, keeping(16_000, 2500)...)
+			in(t, dir, append([]string{"size"}, keeping(program, 900, 1e9)...)...).
+				Want(t, 3, "no proposal", "still growing")
+		})
+	}
+}
+
+// TestSizeOnGrowth has each runtime keep nothing, and fill a cache of 40 MB in half a minute.
+func TestSizeOnGrowth(t *testing.T) {
+	dir := testenv.ServersDir(t)
+	for runtime, program := range keepingPrograms(t) {
+		t.Run(runtime, func(t *testing.T) {
+			steady, cache := size(t, dir, keeping(program, 0, 0)...), size(t, dir, keeping(program, 16_000, 2500)...)
 			if more := cache.Proposal.Limit - steady.Proposal.Limit; more < 30e6 || more > 100e6 {
 				t.Errorf("a cache of 40 MB adds %.0f to the limit", more)
 			}
 		})
 	}
+}
+
+// keepingPrograms returns, for each runtime, the arguments that name a server which keeps memory from its requests.
+func keepingPrograms(t *testing.T) map[string][]string {
+	t.Helper()
+	image := testenv.ServersImage
+	return map[string][]string{
+		"python": {image, "--file=keep.py:/keep.py", "--", "python3", "/keep.py"},
+		"node":   {image, "--file=keep.js:/keep.js", "--", "node", "/keep.js"},
+		"jvm":    {image, "--file=Keep.class:/app/Keep.class", "--", "java", "-cp", "/app", "Keep"},
+		"go":     {filepath.Join(project(t, nil), "cmd", "keep")},
+	}
+}
+
+// keeping returns the arguments that size such a server while it keeps so many bytes of each request, and of at most
+// so many requests.
+func keeping(program []string, bytes, most int) []string {
+	return append([]string{
+		fmt.Sprint("--env=BYTES=", bytes), fmt.Sprint("--env=MOST=", most), "--url=http://app:8080/",
+		"--duration=2s", "--warm-up=1s", "--prove=2", "--only=memory",
+	}, program...)
 }
 
 // A socket that is left open takes only the kernel's memory. So does the name of a removed file, until that is needed.
@@ -109,5 +129,25 @@ func TestSizeOnKernelMemory(t *testing.T) {
 	for _, leak := range []string{"--env=LEAK=1", "--env=LEAK=100"} { // about 20 MiB a minute, and about 220 KiB
 		t.Log(in(t, dir, append([]string{"size", leak}, args...)...).Want(t, 3, "which take kernel memory").Stderr)
 	}
-	t.Logf("%+v", size(t, dir, args...).Proposal)
+	t.Logf("%+v", size(t, dir, append([]string{"--save=guard.lab.yaml"}, args...)...).Proposal)
+
+	guard, err := os.ReadFile(filepath.Join(dir, "guard.lab.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Logf("%s", guard)
+	if !strings.Contains(string(guard), "kernel_growth <") || !strings.Contains(string(guard), "descriptor_growth <") {
+		t.Error("the guard lacks a check of kernel memory or of descriptors")
+	}
+	in(t, dir, "run", "./guard.lab.yaml", "--case=growth", "--repeat=3").Want(t, 0, "1 pass")
+
+	program, err := os.ReadFile(filepath.Join(dir, "descriptors.py"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	leaking := "import os\nos.environ['LEAK'] = '4'\n" + string(program) // about 5 MiB a minute
+	if err := os.WriteFile(filepath.Join(dir, "descriptors.py"), []byte(leaking), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	in(t, dir, "run", "./guard.lab.yaml", "--case=growth").Want(t, 1, "descriptor_growth")
 }

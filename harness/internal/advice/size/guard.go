@@ -73,15 +73,15 @@ func (s *Search) growthChecks() []string {
 	if covered := max(g.headroom/60, 2*g.Bound); covered < most {
 		checks = append(checks, checkBelow(fmt.Sprintf("2*%s - %s", rate, bound), covered))
 	}
-	// Kernel memory that grows until it reaches a limit does not level off in this case, which has a high one.
-	if seen := p.value(g.trial.record, metric.KernelGrowth); !seen.IsZero() && seen.Float() <= slowestKernelGrowth {
-		checks = append(checks, checkBelow(p.prefix+metric.KernelGrowth, max(g.headroom/60, 4*slowestKernelGrowth)))
+	// Growth that only a longer load showed to be harmless comes back in every run of this one, so the checks allow
+	// for it: a pool of connections that is still filling, or kernel memory that is freed only at a limit.
+	if seen := p.value(g.trial.record, metric.KernelGrowth); !seen.IsZero() {
+		checks = append(checks,
+			checkBelow(p.prefix+metric.KernelGrowth, max(g.headroom/60, 4*slowestKernelGrowth, 2*seen.Float())))
 	}
-	// A pool of connections that was still filling when this load ended would fail the check in every run.
-	opened := p.value(g.trial.record, metric.DescriptorGrowth)
-	if !opened.IsZero() && opened.Float() <= slowestDescriptorGrowth {
+	if seen := p.value(g.trial.record, metric.DescriptorGrowth); !seen.IsZero() {
 		checks = append(checks, fmt.Sprintf("%s < %.0f", p.prefix+metric.DescriptorGrowth,
-			max(s.allowedDescriptorGrowth(), 4*slowestKernelGrowth/descriptorSize)))
+			max(s.allowedDescriptorGrowth(), 4*slowestKernelGrowth/descriptorSize, 2*seen.Float())))
 	}
 	return checks
 }

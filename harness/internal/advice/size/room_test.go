@@ -212,28 +212,56 @@ func TestTheGuardFailsWhatTheProposalHasNoRoomFor(t *testing.T) {
 	} {
 		p := &fakeProgram{name: test.program, needs: 17 * mib}
 		p.edit = func(_ fakeRun, r *result.Record) { r.Observed["kernel_growth"] = metric.Num(0) }
-		guard, err := lab.Build("guard", lab.Options{}, p.mustSearch(t, server).Guard[1])
-		if err != nil {
-			t.Fatal(err)
-		}
-		numbers := map[string]int64{
-			"growth": 0, "growth_bound": 4096, "kernel_growth": 0, "memory_anon": 17 * mib, "shmem": 0, "oom_kills": 0,
-			"heap_growth": 0, "heap_growth_bound": 4096, "live_heap": 0, "memory_max": defaultCeiling,
-			"descriptor_growth": 0,
-		}
-		maps.Copy(numbers, test.changed)
-		values := metric.Values{"outcome": metric.Str("running")}
-		for name, n := range numbers {
-			values[name] = metric.Num(n)
-		}
-		var checks []result.Check
-		for _, e := range guard.Cases[0].Expect {
-			checks = append(checks, e.Evaluate(values))
-		}
-		if got, reason := check.RunVerdict(checks); got != test.want {
+		if got, reason := guardVerdict(t, p.mustSearch(t, server).Guard[1], test.changed); got != test.want {
 			t.Errorf("%v: got %s: %s", test.changed, got, reason)
 		}
 	}
+}
+
+// Until its first long load ends, the program fills a pool of connections, and makes and removes files.
+func TestTheGuardOfAProgramThatFillsAPoolFailsOnALeak(t *testing.T) {
+	p := &fakeProgram{needs: 17 * mib, edit: func(run fakeRun, r *result.Record) {
+		if r.Observed["kernel_growth"] = metric.Num(0); run.memory == defaultCeiling {
+			r.Observed["kernel_growth"], r.Observed["descriptor_growth"] = metric.Num(3*mib), metric.Num(600)
+		}
+	}}
+	growthCase := p.mustSearch(t, server).Guard[1]
+	for _, test := range []struct {
+		kernelGrowth, descriptorGrowth int64
+		want                           result.Verdict
+	}{
+		{3 * mib, 600, result.Pass}, {4 * mib, 800, result.Pass},
+		{3 * mib, 1400, result.Fail}, {8 * mib, 600, result.Fail},
+	} {
+		changed := map[string]int64{"kernel_growth": test.kernelGrowth, "descriptor_growth": test.descriptorGrowth}
+		if got, reason := guardVerdict(t, growthCase, changed); got != test.want {
+			t.Errorf("%v: got %s: %s", changed, got, reason)
+		}
+	}
+}
+
+// guardVerdict judges a guard's case by the values of a steady program of 17 MiB, with some of them changed.
+func guardVerdict(t *testing.T, growthCase lab.Builder, changed map[string]int64) (result.Verdict, string) {
+	t.Helper()
+	guard, err := lab.Build("guard", lab.Options{}, growthCase)
+	if err != nil {
+		t.Fatal(err)
+	}
+	numbers := map[string]int64{
+		"growth": 0, "growth_bound": 4096, "kernel_growth": 0, "memory_anon": 17 * mib, "shmem": 0, "oom_kills": 0,
+		"heap_growth": 0, "heap_growth_bound": 4096, "live_heap": 0, "memory_max": defaultCeiling,
+		"descriptor_growth": 0,
+	}
+	maps.Copy(numbers, changed)
+	values := metric.Values{"outcome": metric.Str("running")}
+	for name, n := range numbers {
+		values[name] = metric.Num(n)
+	}
+	var checks []result.Check
+	for _, e := range guard.Cases[0].Expect {
+		checks = append(checks, e.Evaluate(values))
+	}
+	return check.RunVerdict(checks)
 }
 
 // The record of a long run keeps about one sample a second.
