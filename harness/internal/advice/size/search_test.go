@@ -106,6 +106,21 @@ func TestAJVMThatNeedsMoreOutsideItsHeapThanAtFirst(t *testing.T) {
 	wantBetween(t, "the limit in MiB", p.mustSearch(t, server).Proposal.MemoryLimit/mib, 137, 178)
 }
 
+func TestNoTimeLeftIsGivenAfterALongLoad(t *testing.T) {
+	search := (&fakeProgram{needs: 50 * mib}).newSearch(t, server)
+	longest := map[result.Phase]time.Duration{}
+	search.Finished = func(r *result.Record, left time.Duration) error {
+		longest[r.Point.Phase] = max(longest[r.Point.Phase], left)
+		return nil
+	}
+	if _, err := search.Run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if left, ran := longest[result.GrowthPhase]; !ran || left != 0 || longest[result.BaselinePhase] == 0 {
+		t.Errorf("got %v", longest)
+	}
+}
+
 func TestAHeapFlagInTheCommandIsLeftAlone(t *testing.T) {
 	p := &fakeProgram{name: "node", flags: []string{"--max-old-space-size=512"}, needs: 40 * mib}
 	found := p.mustSearch(t, server)

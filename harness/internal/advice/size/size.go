@@ -53,7 +53,7 @@ type Search struct {
 	RunCase func(context.Context, lab.Builder, Shortcuts) (*result.Record, error)
 	// Lengthened is told that a load of one length has not ruled out growth, and goes on to another.
 	Lengthened func(from, to time.Duration)
-	// Finished is given each record once it has its Point, and an estimate of the time that is left.
+	// Finished is given each record once it has its Point, and an estimate of the time that is left, or 0.
 	Finished func(r *result.Record, left time.Duration) error
 
 	program *program

@@ -181,6 +181,9 @@ func (s *Search) finish(t trial) error {
 			Growth: s.found.Growth,
 		}
 	}
+	if t.Phase == result.GrowthPhase { // only its trend decides whether a much longer load follows
+		return s.Finished(t.record, 0)
+	}
 	return s.Finished(t.record, s.timeLeft())
 }
 
