@@ -149,5 +149,5 @@ func TestSizeOnKernelMemory(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "descriptors.py"), []byte(leaking), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	in(t, dir, "run", "./guard.lab.yaml", "--case=growth").Want(t, 1, "descriptor_growth")
+	t.Log(in(t, dir, "run", "./guard.lab.yaml", "--case=growth").Want(t, 1, "descriptor_growth <").Stdout)
 }

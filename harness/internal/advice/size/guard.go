@@ -76,12 +76,11 @@ func (s *Search) growthChecks() []string {
 	// Growth that only a longer load showed to be harmless comes back in every run of this one, so the checks allow
 	// for it: a pool of connections that is still filling, or kernel memory that is freed only at a limit.
 	if seen := p.value(g.trial.record, metric.KernelGrowth); !seen.IsZero() {
-		checks = append(checks,
-			checkBelow(p.prefix+metric.KernelGrowth, max(g.headroom/60, 4*slowestKernelGrowth, 2*seen.Float())))
+		checks = append(checks, checkBelow(p.prefix+metric.KernelGrowth, seen.Float()+fastestGrowth))
 	}
 	if seen := p.value(g.trial.record, metric.DescriptorGrowth); !seen.IsZero() {
-		checks = append(checks, fmt.Sprintf("%s < %.0f", p.prefix+metric.DescriptorGrowth,
-			max(s.allowedDescriptorGrowth(), 4*slowestKernelGrowth/descriptorSize, 2*seen.Float())))
+		checks = append(checks,
+			fmt.Sprintf("%s < %.0f", p.prefix+metric.DescriptorGrowth, seen.Float()+fastestGrowth/descriptorSize))
 	}
 	return checks
 }

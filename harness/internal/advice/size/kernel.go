@@ -32,7 +32,7 @@ const (
 func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) error {
 	descriptorRate := s.program.value(s.long.trial.record, metric.DescriptorGrowth).Float()
 	memoryRate := s.program.value(s.long.trial.record, metric.KernelGrowth).Float()
-	allowed, length := max(s.long.headroom/60, slowestKernelGrowth), s.long.length()
+	allowed, length := max(s.allowedKernelGrowth(), slowestKernelGrowth), s.long.length()
 	var seen string
 	switch {
 	case descriptorRate > max(s.allowedDescriptorGrowth(), slowestDescriptorGrowth):
@@ -62,8 +62,10 @@ func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) error {
 	return s.ruleOutDescriptorLeak(last, length)
 }
 
-// allowedDescriptorGrowth returns the descriptors a minute that the headroom covers for an hour.
-func (s *Search) allowedDescriptorGrowth() float64 { return s.long.headroom / 60 / descriptorSize }
+// allowedKernelGrowth returns the bytes a minute that the headroom covers for an hour, up to fastestGrowth.
+func (s *Search) allowedKernelGrowth() float64 { return min(s.long.headroom/60, fastestGrowth) }
+
+func (s *Search) allowedDescriptorGrowth() float64 { return s.allowedKernelGrowth() / descriptorSize }
 
 func describeDescriptorGrowth(rate float64) string {
 	return fmt.Sprintf("its open sockets and files, which take kernel memory, grow by %.0f a minute", rate)
@@ -86,9 +88,9 @@ func (s *Search) ruleOutDescriptorLeak(last *result.Record, length time.Duration
 	if rate <= s.allowedDescriptorGrowth() {
 		return nil
 	}
-	return refusal(fmt.Sprintf("%s, which can use up %s of headroom within an hour; look for those that it does not "+
-		"close or, if they are a pool, give it a --duration that fills it", describeDescriptorGrowth(rate),
-		render.Size(s.long.headroom)))
+	return refusal(fmt.Sprintf("%s, which is about %s an hour; look for those that it does not close or, if they are "+
+		"a pool, give it a --duration that fills it", describeDescriptorGrowth(rate),
+		render.Size(60*rate*descriptorSize)))
 }
 
 // tryKernelLoad makes a run with a load of a length. If that fails, the error begins with the growth that was seen.

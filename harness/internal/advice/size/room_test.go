@@ -218,24 +218,52 @@ func TestTheGuardFailsWhatTheProposalHasNoRoomFor(t *testing.T) {
 	}
 }
 
-// Until its first long load ends, the program fills a pool of connections, and makes and removes files.
-func TestTheGuardOfAProgramThatFillsAPoolFailsOnALeak(t *testing.T) {
-	p := &fakeProgram{needs: 17 * mib, edit: func(run fakeRun, r *result.Record) {
-		if r.Observed["kernel_growth"] = metric.Num(0); run.memory == defaultCeiling {
-			r.Observed["kernel_growth"], r.Observed["descriptor_growth"] = metric.Num(3*mib), metric.Num(600)
-		}
-	}}
-	growthCase := p.mustSearch(t, server).Guard[1]
-	for _, test := range []struct {
-		kernelGrowth, descriptorGrowth int64
-		want                           result.Verdict
-	}{
-		{3 * mib, 600, result.Pass}, {4 * mib, 800, result.Pass},
-		{3 * mib, 1400, result.Fail}, {8 * mib, 600, result.Fail},
+// Until its first long load ends, the program may fill a pool of connections. A leak of 5 MiB a minute is one of 1,280
+// sockets.
+func TestTheGuardFailsOnALeakOfSocketsBesideAPool(t *testing.T) {
+	for _, program := range []struct{ needs, poolGrowth int64 }{
+		{17 * mib, 0}, {17 * mib, 600}, {17 * mib, 1500}, {1400 * mib, 0},
 	} {
-		changed := map[string]int64{"kernel_growth": test.kernelGrowth, "descriptor_growth": test.descriptorGrowth}
-		if got, reason := guardVerdict(t, growthCase, changed); got != test.want {
-			t.Errorf("%v: got %s: %s", changed, got, reason)
+		p := &fakeProgram{needs: program.needs, edit: func(run fakeRun, r *result.Record) {
+			if r.Observed["kernel_growth"] = metric.Num(0); run.memory == defaultCeiling {
+				r.Observed["kernel_growth"] = metric.Num(4096 * program.poolGrowth)
+				r.Observed["descriptor_growth"] = metric.Num(program.poolGrowth)
+			}
+		}}
+		search := p.newSearch(t, server)
+		search.Headroom = 0.3
+		found, err := search.Run(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, more := range []struct {
+			kernel, descriptors int64
+			want                result.Verdict
+		}{{0, 0, result.Pass}, {mib, 256, result.Pass}, {0, 1280, result.Fail}, {5 * mib, 0, result.Fail}} {
+			got, reason := guardVerdict(t, found.Guard[1], map[string]int64{
+				"kernel_growth":     4096*program.poolGrowth + more.kernel,
+				"descriptor_growth": program.poolGrowth + more.descriptors,
+			})
+			if got != more.want {
+				t.Errorf("%+v with %+v: got %s: %s", program, more, got, reason)
+			}
+		}
+	}
+}
+
+func TestALargeHeadroomDoesNotExcuseALeakOfKernelMemory(t *testing.T) {
+	for name, leak := range map[string]metric.Values{
+		"memory":  {"kernel_growth": metric.Num(5 * mib)},
+		"sockets": {"kernel_growth": metric.Num(0), "descriptor_growth": metric.Num(1280)},
+	} {
+		p := &fakeProgram{needs: 1400 * mib, edit: func(_ fakeRun, r *result.Record) { maps.Copy(r.Observed, leak) }}
+		search := p.newSearch(t, server)
+		search.Headroom = 0.3 // over 400 MiB, which would last for more than an hour
+		if found, _ := search.Run(t.Context()); !strings.Contains(found.NoProposal, "kernel memory") {
+			t.Errorf("%s: got %+v: %s", name, found.Proposal, found.NoProposal)
+		}
+		if _, err := p.verify(t, 3900*mib); !strings.Contains(fmt.Sprint(err), "kernel memory") {
+			t.Errorf("%s: --verify gave %v", name, err)
 		}
 	}
 }
