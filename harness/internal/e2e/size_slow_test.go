@@ -139,7 +139,7 @@ func TestSizeOnKernelMemory(t *testing.T) {
 	if !strings.Contains(string(guard), "kernel_growth <") || !strings.Contains(string(guard), "descriptor_growth <") {
 		t.Error("the guard lacks a check of kernel memory or of descriptors")
 	}
-	in(t, dir, "run", "./guard.lab.yaml", "--case=growth", "--repeat=3").Want(t, 0, "1 pass")
+	in(t, dir, "run", "./guard.lab.yaml", "--case=growth", "--repeat=3").Want(t, 0, "3 pass")
 
 	program, err := os.ReadFile(filepath.Join(dir, "descriptors.py"))
 	if err != nil {
