@@ -287,7 +287,9 @@ func (c podIncidents) stageShortages() {
 
 	evicted := podIncident{
 		name: "evicted", cause: "node-pressure", args: "-max=520MiB, -step=130MiB, -every=0s, -hold=9m, -ignore-term",
-		isOver: [2]string{".status.containerStatuses[0].state", "ContainerStatusUnknown"},
+		// The container's state can be its real end or ContainerStatusUnknown, by a race in the kubelet
+		// (kubernetes/kubernetes#122160). The pod gets its reason in either case, once the container has stopped.
+		isOver: [2]string{".status.reason", "Evicted"},
 	}
 	c.start(evicted)
 	c.ask(evicted)

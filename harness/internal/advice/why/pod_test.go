@@ -174,6 +174,9 @@ func TestTheCausesOfAPod(t *testing.T) {
 		{"evicted", evicted(
 			"The node was low on resource: ephemeral-storage. Threshold quantity: 1Gi, available: 9Mi. "), "",
 			"node-pressure"},
+		{"evicted, with its real end", savedPod{reason: "Error", code: 137,
+			status: `phase: Failed, reason: Evicted, message: "The node was low on resource: memory. "`}.String(), "",
+			"node-pressure"},
 		{"refused", evicted("Pod was rejected: The node had condition: [DiskPressure]. "), "", "node-pressure"},
 		{"its own storage", evicted(`Container app exceeded its local ephemeral storage limit "1Gi". `), "", "storage-limit"},
 		{"only an event is left", podEvent(0, 0, 1, "Preempted", "Preempted by pod 7 on node node-1"), "", "preempted"},
