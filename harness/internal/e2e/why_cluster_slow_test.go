@@ -37,6 +37,9 @@ var (
 	hasEnded     = [2]string{".status.containerStatuses[0].state", "terminated"}
 	hasRestarted = [2]string{".status.containerStatuses[0].lastState", "terminated"}
 	isRunning    = [2]string{".status.containerStatuses[0].state", "running"}
+	// An evicted container's state can be its real end or ContainerStatusUnknown, by a race in the kubelet
+	// (kubernetes/kubernetes#122160). The pod gets its reason in either case, once the container has stopped.
+	isEvicted = [2]string{".status.reason", "Evicted"}
 )
 
 func (p podIncident) manifest() string {
@@ -100,7 +103,7 @@ var endingByThemselves = []podIncident{
 	{
 		name: "full-volume", cause: "storage-limit", args: "-file=/data/f, -max=16MiB, -hold=9m",
 		container: "volumeMounts: [{name: data, mountPath: /data}], ",
-		spec:      "volumes: [{name: data, emptyDir: {sizeLimit: 8Mi}}], ", isOver: hasEnded,
+		spec:      "volumes: [{name: data, emptyDir: {sizeLimit: 8Mi}}], ", isOver: isEvicted,
 	},
 }
 
@@ -287,9 +290,7 @@ func (c podIncidents) stageShortages() {
 
 	evicted := podIncident{
 		name: "evicted", cause: "node-pressure", args: "-max=520MiB, -step=130MiB, -every=0s, -hold=9m, -ignore-term",
-		// The container's state can be its real end or ContainerStatusUnknown, by a race in the kubelet
-		// (kubernetes/kubernetes#122160). The pod gets its reason in either case, once the container has stopped.
-		isOver: [2]string{".status.reason", "Evicted"},
+		isOver: isEvicted,
 	}
 	c.start(evicted)
 	c.ask(evicted)
