@@ -145,9 +145,11 @@ func TestSizeOnKernelMemory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	leaking := "import os\nos.environ['LEAK'] = '4'\n" + string(program) // about 5 MiB a minute
-	if err := os.WriteFile(filepath.Join(dir, "descriptors.py"), []byte(leaking), 0o666); err != nil {
-		t.Fatal(err)
+	for _, every := range []string{"4", "50"} { // about 5 MiB a minute, and about 450 KiB
+		leaking := "import os\nos.environ['LEAK'] = '" + every + "'\n" + string(program)
+		if err := os.WriteFile(filepath.Join(dir, "descriptors.py"), []byte(leaking), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		t.Log(in(t, dir, "run", "./guard.lab.yaml", "--case=growth").Want(t, 1, "descriptor_growth <").Stdout)
 	}
-	t.Log(in(t, dir, "run", "./guard.lab.yaml", "--case=growth").Want(t, 1, "descriptor_growth <").Stdout)
 }

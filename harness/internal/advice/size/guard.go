@@ -79,8 +79,9 @@ func (s *Search) growthChecks() []string {
 		checks = append(checks, checkBelow(p.prefix+metric.KernelGrowth, seen.Float()+fastestGrowth))
 	}
 	if seen := p.value(g.trial.record, metric.DescriptorGrowth); !seen.IsZero() {
-		checks = append(checks,
-			fmt.Sprintf("%s < %.0f", p.prefix+metric.DescriptorGrowth, seen.Float()+fastestGrowth/descriptorSize))
+		// A count is exact, so it needs little slack, unless a pool is filling: that rate varies from run to run.
+		more := min(max(s.allowedDescriptorGrowth(), 2*slowestDescriptorGrowth, seen.Float()), fastestGrowth/descriptorSize)
+		checks = append(checks, fmt.Sprintf("%s < %.0f", p.prefix+metric.DescriptorGrowth, seen.Float()+more))
 	}
 	return checks
 }

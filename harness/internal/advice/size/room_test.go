@@ -219,10 +219,10 @@ func TestTheGuardFailsWhatTheProposalHasNoRoomFor(t *testing.T) {
 }
 
 // Until its first long load ends, the program may fill a pool of connections. A leak of 5 MiB a minute is one of 1,280
-// sockets.
+// sockets. One of 58 sockets uses up the small program's headroom of about 5 MiB in under half an hour.
 func TestTheGuardFailsOnALeakOfSocketsBesideAPool(t *testing.T) {
-	for _, program := range []struct{ needs, poolGrowth int64 }{
-		{17 * mib, 0}, {17 * mib, 600}, {17 * mib, 1500}, {1400 * mib, 0},
+	for _, program := range []struct{ needs, poolGrowth, harmless, leak int64 }{
+		{17 * mib, 0, 20, 58}, {17 * mib, 600, 256, 1280}, {17 * mib, 1500, 256, 1280}, {1400 * mib, 0, 256, 1280},
 	} {
 		p := &fakeProgram{needs: program.needs, edit: func(run fakeRun, r *result.Record) {
 			if r.Observed["kernel_growth"] = metric.Num(0); run.memory == defaultCeiling {
@@ -239,7 +239,10 @@ func TestTheGuardFailsOnALeakOfSocketsBesideAPool(t *testing.T) {
 		for _, more := range []struct {
 			kernel, descriptors int64
 			want                result.Verdict
-		}{{0, 0, result.Pass}, {mib, 256, result.Pass}, {0, 1280, result.Fail}, {5 * mib, 0, result.Fail}} {
+		}{
+			{0, 0, result.Pass}, {mib, program.harmless, result.Pass},
+			{0, program.leak, result.Fail}, {5 * mib, 0, result.Fail},
+		} {
 			got, reason := guardVerdict(t, found.Guard[1], map[string]int64{
 				"kernel_growth":     4096*program.poolGrowth + more.kernel,
 				"descriptor_growth": program.poolGrowth + more.descriptors,
