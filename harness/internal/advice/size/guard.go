@@ -80,7 +80,8 @@ func (s *Search) growthChecks() []string {
 	}
 	if seen := p.value(g.trial.record, metric.DescriptorGrowth); !seen.IsZero() {
 		// A count is exact, so it needs little slack, unless a pool is filling: that rate varies from run to run.
-		more := min(max(s.allowedDescriptorGrowth(), 2*slowestDescriptorGrowth, seen.Float()), fastestGrowth/descriptorSize)
+		more := max(s.allowedDescriptorGrowth(), 2*slowestDescriptorGrowth, seen.Float())
+		more = min(more, fastestGrowth/descriptorSize)
 		checks = append(checks, fmt.Sprintf("%s < %.0f", p.prefix+metric.DescriptorGrowth, seen.Float()+more))
 	}
 	return checks
