@@ -54,12 +54,17 @@ func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) error {
 	if err != nil {
 		return err
 	}
+	// A leak that was counted names the cause better than the growth of kernel memory does.
+	leak := s.ruleOutDescriptorLeak(last, length)
+	if leak != nil && !s.program.value(last, metric.DescriptorGrowth).IsZero() {
+		return leak
+	}
 	if rate := s.program.value(last, metric.KernelGrowth).Float(); rate > allowed {
 		return refusal(fmt.Sprintf("its kernel memory was still growing after %v under %s, by %s a minute; look for "+
 			"sockets or files that it does not close or, if it only makes and removes files, give it a --duration of "+
 			"over %[1]v", length, with, render.Size(rate)))
 	}
-	return s.ruleOutDescriptorLeak(last, length)
+	return leak
 }
 
 // allowedKernelGrowth returns the bytes a minute that the headroom covers for an hour, up to fastestGrowth.

@@ -143,6 +143,25 @@ func TestOpenSocketsThatKernelMemoryHidesGetNoProposal(t *testing.T) {
 	}
 }
 
+// A real leak of 58 sockets a minute, beside removed files, left kernel memory growing by 517 KiB a minute.
+func TestARefusalNamesCountedSocketsBeforeKernelMemory(t *testing.T) {
+	for _, test := range []struct {
+		sockets metric.Value
+		want    string
+	}{
+		{metric.Num(58), "grow by 58 a minute"},
+		{metric.Num(0), "kernel memory was still growing"},
+		{metric.Value{}, "kernel memory was still growing"},
+	} {
+		p := &fakeProgram{needs: 15 * mib, edit: func(_ fakeRun, r *result.Record) {
+			r.Observed["kernel_growth"], r.Observed["descriptor_growth"] = metric.Num(517*1024), test.sockets
+		}}
+		if found, _ := p.search(t, server); !strings.Contains(found.NoProposal, test.want) {
+			t.Errorf("%v: got %+v: %s", test.sockets, found.Proposal, found.NoProposal)
+		}
+	}
+}
+
 func TestKernelMemoryThatStopsTheProgramHasNotLevelledOff(t *testing.T) {
 	p := &fakeProgram{needs: 50 * mib, edit: func(run fakeRun, r *result.Record) {
 		r.Observed["kernel_growth"] = metric.Num(3 * mib)
