@@ -37,9 +37,6 @@ var (
 	hasEnded     = [2]string{".status.containerStatuses[0].state", "terminated"}
 	hasRestarted = [2]string{".status.containerStatuses[0].lastState", "terminated"}
 	isRunning    = [2]string{".status.containerStatuses[0].state", "running"}
-	// An evicted container's state can be its real end or ContainerStatusUnknown, by a race in the kubelet
-	// (kubernetes/kubernetes#122160). The pod gets its reason in either case, once the container has stopped.
-	isEvicted = [2]string{".status.reason", "Evicted"}
 )
 
 func (p podIncident) manifest() string {
@@ -100,10 +97,11 @@ var endingByThemselves = []podIncident{
 		name: "never-starts", cause: "startup-probe", args: staysAlive, container: "startupProbe: " + failing,
 		spec: never, isOver: hasEnded,
 	},
+	// This container exits with 0 when it is evicted, so its pod succeeds and never gets the reason Evicted.
 	{
 		name: "full-volume", cause: "storage-limit", args: "-file=/data/f, -max=16MiB, -hold=9m",
 		container: "volumeMounts: [{name: data, mountPath: /data}], ",
-		spec:      "volumes: [{name: data, emptyDir: {sizeLimit: 8Mi}}], ", isOver: isEvicted,
+		spec:      "volumes: [{name: data, emptyDir: {sizeLimit: 8Mi}}], ", isOver: hasEnded,
 	},
 }
 
@@ -290,7 +288,9 @@ func (c podIncidents) stageShortages() {
 
 	evicted := podIncident{
 		name: "evicted", cause: "node-pressure", args: "-max=520MiB, -step=130MiB, -every=0s, -hold=9m, -ignore-term",
-		isOver: isEvicted,
+		// The container's state can be its real end or ContainerStatusUnknown, by a race in the kubelet
+		// (kubernetes/kubernetes#122160). The pod gets its reason in either case, once the container has stopped.
+		isOver: [2]string{".status.reason", "Evicted"},
 	}
 	c.start(evicted)
 	c.ask(evicted)
