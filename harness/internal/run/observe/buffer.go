@@ -2,6 +2,7 @@ package observe
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
@@ -50,7 +51,7 @@ func Shorten(v metric.Value) metric.Value {
 
 // An OutputBuffer collects an output of any length in bounded memory. The zero OutputBuffer is empty.
 type OutputBuffer struct {
-	whole   []byte
+	whole   strings.Builder
 	excerpt headTailBuffer
 }
 
@@ -63,12 +64,12 @@ func (b *OutputBuffer) Write(data []byte) (int, error) {
 func (b *OutputBuffer) write(data []byte) {
 	b.excerpt.write(data)
 	if b.excerpt.total <= MaxOutput {
-		b.whole = append(b.whole, data...)
+		b.whole.Write(data)
 	}
 }
 
 // Excerpt returns the start and the end of the output.
 func (b *OutputBuffer) Excerpt() string { return b.excerpt.String() }
 
-// text returns the whole output, unless it is longer than MaxOutput.
-func (b *OutputBuffer) text() (string, bool) { return string(b.whole), b.excerpt.total <= MaxOutput }
+// text returns the whole output, unless it is longer than MaxOutput. It makes no copy, as every sample asks for it.
+func (b *OutputBuffer) text() (string, bool) { return b.whole.String(), b.excerpt.total <= MaxOutput }

@@ -50,16 +50,19 @@ func newLiveHeap(goGC string) *liveHeap {
 
 // addHeapLine reports whether a line is one that only tells of the live heap.
 func (o *output) addHeapLine(line []byte) bool {
-	if o.liveHeap == nil || !o.liveHeap.addLine(line, o.now()) {
+	if o.liveHeap == nil {
 		return false
 	}
-	if points := o.liveHeap.points; points != nil {
-		o.set(metric.LiveHeap, metric.Round(points[len(points)-1].Bytes))
+	// A histogram has thousands of rows, and a JVM is paused until all are read, so a row must not count as a report.
+	if !o.liveHeap.addLine(line, o.now()) {
+		return bytes.HasPrefix(line, []byte("pacer: ")) || histogramRow.Match(line)
 	}
+	points := o.liveHeap.points
+	o.set(metric.LiveHeap, metric.Round(points[len(points)-1].Bytes))
 	return true
 }
 
-// addLine reports whether a line of output is one that only tells of the heap.
+// addLine reports whether a line of output gives the size of the heap.
 func (h *liveHeap) addLine(line []byte, now time.Duration) bool {
 	number := func(digits []byte) float64 {
 		n, _ := strconv.ParseFloat(string(digits), 64) // the patterns match only numbers
@@ -79,7 +82,7 @@ func (h *liveHeap) addLine(line []byte, now time.Duration) bool {
 			size += p.Bytes
 		}
 	} else {
-		return bytes.HasPrefix(line, []byte("pacer: ")) || histogramRow.Match(line)
+		return false
 	}
 	// A Go program can collect thousands of times a second. Only the lowest of a moment counts for the trend.
 	if last := len(h.points) - 1; last >= 0 && now-h.points[last].At < 250*time.Millisecond && len(h.threads) == 0 {

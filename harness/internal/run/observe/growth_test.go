@@ -2,8 +2,11 @@ package observe
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 )
 
 // Under GOGC=100, Go's goal is never below 4 MiB, whether 2 MiB are live or nothing is.
@@ -36,14 +39,25 @@ func TestTheLiveHeapOfEachRuntime(t *testing.T) {
 		2048: {"   1:            12           2048  [B (java.base@17.0.11)\n", "Total            12           2048\n"},
 		500:  {"cgrouplab live heap 7.0 100\n", "cgrouplab live heap 8.0 200\n", "cgrouplab live heap 7.0 300\n"},
 	} {
-		h := newLiveHeap("25")
-		for i, line := range lines {
-			if !h.addLine([]byte(line), time.Duration(i)*time.Second) {
+		var now time.Duration
+		o := newOutput(Config{TrackGrowth: true, GoGC: "25"}, func() time.Duration { return now })
+		for _, line := range lines {
+			if now += time.Second; !o.addHeapLine([]byte(line)) {
 				t.Errorf("%q is taken for the program's own", line)
 			}
 		}
-		if got := h.points[len(h.points)-1].Bytes; got != want || h.addLine([]byte("Total 3 orders\n"), 0) {
+		if got := o.reported[metric.LiveHeap].Float(); got != want || o.addHeapLine([]byte("Total 3 orders\n")) {
 			t.Errorf("got %v, want %v", got, want)
 		}
+	}
+}
+
+// Each report has a step's conditions evaluated before more output is read.
+func TestAHistogramIsOneReport(t *testing.T) {
+	o := newOutput(Config{TrackGrowth: true}, func() time.Duration { return 0 })
+	histogram := strings.Repeat("   1:   12   2048  [B (java.base@17.0.11)\n", 1000) + "Total   12   2048\n"
+	o.write(metric.Stdout, []byte(histogram+histogram))
+	if o.reportCount != 2 {
+		t.Errorf("two histograms are %d reports", o.reportCount)
 	}
 }
