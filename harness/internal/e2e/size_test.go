@@ -36,8 +36,9 @@ type sized struct {
 		Met      bool
 		MilliCPU int `json:"cpu_limit_m"`
 	}
-	Proof result.Score
-	Curve []result.Point
+	Growth result.Growth
+	Proof  result.Score
+	Curve  []result.Point
 }
 
 func size(t *testing.T, dir string, args ...string) (found sized) {

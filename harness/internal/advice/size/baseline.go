@@ -75,8 +75,8 @@ func (s *Search) measureLiveHeap(ctx context.Context) (err error) {
 			memory: s.withHeadroom(float64(lowest.memory), mib), heap: s.withHeadroom(float64(lowest.heap), mib),
 		})
 	}
-	s.early, err = s.runLong(ctx, settings{memory: int64(s.found.Measured.Anonymous)}, s.firstGrowthLoad(),
-		likelyAllowance)
+	with := s.settingsToTrackGrowth(settings{memory: int64(s.found.Measured.Anonymous)})
+	s.early, err = s.runLong(ctx, with, s.firstGrowthLoad(), likelyAllowance)
 	// No limit that the search finds would cover a fast leak. Growth outside the heap gets a longer load later.
 	if err == nil && s.early.isLongest() && !s.early.isLevelled() && !s.early.isHeapLevelled() {
 		return s.explainGrowth(s.early, likelyAllowance(s.early.trial.record.Observed).headroom)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
@@ -38,6 +39,8 @@ type longRun struct {
 	// latePeak is how much higher its peak was after the usual load would have ended, and lateHeapPeak is the same for
 	// its live heap. A JVM's heap is resident from the start, so its latePeak is all outside that.
 	latePeak, lateHeapPeak float64
+	// laterCode is how much higher than that a JVM's compiler takes the peak in an hour. Only recheckJVM measures it.
+	laterCode float64
 	// headroom is what an hour of growth was compared with.
 	headroom float64
 	// totalRate is the trend of all its memory, in bytes a minute, if Rate is that of its live heap.
@@ -105,7 +108,7 @@ func (g longRun) fits(a allowance) bool {
 // findGrowth returns a long run whose trend fits an allowance. The first may have come before the search.
 func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g longRun, err error) {
 	runFrom := func(least time.Duration) {
-		g, err = s.runLong(ctx, with, least, func(metric.Values) allowance { return a })
+		g, err = s.runLong(ctx, s.settingsToTrackGrowth(with), least, func(metric.Values) allowance { return a })
 	}
 	if g = s.early; g.program == nil {
 		runFrom(s.firstGrowthLoad())
@@ -116,7 +119,11 @@ func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g 
 		runFrom(min(3*g.length(), longestGrowthLoad))
 	}
 	if err == nil && !g.fits(a) && g.isHeapLevelled() && 60*g.Bound-a.headroom <= a.most {
-		g, err = s.recheckGrowth(ctx, with, g.length(), a)
+		if s.heap.runtime == tuning.JVM {
+			g, err = s.recheckJVM(ctx, g, a)
+		} else {
+			g, err = s.recheckGrowth(ctx, g.trial.settings, g.length(), a)
+		}
 	}
 	if err == nil && !g.fits(a) {
 		err = s.explainGrowth(g, a.headroom)
@@ -128,8 +135,8 @@ func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g 
 // recheckGrowth makes a run of twice an earlier one's length, to see if growth outside the heap stops. Its trend begins
 // where the earlier run ended.
 //
-// That memory rises in one step when the runtime compiles more code, after the same number of requests in every run.
-// A leak can come in steps too, so this run counts all of its trend, and not only the part that is certain.
+// That memory rises in a step when the runtime compiles more code. A leak can come in steps too, so this run counts all
+// of its trend, and not only the part that is certain.
 func (s *Search) recheckGrowth(ctx context.Context, with settings, length time.Duration, a allowance) (longRun, error) {
 	s.Lengthened(length, 2*length)
 	g, err := s.runLong(ctx, with, 2*length, func(metric.Values) allowance { return a })

@@ -56,6 +56,7 @@ func timeToWarmJVM(rate int) time.Duration {
 }
 
 // runLong makes one run whose load has at least a length, and goes on while its growth does not fit an allowance.
+// Its settings come from settingsToTrackGrowth.
 func (s *Search) runLong(
 	ctx context.Context, with settings, least time.Duration, allowanceAt func(metric.Values) allowance,
 ) (longRun, error) {
@@ -75,7 +76,7 @@ func (s *Search) runLong(
 		s.Lengthened(sofar, min(3*sofar, longest))
 		return false
 	}
-	t, err := s.tryWith(ctx, p, s.settingsToTrackGrowth(with))
+	t, err := s.tryWith(ctx, p, with)
 	if err != nil {
 		return longRun{}, err
 	}

@@ -37,6 +37,9 @@ func (s *Search) allowForGrowth(ctx context.Context, with settings) (_ settings,
 			return with, err
 		}
 	}
+	if g.laterCode > 0 { // no load under the limit is long enough to need this
+		with = s.withMoreOutsideHeap(with, g.laterCode*(1+s.Headroom))
+	}
 	return with, s.ruleOutKernelGrowth(ctx, with)
 }
 

@@ -92,9 +92,14 @@ func (s *Search) verify(ctx context.Context) error {
 	return nil
 }
 
+// freeIn returns how much of its limit a run left unused at its peak, apart from the page cache.
+func (s *Search) freeIn(t trial) float64 {
+	return float64(t.MemoryLimit) - peak(s.program.recordOf(t.record), uncachedMemory)
+}
+
 // headroomIn returns by how much the program's memory or, if it has one, its live heap could still grow after a run.
 func (s *Search) headroomIn(t trial) float64 {
-	free := float64(t.MemoryLimit) - peak(s.program.recordOf(t.record), uncachedMemory)
+	free := s.freeIn(t)
 	switch {
 	case s.heap.growsIntoLimit():
 		// A collector needs room beyond what is live, so a leak can have only half of what the heap has left.
@@ -124,6 +129,10 @@ func (s *Search) verifyGrowth(ctx context.Context, first trial) (err error) {
 	if left := s.headroomIn(t); s.long.inAnHour() > left {
 		return refusal(fmt.Sprintf("once it has filled it has %s to spare, and %s; give it a longer load",
 			render.Size(max(left, 0)), report.DescribeGrowth(s.long.Growth)))
+	}
+	if left := s.freeIn(t) - s.long.inAnHour(); s.long.laterCode > left {
+		return refusal(fmt.Sprintf("it has %s to spare, and the code that it compiles within an hour may take %s "+
+			"more; raise the limit, but not the heap", render.Size(left), render.Size(s.long.laterCode)))
 	}
 	return nil
 }

@@ -46,7 +46,6 @@ func (s *Search) requireFilledHeap(t trial) error {
 	// V8 lets its heap grow to at most this many times what is live; see kMaxGrowingFactor.
 	const nodeGrowthFactor = 4
 	c, heap, isJVM := s.program.recordOf(t.record), s.heapLimitIn(t), s.heap.runtime == tuning.JVM
-	free := float64(t.MemoryLimit) - peak(c, uncachedMemory)
 	switch flag := s.processIn(t).SmallerInitialHeap(t.MemoryLimit); {
 	case isJVM && flag != "":
 		return refusal("it sets " + flag + ", so these runs have not filled its heap; make that equal to -Xmx, or " +
@@ -54,7 +53,7 @@ func (s *Search) requireFilledHeap(t trial) error {
 	case isJVM && peak(c, anonymousMemory) < heap:
 		return refusal(fmt.Sprintf("these runs have not filled its heap of %s; lower -Xmx to below the limit, and let "+
 			"%s reach the JVM", render.Size(heap), jvmVariable))
-	case !isJVM && heap > float64(t.MemoryLimit) && (nodeGrowthFactor-1)*s.liveHeap() > free:
+	case !isJVM && heap > float64(t.MemoryLimit) && (nodeGrowthFactor-1)*s.liveHeap() > s.freeIn(t):
 		return refusal(fmt.Sprintf("its heap may grow to %s, so its garbage may pass the limit before it is "+
 			"collected; set --max-old-space-size below the limit", render.Size(heap)))
 	}

@@ -54,7 +54,7 @@ func ServersDir(t testing.TB) string {
 		t.Fatal(err)
 	}
 	docker("run", "--rm", "--network=none", "--memory=1g", "--volume="+dir+":/app", ServersImage,
-		"javac", "/app/Server.java", "/app/Keep.java")
+		"javac", "/app/Server.java", "/app/Keep.java", "/app/Direct.java")
 	return dir
 }
 
