@@ -109,7 +109,7 @@ func TestSizeOutsideAJVMsHeap(t *testing.T) {
 	}
 	t.Run("one step", func(t *testing.T) {
 		found := size(t, dir, keeping(direct(13_000), 12<<20, 1)...)
-		if t.Logf("%+v", found.Proposal); found.Growth.Seconds != 360 {
+		if t.Logf("%+v", found.Proposal); found.Growth.Seconds != 360 || found.Growth.TotalBound > 1<<19 {
 			t.Errorf("the last trend is %+v", found.Growth)
 		}
 	})

@@ -39,7 +39,7 @@ type longRun struct {
 	// latePeak is how much higher its peak was after the usual load would have ended, and lateHeapPeak is the same for
 	// its live heap. A JVM's heap is resident from the start, so its latePeak is all outside that.
 	latePeak, lateHeapPeak float64
-	// laterCode is how much higher than that a JVM's compiler takes the peak in an hour. Only recheckJVM measures it.
+	// laterCode is what an hour of a JVM's compiling adds on top of latePeak. Only recheckJVM measures it.
 	laterCode float64
 	// headroom is what an hour of growth was compared with.
 	headroom float64
@@ -119,7 +119,7 @@ func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g 
 		runFrom(min(3*g.length(), longestGrowthLoad))
 	}
 	if err == nil && !g.fits(a) && g.isHeapLevelled() && 60*g.Bound-a.headroom <= a.most {
-		if s.heap.runtime == tuning.JVM {
+		if s.canVaryCompiler(g) {
 			g, err = s.recheckJVM(ctx, g, a)
 		} else {
 			g, err = s.recheckGrowth(ctx, g.trial.settings, g.length(), a)
@@ -162,6 +162,9 @@ func (s *Search) explainGrowth(g longRun, headroom float64) error {
 	switch {
 	case g.certainOutside() > g.Bound:
 		what, rate = "its memory outside the heap", g.totalRate
+		if s.heap.runtime == tuning.JVM && !s.canVaryCompiler(g) {
+			remedy += "; to rule out the JVM's compiler, give the load as requests, and leave -Xmx to size"
+		}
 	case 60*g.leastRate() <= min(headroom, 60*fastestGrowth):
 		return refusal(fmt.Sprintf("its memory varies too much to rule out that it uses up %s of headroom within an "+
 			"hour: %s; give it a longer load, or more headroom", render.Size(headroom),

@@ -3,7 +3,11 @@ package size
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
+	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 )
 
 // noOptimisingFlag leaves a JVM with only its simple compiler, which takes little memory and is soon done.
@@ -21,32 +25,59 @@ var earlyCompileFlags = []string{
 	"-XX:Tier3InvokeNotifyFreqLog=5", "-XX:Tier3BackedgeNotifyFreqLog=8",
 }
 
+// canVaryCompiler reports whether a JVM's run could be compared with one under other compiler flags. Slower code would
+// do less work for a load command, and so leak less. A heap that is not resident from the start makes the peaks differ.
+func (s *Search) canVaryCompiler(g longRun) bool {
+	return s.heap.runtime == tuning.JVM && s.program.step.Request.Rate > 0 &&
+		s.heap.overridden(s.program.recordOf(g.trial.record), g.trial.settings.heap) == ""
+}
+
 // recheckJVM is recheckGrowth for a JVM, whose optimising compiler takes memory in steps for longer than a load lasts.
 // One run without that compiler shows whether anything else grows. If not, another shows how much the compiler takes.
 func (s *Search) recheckJVM(ctx context.Context, earlier longRun, a allowance) (longRun, error) {
-	usual := earlier.trial.settings
-	g, err := s.recheckGrowth(ctx, s.withJVMFlags(usual, noOptimisingFlag), earlier.length(), a)
-	if err != nil || !g.fits(a) {
-		return g, err
-	}
-	t, err := s.tryWith(ctx, earlier.program, s.withJVMFlags(usual, earlyCompileFlags...))
+	g, err := s.recheckGrowth(ctx, earlier.trial.settings.withJVMFlags(noOptimisingFlag), earlier.length(), a)
 	if err != nil {
-		return g, err
+		return g, fmt.Errorf("%w (that run had %s, which makes a JVM slower)", err, noOptimisingFlag)
 	}
-	if err := s.longRunProblem(t); err != nil {
-		return g, err
+	if !g.fits(a) {
+		return g, nil
 	}
-	peakOf := func(t trial) float64 { return peak(s.program.recordOf(t.record), anonymousMemory) }
-	g.laterCode = max(peakOf(t)-peakOf(earlier.trial), 0)
+	if g.laterCode, err = s.measureLaterCode(ctx, earlier, g); err != nil {
+		return g, fmt.Errorf("%w (in that run the JVM was made to compile its code early)", err)
+	}
 	// A peak that only the longer run has reached would come on top of the compiler's memory.
-	firstHalf := peakBetween(s.program.recordOf(g.trial.record), anonymousMemory, 0, 1000*earlier.Seconds)
-	g.latePeak = earlier.latePeak + peakOf(g.trial) - firstHalf
+	c := s.program.recordOf(g.trial.record)
+	inSecondHalf := peak(c, anonymousMemory) - peakBetween(c, anonymousMemory, 0, 1000*earlier.Seconds)
+	g.latePeak = max(g.latePeak, earlier.latePeak+inSecondHalf)
+	s.addUnknown("whether its optimising compiler leaks slowly, as that was off in the load that ruled out growth")
 	return g, nil
 }
 
-// withJVMFlags returns a JVM's settings with some flags after its other options.
-func (s *Search) withJVMFlags(with settings, flags ...string) settings {
-	options := cmp.Or(with.env[jvmVariable], s.heap.given) + " " + strings.Join(flags, " ")
-	with.env = map[string]string{jvmVariable: strings.TrimSpace(options)}
-	return with
+// measureLaterCode repeats a run with earlyCompileFlags, and returns how much they add to its peak. It refuses if
+// memory then grows much faster than in a run without the optimising compiler.
+func (s *Search) measureLaterCode(ctx context.Context, earlier, without longRun) (float64, error) {
+	t, err := s.tryWith(ctx, earlier.program, earlier.trial.settings.withJVMFlags(earlyCompileFlags...))
+	if err != nil {
+		return 0, err
+	}
+	length, runs := earlier.program.loadIn(t.record)
+	if err := cmp.Or(s.longRunProblem(t), requireLength(t, length, earlier.length(), runs)); err != nil {
+		return 0, err
+	}
+	rateIn := func(t trial) float64 { // in the second half of the earlier load's length
+		c, endMS := s.program.recordOf(t.record), 1000*earlier.Seconds
+		return (floorAt(c, anonymousMemory, endMS) - floorAt(c, anonymousMemory, endMS/2)) / (length.Minutes() / 2)
+	}
+	if rate := rateIn(t) - max(rateIn(without.trial), 0); rate > fastestTotalGrowth {
+		return 0, refusal(fmt.Sprintf("its memory outside the heap grows by %s a minute while its optimising compiler "+
+			"is on; look for classes that it keeps generating, or try a newer JVM", render.Size(rate)))
+	}
+	peakOf := func(t trial) float64 { return peak(s.program.recordOf(t.record), anonymousMemory) }
+	return max(peakOf(t)-peakOf(earlier.trial), 0), nil
+}
+
+// withJVMFlags returns the settings of a JVM's heap with some flags after its other options.
+func (s settings) withJVMFlags(flags ...string) settings {
+	s.env = map[string]string{jvmVariable: s.env[jvmVariable] + " " + strings.Join(flags, " ")}
+	return s
 }

@@ -2,6 +2,7 @@ package size
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -25,12 +26,12 @@ func compilingJVM(laterCode int64, flags ...string) *fakeProgram {
 		if strings.Contains(options, "-XX:Tier4BackEdgeThreshold=2000") {
 			sample, taken = 24, taken+laterCode // during the usual load
 		}
-		addSpike(r, sample, taken)
+		addToSample(r, sample, taken)
 	}
 	return p
 }
 
-func addSpike(r *result.Record, sample int, bytes int64) {
+func addToSample(r *result.Record, sample int, bytes int64) {
 	for _, name := range []string{"memory_anon", "memory_usage"} {
 		values := r.Containers[0].Samples[name]
 		values[sample] = metric.Num(values[sample].Float() + float64(bytes))
@@ -62,17 +63,22 @@ func TestASpikeWithoutTheOptimisingCompilerComesOnTopOfIt(t *testing.T) {
 	p.edit = func(run fakeRun, r *result.Record) {
 		compile(run, r)
 		if len(r.Containers[0].Samples[metric.AtMS]) > 2500 {
-			addSpike(r, 2500, 20*mib) // after 250 s
+			addToSample(r, 2500, 20*mib) // after 250 s
 		}
 	}
 	wantBetween(t, "the room in MiB", (p.mustSearch(t, server).Proposal.MemoryLimit-without)/mib, 23, 24)
 }
 
-func TestAJVMWithItsOwnHeapFlagGetsRoomForLaterCodeToo(t *testing.T) {
-	limitWith := func(laterCode int64) int64 {
-		return compilingJVM(laterCode, "-Xmx128m").mustSearch(t, server).Proposal.MemoryLimit
+func TestTheCompilerStaysOnWhereRunsWouldNotCompare(t *testing.T) {
+	for keys, p := range map[string]*fakeProgram{
+		server: compilingJVM(0, "-Xmx128m"), "image: a, steps: [{exec: {app: [drive]}}]": compilingJVM(0),
+	} {
+		p.milliCPU = 500
+		found, _ := p.search(t, keys)
+		if found.Proposal != nil || !strings.Contains(found.NoProposal, "to rule out the JVM's compiler") {
+			t.Errorf("%s: got %+v and %q", keys, found.Proposal, found.NoProposal)
+		}
 	}
-	wantBetween(t, "the room in MiB", (limitWith(40*mib)-limitWith(0))/mib, 46, 47)
 }
 
 func TestVerifyGivesNoYesToALimitThatLaterCodeWouldFill(t *testing.T) {
@@ -88,32 +94,51 @@ func TestVerifyGivesNoYesToALimitThatLaterCodeWouldFill(t *testing.T) {
 }
 
 func TestOnlyTheGrowthCaseOfAGuardTurnsTheOptimisingCompilerOff(t *testing.T) {
-	for _, flags := range [][]string{nil, {"-Xmx128m"}} {
-		s := compilingJVM(0, flags...).newSearch(t, server+", env: {JAVA_TOOL_OPTIONS: -Down=1}")
-		found, err := s.Run(t.Context())
-		if err != nil {
-			t.Fatal(err)
-		}
-		for i, wantOff := range []bool{false, true} {
-			guard, _, err := GuardText(found.Guard[i:i+1], nil, s.Case, "")
-			if err != nil || strings.Contains(guard, "TieredStopAtLevel=1") != wantOff ||
-				!strings.Contains(guard, "-Down=1") {
-				t.Errorf("with the flags %q, the guard has\n%s%v", flags, guard, err)
-			}
+	s := compilingJVM(0).newSearch(t, server+", env: {JAVA_TOOL_OPTIONS: ' -Down=1'}")
+	found, err := s.Run(t.Context())
+	if err != nil || !strings.Contains(found.Unknown, "optimising compiler") {
+		t.Fatal(found.Unknown, err)
+	}
+	for i, wantOff := range []bool{false, true} {
+		guard, _, err := GuardText(found.Guard[i:i+1], nil, s.Case, "")
+		isOff := strings.Contains(guard, "TieredStopAtLevel=1")
+		if err != nil || isOff != wantOff || !strings.Contains(guard, "' -Down=1 -Xms") {
+			t.Errorf("the guard has\n%s%v", guard, err)
 		}
 	}
 }
 
-func TestAJVMThatFailsWhileItCompilesEarlyGetsNoProposal(t *testing.T) {
-	p := compilingJVM(4096 * mib)
+func TestNoProposalFollowsABadRunThatCompilesEarly(t *testing.T) {
+	for want, changed := range map[string]metric.Values{
+		"raise the ceiling":     {"outcome": metric.Str("oom-killed"), "oom_kills": metric.Num(1)},
+		"ended before its load": {"sized.requests": metric.Num(2510)},
+	} {
+		p := compilingJVM(0)
+		compile := p.edit
+		p.edit = func(run fakeRun, r *result.Record) {
+			compile(run, r)
+			if strings.Contains(run.spec.Containers[0].Env[jvmVariable], "Tier4") {
+				maps.Copy(r.Observed, changed)
+			}
+		}
+		if found, _ := p.search(t, server); found.Proposal != nil || !strings.Contains(found.NoProposal, want) {
+			t.Errorf("got %+v and %q, want %q", found.Proposal, found.NoProposal, want)
+		}
+	}
+}
+
+func TestALeakInTheOptimisingCompilerGetsNoProposal(t *testing.T) {
+	p := compilingJVM(0)
 	compile := p.edit
 	p.edit = func(run fakeRun, r *result.Record) {
 		compile(run, r)
 		if strings.Contains(run.spec.Containers[0].Env[jvmVariable], "Tier4") {
-			r.Observed["outcome"], r.Observed["oom_kills"] = metric.Str("oom-killed"), metric.Num(1)
+			for i := range r.Containers[0].Samples[metric.AtMS] {
+				addToSample(r, i, int64(i)*5*mib/600)
+			}
 		}
 	}
-	if found, err := p.search(t, server); found.Proposal != nil || !strings.Contains(found.NoProposal, "ceiling") {
-		t.Errorf("got %+v, %v", found.Proposal, err)
+	if found, _ := p.search(t, server); !strings.Contains(found.NoProposal, "while its optimising compiler is on") {
+		t.Errorf("got %+v and %q", found.Proposal, found.NoProposal)
 	}
 }

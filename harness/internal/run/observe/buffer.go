@@ -51,7 +51,7 @@ func Shorten(v metric.Value) metric.Value {
 
 // An OutputBuffer collects an output of any length in bounded memory. The zero OutputBuffer is empty.
 type OutputBuffer struct {
-	whole   strings.Builder
+	whole   strings.Builder // gives its text without a copy, which every sample asks for
 	excerpt headTailBuffer
 }
 
@@ -71,5 +71,5 @@ func (b *OutputBuffer) write(data []byte) {
 // Excerpt returns the start and the end of the output.
 func (b *OutputBuffer) Excerpt() string { return b.excerpt.String() }
 
-// text returns the whole output, unless it is longer than MaxOutput. It makes no copy, as every sample asks for it.
+// text returns the whole output, unless it is longer than MaxOutput.
 func (b *OutputBuffer) text() (string, bool) { return b.whole.String(), b.excerpt.total <= MaxOutput }
