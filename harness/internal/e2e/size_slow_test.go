@@ -109,8 +109,11 @@ func TestSizeOutsideAJVMsHeap(t *testing.T) {
 	}
 	t.Run("one step", func(t *testing.T) {
 		found := size(t, dir, keeping(direct(13_000), 12<<20, 1)...)
-		if t.Logf("%+v", found.Proposal); found.Growth.Seconds != 360 || found.Growth.TotalBound > 1<<19 {
+		if found.Growth.Seconds != 360 || found.Growth.TotalBound > 1<<19 {
 			t.Errorf("the last trend is %+v", found.Growth)
+		}
+		if t.Logf("%+v", found.Proposal); found.Proposal.Heap < 12<<20 {
+			t.Error("the heap is too small for the JVM to allow the buffer")
 		}
 	})
 	t.Run("a step every minute", func(t *testing.T) {

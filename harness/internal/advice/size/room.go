@@ -6,6 +6,7 @@ import (
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
 )
 
 // allowForGrowth returns the proposal with room for what a long load takes, and for an hour of the growth that it could
@@ -32,7 +33,7 @@ func (s *Search) allowForGrowth(ctx context.Context, with settings) (_ settings,
 	if s.heap.runtime == tuning.JVM && with.heap > 0 {
 		with, isAbovePeak = s.withMoreOutsideHeap(with, g.latePeak*(1+s.Headroom)), true
 	}
-	if room > little || g.latePeak > little && !isAbovePeak {
+	if room > little || g.latePeak > little && !isAbovePeak || s.heapLackingForBuffers(with) > 0 {
 		if with, err = s.passLongLoad(ctx, with); err != nil {
 			return with, err
 		}
@@ -61,8 +62,17 @@ func (g longRun) roomNeeded(share, little float64) (forTaken, forAnHour float64)
 func (s *Search) passLongLoad(ctx context.Context, with settings) (settings, error) {
 	for range maxProposals {
 		t, err := s.tryWith(ctx, s.long.program, with)
-		if err != nil || t.Met {
+		if err != nil {
 			return with, err
+		}
+		lacking := s.heapLackingForBuffers(with)
+		if lacking > 0 && runtimes.DirectMemoryExhausted(s.program.recordOf(t.record).Output) {
+			with = s.withMore(with, lacking)
+			s.found.AddedForGrowth += with.memory - t.settings.memory
+			continue
+		}
+		if t.Met {
+			return with, nil
 		}
 		if t.Failure == result.GoalMissed && (t.isDoubtful() || t.byChance) {
 			doubt := "whether it is fast enough once it has filled, because in that run " + t.summary
@@ -76,6 +86,17 @@ func (s *Search) passLongLoad(ctx context.Context, with settings) (settings, err
 	}
 	return with, FailureError(fmt.Sprintf("%d proposals in a row failed a load of %.0f s; give it that load with "+
 		"--duration", maxProposals, s.long.Seconds))
+}
+
+// heapLackingForBuffers returns how much larger a JVM's heap would have to be for its direct buffers to be sure to fit.
+// By default they may take only as much as the heap, and the long run had a larger one. They may have been any part
+// of its memory outside the heap.
+func (s *Search) heapLackingForBuffers(with settings) float64 {
+	if s.heap.runtime != tuning.JVM || with.heap == 0 {
+		return 0
+	}
+	long := s.long.trial
+	return max(peak(s.program.recordOf(long.record), anonymousMemory)-float64(long.settings.heap+with.heap), 0)
 }
 
 // withMoreOutsideHeap returns a JVM's settings with the same heap, and a limit that is larger by some bytes.

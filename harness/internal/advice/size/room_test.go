@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -336,4 +337,23 @@ func TestASpikeBetweenTheSamplesOfALongRunCounts(t *testing.T) {
 		}
 	}}
 	wantBetween(t, "the limit in MiB", p.mustSearch(t, server).Proposal.MemoryLimit/mib, 150, 180)
+}
+
+// A JVM lets its direct buffers take only as much as its heap. This one takes 30 MiB of them late in a long load.
+func TestAJVMsHeapAllowsForDirectBuffersThatComeLate(t *testing.T) {
+	for _, message := range []string{"Direct buffer memory", "Cannot reserve 9 bytes of direct buffer memory"} {
+		p := &fakeProgram{name: "java", needs: 40 * mib, live: 8 * mib}
+		p.edit = func(run fakeRun, r *result.Record) {
+			setLiveHeap(r, p.live)
+			if len(r.Containers[0].Samples[metric.AtMS]) < 500 {
+				return
+			}
+			addToSample(r, 490, 30*mib)
+			heap, _ := strconv.Atoi(maxHeap.FindStringSubmatch(run.spec.Containers[0].Env[jvmVariable])[1])
+			if heap < 30 {
+				r.Containers[0].Output = "java.lang.OutOfMemoryError: " + message
+			}
+		}
+		wantBetween(t, "the heap in MiB", p.mustSearch(t, server).Proposal.Heap/mib, 30, 72)
+	}
 }

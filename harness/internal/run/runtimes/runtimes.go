@@ -91,7 +91,7 @@ func OwnHeapFlag(c result.Container) string {
 	return ""
 }
 
-// The JVM also throws OutOfMemoryError for threads, metaspace and direct buffers, which a larger heap does not cure.
+// The JVM also throws OutOfMemoryError for threads, metaspace and direct buffers, which are outside its heap.
 var heapExhausted = regexp.MustCompile(
 	`java\.lang\.OutOfMemoryError: (Java heap space|GC overhead limit exceeded)` +
 		`|java\.lang\.OutOfMemoryError thrown from the UncaughtExceptionHandler` +
@@ -101,3 +101,10 @@ var heapExhausted = regexp.MustCompile(
 // HeapExhausted reports whether a program's output says that its runtime ran out of heap. That is no OOM kill, so the
 // kernel does not count it.
 func HeapExhausted(output string) bool { return heapExhausted.MatchString(output) }
+
+// Java 8 says "Direct buffer memory", and Java 17 "Cannot reserve 9 bytes of direct buffer memory". Netty counts its
+// own buffers against the same limit.
+var directMemoryError = regexp.MustCompile(`OutOfMemoryError: .*[Dd]irect buffer memory|OutOfDirectMemoryError`)
+
+// DirectMemoryExhausted reports whether a JVM's output says that its direct buffers have reached their limit.
+func DirectMemoryExhausted(output string) bool { return directMemoryError.MatchString(output) }
