@@ -3,6 +3,7 @@ package size
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -65,8 +66,7 @@ func (s *Search) passLongLoad(ctx context.Context, with settings) (settings, err
 		if err != nil {
 			return with, err
 		}
-		lacking := s.heapLackingForBuffers(with)
-		if lacking > 0 && runtimes.DirectMemoryExhausted(s.program.recordOf(t.record).Output) {
+		if lacking := s.heapLackingForBuffers(with); lacking > 0 && s.mayHaveLackedBuffers(t) {
 			with = s.withMore(with, lacking)
 			s.found.AddedForGrowth += with.memory - t.settings.memory
 			continue
@@ -97,6 +97,14 @@ func (s *Search) heapLackingForBuffers(with settings) float64 {
 	}
 	long := s.long.trial
 	return max(peak(s.program.recordOf(long.record), anonymousMemory)-float64(long.settings.heap+with.heap), 0)
+}
+
+// mayHaveLackedBuffers reports whether a JVM's direct buffers could have run out in a run. A server may catch that
+// error and print nothing, and then only its requests fail.
+func (s *Search) mayHaveLackedBuffers(t trial) bool {
+	return t.Failure == result.LoadFailed || t.Failure == result.Exited ||
+		t.Failure == result.GoalMissed && slices.ContainsFunc(t.checks(), isMissedGoalOnErrors) ||
+		runtimes.DirectMemoryExhausted(s.program.recordOf(t.record).Output)
 }
 
 // withMoreOutsideHeap returns a JVM's settings with the same heap, and a limit that is larger by some bytes.

@@ -341,7 +341,7 @@ func TestASpikeBetweenTheSamplesOfALongRunCounts(t *testing.T) {
 
 // A JVM lets its direct buffers take only as much as its heap. This one takes 30 MiB of them late in a long load.
 func TestAJVMsHeapAllowsForDirectBuffersThatComeLate(t *testing.T) {
-	for _, message := range []string{"Direct buffer memory", "Cannot reserve 9 bytes of direct buffer memory"} {
+	for _, message := range []string{"", "Direct buffer memory", "Cannot reserve 9 bytes of direct buffer memory"} {
 		p := &fakeProgram{name: "java", needs: 40 * mib, live: 8 * mib}
 		p.edit = func(run fakeRun, r *result.Record) {
 			setLiveHeap(r, p.live)
@@ -350,7 +350,11 @@ func TestAJVMsHeapAllowsForDirectBuffersThatComeLate(t *testing.T) {
 			}
 			addToSample(r, 490, 30*mib)
 			heap, _ := strconv.Atoi(maxHeap.FindStringSubmatch(run.spec.Containers[0].Env[jvmVariable])[1])
-			if heap < 30 {
+			switch {
+			case heap >= 30:
+			case message == "": // it catches the error
+				r.Observed["sized.ok"] = metric.Bool(false)
+			default:
 				r.Containers[0].Output = "java.lang.OutOfMemoryError: " + message
 			}
 		}
