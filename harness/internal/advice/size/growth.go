@@ -163,7 +163,7 @@ func (s *Search) explainGrowth(g longRun, headroom float64) error {
 	case g.certainOutside() > g.Bound:
 		what, rate = "its memory outside the heap", g.totalRate
 		if s.heap.runtime == tuning.JVM && !s.canVaryCompiler(g) {
-			remedy += "; to rule out the JVM's compiler, give the load as requests, and leave -Xmx to size"
+			remedy += "; to rule out the JVM's compiler, use --url or --requests, and take -Xmx out of its command"
 		}
 	case 60*g.leastRate() <= min(headroom, 60*fastestGrowth):
 		return refusal(fmt.Sprintf("its memory varies too much to rule out that it uses up %s of headroom within an "+

@@ -55,7 +55,7 @@ func (s *Search) recheckJVM(ctx context.Context, earlier longRun, a allowance) (
 
 // measureLaterCode repeats a run with earlyCompileFlags, and returns how much they add to its peak. It refuses if
 // memory then grows much faster than in a run without the optimising compiler.
-func (s *Search) measureLaterCode(ctx context.Context, earlier, without longRun) (float64, error) {
+func (s *Search) measureLaterCode(ctx context.Context, earlier, unoptimised longRun) (float64, error) {
 	t, err := s.tryWith(ctx, earlier.program, earlier.trial.settings.withJVMFlags(earlyCompileFlags...))
 	if err != nil {
 		return 0, err
@@ -68,12 +68,11 @@ func (s *Search) measureLaterCode(ctx context.Context, earlier, without longRun)
 		c, endMS := s.program.recordOf(t.record), 1000*earlier.Seconds
 		return (floorAt(c, anonymousMemory, endMS) - floorAt(c, anonymousMemory, endMS/2)) / (length.Minutes() / 2)
 	}
-	if rate := rateIn(t) - max(rateIn(without.trial), 0); rate > fastestTotalGrowth {
+	if rate := rateIn(t) - max(rateIn(unoptimised.trial), 0); rate > fastestTotalGrowth {
 		return 0, refusal(fmt.Sprintf("its memory outside the heap grows by %s a minute while its optimising compiler "+
 			"is on; look for classes that it keeps generating, or try a newer JVM", render.Size(rate)))
 	}
-	peakOf := func(t trial) float64 { return peak(s.program.recordOf(t.record), anonymousMemory) }
-	return max(peakOf(t)-peakOf(earlier.trial), 0), nil
+	return max(s.anonymousPeakIn(t)-s.anonymousPeakIn(earlier.trial), 0), nil
 }
 
 // withJVMFlags returns the settings of a JVM's heap with some flags after its other options.

@@ -96,7 +96,7 @@ func (s *Search) heapLackingForBuffers(with settings) float64 {
 		return 0
 	}
 	long := s.long.trial
-	return max(peak(s.program.recordOf(long.record), anonymousMemory)-float64(long.settings.heap+with.heap), 0)
+	return max(s.anonymousPeakIn(long)-float64(long.settings.heap+with.heap), 0)
 }
 
 // mayHaveLackedBuffers reports whether a JVM's direct buffers could have run out in a run. A server may catch that
