@@ -27,6 +27,9 @@ setInterval(() => {
 `
 	// On SIGQUIT, a JVM with this flag collects its garbage and prints the size of what is left.
 	histogramFlag = "-XX:+PrintClassHistogram"
+	// A JVM keeps an unused soft reference for a second for each free MiB of heap, and so would free its caches in the
+	// middle of a long load. They cannot make a heap run out, so this flag has them freed a hundred times sooner.
+	softReferenceFlag = "-XX:SoftRefLRUPolicyMSPerMB=10"
 	// histogramInterval is the time between two such signals.
 	histogramInterval = 2 * time.Second
 )
@@ -40,7 +43,7 @@ func prepareToTrackGrowth(env []string) []string {
 		env = slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, name+"=") })
 		env = append(env, name+"="+strings.TrimSpace(os.Getenv(name)+" "+flag))
 	}
-	add("JAVA_TOOL_OPTIONS", histogramFlag)
+	add("JAVA_TOOL_OPTIONS", histogramFlag+" "+softReferenceFlag)
 	if os.WriteFile(nodeScriptPath, []byte(nodeScript), 0o644) == nil {
 		add("NODE_OPTIONS", "--require="+nodeScriptPath)
 	}
