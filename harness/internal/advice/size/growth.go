@@ -39,14 +39,21 @@ type longRun struct {
 	// latePeak is how much higher its peak was after the usual load would have ended, and lateHeapPeak is the same for
 	// its live heap. A JVM's heap is resident from the start, so its latePeak is all outside that.
 	latePeak, lateHeapPeak float64
-	// laterCode is what an hour of a JVM's compiling adds on top of latePeak. Only recheckJVM measures it.
-	laterCode float64
+	// slowdown is how many times less work it did in a minute than the usual load does. Its trends allow for that.
+	slowdown float64
 	// headroom is what an hour of growth was compared with.
 	headroom float64
 	// totalRate is the trend of all its memory, in bytes a minute, if Rate is that of its live heap.
 	totalRate float64
 	// isRecheck is set if an earlier run saw growth outside the heap, and this one has to show that it has stopped.
 	isRecheck bool
+}
+
+// scaleTrends gives a run that was slowed down the trends that it would have had at full speed.
+func (g *longRun) scaleTrends(slowdown float64) {
+	g.slowdown = slowdown
+	g.Rate, g.Bound = slowdown*g.Rate, slowdown*g.Bound
+	g.totalRate, g.TotalBound = slowdown*g.totalRate, slowdown*g.TotalBound
 }
 
 // inAnHour returns the growth that the headroom has to cover.
@@ -118,8 +125,10 @@ func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g 
 	for err == nil && !g.fits(a) && !g.isLongest() {
 		runFrom(min(3*g.length(), longestGrowthLoad))
 	}
-	if err == nil && !g.fits(a) && g.isHeapLevelled() && 60*g.Bound-a.headroom <= a.most {
-		if s.canVaryCompiler(g) {
+	// A live heap that falls could hide a leak, but a later trend is past a fall that came only once.
+	isHeapHarmless := 60*g.Bound-a.headroom <= a.most || g.Rate < 0
+	if err == nil && !g.fits(a) && g.isHeapLevelled() && isHeapHarmless {
+		if s.heap.runtime == tuning.JVM {
 			g, err = s.recheckJVM(ctx, g, a)
 		} else {
 			g, err = s.recheckGrowth(ctx, g.trial.settings, g.length(), a)
@@ -162,9 +171,6 @@ func (s *Search) explainGrowth(g longRun, headroom float64) error {
 	switch {
 	case g.certainOutside() > g.Bound:
 		what, rate = "its memory outside the heap", g.totalRate
-		if s.heap.runtime == tuning.JVM && !s.canVaryCompiler(g) {
-			remedy += "; to rule out the JVM's compiler, use --url or --requests, and take -Xmx out of its command"
-		}
 	case 60*g.leastRate() <= min(headroom, 60*fastestGrowth):
 		return refusal(fmt.Sprintf("its memory varies too much to rule out that it uses up %s of headroom within an "+
 			"hour: %s; give it a longer load, or more headroom", render.Size(headroom),

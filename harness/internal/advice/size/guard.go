@@ -60,6 +60,7 @@ func checkBelow(expression string, bytes float64) string {
 func (s *Search) growthChecks() []string {
 	const slack = 1.2
 	g, p := s.long, s.program
+	g.scaleTrends(1 / g.slowdown) // the guard's run is slowed down alike
 	rate, bound := p.prefix+metric.Growth, p.prefix+metric.GrowthBound
 	var checks []string
 	if g.OfLiveHeap {
@@ -70,7 +71,7 @@ func (s *Search) growthChecks() []string {
 	most := min(max(4*g.Bound, mib), slack*fastestGrowth)
 	checks = append(checks, checkBelow(bound, most))
 	// A slower leak can still use up a small headroom. It fails once even the lower end of its trend would.
-	if covered := max(g.headroom/60, 2*g.Bound); covered < most {
+	if covered := max(g.headroom/60/s.long.slowdown, 2*g.Bound); covered < most {
 		checks = append(checks, checkBelow(fmt.Sprintf("2*%s - %s", rate, bound), covered))
 	}
 	// Growth that only a longer load showed to be harmless comes back in every run of this one, so the checks allow
@@ -116,13 +117,16 @@ func (s *Search) guardColumns(proven trial) []string {
 // and with their paths from there. It also returns the variables that stand for the secrets.
 func GuardText(cases []lab.Builder, columns []string, c *lab.Case, path string) (string, []string, error) {
 	portable := make([]lab.Builder, len(cases))
+	var variables []string
 	for i, b := range cases {
 		var err error
 		if portable[i], err = makePortable(b, c, path); err != nil {
 			return "", nil, err
 		}
+		variables = append(variables, portable[i].UsedVariables()...)
 	}
-	command, variables := "cgrouplab run --strict --fail-on-skip FILE", portable[0].UsedVariables()
+	variables = slices.Compact(slices.Sorted(slices.Values(variables)))
+	command := "cgrouplab run --strict --fail-on-skip FILE"
 	for _, name := range variables {
 		command += " -e " + name
 	}

@@ -164,8 +164,13 @@ func (h heapRule) env(heap int64) map[string]string {
 		// on which the heap has filled. A JVM that goes on after an OutOfMemoryError would hide that.
 		flags = fmt.Sprintf("-Xms%dm -Xmx%[1]dm -XX:+AlwaysPreTouch -XX:+ExitOnOutOfMemoryError", heap/mib)
 	}
-	if h.options != "" { // kept as it is, spaces too, so that a saved lab can put a variable in its place
-		flags = h.options + " " + flags
+	return map[string]string{h.variable(): appendFlags(h.options, flags)}
+}
+
+// appendFlags keeps the options as they are, spaces too, so that a saved lab can put a variable in their place.
+func appendFlags(options, flags string) string {
+	if options == "" {
+		return flags
 	}
-	return map[string]string{h.variable(): flags}
+	return options + " " + flags
 }

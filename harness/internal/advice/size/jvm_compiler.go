@@ -1,82 +1,152 @@
 package size
 
+// This file allows for a JVM's optimising compiler, which takes memory in steps for longer than a load lasts.
+
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strings"
+	"time"
 
-	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
+	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// noOptimisingFlag leaves a JVM with only its simple compiler, which takes little memory and is soon done.
-const noOptimisingFlag = "-XX:TieredStopAtLevel=1"
+const (
+	// noOptimisingFlag leaves a JVM with only its simple compiler, which takes little memory and is soon done.
+	noOptimisingFlag = "-XX:TieredStopAtLevel=1"
+	// earlyCompileFlags make a JVM compile its code after a twentieth of the usual calls and loop iterations, so that
+	// three minutes of load bring about what an hour would. They are what -XX:CompileThresholdScaling=0.05 sets, but
+	// Java 8 refuses to start with that flag.
+	earlyCompileFlags = "-XX:Tier3InvocationThreshold=10 -XX:Tier3MinInvocationThreshold=5 " +
+		"-XX:Tier3CompileThreshold=100 -XX:Tier3BackEdgeThreshold=3000 " +
+		"-XX:Tier4InvocationThreshold=250 -XX:Tier4MinInvocationThreshold=30 " +
+		"-XX:Tier4CompileThreshold=750 -XX:Tier4BackEdgeThreshold=2000 " +
+		"-XX:Tier0InvokeNotifyFreqLog=2 -XX:Tier0BackedgeNotifyFreqLog=5 " +
+		"-XX:Tier3InvokeNotifyFreqLog=5 -XX:Tier3BackedgeNotifyFreqLog=8"
+	earlyCompileLoad = time.Hour / 20
+	// assumedSlowdown is how many times less work a JVM is taken to do without its optimising compiler, where that
+	// cannot be measured.
+	assumedSlowdown = 4
+)
 
-// earlyCompileFlags make a JVM compile its code after a twentieth of the usual calls and loop iterations, so that three
-// minutes of load bring about what an hour would. They are what -XX:CompileThresholdScaling=0.05 sets, but Java 8
-// refuses to start with that flag.
-var earlyCompileFlags = []string{
-	"-XX:Tier3InvocationThreshold=10", "-XX:Tier3MinInvocationThreshold=5",
-	"-XX:Tier3CompileThreshold=100", "-XX:Tier3BackEdgeThreshold=3000",
-	"-XX:Tier4InvocationThreshold=250", "-XX:Tier4MinInvocationThreshold=30",
-	"-XX:Tier4CompileThreshold=750", "-XX:Tier4BackEdgeThreshold=2000",
-	"-XX:Tier0InvokeNotifyFreqLog=2", "-XX:Tier0BackedgeNotifyFreqLog=5",
-	"-XX:Tier3InvokeNotifyFreqLog=5", "-XX:Tier3BackedgeNotifyFreqLog=8",
-}
-
-// canVaryCompiler reports whether a JVM's run could be compared with one under other compiler flags. Slower code would
-// do less work for a load command, and so leak less. A heap that is not resident from the start makes the peaks differ.
-func (s *Search) canVaryCompiler(g longRun) bool {
-	return s.heap.runtime == tuning.JVM && s.program.step.Request.Rate > 0 &&
-		s.heap.overridden(s.program.recordOf(g.trial.record), g.trial.settings.heap) == ""
-}
-
-// recheckJVM is recheckGrowth for a JVM, whose optimising compiler takes memory in steps for longer than a load lasts.
-// One run without that compiler shows whether anything else grows. If not, another shows how much the compiler takes.
+// recheckJVM is recheckGrowth without the optimising compiler, which shows whether anything else grows.
 func (s *Search) recheckJVM(ctx context.Context, earlier longRun, a allowance) (longRun, error) {
-	g, err := s.recheckGrowth(ctx, earlier.trial.settings.withJVMFlags(noOptimisingFlag), earlier.length(), a)
+	g, err := s.recheckGrowth(ctx, s.withJVMFlags(earlier.trial.settings, noOptimisingFlag), earlier.length(), a)
 	if err != nil {
 		return g, fmt.Errorf("%w (that run had %s, which makes a JVM slower)", err, noOptimisingFlag)
 	}
-	if !g.fits(a) {
-		return g, nil
+	g.scaleTrends(s.slowdownOf(g, earlier))
+	s.reportGrowth(g)
+	g.program.extraLoads = max(g.program.extraLoads, earlier.program.extraLoads)
+	g.filled, g.latePeak = max(g.filled, earlier.filled), max(g.latePeak, earlier.latePeak)
+	g.lateHeapPeak = max(g.lateHeapPeak, earlier.lateHeapPeak)
+	if g.fits(a) {
+		s.addUnknown("whether its optimising compiler leaks slowly, as that was off in the load that ruled out growth")
 	}
-	if g.laterCode, err = s.measureLaterCode(ctx, earlier, g); err != nil {
-		return g, fmt.Errorf("%w (in that run the JVM was made to compile its code early)", err)
-	}
-	// A peak that only the longer run has reached would come on top of the compiler's memory.
-	c := s.program.recordOf(g.trial.record)
-	inSecondHalf := peak(c, anonymousMemory) - peakBetween(c, anonymousMemory, 0, 1000*earlier.Seconds)
-	g.latePeak = max(g.latePeak, earlier.latePeak+inSecondHalf)
-	s.addUnknown("whether its optimising compiler leaks slowly, as that was off in the load that ruled out growth")
 	return g, nil
 }
 
-// measureLaterCode repeats a run with earlyCompileFlags, and returns how much they add to its peak. It refuses if
-// memory then grows much faster than in a run without the optimising compiler.
-func (s *Search) measureLaterCode(ctx context.Context, earlier, unoptimised longRun) (float64, error) {
-	t, err := s.tryWith(ctx, earlier.program, earlier.trial.settings.withJVMFlags(earlyCompileFlags...))
-	if err != nil {
-		return 0, err
+// slowdownOf returns how many times less work a long run did in a minute than an earlier one. Requests come at a fixed
+// rate, but a load command goes only as fast as the program.
+func (s *Search) slowdownOf(g, earlier longRun) float64 {
+	if s.program.step.Request.Rate > 0 {
+		return 1
 	}
-	length, runs := earlier.program.loadIn(t.record)
-	if err := cmp.Or(s.longRunProblem(t), requireLength(t, length, earlier.length(), runs)); err != nil {
-		return 0, err
+	secondsPerRun := func(g longRun) float64 { return g.Seconds / float64(1+g.program.extraLoads) }
+	least := 1.0
+	if s.Goals != nil || s.program.step.Command == nil { // its runs may take a fixed time; see requireSensitiveLoad
+		least = assumedSlowdown
 	}
-	rateIn := func(t trial) float64 { // in the second half of the earlier load's length
-		c, endMS := s.program.recordOf(t.record), 1000*earlier.Seconds
-		return (floorAt(c, anonymousMemory, endMS) - floorAt(c, anonymousMemory, endMS/2)) / (length.Minutes() / 2)
-	}
-	if rate := rateIn(t) - max(rateIn(unoptimised.trial), 0); rate > fastestTotalGrowth {
-		return 0, refusal(fmt.Sprintf("its memory outside the heap grows by %s a minute while its optimising compiler "+
-			"is on; look for classes that it keeps generating, or try a newer JVM", render.Size(rate)))
-	}
-	return max(s.anonymousPeakIn(t)-s.anonymousPeakIn(earlier.trial), 0), nil
+	return max(secondsPerRun(g)/secondsPerRun(earlier), least)
 }
 
-// withJVMFlags returns the settings of a JVM's heap with some flags after its other options.
-func (s settings) withJVMFlags(flags ...string) settings {
-	s.env = map[string]string{jvmVariable: s.env[jvmVariable] + " " + strings.Join(flags, " ")}
-	return s
+// allowForLaterCode raises a JVM's settings until they pass a long load in which it compiles early, and have headroom
+// above that run's peak. It returns that run too.
+func (s *Search) allowForLaterCode(ctx context.Context, with settings) (_ settings, t trial, err error) {
+	for range maxProposals {
+		if t, err = s.compileEarly(ctx, with); err != nil {
+			return with, t, err
+		}
+		before := with.memory
+		switch lacking := s.heapLackingForBuffers(with); {
+		case lacking > 0 && s.mayHaveLackedBuffers(t):
+			with = s.withMore(with, lacking)
+		case t.Met || t.Failure == result.GoalMissed:
+			outside := max(s.program.uncachedPeak(t.record)-float64(with.heap), 0)
+			with = s.withMoreOutsideHeap(with, max(outside*s.Headroom-s.spareAfterCompiling(t), 0))
+			return with, t, s.earlyCompileProblem(t)
+		default:
+			with = s.withHigherMemory(with)
+		}
+		s.found.AddedForGrowth += with.memory - before
+	}
+	return with, t, FailureError(fmt.Sprintf("%d proposals in a row failed a long load in which the JVM was made to "+
+		"compile its code early. Under the last, %s, %s", maxProposals, t.settings, t.reason))
+}
+
+// verifyLaterCode returns a refusal unless a JVM's limit has room for the code that it compiles within an hour.
+func (s *Search) verifyLaterCode(ctx context.Context, with settings) error {
+	t, err := s.compileEarly(ctx, with)
+	switch {
+	case err != nil:
+		return err
+	case !t.Met && t.Failure != result.GoalMissed: // no certain failure, since it would not compile all of that at once
+		return refusal("it may not have room for the code that it compiles within an hour; raise the limit, but not " +
+			"the heap. In a long load in which it was made to compile that early, " + t.reason)
+	case s.spareAfterCompiling(t) < 0:
+		return refusal(fmt.Sprintf("the code that it compiles within an hour may leave it %s short; raise the limit, "+
+			"but not the heap", render.Size(-s.spareAfterCompiling(t))))
+	}
+	return s.earlyCompileProblem(t)
+}
+
+// compileEarly makes a run with earlyCompileFlags. It has no CPU limit and no time to be ready in, because it compiles
+// far more at its start than the program would.
+func (s *Search) compileEarly(ctx context.Context, with settings) (trial, error) {
+	with = s.withJVMFlags(with, earlyCompileFlags)
+	with.cpuLimit, with.tracksGrowth = 0, s.long.isRecheck
+	return s.tryWith(ctx, s.earlyCompileProgram(), with)
+}
+
+// earlyCompileProgram has at least the load of the long run. A JVM's load command has run for earlyCompileLoad in that.
+func (s *Search) earlyCompileProgram() *program {
+	p := s.program.lengthened(max(earlyCompileLoad, s.long.length()), s.long.program.extraLoads)
+	p.readyWithin = 0
+	return p
+}
+
+// spareAfterCompiling returns what a run's limit has left beyond its peak, the pages of the JVM's own files, and an
+// hour of growth outside the heap.
+func (s *Search) spareAfterCompiling(t trial) float64 {
+	needed := s.program.uncachedPeak(t.record) + s.found.Measured.likelyCode() + 60*s.long.outside()
+	return float64(t.MemoryLimit) - needed
+}
+
+// earlyCompileProblem returns why a run of compileEarly that the program survived is no evidence, or shows a leak.
+func (s *Search) earlyCompileProblem(t trial) error {
+	p := s.earlyCompileProgram()
+	length, runs := p.loadIn(t.record)
+	if !t.Met && (length < p.length.Truncate(time.Second) || runs <= p.extraLoads) {
+		return refusal("a run in which the JVM was made to compile its code early ended before its load, because " +
+			t.reason + "; that run is slower at its start, so loosen that check")
+	}
+	if err := s.longRunProblem(t); err != nil || !s.long.isRecheck {
+		return err
+	}
+	g, err := s.growthIn(t.record.Observed, length)
+	if rate := g.totalRate - max(s.long.totalRate, 0); rate > fastestTotalGrowth {
+		return refusal(fmt.Sprintf("its memory outside the heap grows by %s a minute while its optimising compiler "+
+			"is on; look for classes that it keeps generating, or try a newer JVM", render.Size(rate)))
+	}
+	return err
+}
+
+// withJVMFlags returns settings with some flags after a JVM's other options.
+func (s *Search) withJVMFlags(with settings, flags string) settings {
+	options, isSet := with.env[jvmVariable]
+	if !isSet {
+		options = s.heap.given
+	}
+	with.env = map[string]string{jvmVariable: appendFlags(options, flags)}
+	return with
 }

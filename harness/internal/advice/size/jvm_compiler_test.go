@@ -1,8 +1,9 @@
 package size
 
 import (
-	"fmt"
+	"errors"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,25 +11,57 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
-// compilingJVM returns a JVM that compiles during the trend of every long load, unless its optimising compiler is off.
-// That takes 20 MiB within the first long load, and laterCode more within an hour.
-func compilingJVM(laterCode int64, flags ...string) *fakeProgram {
-	p := &fakeProgram{name: "java", flags: flags, needs: 40 * mib, live: 64 * mib}
+const commandServer = "image: a, steps: [{load: {command: [drive]}}]"
+
+func hasJVMFlag(run fakeRun, flag string) bool {
+	return strings.Contains(run.spec.Containers[0].Env[jvmVariable], flag)
+}
+
+func compilesEarly(run fakeRun) bool { return hasJVMFlag(run, "-XX:Tier4BackEdgeThreshold=2000") }
+
+func isUnoptimised(run fakeRun) bool { return hasJVMFlag(run, "-XX:TieredStopAtLevel=1") }
+
+// steadyJVM returns a JVM that shows no growth, but whose compiler takes laterCode within an hour.
+func steadyJVM(laterCode int64, flags ...string) *fakeProgram {
+	p := &fakeProgram{name: "java", flags: flags, needs: 40 * mib, live: 64 * mib, milliCPU: 500}
 	p.edit = func(run fakeRun, r *result.Record) {
 		setLiveHeap(r, p.live)
-		options := run.spec.Containers[0].Env[jvmVariable]
-		if !strings.HasPrefix(r.Case, "long load") || strings.Contains(options, "-XX:TieredStopAtLevel=1") {
+		r.Observed["sized.cpu_ms"] = r.Observed["cpu_ms"]
+		if run.milliCPU > 0 {
+			r.Observed["sized.elapsed_ms"] = metric.Num(4000 * max(p.milliCPU/run.milliCPU, 1))
+		}
+		if !compilesEarly(run) {
 			return
 		}
-		// One step of about 3 MiB gave a real JVM this trend.
-		r.Observed[metric.Growth], r.Observed[metric.GrowthBound] = metric.Num(3.15*mib), metric.Num(4.63*mib)
-		sample, taken := 480, int64(20*mib) // after 48 s
-		if strings.Contains(options, "-XX:Tier4BackEdgeThreshold=2000") {
-			sample, taken = 24, taken+laterCode // during the usual load
+		addToSample(r, 24, laterCode)
+		if r.Containers[0].Samples["memory_anon"][24].Float() > float64(run.memory) {
+			r.Observed["outcome"], r.Observed["oom_kills"] = metric.Str("oom-killed"), metric.Num(1)
 		}
-		addToSample(r, sample, taken)
 	}
 	return p
+}
+
+// compilingJVM is steadyJVM with a step in the trend of every long load, unless its optimising compiler is off.
+func compilingJVM(laterCode int64, flags ...string) *fakeProgram {
+	return steadyJVM(laterCode, flags...).andThen(func(run fakeRun, r *result.Record) {
+		if run.spec.Containers[0].TrackGrowth && !isUnoptimised(run) {
+			setTotalTrend(r, 3.15*mib, 4.63*mib) // one step of about 3 MiB gave a real JVM this trend
+		}
+	})
+}
+
+// andThen adds an edit after the program's own.
+func (p *fakeProgram) andThen(edit func(fakeRun, *result.Record)) *fakeProgram {
+	own := p.edit
+	p.edit = func(run fakeRun, r *result.Record) {
+		own(run, r)
+		edit(run, r)
+	}
+	return p
+}
+
+func setTotalTrend(r *result.Record, rate, bound float64) {
+	r.Observed[metric.Growth], r.Observed[metric.GrowthBound] = metric.Num(rate), metric.Num(bound)
 }
 
 func addToSample(r *result.Record, sample int, bytes int64) {
@@ -45,50 +78,87 @@ func setLiveHeap(r *result.Record, bytes int64) {
 	}
 }
 
-func TestAJVMThatGoesOnCompilingGetsRoomForAnHourOfThat(t *testing.T) {
-	steady := &fakeProgram{name: "java", needs: 40 * mib, live: 64 * mib, edit: func(_ fakeRun, r *result.Record) {
-		setLiveHeap(r, 64*mib)
-	}}
-	never := steady.mustSearch(t, server).Proposal
-	for laterCode, wantMiB := range map[int64]int64{0: 23, 40 * mib: 69} {
-		got := compilingJVM(laterCode).mustSearch(t, server).Proposal
-		wantBetween(t, "the room in MiB", (got.MemoryLimit-never.MemoryLimit)/mib, wantMiB, wantMiB+1)
-		wantBetween(t, "the heap", got.Heap, never.Heap, never.Heap)
-	}
-}
-
-func TestASpikeWithoutTheOptimisingCompilerComesOnTopOfIt(t *testing.T) {
-	p := compilingJVM(0)
-	without, compile := p.mustSearch(t, server).Proposal.MemoryLimit, p.edit
-	p.edit = func(run fakeRun, r *result.Record) {
-		compile(run, r)
-		if len(r.Containers[0].Samples[metric.AtMS]) > 2500 {
-			addToSample(r, 2500, 20*mib) // after 250 s
+func TestEveryJVMGetsRoomForAnHourOfCompiling(t *testing.T) {
+	for _, keys := range []string{server, commandServer} {
+		for _, jvm := range []func(int64, ...string) *fakeProgram{steadyJVM, compilingJVM} {
+			// It has 40 MiB and its later code outside its heap, and the headroom is 15%. The first limit allows 55 MiB.
+			for laterCode, want := range map[int64][2]int64{0: {55, 57}, 15 * mib: {63, 64}, 40 * mib: {92, 97}} {
+				got := jvm(laterCode).mustSearch(t, keys).Proposal
+				wantBetween(t, keys+": the MiB outside the heap", (got.MemoryLimit-got.Heap)/mib, want[0], want[1])
+			}
 		}
 	}
-	wantBetween(t, "the room in MiB", (p.mustSearch(t, server).Proposal.MemoryLimit-without)/mib, 23, 24)
 }
 
-func TestTheCompilerStaysOnWhereRunsWouldNotCompare(t *testing.T) {
-	for keys, p := range map[string]*fakeProgram{
-		server: compilingJVM(0, "-Xmx128m"), "image: a, steps: [{exec: {app: [drive]}}]": compilingJVM(0),
+func TestAJVMWithItsOwnHeapFlagGetsRoomForAnHourOfCompiling(t *testing.T) {
+	for _, jvm := range []func(int64, ...string) *fakeProgram{steadyJVM, compilingJVM} {
+		p := jvm(60*mib, "-Xmx128m")
+		p.needs, p.live = 168*mib, 0
+		got := p.mustSearch(t, server+", env: {JAVA_TOOL_OPTIONS: -Down=1}").Proposal
+		wantBetween(t, "the limit in MiB", got.MemoryLimit/mib, 262, 280)
+		for _, run := range p.runs {
+			if !hasJVMFlag(run, "-Down=1") {
+				t.Errorf("%s has lost the program's own options", run.spec.Name)
+			}
+		}
+	}
+}
+
+func TestARunThatCompilesEarlyHasNoCPULimit(t *testing.T) {
+	p := steadyJVM(0)
+	found := p.mustSearch(t, server, "p90_ms < 12")
+	i := slices.IndexFunc(p.runs, compilesEarly)
+	if found.Proposal.CPULimit == 0 || i < 0 || p.runs[i].milliCPU != 0 {
+		t.Errorf("got %+v, and run %d compiles early", found.Proposal, i)
+	}
+}
+
+// Without its optimising compiler, a JVM does less work for a load command, and so leaks less in a minute.
+func TestATrendUnderALoadCommandAllowsForTheSlowerCode(t *testing.T) {
+	for _, test := range []struct {
+		keys        string
+		goals       []string
+		slowdown    int
+		wantRefusal bool
+	}{
+		{server, nil, 1, false},
+		{commandServer, nil, 1, false},
+		{commandServer, nil, 5, true},
+		{commandServer, []string{"elapsed_ms < 5000"}, 1, true}, // the command may run for a fixed time
 	} {
-		p.milliCPU = 500
-		found, _ := p.search(t, keys)
-		if found.Proposal != nil || !strings.Contains(found.NoProposal, "to rule out the JVM's compiler") {
-			t.Errorf("%s: got %+v and %q", keys, found.Proposal, found.NoProposal)
+		p := compilingJVM(0)
+		p.andThen(func(run fakeRun, r *result.Record) {
+			if !isUnoptimised(run) {
+				return
+			}
+			setTotalTrend(r, 0.55*mib, 0.6*mib)
+			if test.slowdown > 1 {
+				r.Timeline = r.Timeline[:len(r.Timeline)/test.slowdown]
+				r.Timeline[len(r.Timeline)-1].AtMS = 356_000
+			}
+		})
+		p.live = 128 * mib
+		found, _ := p.search(t, test.keys, test.goals...)
+		if strings.Contains(found.NoProposal, "outside the heap was still growing") != test.wantRefusal ||
+			found.Proposal == nil != test.wantRefusal {
+			t.Errorf("%+v: got %+v and %q", test, found.Proposal, found.NoProposal)
 		}
 	}
 }
 
 func TestVerifyGivesNoYesToALimitThatLaterCodeWouldFill(t *testing.T) {
-	// The limit leaves about 10 MiB once the compiler has taken its first 20.
-	for laterCode, wantYes := range map[int64]bool{5 * mib: true, 40 * mib: false} {
-		s := compilingJVM(laterCode).newSearch(t, server+", env: {JAVA_TOOL_OPTIONS: -Xmx160m}")
-		s.Present, s.Verify = &result.Resources{MemoryLimit: 230 * mib}, true
-		found, err := s.Run(t.Context())
-		if found.Verified != wantYes || !wantYes && !strings.Contains(fmt.Sprint(err), "may take 40 MiB more") {
-			t.Errorf("with %d MiB of later code: got %v, %v", laterCode/mib, found.Verified, err)
+	for _, jvm := range []func(int64, ...string) *fakeProgram{steadyJVM, compilingJVM} {
+		// The limit leaves 30 MiB, and the pages of its files are taken as 10.
+		for laterCode, want := range map[int64]string{5 * mib: "", 25 * mib: "5 MiB short", 40 * mib: "OOM-killed"} {
+			p := jvm(laterCode)
+			p.cache, p.slowdown = 30*mib, 1
+			s := p.newSearch(t, server+", env: {JAVA_TOOL_OPTIONS: -Xmx160m}")
+			s.Present, s.Verify = &result.Resources{MemoryLimit: 230 * mib}, true
+			found, err := s.Run(t.Context())
+			isRefusal := errors.As(err, new(refusal)) && strings.Contains(err.Error(), want)
+			if found.Verified != (want == "") || isRefusal == found.Verified {
+				t.Errorf("with %d MiB of later code: got %v, %v", laterCode/mib, found.Verified, err)
+			}
 		}
 	}
 }
@@ -110,17 +180,14 @@ func TestOnlyTheGrowthCaseOfAGuardTurnsTheOptimisingCompilerOff(t *testing.T) {
 
 func TestNoProposalFollowsABadRunThatCompilesEarly(t *testing.T) {
 	for want, changed := range map[string]metric.Values{
-		"raise the ceiling":     {"outcome": metric.Str("oom-killed"), "oom_kills": metric.Num(1)},
-		"ended before its load": {"sized.requests": metric.Num(2510)},
+		"4 proposals in a row":  {"outcome": metric.Str("oom-killed"), "oom_kills": metric.Num(1)},
+		"ended before its load": {"sized.requests": metric.Num(2510), "sized.p90_ms": metric.Num(900)},
 	} {
-		p := compilingJVM(0)
-		compile := p.edit
-		p.edit = func(run fakeRun, r *result.Record) {
-			compile(run, r)
-			if strings.Contains(run.spec.Containers[0].Env[jvmVariable], "Tier4") {
+		p := steadyJVM(0).andThen(func(run fakeRun, r *result.Record) {
+			if compilesEarly(run) {
 				maps.Copy(r.Observed, changed)
 			}
-		}
+		})
 		if found, _ := p.search(t, server); found.Proposal != nil || !strings.Contains(found.NoProposal, want) {
 			t.Errorf("got %+v and %q, want %q", found.Proposal, found.NoProposal, want)
 		}
@@ -128,17 +195,27 @@ func TestNoProposalFollowsABadRunThatCompilesEarly(t *testing.T) {
 }
 
 func TestALeakInTheOptimisingCompilerGetsNoProposal(t *testing.T) {
-	p := compilingJVM(0)
-	compile := p.edit
-	p.edit = func(run fakeRun, r *result.Record) {
-		compile(run, r)
-		if strings.Contains(run.spec.Containers[0].Env[jvmVariable], "Tier4") {
-			for i := range r.Containers[0].Samples[metric.AtMS] {
-				addToSample(r, i, int64(i)*5*mib/600)
-			}
+	p := compilingJVM(0).andThen(func(run fakeRun, r *result.Record) {
+		if compilesEarly(run) {
+			setTotalTrend(r, 5*mib, 5.1*mib)
 		}
-	}
+	})
 	if found, _ := p.search(t, server); !strings.Contains(found.NoProposal, "while its optimising compiler is on") {
 		t.Errorf("got %+v and %q", found.Proposal, found.NoProposal)
+	}
+}
+
+// Tomcat once freed 410 KiB of its 8 MiB in the middle of the trend.
+func TestALiveHeapThatFallsOnceGetsAProposal(t *testing.T) {
+	for fallsForSeconds, wantProposal := range map[int]bool{180: true, 360: false} {
+		p := steadyJVM(0).andThen(func(_ fakeRun, r *result.Record) {
+			if len(r.Containers[0].Samples[metric.AtMS]) <= 10*fallsForSeconds {
+				r.Observed[metric.HeapGrowth], r.Observed[metric.HeapGrowthBound] = metric.Num(-389709), metric.Num(392778)
+			}
+		})
+		p.live = 8 * mib
+		if found, _ := p.search(t, server); found.Proposal != nil != wantProposal {
+			t.Errorf("with a fall for %d s: got %+v and %q", fallsForSeconds, found.Proposal, found.NoProposal)
+		}
 	}
 }

@@ -30,8 +30,8 @@ const (
 // not tell the two kinds apart. Growth therefore counts only if it goes on under the limit, for longestKernelLoad. A
 // shorter load there can end with the program's failure, but its trend is too uncertain to show that it has stopped.
 func (s *Search) ruleOutKernelGrowth(ctx context.Context, with settings) error {
-	descriptorRate := s.program.value(s.long.trial.record, metric.DescriptorGrowth).Float()
-	memoryRate := s.program.value(s.long.trial.record, metric.KernelGrowth).Float()
+	descriptorRate := s.long.slowdown * s.program.value(s.long.trial.record, metric.DescriptorGrowth).Float()
+	memoryRate := s.long.slowdown * s.program.value(s.long.trial.record, metric.KernelGrowth).Float()
 	allowed, length := max(s.allowedKernelGrowth(), slowestKernelGrowth), s.long.length()
 	var seen string
 	switch {

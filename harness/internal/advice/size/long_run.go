@@ -88,13 +88,18 @@ func (s *Search) runLong(
 	if err != nil {
 		return g, err
 	}
-	g.program, g.trial = s.program.lengthened(length, runs-1), t
+	g.program, g.trial, g.slowdown = s.program.lengthened(length, runs-1), t, 1
 	s.measureLateMemory(&g)
+	s.reportGrowth(g)
+	return g, nil
+}
+
+// reportGrowth puts the trend of a long run into the result.
+func (s *Search) reportGrowth(g longRun) {
 	s.found.Growth, s.found.Measured.Growth = &g.Growth, 0
 	if g.leastRate() > 0 {
 		s.found.Measured.Growth = g.Rate / 60
 	}
-	return g, nil
 }
 
 // longRunProblem returns why a long run shows no trend, or nil.

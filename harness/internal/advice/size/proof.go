@@ -66,8 +66,7 @@ func (s *Search) raise(t trial) settings {
 	with := t.settings
 	throttled := s.program.value(t.record, metric.ThrottledMS).Float() > 0
 	if t.Failure.Died() || !throttled {
-		s.heap.scaleReserve(raiseFactor)
-		return s.withMemory(with, roundUp(raiseFactor*float64(with.memory), mib))
+		return s.withHigherMemory(with)
 	}
 	if with.cpuLimit == s.highestCPULimit() {
 		s.noCPULimit(t)
@@ -76,6 +75,12 @@ func (s *Search) raise(t trial) settings {
 	}
 	with.cpuLimit = min(roundUp(raiseFactor*float64(with.cpuLimit), cpuUnit), s.highestCPULimit())
 	return with
+}
+
+// withHigherMemory raises the memory limit, and the heap and what is outside it alike.
+func (s *Search) withHigherMemory(with settings) settings {
+	s.heap.scaleReserve(raiseFactor)
+	return s.withMemory(with, roundUp(raiseFactor*float64(with.memory), mib))
 }
 
 // roundUp returns the next multiple of a unit. It ignores the error of floating point in a figure such as 1.15 * 100.

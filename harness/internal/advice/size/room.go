@@ -34,13 +34,19 @@ func (s *Search) allowForGrowth(ctx context.Context, with settings) (_ settings,
 	if s.heap.runtime == tuning.JVM && with.heap > 0 {
 		with, isAbovePeak = s.withMoreOutsideHeap(with, g.latePeak*(1+s.Headroom)), true
 	}
-	if room > little || g.latePeak > little && !isAbovePeak || s.heapLackingForBuffers(with) > 0 {
+	needsLongLoad := room > little || g.latePeak > little && !isAbovePeak
+	if s.heap.runtime == tuning.JVM {
+		var t trial
+		if with, t, err = s.allowForLaterCode(ctx, with); err != nil {
+			return with, err
+		}
+		hasMetGoal := t.Met && !t.settings.tracksGrowth && with.cpuLimit == 0
+		needsLongLoad = needsLongLoad && !hasMetGoal
+	}
+	if needsLongLoad {
 		if with, err = s.passLongLoad(ctx, with); err != nil {
 			return with, err
 		}
-	}
-	if g.laterCode > 0 { // no load under the limit is long enough to need this
-		with = s.withMoreOutsideHeap(with, g.laterCode*(1+s.Headroom))
 	}
 	return with, s.ruleOutKernelGrowth(ctx, with)
 }
@@ -66,11 +72,6 @@ func (s *Search) passLongLoad(ctx context.Context, with settings) (settings, err
 		if err != nil {
 			return with, err
 		}
-		if lacking := s.heapLackingForBuffers(with); lacking > 0 && s.mayHaveLackedBuffers(t) {
-			with = s.withMore(with, lacking)
-			s.found.AddedForGrowth += with.memory - t.settings.memory
-			continue
-		}
 		if t.Met {
 			return with, nil
 		}
@@ -92,7 +93,7 @@ func (s *Search) passLongLoad(ctx context.Context, with settings) (settings, err
 // By default they may take only as much as the heap, and the long run had a larger one. They may have been any part
 // of its memory outside the heap.
 func (s *Search) heapLackingForBuffers(with settings) float64 {
-	if s.heap.runtime != tuning.JVM || with.heap == 0 {
+	if with.heap == 0 {
 		return 0
 	}
 	long := s.long.trial
@@ -109,10 +110,10 @@ func (s *Search) mayHaveLackedBuffers(t trial) bool {
 
 // withMoreOutsideHeap returns a JVM's settings with the same heap, and a limit that is larger by some bytes.
 func (s *Search) withMoreOutsideHeap(with settings, bytes float64) settings {
-	if s.heap.jvmReserve > 0 {
-		s.heap.jvmReserve += int64(bytes)
-	}
 	with.memory = roundUp(float64(with.memory)+bytes, mib)
+	if with.heap > 0 { // a later limit that is higher must not have less outside its heap
+		s.heap.jvmReserve = max(s.heap.jvmReserve, with.memory-with.heap)
+	}
 	s.found.AddedForGrowth += int64(bytes)
 	return with
 }

@@ -5,7 +5,7 @@
 //  1. A baseline under a generous limit shows the program's runtime and its speed (baseline.go).
 //  2. A bisection finds the lowest memory limit that meets the goal (memory.go).
 //  3. If the user gave a goal, another finds the lowest CPU limit (cpu.go).
-//  4. A long load rules out growth that would use up the headroom (growth.go, kernel.go).
+//  4. A long load rules out growth that would use up the headroom (growth.go, kernel.go, jvm_compiler.go).
 //  5. Both limits, with headroom, have to pass several runs in a row (proof.go).
 package size
 
@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
@@ -328,6 +329,9 @@ func (s *Search) timeLeft() time.Duration {
 	estimate := time.Duration(left) * slices.Sorted(slices.Values(s.usualTimes))[(len(s.usualTimes)-1)/2]
 	if len(s.usualTimes) == s.runs && s.program.step != nil {
 		estimate += s.firstGrowthLoad()
+	}
+	if s.heap.runtime == tuning.JVM && s.program.step != nil && s.found.Proof == nil {
+		estimate += earlyCompileLoad
 	}
 	return estimate
 }

@@ -34,7 +34,7 @@ func (s *Search) presentSettings() settings {
 		with.env = map[string]string{goVariable: own}
 	}
 	if s.heap.runtime == tuning.JVM {
-		with.env = map[string]string{jvmVariable: strings.TrimSpace(s.heap.given + " " + wholeHeap)}
+		with = s.withJVMFlags(with, wholeHeap)
 	}
 	return with
 }
@@ -130,9 +130,8 @@ func (s *Search) verifyGrowth(ctx context.Context, first trial) (err error) {
 		return refusal(fmt.Sprintf("once it has filled it has %s to spare, and %s; give it a longer load",
 			render.Size(max(left, 0)), report.DescribeGrowth(s.long.Growth)))
 	}
-	if left := s.freeIn(t) - 60*s.long.outside(); s.long.laterCode > left {
-		return refusal(fmt.Sprintf("it has %s to spare, and the code that it compiles within an hour may take %s "+
-			"more; raise the limit, but not the heap", render.Size(left), render.Size(s.long.laterCode)))
+	if s.heap.runtime == tuning.JVM {
+		return s.verifyLaterCode(ctx, first.settings)
 	}
 	return nil
 }

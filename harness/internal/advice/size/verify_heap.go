@@ -10,8 +10,10 @@ import (
 
 // This file checks that a heap setting which the user has chosen was put to the test.
 
-// wholeHeap makes a JVM take all of the heap that it may, as it will in time. -Xms0 undoes an earlier -Xms.
-const wholeHeap = "-Xms0 -XX:InitialRAMPercentage=100 -XX:+AlwaysPreTouch -XX:+ExitOnOutOfMemoryError"
+// wholeHeap makes a JVM take all of the heap that it may, as it will in time, and give none of it back. -Xms0 undoes
+// an earlier -Xms. Java 8 refuses a percentage without a decimal point.
+const wholeHeap = "-Xms0 -XX:InitialRAMPercentage=100.0 -XX:MaxHeapFreeRatio=100 -XX:+AlwaysPreTouch " +
+	"-XX:+ExitOnOutOfMemoryError"
 
 // processIn returns the process of a run that has the program's runtime.
 func (s *Search) processIn(t trial) tuning.Process {
