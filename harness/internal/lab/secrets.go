@@ -123,9 +123,6 @@ func (b Builder) WithoutSecrets() Builder {
 		if outside := b.variables[name]; outside != "" && strings.HasPrefix(value, outside+" ") {
 			return redact.Reference(name) + strings.TrimPrefix(value, outside)
 		}
-		if kept := partKeptFrom(b.variables[name], value); kept != "" { // or have taken a flag out of it
-			return declare(name, kept) + strings.TrimPrefix(value, kept)
-		}
 		return redact.ReplaceGuesses(name, value, declare)
 	})
 	b.node = mapCommands(b.node, func(words []string) []string {
@@ -147,17 +144,6 @@ func (b Builder) WithoutSecrets() Builder {
 		}
 	}
 	return b
-}
-
-// partKeptFrom returns a changed value up to the last of its words that the original has too.
-func partKeptFrom(original, changed string) string {
-	words := strings.Split(changed, " ")
-	for i, word := range slices.Backward(words) {
-		if changed != original && slices.Contains(strings.Fields(original), word) {
-			return strings.Join(words[:i+1], " ")
-		}
-	}
-	return ""
 }
 
 // ordinaryWord matches a value, such as the password postgres, that is likely to mean something else in other places.

@@ -150,6 +150,17 @@ func (b *Builder) declare(name, value string) string {
 	return redact.Reference(unique)
 }
 
+// DerivedValue returns what the case should hold for a text that was made by changing an original. If the original has
+// the value of a variable in it, that is a reference to a new variable, so that no part of the value is saved.
+func (b *Builder) DerivedValue(name, original, derived string) string {
+	for _, value := range b.variables {
+		if value != "" && derived != "" && strings.Contains(original, value) {
+			return b.declare(name, derived)
+		}
+	}
+	return derived
+}
+
 // UsedVariables returns the names of the variables that the case refers to.
 func (b Builder) UsedVariables() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.variables)), func(name string) bool {

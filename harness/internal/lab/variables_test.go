@@ -56,15 +56,13 @@ func TestASavedCaseHasVariablesInPlaceOfItsSecrets(t *testing.T) {
 	b.SetEnv("POSTGRES_PASSWORD", "postgres")
 	b.SetEnv("URL", "postgres://me:Hunter-22@db/x")
 	b.SetEnv("OPTS", b.Variable("OPTS", "-Dx=outside")+" -Xmx1g")
-	b.Variable("FLAGS", "--a=outside --percent=90 --b=outside")
-	b.SetEnv("FLAGS", "--a=outside --b=outside --size=64")
 	b.SetEnv("WORKERS", b.Variable("WORKERS", "4"))
 	b.SetArgs([]string{"postgres", "--api-key", "k1", "Hunter-22"})
 	saved := b.WithoutSecrets()
 	text, err := TextWithTable("guard", []string{"outcome"}, saved)
 	for _, want := range []string{
 		"image: postgres:17", "POSTGRES_PASSWORD: $(POSTGRES_PASSWORD)", "URL: postgres://me:$(URL)@db/x", "WORKERS: 4",
-		"OPTS: $(OPTS) -Xmx1g", "FLAGS: $(FLAGS_2) --size=64", "- postgres - --api-key - $(API_KEY) - $(URL)",
+		"OPTS: $(OPTS) -Xmx1g", "- postgres - --api-key - $(API_KEY) - $(URL)",
 	} {
 		if err != nil || !strings.Contains(strings.Join(strings.Fields(string(text)), " "), want) {
 			t.Errorf("no %q in\n%s%v", want, text, err)

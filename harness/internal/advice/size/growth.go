@@ -90,15 +90,16 @@ func (g longRun) isHeapLevelled() bool { return g.OfLiveHeap && g.Bound <= faste
 func (g longRun) leastRate() float64 { return trend.Growth{Rate: g.Rate, Bound: g.Bound}.Least() }
 
 // An allowance is the growth that a proposal can take, in bytes. Its limit may be raised beyond the headroom: by little
-// at any time, and by up to most once the load is at its longest.
-type allowance struct{ headroom, little, most float64 }
+// at any time, and by up to most once the load is at its longest. Of that, mostOfHeap may be for its live heap.
+type allowance struct{ headroom, little, most, mostOfHeap float64 }
 
 // allowanceOf returns the allowance of settings that already have their headroom.
 func (s *Search) allowanceOf(with settings) allowance {
 	size := float64(cmp.Or(with.heap, with.memory)) // where there is a heap setting, a leak runs into that first
 	return allowance{
 		headroom: size * s.Headroom / (1 + s.Headroom),
-		little:   max(smallShare*float64(with.memory), mib), most: max(size/2, 16*mib),
+		little:   max(smallShare*float64(with.memory), mib),
+		most:     max(float64(with.memory)/2, 16*mib), mostOfHeap: max(size/2, 16*mib),
 	}
 }
 
@@ -109,8 +110,11 @@ func (g longRun) isLongest() bool { return g.length() >= longestGrowthLoad }
 // fits reports whether an allowance covers an hour of the growth that the run could have missed.
 func (g longRun) fits(a allowance) bool {
 	excess := g.inAnHour() - a.headroom
-	return g.isLevelled() && (excess <= a.little || g.isLongest() && excess <= a.most)
+	return g.isLevelled() && (excess <= a.little || g.isLongest() && excess <= a.most && g.heapFits(a))
 }
+
+// heapFits is fits for the live heap alone, after the longest load.
+func (g longRun) heapFits(a allowance) bool { return 60*g.Bound-a.headroom <= a.mostOfHeap }
 
 // findGrowth returns a long run whose trend fits an allowance. The first may have come before the search.
 func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g longRun, err error) {
@@ -126,8 +130,7 @@ func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g 
 		runFrom(min(3*g.length(), longestGrowthLoad))
 	}
 	// A live heap that falls could hide a leak, but a later trend is past a fall that came only once.
-	isHeapHarmless := 60*g.Bound-a.headroom <= a.most || g.Rate < 0
-	if err == nil && !g.fits(a) && g.isHeapLevelled() && isHeapHarmless {
+	if err == nil && !g.fits(a) && g.isHeapLevelled() && (g.heapFits(a) || g.Rate < 0) {
 		if s.heap.runtime == tuning.JVM {
 			g, err = s.recheckJVM(ctx, g, a)
 		} else {

@@ -33,6 +33,12 @@ func (s *Search) guardCases(proven trial) []lab.Builder {
 		var b lab.Builder
 		b.SetName(name)
 		own := p.build(with, g, s.outcome, false)
+		if rule := s.heap; with.heap > 0 && rule.options != rule.given {
+			rule.options = own.DerivedValue(rule.variable()+"_REST", rule.given, rule.options)
+			own.ChangeContainer(p.container.Name(), func(c *lab.Builder) {
+				c.SetEnv(rule.variable(), rule.env(with.heap)[rule.variable()])
+			})
+		}
 		b.Overlay(own)
 		b.Dir = own.Dir
 		for _, other := range p.spec.Containers {
@@ -60,28 +66,32 @@ func checkBelow(expression string, bytes float64) string {
 func (s *Search) growthChecks() []string {
 	const slack = 1.2
 	g, p := s.long, s.program
-	g.scaleTrends(1 / g.slowdown) // the guard's run is slowed down alike
+	// The guard's run is slowed down as the long run was, and so shows less of a leak.
+	checkTrend := func(expression string, atFullSpeed float64) string {
+		return checkBelow(expression, atFullSpeed/g.slowdown)
+	}
 	rate, bound := p.prefix+metric.Growth, p.prefix+metric.GrowthBound
 	var checks []string
 	if g.OfLiveHeap {
-		checks = append(checks, checkBelow(rate, min(max(2*g.TotalBound, mib), slack*fastestTotalGrowth)),
-			checkBelow(bound, 2*fastestTotalGrowth)) // this bound is noisy, but a fast fall could hide a leak
+		checks = append(checks, checkTrend(rate, min(max(2*g.TotalBound, mib), slack*fastestTotalGrowth)),
+			checkTrend(bound, 2*fastestTotalGrowth)) // this bound is noisy, but a fast fall could hide a leak
 		rate, bound = p.prefix+metric.HeapGrowth, p.prefix+metric.HeapGrowthBound
 	}
 	most := min(max(4*g.Bound, mib), slack*fastestGrowth)
-	checks = append(checks, checkBelow(bound, most))
+	checks = append(checks, checkTrend(bound, most))
 	// A slower leak can still use up a small headroom. It fails once even the lower end of its trend would.
-	if covered := max(g.headroom/60/s.long.slowdown, 2*g.Bound); covered < most {
-		checks = append(checks, checkBelow(fmt.Sprintf("2*%s - %s", rate, bound), covered))
+	if covered := max(g.headroom/60, 2*g.Bound); covered < most {
+		checks = append(checks, checkTrend(fmt.Sprintf("2*%s - %s", rate, bound), covered))
 	}
 	// Growth that only a longer load showed to be harmless comes back in every run of this one, so the checks allow
 	// for it: a pool of connections that is still filling, or kernel memory that is freed only at a limit.
 	if seen := p.value(g.trial.record, metric.KernelGrowth); !seen.IsZero() {
-		checks = append(checks, checkBelow(p.prefix+metric.KernelGrowth, seen.Float()+fastestGrowth))
+		more := max(fastestGrowth/g.slowdown, slowestKernelGrowth)
+		checks = append(checks, checkBelow(p.prefix+metric.KernelGrowth, seen.Float()+more))
 	}
 	if seen := p.value(g.trial.record, metric.DescriptorGrowth); !seen.IsZero() {
 		// A count is exact, so it needs little slack, unless a pool is filling: that rate varies from run to run.
-		more := max(s.allowedDescriptorGrowth(), 2*slowestDescriptorGrowth, seen.Float())
+		more := max(s.allowedDescriptorGrowth()/g.slowdown, 2*slowestDescriptorGrowth, seen.Float())
 		more = min(more, fastestGrowth/descriptorSize)
 		checks = append(checks, fmt.Sprintf("%s < %.0f", p.prefix+metric.DescriptorGrowth, seen.Float()+more))
 	}

@@ -5,8 +5,10 @@ package size
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
+	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/report/render"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
@@ -24,7 +26,7 @@ const (
 		"-XX:Tier0InvokeNotifyFreqLog=2 -XX:Tier0BackedgeNotifyFreqLog=5 " +
 		"-XX:Tier3InvokeNotifyFreqLog=5 -XX:Tier3BackedgeNotifyFreqLog=8"
 	earlyCompileLoad = time.Hour / 20
-	// assumedSlowdown is how many times less work a JVM is taken to do without its optimising compiler, where that
+	// assumedSlowdown is how many times less work a busy JVM is taken to do without its optimising compiler, where that
 	// cannot be measured.
 	assumedSlowdown = 4
 )
@@ -37,11 +39,18 @@ func (s *Search) recheckJVM(ctx context.Context, earlier longRun, a allowance) (
 	}
 	g.scaleTrends(s.slowdownOf(g, earlier))
 	s.reportGrowth(g)
-	g.program.extraLoads = max(g.program.extraLoads, earlier.program.extraLoads)
+	if more := earlier.program.extraLoads; more > g.program.extraLoads { // later loads do no less work than that one
+		g.program = s.program.lengthened(milliseconds(1000*earlier.Seconds*g.slowdown), more)
+	}
 	g.filled, g.latePeak = max(g.filled, earlier.filled), max(g.latePeak, earlier.latePeak)
 	g.lateHeapPeak = max(g.lateHeapPeak, earlier.lateHeapPeak)
-	if g.fits(a) {
+	switch {
+	case g.fits(a):
 		s.addUnknown("whether its optimising compiler leaks slowly, as that was off in the load that ruled out growth")
+	case g.slowdown > 1: // an estimate is no certain failure
+		return g, refusal(fmt.Sprintf("%v. That figure is %.1f times what was measured, because the JVM's optimising "+
+			"compiler was off, and it may have done that much less work; --url or --requests need no such estimate",
+			s.explainGrowth(g, a.headroom), g.slowdown))
 	}
 	return g, nil
 }
@@ -55,7 +64,9 @@ func (s *Search) slowdownOf(g, earlier longRun) float64 {
 	secondsPerRun := func(g longRun) float64 { return g.Seconds / float64(1+g.program.extraLoads) }
 	least := 1.0
 	if s.Goals != nil || s.program.step.Command == nil { // its runs may take a fixed time; see requireSensitiveLoad
-		least = assumedSlowdown
+		// Faster code could have saved no more than the time that it spent on a CPU.
+		r := g.trial.record
+		least = 1 / max(1-s.program.value(r, metric.CPUMS).Float()/r.ElapsedMS, 1.0/assumedSlowdown)
 	}
 	return max(secondsPerRun(g)/secondsPerRun(earlier), least)
 }
@@ -80,6 +91,9 @@ func (s *Search) allowForLaterCode(ctx context.Context, with settings) (_ settin
 		}
 		s.found.AddedForGrowth += with.memory - before
 	}
+	if t.isDoubtful() {
+		return with, t, s.longRunProblem(t)
+	}
 	return with, t, FailureError(fmt.Sprintf("%d proposals in a row failed a long load in which the JVM was made to "+
 		"compile its code early. Under the last, %s, %s", maxProposals, t.settings, t.reason))
 }
@@ -90,9 +104,14 @@ func (s *Search) verifyLaterCode(ctx context.Context, with settings) error {
 	switch {
 	case err != nil:
 		return err
-	case !t.Met && t.Failure != result.GoalMissed: // no certain failure, since it would not compile all of that at once
+	case t.Failure == result.HeapExhausted:
+		return s.failureOf(t)
+	case t.isDoubtful() && t.Failure != result.GoalMissed:
+		return s.longRunProblem(t)
+	// Compiling so much at once may take more than it would over an hour, so this is no certain failure.
+	case !t.Met && t.Failure != result.GoalMissed:
 		return refusal("it may not have room for the code that it compiles within an hour; raise the limit, but not " +
-			"the heap. In a long load in which it was made to compile that early, " + t.reason)
+			"the heap. In a long load in which it was made to compile that code early, " + t.reason)
 	case s.spareAfterCompiling(t) < 0:
 		return refusal(fmt.Sprintf("the code that it compiles within an hour may leave it %s short; raise the limit, "+
 			"but not the heap", render.Size(-s.spareAfterCompiling(t))))
@@ -100,15 +119,17 @@ func (s *Search) verifyLaterCode(ctx context.Context, with settings) error {
 	return s.earlyCompileProblem(t)
 }
 
-// compileEarly makes a run with earlyCompileFlags. It has no CPU limit and no time to be ready in, because it compiles
+// compileEarly makes a run with earlyCompileFlags. It has no CPU limit and no deadline to be ready, because it compiles
 // far more at its start than the program would.
 func (s *Search) compileEarly(ctx context.Context, with settings) (trial, error) {
 	with = s.withJVMFlags(with, earlyCompileFlags)
-	with.cpuLimit, with.tracksGrowth = 0, s.long.isRecheck
+	// A heap that size has not set may still be filling, which would look like a leak unless it is kept collected.
+	with.cpuLimit, with.tracksGrowth = 0, s.long.isRecheck && with.heap == 0
 	return s.tryWith(ctx, s.earlyCompileProgram(), with)
 }
 
-// earlyCompileProgram has at least the load of the long run. A JVM's load command has run for earlyCompileLoad in that.
+// earlyCompileProgram returns the program with a load of earlyCompileLoad, or that of the long run if it was longer. A
+// JVM's long run repeats a command for at least that time already.
 func (s *Search) earlyCompileProgram() *program {
 	p := s.program.lengthened(max(earlyCompileLoad, s.long.length()), s.long.program.extraLoads)
 	p.readyWithin = 0
@@ -133,12 +154,13 @@ func (s *Search) earlyCompileProblem(t trial) error {
 	if err := s.longRunProblem(t); err != nil || !s.long.isRecheck {
 		return err
 	}
-	g, err := s.growthIn(t.record.Observed, length)
-	if rate := g.totalRate - max(s.long.totalRate, 0); rate > fastestTotalGrowth {
+	c := p.recordOf(t.record)
+	rise := floorAt(c, anonymousMemory, math.Inf(1)) - floorAt(c, anonymousMemory, t.record.ElapsedMS/2)
+	if rate := rise/milliseconds(t.record.ElapsedMS/2).Minutes() - max(s.long.totalRate, 0); rate > fastestTotalGrowth {
 		return refusal(fmt.Sprintf("its memory outside the heap grows by %s a minute while its optimising compiler "+
 			"is on; look for classes that it keeps generating, or try a newer JVM", render.Size(rate)))
 	}
-	return err
+	return nil
 }
 
 // withJVMFlags returns settings with some flags after a JVM's other options.

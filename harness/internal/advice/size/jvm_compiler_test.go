@@ -119,12 +119,14 @@ func TestATrendUnderALoadCommandAllowsForTheSlowerCode(t *testing.T) {
 		keys        string
 		goals       []string
 		slowdown    int
+		milliCPU    int64
 		wantRefusal bool
 	}{
-		{server, nil, 1, false},
-		{commandServer, nil, 1, false},
-		{commandServer, nil, 5, true},
-		{commandServer, []string{"elapsed_ms < 5000"}, 1, true}, // the command may run for a fixed time
+		{server, nil, 1, 900, false},
+		{commandServer, nil, 1, 900, false},
+		{commandServer, nil, 5, 900, true},
+		{commandServer, []string{"elapsed_ms < 5000"}, 1, 900, true}, // the command may run for a fixed time
+		{commandServer, []string{"elapsed_ms < 5000"}, 1, 100, false},
 	} {
 		p := compilingJVM(0)
 		p.andThen(func(run fakeRun, r *result.Record) {
@@ -137,7 +139,7 @@ func TestATrendUnderALoadCommandAllowsForTheSlowerCode(t *testing.T) {
 				r.Timeline[len(r.Timeline)-1].AtMS = 356_000
 			}
 		})
-		p.live = 128 * mib
+		p.live, p.milliCPU = 128*mib, test.milliCPU
 		found, _ := p.search(t, test.keys, test.goals...)
 		if strings.Contains(found.NoProposal, "outside the heap was still growing") != test.wantRefusal ||
 			found.Proposal == nil != test.wantRefusal {
@@ -197,7 +199,10 @@ func TestNoProposalFollowsABadRunThatCompilesEarly(t *testing.T) {
 func TestALeakInTheOptimisingCompilerGetsNoProposal(t *testing.T) {
 	p := compilingJVM(0).andThen(func(run fakeRun, r *result.Record) {
 		if compilesEarly(run) {
-			setTotalTrend(r, 5*mib, 5.1*mib)
+			r.ElapsedMS = 360_000
+			for i := range r.Containers[0].Samples[metric.AtMS] {
+				addToSample(r, i, int64(i)*5*mib/600)
+			}
 		}
 	})
 	if found, _ := p.search(t, server); !strings.Contains(found.NoProposal, "while its optimising compiler is on") {
@@ -216,6 +221,41 @@ func TestALiveHeapThatFallsOnceGetsAProposal(t *testing.T) {
 		p.live = 8 * mib
 		if found, _ := p.search(t, server); found.Proposal != nil != wantProposal {
 			t.Errorf("with a fall for %d s: got %+v and %q", fallsForSeconds, found.Proposal, found.NoProposal)
+		}
+	}
+}
+
+func TestAJVMThatIsSlowWhileItCompilesEarlyHasToPassTheUsualLongLoad(t *testing.T) {
+	p := steadyJVM(0).andThen(func(run fakeRun, r *result.Record) {
+		if len(r.Containers[0].Samples[metric.AtMS]) > 500 && run.memory < 160*mib {
+			r.Observed["sized.p90_ms"] = metric.Num(900)
+		}
+	})
+	wantBetween(t, "the limit in MiB", p.mustSearch(t, server).Proposal.MemoryLimit/mib, 160, 192)
+}
+
+func TestTheGuardOfASlowedJVMAllowsLessGrowth(t *testing.T) {
+	p := compilingJVM(0)
+	p.milliCPU = 900
+	found := p.mustSearch(t, commandServer, "elapsed_ms < 5000")
+	guard, _, err := GuardText(found.Guard[1:], nil, caseOf(t, commandServer), "")
+	if err != nil || !strings.Contains(guard, "- growth < 256*KiB") { // a quarter of 1 MiB
+		t.Errorf("the guard has\n%s%v", guard, err)
+	}
+}
+
+// Tomcat has about 8 MiB live, and ten times that outside its heap.
+func TestSlowGrowthOutsideASmallHeapGetsRoom(t *testing.T) {
+	for kib, wantProposal := range map[float64]bool{331: true, 1536: false} {
+		p := compilingJVM(0).andThen(func(run fakeRun, r *result.Record) {
+			if isUnoptimised(run) {
+				setTotalTrend(r, kib*1024, (kib+145)*1024)
+			}
+		})
+		p.needs, p.live = 60*mib, 8*mib
+		found, _ := p.search(t, server)
+		if got := found.Proposal; got != nil != wantProposal || got != nil && got.MemoryLimit-got.Heap < 89*mib {
+			t.Errorf("at %.0f KiB a minute: got %+v and %q", kib, got, found.NoProposal)
 		}
 	}
 }

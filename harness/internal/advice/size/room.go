@@ -41,7 +41,7 @@ func (s *Search) allowForGrowth(ctx context.Context, with settings) (_ settings,
 			return with, err
 		}
 		hasMetGoal := t.Met && !t.settings.tracksGrowth && with.cpuLimit == 0
-		needsLongLoad = needsLongLoad && !hasMetGoal
+		needsLongLoad = needsLongLoad && !hasMetGoal || !t.Met // that run may have been slow only for its flags
 	}
 	if needsLongLoad {
 		if with, err = s.passLongLoad(ctx, with); err != nil {

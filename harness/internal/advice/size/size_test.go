@@ -1,12 +1,15 @@
 package size
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/finding"
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
+	"github.com/cgrouplab/cgrouplab/harness/internal/lab"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 )
 
@@ -97,5 +100,27 @@ func TestNodesPercentageCannotBeatTheProposedHeap(t *testing.T) {
 	if got := newHeapRule(tuning.Node, result.Container{}, env).env(128 * mib); got["NODE_OPTIONS"] !=
 		"--no-warnings --max-old-space-size=128" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAGuardHoldsNoPartOfAVariableThatLostItsPercentage(t *testing.T) {
+	const text = "{version: 1, name: a, variables: [EXTRA], cases: [{name: a, expect: none, " + server +
+		", env: {NODE_OPTIONS: $(EXTRA)}}]}"
+	l, err := lab.Parse("test", []byte(text), lab.Options{
+		Variables: map[string]string{"EXTRA": "--max-old-space-size-percentage=90 --require=/private.js"},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := (&fakeProgram{name: "node", needs: 40 * mib}).newSearch(t, server)
+	s.Case = l.Cases[0]
+	found, err := s.Run(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	guard, variables, err := GuardText(found.Guard, nil, s.Case, "")
+	if err != nil || strings.Contains(guard, "private") || fmt.Sprint(variables) != "[EXTRA NODE_OPTIONS_REST]" ||
+		!strings.Contains(guard, "$(NODE_OPTIONS_REST) --max-old-space-size=") {
+		t.Errorf("the guard needs %v, and has\n%s%v", variables, guard, err)
 	}
 }

@@ -207,7 +207,7 @@ func sizeRows(found Result) [][]string {
 	add("Decided by", decidedBy(found))
 	if g := found.Growth; g != nil && found.AddedForGrowth > 0 {
 		add("Growth", report.DescribeGrowth(*g)+fmt.Sprintf(". The proposal has %s more, for that and for what a long "+
-			"load fills", render.Size(found.AddedForGrowth)))
+			"load takes", render.Size(found.AddedForGrowth)))
 	} else if g != nil {
 		add("Growth", report.DescribeGrowth(*g))
 	}
