@@ -98,30 +98,6 @@ func TestSizeOnGrowth(t *testing.T) {
 	}
 }
 
-// A step in the first long load leads to one of six minutes. A JVM's own compiler would take steps in that one too.
-func TestSizeOutsideAJVMsHeap(t *testing.T) {
-	dir := testenv.ServersDir(t)
-	direct := func(everyRequests int) []string {
-		return []string{
-			fmt.Sprint("--env=EVERY=", everyRequests), "--rate=97", testenv.ServersImage,
-			"--file=Direct.class:/app/Direct.class", "--", "java", "-cp", "/app", "Direct",
-		}
-	}
-	t.Run("one step", func(t *testing.T) {
-		found := size(t, dir, keeping(direct(13_000), 12<<20, 1)...)
-		if found.Growth.Seconds != 360 || found.Growth.TotalBound > 1<<19 {
-			t.Errorf("the last trend is %+v", found.Growth)
-		}
-		if t.Logf("%+v", found.Proposal); found.Proposal.Heap < 12<<20 {
-			t.Error("the heap is too small for the JVM to allow the buffer")
-		}
-	})
-	t.Run("a step every minute", func(t *testing.T) {
-		args := append([]string{"size"}, keeping(direct(5800), 3<<19, 1e9)...)
-		t.Log(in(t, dir, args...).Want(t, 3, "outside the heap was still growing after 360 s").Stderr)
-	})
-}
-
 // keepingPrograms returns, for each runtime, the arguments that name a server which keeps memory from its requests.
 func keepingPrograms(t *testing.T) map[string][]string {
 	t.Helper()

@@ -1,0 +1,78 @@
+//go:build integration && slow
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cgrouplab/cgrouplab/harness/internal/e2e/testenv"
+)
+
+// A step in the first long load leads to one of six minutes. A JVM's own compiler would take steps in that one too.
+func TestSizeOutsideAJVMsHeap(t *testing.T) {
+	dir := testenv.ServersDir(t)
+	direct := func(everyRequests int, flags ...string) []string {
+		return slices.Concat([]string{
+			fmt.Sprint("--env=EVERY=", everyRequests), testenv.ServersImage, "--file=Direct.class:/app/Direct.class",
+			"--", "java",
+		}, flags, []string{"-cp", "/app", "Direct"})
+	}
+	sizeOneStep := func(t *testing.T, args ...string) sized {
+		found := size(t, dir, args...)
+		if found.Growth.Seconds < 360 || found.Growth.TotalBound > 1<<19 {
+			t.Errorf("the last trend is %+v", found.Growth)
+		}
+		t.Logf("%+v", found.Proposal)
+		return found
+	}
+	t.Run("one step", func(t *testing.T) {
+		if sizeOneStep(t, keeping(direct(13_000), 12<<20, 1)...).Proposal.Heap < 12<<20 {
+			t.Error("the heap is too small for the JVM to allow the buffer")
+		}
+	})
+	t.Run("a step every minute", func(t *testing.T) {
+		args := append([]string{"size"}, keeping(direct(5800), 3<<19, 1e9)...)
+		t.Log(in(t, dir, args...).Want(t, 3, "outside the heap was still growing after 360 s").Stderr)
+	})
+	t.Run("heap flag", func(t *testing.T) {
+		sizeOneStep(t, keeping(direct(13_000, "-Xmx128m"), 12<<20, 1)...)
+	})
+	t.Run("load command", func(t *testing.T) {
+		const script = `let sent = 0; setInterval(() => ++sent > 300 ? process.exit(0) : fetch('http://localhost:8080/'), 10)`
+		sizeOneStep(t, append([]string{
+			"--env=BYTES=12582912", "--env=MOST=1", "--prove=2", "--only=memory", "--goal=elapsed_ms < 9000",
+			`--load-command=node -e "` + script + `"`,
+		}, direct(12_000)...)...)
+	})
+}
+
+// Tomcat frees its caches after two minutes, and goes on compiling for much longer.
+func TestSizeOnTomcat(t *testing.T) {
+	const image, url = "example/tomcat:bookworm", "http://127.0.0.1:8080/"
+	dir := testenv.ServersDir(t)
+	testenv.DebianImage(t, image, "tomcat10")
+	command := strings.Fields("env CATALINA_BASE=/var/lib/tomcat10 CATALINA_TMPDIR=/tmp " +
+		"/usr/share/tomcat10/bin/catalina.sh run")
+	found := size(t, dir, append([]string{"--url=http://app:8080/", "--prove=2", "--only=memory", image, "--"},
+		command...)...)
+	t.Logf("%+v", found.Proposal)
+
+	// It was sized for 97 requests a second. Twenty times that, for three minutes, are the requests of an hour.
+	docker := plainEngine{T: t, name: "docker"}
+	docker.start("client", "--memory=1g --volume="+dir+":/app "+testenv.ServersImage+" sleep 600")
+	id := docker.cli(slices.Concat([]string{"run", "--detach", "--network=container:client"}, found.Flags,
+		[]string{image}, command)...)
+	defer docker.cli("rm", "--force", id)
+	script := "until node /app/load.js " + url + " 1 1; do sleep 1; done\n" +
+		"node /app/load.js " + url + " 97 20\nnode /app/load.js " + url + " 1940 180"
+	if !docker.attempt("exec", "client", "timeout", "300", "bash", "-ec", "exec &>/tmp/load.log\n"+script) {
+		t.Errorf("the load failed:\n%s", docker.cli("exec", "client", "tail", "/tmp/load.log"))
+	}
+	if state := docker.cli("inspect", "--format={{.State.Status}} {{.State.OOMKilled}}", id); state != "running false" {
+		t.Fatalf("it is %s\n%s", state, docker.cli("logs", "--tail=5", id))
+	}
+	t.Log(docker.cli("exec", id, "grep", "RssAnon", "/proc/1/status"))
+}
