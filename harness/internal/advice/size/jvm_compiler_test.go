@@ -259,3 +259,16 @@ func TestSlowGrowthOutsideASmallHeapGetsRoom(t *testing.T) {
 		}
 	}
 }
+
+func TestAJVMWithItsOwnHeapFlagGetsRoomForALatePeakAtOnce(t *testing.T) {
+	p := steadyJVM(0, "-Xmx128m").andThen(func(run fakeRun, r *result.Record) {
+		if len(r.Containers[0].Samples[metric.AtMS]) < 500 {
+			return
+		}
+		if addToSample(r, 490, 50*mib); run.memory < 90*mib {
+			r.Observed["oom_kills"] = metric.Num(1)
+		}
+	})
+	p.live = 0
+	wantBetween(t, "the limit in MiB", p.mustSearch(t, server).Proposal.MemoryLimit/mib, 103, 110)
+}

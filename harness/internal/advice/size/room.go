@@ -31,17 +31,14 @@ func (s *Search) allowForGrowth(ctx context.Context, with settings) (_ settings,
 	// The proof's load is too short to show what came later, unless the limit is simply put above that peak.
 	with = s.abovePeak(with)
 	isAbovePeak := s.highestPeak() > 0 && s.program.uncachedPeak(g.trial.record) < float64(with.memory)
-	if s.heap.runtime == tuning.JVM && with.heap > 0 {
-		with, isAbovePeak = s.withMoreOutsideHeap(with, g.latePeak*(1+s.Headroom)), true
-	}
 	needsLongLoad := room > little || g.latePeak > little && !isAbovePeak
 	if s.heap.runtime == tuning.JVM {
 		var t trial
-		if with, t, err = s.allowForLaterCode(ctx, with); err != nil {
+		if with, t, err = s.allowForLaterCode(ctx, s.withMoreOutsideHeap(with, g.latePeak*(1+s.Headroom))); err != nil {
 			return with, err
 		}
-		hasMetGoal := t.Met && !t.settings.tracksGrowth && with.cpuLimit == 0
-		needsLongLoad = needsLongLoad && !hasMetGoal || !t.Met // that run may have been slow only for its flags
+		// That run may have been slow only for its flags, and it had no CPU limit.
+		needsLongLoad = !t.Met || room > little && (t.settings.tracksGrowth || with.cpuLimit > 0)
 	}
 	if needsLongLoad {
 		if with, err = s.passLongLoad(ctx, with); err != nil {
