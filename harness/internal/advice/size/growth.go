@@ -90,8 +90,9 @@ func (g longRun) isHeapLevelled() bool { return g.OfLiveHeap && g.Bound <= faste
 func (g longRun) leastRate() float64 { return trend.Growth{Rate: g.Rate, Bound: g.Bound}.Least() }
 
 // An allowance is the growth that a proposal can take, in bytes. Its limit may be raised beyond the headroom: by little
-// at any time, and by up to most once the load is at its longest. Of that, mostOfHeap may be for its live heap.
-type allowance struct{ headroom, little, most, mostOfHeap float64 }
+// at any time, and by up to most once the load is at its longest. Growth outside the heap that a recheck has not
+// ruled out may bring that to mostAfterRecheck.
+type allowance struct{ headroom, little, most, mostAfterRecheck float64 }
 
 // allowanceOf returns the allowance of settings that already have their headroom.
 func (s *Search) allowanceOf(with settings) allowance {
@@ -99,7 +100,7 @@ func (s *Search) allowanceOf(with settings) allowance {
 	return allowance{
 		headroom: size * s.Headroom / (1 + s.Headroom),
 		little:   max(smallShare*float64(with.memory), mib),
-		most:     max(float64(with.memory)/2, 16*mib), mostOfHeap: max(size/2, 16*mib),
+		most:     max(size/2, 16*mib), mostAfterRecheck: max(float64(with.memory)/2, 16*mib),
 	}
 }
 
@@ -110,11 +111,14 @@ func (g longRun) isLongest() bool { return g.length() >= longestGrowthLoad }
 // fits reports whether an allowance covers an hour of the growth that the run could have missed.
 func (g longRun) fits(a allowance) bool {
 	excess := g.inAnHour() - a.headroom
-	return g.isLevelled() && (excess <= a.little || g.isLongest() && excess <= a.most && g.heapFits(a))
+	if g.isRecheck {
+		return g.isLevelled() && g.heapFits(a) && excess <= a.mostAfterRecheck
+	}
+	return g.isLevelled() && (excess <= a.little || g.isLongest() && excess <= a.most)
 }
 
 // heapFits is fits for the live heap alone, after the longest load.
-func (g longRun) heapFits(a allowance) bool { return 60*g.Bound-a.headroom <= a.mostOfHeap }
+func (g longRun) heapFits(a allowance) bool { return 60*g.Bound-a.headroom <= a.most }
 
 // findGrowth returns a long run whose trend fits an allowance. The first may have come before the search.
 func (s *Search) findGrowth(ctx context.Context, with settings, a allowance) (g longRun, err error) {

@@ -81,7 +81,7 @@ func setLiveHeap(r *result.Record, bytes int64) {
 func TestEveryJVMGetsRoomForAnHourOfCompiling(t *testing.T) {
 	for _, keys := range []string{server, commandServer} {
 		for _, jvm := range []func(int64, ...string) *fakeProgram{steadyJVM, compilingJVM} {
-			// It has 40 MiB and its later code outside its heap, and the headroom is 15%. The first limit allows 55 MiB.
+			// Outside its heap it has 40 MiB and its later code. The headroom is 15%, and the search allows 55 MiB.
 			for laterCode, want := range map[int64][2]int64{0: {55, 57}, 15 * mib: {63, 64}, 40 * mib: {92, 97}} {
 				got := jvm(laterCode).mustSearch(t, keys).Proposal
 				wantBetween(t, keys+": the MiB outside the heap", (got.MemoryLimit-got.Heap)/mib, want[0], want[1])
@@ -215,7 +215,8 @@ func TestALiveHeapThatFallsOnceGetsAProposal(t *testing.T) {
 	for fallsForSeconds, wantProposal := range map[int]bool{180: true, 360: false} {
 		p := steadyJVM(0).andThen(func(_ fakeRun, r *result.Record) {
 			if len(r.Containers[0].Samples[metric.AtMS]) <= 10*fallsForSeconds {
-				r.Observed[metric.HeapGrowth], r.Observed[metric.HeapGrowthBound] = metric.Num(-389709), metric.Num(392778)
+				r.Observed[metric.HeapGrowth] = metric.Num(-389709)
+				r.Observed[metric.HeapGrowthBound] = metric.Num(392778)
 			}
 		})
 		p.live = 8 * mib
