@@ -20,18 +20,17 @@ func TestSizeOutsideAJVMsHeap(t *testing.T) {
 			"--", "java",
 		}, flags, []string{"-cp", "/app", "Direct"})
 	}
-	sizeOneStep := func(t *testing.T, args ...string) sized {
+	sizeOneStep := func(t *testing.T, args ...string) {
 		found := size(t, dir, args...)
 		if found.Growth.Seconds < 360 || found.Growth.TotalBound > 1<<19 {
 			t.Errorf("the last trend is %+v", found.Growth)
 		}
-		t.Logf("%+v", found.Proposal)
-		return found
-	}
-	t.Run("one step", func(t *testing.T) {
-		if sizeOneStep(t, keeping(direct(13_000), 12<<20, 1)...).Proposal.Heap < 12<<20 {
+		if t.Logf("%+v", found.Proposal); found.Proposal.Heap < 12<<20 && !slices.Contains(args, "-Xmx128m") {
 			t.Error("the heap is too small for the JVM to allow the buffer")
 		}
+	}
+	t.Run("one step", func(t *testing.T) {
+		sizeOneStep(t, keeping(direct(13_000), 12<<20, 1)...)
 	})
 	t.Run("a step every minute", func(t *testing.T) {
 		args := append([]string{"size"}, keeping(direct(5800), 3<<19, 1e9)...)
@@ -41,7 +40,8 @@ func TestSizeOutsideAJVMsHeap(t *testing.T) {
 		sizeOneStep(t, keeping(direct(13_000, "-Xmx128m"), 12<<20, 1)...)
 	})
 	t.Run("load command", func(t *testing.T) {
-		const script = `let sent = 0; setInterval(() => ++sent > 300 ? process.exit(0) : fetch('http://localhost:8080/'), 10)`
+		// Like many load tools, this one exits with 0 whatever becomes of its requests.
+		const script = `let n = 0; setInterval(() => ++n > 300 ? process.exit(0) : fetch('http://localhost:8080/'), 10)`
 		sizeOneStep(t, append([]string{
 			"--env=BYTES=12582912", "--env=MOST=1", "--prove=2", "--only=memory", "--goal=elapsed_ms < 9000",
 			`--load-command=node -e "` + script + `"`,

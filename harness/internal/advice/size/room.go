@@ -97,6 +97,17 @@ func (s *Search) heapLackingForBuffers(with settings) float64 {
 	return max(s.anonymousPeakIn(long)-float64(long.settings.heap+with.heap), 0)
 }
 
+// withHeapForBuffers returns a JVM's settings with a heap under which its direct buffers are sure to fit.
+func (s *Search) withHeapForBuffers(with settings) settings {
+	lacking := s.heapLackingForBuffers(with)
+	if lacking == 0 {
+		return with
+	}
+	more := s.withMore(with, lacking)
+	s.found.AddedForGrowth += more.memory - with.memory
+	return more
+}
+
 // mayHaveLackedBuffers reports whether a JVM's direct buffers could have run out in a run. A server may catch that
 // error and print nothing, and then only its requests fail.
 func (s *Search) mayHaveLackedBuffers(t trial) bool {

@@ -361,3 +361,9 @@ func TestAJVMsHeapAllowsForDirectBuffersThatComeLate(t *testing.T) {
 		wantBetween(t, "the heap in MiB", p.mustSearch(t, server).Proposal.Heap/mib, 30, 72)
 	}
 }
+
+func TestAJVMsHeapAllowsForDirectBuffersWhoseLackACommandWouldNotShow(t *testing.T) {
+	p := steadyJVM(0)
+	p.live = 8 * mib
+	wantBetween(t, "the heap in MiB", p.mustSearch(t, commandServer).Proposal.Heap/mib, 40, 41)
+}
