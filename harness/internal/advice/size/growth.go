@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
@@ -170,10 +169,7 @@ func (s *Search) growthError(text string) error {
 
 // explainGrowth says why the longest load did not rule growth out.
 func (s *Search) explainGrowth(g longRun, headroom float64) error {
-	c, half := s.program.recordOf(g.trial.record), g.trial.record.ElapsedMS/2
-	rise := func(of func(metric.Values) float64) float64 {
-		return floorAt(c, of, math.Inf(1)) - floorAt(c, of, half)
-	}
+	rise := func(of func(metric.Values) float64) float64 { return s.riseInSecondHalf(g.trial.record, of) }
 	what, rate, remedy := "its memory", g.Rate, "look for a leak or, if it is a cache, give it a load that fills it"
 	switch {
 	case g.certainOutside() > g.Bound:

@@ -5,7 +5,6 @@ package size
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
@@ -156,8 +155,7 @@ func (s *Search) earlyCompileProblem(t trial) error {
 	if err := s.longRunProblem(t); err != nil || !s.long.isRecheck {
 		return err
 	}
-	c := p.recordOf(t.record)
-	rise := floorAt(c, anonymousMemory, math.Inf(1)) - floorAt(c, anonymousMemory, t.record.ElapsedMS/2)
+	rise := s.riseInSecondHalf(t.record, anonymousMemory)
 	if rate := rise/milliseconds(t.record.ElapsedMS/2).Minutes() - max(s.long.totalRate, 0); rate > fastestTotalGrowth {
 		return refusal(fmt.Sprintf("its memory outside the heap grows by %s a minute while its optimising compiler "+
 			"is on; look for classes that it keeps generating, or try a newer JVM", render.Size(rate)))

@@ -193,6 +193,12 @@ func (s *Search) riseAfterUsualLoad(long *result.Record, of func(metric.Values) 
 	return max(floorAt(c, of, math.Inf(1))-floorAt(c, of, s.usualEndIn(long)), 0)
 }
 
+// riseInSecondHalf returns by how much a value rose in the second half of a run. A fall is negative.
+func (s *Search) riseInSecondHalf(r *result.Record, of func(metric.Values) float64) float64 {
+	c := s.program.recordOf(r)
+	return floorAt(c, of, math.Inf(1)) - floorAt(c, of, r.ElapsedMS/2)
+}
+
 // peakAfterUsualLoad returns by how much a value's peak rose in a long run, after the usual load would have ended.
 func (s *Search) peakAfterUsualLoad(long *result.Record, of func(metric.Values) float64) float64 {
 	c, end := s.program.recordOf(long), s.usualEndIn(long)

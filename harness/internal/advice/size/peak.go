@@ -25,11 +25,6 @@ func (s *Search) highestPeak() (highest float64) {
 	return highest
 }
 
-// anonymousPeakIn returns the most anonymous memory in any sample of a run.
-func (s *Search) anonymousPeakIn(t trial) float64 {
-	return peak(s.program.recordOf(t.record), anonymousMemory)
-}
-
 // abovePeak returns settings whose memory limit has the headroom, and an hour of growth, above the highest peak.
 func (s *Search) abovePeak(with settings) settings {
 	highest := s.highestPeak()

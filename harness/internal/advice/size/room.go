@@ -94,7 +94,7 @@ func (s *Search) heapLackingForBuffers(with settings) float64 {
 		return 0
 	}
 	long := s.long.trial
-	return max(s.anonymousPeakIn(long)-float64(long.settings.heap+with.heap), 0)
+	return max(peak(s.program.recordOf(long.record), anonymousMemory)-float64(long.settings.heap+with.heap), 0)
 }
 
 // withHeapForBuffers returns a JVM's settings with a heap under which its direct buffers are sure to fit.
