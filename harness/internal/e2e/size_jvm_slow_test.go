@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +20,12 @@ func TestSizeOutsideAJVMsHeap(t *testing.T) {
 			fmt.Sprint("--env=EVERY=", everyRequests), testenv.ServersImage, "--file=Direct.class:/app/Direct.class",
 			"--", "java",
 		}, flags, []string{"-cp", "/app", "Direct"})
+	}
+	// Like many load tools, this one exits with 0 whatever becomes of its requests.
+	const script = `let n = 0; setInterval(() => ++n > 300 ? process.exit(0) : ` +
+		`fetch('http://localhost:8080/').catch(() => {}), 10)`
+	underACommand := []string{
+		"--env=MOST=1", "--prove=2", "--goal=elapsed_ms < 9000", `--load-command=node -e "` + script + `"`,
 	}
 	sizeOneStep := func(t *testing.T, args ...string) {
 		found := size(t, dir, args...)
@@ -40,12 +47,21 @@ func TestSizeOutsideAJVMsHeap(t *testing.T) {
 		sizeOneStep(t, keeping(direct(13_000, "-Xmx128m"), 12<<20, 1)...)
 	})
 	t.Run("load command", func(t *testing.T) {
-		// Like many load tools, this one exits with 0 whatever becomes of its requests.
-		const script = `let n = 0; setInterval(() => ++n > 300 ? process.exit(0) : fetch('http://localhost:8080/'), 10)`
-		sizeOneStep(t, append([]string{
-			"--env=BYTES=12582912", "--env=MOST=1", "--prove=2", "--only=memory", "--goal=elapsed_ms < 9000",
-			`--load-command=node -e "` + script + `"`,
-		}, direct(12_000)...)...)
+		sizeOneStep(t, slices.Concat(underACommand, []string{"--env=BYTES=12582912", "--only=memory"},
+			direct(12_000))...)
+	})
+	t.Run("verify", func(t *testing.T) {
+		verify := func(heapFlag string) []string {
+			return slices.Concat([]string{"size", "--verify", "--memory=400m", "--env=BYTES=104857600"}, underACommand,
+				direct(2000, heapFlag))
+		}
+		refused := in(t, dir, verify("-Xmx64m")...).Want(t, 3, "its direct buffers may take only as much as its heap")
+		t.Log(refused.Stderr)
+		advised := regexp.MustCompile(`MaxDirectMemorySize to (\d+m)`).FindStringSubmatch(refused.Stderr)
+		if advised == nil {
+			t.Fatal("it advises no size")
+		}
+		t.Log(in(t, dir, verify("-Xmx"+advised[1])...).Want(t, 0).Stderr)
 	})
 }
 

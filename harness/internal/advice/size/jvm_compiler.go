@@ -73,16 +73,16 @@ func (s *Search) slowdownOf(g, earlier longRun) float64 {
 // allowForLaterCode raises a JVM's settings until they pass a long load in which it compiles early, and have headroom
 // above that run's peak. It returns that run too.
 func (s *Search) allowForLaterCode(ctx context.Context, with settings) (_ settings, t trial, err error) {
-	if s.program.step.Request.Rate == 0 { // a command may succeed although its requests fail
-		with = s.withHeapForBuffers(with)
+	if s.mayLackBuffersUnseen() && with.heap > 0 {
+		with = s.withRoomForBuffers(with)
 	}
 	for range maxProposals {
 		if t, err = s.compileEarly(ctx, with); err != nil {
 			return with, t, err
 		}
 		switch {
-		case s.heapLackingForBuffers(with) > 0 && s.mayHaveLackedBuffers(t):
-			with = s.withHeapForBuffers(with)
+		case with.hasHeapBelow(s.mostForBuffers()) && s.mayHaveLackedBuffers(t):
+			with = s.withHeapOfAtLeast(with, s.mostForBuffers())
 		case t.Met || t.Failure == result.GoalMissed:
 			outside := max(s.program.uncachedPeak(t.record)-float64(with.heap), 0)
 			with = s.withMoreOutsideHeap(with, max(outside*s.Headroom-s.spareAfterCompiling(t), 0))

@@ -3,11 +3,9 @@ package size
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
-	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
 )
 
 // allowForGrowth returns the proposal with room for what a long load takes, and for an hour of the growth that it could
@@ -84,36 +82,6 @@ func (s *Search) passLongLoad(ctx context.Context, with settings) (settings, err
 	}
 	return with, FailureError(fmt.Sprintf("%d proposals in a row failed a load of %.0f s; give it that load with "+
 		"--duration", maxProposals, s.long.Seconds))
-}
-
-// heapLackingForBuffers returns how much larger a JVM's heap would have to be for its direct buffers to be sure to fit.
-// By default they may take only as much as the heap, and the long run had a larger one. They may have been any part
-// of its memory outside the heap.
-func (s *Search) heapLackingForBuffers(with settings) float64 {
-	if with.heap == 0 {
-		return 0
-	}
-	long := s.long.trial
-	return max(peak(s.program.recordOf(long.record), anonymousMemory)-float64(long.settings.heap+with.heap), 0)
-}
-
-// withHeapForBuffers returns a JVM's settings with a heap under which its direct buffers are sure to fit.
-func (s *Search) withHeapForBuffers(with settings) settings {
-	lacking := s.heapLackingForBuffers(with)
-	if lacking == 0 {
-		return with
-	}
-	more := s.withMore(with, lacking)
-	s.found.AddedForGrowth += more.memory - with.memory
-	return more
-}
-
-// mayHaveLackedBuffers reports whether a JVM's direct buffers could have run out in a run. A server may catch that
-// error and print nothing, and then only its requests fail.
-func (s *Search) mayHaveLackedBuffers(t trial) bool {
-	return t.Failure == result.LoadFailed || t.Failure == result.Exited ||
-		t.Failure == result.GoalMissed && slices.ContainsFunc(t.checks(), isMissedGoalOnErrors) ||
-		runtimes.DirectMemoryExhausted(s.program.recordOf(t.record).Output)
 }
 
 // withMoreOutsideHeap returns a JVM's settings with the same heap, and a limit that is larger by some bytes.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -337,33 +336,4 @@ func TestASpikeBetweenTheSamplesOfALongRunCounts(t *testing.T) {
 		}
 	}}
 	wantBetween(t, "the limit in MiB", p.mustSearch(t, server).Proposal.MemoryLimit/mib, 150, 180)
-}
-
-// A JVM lets its direct buffers take only as much as its heap. This one takes 30 MiB of them late in a long load.
-func TestAJVMsHeapAllowsForDirectBuffersThatComeLate(t *testing.T) {
-	for _, message := range []string{"", "Direct buffer memory", "Cannot reserve 9 bytes of direct buffer memory"} {
-		p := &fakeProgram{name: "java", needs: 40 * mib, live: 8 * mib}
-		p.edit = func(run fakeRun, r *result.Record) {
-			setLiveHeap(r, p.live)
-			if len(r.Containers[0].Samples[metric.AtMS]) < 500 {
-				return
-			}
-			addToSample(r, 490, 30*mib)
-			heap, _ := strconv.Atoi(maxHeap.FindStringSubmatch(run.spec.Containers[0].Env[jvmVariable])[1])
-			switch {
-			case heap >= 30:
-			case message == "": // it catches the error
-				r.Observed["sized.ok"] = metric.Bool(false)
-			default:
-				r.Containers[0].Output = "java.lang.OutOfMemoryError: " + message
-			}
-		}
-		wantBetween(t, "the heap in MiB", p.mustSearch(t, server).Proposal.Heap/mib, 30, 72)
-	}
-}
-
-func TestAJVMsHeapAllowsForDirectBuffersWhoseLackACommandWouldNotShow(t *testing.T) {
-	p := steadyJVM(0)
-	p.live = 8 * mib
-	wantBetween(t, "the heap in MiB", p.mustSearch(t, commandServer).Proposal.Heap/mib, 40, 41)
 }

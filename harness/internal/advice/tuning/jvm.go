@@ -167,6 +167,12 @@ func (p Process) SmallerInitialHeap(limit int64) string {
 	return flag.Text
 }
 
+// LimitsDirectMemory reports whether a JVM's direct buffers have a limit of their own, in place of its heap's size.
+func (p Process) LimitsDirectMemory() bool {
+	_, flag := jvm{flags: jvmFlags(p, nil, true)}.size("-XX:MaxDirectMemorySize=")
+	return flag.Text != ""
+}
+
 // switched returns the last flag of a switch, and whether it has the given sign.
 func (j jvm) switched(sign, name string) (Word, bool) {
 	flag, _ := last(j.flags, "-XX:+"+name, "-XX:-"+name)
