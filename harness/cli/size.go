@@ -210,7 +210,7 @@ func (a *app) size(ctx context.Context, f *runFlags, search *size.Search, target
 		if s.write && err == nil && found.HeapIsUnproven {
 			writeErr = errors.New(
 				"--write: the limit is not proven for a heap that has filled, so nothing was written; " +
-					"take the heap flag out of the command or the start script, and run this again")
+					"take the heap flag out of the command, the start script or its variable, and run this again")
 		} else if s.write && err == nil {
 			out.Diff, writeErr = target.place.Write(found.Proposal.Resources)
 			out.Diff = redact.Copy(masker, out.Diff)

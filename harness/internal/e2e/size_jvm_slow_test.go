@@ -51,17 +51,18 @@ func TestSizeOutsideAJVMsHeap(t *testing.T) {
 			direct(12_000))...)
 	})
 	t.Run("verify", func(t *testing.T) {
-		verify := func(heapFlag string) []string {
-			return slices.Concat([]string{"size", "--verify", "--memory=400m", "--env=BYTES=104857600"}, underACommand,
-				direct(2000, heapFlag))
+		verify := func(flags ...string) []string {
+			return slices.Concat([]string{
+				"size", "--verify", "--memory=400m", "--env=BYTES=104857600", "--env=JDK_JAVA_OPTIONS=-Xmx64m",
+			}, underACommand, direct(2000, flags...))
 		}
-		refused := in(t, dir, verify("-Xmx64m")...).Want(t, 3, "its direct buffers may take only as much as its heap")
+		refused := in(t, dir, verify()...).Want(t, 3, "its direct buffers may take only as much as its heap")
 		t.Log(refused.Stderr)
 		advised := regexp.MustCompile(`MaxDirectMemorySize to (\d+m)`).FindStringSubmatch(refused.Stderr)
 		if advised == nil {
 			t.Fatal("it advises no size")
 		}
-		t.Log(in(t, dir, verify("-Xmx"+advised[1])...).Want(t, 0).Stderr)
+		t.Log(in(t, dir, verify("-XX:MaxDirectMemorySize="+advised[1])...).Want(t, 0).Stderr)
 	})
 }
 

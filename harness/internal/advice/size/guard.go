@@ -55,6 +55,7 @@ func (s *Search) guardCases(proven trial) []lab.Builder {
 	}
 	growth := build(s.long.program, s.long.trial.settings, held.onErrors(), "growth")
 	growth.AddChecks(append(s.growthChecks(), s.levelCheck(proven.settings))...)
+	growth.AddChecks(s.buffersChecks(proven)...)
 	return []lab.Builder{proposal, growth}
 }
 

@@ -29,7 +29,7 @@ const (
 // A heapRule says which heap setting goes with a memory limit.
 type heapRule struct {
 	runtime tuning.Runtime
-	// ownFlag is a heap flag in the program's command. A variable cannot override it, so the heap is left alone.
+	// ownFlag is a heap flag that the runtime's variable cannot override, so the heap is left alone.
 	ownFlag string
 	// options is the value that the runtime's variable already has. The heap flags go after it, where they win.
 	options string
@@ -100,7 +100,7 @@ func (h heapRule) growsIntoLimit() bool {
 // overridden says why a run may not have had the heap size that it was given, or returns "".
 func (h heapRule) overridden(c result.Container, heap int64) string {
 	if h.ownFlag != "" {
-		return "its command sets " + h.ownFlag
+		return "its command or another variable sets " + h.ownFlag
 	}
 	p, found := h.mainProgram(c)
 	if !found || !h.growsIntoLimit() {

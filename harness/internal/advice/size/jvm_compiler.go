@@ -73,7 +73,7 @@ func (s *Search) slowdownOf(g, earlier longRun) float64 {
 // allowForLaterCode raises a JVM's settings until they pass a long load in which it compiles early, and have headroom
 // above that run's peak. It returns that run too.
 func (s *Search) allowForLaterCode(ctx context.Context, with settings) (_ settings, t trial, err error) {
-	if s.mayLackBuffersUnseen() && with.heap > 0 {
+	if s.needsHeapForBuffers() && with.heap > 0 {
 		with = s.withRoomForBuffers(with)
 	}
 	for range maxProposals {
@@ -81,8 +81,8 @@ func (s *Search) allowForLaterCode(ctx context.Context, with settings) (_ settin
 			return with, t, err
 		}
 		switch {
-		case with.hasHeapBelow(s.mostForBuffers()) && s.mayHaveLackedBuffers(t):
-			with = s.withHeapOfAtLeast(with, s.mostForBuffers())
+		case with.hasHeapBelow(s.peakOutsideHeap()) && s.mayHaveLackedBuffers(t):
+			with = s.withHeapOfAtLeast(with, s.peakOutsideHeap())
 		case t.Met || t.Failure == result.GoalMissed:
 			outside := max(s.program.uncachedPeak(t.record)-float64(with.heap), 0)
 			with = s.withMoreOutsideHeap(with, max(outside*s.Headroom-s.spareAfterCompiling(t), 0))

@@ -253,8 +253,8 @@ func (s *Search) settingsToTrackGrowth(proposed settings) settings {
 	case s.heap.runtime == tuning.Go:
 		with.env = map[string]string{"GOGC": fmt.Sprint(s.trackingGOGC())}
 	}
-	if s.mayLackBuffersUnseen() {
-		return s.withBuffersShown(with)
+	if s.needsHeapForBuffers() {
+		return s.withUnlimitedBuffers(with)
 	}
 	return with
 }

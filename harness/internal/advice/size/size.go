@@ -282,11 +282,8 @@ func (s *Search) accept(proven trial) {
 	if cause := s.heap.overridden(p.recordOf(proven.record), proven.Heap); cause != "" && !s.Verify {
 		s.found.Proposal.Heap, s.found.HeapIsUnproven = 0, true
 		s.addUnknown("whether the limit holds once the heap has filled, because " + cause)
-		if s.mayLackBuffersUnseen() {
-			s.addUnknown("whether that heap allows for its direct buffers, as a command may succeed although its " +
-				"requests fail; --verify tests that")
-		}
 	}
+	s.noteUntestedBuffers()
 	if p.step != nil && p.step.Verb == lab.Exec && s.Goals == nil {
 		s.addUnknown("whether it got slower, if its load runs for a fixed time; for such a load, give a goal")
 	}

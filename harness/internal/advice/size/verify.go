@@ -85,7 +85,7 @@ func (s *Search) verify(ctx context.Context) error {
 		return refusal(fmt.Sprintf("it passed, but in a run under a higher limit it held %s, as it may again when "+
 			"requests overlap; raise the limit above that", render.Size(highest)))
 	}
-	if err := cmp.Or(s.requireFilledHeap(proven), s.requireHeapForBuffers(proven)); err != nil {
+	if err := cmp.Or(s.requireFilledHeap(proven), s.verifyBuffers(proven)); err != nil {
 		return err
 	}
 	s.accept(proven)

@@ -167,6 +167,13 @@ func (p Process) SmallerInitialHeap(limit int64) string {
 	return flag.Text
 }
 
+// MaxHeap returns the heap limit that a JVM of Java 9 or later takes from its flags under a memory limit, or 0 if that
+// depends on the machine.
+func (p Process) MaxHeap(limit int64) int64 {
+	heap, _ := jvm{Process: p, limits: Limits{Memory: limit}, flags: jvmFlags(p, nil, true)}.maxHeap()
+	return heap
+}
+
 // LimitsDirectMemory reports whether a JVM's direct buffers have a limit of their own, in place of its heap's size.
 func (p Process) LimitsDirectMemory() bool {
 	_, flag := jvm{flags: jvmFlags(p, nil, true)}.size("-XX:MaxDirectMemorySize=")

@@ -79,11 +79,14 @@ func Identify(c result.Container) tuning.Runtime {
 	return ""
 }
 
-// OwnHeapFlag returns the flag on the main program's command line that overrides a heap limit given by variable, or "".
+// OwnHeapFlag returns the main program's flag that overrides a heap limit in its runtime's usual variable, or "". It is
+// on the command line, or in a variable that a JVM reads after JAVA_TOOL_OPTIONS.
 func OwnHeapFlag(c result.Container) string {
 	runtime := Identify(c)
 	for _, p := range ByWeight(c) {
-		p.Env = nil
+		p.Env = map[string]string{
+			"JDK_JAVA_OPTIONS": p.Env["JDK_JAVA_OPTIONS"], "_JAVA_OPTIONS": p.Env["_JAVA_OPTIONS"],
+		}
 		if flag := ProcessOf(p).HeapFlag(); flag != "" && Of(p) == runtime {
 			return flag
 		}
