@@ -64,6 +64,14 @@ func TestSizeOutsideAJVMsHeap(t *testing.T) {
 		}
 		t.Log(in(t, dir, verify("-XX:MaxDirectMemorySize="+advised[1])...).Want(t, 0).Stderr)
 	})
+	// The command's -Xms keeps most of a larger heap from being resident, and another user hides the variables.
+	t.Run("initial heap and another user", func(t *testing.T) {
+		args := slices.Concat([]string{
+			"size", "--verify", "--memory=400m", "--env=BYTES=104857600", "--env=JAVA_TOOL_OPTIONS=-Xmx64m",
+		}, underACommand, direct(2000, "-Xms64m"))
+		args = slices.Insert(args, slices.Index(args, "java"), "setpriv", "--reuid=65534")
+		t.Log(in(t, dir, args...).Want(t, 3, "its direct buffers may take only as much as its heap").Stderr)
+	})
 }
 
 // Tomcat frees its caches after two minutes, and goes on compiling for much longer.

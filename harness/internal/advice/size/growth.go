@@ -38,6 +38,8 @@ type longRun struct {
 	// latePeak is how much higher its peak was after the usual load would have ended, and lateHeapPeak is the same for
 	// its live heap. A JVM's heap is resident from the start, so its latePeak is all outside that.
 	latePeak, lateHeapPeak float64
+	// outsideHeap is the most that a JVM may have held outside its heap. Any part of that may have been direct buffers.
+	outsideHeap float64
 	// slowdown is how many times less work it did in a minute than the usual load does. Its trends allow for that.
 	slowdown float64
 	// headroom is what an hour of growth was compared with.

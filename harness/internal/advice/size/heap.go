@@ -2,6 +2,7 @@ package size
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -37,18 +38,19 @@ type heapRule struct {
 	given string
 	// jvmReserve is the memory that a JVM needs outside its heap, or 0 if that has not been measured.
 	jvmReserve int64
+	// containerEnv holds the variables of the image and of the case.
+	containerEnv map[string]string
 }
 
 func newHeapRule(runtime tuning.Runtime, c result.Container, env map[string]string) heapRule {
-	rule := heapRule{runtime: runtime, ownFlag: runtimes.OwnHeapFlag(c)}
+	rule := heapRule{runtime: runtime, containerEnv: map[string]string{}}
 	for _, variable := range c.ImageEnv {
-		if name, value, _ := strings.Cut(variable, "="); name == rule.variable() {
-			rule.options = value
-		}
+		name, value, _ := strings.Cut(variable, "=")
+		rule.containerEnv[name] = value
 	}
-	if value, isSet := env[rule.variable()]; isSet {
-		rule.options = value
-	}
+	maps.Copy(rule.containerEnv, env)
+	rule.ownFlag = runtimes.OwnHeapFlag(rule.withHiddenJVMVariables(c, nil))
+	rule.options = rule.containerEnv[rule.variable()]
 	rule.given = rule.options
 	// Node's percentage wins wherever it stands, so a flag that would beat the proposed one is taken out.
 	ours := rule.flagIn(heapRule{runtime: runtime}.env(mib)[rule.variable()])
@@ -64,6 +66,19 @@ func newHeapRule(runtime tuning.Runtime, c result.Container, env map[string]stri
 		rule.options = strings.Join(rest, " ")
 	}
 	return rule
+}
+
+// withHiddenJVMVariables gives a JVM that changed its user, which hides its variables, those of its container and the
+// ones that a run added.
+func (h heapRule) withHiddenJVMVariables(c result.Container, added map[string]string) result.Container {
+	c.Programs = slices.Clone(c.Programs)
+	for i, p := range c.Programs {
+		if p.Hidden && runtimes.Of(p) == tuning.JVM {
+			c.Programs[i].Env = maps.Clone(h.containerEnv)
+			maps.Copy(c.Programs[i].Env, added)
+		}
+	}
+	return c
 }
 
 // flagIn returns the flag that decides the heap, given the value of the runtime's variable.
@@ -100,7 +115,7 @@ func (h heapRule) growsIntoLimit() bool {
 // overridden says why a run may not have had the heap size that it was given, or returns "".
 func (h heapRule) overridden(c result.Container, heap int64) string {
 	if h.ownFlag != "" {
-		return "its command or another variable sets " + h.ownFlag
+		return fmt.Sprintf("it sets %s, which overrides %s", h.ownFlag, h.variable())
 	}
 	p, found := h.mainProgram(c)
 	if !found || !h.growsIntoLimit() {

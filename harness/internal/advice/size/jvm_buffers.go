@@ -3,7 +3,6 @@ package size
 // This file allows for a JVM's direct buffers, which by default may take only as much memory as its heap.
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -23,39 +22,40 @@ func (s *Search) loadHidesBufferErrors() bool {
 	return s.heap.runtime == tuning.JVM && s.program.step != nil && s.program.step.Request.Rate == 0
 }
 
-// needsHeapForBuffers reports whether the heap has to be as large as peakOutsideHeap, since it limits the direct
-// buffers and no run would show that they ran out.
+// needsHeapForBuffers reports whether the heap has to be as large as what the JVM holds outside it, since it limits
+// the direct buffers and no run would show that they ran out.
 func (s *Search) needsHeapForBuffers() bool {
 	return s.loadHidesBufferErrors() && !s.processIn(s.baseline).LimitsDirectMemory()
 }
 
-// withUnlimitedBuffers returns the settings of a long run from which peakOutsideHeap can be read.
+// withUnlimitedBuffers returns the settings of a long run that shows what a JVM would hold outside its heap.
 func (s *Search) withUnlimitedBuffers(with settings) settings {
-	if with.heap == 0 && s.Verify { // only a heap that is all resident can be subtracted
+	if with.heap == 0 && s.Verify { // only the part of a heap that is resident can be subtracted
 		with = s.withJVMFlags(with, wholeHeap)
 	}
 	return s.withJVMFlags(with, unlimitedBuffersFlag)
 }
 
-// leastHeapIn returns the smallest heap that a JVM may have had in a run, or 0 if that is not known. heapLimitIn alone
-// would not do, since it allows for a version of Java that ignores a variable.
+// leastHeapIn returns the smallest heap limit that a JVM may have had in a run. heapLimitIn returns the largest, which
+// is another if JDK_JAVA_OPTIONS sets it, since Java 8 ignores that variable.
 func (s *Search) leastHeapIn(t trial) float64 {
 	return min(s.heapLimitIn(t), float64(s.processIn(t).MaxHeap(t.MemoryLimit)))
 }
 
-// peakOutsideHeap returns the most that a JVM held outside its heap in the long run. Any part of that may have been
-// direct buffers.
-func (s *Search) peakOutsideHeap() float64 {
-	long := s.long.trial
-	heap := cmp.Or(s.leastHeapIn(long), float64(long.settings.heap))
-	return peak(s.program.recordOf(long.record), anonymousMemory) - heap
+// residentHeapIn returns how much of a JVM's memory in a run was certainly its heap.
+func (s *Search) residentHeapIn(t trial) float64 {
+	heap := float64(s.processIn(t).ResidentHeap(t.MemoryLimit))
+	if heap > peak(s.program.recordOf(t.record), anonymousMemory) { // flags that were not seen made it smaller
+		return 0
+	}
+	return heap
 }
 
-// withRoomForBuffers returns settings with room for peakOutsideHeap both in the heap's size and outside the heap. The
-// runs of the search may have been refused those buffers.
+// withRoomForBuffers returns settings with room for what the long run held outside the heap, both there and in the
+// heap's size. The runs of the search may have been refused those buffers.
 func (s *Search) withRoomForBuffers(with settings) settings {
-	with = s.withHeapOfAtLeast(with, s.peakOutsideHeap()*(1+s.Headroom))
-	return s.withMoreOutsideHeap(with, max(s.peakOutsideHeap()-float64(with.memory-with.heap), 0))
+	with = s.withHeapOfAtLeast(with, s.long.outsideHeap*(1+s.Headroom))
+	return s.withMoreOutsideHeap(with, max(s.long.outsideHeap-float64(with.memory-with.heap), 0))
 }
 
 // withHeapOfAtLeast returns a JVM's settings with a heap of at least some bytes, unless the JVM sets its own.
@@ -80,34 +80,27 @@ func (s *Search) mayHaveLackedBuffers(t trial) bool {
 		runtimes.DirectMemoryExhausted(s.program.recordOf(t.record).Output)
 }
 
-// verifyBuffers returns an error if a JVM's direct buffers ran out under the present limits, or may have done so.
+// verifyBuffers returns a refusal if a JVM's direct buffers may have run out unseen under the present limits.
 func (s *Search) verifyBuffers(proven trial) error {
-	ranOut := func(t trial) bool {
-		output := s.program.recordOf(t.record).Output
-		return t.MemoryLimit == proven.MemoryLimit && runtimes.DirectMemoryExhausted(output)
-	}
-	if slices.ContainsFunc(s.trials, ranOut) {
-		return FailureError(fmt.Sprintf("under %s, its direct buffers ran out; raise -XX:MaxDirectMemorySize, which "+
-			"by default is the size of the heap", proven.settings))
-	}
-	if !s.needsHeapForBuffers() || s.peakOutsideHeap() <= s.leastHeapIn(proven) {
+	if !s.needsHeapForBuffers() || s.long.outsideHeap <= s.leastHeapIn(proven) {
 		return nil
 	}
 	return refusal(fmt.Sprintf("its direct buffers may take only as much as its heap, but it has held %s outside the "+
 		"heap, and a command may succeed although its requests fail; set -XX:MaxDirectMemorySize to %dm, with room "+
-		"for that in the limit, or send the load with --url or --requests", render.Size(s.peakOutsideHeap()),
-		s.withHeadroom(s.peakOutsideHeap(), mib)/mib))
+		"for that in the limit, or send the load with --url or --requests", render.Size(s.long.outsideHeap),
+		s.withHeadroom(s.long.outsideHeap, mib)/mib))
 }
 
 // noteUntestedBuffers says so if a limit on direct buffers that the program has chosen was not put to the test.
 func (s *Search) noteUntestedBuffers() {
-	const why = " allows for its direct buffers, as a command may succeed although its requests fail"
+	const untested = "whether its own %s allows for its direct buffers, as a command may succeed although its " +
+		"requests fail"
 	switch {
 	case !s.loadHidesBufferErrors():
-	case !s.needsHeapForBuffers():
-		s.addUnknown("whether its own -XX:MaxDirectMemorySize" + why)
+	case s.processIn(s.baseline).LimitsDirectMemory():
+		s.addUnknown(fmt.Sprintf(untested, "-XX:MaxDirectMemorySize"))
 	case s.found.HeapIsUnproven:
-		s.addUnknown("whether its own heap" + why + "; --verify tests that")
+		s.addUnknown(fmt.Sprintf(untested, "heap") + "; --verify tests that")
 	}
 }
 
@@ -117,7 +110,6 @@ func (s *Search) buffersChecks(proven trial) []string {
 	if !s.needsHeapForBuffers() || s.found.HeapIsUnproven {
 		return nil
 	}
-	held, outside := peak(s.program.recordOf(s.long.trial.record), anonymousMemory), s.peakOutsideHeap()
-	room := max(s.leastHeapIn(proven), outside*(1+s.Headroom))
-	return []string{checkBelow(s.program.prefix+metric.MemoryAnon, held-outside+room)}
+	held := s.program.prefix + metric.MemoryAnon + " + " + s.program.prefix + metric.Shmem
+	return []string{checkBelow(held, s.residentHeapIn(s.long.trial)+s.leastHeapIn(proven))}
 }

@@ -2,6 +2,7 @@ package size
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,8 @@ func TestAJVMsHeapAllowsForDirectBuffersThatComeLate(t *testing.T) {
 	}
 }
 
+var initialHeap = regexp.MustCompile(`-Xms(\d+)m`)
+
 // bufferingJVM has 40 MiB outside its heap. It takes a direct buffer too where it may, and says nothing where not.
 func bufferingJVM(buffer int64, flags ...string) *fakeProgram {
 	p := steadyJVM(0, flags...)
@@ -49,6 +52,10 @@ func bufferingJVM(buffer int64, flags ...string) *fakeProgram {
 		held := p.needs + p.live
 		if hasJVMFlag(run, "-XX:+AlwaysPreTouch") {
 			held = p.needs + heap
+			if m := initialHeap.FindStringSubmatch(strings.Join(flags, " ")); m != nil {
+				touched, _ := strconv.ParseInt(m[1], 10, 64)
+				held = p.needs + touched*mib
+			}
 		}
 		if buffer <= heap || hasJVMFlag(run, "-XX:MaxDirectMemorySize=1024g") {
 			held += buffer
@@ -100,6 +107,7 @@ func TestVerifyGivesNoYesToAHeapWhoseLackOfDirectBuffersACommandWouldNotShow(t *
 		{commandServer, "", "JAVA_TOOL_OPTIONS: -Xmx64m", 200, "to 276m"},
 		{commandServer, "", "JDK_JAVA_OPTIONS: -Xmx64m", 100, "to 161m"},
 		{commandServer, "-Xmx64m", "", 100, "to 161m"},
+		{commandServer, "-Xms64m", "JAVA_TOOL_OPTIONS: -Xmx64m", 100, "to 161m"},
 		{commandServer, "-Xmx161m", "", 100, ""},
 		{commandServer, "-Xmx32m", "JAVA_TOOL_OPTIONS: '-XX:MaxDirectMemorySize=46m'", 0, ""},
 		{server, "", "JAVA_TOOL_OPTIONS: -Xmx32m", 0, ""},
@@ -113,22 +121,87 @@ func TestVerifyGivesNoYesToAHeapWhoseLackOfDirectBuffersACommandWouldNotShow(t *
 	}
 }
 
-func TestVerifyFailsAJVMThatSaysItsDirectBuffersRanOut(t *testing.T) {
-	p := bufferingJVM(0, "-Xmx64m").andThen(func(_ fakeRun, r *result.Record) {
-		r.Containers[0].Output = "java.lang.OutOfMemoryError: Direct buffer memory"
+func hideVariables(_ fakeRun, r *result.Record) {
+	r.Containers[0].Programs[0].Hidden, r.Containers[0].Programs[0].Env = true, nil
+}
+
+func TestVerifyKnowsTheHeapOfAJVMThatChangedItsUser(t *testing.T) {
+	for _, name := range []string{"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"} {
+		for heap, wantRemedy := range map[string]string{"-Xmx64m": "to 161m", "-Xmx161m": ""} {
+			found, err := verifyIn400MiB(t, bufferingJVM(100*mib).andThen(hideVariables), commandServer, name+": "+heap)
+			if found.Verified != (wantRemedy == "") || !strings.Contains(found.NoProposal, wantRemedy) {
+				t.Errorf("%s in %s: got %v, %v", heap, name, found.Verified, err)
+			}
+		}
+	}
+}
+
+// A start script may add flags that nothing shows, if the JVM has changed its user.
+func TestAHeapThatWasNotResidentIsNotSubtracted(t *testing.T) {
+	p := bufferingJVM(100*mib, "-Xms64m").andThen(hideVariables)
+	p.flags = nil
+	found, err := verifyIn400MiB(t, p, commandServer, "JAVA_TOOL_OPTIONS: -Xmx64m")
+	if !strings.Contains(found.NoProposal, "it has held 204 MiB outside") {
+		t.Errorf("got %v, %v", found.Verified, err)
+	}
+}
+
+func printsBufferErrorBelow(heapMiB int) func(fakeRun, *result.Record) {
+	return func(run fakeRun, r *result.Record) {
+		flags := run.spec.Containers[0].Env[jvmVariable] + " " + strings.Join(r.Containers[0].Programs[0].Flags, " ")
+		if m := maxHeap.FindStringSubmatch(flags); m != nil {
+			if heap, _ := strconv.Atoi(m[1]); heap < heapMiB {
+				r.Containers[0].Output = "java.lang.OutOfMemoryError: Direct buffer memory"
+			}
+		}
+	}
+}
+
+func TestAJVMThatSaysItsDirectBuffersRanOutFails(t *testing.T) {
+	withOwnHeap := func() *fakeProgram { return bufferingJVM(0, "-Xmx64m").andThen(printsBufferErrorBelow(100)) }
+	_, verifyErr := verifyIn400MiB(t, withOwnHeap(), server, "")
+	_, searchErr := withOwnHeap().search(t, commandServer)
+	for _, err := range []error{verifyErr, searchErr} {
+		if !errors.As(err, new(FailureError)) || !strings.Contains(err.Error(), "its direct buffers ran out") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestAJobGetsAHeapUnderWhichItsDirectBuffersDoNotRunOut(t *testing.T) {
+	p := bufferingJVM(0).andThen(printsBufferErrorBelow(100))
+	wantBetween(t, "the heap in MiB", p.mustSearch(t, job).Proposal.Heap/mib, 100, 135)
+}
+
+// A JVM frees unused buffers when it reaches their limit, so without one they may pile up.
+func TestAnOOMKillWithNoLimitOnDirectBuffersDoesNotCountAgainstTheLimits(t *testing.T) {
+	_, err := verifyIn400MiB(t, bufferingJVM(4096*mib, "-Xmx64m"), commandServer, "")
+	if !errors.As(err, new(refusal)) || !strings.Contains(err.Error(), "unused buffers piled up") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestBuffersThatOnlyTheFasterLongLoadTookStillCount(t *testing.T) {
+	p := bufferingJVM(0).andThen(func(run fakeRun, r *result.Record) {
+		if run.spec.Containers[0].TrackGrowth && !isUnoptimised(run) {
+			setTotalTrend(r, 3.15*mib, 4.63*mib)
+			addToSample(r, 24, 100*mib)
+		}
 	})
-	if found, err := verifyIn400MiB(t, p, server, ""); found.Verified || !errors.As(err, new(FailureError)) {
+	found, err := verifyIn400MiB(t, p, commandServer, "JAVA_TOOL_OPTIONS: -Xmx64m")
+	if !slices.ContainsFunc(p.runs, isUnoptimised) || !strings.Contains(found.NoProposal, "to 161m") {
 		t.Errorf("got %v, %v", found.Verified, err)
 	}
 }
 
 func TestTheGuardOfAJVMUnderACommandLimitsWhatItHoldsOutsideItsHeap(t *testing.T) {
-	found, err := verifyIn400MiB(t, bufferingJVM(0, "-Xmx64m"), commandServer, "")
+	found, err := verifyIn400MiB(t, bufferingJVM(0, "-Xmx42m"), commandServer, "")
 	if err != nil {
 		t.Fatal(err)
 	}
 	guard, _, err := GuardText(found.Guard[1:], nil, caseOf(t, commandServer), "")
-	if err != nil || !strings.Contains(guard, "- memory_anon < 131072*KiB") { // the heap, and as much again
+	if err != nil || !strings.Contains(guard, "-XX:MaxDirectMemorySize=1024g") ||
+		!strings.Contains(guard, "- memory_anon + shmem < 86016*KiB") { // the heap, and as much again
 		t.Errorf("the guard has\n%s%v", guard, err)
 	}
 }
@@ -143,5 +216,13 @@ func TestAHeapThatALaterVariableSetsIsLeftAlone(t *testing.T) {
 		if slices.ContainsFunc(p.runs, setsHeap) || !strings.Contains(unknown, "sets -Xmx64m") {
 			t.Errorf("%s: got %q", name, unknown)
 		}
+	}
+}
+
+// The command's -Xms would keep the proof from filling the proposed heap.
+func TestAHeapWhoseInitialSizeTheCommandSetsIsNotClaimed(t *testing.T) {
+	found := bufferingJVM(0, "-Xms16m").mustSearch(t, server)
+	if found.Proposal.Heap != 0 || !found.HeapIsUnproven || !strings.Contains(found.Unknown, "sets -Xms16m") {
+		t.Errorf("got %+v and %q", found.Proposal, found.Unknown)
 	}
 }

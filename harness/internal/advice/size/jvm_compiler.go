@@ -42,7 +42,7 @@ func (s *Search) recheckJVM(ctx context.Context, earlier longRun, a allowance) (
 		g.program = s.program.lengthened(milliseconds(1000*earlier.Seconds*g.slowdown), more)
 	}
 	g.filled, g.latePeak = max(g.filled, earlier.filled), max(g.latePeak, earlier.latePeak)
-	g.lateHeapPeak = max(g.lateHeapPeak, earlier.lateHeapPeak)
+	g.lateHeapPeak, g.outsideHeap = max(g.lateHeapPeak, earlier.lateHeapPeak), max(g.outsideHeap, earlier.outsideHeap)
 	switch {
 	case g.fits(a):
 		s.addUnknown("whether its optimising compiler leaks slowly, as that was off in the load that ruled out growth")
@@ -81,8 +81,8 @@ func (s *Search) allowForLaterCode(ctx context.Context, with settings) (_ settin
 			return with, t, err
 		}
 		switch {
-		case with.hasHeapBelow(s.peakOutsideHeap()) && s.mayHaveLackedBuffers(t):
-			with = s.withHeapOfAtLeast(with, s.peakOutsideHeap())
+		case with.hasHeapBelow(s.long.outsideHeap) && s.mayHaveLackedBuffers(t):
+			with = s.withHeapOfAtLeast(with, s.long.outsideHeap)
 		case t.Met || t.Failure == result.GoalMissed:
 			outside := max(s.program.uncachedPeak(t.record)-float64(with.heap), 0)
 			with = s.withMoreOutsideHeap(with, max(outside*s.Headroom-s.spareAfterCompiling(t), 0))

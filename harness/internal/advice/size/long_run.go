@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cgrouplab/cgrouplab/harness/internal/advice/tuning"
@@ -90,6 +91,9 @@ func (s *Search) runLong(
 	}
 	g.program, g.trial, g.slowdown = s.program.lengthened(length, runs-1), t, 1
 	s.measureLateMemory(&g)
+	if s.heap.runtime == tuning.JVM {
+		g.outsideHeap = peak(s.program.recordOf(t.record), anonymousMemory) - s.residentHeapIn(t)
+	}
 	s.reportGrowth(g)
 	return g, nil
 }
@@ -105,6 +109,9 @@ func (s *Search) reportGrowth(g longRun) {
 // longRunProblem returns why a long run shows no trend, or nil.
 func (s *Search) longRunProblem(t trial) error {
 	switch {
+	case t.Failure == result.OOMKill && strings.Contains(t.settings.env[jvmVariable], unlimitedBuffersFlag):
+		return refusal("it was OOM-killed in a long load with no limit on direct buffers, so it has a leak, or unused " +
+			"buffers piled up; set -XX:MaxDirectMemorySize, or send the load with --url or --requests")
 	case t.Failure == result.OOMKill || t.Failure == result.HeapExhausted:
 		return s.growthError(fmt.Sprintf("its memory was still growing under a long load; look for a leak or, if "+
 			"it is a cache, raise the ceiling with --memory. Under %s, %s", t.settings, t.reason))

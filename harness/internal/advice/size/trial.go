@@ -205,6 +205,9 @@ func (s *Search) classify(r *result.Record, with settings) (result.Failure, expl
 		return result.OOMKill, explanation{"it was OOM-killed", lastWords}, nil
 	case runtimes.HeapExhausted(output):
 		return result.HeapExhausted, explanation{"its heap ran out, which is no OOM kill", lastWords}, nil
+	case runtimes.DirectMemoryExhausted(output):
+		const text = "its direct buffers ran out; their limit is -XX:MaxDirectMemorySize, or else the size of its heap"
+		return result.HeapExhausted, explanation{text, lastWords}, nil
 	case !slices.Contains(expected, ending.Outcome):
 		return result.Exited, explanation{fmt.Sprintf("it ended (%s)", ending), lastWords}, nil
 	case with.maxMajorFaults > 0 && p.value(r, metric.MajorFaults).Float() >= with.maxMajorFaults:
@@ -240,15 +243,16 @@ func (s *Search) classify(r *result.Record, with settings) (result.Failure, expl
 // An explanation is a clause that says how a run failed, and the output that goes on from it, if there is any.
 type explanation struct{ text, output string }
 
-// lastWordsOf returns the end of a program's output. If its heap ran out, it returns the line that says so, and not
-// the stack trace after it.
+// lastWordsOf returns the end of a program's output. If its heap or its direct buffers ran out, it returns the line
+// that says so, and not the stack trace after it.
 func lastWordsOf(output string) string {
 	if strings.TrimSpace(output) == "" {
 		return ""
 	}
 	const shown = 5
 	lines := strings.Split(strings.TrimSpace(output), "\n")
-	if i := slices.IndexFunc(lines, runtimes.HeapExhausted); i >= 0 {
+	ranOut := func(line string) bool { return runtimes.HeapExhausted(line) || runtimes.DirectMemoryExhausted(line) }
+	if i := slices.IndexFunc(lines, ranOut); i >= 0 {
 		return "; it printed:\n" + proc.Tail(lines[i])
 	}
 	return "; its output ends:\n" + proc.Tail(strings.Join(lines[max(len(lines)-shown, 0):], "\n"))

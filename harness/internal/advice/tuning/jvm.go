@@ -149,28 +149,53 @@ func (j jvm) initialHeap() (int64, Word) {
 	return j.size("-Xms", "-ms", "-XX:InitialHeapSize=", "-XX:MinHeapSize=")
 }
 
-// SmallerInitialHeap returns the flag that makes a JVM start with less than its whole heap under a memory limit, or "".
-// A size of 0 leaves the choice to the percentage.
-func (p Process) SmallerInitialHeap(limit int64) string {
-	j := jvm{Process: p, limits: Limits{Memory: limit}, flags: jvmFlags(p, nil, true)}
-	most, _ := j.maxHeap()
-	initial, flag := j.size("-Xms", "-ms", "-XX:InitialHeapSize=")
-	if initial == 0 {
-		var value string
-		flag, value = last(j.flags, "-XX:InitialRAMPercentage=")
-		percent, _ := strconv.ParseFloat(value, 64) // the JVM has started, so it is a number
-		initial = bytesOf(percent/100, float64(limit))
+var initialHeapPrefixes = []string{"-Xms", "-ms", "-XX:InitialHeapSize="}
+
+// InitialHeapFlag returns the flag that gives a JVM's heap its size at the start, or "".
+func (p Process) InitialHeapFlag() string {
+	flag, _ := last(jvmFlags(p, nil, true), initialHeapPrefixes...)
+	return flag.Text
+}
+
+// startingHeap returns the heap that a JVM's flags make it start with, and the flag that decides it. A size of 0 leaves
+// the choice to the percentage.
+func (j jvm) startingHeap() (int64, Word) {
+	if initial, flag := j.size(initialHeapPrefixes...); initial > 0 {
+		return initial, flag
 	}
-	if initial >= min(most, limit) {
+	flag, value := last(j.flags, "-XX:InitialRAMPercentage=")
+	percent, _ := strconv.ParseFloat(value, 64) // the JVM has started, so it is a number
+	return bytesOf(percent/100, float64(j.limits.Memory)), flag
+}
+
+// jvmUnder reads a process's flags as Java 9 and later do, under a memory limit.
+func (p Process) jvmUnder(limit int64) jvm {
+	return jvm{Process: p, limits: Limits{Memory: limit}, flags: jvmFlags(p, nil, true)}
+}
+
+// SmallerInitialHeap returns the flag that makes a JVM start with less than its whole heap under a memory limit, or "".
+func (p Process) SmallerInitialHeap(limit int64) string {
+	initial, flag := p.jvmUnder(limit).startingHeap()
+	if initial >= min(p.MaxHeap(limit), limit) {
 		return ""
 	}
 	return flag.Text
 }
 
+// ResidentHeap returns how much of its heap a JVM touches at its start under a memory limit.
+func (p Process) ResidentHeap(limit int64) int64 {
+	j := p.jvmUnder(limit)
+	if _, touches := j.switched("+", "AlwaysPreTouch"); !touches {
+		return 0
+	}
+	initial, _ := j.startingHeap()
+	return min(initial, p.MaxHeap(limit))
+}
+
 // MaxHeap returns the heap limit that a JVM of Java 9 or later takes from its flags under a memory limit, or 0 if that
 // depends on the machine.
 func (p Process) MaxHeap(limit int64) int64 {
-	heap, _ := jvm{Process: p, limits: Limits{Memory: limit}, flags: jvmFlags(p, nil, true)}.maxHeap()
+	heap, _ := p.jvmUnder(limit).maxHeap()
 	return heap
 }
 

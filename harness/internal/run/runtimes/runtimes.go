@@ -79,7 +79,7 @@ func Identify(c result.Container) tuning.Runtime {
 	return ""
 }
 
-// OwnHeapFlag returns the main program's flag that overrides a heap limit in its runtime's usual variable, or "". It is
+// OwnHeapFlag returns the main program's flag that overrides a heap size in its runtime's usual variable, or "". It is
 // on the command line, or in a variable that a JVM reads after JAVA_TOOL_OPTIONS.
 func OwnHeapFlag(c result.Container) string {
 	runtime := Identify(c)
@@ -87,7 +87,11 @@ func OwnHeapFlag(c result.Container) string {
 		p.Env = map[string]string{
 			"JDK_JAVA_OPTIONS": p.Env["JDK_JAVA_OPTIONS"], "_JAVA_OPTIONS": p.Env["_JAVA_OPTIONS"],
 		}
-		if flag := ProcessOf(p).HeapFlag(); flag != "" && Of(p) == runtime {
+		flag := ProcessOf(p).HeapFlag()
+		if flag == "" && runtime == tuning.JVM {
+			flag = ProcessOf(p).InitialHeapFlag()
+		}
+		if flag != "" && Of(p) == runtime {
 			return flag
 		}
 	}
