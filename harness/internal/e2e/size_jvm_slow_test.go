@@ -72,6 +72,11 @@ func TestSizeOutsideAJVMsHeap(t *testing.T) {
 		args = slices.Insert(args, slices.Index(args, "java"), "setpriv", "--reuid=65534")
 		t.Log(in(t, dir, args...).Want(t, 3, "its direct buffers may take only as much as its heap").Stderr)
 	})
+	t.Run("enough heap", func(t *testing.T) {
+		args := slices.Concat([]string{"size", "--verify", "--memory=450m", "--env=BYTES=104857600"}, underACommand,
+			direct(2000, "-Xmx200m"))
+		t.Log(in(t, dir, args...).Want(t, 0).Stderr)
+	})
 }
 
 // Tomcat frees its caches after two minutes, and goes on compiling for much longer.

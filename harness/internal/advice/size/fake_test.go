@@ -16,6 +16,7 @@ import (
 	"github.com/cgrouplab/cgrouplab/harness/internal/metric"
 	"github.com/cgrouplab/cgrouplab/harness/internal/result"
 	"github.com/cgrouplab/cgrouplab/harness/internal/run/backend"
+	"github.com/cgrouplab/cgrouplab/harness/internal/run/runtimes"
 )
 
 // These are the keys of a job and of a server under load.
@@ -129,7 +130,7 @@ func (p *fakeProgram) recordAfter(run fakeRun, length time.Duration) *result.Rec
 		Case: c.Name, Host: result.Host{CPUs: 2}, ElapsedMS: 4000,
 		Containers: []result.Container{{
 			Name: "app", Samples: p.samples(anonymous, cache, minutes), Output: output,
-			Programs: []result.Program{{Name: p.name, Go: p.name == "go", Flags: p.flags, Env: container.Env}},
+			Programs: []result.Program{p.recorded(container.Env)},
 		}},
 		Observed: metric.Values{
 			"outcome": metric.Str("completed"), "oom_kills": metric.Num(0),
@@ -260,4 +261,17 @@ func (p *fakeProgram) mustSearch(t *testing.T, keys string, goals ...string) Res
 // runsBeforeProof counts the runs up to the first proposal.
 func runsBeforeProof(found Result) int {
 	return slices.IndexFunc(found.Curve, func(p result.Point) bool { return p.Phase == result.ProofPhase })
+}
+
+// recorded returns the program with only the flags and variables that a real record keeps.
+func (p *fakeProgram) recorded(env map[string]string) result.Program {
+	program := result.Program{Name: p.name, Go: p.name == "go", Env: map[string]string{}}
+	runtime := runtimes.Of(program)
+	program.Flags, _ = runtime.SizingFlags(p.flags)
+	for name, value := range env {
+		if kept := runtime.SizingValue(name, value); kept != "" {
+			program.Env[name] = kept
+		}
+	}
+	return program
 }

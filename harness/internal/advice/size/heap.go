@@ -3,6 +3,7 @@ package size
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -49,7 +50,7 @@ func newHeapRule(runtime tuning.Runtime, c result.Container, env map[string]stri
 		rule.containerEnv[name] = value
 	}
 	maps.Copy(rule.containerEnv, env)
-	rule.ownFlag = runtimes.OwnHeapFlag(rule.withHiddenJVMVariables(c, nil))
+	rule.ownFlag = runtimes.OwnHeapFlag(rule.withJVMVariables(c, nil))
 	rule.options = rule.containerEnv[rule.variable()]
 	rule.given = rule.options
 	// Node's percentage wins wherever it stands, so a flag that would beat the proposed one is taken out.
@@ -68,15 +69,23 @@ func newHeapRule(runtime tuning.Runtime, c result.Container, env map[string]stri
 	return rule
 }
 
-// withHiddenJVMVariables gives a JVM that changed its user, which hides its variables, those of its container and the
-// ones that a run added.
-func (h heapRule) withHiddenJVMVariables(c result.Container, added map[string]string) result.Container {
+// pickedUp matches the line in which a starting JVM prints one of its variables.
+var pickedUp = regexp.MustCompile(`Picked up (JAVA_TOOL_OPTIONS|JDK_JAVA_OPTIONS|_JAVA_OPTIONS): ([^\r\n]*)`)
+
+// withJVMVariables fills in the variables of a JVM that changed its user, which hides them. They are what it printed,
+// or else those of its container and the ones that a run added.
+func (h heapRule) withJVMVariables(c result.Container, added map[string]string) result.Container {
 	c.Programs = slices.Clone(c.Programs)
 	for i, p := range c.Programs {
-		if p.Hidden && runtimes.Of(p) == tuning.JVM {
-			c.Programs[i].Env = maps.Clone(h.containerEnv)
-			maps.Copy(c.Programs[i].Env, added)
+		if !p.Hidden || runtimes.Of(p) != tuning.JVM {
+			continue
 		}
+		env := maps.Clone(h.containerEnv)
+		maps.Copy(env, added)
+		for _, match := range pickedUp.FindAllStringSubmatch(c.Output, -1) {
+			env[match[1]] = match[2]
+		}
+		c.Programs[i].Env = env
 	}
 	return c
 }
@@ -115,7 +124,7 @@ func (h heapRule) growsIntoLimit() bool {
 // overridden says why a run may not have had the heap size that it was given, or returns "".
 func (h heapRule) overridden(c result.Container, heap int64) string {
 	if h.ownFlag != "" {
-		return fmt.Sprintf("it sets %s, which overrides %s", h.ownFlag, h.variable())
+		return fmt.Sprintf("it sets %s outside %s", h.ownFlag, h.variable())
 	}
 	p, found := h.mainProgram(c)
 	if !found || !h.growsIntoLimit() {

@@ -37,12 +37,12 @@ func (s *Search) withUnlimitedBuffers(with settings) settings {
 }
 
 // leastHeapIn returns the smallest heap limit that a JVM may have had in a run. heapLimitIn returns the largest, which
-// is another if JDK_JAVA_OPTIONS sets it, since Java 8 ignores that variable.
+// differs if JDK_JAVA_OPTIONS sets it, since Java 8 ignores that variable.
 func (s *Search) leastHeapIn(t trial) float64 {
 	return min(s.heapLimitIn(t), float64(s.processIn(t).MaxHeap(t.MemoryLimit)))
 }
 
-// residentHeapIn returns how much of a JVM's memory in a run was certainly its heap.
+// residentHeapIn returns how much of a JVM's memory in a run was the heap that it touched at its start.
 func (s *Search) residentHeapIn(t trial) float64 {
 	heap := float64(s.processIn(t).ResidentHeap(t.MemoryLimit))
 	if heap > peak(s.program.recordOf(t.record), anonymousMemory) { // flags that were not seen made it smaller
@@ -77,7 +77,13 @@ func (with settings) hasHeapBelow(bytes float64) bool {
 func (s *Search) mayHaveLackedBuffers(t trial) bool {
 	return t.Failure == result.LoadFailed || t.Failure == result.Exited ||
 		t.Failure == result.GoalMissed && slices.ContainsFunc(t.checks(), isMissedGoalOnErrors) ||
-		runtimes.DirectMemoryExhausted(s.program.recordOf(t.record).Output)
+		s.buffersRanOut(t.record)
+}
+
+// buffersRanOut reports whether a JVM has printed that its direct buffers reached their limit.
+func (s *Search) buffersRanOut(r *result.Record) bool {
+	c := s.program.recordOf(r)
+	return runtimes.Identify(c) == tuning.JVM && runtimes.DirectMemoryExhausted(c.Output)
 }
 
 // verifyBuffers returns a refusal if a JVM's direct buffers may have run out unseen under the present limits.

@@ -136,6 +136,16 @@ func TestVerifyKnowsTheHeapOfAJVMThatChangedItsUser(t *testing.T) {
 	}
 }
 
+func TestVerifyReadsTheVariablesThatAJVMPrints(t *testing.T) {
+	p := bufferingJVM(0, "-Xms64m").andThen(hideVariables).andThen(func(_ fakeRun, r *result.Record) {
+		r.Containers[0].Output = "NOTE: Picked up JDK_JAVA_OPTIONS: -Xms64m -Xmx1g\r\n"
+	})
+	p.flags = nil
+	if found, err := verifyIn400MiB(t, p, server, ""); !strings.Contains(found.NoProposal, "it sets -Xms64m") {
+		t.Errorf("got %v, %v", found.Verified, err)
+	}
+}
+
 // A start script may add flags that nothing shows, if the JVM has changed its user.
 func TestAHeapThatWasNotResidentIsNotSubtracted(t *testing.T) {
 	p := bufferingJVM(100*mib, "-Xms64m").andThen(hideVariables)
@@ -166,6 +176,13 @@ func TestAJVMThatSaysItsDirectBuffersRanOutFails(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
+}
+
+func TestAnotherProgramMayPrintAJVMsErrorAboutDirectBuffers(t *testing.T) {
+	p := &fakeProgram{needs: 40 * mib, edit: func(_ fakeRun, r *result.Record) {
+		r.Containers[0].Output = "upstream: java.lang.OutOfMemoryError: Direct buffer memory"
+	}}
+	wantBetween(t, "the limit in MiB", p.mustSearch(t, job).Proposal.MemoryLimit/mib, 40, 55)
 }
 
 func TestAJobGetsAHeapUnderWhichItsDirectBuffersDoNotRunOut(t *testing.T) {

@@ -110,9 +110,9 @@ func (s *Search) reportGrowth(g longRun) {
 func (s *Search) longRunProblem(t trial) error {
 	switch {
 	case t.Failure == result.OOMKill && strings.Contains(t.settings.env[jvmVariable], unlimitedBuffersFlag):
-		return refusal("it was OOM-killed in a long load with no limit on direct buffers, so it has a leak, or unused " +
-			"buffers piled up; set -XX:MaxDirectMemorySize, or send the load with --url or --requests")
-	case t.Failure == result.OOMKill || t.Failure == result.HeapExhausted:
+		return refusal("it was OOM-killed in a long load with no limit on direct buffers, so it has a leak, or " +
+			"unused buffers piled up; set -XX:MaxDirectMemorySize, or send the load with --url or --requests")
+	case t.Failure == result.OOMKill || t.Failure == result.HeapExhausted && !s.buffersRanOut(t.record):
 		return s.growthError(fmt.Sprintf("its memory was still growing under a long load; look for a leak or, if "+
 			"it is a cache, raise the ceiling with --memory. Under %s, %s", t.settings, t.reason))
 	case t.Failure == result.GoalMissed && slices.ContainsFunc(t.checks(), isMissedGoalOnErrors):

@@ -205,7 +205,7 @@ func (s *Search) classify(r *result.Record, with settings) (result.Failure, expl
 		return result.OOMKill, explanation{"it was OOM-killed", lastWords}, nil
 	case runtimes.HeapExhausted(output):
 		return result.HeapExhausted, explanation{"its heap ran out, which is no OOM kill", lastWords}, nil
-	case runtimes.DirectMemoryExhausted(output):
+	case s.buffersRanOut(r):
 		const text = "its direct buffers ran out; their limit is -XX:MaxDirectMemorySize, or else the size of its heap"
 		return result.HeapExhausted, explanation{text, lastWords}, nil
 	case !slices.Contains(expected, ending.Outcome):

@@ -17,7 +17,7 @@ const wholeHeap = "-Xms0 -XX:InitialRAMPercentage=100.0 -XX:MaxHeapFreeRatio=100
 
 // processIn returns the process of a run that has the program's runtime.
 func (s *Search) processIn(t trial) tuning.Process {
-	c := s.heap.withHiddenJVMVariables(s.program.recordOf(t.record), t.settings.env)
+	c := s.heap.withJVMVariables(s.program.recordOf(t.record), t.settings.env)
 	if p, found := s.heap.mainProgram(c); found {
 		return runtimes.ProcessOf(p)
 	}

@@ -31,7 +31,7 @@ func jvmReader() reader {
 		flagVariables: []string{"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"},
 		flag: regexp.MustCompile(`^(-X?(mx|ms|mn|ss)[\d.]+\w{0,3}` +
 			`|-XX:[+-](Use\w*(GC|ContainerSupport|ForHeap|ForCPUCount|CompressedOops)|Unlock\w+|AggressiveHeap` +
-			`|IgnoreUnrecognizedVMOptions|(Always|Never)ActAsServerClassMachine)` +
+			`|AlwaysPreTouch|IgnoreUnrecognizedVMOptions|(Always|Never)ActAsServerClassMachine)` +
 			`|-XX:\w*(Heap|RAM|Processor|NewSize|DirectMemory)\w*=[\d.]+\w{0,3}|-XX:(VMOptionsFile|Flags)=.+|@.+)$`),
 		heapFlag: regexp.MustCompile(`(?:-Xm[xsn]|-XX:(?:(?:Max|Min|Initial)(?:HeapSize|RAM\w*)|MaxDirectMemorySize|` +
 			`ActiveProcessorCount)=|-XX:[+-]Use\w*(?:GC|ContainerSupport)\b)[^\s"';&|,\]\\]*`),
@@ -146,7 +146,7 @@ func (j jvm) size(prefixes ...string) (int64, Word) {
 }
 
 func (j jvm) initialHeap() (int64, Word) {
-	return j.size("-Xms", "-ms", "-XX:InitialHeapSize=", "-XX:MinHeapSize=")
+	return j.size(append([]string{"-XX:MinHeapSize="}, initialHeapPrefixes...)...)
 }
 
 var initialHeapPrefixes = []string{"-Xms", "-ms", "-XX:InitialHeapSize="}
