@@ -47,8 +47,9 @@ func TestSizeOutsideAJVMsHeap(t *testing.T) {
 		sizeOneStep(t, keeping(direct(13_000, "-Xmx128m"), 12<<20, 1)...)
 	})
 	t.Run("load command", func(t *testing.T) {
-		sizeOneStep(t, slices.Concat(underACommand, []string{"--env=BYTES=12582912", "--only=memory"},
-			direct(12_000))...)
+		// A command's rate depends on the host, so the clock puts the step in the second half of the first long load.
+		sizeOneStep(t, slices.Concat(underACommand,
+			[]string{"--env=BYTES=12582912", "--env=AFTER=135", "--only=memory"}, direct(1))...)
 	})
 	t.Run("verify", func(t *testing.T) {
 		verify := func(flags ...string) []string {
