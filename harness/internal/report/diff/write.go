@@ -128,7 +128,8 @@ func (d *Diff) conclusions() []string {
 		first += fmt.Sprintf(" Cases that fail on both sides: %d.", t.StillFailing)
 	}
 	if t.StillInError > 0 {
-		first += fmt.Sprintf(" Cases that end in error on both sides, and were not compared: %d.", t.StillInError)
+		first += fmt.Sprintf(" Cases that end in error on both sides, and were not compared in full: %d.",
+			t.StillInError)
 	}
 	lines := append([]string{first}, t.Incomplete...)
 	if repeat := d.repeatToUse(); repeat > 0 {
